@@ -1,0 +1,3 @@
+"""The RSS Network hub."""
+
+__version__ = "1.0.0"

@@ -1,0 +1,1 @@
+"""Bytes to cards: feeds, OPML and the feed links of pages. Pure functions, no I/O."""

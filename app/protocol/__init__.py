@@ -1,0 +1,1 @@
+"""The RSS Network protocol: its three documents and articleKey. Pure functions, no I/O."""

@@ -1,0 +1,60 @@
+"""articleKey, version 1: the identity of an article across servers (protocol section 5)."""
+
+import re
+from hashlib import sha256
+from urllib.parse import unquote
+
+from ada_url import URLSearchParams
+
+from app.protocol.urls import serialise
+
+KEY_PATTERN = re.compile(r"[0-9a-f]{16}")
+
+_TRACKING_PREFIXES = ("utm_", "at_")
+_TRACKING_NAMES = ("fbclid", "gclid")
+
+
+def article_key(url: str) -> str | None:
+    """The key of any text, or None when it is not an http(s) address."""
+    href = serialise(url)
+    return key_of(href) if href else None
+
+
+def key_of(href: str) -> str:
+    """The key of an address that is already serialised."""
+    return sha256(normalise(href).encode()).hexdigest()[:16]
+
+
+def normalise(href: str) -> str:
+    """The form of a serialised address that is hashed. It is never shown or fetched."""
+    address, _, query = href.partition("#")[0].partition("?")
+    host, _, path = address.partition("//")[2].partition("/")
+    # Once the scheme is https, 443 is the default port even if the address said http.
+    host = host.removesuffix(":443").removeprefix("www.")
+    normal = f"https://{host}/{path}".rstrip("/")
+    kept = _without_tracking(query)
+    if not kept:
+        return normal
+    # The "&" keeps a "?" that opens the first name, which the parser would take for the separator.
+    parameters = URLSearchParams(f"&{kept}")
+    parameters.sort()
+    return f"{normal}?{parameters}"
+
+
+def untracked(href: str) -> str:
+    """A serialised address less its tracking parameters, and otherwise as it was shared."""
+    rest, mark, fragment = href.partition("#")
+    address, _, query = rest.partition("?")
+    kept = _without_tracking(query)
+    return f"{address}{'?' if kept else ''}{kept}{mark}{fragment}"
+
+
+def _without_tracking(query: str) -> str:
+    return query and "&".join([pair for pair in query.split("&") if pair and not _is_tracking(pair)])
+
+
+def _is_tracking(pair: str) -> bool:
+    name = pair.partition("=")[0]
+    if "%" in name:
+        name = unquote(name)
+    return name.startswith(_TRACKING_PREFIXES) or name in _TRACKING_NAMES

@@ -2,9 +2,7 @@
 
 import re
 from hashlib import sha256
-from urllib.parse import unquote
-
-from ada_url import URLSearchParams
+from urllib.parse import parse_qsl, quote_plus, unquote
 
 from app.protocol.urls import serialise
 
@@ -33,12 +31,7 @@ def normalise(href: str) -> str:
     host = host.removesuffix(":443").removeprefix("www.")
     normal = f"https://{host}/{path}".rstrip("/")
     kept = _without_tracking(query)
-    if not kept:
-        return normal
-    # The "&" keeps a "?" that opens the first name, which the parser would take for the separator.
-    parameters = URLSearchParams(f"&{kept}")
-    parameters.sort()
-    return f"{normal}?{parameters}"
+    return f"{normal}?{_sorted_query(kept)}" if kept else normal
 
 
 def untracked(href: str) -> str:
@@ -58,3 +51,14 @@ def _is_tracking(pair: str) -> bool:
     if "%" in name:
         name = unquote(name)
     return name.startswith(_TRACKING_PREFIXES) or name in _TRACKING_NAMES
+
+
+def _sorted_query(query: str) -> str:
+    """What URLSearchParams writes once sorted. ada's own keeps bytes that are not UTF-8; browsers do not."""
+    pairs = parse_qsl(query, keep_blank_values=True)
+    pairs.sort(key=lambda pair: pair[0].encode("utf-16-be"))  # JavaScript compares UTF-16 code units
+    return "&".join(f"{_form_encode(name)}={_form_encode(value)}" for name, value in pairs)
+
+
+def _form_encode(text: str) -> str:
+    return quote_plus(text, safe="*").replace("~", "%7E")

@@ -11,7 +11,7 @@ from app.protocol.urls import host_of, serialise, web_url
 
 VECTORS = json.loads(files("app.protocol").joinpath("article-keys.json").read_text(encoding="utf-8"))
 
-PIECES = [*"ab1Z-._~%&=?#/\\:@'\" +;é^|[]", "..", "%2e", "%41", "%ff", "utm_x", "at_", "gclid", "%5F", "😀"]
+PIECES = [*"ab1Z-._~%&=?#/\\:@'\" +;é^|[]", "..", "%2e", "%41", "utm_x", "at_", "gclid", "%5F", "😀"]
 HOSTS = ["a.test", "www.a.test", "WWW.A.test", "xn--a.test", "a-.b--c.test", "1.2.3", "u:p@a.test", "a.0x1"]
 addresses = st.builds(
     "{}://{}{}/{}".format,
@@ -52,6 +52,14 @@ def test_the_shortcuts_agree_with_the_protocols_steps(text):
     href = serialise(text)
     assert (href and normalise(href)) == by_the_book(text)
     assert href is None or URL(href).href == href
+
+
+@pytest.mark.parametrize(
+    ("query", "normal"),
+    [("q=caf%E9", "q=caf%EF%BF%BD"), ("～=1&😀=2", "%F0%9F%98%80=2&%EF%BD%9E=1"), ("=x&%", "=x&%25=")],
+)
+def test_queries_are_rewritten_as_browsers_do(query, normal):
+    assert normalise(serialise(f"https://a.test/?{query}")) == f"https://a.test?{normal}"
 
 
 @given(addresses)

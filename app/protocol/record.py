@@ -1,0 +1,41 @@
+"""The registration record (protocol section 1)."""
+
+import re
+from dataclasses import dataclass
+
+from app.protocol.fields import FieldReader, quoted
+from app.protocol.names import dns_name
+
+RECORD = "rssnetwork.json"
+MAX_RECORD_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Record:
+    shares_url: str | None  # None when the record says `listed: false`
+    requested_at: str | None = None  # only ever compared with an earlier one
+
+
+def record_url(server: str) -> str:
+    return f"https://{server}/.well-known/{RECORD}"
+
+
+def read_record(body: bytes, server: str) -> Record:
+    reader = FieldReader(RECORD)
+    top = reader.open(body, server)
+    listed = top.get("listed")
+    if not isinstance(listed, bool):
+        reader.refuse(top, "listed", "set it to true to join or false to leave, without quotes")
+    shares_url = None if listed is False else _bare_origin(top.get("sharesUrl"))
+    if listed is not False and shares_url is None:
+        mend = "set it to a bare https origin such as https://shares.example.org, with no path, port or IP"
+        reader.refuse(top, "sharesUrl", mend)
+    reader.raise_errors()
+    requested_at = top.get("requestedAt")
+    return Record(shares_url, None if requested_at is None else quoted(requested_at))
+
+
+def _bare_origin(value: object) -> str | None:
+    match = re.fullmatch(r"(?i)https://([^/]+)/?", value.strip()) if isinstance(value, str) else None
+    host = dns_name(match[1]) if match else None
+    return f"https://{host}" if host else None

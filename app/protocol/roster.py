@@ -1,0 +1,129 @@
+"""The people sharing on a server, and their feeds (protocol section 3)."""
+
+import re
+from dataclasses import dataclass, field
+
+from app.protocol.fields import FieldReader, JsonObject, Link, quoted
+from app.protocol.urls import web_url
+
+ROSTER = "shares.json"
+MAX_ROSTER_BYTES = 16 * 1024 * 1024
+MAX_PEOPLE, MAX_FEEDS = 10_000, 200
+MAX_HANDLE, MAX_DISPLAY_NAME, MAX_BIO = 64, 80, 500
+MAX_FEED_TITLE, MAX_FEED_DESCRIPTION = 200, 500
+
+_HANDLE = re.compile(rf"[a-z0-9-]{{1,{MAX_HANDLE}}}")
+_BASENAME = re.compile(r"saved|(?:tag|cat)-[A-Za-z0-9_-]{1,196}")
+# Web servers decode these before resolving "..", so they would lead out of the person's folder.
+_ESCAPED_SLASH = re.compile(r"%2f|%5c", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class FeedEntry:
+    basename: str
+    title: str
+    description: str | None
+    xml_url: str
+    html_url: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class PersonEntry:
+    handle: str
+    display_name: str
+    bio: str | None
+    website: str | None
+    links: list[Link]
+    avatar_url: str | None
+    feeds: list[FeedEntry]
+
+
+@dataclass(frozen=True)
+class Roster:
+    people: list[PersonEntry] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def roster_url(shares_url: str) -> str:
+    return f"{shares_url}/shares/{ROSTER}"
+
+
+def read_roster(body: bytes, server: str, shares_url: str) -> Roster:
+    reader = FieldReader(ROSTER)
+    top = reader.open(body, server)
+    if not isinstance(top.get("users"), dict):
+        reader.refuse(top, "users", "make it an object keyed by handle, or {} if nobody is sharing")
+    reader.raise_errors()
+
+    people: list[PersonEntry] = []
+    for handle, entry in top["users"].items():
+        where = f"users[{quoted(handle)}]"
+        if len(people) == MAX_PEOPLE:
+            limit = f"a server may list {MAX_PEOPLE:,} people"
+            reader.warn(where, f"and everyone after were dropped: {limit}", always=True)
+            break
+        if handle == "shares":
+            reader.warn(where, "was dropped: that handle is reserved; choose another")
+        elif not _HANDLE.fullmatch(handle):
+            reader.warn(where, f"was dropped: a handle is 1 to {MAX_HANDLE} of a-z, 0-9 and -")
+        elif not isinstance(entry, dict):
+            reader.warn(where, f"was dropped: it is {quoted(entry)}; make it an object")
+        else:
+            people.append(_person(reader, handle, entry, shares_url))
+    return Roster(people, reader.warnings)
+
+
+def _person(reader: FieldReader, handle: str, entry: JsonObject, shares_url: str) -> PersonEntry:
+    where = f"users.{handle}"
+    return PersonEntry(
+        handle=handle,
+        display_name=reader.text(entry.get("displayName"), f"{where}.displayName", MAX_DISPLAY_NAME)
+        or handle,
+        bio=reader.text(entry.get("bio"), f"{where}.bio", MAX_BIO),
+        website=reader.url(entry.get("website"), f"{where}.website"),
+        links=reader.links(entry.get("links"), f"{where}.links"),
+        avatar_url=reader.avatar(entry.get("avatarUrl"), f"{where}.avatarUrl", shares_url),
+        feeds=_feeds(reader, entry.get("feeds"), f"{where}.feeds", f"{shares_url}/shares/{handle}/"),
+    )
+
+
+def _feeds(reader: FieldReader, value: object, where: str, folder: str) -> list[FeedEntry]:
+    feeds: dict[str, FeedEntry] = {}
+    for index, entry in enumerate(reader.entries(value, where)):
+        here = f"{where}[{index}]"
+        if len(feeds) == MAX_FEEDS:
+            reader.warn(here, f"and any after it were dropped: a person may list {MAX_FEEDS} feeds")
+            break
+        feed = _feed(reader, entry, here, folder)
+        if feed and feed.basename in feeds:
+            reader.warn(here, f'was dropped: "basename" repeats "{feed.basename}"; give each feed its own')
+        elif feed:
+            feeds[feed.basename] = feed
+    return list(feeds.values())
+
+
+def _feed(reader: FieldReader, entry: object, where: str, folder: str) -> FeedEntry | None:
+    if not isinstance(entry, dict):
+        reader.warn(where, f"was dropped: it is {quoted(entry)}; make it an object")
+        return None
+    basename, xml, html = entry.get("basename"), entry.get("xml"), entry.get("html")
+    xml_url, html_url = _inside(xml, folder), _inside(html, folder)
+    if not isinstance(basename, str) or not _BASENAME.fullmatch(basename):
+        problem = f'"basename" is {quoted(basename)}; use saved, tag-<id> or cat-<id>'
+    elif xml_url is None:
+        problem = f'"xml" is {quoted(xml)}; use an address under {folder}'
+    elif html_url is None and html not in (None, ""):
+        problem = f'"html" is {quoted(html)}; use an address under {folder}'
+    else:
+        title = reader.text(entry.get("title"), f"{where}.title", MAX_FEED_TITLE)
+        description = reader.text(entry.get("description"), f"{where}.description", MAX_FEED_DESCRIPTION)
+        return FeedEntry(basename, title or basename, description, xml_url, html_url)
+    reader.warn(where, f"was dropped: {problem}")
+    return None
+
+
+def _inside(value: object, folder: str) -> str | None:
+    href = web_url(value) if isinstance(value, str) else None
+    if href and href.startswith(folder) and not _ESCAPED_SLASH.search(href.partition("?")[0]):
+        return href
+    return None

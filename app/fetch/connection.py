@@ -1,0 +1,144 @@
+"""TLS connections that go only to checked addresses, and that honour one deadline for a whole read."""
+
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextvars import ContextVar
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import certifi
+from requests.adapters import HTTPAdapter
+from urllib3 import HTTPSConnectionPool
+from urllib3.connection import HTTPSConnection
+
+from app.fetch.errors import AddressRefusedError
+from app.fetch.policy import is_public
+from app.settings import Route
+
+CONNECTIONS_PER_HOST = 2
+
+Resolver = Callable[[str], Sequence[str]]
+
+
+@dataclass
+class Attempt:
+    """One read. Sockets outlive reads, so they look up the current one instead of holding it."""
+
+    deadline: float
+    dialled: bool = False
+
+    def remaining(self) -> float:
+        seconds = self.deadline - time.monotonic()
+        if seconds <= 0:
+            raise TimeoutError
+        return seconds
+
+
+current_attempt: ContextVar[Attempt] = ContextVar("current_attempt")
+
+
+class _DeadlineSocket(ssl.SSLSocket):
+    """A timeout is per operation, so dripped bytes would outlast it. Each one gets only what is left."""
+
+    def read(self, *args: Any, **kwargs: Any) -> Any:
+        self.settimeout(current_attempt.get().remaining())
+        return super().read(*args, **kwargs)
+
+    def send(self, *args: Any, **kwargs: Any) -> int:
+        self.settimeout(current_attempt.get().remaining())
+        return super().send(*args, **kwargs)
+
+
+def resolve_with_dns(host: str) -> list[str]:
+    answers = socket.getaddrinfo(host, 443, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(answer[4][0]) for answer in answers))
+
+
+class Dialler:
+    """Opens sockets: to where CONNECT_TO says, or else to a checked public address."""
+
+    def __init__(self, routes: Sequence[Route], ca_bundle: Path | None, resolve: Resolver) -> None:
+        self._routes, self._resolve = routes, resolve
+        self.tls = ssl.create_default_context(cafile=ca_bundle or certifi.where())
+        self.tls.sslsocket_class = _DeadlineSocket
+        self.tls.set_alpn_protocols(["http/1.1"])
+
+    def dial(self, host: str) -> ssl.SSLSocket:
+        attempt = current_attempt.get()
+        attempt.dialled = True
+        with self._connect(self._endpoints(host, attempt), attempt) as plain:
+            plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            plain.settimeout(attempt.remaining())  # it bounds the handshake as a whole
+            return self.tls.wrap_socket(plain, server_hostname=host)
+
+    def _endpoints(self, host: str, attempt: Attempt) -> list[tuple[str, int]]:
+        for route in self._routes:
+            if fnmatchcase(host, route.pattern):
+                return [(route.ip, route.port)]
+        addresses = self._look_up(host, attempt.remaining())
+        if not all(map(is_public, addresses)):
+            raise AddressRefusedError(f"{host} resolves to an address that is not public")
+        return [(address, 443) for address in addresses]
+
+    def _look_up(self, host: str, seconds: float) -> Sequence[str]:
+        """getaddrinfo takes no timeout, so it runs on a thread that can be left behind."""
+        answer: Future[Sequence[str]] = Future()
+
+        def ask() -> None:
+            try:
+                answer.set_result(self._resolve(host))
+            except Exception as error:
+                answer.set_exception(error)
+
+        threading.Thread(target=ask, name="dns", daemon=True).start()
+        return answer.result(seconds)
+
+    @staticmethod
+    def _connect(endpoints: list[tuple[str, int]], attempt: Attempt) -> socket.socket:
+        # The families alternate, so that broken IPv6 costs one short wait (RFC 8305, section 4).
+        first = [endpoint for endpoint in endpoints if (":" in endpoint[0]) == (":" in endpoints[0][0])]
+        other = [endpoint for endpoint in endpoints if endpoint not in first]
+        *earlier, last = first[:1] + other[:1] + first[1:2] + other[1:2]
+        for endpoint in earlier:
+            try:
+                return socket.create_connection(endpoint, attempt.remaining() / 4)
+            except OSError:
+                continue
+        return socket.create_connection(last, attempt.remaining())
+
+
+class _Connection(HTTPSConnection):
+    def __init__(self, *args: Any, dialler: Dialler, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._dialler = dialler
+
+    def connect(self) -> None:
+        self.sock = self._dialler.dial(self.host.strip("[]"))
+        self.is_verified = True
+
+
+class _Pool(HTTPSConnectionPool):
+    ConnectionCls = _Connection
+
+
+class HostAdapter(HTTPAdapter):
+    """Sends every request to one host, whatever requests and urllib3 would make of its URL."""
+
+    def __init__(self, host: str, dialler: Dialler) -> None:
+        super().__init__()
+        self._pool = _Pool(host, 443, maxsize=CONNECTIONS_PER_HOST, dialler=dialler)
+
+    def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> HTTPSConnectionPool:
+        return self._pool
+
+    def cert_verify(self, *args: Any, **kwargs: Any) -> None:
+        """The dialler's TLS context does the verifying."""
+
+    def close(self) -> None:
+        self._pool.close()

@@ -1,0 +1,66 @@
+"""Why a read failed, as a clause that can follow a colon."""
+
+import http.client
+import socket
+import ssl
+from collections.abc import Iterator
+
+from urllib3.exceptions import DecodeError, IncompleteRead, ReadTimeoutError
+
+from app.errors import HubError
+
+
+class FetchError(HubError):
+    """The address could not be read."""
+
+
+class AddressRefusedError(FetchError):
+    """The hub never contacts such an address."""
+
+
+class HostBusyError(FetchError):
+    """The hub's own connections to the host were all taken; the host did nothing wrong."""
+
+
+# OpenSSL's X509_V_ERR_* codes.
+_CERTIFICATE_FAULTS = {
+    9: "is not valid yet",
+    10: "has expired",
+    18: "is self-signed",
+    19: "comes from an authority that the hub does not trust",
+    20: "comes from an authority that the hub does not trust, or lacks its intermediate certificate",
+    62: "is for another host name",
+}
+
+
+def explain(error: BaseException, host: str, seconds: float) -> FetchError:
+    """Put into words whatever lies under the wrappers of requests and urllib3."""
+    for cause in _causes(error):
+        match cause:
+            case FetchError():
+                return cause
+            case ssl.SSLCertVerificationError():
+                fault = _CERTIFICATE_FAULTS.get(cause.verify_code, f"is not valid ({cause.verify_message})")
+                return FetchError(f"the TLS certificate of {host} {fault}")
+            case TimeoutError() | ReadTimeoutError():
+                return FetchError(f"{host} did not finish answering within {seconds:g} seconds")
+            case socket.gaierror():
+                return FetchError(f"the name {host} was not found in DNS")
+            case ConnectionRefusedError():
+                return FetchError(f"{host} refused the connection on port 443")
+            case ConnectionError() | IncompleteRead() | ssl.SSLEOFError():
+                return FetchError(f"{host} closed the connection before its answer was complete")
+            case ssl.SSLError():
+                return FetchError(f"no TLS connection could be agreed with {host}")
+            case DecodeError():
+                return FetchError(f"{host} sent a body that is not compressed as its Content-Encoding says")
+            case http.client.HTTPException():
+                return FetchError(f"the answer from {host} is not valid HTTP")
+    return FetchError(f"{host} could not be reached")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        wrapped = (argument for argument in error.args if isinstance(argument, BaseException))
+        error = error.__cause__ or next(wrapped, None)

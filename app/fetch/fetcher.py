@@ -1,0 +1,158 @@
+"""The fetcher that every outgoing request goes through."""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from http.client import HTTPException
+from urllib.parse import quote
+
+import requests
+from requests.structures import CaseInsensitiveDict
+from urllib3.exceptions import HTTPError
+
+from app import __version__
+from app.fetch.connection import Attempt, Dialler, HostAdapter, Resolver, current_attempt, resolve_with_dns
+from app.fetch.errors import AddressRefusedError, FetchError, explain
+from app.fetch.hosts import Hosts
+from app.fetch.policy import Target, target_of
+from app.fetch.reply import Reply, Validators
+from app.settings import Settings
+
+PRODUCT = "RSSNetworkHub"
+DEADLINE_SECONDS = 10
+MAX_REDIRECTS = 5
+MAX_FEED_BYTES = 2 * 1024 * 1024
+
+_REDIRECTS = (301, 302, 303, 307, 308)
+_PERMANENT = (301, 308)
+_WORTH_DRAINING = 16 * 1024
+_ASCII = bytes(range(32, 127))
+
+# urllib3 logs a traceback, and the address, for each malformed header that a stranger sends.
+logging.getLogger("urllib3").setLevel(logging.ERROR)
+
+
+def user_agent(base_url: str) -> str:
+    return f"{PRODUCT}/{__version__} (+{base_url}/docs/web-feeds)"
+
+
+class Fetcher:
+    """Safe to share between threads. It keeps no cookies, and ignores proxy variables and .netrc."""
+
+    def __init__(
+        self, settings: Settings, resolve: Resolver = resolve_with_dns, seconds: float = DEADLINE_SECONDS
+    ) -> None:
+        self._hosts = Hosts(Dialler(settings.connect_to, settings.ca_bundle, resolve))
+        self._headers = {"User-Agent": user_agent(settings.base_url), "Accept-Encoding": "gzip, deflate"}
+        self._seconds = seconds
+
+    def keep_alive(self, host: str) -> AbstractContextManager[object]:
+        """While this is held, reads of the host reuse its connections."""
+        return self._hosts.use(host)
+
+    def get(
+        self,
+        url: str,
+        limit: int,
+        *,
+        accept: str = "*/*",
+        known: Validators | None = None,
+        for_crawl: bool = False,
+        check_redirect: Callable[[Target], None] | None = None,
+    ) -> Reply:
+        """Read up to `limit` bytes. Any status is a reply; `check_redirect` may raise to refuse a hop."""
+        headers = self._headers | {"Accept": accept}
+        if known and known.etag:
+            headers["If-None-Match"] = known.etag
+        if known and known.last_modified:
+            headers["If-Modified-Since"] = known.last_modified
+
+        target, attempt, permanent = target_of(url), self._attempt(), True
+        for hop in range(MAX_REDIRECTS + 1):
+            reply = self._exchange(target, _request("GET", target, headers), limit, attempt, for_crawl)
+            if reply.status not in _REDIRECTS:
+                return replace(reply, moved=True) if hop and permanent else reply
+            permanent = permanent and reply.status in _PERMANENT
+            target = _redirect_target(reply)
+            if check_redirect:
+                check_redirect(target)
+        raise FetchError(f"it redirects more than {MAX_REDIRECTS} times")
+
+    def post_json(self, url: str, document: Mapping[str, object]) -> Reply:
+        """Send a document. Redirects are not followed."""
+        target, body = target_of(url), json.dumps(document).encode()
+        headers = self._headers | {"Content-Type": "application/json", "Content-Length": str(len(body))}
+        request = _request("POST", target, headers, body)
+        return self._exchange(target, request, _WORTH_DRAINING, self._attempt(), for_crawl=False)
+
+    def _attempt(self) -> Attempt:
+        return Attempt(deadline=time.monotonic() + self._seconds)
+
+    def _exchange(
+        self, target: Target, request: requests.PreparedRequest, limit: int, attempt: Attempt, for_crawl: bool
+    ) -> Reply:
+        queued = time.monotonic()
+        patience = self._seconds * (12 if for_crawl else 1)
+        with self._hosts.use(target.host) as host, host.connection(for_crawl, patience) as adapter:
+            attempt.deadline += time.monotonic() - queued  # waiting for our own turn is not the host's fault
+            token = current_attempt.set(attempt)
+            try:
+                with _send(adapter, request, attempt) as response:
+                    body = _read_body(response, limit)
+            except (OSError, HTTPError, HTTPException, ValueError) as error:
+                raise explain(error, target.host, self._seconds) from error
+            finally:
+                current_attempt.reset(token)
+        return Reply(target.href, response.status_code, response.headers, body[:limit], cut=len(body) > limit)
+
+
+def _request(
+    method: str, target: Target, headers: Mapping[str, str], body: bytes | None = None
+) -> requests.PreparedRequest:
+    """Filled in by hand, because `prepare` would parse and respell the address that was checked."""
+    request = requests.PreparedRequest()
+    request.method, request.url, request.body = method, target.href, body
+    request.headers = CaseInsensitiveDict(headers)
+    return request
+
+
+def _send(adapter: HostAdapter, request: requests.PreparedRequest, attempt: Attempt) -> requests.Response:
+    # A Session would inflate a redirect's whole body and replay cookies; the adapter does neither.
+    attempt.dialled = False
+    try:
+        return adapter.send(request, stream=True)
+    except requests.ConnectionError:
+        if attempt.dialled or request.method != "GET":
+            raise
+        # The host closed an idle connection just as it was reused (RFC 9112, section 9.3.1).
+        return adapter.send(request, stream=True)
+
+
+def _read_body(response: requests.Response, limit: int) -> bytes:
+    """One byte past the limit at most, counted after decompression."""
+    raw = response.raw
+    if not 200 <= response.status_code < 300:
+        # Nobody wants this body, but reading a short one keeps the connection.
+        if raw.length_remaining is not None and raw.length_remaining <= _WORTH_DRAINING:
+            raw.drain_conn()
+        return b""
+    body = bytearray()
+    while len(body) <= limit and (
+        chunk := raw.read(min(limit + 1 - len(body), 1 << 18), decode_content=True)
+    ):
+        body += chunk
+    return bytes(body)
+
+
+def _redirect_target(reply: Reply) -> Target:
+    location = reply.headers.get("Location", "").strip()
+    if not location:
+        raise FetchError(f"{reply.complaint} without saying where to go")
+    try:
+        # Header bytes arrive as Latin-1; browsers escape those outside ASCII one by one.
+        return target_of(quote(location.encode("latin-1"), safe=_ASCII), reply.url)
+    except AddressRefusedError as error:
+        raise FetchError(f"it redirects to an address that cannot be followed: {error}") from error

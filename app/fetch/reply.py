@@ -1,0 +1,82 @@
+"""What a read brought back."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from hashlib import sha256
+from http.client import responses
+from typing import NamedTuple
+
+# A typing slip in a header should not silence a site for good.
+LONGEST_RETRY_AFTER = timedelta(days=7)
+
+_SAFE_TO_ECHO = re.compile(r"[ -~\x80-\xff]{1,500}")
+
+
+class Validators(NamedTuple):
+    """What lets the next read of an address be conditional, or at least skip parsing."""
+
+    etag: str | None = None
+    last_modified: str | None = None
+    digest: str | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    url: str  # the address finally read
+    status: int
+    headers: Mapping[str, str]
+    body: bytes = b""
+    cut: bool = False  # reading stopped at the size limit
+    moved: bool = False  # there were redirects, and every one was permanent
+
+    @property
+    def ok(self) -> bool:
+        return self.status in (200, 203)
+
+    @property
+    def missing(self) -> bool:
+        return self.status in (404, 410)
+
+    @property
+    def content_type(self) -> str | None:
+        return self.headers.get("Content-Type")
+
+    @property
+    def complaint(self) -> str:
+        """The status in words. The host's own reason phrase is a stranger's text, so it is not used."""
+        return f"the server answered {self.status} {responses.get(self.status, '')}".rstrip()
+
+    def validators(self, known: Validators) -> Validators:
+        """The validators to keep. A 304 updates only those that it repeats (RFC 9111, section 4.3.4)."""
+        etag, modified = self._echoable("ETag"), self._echoable("Last-Modified")
+        if self.status == 304:
+            return Validators(etag or known.etag, modified or known.last_modified, known.digest)
+        return Validators(etag, modified, sha256(self.body).hexdigest()[:32])
+
+    def repeats(self, known: Validators) -> bool:
+        """Whether this is the copy that the hub already has."""
+        if known.digest is None:
+            return False
+        return self.status == 304 or (self.ok and self.validators(known).digest == known.digest)
+
+    def retry_at(self, now: datetime) -> datetime | None:
+        """When a 429 or 503 asks to be left alone until (RFC 9110, section 10.2.3)."""
+        text = self.headers.get("Retry-After", "").strip()
+        if self.status not in (429, 503) or not text:
+            return None
+        if re.fullmatch(r"[0-9]+", text):
+            wait = timedelta(seconds=min(float(text), LONGEST_RETRY_AFTER.total_seconds()))
+        else:
+            try:
+                moment = parsedate_to_datetime(text)
+                wait = moment.replace(tzinfo=moment.tzinfo or UTC) - now
+            except (ValueError, OverflowError):
+                return None
+        return now + min(wait, LONGEST_RETRY_AFTER) if wait > timedelta() else None
+
+    def _echoable(self, header: str) -> str | None:
+        value = self.headers.get(header, "").strip()
+        return value if _SAFE_TO_ECHO.fullmatch(value) else None

@@ -1,0 +1,124 @@
+"""A raw entry, from any format, becomes a card."""
+
+import re
+from dataclasses import dataclass
+
+from app.parsing.dates import parse_date
+from app.parsing.excerpts import excerpt_of, headline_from
+from app.parsing.html_text import as_html, plain_text
+from app.parsing.images import declared_image, inline_image, is_image
+from app.parsing.links import link
+from app.parsing.model import MAX_HEADLINE, Alert, Card, Enclosure
+from app.parsing.raw import Link, Media, RawEntry, Text
+from app.parsing.text import clip, line
+from app.parsing.values import byline, media_type, seconds
+from app.protocol.article_key import key_of
+from app.protocol.urls import publisher_of
+
+_MAX_ALERT_FIELD = 100
+_MAX_AREA = 500
+_PLAYABLE = ("audio", "video")
+_HAS_IMAGE = re.compile("<(?:img|video|IMG|Img)")
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """What a card takes from its feed."""
+
+    url: str
+    site_url: str | None
+    author: str | None
+
+
+def make_card(entry: RawEntry, source: Source) -> Card | None:
+    """The card, with the publisher's id or an empty one; None for an entry with nothing to show."""
+    url = first_link(entry.links, source.url) or link(entry.permalink)
+    card = Card(entry.id or "", first_line(entry.titles, MAX_HEADLINE) or "", url, excerpt_of(entry.bodies))
+    for date in entry.dates:
+        if moment := parse_date(date):
+            card.published_at = moment
+            break
+    card.author = (byline(entry.authors) if entry.authors else None) or source.author
+    if entry.media:
+        card.image_url = declared_image(entry.media, source.url)
+        card.enclosure = _enclosure(entry, source.url)
+    card.image_url = card.image_url or _article_image(entry.bodies, url, source)
+    if entry.alert:
+        _add_alert(card, entry.alert)
+    card.article_url = link(entry.original) if entry.original else card.url
+    if card.article_url:
+        card.article_key = key_of(card.article_url)
+    card.shared_at = parse_date(entry.shared_at)
+    card.title = card.title or _stand_in_title(card)
+    if card.excerpt == card.title:
+        card.excerpt = None
+    return card if card.title else None
+
+
+def first_link(links: list[Link], feed_url: str) -> str | None:
+    for text, base in links:
+        if url := link(text, base or feed_url):
+            return url
+    return None
+
+
+def first_line(texts: list[Text], limit: int) -> str | None:
+    for value, markup, _ in texts:
+        if text := plain_text(value, markup, limit):
+            return text
+    return None
+
+
+def _stand_in_title(card: Card) -> str:
+    if card.excerpt:
+        return headline_from(card.excerpt)
+    if card.alert and card.alert.event:
+        return card.alert.event
+    address = card.article_url or card.url or (card.enclosure and card.enclosure.url)
+    if address:
+        return clip(address.partition("//")[2].removeprefix("www.").rstrip("/"), MAX_HEADLINE)
+    return "Untitled" if card.image_url else ""
+
+
+def _article_image(bodies: list[Text], url: str | None, source: Source) -> str | None:
+    for value, markup, base in bodies:
+        html = value if markup == "html" and "<" in value else as_html(value, markup)
+        if html and _HAS_IMAGE.search(html) and (image := inline_image(html, base or _page(url, source))):
+            return image
+    return None
+
+
+def _page(url: str | None, source: Source) -> str:
+    """What an article's relative addresses are relative to: its own page, unless it links elsewhere."""
+    home = source.site_url or source.url
+    page = url if url and publisher_of(url) in (publisher_of(home), publisher_of(source.url)) else home
+    # A host that served the feed over https serves its images that way too.
+    return f"https:{page.partition(':')[2]}" if publisher_of(page) == publisher_of(source.url) else page
+
+
+def _enclosure(entry: RawEntry, feed_url: str) -> Enclosure | None:
+    files = [media for media in entry.media if _is_playable(media)]
+    files += [media for media in entry.media if media.attached and not is_image(media)]
+    for file in files:
+        if url := link(file.url, file.base or feed_url):
+            lengths = map(seconds, (entry.duration, *(media.duration for media in files)))
+            return Enclosure(url, media_type(file.type), next(filter(None, lengths), None))
+    return None
+
+
+def _is_playable(media: Media) -> bool:
+    return (media.type or media.medium or "").strip().lower().startswith(_PLAYABLE)
+
+
+def _add_alert(card: Card, fields: dict[str, str]) -> None:
+    """An alert's own words fill whatever its entry leaves out."""
+    event, severity, urgency, certainty = (
+        line(fields.get(name), _MAX_ALERT_FIELD) for name in ("event", "severity", "urgency", "certainty")
+    )
+    area, expires = line(fields.get("areadesc"), _MAX_AREA), parse_date(fields.get("expires"))
+    alert = Alert(event, severity, urgency, certainty, area, expires)
+    card.alert = alert if alert != Alert() else None
+    card.title = card.title or plain_text(fields.get("headline", ""), "unknown", MAX_HEADLINE)
+    card.excerpt = card.excerpt or excerpt_of([(fields.get("description", ""), "unknown", None)])
+    card.url = card.url or link(fields.get("web"))
+    card.published_at = card.published_at or parse_date(fields.get("sent"))

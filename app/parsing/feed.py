@@ -1,0 +1,44 @@
+"""Bytes to cards, whatever the feed's format and however it is served."""
+
+import re
+
+from app.parsing.assembly import assemble
+from app.parsing.decoding import decode
+from app.parsing.json_feed import read_json
+from app.parsing.model import Feed, ParseError
+from app.parsing.raw import RawFeed
+from app.parsing.rescue import rescue
+from app.parsing.sniffing import find_root, refuse_binary
+from app.parsing.xml_feed import read_xml
+from app.parsing.xml_mending import mend
+
+_JSON_START = re.compile(r"""[\s\ufeff]*+(?=\{\s*+["}]|\[\s*+[\[{"\]])""")
+
+
+def parse_feed(body: bytes, url: str, content_type: str | None = None, *, cut: bool = False) -> Feed:
+    """The feed read from `url`, a serialised address. `cut` says that reading stopped at the size limit.
+
+    Raises WebPageError for an HTML page, and ParseError for anything else that is no feed.
+    """
+    refuse_binary(body, "a feed")
+    text = decode(body, content_type)
+    if opening := _JSON_START.match(text):
+        if cut:
+            raise ParseError("it is JSON too large to read")
+        return assemble(read_json(text[opening.end() :]), url)
+    raw, ended_early = _read_any_xml(text, url)
+    feed = assemble(raw, url)
+    feed.truncated = cut or ended_early
+    return feed
+
+
+def _read_any_xml(text: str, url: str) -> tuple[RawFeed, bool]:
+    format, start = find_root(text)
+    source = text[start:]
+    if raw := read_xml(source, format, url):
+        return raw, False
+    mended = mend(source, format)
+    if not mended.source:
+        raise ParseError("it is a feed that breaks off in its first tag")
+    raw = None if mended.misnested else read_xml(mended.source, format, url)
+    return raw or rescue(mended.source, format, url), mended.truncated

@@ -1,0 +1,78 @@
+"""JSON Feed 1.0 and 1.1. A value of the wrong type counts as absent."""
+
+import json
+from typing import Any
+
+from app.parsing.html_text import Markup
+from app.parsing.model import ParseError
+from app.parsing.raw import Link, Media, RawEntry, RawFeed, Text
+
+Object = dict[str, Any]
+
+
+def read_json(source: str) -> RawFeed:
+    # Numbers stay as written, since ids are often numeric; raw line breaks in strings are forgiven.
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+    try:
+        feed = decoder.raw_decode(source)[0]
+    except (ValueError, RecursionError) as error:
+        raise ParseError("it is JSON that is broken or cut off") from error
+    if not isinstance(feed, dict) or not _is_feed(feed):
+        raise ParseError("it is JSON, but not a JSON Feed")
+    return RawFeed(
+        "json",
+        entries=map(_entry, _objects(feed, "items")),
+        titles=_texts(feed, title="unknown"),
+        descriptions=_texts(feed, description="unknown"),
+        links=_links(feed, "home_page_url"),
+        icons=_links(feed, "favicon", "icon"),
+        authors=_authors(feed),
+        language=_string(feed, "language"),
+    )
+
+
+def _is_feed(feed: Object) -> bool:
+    if "jsonfeed.org" in (_string(feed, "version") or ""):
+        return True
+    return any("content_html" in item or "content_text" in item for item in _objects(feed, "items"))
+
+
+def _entry(item: Object) -> RawEntry:
+    media = [Media(url, medium="image") for url, _ in _links(item, "image", "banner_image")]
+    for file in _objects(item, "attachments"):
+        url, duration = _string(file, "url") or "", _string(file, "duration_in_seconds")
+        media.append(Media(url, _string(file, "mime_type"), duration=duration, attached=True))
+    return RawEntry(
+        id=_string(item, "id"),
+        titles=_texts(item, title="unknown"),
+        links=_links(item, "url", "external_url"),
+        permalink=_string(item, "id"),
+        bodies=_texts(item, summary="unknown", content_text="text", content_html="html"),
+        dates=[date for key in ("date_published", "date_modified") if (date := _string(item, key))],
+        authors=_authors(item),
+        media=media,
+    )
+
+
+def _string(found: Object, key: str) -> str | None:
+    value = found.get(key)
+    return value if isinstance(value, str) else None
+
+
+def _objects(found: Object, key: str) -> list[Object]:
+    value = found.get(key)
+    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)]
+
+
+def _texts(found: Object, **keys: Markup) -> list[Text]:
+    return [(text, markup, None) for key, markup in keys.items() if (text := _string(found, key))]
+
+
+def _links(found: Object, *keys: str) -> list[Link]:
+    return [(url, None) for key in keys if (url := _string(found, key))]
+
+
+def _authors(found: Object) -> list[str]:
+    people = _objects(found, "authors") or _objects(found, "author")
+    names = [_string(person, "name") for person in people] or [_string(found, "author")]
+    return [name for name in names if name]

@@ -1,0 +1,103 @@
+"""feedparser, for feeds whose elements are nested wrongly: it reads a field wherever it stands.
+
+It is given only mended XML, so it sees no DOCTYPE, and every prefix is the one it expects.
+"""
+
+import io
+import re
+from typing import Any
+
+from app.parsing.html_text import Markup
+from app.parsing.model import FeedFormat, ParseError
+from app.parsing.raw import Link, Media, RawEntry, RawFeed, Text
+from app.parsing.xml_alert import FIELDS
+
+# feedparser keeps only the last of these.
+_SKIPPED_HOUR = re.compile(r"<hour>([^<]*+)")
+_SKIPPED_DAY = re.compile(r"<day>([^<]*+)")
+
+
+def rescue(source: str, format: FeedFormat, url: str) -> RawFeed:
+    import feedparser  # slow to import, and seldom needed
+
+    try:
+        # A stream, since feedparser would open a file or an address named by plain bytes.
+        parsed = feedparser.parse(
+            io.BytesIO(source.encode()),
+            response_headers={"content-type": "application/xml; charset=utf-8", "content-location": url},
+            sanitize_html=False,
+            resolve_relative_uris=False,
+        )
+    except Exception as error:  # it documents none, and raises many kinds
+        raise ParseError("it is XML too broken to read") from error
+    feed = dict(parsed.feed)
+    image = dict(feed.get("image") or {})
+    return RawFeed(
+        format,
+        entries=(_entry(dict(entry), format, url) for entry in parsed.entries),
+        titles=_texts([feed.get("title_detail")], "unknown", format, url),
+        descriptions=_texts([feed.get("subtitle_detail"), feed.get("summary_detail")], "html", format, url),
+        rights=_texts([feed.get("rights_detail")], "html", format, url),
+        links=_pages(feed),
+        icons=[(icon, None) for icon in (feed.get("icon"), image.get("href"), feed.get("logo")) if icon],
+        authors=_authors(feed) if format == "atom" else [],
+        language=feed.get("language"),
+        ttl=_string(feed, "ttl"),
+        skip_hours=_SKIPPED_HOUR.findall(source),
+        skip_days=_SKIPPED_DAY.findall(source),
+    )
+
+
+def _entry(entry: dict[str, Any], format: FeedFormat, url: str) -> RawEntry:
+    alert = {field: text for field in (*FIELDS, "areadesc") if (text := _string(entry, f"cap_{field}"))}
+    return RawEntry(
+        id=entry.get("id"),
+        titles=_texts([entry.get("title_detail")], "unknown", format, url),
+        links=_pages(entry),
+        permalink=entry.get("link") if entry.get("guidislink") or format == "rdf" else None,
+        bodies=_texts([entry.get("summary_detail"), *entry.get("content", ())], "html", format, url),
+        dates=[entry[key] for key in ("published", "created", "updated") if key in entry],
+        authors=_authors(entry),
+        media=_media(entry),
+        duration=_string(entry, "itunes_duration"),
+        alert=alert or None,
+        original=_string(entry, "reader_original"),
+        shared_at=_string(entry, "reader_sharedat"),
+    )
+
+
+def _string(found: dict[str, Any], key: str) -> str | None:
+    """An unknown element's text. feedparser gives its attributes instead, when it has any."""
+    value = found.get(key)
+    return value if isinstance(value, str) else None
+
+
+def _texts(details: list[Any], markup: Markup, format: FeedFormat, url: str) -> list[Text]:
+    texts: list[Text] = []
+    for detail in filter(None, details):
+        if format == "atom":
+            markup = "html" if "html" in detail["type"] else "unknown"
+        texts.append((detail.get("value", ""), markup, None if detail["base"] == url else detail["base"]))
+    return texts
+
+
+def _pages(found: dict[str, Any]) -> list[Link]:
+    pages = [link for link in found.get("links", ()) if link.get("rel") == "alternate"]
+    pages.sort(key=lambda link: "html" not in link.get("type", "html"))
+    return [(link.get("href", ""), None) for link in pages]
+
+
+def _authors(found: dict[str, Any]) -> list[str]:
+    return [author.get("name", "") for author in found.get("authors", ())]
+
+
+def _media(entry: dict[str, Any]) -> list[Media]:
+    attached = [link for link in entry.get("links", ()) if link.get("rel") == "enclosure"]
+    found = [Media(link.get("href", ""), link.get("type"), attached=True) for link in attached]
+    for key, medium in (("media_content", None), ("media_thumbnail", "image")):
+        for file in entry.get(key, ()):
+            details = (file.get(name) for name in ("duration", "width", "height"))
+            found.append(Media(file.get("url", ""), file.get("type"), medium or file.get("medium"), *details))
+    if isinstance(image := entry.get("image"), dict):
+        found.append(Media(image.get("href", ""), medium="image"))
+    return found

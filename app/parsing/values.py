@@ -1,0 +1,60 @@
+"""The small values of a feed: numbers, lengths of time, people, media types and languages."""
+
+import re
+
+from app.parsing.html_text import plain_text
+
+MAX_NAME = 200
+_MOST_AUTHORS = 10
+_LONGEST_EPISODE = 1000 * 3600
+
+_CLOCK = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,5}):)?(\d{1,7})(?:[.,]\d*+)?")
+_UNITS = re.compile(
+    r"(?:pt)?(?:(\d{1,4}) ?h[a-z]*+[ ,]*+)?(?:(\d{1,5}) ?m[a-z]*+[ ,.]*+)?(?:(\d{1,7})(?:\.\d++)? ?s[a-z]*+)?"
+)
+_ADDRESS = r"(?:mailto:)?[^\s@<>()]++@[^\s@<>()]++"
+_ADDRESS_THEN_NAME = re.compile(rf"{_ADDRESS}(?: ?\((.*)\))?")
+_NAME_THEN_ADDRESS = re.compile(rf" ?[<(]{_ADDRESS}[>)]$")
+_MEDIA_TYPE = re.compile(r"[a-z]{1,20}/[a-z0-9.+-]{1,80}")
+_LANGUAGE = re.compile(r"[A-Za-z]{2,3}(?:-[A-Za-z0-9]{1,8}){0,3}")
+
+
+def whole_number(text: str | None) -> int | None:
+    digits = text.strip() if text else ""
+    return int(digits) if digits.isdecimal() and len(digits) < 10 else None
+
+
+def seconds(text: str | None) -> int | None:
+    """An episode's length, from "3723", "1:02:03", "62 min" or "PT1H2M3S"."""
+    text = text.strip().lower() if text else ""
+    parts = _CLOCK.fullmatch(text) or _UNITS.fullmatch(text)
+    if not parts:
+        return None
+    hours, minutes, rest = (int(part or 0) for part in parts.groups())
+    total = hours * 3600 + minutes * 60 + rest
+    return total if 0 < total <= _LONGEST_EPISODE else None
+
+
+def byline(authors: list[str]) -> str | None:
+    """The authors' names. RSS asks for email addresses, which a card leaves out."""
+    names = dict.fromkeys(_name(author) for author in authors[:_MOST_AUTHORS])
+    return plain_text(", ".join(filter(None, names)), "text", MAX_NAME) or None
+
+
+def _name(author: str) -> str:
+    name = plain_text(author, "unknown", MAX_NAME)
+    if "@" in name:
+        if address := _ADDRESS_THEN_NAME.fullmatch(name):
+            return address[1] or ""
+        return _NAME_THEN_ADDRESS.sub("", name).strip('"')
+    return "" if name.startswith(("http://", "https://")) else name
+
+
+def media_type(text: str | None) -> str | None:
+    essence = text.partition(";")[0].strip().lower() if text else ""
+    return essence if _MEDIA_TYPE.fullmatch(essence) else None
+
+
+def language_tag(text: str | None) -> str | None:
+    tag = text.strip().replace("_", "-") if text else ""
+    return tag if _LANGUAGE.fullmatch(tag) else None

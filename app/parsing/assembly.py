@@ -37,7 +37,7 @@ def assemble(raw: RawFeed, url: str) -> Feed:
     for entry in entries:
         if card := make_card(entry, source):
             cards.add(card)
-            if len(cards) == MAX_ITEMS:
+            if len(cards.cards) == MAX_ITEMS:
                 break
     feed.cards = cards.finish()
     feed.surplus = sum(1 for _ in entries)

@@ -31,9 +31,10 @@ class Source:
 
 
 def make_card(entry: RawEntry, source: Source) -> Card | None:
-    """The card, with the publisher's id or an empty one; None for an entry with nothing to show."""
+    """The card, with the publisher's id or an empty one; None for an entry with nothing in it."""
     url = first_link(entry.links, source.url) or link(entry.permalink)
-    card = Card(entry.id or "", first_line(entry.titles, MAX_HEADLINE) or "", url, excerpt_of(entry.bodies))
+    title = first_line(entry.titles, MAX_HEADLINE) or ""
+    card = Card(entry.id or "", title, url, excerpt_of(entry.bodies, title))
     for date in entry.dates:
         if moment := parse_date(date):
             card.published_at = moment
@@ -77,7 +78,7 @@ def _stand_in_title(card: Card) -> str:
     address = card.article_url or card.url or (card.enclosure and card.enclosure.url)
     if address:
         return clip(address.partition("//")[2].removeprefix("www.").rstrip("/"), MAX_HEADLINE)
-    return "Untitled" if card.image_url else ""
+    return "Untitled" if card.image_url or card.published_at or card.id else ""
 
 
 def _article_image(bodies: list[Text], url: str | None, source: Source) -> str | None:
@@ -119,6 +120,6 @@ def _add_alert(card: Card, fields: dict[str, str]) -> None:
     alert = Alert(event, severity, urgency, certainty, area, expires)
     card.alert = alert if alert != Alert() else None
     card.title = card.title or plain_text(fields.get("headline", ""), "unknown", MAX_HEADLINE)
-    card.excerpt = card.excerpt or excerpt_of([(fields.get("description", ""), "unknown", None)])
+    card.excerpt = card.excerpt or excerpt_of([(fields.get("description", ""), "unknown", None)], card.title)
     card.url = card.url or link(fields.get("web"))
     card.published_at = card.published_at or parse_date(fields.get("sent"))

@@ -46,9 +46,11 @@ _TOKEN = re.compile(
 )
 _NAMES = "|".join(sorted(_INLINE | _BLOCK))
 _ANY_TAG = re.compile(rf"</|<(?:{_NAMES})[\s/>]|<!--|<!\[|<[\w:-]++\s++[\w:-]++=", re.I)
-# A lone "<div>" or "<T>" is what a title is about; a closing tag, a break or an attribute is markup.
-_CLEAR_MARKUP = re.compile(rf"</(?:{_NAMES})>|<br\s*+/?>|<(?:{_NAMES})\s++[\w-]++=[\"']", re.I)
-_ESCAPED_MARKUP = re.compile(rf"&lt;(?:/(?:{_NAMES})&gt;|br\s*+/?&gt;|img\s)", re.I)
+# A lone "<div>" or " <br> " is what a title is about; a closing tag or an attribute is markup.
+_CLEAR_MARKUP = re.compile(rf"</(?:{_NAMES})>|<br\s*+/>|(?<=\S)<br>|<(?:{_NAMES})\s++[\w-]++=", re.I)
+_ESCAPED_MARKUP = re.compile(
+    rf"&lt;(?:/(?:{_NAMES})&gt;|br\s*+/&gt;|(?<=\S&lt;)br&gt;|img\s++[\w-]++=)", re.I
+)
 
 
 def as_html(source: str, markup: Markup) -> str | None:
@@ -66,7 +68,7 @@ def plain_text(source: str, markup: Markup, limit: int) -> str:
     html = as_html(source, markup)
     text = unescape(source.lstrip()[: limit * 20]) if html is None else _opening(html, limit)
     # A reference that outlives unescaping was escaped twice, unless it is shown as code.
-    if "&" in text and (html is None or "<code" not in html):
+    if "&" in text and markup != "text" and (html is None or "<code" not in html):
         text = unescape(text)
     return clip(tidy(text), limit)
 

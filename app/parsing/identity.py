@@ -1,43 +1,79 @@
 """Which items are the same item, and the id that each goes by."""
 
-from collections import Counter
 from hashlib import sha256
 
 from app.parsing.model import Card
 from app.parsing.text import tidy
 from app.protocol.urls import MAX_URL_LENGTH
 
+MAX_ID = MAX_URL_LENGTH
 _DIGEST_LENGTH = 16
+
+Key = tuple[str, str | None]
 
 
 class DistinctCards:
-    """Collects cards, the first of each. In the end no two have both the same id and the same link."""
+    """Collects the first card of each item. In the end no two have both the same id and the same link.
+
+    An item is its id and its link. But some feeds link every post to one page, and some make ids from
+    the clock, so a repeat that is plainly another post is kept.
+    """
 
     def __init__(self) -> None:
-        self._cards: dict[tuple[str, str | None, str], Card] = {}
-
-    def __len__(self) -> int:
-        return len(self._cards)
+        self.cards: list[Card] = []
+        self._first: dict[Key, Card] = {}
+        self._repeated: dict[Key, _Namesakes] = {}
 
     def add(self, card: Card) -> None:
         given = tidy(card.id)
-        # An item is its id and link. Sharing another article makes it another item, and so, where the
-        # publisher gives no id, does another headline: some feeds link every item to one page.
-        mark = card.article_url or ""
-        if not given:
-            mark += f" {card.title}"
-            if not card.url:
-                mark += f" {card.enclosure.url if card.enclosure else card.published_at or card.excerpt}"
-        card.id = given or card.url or _digest(mark)
-        self._cards.setdefault((card.id, card.url, mark), card)
+        card.id = given or card.url or _fingerprint(card)
+        if len(card.id) > MAX_ID:
+            card.id = _marked(card.id, _digest(card.id))
+        key = card.id, card.url
+        first = self._first.setdefault(key, card)
+        if first is not card:
+            namesakes = self._repeated.get(key) or self._repeated.setdefault(key, _Namesakes(first))
+            if not namesakes.admit(card, has_id=bool(given)):
+                return
+        self.cards.append(card)
 
     def finish(self) -> list[Card]:
-        uses = Counter([key[:2] for key in self._cards])
-        for (name, url, mark), card in self._cards.items():
-            # All who would share an id are marked, so that none changes its id as newer ones arrive.
-            if len(name) > MAX_URL_LENGTH or uses[name, url] > 1:
-                card.id = f"{name[: MAX_URL_LENGTH - _DIGEST_LENGTH - 1]}#{_digest(name + mark)}"
-        return list(self._cards.values())
+        for namesakes in self._repeated.values():
+            # All of them are marked, so that none changes its id as newer ones arrive.
+            for card in namesakes.cards if len(namesakes.cards) > 1 else ():
+                card.id = _marked(card.id, _fingerprint(card))
+        return self.cards
+
+
+class _Namesakes:
+    """Different posts with one id and link."""
+
+    def __init__(self, first: Card) -> None:
+        self.cards = [first]
+        self._seen = set(_traits(first))
+
+    def admit(self, card: Card, has_id: bool) -> bool:
+        article, title, date, excerpt = (trait not in self._seen for trait in _traits(card))
+        # An edit may change any of these. Only when all differ is the publisher's id overruled.
+        if not (article or ((title and date and excerpt) if has_id else (title or (date and excerpt)))):
+            return False
+        self.cards.append(card)
+        self._seen.update(_traits(card))
+        return True
+
+
+def _traits(card: Card) -> list[tuple[int, object]]:
+    return list(enumerate((card.article_key, card.title, card.published_at, card.excerpt)))
+
+
+def _fingerprint(card: Card) -> str:
+    """Made of what is least likely to be edited, so that it holds from one read to the next."""
+    file = card.enclosure and card.enclosure.url.partition("?")[0]
+    return _digest(f"{card.article_key} {card.title} {file} {card.published_at or card.excerpt}")
+
+
+def _marked(name: str, digest: str) -> str:
+    return f"{name[: MAX_ID - _DIGEST_LENGTH - 1]}#{digest}"
 
 
 def _digest(text: str) -> str:

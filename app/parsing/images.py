@@ -19,6 +19,7 @@ _NO_PICTURE = re.compile(
     | doubleclick\.net/|google-analytics\.com/|scorecardresearch\.com/|vgwort\.de/|pheedo\.com/
     | amazon-adsystem\.com/|assoc-amazon\.|statcounter\.com/|addtoany\.com/|cpx\.golem\.de/
     | medium\.com/_/stat|/tracker/|/emoji/|/smilies/|/emoticons?/|gravatar\.com/avatar|/flattr-badge
+    | /favicon|/(?:twitter|facebook|linkedin|reddit|email|share|rss)[_-]?(?:icon|button|btn)|/share-?buttons?/
     | [/_-](?:pixel|spacer|blank|clear|transparent|beacon|track|tracking|count|1x1|1px)\.(?:gif|png|php)
     | /(?:1x1|pixel|beacon|track|tracker)(?:[?]|$)|/(?:piwik|matomo)\.php|/paypal[^/]*+/.{0,30}/btn
     """,

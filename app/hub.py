@@ -1,0 +1,48 @@
+"""What every part of the hub is handed: the settings, the database, the fetcher and the clock."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from sqlalchemy import Engine
+
+from app.errors import HubError
+from app.fetch.fetcher import Fetcher
+from app.models.database import Database, make_engine
+from app.models.leases import Leases
+from app.models.schema import migrate
+from app.settings import PREFIX, Settings
+
+Clock = Callable[[], datetime]
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+def make_data_dir(settings: Settings) -> None:
+    try:
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise HubError(f"{PREFIX}DATA_DIR: cannot use {settings.data_dir}: {error.strerror}") from error
+
+
+class Hub:
+    def __init__(self, settings: Settings, clock: Clock = system_clock, engine: Engine | None = None) -> None:
+        """Open the database, creating or migrating it as needed."""
+        make_data_dir(settings)
+        self.settings = settings
+        self.db = Database(engine or make_engine(settings.database))
+        self.leases = Leases(self.db)
+        self.fetcher = Fetcher(settings)
+        self._clock = clock
+        migrate(self.db)
+
+    def now(self) -> datetime:
+        """The time, to the millisecond that the database keeps."""
+        moment = self._clock()
+        return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
+
+    def close(self) -> None:
+        """Let go of every connection and lock. The hub reopens them if it is used again."""
+        self.leases.close()
+        self.db.engine.dispose()

@@ -1,0 +1,68 @@
+"""The declarative base, and column types that behave alike on SQLite and PostgreSQL."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from sqlalchemy import JSON, BigInteger, Dialect, Integer, MetaData, Text, TypeDecorator
+from sqlalchemy.orm import DeclarativeBase, mapped_column
+
+from app.protocol.fields import Link
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MILLISECOND = timedelta(milliseconds=1)
+
+T = TypeVar("T")
+
+
+class Instant(TypeDecorator[datetime]):
+    """An aware time, stored as Unix milliseconds: the protocol's precision, with no zone to lose."""
+
+    impl = BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
+        return None if value is None else (value - EPOCH) // MILLISECOND
+
+    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else EPOCH + value * MILLISECOND
+
+
+# Both databases then sort by code point, whatever the server's locale.
+String = Text().with_variant(Text(collation="C"), "postgresql")
+# SQLite numbers rows by itself only in a column of type INTEGER, which is 64 bits wide there.
+Number = BigInteger().with_variant(Integer(), "sqlite")
+
+Id = Annotated[int, mapped_column(primary_key=True)]
+
+# For tables whose ids are remembered elsewhere: a deleted row's id must never come to mean another row.
+NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {
+        str: String,
+        int: Number,
+        datetime: Instant,
+        list[str]: JSON,
+        list[int]: JSON,
+        list[Link]: JSON,
+        dict[str, int]: JSON,
+        dict[str, Any]: JSON,
+    }
+
+
+def chunks(values: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
+    """Slices that fit in one statement's parameters."""
+    iterator = iter(values)
+    while chunk := list(islice(iterator, size)):
+        yield chunk

@@ -1,0 +1,233 @@
+"""The network: servers, their people and feeds, and the articles that they share."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from app.models.base import EPOCH, NEVER_REUSE_IDS, Base, Id
+from app.protocol.fields import Link
+
+
+class Server(Base):
+    __tablename__ = "servers"
+    __table_args__ = (
+        Index(None, "state", "state_since"),
+        Index(None, "state", "sort_title"),
+        Index(None, "state", "people_count"),
+        NEVER_REUSE_IDS,
+    )
+
+    id: Mapped[Id]
+    name: Mapped[str] = mapped_column(unique=True)
+    domain: Mapped[str] = mapped_column(index=True)  # registrable
+
+    state: Mapped[str]
+    state_since: Mapped[datetime]
+    reason: Mapped[str | None]  # public
+    revision: Mapped[int] = mapped_column(default=0)  # moves with whatever a decision rests on
+    flag: Mapped[str | None] = mapped_column(index=True)  # why a moderator should look again
+    missing_since: Mapped[datetime | None]  # set while delisted for a record that went missing
+
+    shares_url: Mapped[str] = mapped_column(index=True)
+    requested_at: Mapped[str | None]
+    title: Mapped[str]
+    sort_title: Mapped[str]
+    description: Mapped[str | None]
+    operator: Mapped[str | None]
+    website: Mapped[str | None]
+    links: Mapped[list[Link]]
+    avatar_url: Mapped[str | None]
+    terms: Mapped[str]
+    people_count: Mapped[int] = mapped_column(default=0)  # visible people only
+
+    # Both are keyed by document name.
+    validators: Mapped[dict[str, Any]] = mapped_column(default=dict, deferred=True, deferred_group="read")
+    warnings: Mapped[dict[str, Any]] = mapped_column(default=dict, deferred=True, deferred_group="read")
+
+    health: Mapped[str] = mapped_column(default="ok")
+    dormant: Mapped[bool] = mapped_column(default=False)  # unreachable for so long that its people are hidden
+    last_good_at: Mapped[datetime]
+    last_crawl_at: Mapped[datetime | None]
+    error: Mapped[str | None]
+    failures: Mapped[int] = mapped_column(default=0)
+    next_crawl_at: Mapped[datetime | None] = mapped_column(index=True)
+    not_before: Mapped[datetime | None]  # Retry-After
+    round_began_at: Mapped[datetime | None]  # set until every feed has been read once more
+    holder: Mapped[int | None] = mapped_column(index=True)
+    held_until: Mapped[datetime | None]
+
+
+class Person(Base):
+    __tablename__ = "people"
+    __table_args__ = (
+        UniqueConstraint("server_id", "handle"),
+        Index(None, "visible", "active_at", "id"),
+        Index(None, "visible", "sort_name", "id"),
+        Index(None, "visible", "id"),
+        Index(None, "server_id", "visible", "active_at", "id"),
+        Index(None, "server_id", "visible", "sort_name", "id"),
+        Index(None, "server_id", "visible", "id"),
+        NEVER_REUSE_IDS,
+    )
+
+    id: Mapped[Id]
+    server_id: Mapped[int] = mapped_column(ForeignKey("servers.id", ondelete="CASCADE"))
+    handle: Mapped[str]
+    display_name: Mapped[str]
+    sort_name: Mapped[str]
+    bio: Mapped[str | None]
+    website: Mapped[str | None]
+    links: Mapped[list[Link]]
+    avatar_url: Mapped[str | None]
+    terms: Mapped[str]
+    active_at: Mapped[datetime] = mapped_column(default=EPOCH)  # their newest share
+    visible: Mapped[bool] = mapped_column(default=False)  # written by app.directory.visibility alone
+
+    server: Mapped[Server] = relationship(lazy="joined", innerjoin=True, viewonly=True)
+    feeds: Mapped[list["SharedFeed"]] = relationship(order_by="SharedFeed.position", viewonly=True)
+
+    @property
+    def address(self) -> str:
+        return f"{self.handle}@{self.server.name}"
+
+
+class SharedFeed(Base):
+    __tablename__ = "shared_feeds"
+    __table_args__ = (
+        UniqueConstraint("person_id", "basename"),
+        Index(None, "server_id", "troubled"),
+        NEVER_REUSE_IDS,
+    )
+
+    id: Mapped[Id]
+    server_id: Mapped[int] = mapped_column(ForeignKey("servers.id", ondelete="CASCADE"))
+    person_id: Mapped[int] = mapped_column(ForeignKey("people.id", ondelete="CASCADE"))
+    position: Mapped[int]
+    basename: Mapped[str]
+    title: Mapped[str]
+    description: Mapped[str | None]
+    xml_url: Mapped[str] = mapped_column(index=True)
+    html_url: Mapped[str | None]
+
+    etag: Mapped[str | None]
+    last_modified: Mapped[str | None]
+    digest: Mapped[str | None]
+    read_at: Mapped[datetime] = mapped_column(default=EPOCH)  # the last attempt
+    error: Mapped[str | None]
+    warning: Mapped[str | None]  # what was dropped from the last good copy
+    troubled: Mapped[bool] = mapped_column(default=False)  # it has an error or a warning
+
+
+class Article(Base):
+    """What the visible shares of one articleKey add up to. `app.directory.articles` keeps it so."""
+
+    __tablename__ = "articles"
+    __table_args__ = (
+        Index(None, "visible", "last_shared_at"),
+        Index(
+            "ix_articles_contenders",
+            "reach",
+            "last_shared_at",
+            sqlite_where=text("reach > 1"),
+            postgresql_where=text("reach > 1"),
+        ),
+        NEVER_REUSE_IDS,
+    )
+
+    id: Mapped[Id]
+    key: Mapped[str] = mapped_column(unique=True)
+    url: Mapped[str]
+    publisher: Mapped[str]
+    title: Mapped[str]
+    excerpt: Mapped[str | None]
+    image_url: Mapped[str | None]
+    terms: Mapped[str]
+    people_count: Mapped[int]
+    server_count: Mapped[int]
+    reach: Mapped[float]  # its score if every share were new, so a ceiling on its score; 0 if hidden
+    last_shared_at: Mapped[datetime]
+    latest_sharers: Mapped[list[int]]  # person ids, newest first
+    daily_shares: Mapped[dict[str, int]]  # by ISO date
+    visible: Mapped[bool]
+
+
+class UnsettledArticle(Base):
+    """An article whose shares have changed since it was last added up."""
+
+    __tablename__ = "unsettled_articles"
+
+    article_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+
+
+class Share(Base):
+    """An item of one shared feed. Ids rise in the order that the hub first saw the shares."""
+
+    __tablename__ = "shares"
+    __table_args__ = (
+        Index(None, "feed_id", "shared_at"),
+        Index(None, "person_id", "shared_at", "article_id"),
+        Index(None, "article_id", "shared_at", "person_id"),
+    )
+
+    id: Mapped[Id]
+    feed_id: Mapped[int] = mapped_column(ForeignKey("shared_feeds.id", ondelete="CASCADE"))
+    person_id: Mapped[int]  # the feed's
+    article_id: Mapped[int] = mapped_column(ForeignKey("articles.id"))
+    shared_at: Mapped[datetime]  # the same on each of a person's shares of one article
+    url: Mapped[str]
+    title: Mapped[str]
+    excerpt: Mapped[str | None]
+    image_url: Mapped[str | None]
+    copy_url: Mapped[str | None]  # the item's link: the person's own copy
+
+
+class Trend(Base):
+    """One place in a window's stored ranking."""
+
+    __tablename__ = "trends"
+
+    window: Mapped[str] = mapped_column(primary_key=True)
+    place: Mapped[int] = mapped_column(primary_key=True)
+    article_id: Mapped[int] = mapped_column(ForeignKey("articles.id", ondelete="CASCADE"), index=True)
+    people_count: Mapped[int]
+    server_count: Mapped[int]
+    domain_count: Mapped[int]
+    last_shared_at: Mapped[datetime]
+
+    article: Mapped[Article] = relationship(lazy="joined", innerjoin=True, viewonly=True)
+
+
+class Listing(Base):
+    """A listed server's part of the public documents, as JSON that is ready to be joined."""
+
+    __tablename__ = "listings"
+
+    server_id: Mapped[int] = mapped_column(ForeignKey("servers.id", ondelete="CASCADE"), primary_key=True)
+    updated_at: Mapped[datetime]
+    server_json: Mapped[str]
+    people_json: Mapped[str]  # objects between commas, with no brackets
+
+
+class Document(Base):
+    """When a list document last changed. The trending ones, being small, keep their content here too."""
+
+    __tablename__ = "documents"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    updated_at: Mapped[datetime]
+    content: Mapped[str | None]
+
+
+class CrawlRun(Base):
+    __tablename__ = "crawl_runs"
+
+    id: Mapped[Id]
+    started_at: Mapped[datetime] = mapped_column(index=True)
+    seconds: Mapped[float]
+    servers: Mapped[int]
+    servers_failed: Mapped[int]
+    feeds: Mapped[int]
+    feeds_changed: Mapped[int]
+    feeds_failed: Mapped[int]

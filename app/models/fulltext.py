@@ -1,0 +1,57 @@
+"""The database's own full-text index over each searchable table's `terms` column.
+
+Text is folded into terms before it is stored, so both databases only ever split at spaces, and agree.
+"""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Select, Text, cast, column, func, literal_column, select, table, text
+from sqlalchemy.dialects.postgresql import TSQUERY
+from sqlalchemy.orm import Session
+
+from app.models.directory import Article, Person, Server
+
+Searchable = type[Server] | type[Person] | type[Article]
+
+_INDEXED_PREFIX = 2
+_MOST_COMPLETIONS = 8
+_LAST_CHARACTER = "\U0010ffff"
+
+
+def is_modelled(name: str | None, *_: object) -> bool:
+    """False for the index's own tables, which migrations make by hand."""
+    return "_fulltext" not in (name or "")
+
+
+def newest_matches(session: Session, model: Searchable, terms: Sequence[str], limit: int) -> Select[int]:
+    """Ids of the newest rows that have a word beginning with each term. Terms hold no punctuation."""
+    if session.get_bind().dialect.name == "sqlite":
+        index = f"{model.__tablename__}_fulltext"
+        query = " AND ".join(_beginning_with(session, index, term) for term in terms)
+        rowid = column("rowid", Server.id.type)
+        found = select(rowid).select_from(table(index)).where(column(index).op("MATCH")(query))
+        return found.order_by(rowid.desc()).limit(limit)
+    words = func.array_to_tsvector(func.string_to_array(model.terms, literal_column("' '", Text)))
+    wanted = cast(" & ".join(f"'{term}':*" for term in terms), TSQUERY)
+    return (
+        select(model.id).where(words.op("@@")(wanted)).order_by(model.id.desc()).limit(limit).correlate(None)
+    )
+
+
+def _beginning_with(session: Session, index: str, prefix: str) -> str:
+    """FTS5 gathers every match of a prefix before it returns one, but streams whole words. So name them."""
+    if len(prefix) > _INDEXED_PREFIX:
+        words = session.scalars(
+            text(f"""
+                WITH RECURSIVE found(word) AS (
+                    SELECT :prefix
+                    UNION ALL
+                    SELECT (SELECT term FROM {index}_words WHERE term >= word || '!' AND term < :end LIMIT 1)
+                    FROM found WHERE word IS NOT NULL
+                )
+                SELECT word FROM found WHERE word IS NOT NULL LIMIT {_MOST_COMPLETIONS + 1}"""),
+            {"prefix": prefix, "end": prefix + _LAST_CHARACTER},
+        ).all()
+        if len(words) <= _MOST_COMPLETIONS:
+            return "(" + " OR ".join(f'"{word}"' for word in words) + ")"
+    return f'"{prefix}"*'

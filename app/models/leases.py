@@ -1,0 +1,93 @@
+"""Leases on rows, so that no two processes read the same server or feed.
+
+A process holds a lock for as long as it lives: on a file beside SQLite's, or in PostgreSQL. Whoever can
+take that lock knows that the holder is dead, and frees its leases without waiting for them to run out.
+"""
+
+import fcntl
+import secrets
+import threading
+from contextlib import ExitStack, suppress
+from datetime import datetime
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, Connection, func, or_, select, update
+from sqlalchemy.exc import DBAPIError
+
+from app.models.database import Database
+from app.models.directory import Server
+from app.models.reading import WebFeed
+
+Leased = type[Server] | type[WebFeed]
+
+
+def is_free(table: Leased, now: datetime) -> ColumnElement[bool]:
+    return or_(table.holder.is_(None), table.held_until < now)
+
+
+class Leases:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._holder: int | None = None
+        self._connection: Connection | None = None
+        self._held = ExitStack()
+        self._lock = threading.Lock()
+
+    def holder(self) -> int:
+        """This process's number. It is drawn on first use, which comes after any fork."""
+        with self._lock:
+            if self._holder is None or not self._still_connected():
+                self._holder = self._announce()
+            return self._holder
+
+    def free_abandoned(self, table: Leased) -> None:
+        with self._database.read() as session:
+            holders = session.scalars(select(table.holder).where(table.holder > 0).distinct()).all()
+        dead = [holder for holder in holders if holder and holder != self._holder and not self._lives(holder)]
+        if dead:
+            with self._database.write() as session:
+                session.execute(update(table).where(table.holder.in_(dead)).values(holder=None))
+
+    def close(self) -> None:
+        with self._lock, suppress(DBAPIError):
+            self._holder = self._connection = None
+            self._held.close()
+
+    def _announce(self) -> int:
+        holder = 2**32 + secrets.randbits(60)
+        if self._database.is_sqlite:
+            path = self._lock_file(holder)
+            path.parent.mkdir(exist_ok=True)
+            fcntl.flock(self._held.enter_context(path.open("wb")), fcntl.LOCK_EX)
+            self._held.callback(path.unlink, missing_ok=True)
+        else:
+            self._connection = self._held.enter_context(self._database.engine.connect())
+            self._connection.detach()  # closing it must end the session, not return it to the pool
+            self._connection.execute(select(func.pg_advisory_lock(holder)))
+        return holder
+
+    def _still_connected(self) -> bool:
+        """A restart of PostgreSQL drops the lock, and others would take this process for dead."""
+        try:
+            return self._connection is None or bool(self._connection.scalar(select(1)))
+        except DBAPIError:
+            self._connection = None
+            return False
+
+    def _lives(self, holder: int) -> bool:
+        if not self._database.is_sqlite:
+            with self._database.read() as session:
+                return not session.scalar(select(func.pg_try_advisory_xact_lock_shared(holder)))
+        path = self._lock_file(holder)
+        try:
+            with path.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except FileNotFoundError:
+            return False
+        path.unlink(missing_ok=True)
+        return False
+
+    def _lock_file(self, holder: int) -> Path:
+        return self._database.file.parent / "locks" / f"{holder:x}"

@@ -1,0 +1,81 @@
+"""What moderators decided, and what waits for them."""
+
+from datetime import datetime
+
+from sqlalchemy import Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from app.models.base import NEVER_REUSE_IDS, Base, Id
+
+
+class AuditEntry(Base):
+    """It names its actor and target in text, so that it outlives both."""
+
+    __tablename__ = "audit_log"
+    __table_args__ = (
+        Index(None, "source", "id"),
+        Index(None, "action", "id"),
+        Index(None, "actor", "id"),
+        Index(None, "target", "id"),
+        Index(None, "domain", "id"),
+    )
+
+    id: Mapped[Id]
+    at: Mapped[datetime]
+    source: Mapped[str]
+    actor: Mapped[str]
+    action: Mapped[str]
+    target: Mapped[str]
+    domain: Mapped[str | None]  # the registrable domain, when the target is a server
+    reason: Mapped[str | None]
+    note: Mapped[str | None]  # private
+
+
+class Restriction(Base):
+    """A hidden person, article or publisher, or a blocked domain. It is kept by name, so recrawls keep it."""
+
+    __tablename__ = "restrictions"
+    __table_args__ = (UniqueConstraint("kind", "target"), NEVER_REUSE_IDS)
+
+    id: Mapped[Id]
+    kind: Mapped[str]
+    target: Mapped[str]
+    label: Mapped[str]
+    note: Mapped[str | None]
+    created_by: Mapped[str]
+    created_at: Mapped[datetime]
+
+
+class Report(Base):
+    __tablename__ = "reports"
+    __table_args__ = (Index(None, "resolved_at", "id"), Index(None, "kind", "target"), NEVER_REUSE_IDS)
+
+    id: Mapped[Id]
+    kind: Mapped[str]
+    target: Mapped[str]
+    label: Mapped[str]
+    category: Mapped[str]
+    details: Mapped[str | None]
+    created_at: Mapped[datetime]
+    resolved_at: Mapped[datetime | None]
+    resolved_by: Mapped[str | None]
+    resolution: Mapped[str | None]
+
+
+class ReasonPreset(Base):
+    __tablename__ = "reason_presets"
+    __table_args__ = (NEVER_REUSE_IDS,)
+
+    id: Mapped[Id]
+    text: Mapped[str]
+
+
+class Notice(Base):
+    """Something that the webhook has yet to announce."""
+
+    __tablename__ = "notices"
+
+    id: Mapped[Id]
+    created_at: Mapped[datetime]
+    send_at: Mapped[datetime] = mapped_column(index=True)
+    text: Mapped[str]

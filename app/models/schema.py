@@ -1,0 +1,90 @@
+"""Bringing a database up to this release's schema."""
+
+import fcntl
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from sqlalchemy import Connection, func, inspect, select, text
+
+from app.errors import HubError
+from app.models.database import Database
+from app.models.snapshots import backups_folder, take_snapshot
+
+MIGRATIONS = Path(str(files("migrations")))
+_MIGRATION_LOCK = 2
+
+log = logging.getLogger(__name__)
+
+
+def known_revisions() -> list[str]:
+    """Oldest first. Files are named for their revision, which spares each command importing Alembic."""
+    return sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+
+
+def refuse_newer(revision: str | None, what: str) -> None:
+    if revision is not None and revision not in known_revisions():
+        raise HubError(
+            f"{what} was written by a newer version of the hub (schema {revision}; this one knows up to"
+            f" {known_revisions()[-1]}). Upgrade the hub, or restore a backup that this version made."
+        )
+
+
+def migrate(database: Database) -> None:
+    with database.engine.connect() as connection:
+        if _revision(connection) == known_revisions()[-1]:
+            return
+        with _alone(database, connection):
+            revision = _revision(connection)
+            refuse_newer(revision, "The database")
+            if revision == known_revisions()[-1]:
+                return
+            if revision and database.is_sqlite:
+                copy = backups_folder(database) / f"before-upgrade-from-{revision}.sqlite"
+                take_snapshot(database, copy)
+                log.info("Saved the database as %s before migrating it", copy)
+            _upgrade(database, connection)
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    return revision
+
+
+@contextmanager
+def _alone(database: Database, connection: Connection) -> Iterator[None]:
+    """Several workers may start at once."""
+    if database.is_sqlite:
+        with database.file.with_name("migration.lock").open("wb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+    else:
+        connection.execute(select(func.pg_advisory_lock(_MIGRATION_LOCK)))
+        try:
+            yield
+        finally:
+            connection.execute(select(func.pg_advisory_unlock(_MIGRATION_LOCK)))
+
+
+def _upgrade(database: Database, connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    if database.is_sqlite:
+        connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        # A batch migration drops and remakes a table, which would cascade to its children.
+        connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
+    try:
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if database.is_sqlite else "BEGIN")
+        command.upgrade(config, "head")
+        connection.commit()
+    finally:
+        connection.rollback()
+        if database.is_sqlite:
+            connection.exec_driver_sql("PRAGMA foreign_keys = ON")

@@ -1,0 +1,31 @@
+"""The one row that describes the hub as a whole."""
+
+from datetime import datetime
+
+from sqlalchemy import update
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from app.models.base import Base
+
+
+class HubState(Base):
+    __tablename__ = "hub_state"
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    generation: Mapped[int]  # rises with every change that visitors can see; caches watch it
+    ranked_generation: Mapped[int]  # the generation that the stored ranking was worked out from
+    published_at: Mapped[datetime | None]
+    ticked_at: Mapped[datetime | None]
+    tidied_at: Mapped[datetime | None]
+    outage_since: Mapped[datetime | None]
+    rules_html: Mapped[str]
+
+
+def hub_state(session: Session) -> HubState:
+    return session.get_one(HubState, 1, populate_existing=True)
+
+
+def mark_changed(session: Session) -> None:
+    """Tell every process that its cached pages are out of date."""
+    rise = update(HubState).values(generation=HubState.generation + 1)
+    session.execute(rise, execution_options={"synchronize_session": False})

@@ -1,0 +1,24 @@
+"""Alembic's entry point. The hub hands it a connection; the `alembic` command uses the settings."""
+
+from alembic import context
+from sqlalchemy import Connection
+
+from app.models.base import Base
+from app.models.database import make_engine
+from app.models.fulltext import is_modelled
+from app.settings import load_settings
+
+
+def run(connection: Connection) -> None:
+    context.configure(
+        connection=connection, target_metadata=Base.metadata, render_as_batch=True, include_name=is_modelled
+    )
+    with context.begin_transaction():
+        context.run_migrations()
+
+
+if given := context.config.attributes.get("connection"):
+    run(given)
+else:
+    with make_engine(load_settings().database).connect() as own:
+        run(own)

@@ -1,6 +1,7 @@
 """A raw entry, from any format, becomes a card."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from app.parsing.dates import parse_date
@@ -18,7 +19,7 @@ from app.protocol.urls import publisher_of
 _MAX_ALERT_FIELD = 100
 _MAX_AREA = 500
 _PLAYABLE = ("audio", "video")
-_HAS_IMAGE = re.compile("<(?:img|video|IMG|Img)")
+_IMAGE_TAG = re.compile("<(?:img|video|IMG|Img)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,14 +57,14 @@ def make_card(entry: RawEntry, source: Source) -> Card | None:
     return card if card.title else None
 
 
-def first_link(links: list[Link], feed_url: str) -> str | None:
+def first_link(links: Sequence[Link], feed_url: str) -> str | None:
     for text, base in links:
         if url := link(text, base or feed_url):
             return url
     return None
 
 
-def first_line(texts: list[Text], limit: int) -> str | None:
+def first_line(texts: Sequence[Text], limit: int) -> str | None:
     for value, markup, _ in texts:
         if text := plain_text(value, markup, limit):
             return text
@@ -81,10 +82,10 @@ def _stand_in_title(card: Card) -> str:
     return "Untitled" if card.image_url or card.published_at or card.id else ""
 
 
-def _article_image(bodies: list[Text], url: str | None, source: Source) -> str | None:
+def _article_image(bodies: Sequence[Text], url: str | None, source: Source) -> str | None:
     for value, markup, base in bodies:
-        html = value if markup == "html" and "<" in value else as_html(value, markup)
-        if html and _HAS_IMAGE.search(html) and (image := inline_image(html, base or _page(url, source))):
+        has_one = _IMAGE_TAG.search(value) if "<" in value else "&lt;img" in value
+        if has_one and (image := inline_image(as_html(value, markup) or "", base or _page(url, source))):
             return image
     return None
 

@@ -28,10 +28,18 @@ _LATIN_BY_LANGUAGE = {
     **dict.fromkeys(("et", "lt", "lv"), "cp1257"),
     "tr": "cp1254",
 }
-_DETECTABLE = [
-    *("cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874"),
-    *("gb18030", "big5", "cp932", "euc_jp", "cp949"),
-]
+# Other scripts are told by statistics, which the language narrows: on short texts they often err.
+_OTHERS_BY_LANGUAGE = {
+    **dict.fromkeys(("be", "bg", "mk", "ru", "sr", "uk"), ("cp1251", "koi8_r")),
+    **dict.fromkeys(("ar", "fa", "ur"), ("cp1256",)),
+    "el": ("cp1253",),
+    "he": ("cp1255",),
+    "ja": ("cp932", "euc_jp"),
+    "ko": ("cp949",),
+    "th": ("cp874",),
+    "zh": ("gb18030", "big5"),
+}
+_OTHERS = tuple(dict.fromkeys(name for names in _OTHERS_BY_LANGUAGE.values() for name in names))
 
 _HEADER_LABEL = re.compile(r"""charset\s*+=\s*+["']?([\w:.-]++)""", re.I)
 _OWN_LABEL = re.compile(
@@ -86,13 +94,13 @@ def _legacy_encoding(body: bytes, content_type: str | None) -> str:
             return encoding
     sample = b" ".join(_HIGH_TEXT.findall(body))[:_SAMPLE]
     runs = _HIGH_RUN.findall(sample)
+    tag = _LANGUAGE.search(body, 0, _HEAD)
+    language = tag[1].decode().lower() if tag else ""
     # Accented Latin letters stand alone among ASCII; other scripts fill whole words.
-    if sum(map(len, runs)) >= 2 * len(runs) and sum(map(len, runs)) >= 8:
-        return _detected(sample)
-    language = _LANGUAGE.search(body, 0, _HEAD)
-    if language and _WESTERN not in labels:
-        return _LATIN_BY_LANGUAGE.get(language[1].decode().lower(), _WESTERN)
-    return _WESTERN
+    if sum(map(len, runs)) >= max(2 * len(runs), 8):
+        likely = _OTHERS_BY_LANGUAGE.get(language)
+        return _detected(sample, likely or _OTHERS) or (likely[0] if likely else _WESTERN)
+    return _WESTERN if _WESTERN in labels else _LATIN_BY_LANGUAGE.get(language, _WESTERN)
 
 
 def _labels(body: bytes, content_type: str | None) -> list[str]:
@@ -113,10 +121,10 @@ def _fits(body: bytes, encoding: str) -> bool:
     return text.count("\ufffd") * 10 <= len(text) - len(text.encode("ascii", "ignore"))
 
 
-def _detected(sample: bytes) -> str:
+def _detected(sample: bytes, candidates: tuple[str, ...]) -> str | None:
     from charset_normalizer import from_bytes  # slow to import, and seldom needed
 
     # Ending at a space keeps the last character whole.
     whole = sample.rpartition(b" ")[0] if len(sample) == _SAMPLE else sample
-    best = from_bytes(whole, cp_isolation=_DETECTABLE, preemptive_behaviour=False).best()
-    return best.encoding if best else _WESTERN
+    best = from_bytes(whole, cp_isolation=list(candidates), preemptive_behaviour=False).best()
+    return best.encoding if best else None

@@ -1,6 +1,7 @@
 """The few words of an article that a card shows."""
 
 import re
+from collections.abc import Sequence
 
 from app.parsing.html_text import plain_text
 from app.parsing.model import MAX_EXCERPT
@@ -31,13 +32,13 @@ _SHORTCODE = re.compile(r"\[/?(?:caption|gallery|embed|video|audio|vc_\w++|et_pb
 _WORD = re.compile(r"[^\s.…,:;|\[\]-]")
 
 
-def excerpt_of(bodies: list[Text], title: str) -> str | None:
+def excerpt_of(bodies: Sequence[Text], title: str) -> str | None:
     """The opening of the first summary or article that says more than the title."""
     for value, markup, _ in bodies:
-        if "[/" in value:
+        if "[" in value and "[/" in value:
             value = _SHORTCODE.sub(" ", value)
         # Looked for before clipping too, which could leave half of it.
-        footer = _FOOTER_START.search(value, 0, _LONGEST_SUMMARY)
+        footer = "</a>.</p>" in value[-20:] and _FOOTER_START.search(value, 0, _LONGEST_SUMMARY)
         if footer and _FOOTER.match(plain_text(value[footer.start() :], "html", 2 * MAX_EXCERPT)):
             value = value[: footer.start()]
         text = plain_text(value, markup, MAX_EXCERPT)

@@ -9,7 +9,7 @@ from app.parsing.model import Feed, ParseError
 from app.parsing.raw import RawFeed
 from app.parsing.rescue import rescue
 from app.parsing.sniffing import find_root, refuse_binary
-from app.parsing.xml_feed import read_xml
+from app.parsing.xml_feed import has_huge_namespace, read_xml
 from app.parsing.xml_mending import mend
 
 _JSON_START = re.compile(r"""[\s\ufeff]*+(?=\{\s*+["}]|\[\s*+[\[{"\]])""")
@@ -35,10 +35,13 @@ def parse_feed(body: bytes, url: str, content_type: str | None = None, *, cut: b
 def _read_any_xml(text: str, url: str) -> tuple[RawFeed, bool]:
     format, start = find_root(text)
     source = text[start:]
-    if raw := read_xml(source, format, url):
+    if not has_huge_namespace(source) and (raw := read_xml(source, format, url)):
         return raw, False
     mended = mend(source, format)
     if not mended.source:
         raise ParseError("it is a feed that breaks off in its first tag")
-    raw = None if mended.misnested else read_xml(mended.source, format, url)
-    return raw or rescue(mended.source, format, url), mended.truncated
+    raw = rescue(mended.source, format, url) if mended.misnested else None
+    raw = raw or read_xml(mended.source, format, url)
+    if raw is None:
+        raise ParseError("it is XML too broken to read")
+    return raw, mended.truncated

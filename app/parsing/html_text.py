@@ -23,13 +23,12 @@ _BLOCK = word_set(
     "ul video"
 )
 # What these hold is not the article's prose.
-_SKIPPED = {
-    name: re.compile(rf"</{name}\s*+>", re.I)
-    for name in word_set(
-        "audio button canvas figcaption head iframe nav noscript object rp rt script select style "
-        "svg template textarea title video"
-    )
-}
+_SKIPPED = word_set(
+    "audio button canvas figcaption head iframe nav noscript object rp rt script select style svg template "
+    "textarea title video"
+)
+_HIDEABLE = word_set("div p span")
+_END_TAGS = {name: re.compile(rf"</{name}\s*+>", re.I) for name in _SKIPPED | _HIDEABLE}
 _CODE = ("script", "style")
 _HIDDEN = re.compile(
     r"""display\s*+:\s*+none|\shidden(?:=|\s*+/?$)|class=["']?(?:screen-reader-text|sr-only)""", re.I
@@ -38,13 +37,14 @@ _HIDDEN = re.compile(
 # Every branch that starts also ends, at the end of the input if need be, so no text is scanned twice.
 ATTRIBUTES = r"""(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?+)*+"""
 COMMENT = r"!--(?s:.*?)(?:-->|\Z)"
-_TOKEN = re.compile(
-    r"([^<]{1,600}+[^<\s&]{0,40}+(?:&[#\w]{1,32}+;)?+)"
-    rf"|<(/?)([A-Za-z][\w:.-]*+)(?![^\s/>])({ATTRIBUTES})>?"
-    rf"|<(?:{COMMENT}|!\[CDATA\[|[!?][A-Za-z\[][^>]*+>?)"
-    r"|(<)"
+_TAG = re.compile(
+    rf"<(?:(/?)([A-Za-z][\w:.-]*+)(?![^\s/>])({ATTRIBUTES})>?|{COMMENT}|!\[CDATA\[|[!?][A-Za-z\[][^>]*+>?)"
 )
-_NAMES = "|".join(sorted(_INLINE | _BLOCK))
+# Long text is read a piece at a time, and a piece must not end inside a reference.
+_SLACK = 20
+_REST_OF_WORD = re.compile(r"[#\w]{0,32}+;(?:[#\w]{1,32}+;)?+")
+HTML_TAGS = _INLINE | _BLOCK
+_NAMES = "|".join(sorted(HTML_TAGS))
 _ANY_TAG = re.compile(rf"</|<(?:{_NAMES})[\s/>]|<!--|<!\[|<[\w:-]++\s++[\w:-]++=", re.I)
 # A lone "<div>" or " <br> " is what a title is about; a closing tag or an attribute is markup.
 _CLEAR_MARKUP = re.compile(rf"</(?:{_NAMES})>|<br\s*+/>|(?<=\S)<br>|<(?:{_NAMES})\s++[\w-]++=", re.I)
@@ -58,53 +58,69 @@ def as_html(source: str, markup: Markup) -> str | None:
     if markup == "text":
         return None
     if "<" in source:
-        evidence = _ANY_TAG if markup == "html" else _CLEAR_MARKUP
-        return source if evidence.search(source) else None
-    return unescape(source) if "&lt;" in source and _ESCAPED_MARKUP.search(source) else None
+        if markup == "html":
+            return source if source.startswith("<p>") or _ANY_TAG.search(source) else None
+        return source if _CLEAR_MARKUP.search(source) else None
+    return unescape(source) if "&" in source and _ESCAPED_MARKUP.search(source) else None
 
 
 def plain_text(source: str, markup: Markup, limit: int) -> str:
     """The opening of a value as one line of at most `limit` characters."""
-    html = as_html(source, markup)
-    text = unescape(source.lstrip()[: limit * 20]) if html is None else _opening(html, limit)
-    # A reference that outlives unescaping was escaped twice, unless it is shown as code.
-    if "&" in text and markup != "text" and (html is None or "<code" not in html):
-        text = unescape(text)
+    if ("<" in source or "&" in source) and (html := as_html(source, markup)):
+        return clip(_opening(html, limit), limit)
+    text = source if len(source) <= limit else source.lstrip()[: limit * 20]
+    if "&" in text:
+        # A reference that outlives unescaping was escaped twice.
+        text = unescape(text if markup == "text" else unescape(text))
     return clip(tidy(text), limit)
 
 
 def _opening(html: str, limit: int) -> str:
-    """More than `limit` characters of the text, if there are so many."""
+    """The tidy text: more than `limit` characters of it, if there are so many."""
     text = ""
-    position, check_at = 0, limit + 1
+    position, enough = 3 if html.startswith("<p>") else 0, limit + 1
     unclosed: set[str] = set()
-    while token := _TOKEN.match(html, position):
-        position = token.end()
-        words, closing, name, attributes, bracket = token.groups()
-        if words or bracket:
-            text += unescape(words or bracket)
-            if len(text) > check_at:
-                # White space and references to be resolved again do not count.
-                if len(tidy(unescape(text))) > limit + 1:
-                    break
-                if len(text) > 4 * limit:
-                    text = tidy(f"{text}.")[:-1]
-                check_at = len(text) + limit // 4
-        elif name:
-            name = name.lower()
-            if name not in _INLINE and not text.endswith(" "):
-                text += " "
-            if not closing and (name in _SKIPPED or (attributes and _is_hidden(name, attributes))):
-                if name in unclosed or attributes.endswith("/"):
-                    continue
-                if end := (_SKIPPED.get(name) or re.compile(f"</{name}>", re.I)).search(html, position):
-                    position = end.end()
-                elif name in _CODE:
-                    break
-                else:
-                    unclosed.add(name)
-    return text
+    in_code = False
+    while True:
+        stop = html.find("<", position, position + limit + _SLACK)
+        if stop < 0:
+            stop = position + limit + _SLACK
+            if rest := _REST_OF_WORD.match(html, stop):
+                stop = rest.end()
+        words = html[position:stop]
+        text += unescape(words if in_code else unescape(words)) if "&" in words else words
+        if len(text) > enough:
+            if len(tidied := tidy(text)) > limit + 1:
+                return tidied
+            text = f"{tidied} " if text[-1].isspace() else tidied
+            enough = len(text) + limit // 4
+        if stop >= len(html):
+            return tidy(text)
+        tag = _TAG.match(html, stop)
+        if not tag:
+            position = stop
+            if html[stop] == "<":
+                position, text = stop + 1, f"{text}<"
+            continue
+        position = tag.end()
+        closing, name, attributes = tag.groups()
+        if not name:
+            continue
+        name = name.lower()
+        if name == "code":
+            in_code = not closing
+        elif name not in _INLINE and not text.endswith(" "):
+            text += " "
+        if not closing and name not in unclosed and _hides_content(name, attributes):
+            if end := _END_TAGS[name].search(html, position):
+                position = end.end()
+            elif name in _CODE:
+                return tidy(text)
+            else:
+                unclosed.add(name)
 
 
-def _is_hidden(name: str, attributes: str) -> bool:
-    return name in ("div", "span", "p") and _HIDDEN.search(attributes) is not None
+def _hides_content(name: str, attributes: str) -> bool:
+    if name in _SKIPPED or (attributes and name in _HIDEABLE and _HIDDEN.search(attributes)):
+        return not attributes.endswith("/")
+    return False

@@ -25,7 +25,7 @@ class DistinctCards:
         self._repeated: dict[Key, _Namesakes] = {}
 
     def add(self, card: Card) -> None:
-        given = tidy(card.id)
+        given = card.id if card.id.isalnum() else tidy(card.id)
         card.id = given or card.url or _fingerprint(card)
         if len(card.id) > MAX_ID:
             card.id = _marked(card.id, _digest(card.id))

@@ -1,6 +1,7 @@
 """Choosing a card's picture: https, and no tracking pixel, emoji or share button."""
 
 import re
+from collections.abc import Sequence
 from itertools import islice
 
 from app.parsing.html_tags import TagFinder
@@ -43,7 +44,7 @@ def is_image(media: Media) -> bool:
     return _IMAGE_FILE.search(media.url) is not None
 
 
-def declared_image(media: list[Media], base: str) -> str | None:
+def declared_image(media: Sequence[Media], base: str) -> str | None:
     """The first image that the feed names, or a later one where that is too small for a card."""
     best, best_width = None, 0
     for candidate in islice(filter(is_image, media), _MOST_TRIED):

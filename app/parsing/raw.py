@@ -1,7 +1,7 @@
 """What a format's reader finds, as the publisher wrote it. One step then makes cards from any format."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from app.parsing.html_text import Markup
 from app.parsing.model import FeedFormat
@@ -26,16 +26,16 @@ class Media:
 
 @dataclass(slots=True)
 class RawEntry:
-    """Lists hold the candidates for a field, best first."""
+    """Sequences hold the candidates for a field, best first."""
 
     id: str | None = None
-    titles: list[Text] = field(default_factory=list)
-    links: list[Link] = field(default_factory=list)
+    titles: Sequence[Text] = ()
+    links: Sequence[Link] = ()
     permalink: str | None = None
-    bodies: list[Text] = field(default_factory=list)
-    dates: list[str] = field(default_factory=list)
-    authors: list[str] = field(default_factory=list)
-    media: list[Media] = field(default_factory=list)
+    bodies: Sequence[Text] = ()
+    dates: Sequence[str] = ()
+    authors: Sequence[str] = ()
+    media: Sequence[Media] = ()
     duration: str | None = None
     alert: dict[str, str] | None = None  # by CAP's element names, in lower case
     original: str | None = None
@@ -46,13 +46,13 @@ class RawEntry:
 class RawFeed:
     format: FeedFormat
     entries: Iterable[RawEntry]
-    titles: list[Text] = field(default_factory=list)
-    descriptions: list[Text] = field(default_factory=list)
-    rights: list[Text] = field(default_factory=list)
-    links: list[Link] = field(default_factory=list)
-    icons: list[Link] = field(default_factory=list)
-    authors: list[str] = field(default_factory=list)  # for entries that name none
+    titles: Sequence[Text] = ()
+    descriptions: Sequence[Text] = ()
+    rights: Sequence[Text] = ()
+    links: Sequence[Link] = ()
+    icons: Sequence[Link] = ()
+    authors: Sequence[str] = ()  # for entries that name none
     language: str | None = None
     ttl: str | None = None
-    skip_hours: list[str] = field(default_factory=list)
-    skip_days: list[str] = field(default_factory=list)
+    skip_hours: Sequence[str] = ()
+    skip_days: Sequence[str] = ()

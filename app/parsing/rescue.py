@@ -8,16 +8,24 @@ import re
 from typing import Any
 
 from app.parsing.html_text import Markup
-from app.parsing.model import FeedFormat, ParseError
+from app.parsing.links import link
+from app.parsing.model import FeedFormat
 from app.parsing.raw import Link, Media, RawEntry, RawFeed, Text
 from app.parsing.xml_alert import FIELDS
+
+# About a second of its time. The crawl shares a process with visitors.
+_MOST_ELEMENTS = 15_000
+_MOST_REFERENCES = 150_000
 
 # feedparser keeps only the last of these.
 _SKIPPED_HOUR = re.compile(r"<hour>([^<]*+)")
 _SKIPPED_DAY = re.compile(r"<day>([^<]*+)")
 
 
-def rescue(source: str, format: FeedFormat, url: str) -> RawFeed:
+def rescue(source: str, format: FeedFormat, url: str) -> RawFeed | None:
+    """None when the document is too large for feedparser, or defeats it."""
+    if source.count("</") > _MOST_ELEMENTS or source.count("&") > _MOST_REFERENCES:
+        return None
     import feedparser  # slow to import, and seldom needed
 
     try:
@@ -28,8 +36,8 @@ def rescue(source: str, format: FeedFormat, url: str) -> RawFeed:
             sanitize_html=False,
             resolve_relative_uris=False,
         )
-    except Exception as error:  # it documents none, and raises many kinds
-        raise ParseError("it is XML too broken to read") from error
+    except Exception:  # it documents none, and raises many kinds
+        return None
     feed = dict(parsed.feed)
     image = dict(feed.get("image") or {})
     return RawFeed(
@@ -76,15 +84,16 @@ def _texts(details: list[Any], markup: Markup, format: FeedFormat, url: str) -> 
     texts: list[Text] = []
     for detail in filter(None, details):
         if format == "atom":
-            markup = "html" if "html" in detail["type"] else "unknown"
-        texts.append((detail.get("value", ""), markup, None if detail["base"] == url else detail["base"]))
+            markup = "html" if "html" in detail.get("type", "") else "unknown"
+        base = detail.get("base")
+        texts.append((detail.get("value") or "", markup, None if base == url else link(base)))
     return texts
 
 
 def _pages(found: dict[str, Any]) -> list[Link]:
-    pages = [link for link in found.get("links", ()) if link.get("rel") == "alternate"]
-    pages.sort(key=lambda link: "html" not in link.get("type", "html"))
-    return [(link.get("href", ""), None) for link in pages]
+    pages = [each for each in found.get("links", ()) if each.get("rel") == "alternate"]
+    pages.sort(key=lambda each: "html" not in each.get("type", "html"))
+    return [(each.get("href", ""), None) for each in pages]
 
 
 def _authors(found: dict[str, Any]) -> list[str]:
@@ -92,8 +101,8 @@ def _authors(found: dict[str, Any]) -> list[str]:
 
 
 def _media(entry: dict[str, Any]) -> list[Media]:
-    attached = [link for link in entry.get("links", ()) if link.get("rel") == "enclosure"]
-    found = [Media(link.get("href", ""), link.get("type"), attached=True) for link in attached]
+    attached = [each for each in entry.get("links", ()) if each.get("rel") == "enclosure"]
+    found = [Media(each.get("href", ""), each.get("type"), attached=True) for each in attached]
     for key, medium in (("media_content", None), ("media_thumbnail", "image")):
         for file in entry.get(key, ()):
             details = (file.get(name) for name in ("duration", "width", "height"))

@@ -2,8 +2,8 @@
 
 import re
 
+from app.parsing.html_text import HTML_TAGS
 from app.parsing.model import FeedFormat, ParseError, WebPageError
-from app.parsing.text import word_set
 
 _SIGNATURES = {
     "a PNG image": rb"\x89PNG",
@@ -33,7 +33,7 @@ _OTHER_ROOTS = {
     "error": "an error message in XML",
 }
 _PAGE_ROOTS = frozenset(("html", "head", "body"))
-_PAGE_TAGS = word_set("a b br center div font h1 h2 link meta p pre script span style table title")
+_PAGE_TAGS = (HTML_TAGS | {"title"}) - {"svg"}
 
 # Declarations are passed over one by one, so a DOCTYPE and its entities never reach a parser.
 _PROLOG = re.compile(
@@ -63,7 +63,7 @@ def find_root(text: str) -> tuple[FeedFormat, int]:
         # Servers print their warnings ahead of a feed, in scraps of HTML. Anything else is another document.
         if name in _PAGE_ROOTS or (first and (first not in _PAGE_TAGS or count > _MOST_STRAY_TAGS)):
             break
-    error = WebPageError if first in _PAGE_ROOTS or first in _PAGE_TAGS else ParseError
+    error = WebPageError if first in _PAGE_TAGS else ParseError
     raise error(not_wanted(text, "a feed"))
 
 
@@ -77,7 +77,7 @@ def not_wanted(text: str, wanted: str) -> str:
         kind = "binary data"
     elif opening.startswith(("{", "[")):
         kind = "JSON"
-    elif root in _PAGE_ROOTS or root in _PAGE_TAGS:
+    elif root in _PAGE_TAGS:
         kind = "a web page"
     elif root in _FORMATS:
         kind = "a feed"

@@ -1,6 +1,7 @@
 """The small values of a feed: numbers, lengths of time, people, media types and languages."""
 
 import re
+from collections.abc import Sequence
 
 from app.parsing.html_text import plain_text
 
@@ -35,7 +36,7 @@ def seconds(text: str | None) -> int | None:
     return total if 0 < total <= _LONGEST_EPISODE else None
 
 
-def byline(authors: list[str]) -> str | None:
+def byline(authors: Sequence[str]) -> str | None:
     """The authors' names. RSS asks for email addresses, which a card leaves out."""
     names = dict.fromkeys(_name(author) for author in authors[:_MOST_AUTHORS])
     return plain_text(", ".join(filter(None, names)), "text", MAX_NAME) or None

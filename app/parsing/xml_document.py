@@ -21,9 +21,10 @@ _ENOUGH_TEXT = 1500
 class Document:
     """What is the same for every element of one feed."""
 
-    def __init__(self, names: Names, url: str, has_bases: bool) -> None:
+    def __init__(self, names: Names, url: str, source: str) -> None:
         self.names = names
-        self._has_bases = has_bases
+        self.has_bases = "xml:base" in source
+        self.may_have_alerts = "emergency:cap:" in source
         self._url = url
         self._bases: dict[Element, str | None] = {}
 
@@ -53,7 +54,7 @@ class Document:
 
     def base(self, element: Element | None) -> str | None:
         """The `xml:base` in force, resolved; None when the feed sets none."""
-        if not self._has_bases or element is None:
+        if not self.has_bases or element is None:
             return None
         if element not in self._bases:
             outer = self.base(element.getparent())

@@ -17,40 +17,58 @@ _DATES = (
 )
 _AUTHORS = ("dc:creator", "atom:author", "author", "itunes:author")
 
-# An item with no other elements than these, as most are, skips the search for the rest.
-_BASIC = frozenset(
-    ("title", "link", "guid", "pubdate", "description", "category", "reader:original", "reader:sharedat")
-)
+_BASIC = frozenset(("title", "link", "guid", "pubdate", "description", "reader:original", "reader:sharedat"))
 _ABOUT = f"{{{RDF}}}about"
 
 
 def read_entry(item: Element, document: Document) -> RawEntry:
+    return _basic_entry(item, document) or _any_entry(item, document)
+
+
+def _basic_entry(item: Element, document: Document) -> RawEntry | None:
+    """The crawl's inner loop: an item of RSS's basic elements, each given once. None for any other."""
+    names = document.names
+    texts: dict[str, str] = {}
+    for child in item:
+        name = names[child.tag]
+        if name in _BASIC and name not in texts and not len(child):
+            texts[name] = child.text or ""
+        elif name != "category":
+            return None
+    get = texts.get
+    address, guid = get("link", ""), get("guid", "").strip()
+    if not address.startswith("http") or not guid or document.has_bases:
+        return None
+    return RawEntry(
+        guid,
+        titles=((get("title", ""), "unknown", None),),
+        links=((address, None),),
+        bodies=((get("description", ""), "html", None),),
+        dates=(get("pubdate", ""),),
+        original=get("reader:original", "").strip(),
+        shared_at=get("reader:sharedat"),
+    )
+
+
+def _any_entry(item: Element, document: Document) -> RawEntry:
     children = document.children(item)
-    basic = _BASIC.issuperset(children)
-    if not basic:
-        _lift_media(children, document)
-    entry = RawEntry(
-        titles=document.texts(children, ("title",) if basic else _TITLES, "unknown"),
+    _lift_media(children, document)
+    guid = first_text(children, "guid")
+    entry_id = guid or first_text(children, "atom:id") or item.get(_ABOUT)
+    return RawEntry(
+        entry_id,
+        titles=document.texts(children, _TITLES, "unknown"),
         links=document.alternates(children),
-        bodies=document.texts(children, ("description",) if basic else _BODIES, "html"),
+        permalink=None if guid and not _is_permalink(children["guid"][0]) else entry_id,
+        bodies=document.texts(children, _BODIES, "html"),
+        dates=[text_of(children[name][0]) for name in _DATES if name in children],
+        authors=_authors(children, document),
+        media=_media(children, document),
+        duration=first_text(children, "itunes:duration"),
+        alert=read_alert(children, document) if document.may_have_alerts else None,
         original=first_text(children, "reader:original"),
         shared_at=first_text(children, "reader:sharedat"),
     )
-    for name in ("pubdate",) if basic else _DATES:
-        if name in children:
-            entry.dates.append(text_of(children[name][0]))
-    if guid := first_text(children, "guid"):
-        entry.id = guid
-        if "://" in guid and _is_permalink(children["guid"][0]):
-            entry.permalink = guid
-    else:
-        entry.id = entry.permalink = first_text(children, "atom:id") or item.get(_ABOUT)
-    if not basic:
-        entry.authors = _authors(children, document)
-        entry.media = _media(children, document)
-        entry.duration = first_text(children, "itunes:duration")
-        entry.alert = read_alert(children, document)
-    return entry
 
 
 def _is_permalink(guid: Element) -> bool:

@@ -1,5 +1,7 @@
 """RSS, RSS 1.0 and Atom, from a well-formed document."""
 
+import re
+
 from lxml import etree
 
 from app.parsing.model import FeedFormat, ParseError
@@ -9,6 +11,12 @@ from app.parsing.xml_document import Children, Document, Element, first_text, re
 from app.parsing.xml_entry import read_entry
 
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+# lxml spells out an element's namespace each time its tag is read, so a huge one would take quadratic time.
+_HUGE_NAMESPACE = re.compile(r"""xmlns(?:[^=<>]{300}|[^=<>]*+=\s*+(?:"[^"]{300}|'[^']{300}))""")
+
+
+def has_huge_namespace(source: str) -> bool:
+    return _HUGE_NAMESPACE.search(source) is not None
 
 
 def read_xml(source: str, format: FeedFormat, url: str) -> RawFeed | None:
@@ -24,7 +32,7 @@ def read_xml(source: str, format: FeedFormat, url: str) -> RawFeed | None:
     channel = root if format == "atom" else _channel(root)
     # RSS has no namespace, yet publishers put it in many. Whichever the channel is in counts as none.
     names = Names({split_tag(channel.tag)[0]}, "atom" if format == "atom" else "")
-    document = Document(names, url, has_bases="xml:base" in source)
+    document = Document(names, url, source)
     children = document.children(channel)
     items = children.get("item") or children.get("atom:entry") or []
     if channel is not root:

@@ -1,31 +1,24 @@
 """Rewrites ill-formed XML as well-formed XML, in one pass.
 
-lxml's own recovery drops text after an error, and feedparser knows elements only by prefix. So
-references, stray characters, attributes and tags are put right here, and each namespace gets the
-prefix that it has in `namespaces`.
+lxml's own recovery drops text after an error, and feedparser knows elements only by prefix. So tags
+are balanced here, and each namespace gets the prefix that it has in `namespaces`.
 """
 
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from html import escape
+from itertools import islice
 
-from app.parsing.html_tags import attributes_of
 from app.parsing.model import FeedFormat
 from app.parsing.namespaces import ATOM, FOREIGN, READER, VOCABULARIES, prefix_of
-from app.parsing.text import unescape, word_set, xml_safe
+from app.parsing.text import word_set, xml_safe
+from app.parsing.xml_tokens import Tag, tokens
+from app.protocol.urls import MAX_URL_LENGTH
 
 _MAX_DEPTH = 100
-
-_TOKEN = re.compile(
-    r"""([^<]++)
-    | <(/?)([^\W\d][\w.:-]*+)(?![^\s/>])
-      ((?:[^<>=]++|=\s*+(?:"[^"<]*+(?:<[^"<]*+){0,20}+"|'[^'<]*+')?+)*+)>
-    | <!\[CDATA\[(.*?)(?:\]\]>|\Z)
-    | <!--.*?(?:-->|\Z) | <[?!][A-Za-z][^<>]*+>
-    | (<)""",
-    re.S | re.VERBOSE,
-)
+# Several times what a real feed of the largest size has. Past it, the document counts as cut off.
+_MOST_TOKENS = 400_000
 _NAME = re.compile(r"[a-z_][a-z0-9_.-]{0,60}")
 _KEPT_ATTRIBUTES = word_set(
     "class data-src duration height href ispermalink medium mode poster rdf:about rdf:resource rel src "
@@ -37,22 +30,30 @@ _DECLARATIONS = "".join(
     if prefix
 )
 
-_ITEMS = frozenset(("item", "entry"))
+_ITEMS = word_set("item entry")
 # Elements in which unescaped HTML turns up, with its unclosed `<br>` and `<p>`.
 _PROSE = word_set(
-    "content content:encoded copyright dc:description description itunes:subtitle itunes:summary "
-    "media:description rights subtitle summary title"
+    "atom:content atom:summary content content:encoded copyright dc:description description itunes:subtitle "
+    "itunes:summary media:description rights subtitle summary title"
 )
 _VOID = word_set("area br col embed hr img input link meta param source track wbr")
-# HTML has none of these, so one of them shows that a text's end tag is missing.
-_AFTER_PROSE = _ITEMS | {"description", "enclosure", "guid", "id", "pubdate", "published", "updated"}
+# HTML has none of these, so one of them shows that the end tag of some prose is missing.
+_AFTER_PROSE = _ITEMS | word_set(
+    "content:encoded description enclosure guid id pubdate published reader:original reader:sharedat updated"
+)
+# These hold no fields, so any field that starts in one shows that its end tag is missing.
+_LEAVES = word_set(
+    "atom:link category cloud dc:creator dc:date enclosure guid id itunes:duration itunes:image link "
+    "media:thumbnail pubdate published reader:original reader:sharedat title updated"
+)
+_FIELDS = _LEAVES | _PROSE | word_set("author media:content")
 
 
 @dataclass(slots=True)
 class Mended:
     source: str
     truncated: bool
-    # An end tag was missing outside any text, so elements may have landed inside their neighbours.
+    # An unknown element was never closed, so the fields after it have landed inside it.
     misnested: bool
 
 
@@ -66,16 +67,16 @@ class _Open:
 
 
 def mend(source: str, format: FeedFormat) -> Mended:
-    """Mends a document that starts at its root element."""
+    """Mends a document that starts at its root element. What follows that element is dropped."""
     writer = _Writer(format)
-    for token in _TOKEN.finditer(source):
-        text, closing, name, attributes, cdata, bracket = token.groups()
-        if closing:
-            writer.end(name.lower())
-        elif name:
-            writer.start(name.lower(), attributes)
-        elif writer.stack and (characters := unescape(text) if text else cdata or bracket):
-            writer.output.append(escape(xml_safe(characters), quote=False))
+    for token in islice(tokens(source), _MOST_TOKENS):
+        if isinstance(token, str):
+            if writer.stack:
+                writer.output.append(escape(token, quote=False))
+        elif token.opens:
+            writer.start(token)
+        else:
+            writer.end(token.name)
         if not writer.stack:
             break
     return writer.finish()
@@ -87,38 +88,43 @@ class _Writer:
         self.stack: list[_Open] = []
         self._is_atom = format == "atom"
         self._open_count: Counter[str] = Counter()
+        # For each prefix as written, our prefixes for the namespaces that it has been bound to.
         self._scopes: defaultdict[str, list[str]] = defaultdict(list)
-        self._own_namespace = ""
+        self._own_namespaces = {""}
         self._misnested = False
 
-    def start(self, written: str, source: str) -> None:
-        if len(self.stack) >= _MAX_DEPTH and written not in _ITEMS:
-            self.output.append(" ")
+    def start(self, tag: Tag) -> None:
+        bindings = self._bindings(tag)
+        name = self._name(tag.name, bindings)
+        self._end_unfinished(name)
+        if len(self.stack) >= _MAX_DEPTH:
             return
-        attributes = attributes_of(source.removesuffix("/")) if source else {}
-        self._end_unfinished(written)
-        declared = [key[6:] for key in attributes if key.partition(":")[0] == "xmlns"]
-        for prefix in declared:
-            self._scopes[prefix].append(attributes.get(f"xmlns:{prefix}", attributes.get("xmlns", "")))
+        for prefix, ours in bindings.items():
+            self._scopes[prefix].append(ours)
         in_prose = bool(self.stack) and self.stack[-1].in_prose
-        name = self._name(written, in_prose)
-        pairs = [f' {k}="{escape(xml_safe(v))}"' for k, v in attributes.items() if k in _KEPT_ATTRIBUTES]
+        if in_prose:
+            name = name.removeprefix(f"{FOREIGN}:")
+        pairs = [
+            f' {key}="{escape(xml_safe(value))}"'
+            for key, value in tag.attributes.items()
+            if key in _KEPT_ATTRIBUTES and len(value) <= 2 * MAX_URL_LENGTH
+        ]
         if not self.stack:
             pairs.append(f'{_DECLARATIONS} xmlns="{ATOM}"' if self._is_atom else _DECLARATIONS)
-        self.stack.append(_Open(written, name, len(self.output), declared, in_prose or name in _PROSE))
-        self._open_count[written] += 1
+        self.stack.append(_Open(tag.name, name, len(self.output), list(bindings), in_prose or name in _PROSE))
+        self._open_count[tag.name] += 1
         self.output.append(f"<{name}{''.join(pairs)}>")
-        if source.endswith("/") or (in_prose and name in _VOID) or len(self.stack) > _MAX_DEPTH + 1:
+        if tag.closes or (in_prose and name in _VOID):
             self._close()
 
     def end(self, written: str) -> None:
-        if not self._open_count[written]:
-            return
-        while self.stack[-1].written != written:
-            self._misnested |= not self._close().in_prose
-        self._close()
+        if self._open_count[written]:
+            while self.stack[-1].written != written:
+                self._abandon()
+            self._close()
 
     def finish(self) -> Mended:
+        """Drops the item or field that a cut-off document ends in."""
         truncated = bool(self.stack)
         unfinished = next((element for element in self.stack if element.name in _ITEMS), None)
         if unfinished is None and len(self.stack) > 1 and self.stack[-1].name != "channel":
@@ -131,15 +137,20 @@ class _Writer:
             self._close()
         return Mended("".join(self.output), truncated, self._misnested)
 
-    def _end_unfinished(self, written: str) -> None:
+    def _end_unfinished(self, name: str) -> None:
         """Supplies the end tags that the start of this element shows to be missing."""
-        if not self.stack or self.stack[-1].name.startswith("cap:"):
-            return
-        if written in _AFTER_PROSE or (written == "link" and self.stack[-1].name == "title"):
-            while self.stack[-1].in_prose:
+        if name in _AFTER_PROSE:
+            while len(self.stack) > 1 and self.stack[-1].in_prose:
                 self._close()
-        if written in _ITEMS:
-            self.end(written)
+        if name in _FIELDS and len(self.stack) > 1 and self.stack[-1].name in _LEAVES:
+            self._close()
+        if name in _ITEMS:
+            while len(self.stack) > 1 and self.stack[-1].name not in ("channel", "items"):
+                self._abandon()
+
+    def _abandon(self) -> None:
+        element = self._close()
+        self._misnested |= not (element.in_prose or element.name in _LEAVES or element.name in _ITEMS)
 
     def _close(self) -> _Open:
         element = self.stack.pop()
@@ -149,21 +160,30 @@ class _Writer:
         self.output.append(f"</{element.name}>")
         return element
 
-    def _name(self, written: str, in_prose: bool) -> str:
+    def _bindings(self, tag: Tag) -> dict[str, str]:
+        declared = {key[6:]: value for key, value in tag.attributes.items() if key[:6] in ("xmlns", "xmlns:")}
+        if not self.stack or (len(self.stack) == 1 and tag.name == "channel"):
+            prefix, _, local = tag.name.rpartition(":")
+            if local != "rdf" and prefix in declared:
+                self._own_namespaces.add(declared[prefix])
+        return {
+            prefix: "" if namespace in self._own_namespaces else prefix_of(namespace)
+            for prefix, namespace in declared.items()
+        }
+
+    def _name(self, written: str, bindings: dict[str, str]) -> str:
         prefix, _, local = written.rpartition(":")
-        scope = self._scopes[prefix]
         if not _NAME.fullmatch(local):
             return f"{FOREIGN}:element"
-        if not self.stack and local == "rdf":
-            return "rdf:RDF"
-        if not self.stack or (local == "channel" and len(self.stack) == 1 and not prefix):
-            self._own_namespace = scope[-1] if scope else ""
-            return local
-        if not scope:
+        if not self.stack:
+            return "rdf:RDF" if local == "rdf" else local
+        if written == "channel":
+            return written
+        if prefix in bindings:
+            ours = bindings[prefix]
+        elif scope := self._scopes[prefix]:
+            ours = scope[-1]
+        else:
             # An undeclared prefix has its usual meaning. The protocol's is not among them.
             ours = prefix if prefix in VOCABULARIES else FOREIGN
-        else:
-            ours = "" if scope[-1] in (self._own_namespace, "") else prefix_of(scope[-1])
-        if not ours or (ours == "atom" and self._is_atom) or (in_prose and ours == FOREIGN):
-            return local
-        return f"{ours}:{local}"
+        return local if not ours or (ours == "atom" and self._is_atom) else f"{ours}:{local}"

@@ -1,0 +1,38 @@
+"""Splits XML into tags and text, however ill-formed it is."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from app.parsing.html_tags import attributes_of
+from app.parsing.text import unescape, xml_safe
+
+# A tag ends before the next "<", or a few more inside one value, so a failed match never scans far.
+_TOKEN = re.compile(
+    r"""([^<]++)
+    | <(/?)([^\W\d][\w.:-]*+)(?![^\s/>])
+      ((?:[^<>=]++|=\s*+(?:"[^"<]*+(?:<[^"<]*+){0,20}+"|'[^'<]*+')?+){0,300}+)>
+    | <!\[CDATA\[(.*?)(?:\]\]>|\Z)
+    | <!--.*?(?:-->|\Z) | <[?!][A-Za-z][^<>]*+>
+    | (<)""",
+    re.S | re.VERBOSE,
+)
+
+
+@dataclass(slots=True)
+class Tag:
+    name: str  # as written, but in lower case
+    attributes: dict[str, str]
+    opens: bool
+    closes: bool
+
+
+def tokens(source: str) -> Iterator[Tag | str]:
+    """Text comes unescaped, a stray "<" or "&" with it. Comments and declarations are dropped."""
+    for token in _TOKEN.finditer(source):
+        text, slash, name, attributes, cdata, bracket = token.groups()
+        if name:
+            found = attributes_of(attributes.removesuffix("/")) if attributes else {}
+            yield Tag(name.lower(), found, not slash, bool(slash) or attributes.endswith("/"))
+        elif characters := unescape(text) if text else cdata or bracket:
+            yield xml_safe(characters)

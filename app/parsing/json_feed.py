@@ -1,6 +1,7 @@
 """JSON Feed 1.0 and 1.1. A value of the wrong type counts as absent."""
 
 import json
+import re
 from typing import Any
 
 from app.parsing.html_text import Markup
@@ -9,12 +10,13 @@ from app.parsing.raw import Link, Media, RawEntry, RawFeed, Text
 
 Object = dict[str, Any]
 
+# Feeds made from templates often end a list with a comma. Strings are matched only to pass over them.
+_STRING_OR_LAST_COMMA = re.compile(r"""("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])""", re.S)
+
 
 def read_json(source: str) -> RawFeed:
-    # Numbers stay as written, since ids are often numeric; raw line breaks in strings are forgiven.
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
     try:
-        feed = decoder.raw_decode(source)[0]
+        feed = _load(source)
     except (ValueError, RecursionError) as error:
         raise ParseError("it is JSON that is broken or cut off") from error
     if not isinstance(feed, dict) or not _is_feed(feed):
@@ -29,6 +31,15 @@ def read_json(source: str) -> RawFeed:
         authors=_authors(feed),
         language=_string(feed, "language"),
     )
+
+
+def _load(source: str) -> object:
+    # Numbers stay as written, since ids are often numeric; raw line breaks in strings are forgiven.
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+    try:
+        return decoder.raw_decode(source)[0]
+    except ValueError:
+        return decoder.raw_decode(_STRING_OR_LAST_COMMA.sub(r"\1", source))[0]
 
 
 def _is_feed(feed: Object) -> bool:

@@ -145,6 +145,11 @@ def test_json_values_of_the_wrong_type_count_as_absent():
     assert card(json_feed(odd, None, "text", title=[])).title == "Still here"
 
 
+def test_json_from_a_careless_template():
+    source = '{"version": "https://jsonfeed.org/version/1", "items": [{"id": 1, "title": "a,]\nb",}, ],}'
+    assert card(source).title == "a,] b"
+
+
 def test_an_embedded_alert_fills_in_its_entry():
     warning = card(
         atom(

@@ -47,7 +47,8 @@ _OWN_LABEL = re.compile(
 )
 _LANGUAGE = re.compile(rb"""(?:language>\s*+|lang=["'])([a-z]{2})\b""", re.I)
 _HIGH_RUN = re.compile(rb"[\x80-\xff]++")
-_HIGH_TEXT = re.compile(rb"[\x80-\xff][^<>]{0,400}")
+# Ends only at bytes that are never the second half of a character.
+_HIGH_TEXT = re.compile(rb"[\x80-\xff][^\0-/<>]*+")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _HEAD = 4096
 _SAMPLE = 65536

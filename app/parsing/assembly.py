@@ -1,5 +1,7 @@
 """A raw feed, from any format, becomes a feed of cards."""
 
+from itertools import islice
+
 from app.parsing.cards import Source, first_line, first_link, make_card
 from app.parsing.identity import DistinctCards
 from app.parsing.images import https_image
@@ -10,6 +12,8 @@ from app.protocol.urls import publisher_of
 
 _MAX_DESCRIPTION = 500
 _MAX_RIGHTS = 300
+# Repeats and empty items do not count towards MAX_ITEMS, but they take time.
+_MOST_TRIED = 5 * MAX_ITEMS
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
@@ -34,7 +38,7 @@ def assemble(raw: RawFeed, url: str) -> Feed:
     source = Source(url, site_url, byline(raw.authors) if raw.authors else None)
     cards = DistinctCards()
     entries = iter(raw.entries)
-    for entry in entries:
+    for entry in islice(entries, _MOST_TRIED):
         if card := make_card(entry, source):
             cards.add(card)
             if len(cards.cards) == MAX_ITEMS:

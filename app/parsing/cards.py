@@ -14,7 +14,7 @@ from app.parsing.raw import Link, Media, RawEntry, Text
 from app.parsing.text import clip, line
 from app.parsing.values import byline, media_type, seconds
 from app.protocol.article_key import key_of
-from app.protocol.urls import publisher_of
+from app.protocol.urls import publisher_of, web_url
 
 _MAX_ALERT_FIELD = 100
 _MAX_AREA = 500
@@ -47,7 +47,8 @@ def make_card(entry: RawEntry, source: Source) -> Card | None:
     card.image_url = card.image_url or _article_image(entry.bodies, url, source)
     if entry.alert:
         _add_alert(card, entry.alert)
-    card.article_url = link(entry.original) if entry.original else card.url
+    # Taken exactly as written, with no mending, so that its key is the one its own server gives it.
+    card.article_url = web_url(entry.original) if entry.original else card.url
     if card.article_url:
         card.article_key = key_of(card.article_url)
     card.shared_at = parse_date(entry.shared_at)

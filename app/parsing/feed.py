@@ -1,6 +1,7 @@
 """Bytes to cards, whatever the feed's format and however it is served."""
 
 import re
+from dataclasses import replace
 
 from app.parsing.assembly import assemble
 from app.parsing.decoding import decode
@@ -9,8 +10,9 @@ from app.parsing.model import Feed, ParseError
 from app.parsing.raw import RawFeed
 from app.parsing.rescue import rescue
 from app.parsing.sniffing import find_root, refuse_binary
-from app.parsing.xml_feed import has_huge_namespace, read_xml
+from app.parsing.xml_feed import read_xml
 from app.parsing.xml_mending import mend
+from app.parsing.xml_tree import has_huge_namespace
 
 _JSON_START = re.compile(r"""[\s\ufeff]*+(?=\{\s*+["}]|\[\s*+[\[{"\]])""")
 
@@ -40,8 +42,18 @@ def _read_any_xml(text: str, url: str) -> tuple[RawFeed, bool]:
     mended = mend(source, format)
     if not mended.source:
         raise ParseError("it is a feed that breaks off in its first tag")
-    raw = rescue(mended.source, format, url) if mended.misnested else None
-    raw = raw or read_xml(mended.source, format, url)
+    raw = read_xml(mended.source, format, url)
+    if raw is None or mended.misnested:
+        rescued = rescue(mended.source, format, url)
+        raw = _patched(raw, rescued, mended.misnested) if raw and rescued else raw or rescued
     if raw is None:
         raise ParseError("it is XML too broken to read")
     return raw, mended.truncated
+
+
+def _patched(raw: RawFeed, rescued: RawFeed, misnested: set[int | None]) -> RawFeed:
+    """feedparser's reading of the broken parts only, so that one bad item changes no other card."""
+    entries, others = list(raw.entries), list(rescued.entries)
+    if len(entries) == len(others):
+        entries = [others[number] if number in misnested else entry for number, entry in enumerate(entries)]
+    return replace(rescued if None in misnested else raw, entries=entries or others)

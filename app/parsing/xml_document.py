@@ -1,5 +1,6 @@
 """Reading values from a feed's element tree."""
 
+from functools import cached_property
 from html import escape
 
 from lxml import etree
@@ -24,9 +25,13 @@ class Document:
     def __init__(self, names: Names, url: str, source: str) -> None:
         self.names = names
         self.has_bases = "xml:base" in source
-        self.may_have_alerts = "emergency:cap:" in source
+        self._source = source
         self._url = url
         self._bases: dict[Element, str | None] = {}
+
+    @cached_property
+    def may_have_alerts(self) -> bool:
+        return "emergency:cap:" in self._source
 
     def children(self, parent: Element) -> Children:
         names = self.names

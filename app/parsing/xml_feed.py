@@ -1,33 +1,19 @@
 """RSS, RSS 1.0 and Atom, from a well-formed document."""
 
-import re
-
-from lxml import etree
-
 from app.parsing.model import FeedFormat, ParseError
 from app.parsing.namespaces import RDF, Names, split_tag
 from app.parsing.raw import Link, RawFeed
 from app.parsing.xml_document import Children, Document, Element, first_text, relation, text_of
 from app.parsing.xml_entry import read_entry
+from app.parsing.xml_tree import parse_tree
 
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
-# lxml spells out an element's namespace each time its tag is read, so a huge one would take quadratic time.
-_HUGE_NAMESPACE = re.compile(r"""xmlns(?:[^=<>]{300}|[^=<>]*+=\s*+(?:"[^"]{300}|'[^']{300}))""")
-
-
-def has_huge_namespace(source: str) -> bool:
-    return _HUGE_NAMESPACE.search(source) is not None
 
 
 def read_xml(source: str, format: FeedFormat, url: str) -> RawFeed | None:
     """The feed in a document that starts at its root element; None when it is not well-formed."""
-    # A parser of its own, since threads would queue for a shared one.
-    parser = etree.XMLParser(
-        encoding="utf-8", resolve_entities=False, remove_comments=True, remove_pis=True, collect_ids=False
-    )
-    try:
-        root = etree.fromstring(source.encode(), parser)
-    except (etree.XMLSyntaxError, UnicodeEncodeError):
+    root = parse_tree(source)
+    if root is None:
         return None
     channel = root if format == "atom" else _channel(root)
     # RSS has no namespace, yet publishers put it in many. Whichever the channel is in counts as none.

@@ -53,8 +53,9 @@ _FIELDS = _LEAVES | _PROSE | word_set("author media:content")
 class Mended:
     source: str
     truncated: bool
-    # An unknown element was never closed, so the fields after it have landed inside it.
-    misnested: bool
+    # Where an unknown element was never closed, so that the fields after it have landed inside it:
+    # the numbers of those items, from 0, and None for the feed's own fields.
+    misnested: set[int | None]
 
 
 @dataclass(slots=True)
@@ -91,7 +92,8 @@ class _Writer:
         # For each prefix as written, our prefixes for the namespaces that it has been bound to.
         self._scopes: defaultdict[str, list[str]] = defaultdict(list)
         self._own_namespaces = {""}
-        self._misnested = False
+        self._misnested: set[int | None] = set()
+        self._items_begun = 0
 
     def start(self, tag: Tag) -> None:
         bindings = self._bindings(tag)
@@ -147,10 +149,13 @@ class _Writer:
         if name in _ITEMS:
             while len(self.stack) > 1 and self.stack[-1].name not in ("channel", "items"):
                 self._abandon()
+            self._items_begun += 1
 
     def _abandon(self) -> None:
         element = self._close()
-        self._misnested |= not (element.in_prose or element.name in _LEAVES or element.name in _ITEMS)
+        if not (element.in_prose or element.name in _LEAVES or element.name in _ITEMS):
+            in_item = any(outer.name in _ITEMS for outer in self.stack[:4])
+            self._misnested.add(self._items_begun - 1 if in_item else None)
 
     def _close(self) -> _Open:
         element = self.stack.pop()

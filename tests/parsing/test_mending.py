@@ -6,7 +6,7 @@ from tests.parsing.documents import NAMESPACES, atom, card, item, read, rss
 
 ARTICLE = "https://news.example/?a=1&copy=2"
 FIRST = item(
-    '<guid isPermaLink="false">1</guid><enclosure url="https://journal.example/1.mp3" type="audio/mpeg"/>'
+    '<guid>1</guid><enclosure url="https://journal.example/1.mp3" type="audio/mpeg"/>'
     "<description>&lt;p>Salt &amp;amp; sand&lt;br>at 3 &amp;lt; 4&lt;/p></description>"
     "<dc:creator>Zoë</dc:creator><pubDate>Wed, 04 Mar 2026 05:06:07 GMT</pubDate>"
     "<reader:original>https://news.example/?a=1&amp;copy=2</reader:original>"
@@ -46,6 +46,7 @@ FAULTS = {
     "an unclosed title": ("🌊</title>", "🌊"),
     "an unclosed item": ("</item><item>", "<item>"),
     "an unclosed unknown element": ("<item>", "<item><wrapper>"),
+    "an unclosed element in the channel": ("<channel>", "<channel><wrapper>"),
     "a foreign element with a familiar name": ("<item>", '<item><title xmlns="urn:x">No</title>'),
     "a huge namespace": ("<item>", f'<item xmlns:x="urn:{"x" * 500}"><x:link>/no</x:link>'),
     "deep nesting": ("<guid", f"{'<x>' * 3000}{'</x>' * 3000}<guid"),

@@ -36,6 +36,7 @@ class Hub:
         self.fetcher = Fetcher(settings)
         self._clock = clock
         migrate(self.db)
+        self.opened_at = self.now()
 
     def now(self) -> datetime:
         """The time, to the millisecond that the database keeps."""

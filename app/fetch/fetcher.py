@@ -25,6 +25,9 @@ PRODUCT = "RSSNetworkHub"
 DEADLINE_SECONDS = 10
 MAX_REDIRECTS = 5
 MAX_FEED_BYTES = 2 * 1024 * 1024
+FEED_TYPES = (
+    "application/rss+xml, application/atom+xml, application/feed+json, application/xml;q=0.9, */*;q=0.8"
+)
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _PERMANENT = (301, 308)
@@ -60,19 +63,20 @@ class Fetcher:
         *,
         accept: str = "*/*",
         known: Validators | None = None,
+        known_at: str | None = None,
         for_crawl: bool = False,
         check_redirect: Callable[[Target], None] | None = None,
     ) -> Reply:
-        """Read up to `limit` bytes. Any status is a reply; `check_redirect` may raise to refuse a hop."""
-        headers = self._headers | {"Accept": accept}
-        if known and known.etag:
-            headers["If-None-Match"] = known.etag
-        if known and known.last_modified:
-            headers["If-Modified-Since"] = known.last_modified
+        """Read up to `limit` bytes. Any status is a reply; `check_redirect` may raise to refuse a hop.
 
+        The request is conditional on `known`: at every hop, or only at `known_at` if that is given.
+        """
+        headers = self._headers | {"Accept": accept}
+        conditional = headers | (known.conditions() if known else {})
         target, attempt, permanent = target_of(url), self._attempt(), True
         for hop in range(MAX_REDIRECTS + 1):
-            reply = self._exchange(target, _request("GET", target, headers), limit, attempt, for_crawl)
+            request = _request("GET", target, conditional if known_at in (None, target.href) else headers)
+            reply = self._exchange(target, request, limit, attempt, for_crawl)
             if reply.status not in _REDIRECTS:
                 return replace(reply, moved=True) if hop and permanent else reply
             permanent = permanent and reply.status in _PERMANENT

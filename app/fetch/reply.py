@@ -22,6 +22,10 @@ class Validators(NamedTuple):
     last_modified: str | None = None
     digest: str | None = None
 
+    def conditions(self) -> dict[str, str]:
+        headers = {"If-None-Match": self.etag, "If-Modified-Since": self.last_modified}
+        return {name: value for name, value in headers.items() if value}
+
 
 @dataclass(frozen=True)
 class Reply:

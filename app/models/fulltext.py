@@ -5,7 +5,7 @@ Text is folded into terms before it is stored, so both databases only ever split
 
 from collections.abc import Sequence
 
-from sqlalchemy import Select, Text, cast, column, func, literal_column, select, table, text
+from sqlalchemy import ColumnElement, Select, Text, cast, column, func, literal_column, select, table, text
 from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.orm import Session
 
@@ -23,19 +23,22 @@ def is_modelled(name: str | None, *_: object) -> bool:
     return "_fulltext" not in (name or "")
 
 
-def newest_matches(session: Session, model: Searchable, terms: Sequence[str], limit: int) -> Select[int]:
+def newest_matches(
+    session: Session, model: Searchable, terms: Sequence[str], limit: int, shown: ColumnElement[bool]
+) -> Select[int]:
     """Ids of the newest rows that have a word beginning with each term. Terms hold no punctuation."""
     if session.get_bind().dialect.name == "sqlite":
-        index = f"{model.__tablename__}_fulltext"
-        query = " AND ".join(_beginning_with(session, index, term) for term in terms)
-        rowid = column("rowid", Server.id.type)
-        found = select(rowid).select_from(table(index)).where(column(index).op("MATCH")(query))
-        return found.order_by(rowid.desc()).limit(limit)
+        name = f"{model.__tablename__}_fulltext"
+        index = table(name, column("rowid"), column(name))
+        query = " AND ".join(_beginning_with(session, name, term) for term in terms)
+        # The "+ 0" makes the index drive the join.
+        found = select(model.id).join_from(index, model, model.id == index.c.rowid + 0)
+        return (
+            found.where(index.c[name].op("MATCH")(query), shown).order_by(index.c.rowid.desc()).limit(limit)
+        )
     words = func.array_to_tsvector(func.string_to_array(model.terms, literal_column("' '", Text)))
     wanted = cast(" & ".join(f"'{term}':*" for term in terms), TSQUERY)
-    return (
-        select(model.id).where(words.op("@@")(wanted)).order_by(model.id.desc()).limit(limit).correlate(None)
-    )
+    return select(model.id).where(words.op("@@")(wanted), shown).order_by(model.id.desc()).limit(limit)
 
 
 def _beginning_with(session: Session, index: str, prefix: str) -> str:

@@ -21,7 +21,9 @@ class WebFeed(Base):
     about: Mapped[dict[str, Any]] = mapped_column(default=dict)  # a Preview's fields, less the items
     read_url: Mapped[str | None]  # where the stored copy really came from, after any redirect
     moved_to: Mapped[str | None]  # this row is then only a signpost
-    page_links: Mapped[dict[str, Any]] = mapped_column(default=dict)  # for a web page: the feeds it names
+    page: Mapped[dict[str, Any]] = mapped_column(
+        default=dict
+    )  # for a web page: its `url`, and its feed `links`
 
     etag: Mapped[str | None]
     last_modified: Mapped[str | None]
@@ -81,3 +83,11 @@ class Visit(Base):
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), primary_key=True)
     latest_at: Mapped[datetime]
     previous_at: Mapped[datetime | None]
+
+
+class RobotsFile(Base):
+    __tablename__ = "robots_files"
+
+    origin: Mapped[str] = mapped_column(primary_key=True)
+    text: Mapped[str | None]  # None while the server fails to give one
+    expires_at: Mapped[datetime]

@@ -336,7 +336,7 @@ def _create_reading() -> None:
         sa.Column("about", sa.JSON, nullable=False),
         sa.Column("read_url", TEXT),
         sa.Column("moved_to", TEXT),
-        sa.Column("page_links", sa.JSON, nullable=False),
+        sa.Column("page", sa.JSON, nullable=False),
         sa.Column("etag", TEXT),
         sa.Column("last_modified", TEXT),
         sa.Column("digest", TEXT),
@@ -391,6 +391,12 @@ def _create_reading() -> None:
         sa.Column("user_id", NUMBER, sa.ForeignKey("users.id", ondelete="CASCADE"), primary_key=True),
         sa.Column("latest_at", INSTANT, nullable=False),
         sa.Column("previous_at", INSTANT),
+    )
+    op.create_table(
+        "robots_files",
+        sa.Column("origin", TEXT, primary_key=True),
+        sa.Column("text", TEXT),
+        sa.Column("expires_at", INSTANT, nullable=False),
     )
 
 

@@ -1,0 +1,85 @@
+"""The audit log: who decided what, when and why."""
+
+import logging
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from sqlalchemy.orm import Session
+
+from app.models.moderation import AuditEntry
+
+log = logging.getLogger(__name__)
+
+
+class Source(StrEnum):
+    CONSOLE = "console"
+    COMMAND_LINE = "command line"
+    OPERATOR = "operator"
+    CRAWLER = "crawler"
+
+
+class Action(StrEnum):
+    """Each reads as "<actor> <action> <target>"."""
+
+    APPLIED = "applied for"
+    WITHDREW = "withdrew"
+    DELISTED = "delisted"
+    RELISTED = "relisted"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    REOPENED = "reopened"
+    SUSPENDED = "suspended"
+    RESTORED = "restored"
+    FLAGGED = "flagged"
+    CLEARED_FLAG = "cleared the flag on"
+    NOTED = "left a note on"
+    REQUESTED_CRAWL = "asked for a crawl of"
+    HID = "hid"
+    UNHID = "unhid"
+    BLOCKED = "blocked"
+    UNBLOCKED = "unblocked"
+    DISMISSED_REPORT = "dismissed a report on"
+    EDITED = "edited"
+    PROMOTED = "made a moderator of"
+    DEMOTED = "took moderation from"
+    DISABLED = "disabled"
+    ENABLED = "enabled"
+    ISSUED_RESET = "issued a reset link for"
+    REMOVED = "removed the account"
+
+
+class Actor(NamedTuple):
+    source: Source
+    name: str
+
+
+OPERATOR = Actor(Source.OPERATOR, "the operator")
+CRAWLER = Actor(Source.CRAWLER, "the crawler")
+
+
+def log_action(
+    session: Session,
+    now: datetime,
+    actor: Actor,
+    action: Action,
+    target: str,
+    *,
+    domain: str | None = None,
+    reason: str | None = None,
+    note: str | None = None,
+) -> None:
+    """Add an entry in the transaction that makes the change, so that neither exists without the other."""
+    log.info("%s %s %s (%s)", actor.name, action, target, actor.source)
+    session.add(
+        AuditEntry(
+            at=now,
+            source=actor.source,
+            actor=actor.name,
+            action=action,
+            target=target,
+            domain=domain,
+            reason=reason,
+            note=note,
+        )
+    )

@@ -1,0 +1,71 @@
+"""What the clock does to servers that cannot be read, unless the fault looks like the hub's own."""
+
+import logging
+from datetime import datetime, timedelta
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from app.audit import CRAWLER, Action, log_action
+from app.directory.listings import relist
+from app.directory.notices import notify
+from app.directory.states import HIDDEN_AFTER, State, health_of
+from app.directory.transitions import make_due
+from app.models.base import EPOCH
+from app.models.directory import Server
+from app.models.state import hub_state
+
+FEWEST_FOR_OUTAGE = 5
+SHARE_FOR_OUTAGE = 0.8
+_OVERDUE = timedelta(days=2)
+
+log = logging.getLogger(__name__)
+
+
+def looks_like_outage(failing: int, servers: int) -> bool:
+    return servers >= FEWEST_FOR_OUTAGE and failing >= SHARE_FOR_OUTAGE * servers
+
+
+def age_servers(session: Session, now: datetime) -> None:
+    listed = Server.state == State.LISTED
+    failing = session.scalars(select(Server).where(listed, Server.failures > 0)).all()
+    # Dormant servers failed long ago, each in its own time, and say nothing about today.
+    awake = select(func.count()).where(listed, ~Server.dormant)
+    servers = session.scalar(awake) or 0
+    # After downtime the first few failures come in before the rest have been tried.
+    untried = session.scalar(awake.where(Server.failures == 0, Server.last_good_at < now - _OVERDUE)) or 0
+    newly_failing = [server for server in failing if not server.dormant]
+
+    _track_outage(session, newly_failing, servers, now)
+    may_hide = not looks_like_outage(len(newly_failing) + untried, servers)
+    for server in failing:
+        health = health_of(server.failures, server.last_good_at, now)
+        hide = may_hide and _is_lost(server, now)
+        if hide:
+            server.dormant = True
+            why = f"Unreachable for {HIDDEN_AFTER.days} days. One good read shows its people again."
+            log_action(session, now, CRAWLER, Action.HID, server.name, domain=server.domain, reason=why)
+        if hide or health != server.health:
+            server.health = health
+            relist(session, server, now)
+
+
+def _is_lost(server: Server, now: datetime) -> bool:
+    about_to_be_retried = server.next_crawl_at == EPOCH
+    return not server.dormant and not about_to_be_retried and now - server.last_good_at > HIDDEN_AFTER
+
+
+def _track_outage(session: Session, failing: list[Server], servers: int, now: datetime) -> None:
+    state, outage = hub_state(session), looks_like_outage(len(failing), servers)
+    if outage and state.outage_since is None:
+        state.outage_since = now
+        warning = (
+            f"{len(failing)} of {servers} servers are failing at once, so the fault is probably the hub's own"
+            " network, DNS or clock. Nobody is hidden while this lasts."
+        )
+        log.warning(warning)
+        notify(session, now, warning)
+    elif not outage and state.outage_since:
+        state.outage_since = None
+        for server in failing:
+            make_due(server)  # each gets a fair try before it can be hidden

@@ -1,0 +1,93 @@
+"""Visible articles, and who shared them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from app.directory.browse.paging import Page, window
+from app.directory.browse.people import people_by_id
+from app.directory.visibility import is_visible
+from app.models.directory import Article, Person, Share, Trend
+
+FACES = 3
+
+
+@dataclass(frozen=True)
+class Story:
+    """An article with a few of its sharers, and its place when it is shown as trending."""
+
+    article: Article
+    faces: list[Person]
+    trend: Trend | None = None
+
+
+def find_article(session: Session, key: str) -> Article | None:
+    article = session.scalar(select(Article).where(Article.key == key))
+    return article if article and article.visible else None
+
+
+def stories(session: Session, articles: Sequence[Article], trends: Sequence[Trend] = ()) -> list[Story]:
+    people = people_by_id(session, (id for article in articles for id in article.latest_sharers[:FACES]))
+    places = {trend.article_id: trend for trend in trends}
+    result = []
+    for article in articles:
+        trend = places.get(article.id)
+        sharers = article.latest_sharers[: min(FACES, trend.people_count) if trend else FACES]
+        result.append(Story(article, [people[id] for id in sharers if id in people], trend))
+    return result
+
+
+def trends_of(session: Session, window_name: str, limit: int | None = None) -> list[Trend]:
+    ranking = select(Trend).where(Trend.window == window_name).order_by(Trend.place).limit(limit)
+    return [trend for trend in session.scalars(ranking) if trend.article.visible]
+
+
+def trending_stories(session: Session, trends: Sequence[Trend]) -> list[Story]:
+    return stories(session, [trend.article for trend in trends], trends)
+
+
+def latest_stories(session: Session, count: int) -> list[Story]:
+    latest = select(Article).where(Article.visible).order_by(Article.last_shared_at.desc()).limit(count)
+    return stories(session, session.scalars(latest).all())
+
+
+def sharers_of(session: Session, article: Article, page: int, size: int) -> Page[tuple[Person, Share]]:
+    """One share a person, newest first."""
+    number, offset = window(page, size, article.people_count)
+    firsts = (
+        select(func.min(Share.id))
+        .join(Person, Person.id == Share.person_id)
+        .where(Share.article_id == article.id, is_visible(Person))
+        .group_by(Share.shared_at, Share.person_id)
+        .order_by(Share.shared_at.desc(), Share.person_id.desc())
+    )
+    shares = _shares_in_order(session, session.scalars(firsts.offset(offset).limit(size)).all())
+    people = people_by_id(session, (share.person_id for share in shares))
+    pairs = [(people[share.person_id], share) for share in shares if share.person_id in people]
+    return Page(pairs, number, size, article.people_count)
+
+
+def latest_shares(session: Session, person: Person, count: int) -> list[tuple[Share, Article]]:
+    """One share an article, newest first."""
+    firsts = (
+        select(func.min(Share.id))
+        .join(Article, Article.id == Share.article_id)
+        .where(Share.person_id == person.id, is_visible(Article))
+        .group_by(Share.shared_at, Share.article_id)
+        .order_by(Share.shared_at.desc(), Share.article_id.desc())
+    )
+    shares = _shares_in_order(session, session.scalars(firsts.limit(count)).all())
+    articles = articles_by_id(session, (share.article_id for share in shares))
+    return [(share, articles[share.article_id]) for share in shares if share.article_id in articles]
+
+
+def articles_by_id(session: Session, ids: Iterable[int]) -> dict[int, Article]:
+    found = session.scalars(select(Article).where(Article.id.in_(set(ids))))
+    return {article.id: article for article in found if article.visible}
+
+
+def _shares_in_order(session: Session, ids: Sequence[int]) -> list[Share]:
+    shares = {share.id: share for share in session.scalars(select(Share).where(Share.id.in_(ids)))}
+    return [shares[id] for id in ids if id in shares]

@@ -1,0 +1,29 @@
+"""One numbered page of a longer list."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: Sequence[T]
+    number: int
+    size: int
+    total: int
+
+    @property
+    def last(self) -> int:
+        return last_page(self.total, self.size)
+
+
+def last_page(total: int, size: int) -> int:
+    return max(1, -(-total // size))
+
+
+def window(asked: int, size: int, total: int) -> tuple[int, int]:
+    """The nearest page that exists, and its offset."""
+    number = min(max(asked, 1), last_page(total, size))
+    return number, (number - 1) * size

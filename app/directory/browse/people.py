@@ -1,0 +1,71 @@
+"""Visible people."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session, selectinload
+
+from app.directory.browse.paging import Page, window
+from app.directory.browse.servers import network_totals
+from app.models.directory import Article, Person, Server
+
+PEOPLE_ORDERS = {
+    "active": (Person.active_at.desc(), Person.id.desc()),
+    "name": (Person.sort_name, Person.id),
+    "newest": (Person.id.desc(),),
+}
+_CANDIDATES = 200
+
+
+def find_person(session: Session, server: str, handle: str) -> Person | None:
+    server_id = select(Server.id).where(Server.name == server).correlate(None).scalar_subquery()
+    person = session.scalar(select(Person).where(Person.server_id == server_id, Person.handle == handle))
+    return person if person and person.visible else None
+
+
+def people_by_id(session: Session, ids: Iterable[int], *, with_feeds: bool = False) -> dict[int, Person]:
+    people = select(Person).where(Person.id.in_(set(ids)))
+    found = session.scalars(people.options(selectinload(Person.feeds)) if with_feeds else people)
+    return {person.id: person for person in found if person.visible}
+
+
+def people_in_order(session: Session, ids: Sequence[int]) -> list[Person]:
+    people = people_by_id(session, ids)
+    return [people[id] for id in ids if id in people]
+
+
+def list_people(session: Session, order: str, server: Server | None, page: int, size: int) -> Page[Person]:
+    total = server.people_count if server else network_totals(session).people
+    number, offset = window(page, size, total)
+    ids = _visible_ids(order).where(*([Person.server_id == server.id] if server else []))
+    # Skipping to a deep page walks the index alone; only that page's people are loaded.
+    return Page(
+        people_in_order(session, session.scalars(ids.offset(offset).limit(size)).all()), number, size, total
+    )
+
+
+def people_to_follow(session: Session, count: int) -> list[Person]:
+    """Recently active people, from as many servers as possible."""
+    recent = session.execute(_visible_ids("active").add_columns(Person.server_id).limit(_CANDIDATES)).all()
+    seen: Counter[int] = Counter()
+    turn = {}
+    for person_id, server_id in recent:
+        turn[person_id] = seen[server_id]
+        seen[server_id] += 1
+    return people_in_order(session, sorted(turn, key=turn.__getitem__)[:count])
+
+
+def kindred(
+    session: Session, person: Person, articles: Iterable[Article], count: int
+) -> list[tuple[Person, int]]:
+    """Who else lately shared the most of these articles, and how many."""
+    overlap = Counter(id for article in articles for id in article.latest_sharers if id != person.id)
+    return [
+        (other, overlap[other.id])
+        for other in people_in_order(session, [id for id, _ in overlap.most_common(count)])
+    ]
+
+
+def _visible_ids(order: str) -> Select[int]:
+    return select(Person.id).where(Person.visible).order_by(*PEOPLE_ORDERS[order])

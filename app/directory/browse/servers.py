@@ -1,0 +1,49 @@
+"""Listed servers, and any server's status."""
+
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from app.directory.browse.paging import Page, window
+from app.directory.states import State
+from app.directory.visibility import is_visible
+from app.models.directory import Person, Server, SharedFeed
+
+LISTED = Server.state == State.LISTED
+SERVER_ORDERS = {
+    "people": (Server.people_count.desc(), Server.id.desc()),
+    "name": (Server.sort_title, Server.id),
+    "newest": (Server.state_since.desc(), Server.id.desc()),
+}
+MOST_TROUBLED_FEEDS = 100
+
+
+class Totals(NamedTuple):
+    servers: int
+    people: int
+
+
+def network_totals(session: Session) -> Totals:
+    servers, people = session.execute(select(func.count(), func.sum(Server.people_count)).where(LISTED)).one()
+    return Totals(servers, int(people or 0))
+
+
+def find_listed(session: Session, name: str) -> Server | None:
+    return session.scalar(select(Server).where(Server.name == name, LISTED))
+
+
+def list_servers(session: Session, order: str, page: int, size: int) -> Page[Server]:
+    total = session.scalar(select(func.count()).where(LISTED)) or 0
+    number, offset = window(page, size, total)
+    servers = select(Server).where(LISTED).order_by(*SERVER_ORDERS[order]).offset(offset).limit(size)
+    return Page(session.scalars(servers).all(), number, size, total)
+
+
+def troubled_feeds(session: Session, server: Server) -> Page[SharedFeed]:
+    """Visible people's feeds that failed or lost items at their last read."""
+    theirs = (SharedFeed.server_id == server.id, SharedFeed.troubled, is_visible(Person))
+    feeds = select(SharedFeed).join(Person, Person.id == SharedFeed.person_id).where(*theirs)
+    total = session.scalar(feeds.with_only_columns(func.count(SharedFeed.id))) or 0
+    first = session.scalars(feeds.order_by(SharedFeed.id).limit(MOST_TROUBLED_FEEDS)).all()
+    return Page(first, 1, MOST_TROUBLED_FEEDS, total)

@@ -1,0 +1,1 @@
+"""The daily crawl of listed servers."""

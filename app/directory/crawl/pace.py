@@ -1,0 +1,22 @@
+"""When a server is next read. Pure functions."""
+
+from datetime import datetime, timedelta
+
+from app.directory.registration.table import GRACE
+from app.fetch.backoff import backoff
+
+INTERVAL = timedelta(days=1)
+LONGEST_TURN = timedelta(minutes=10)
+REST_BETWEEN_TURNS = timedelta(minutes=10)
+
+
+def next_crawl(failures: int, feeds_left: bool, now: datetime) -> datetime:
+    if failures:
+        return now + backoff(failures)
+    return now + (REST_BETWEEN_TURNS if feeds_left else INTERVAL)
+
+
+def next_look_for_missing(missing_since: datetime, now: datetime) -> datetime | None:
+    """A record can go missing by accident, so it is looked for daily until the grace runs out."""
+    end = missing_since + GRACE
+    return min(now + INTERVAL, end) if now < end else None

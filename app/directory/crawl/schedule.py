@@ -1,0 +1,113 @@
+"""The crawl's bookkeeping on a server: claiming it, planning its turn, and setting the next one."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, and_, func, or_, select, update
+from sqlalchemy.orm import Session, undefer_group
+
+from app.audit import CRAWLER
+from app.directory.crawl.pace import LONGEST_TURN, next_crawl, next_look_for_missing
+from app.directory.crawl.turn import FeedToRead, Turn
+from app.directory.registration.intake import find_server, is_overtaken, known_of, step_for, take_step
+from app.directory.registration.publication import Publication
+from app.directory.registration.table import Finding, Step
+from app.directory.states import State
+from app.directory.visibility import is_blocked
+from app.fetch.reply import Validators
+from app.hub import Hub
+from app.models.base import EPOCH
+from app.models.directory import Server, SharedFeed
+from app.models.leases import is_free
+
+# Only a process that hangs needs this; a dead one's leases are freed at once.
+_LEASE = LONGEST_TURN + timedelta(minutes=10)
+
+
+def is_due(now: datetime) -> ColumnElement[bool]:
+    return and_(Server.next_crawl_at <= now, or_(Server.not_before.is_(None), Server.not_before <= now))
+
+
+def count_due(hub: Hub) -> int:
+    """How many servers are due, those being read included."""
+    with hub.db.read() as session:
+        return session.scalar(select(func.count()).where(is_due(hub.now()))) or 0
+
+
+def make_all_due(hub: Hub) -> None:
+    with hub.db.write() as session:
+        listed = update(Server).where(Server.state == State.LISTED)
+        session.execute(listed.values(next_crawl_at=hub.now(), round_began_at=None))
+
+
+def claim_turns(hub: Hub, most: int) -> list[Turn]:
+    hub.leases.free_abandoned(Server)
+    holder, now = hub.leases.holder(), hub.now()
+    due = select(Server).where(is_due(now), is_free(Server, now)).order_by(Server.next_crawl_at, Server.id)
+    with hub.db.read() as session:
+        if session.scalar(due.with_only_columns(Server.id).limit(1)) is None:
+            return []
+    with hub.db.write() as session:
+        servers = session.scalars(due.options(undefer_group("read")).limit(most)).all()
+        for server in servers:
+            server.holder, server.held_until = holder, now + _LEASE
+        return [Turn(server.name, known_of(server), ends_at=now + LONGEST_TURN) for server in servers]
+
+
+def plan_turn(session: Session, turn: Turn, found: Publication, now: datetime) -> list[FeedToRead]:
+    """Store the documents and name the feeds to read. The state may have changed since the claim."""
+    server = find_server(session, turn.server)
+    if server is None or server.state not in (State.LISTED, State.DELISTED):
+        return []
+    server.last_crawl_at, turn.retry_at = now, found.retry_at
+    if not is_overtaken(server, found, now) and known_of(server) == turn.known:
+        step = step_for(server, found, now)
+        if step == Step.REFUSE_DOCUMENTS:
+            server.failures, server.error = server.failures + 1, "\n".join(found.problems)
+        elif step != Step.APPLY and not (step == Step.RELIST and is_blocked(session, server.name)):
+            turn.departed = take_step(session, server, step, found, CRAWLER, now)
+    if server.state != State.LISTED:
+        return []
+    server.next_crawl_at = now  # no longer at the head of the queue: `end_turn` can tell if it is put back
+    return _feeds_left(session, server) if found.finding == Finding.VALID else []
+
+
+def no_longer_listed(session: Session, names: set[str]) -> set[str]:
+    return names - set(
+        session.scalars(select(Server.name).where(Server.name.in_(names), Server.state == State.LISTED))
+    )
+
+
+def end_turn(session: Session, turn: Turn, holder: int, now: datetime) -> None:
+    server = session.scalar(select(Server).where(Server.name == turn.server, Server.holder == holder))
+    if server is None:
+        return
+    server.holder, server.not_before = None, turn.retry_at
+    if server.state == State.DELISTED and server.missing_since:
+        server.next_crawl_at = next_look_for_missing(server.missing_since, now)
+    elif server.state == State.LISTED and server.next_crawl_at != EPOCH:
+        server.next_crawl_at = next_crawl(server.failures, bool(turn.feeds), now)
+        if not turn.feeds and not server.failures:
+            server.round_began_at = None
+
+
+def release_turns(hub: Hub, turns: set[Turn]) -> None:
+    """Give back unfinished turns. They stay due, and go on from the feeds not yet read."""
+    mine = (Server.name.in_([turn.server for turn in turns]), Server.holder == hub.leases.holder())
+    with hub.db.write() as session:
+        session.execute(update(Server).where(*mine).values(holder=None))
+
+
+def _feeds_left(session: Session, server: Server) -> list[FeedToRead]:
+    """Those not yet read in this round, which may take several turns; the longest unread first."""
+    feeds = (
+        select(
+            SharedFeed.id, SharedFeed.xml_url, SharedFeed.etag, SharedFeed.last_modified, SharedFeed.digest
+        )
+        .where(SharedFeed.server_id == server.id)
+        .order_by(SharedFeed.read_at, SharedFeed.id)
+    )
+    if server.round_began_at:
+        feeds = feeds.where(SharedFeed.read_at < server.round_began_at)
+    else:
+        server.round_began_at = server.last_crawl_at
+    return [FeedToRead(row.id, row.xml_url, Validators(*row[2:])) for row in session.execute(feeds)]

@@ -1,0 +1,179 @@
+"""Making the stored shares of a batch of feeds match what was read, writing only what differs."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy.orm import Session
+
+from app.directory.crawl.shared_feed import FeedCopy, Item
+from app.directory.people_mirror import ShareTimes, refresh_activity
+from app.directory.states import State
+from app.directory.trends.articles import article_row
+from app.directory.trends.summary import Sharing
+from app.directory.trends.unsettled import unsettle
+from app.directory.visibility import load_hidden
+from app.models.base import chunks
+from app.models.directory import Article, Person, Server, Share, SharedFeed
+from app.models.state import mark_changed
+
+_TEXT = Item._fields[1:]
+
+
+@dataclass(frozen=True)
+class FeedRead:
+    feed_id: int
+    url: str
+    copy: FeedCopy
+    departed: ShareTimes  # shared by all the reads of one server's turn
+
+
+def mirror_feeds(session: Session, reads: list[FeedRead], now: datetime) -> None:
+    """A read is dropped if its feed went, or its server stopped being listed, while it was fetched."""
+    rows = session.execute(
+        select(
+            SharedFeed.id, SharedFeed.xml_url, SharedFeed.warning, SharedFeed.person_id, SharedFeed.server_id
+        )
+        .add_columns(Person.visible, Server.domain)
+        .join(Person, Person.id == SharedFeed.person_id)
+        .join(Server, Server.id == SharedFeed.server_id)
+        .where(SharedFeed.id.in_([read.feed_id for read in reads]), Server.state == State.LISTED)
+    )
+    feeds = {row.id: row for row in rows}
+    wanted = [read for read in reads if read.feed_id in feeds and feeds[read.feed_id].xml_url == read.url]
+    if wanted:
+        outcomes = [_outcome(read, feeds[read.feed_id].warning, now) for read in wanted]
+        session.connection().execute(update(SharedFeed).where(SharedFeed.id == bindparam("feed")), outcomes)
+    if changed := [read for read in wanted if read.copy.items is not None]:
+        _Mirror(session, changed, feeds).write()
+
+
+def _outcome(read: FeedRead, old_warning: str | None, now: datetime) -> dict[str, object]:
+    copy = read.copy
+    warning = old_warning if copy.items is None else copy.warning
+    state = {"read_at": now, "error": copy.error, "warning": warning, "troubled": bool(copy.error or warning)}
+    return {"feed": read.feed_id, **copy.validators._asdict(), **state}
+
+
+class _Mirror:
+    def __init__(self, session: Session, reads: list[FeedRead], feeds: dict[int, Any]) -> None:
+        self._session, self._reads, self._feeds = session, reads, feeds
+        self._people = {feeds[read.feed_id].person_id for read in reads}
+        self._article_ids = self._stored_articles()
+        self._touched: set[int] = set()  # stored articles whose shares change
+
+    def write(self) -> None:
+        stored_times = self._stored_times()
+        times = self._earliest_times(stored_times)
+        added, changed, removed = self._differences(times)
+        self._add_articles(added)
+        connection = self._session.connection()
+        for ids in chunks(removed):
+            connection.execute(delete(Share).where(Share.id.in_(ids)))
+        if changed:
+            connection.execute(update(Share).where(Share.id == bindparam("share")), changed)
+        self._move_back(stored_times, times)
+        if added:
+            connection.execute(insert(Share), [self._share_row(*addition) for addition in added])
+        for ids in chunks(self._touched):
+            unsettle(self._session, select(Article.id).where(Article.id.in_(ids)))
+        if added or self._touched:
+            refresh_activity(self._session, self._people)
+            mark_changed(self._session)
+
+    def _stored_articles(self) -> dict[str, int]:
+        ids: dict[str, int] = {}
+        for keys in chunks({key for read in self._reads for key in read.copy.items or ()}):
+            ids.update(
+                self._session.execute(select(Article.key, Article.id).where(Article.key.in_(keys))).all()
+            )
+        return ids
+
+    def _stored_times(self) -> ShareTimes:
+        """When these people shared these articles, through any of their feeds."""
+        times: ShareTimes = {}
+        theirs = select(Share.person_id, Share.article_id, Share.shared_at).where(
+            Share.person_id.in_(self._people)
+        )
+        for ids in chunks(self._article_ids.values()):
+            # The "+ 0" keeps the planner on the person's index: an article can have far more shares.
+            rows = self._session.execute(theirs.where((Share.article_id + 0).in_(ids)))
+            times |= {(person_id, article_id): at for person_id, article_id, at in rows}
+        return times
+
+    def _earliest_times(self, stored: ShareTimes) -> dict[tuple[int, str], datetime]:
+        """An article has one time a person, by (person id, key), and it never moves forward."""
+        times: dict[tuple[int, str], datetime] = {}
+        for read in self._reads:
+            person_id = self._feeds[read.feed_id].person_id
+            for key, item in (read.copy.items or {}).items():
+                at = min(item.shared_at, times.get((person_id, key), item.shared_at))
+                if article_id := self._article_ids.get(key):
+                    pair = (person_id, article_id)
+                    at = min(at, stored.get(pair, at), read.departed.get(pair, at))
+                times[person_id, key] = at
+        return times
+
+    def _differences(
+        self, times: dict[tuple[int, str], datetime]
+    ) -> tuple[list[tuple[int, str, Item]], list[dict[str, Any]], list[int]]:
+        """Shares to add as (feed id, key, item), changes of text, and ids to remove."""
+        stored: dict[int, dict[int | None, Any]] = defaultdict(dict)
+        feed_ids = [read.feed_id for read in self._reads]
+        for row in self._session.execute(select(Share.__table__).where(Share.feed_id.in_(feed_ids))):
+            stored[row.feed_id][row.article_id] = row
+
+        added, changed, removed = [], [], []
+        for read in self._reads:
+            person_id, old = self._feeds[read.feed_id].person_id, stored[read.feed_id]
+            for key, item in (read.copy.items or {}).items():
+                share = old.pop(self._article_ids.get(key), None)
+                if share is None:
+                    added.append((read.feed_id, key, Item(times[person_id, key], *item[1:])))
+                elif tuple(getattr(share, name) for name in _TEXT) != item[1:]:
+                    changed.append({"share": share.id, **dict(zip(_TEXT, item[1:], strict=True))})
+                    self._touched.add(share.article_id)
+            for share in old.values():
+                removed.append(share.id)
+                read.departed[person_id, share.article_id] = share.shared_at
+                self._touched.add(share.article_id)
+        return added, changed, removed
+
+    def _add_articles(self, added: list[tuple[int, str, Item]]) -> None:
+        """A new article has no shares but these, so it is added up here and needs no settling."""
+        new: dict[str, list[Sharing]] = defaultdict(list)
+        for feed_id, key, item in added:
+            if key in self._article_ids:
+                self._touched.add(self._article_ids[key])
+            else:
+                feed = self._feeds[feed_id]
+                new[key].append(Sharing(feed.person_id, feed.server_id, feed.domain, feed.visible, *item[:5]))
+        if new:
+            hidden = load_hidden(self._session)
+            rows = [article_row(key, sharings, hidden) for key, sharings in new.items()]
+            inserted = self._session.connection().execute(
+                insert(Article).returning(Article.key, Article.id), rows
+            )
+            self._article_ids.update(inserted.all())
+
+    def _move_back(self, stored: ShareTimes, times: dict[tuple[int, str], datetime]) -> None:
+        moves: list[dict[str, Any]] = [
+            {"person": person_id, "article": self._article_ids[key], "shared_at": at}
+            for (person_id, key), at in times.items()
+            if at < stored.get((person_id, self._article_ids[key]), at)
+        ]
+        if moves:
+            pair = (Share.person_id == bindparam("person"), Share.article_id == bindparam("article"))
+            self._session.connection().execute(update(Share).where(*pair), moves)
+            self._touched.update(move["article"] for move in moves)
+
+    def _share_row(self, feed_id: int, key: str, item: Item) -> dict[str, object]:
+        person_id = self._feeds[feed_id].person_id
+        return {
+            "feed_id": feed_id,
+            "person_id": person_id,
+            "article_id": self._article_ids[key],
+            **item._asdict(),
+        }

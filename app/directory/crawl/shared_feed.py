@@ -1,0 +1,86 @@
+"""From a shared feed's address to the shares that it holds. It touches no table."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from app.directory.registration.publication import staying_on
+from app.fetch.errors import FetchError
+from app.fetch.fetcher import FEED_TYPES, MAX_FEED_BYTES, Fetcher
+from app.fetch.reply import Reply, Validators
+from app.parsing.feed import parse_feed
+from app.parsing.model import MAX_ITEMS, Feed, ParseError
+from app.protocol.article_key import untracked
+
+
+class Item(NamedTuple):
+    shared_at: datetime
+    url: str
+    title: str
+    excerpt: str | None
+    image_url: str | None
+    copy_url: str | None
+
+
+@dataclass(frozen=True)
+class FeedCopy:
+    validators: Validators
+    items: dict[str, Item] | None = None  # by articleKey; None leaves the last good items as they are
+    error: str | None = None
+    warning: str | None = None
+
+
+def fetch_shared_feed(fetcher: Fetcher, url: str, known: Validators, for_crawl: bool) -> Reply | FetchError:
+    try:
+        return fetcher.get(
+            url,
+            MAX_FEED_BYTES,
+            accept=FEED_TYPES,
+            known=known,
+            for_crawl=for_crawl,
+            check_redirect=staying_on(url),
+        )
+    except FetchError as error:
+        return FetchError(str(error))  # without the traceback, and the buffers that it holds
+
+
+def read_shared_feed(reply: Reply | FetchError, known: Validators, now: datetime) -> FeedCopy:
+    if isinstance(reply, FetchError):
+        return FeedCopy(known, error=str(reply))
+    if reply.repeats(known):
+        return FeedCopy(reply.validators(known))
+    if reply.missing:
+        return FeedCopy(Validators(), items={}, error=f"{reply.complaint}, so the feed counts as empty")
+    if not reply.ok:
+        return FeedCopy(known, error=reply.complaint)
+    try:
+        feed = parse_feed(reply.body, reply.url, reply.content_type, cut=reply.cut)
+    except ParseError as error:
+        return FeedCopy(known, error=str(error))
+    return FeedCopy(reply.validators(known), _items(feed, now), warning=_warning(feed, reply.cut))
+
+
+def _items(feed: Feed, now: datetime) -> dict[str, Item]:
+    items: dict[str, Item] = {}
+    for card in feed.cards:
+        if card.article_key is None or card.article_url is None:
+            continue
+        shared_at = min(card.shared_at or card.published_at or now, now)
+        if first := items.get(card.article_key):
+            items[card.article_key] = first._replace(shared_at=min(first.shared_at, shared_at))
+        else:
+            url = untracked(card.article_url)
+            items[card.article_key] = Item(shared_at, url, card.title, card.excerpt, card.image_url, card.url)
+    return items
+
+
+def _warning(feed: Feed, cut: bool) -> str | None:
+    warnings = []
+    if keyless := sum(card.article_key is None for card in feed.cards):
+        warnings.append(f"items skipped for having no http(s) reader:original or link: {keyless:,}")
+    if feed.surplus:
+        warnings.append(f"items dropped for being past the first {MAX_ITEMS:,}: {feed.surplus:,}")
+    if feed.truncated:
+        cause = f"is larger than {MAX_FEED_BYTES >> 20} MB" if cut else "ends early"
+        warnings.append(f"the file {cause}, so only its first complete items were read")
+    return "; ".join(warnings) or None

@@ -1,0 +1,99 @@
+"""One server's turn in the crawl: the part that waits on the network, on threads of its own."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from app.directory.crawl.shared_feed import fetch_shared_feed
+from app.directory.people_mirror import ShareTimes
+from app.directory.registration.publication import Known, Publication, fetch_publication
+from app.fetch.errors import FetchError
+from app.fetch.reply import Reply, Validators
+from app.hub import Hub
+
+log = logging.getLogger(__name__)
+
+CRASHED = "the hub itself failed while reading it"
+
+
+class FeedToRead(NamedTuple):
+    id: int
+    url: str
+    known: Validators
+
+
+@dataclass(eq=False)
+class Turn:
+    server: str
+    known: Known
+    ends_at: datetime
+    feeds: deque[FeedToRead] = field(default_factory=deque)  # filled by the writer before `planned` is set
+    planned: threading.Event = field(default_factory=threading.Event)
+    departed: ShareTimes = field(default_factory=dict)
+    retry_at: datetime | None = None
+    cancelled: bool = False
+
+
+class DocumentsFetched(NamedTuple):
+    turn: Turn
+    found: Publication
+
+
+class FeedFetched(NamedTuple):
+    turn: Turn
+    feed: FeedToRead
+    reply: Reply | FetchError
+
+
+class TurnOver(NamedTuple):
+    turn: Turn
+
+
+Message = DocumentsFetched | FeedFetched | TurnOver
+
+
+def take_turn(hub: Hub, turn: Turn, deliver: Callable[[Message], None]) -> None:
+    """Fetch the documents, wait for the writer to name the feeds, then fetch those two at a time."""
+    shares_host = (turn.known.record.shares_url or "").removeprefix("https://")
+    try:
+        with hub.fetcher.keep_alive(shares_host):
+            deliver(DocumentsFetched(turn, _fetch_documents(hub, turn)))
+            turn.planned.wait()
+            second = threading.Thread(
+                target=_fetch_feeds, args=(hub, turn, deliver), name="crawl", daemon=True
+            )
+            second.start()
+            _fetch_feeds(hub, turn, deliver)
+            second.join()
+    finally:
+        deliver(TurnOver(turn))
+
+
+def _fetch_documents(hub: Hub, turn: Turn) -> Publication:
+    try:
+        return fetch_publication(hub, turn.server, turn.known, for_crawl=True)
+    except FetchError as error:
+        return Publication(turn.server, hub.now(), problems=[f"The server was not read: {error}."])
+    except Exception:
+        log.exception("Reading %s crashed", turn.server)
+        return Publication(turn.server, hub.now(), problems=[f"The server was not read: {CRASHED}."])
+
+
+def _fetch_feeds(hub: Hub, turn: Turn, deliver: Callable[[Message], None]) -> None:
+    while not (turn.cancelled or turn.retry_at or hub.now() >= turn.ends_at):
+        try:
+            feed = turn.feeds.popleft()
+        except IndexError:
+            return
+        try:
+            reply = fetch_shared_feed(hub.fetcher, feed.url, feed.known, for_crawl=True)
+        except Exception:
+            log.exception("Reading %s crashed", feed.url)
+            reply = FetchError(CRASHED)
+        if isinstance(reply, Reply) and (retry_at := reply.retry_at(hub.now())):
+            turn.retry_at = retry_at
+        deliver(FeedFetched(turn, feed, reply))

@@ -1,0 +1,190 @@
+"""Read-only queries behind the console."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, NamedTuple, TypeVar
+
+from sqlalchemy import Select, func, select
+from sqlalchemy.orm import Session, selectinload
+
+from app.audit import Action
+from app.directory.browse.paging import Page, window
+from app.directory.states import State
+from app.hub import Hub
+from app.models.base import EPOCH
+from app.models.directory import CrawlRun, Person, Server, SharedFeed
+from app.models.moderation import AuditEntry, Report
+from app.models.state import hub_state
+
+STALLED_AFTER = timedelta(minutes=5)
+_SHOWN = 50
+
+T = TypeVar("T")
+
+
+class Waiting(NamedTuple):
+    pending: int
+    flagged: int
+    reports: int
+
+
+@dataclass(frozen=True)
+class QueueRow:
+    server: Server
+    people: int
+    rejections: int  # of this very server
+    domain_refusals: int  # rejections and suspensions of others on its registrable domain
+
+
+@dataclass(frozen=True)
+class HealthReport:
+    by_state: dict[str, int]
+    failing_servers: Page[Server]
+    failing_feeds: Page[SharedFeed]
+    runs: Sequence[CrawlRun]
+
+
+def paged(session: Session, rows: Select[T], page: int, size: int = _SHOWN) -> Page[T]:
+    total = (
+        session.scalar(rows.with_only_columns(func.count(), maintain_column_froms=True).order_by(None)) or 0
+    )
+    number, offset = window(page, size, total)
+    return Page(session.scalars(rows.offset(offset).limit(size)).all(), number, size, total)
+
+
+def count_waiting(session: Session) -> Waiting:
+    counts = (
+        select(func.count()).where(Server.state == State.PENDING),
+        select(func.count()).where(Server.flag > ""),
+        select(func.count()).where(Report.resolved_at.is_(None)),
+    )
+    return Waiting(*session.execute(select(*(count.scalar_subquery() for count in counts))).one())
+
+
+def list_for_review(session: Session, view: str, text: str, page: int) -> Page[QueueRow]:
+    """Servers in one state, or the flagged ones. Applications come oldest first, the rest newest first."""
+    servers = select(Server).where(Server.flag > "" if view == "flagged" else Server.state == view)
+    if text:
+        servers = servers.where(Server.name.contains(text.lower(), autoescape=True))
+    order = (
+        (Server.state_since, Server.id)
+        if view == State.PENDING
+        else (Server.state_since.desc(), Server.id.desc())
+    )
+    found = paged(session, servers.order_by(*order), page)
+
+    ids, domains = [server.id for server in found.items], {server.domain for server in found.items}
+    counts = (
+        select(Person.server_id, func.count()).where(Person.server_id.in_(ids)).group_by(Person.server_id)
+    )
+    people = dict(session.execute(counts).all())
+    refusals = session.execute(
+        select(AuditEntry.domain, AuditEntry.target, func.count())
+        .where(
+            AuditEntry.domain.in_(domains), (AuditEntry.action + "").in_((Action.REJECTED, Action.SUSPENDED))
+        )
+        .group_by(AuditEntry.domain, AuditEntry.target)
+    ).all()
+    rows = [
+        QueueRow(
+            server,
+            people.get(server.id, 0),
+            rejections=sum(n for _, target, n in refusals if target == server.name),
+            domain_refusals=sum(
+                n for domain, target, n in refusals if domain == server.domain and target != server.name
+            ),
+        )
+        for server in found.items
+    ]
+    return Page(rows, found.number, found.size, found.total)
+
+
+def next_in_queue(session: Session, after: str) -> str | None:
+    pending = select(Server.name).where(Server.state == State.PENDING, Server.name != after)
+    return session.scalar(pending.order_by(Server.state_since, Server.id).limit(1))
+
+
+def people_of(session: Session, server: Server, page: int) -> Page[Person]:
+    """Hidden and not yet listed people too."""
+    people = select(Person).where(Person.server_id == server.id).order_by(Person.handle)
+    return paged(session, people.options(selectinload(Person.feeds)), page, 20)
+
+
+def first_feeds(session: Session, server: Server, count: int) -> list[tuple[str, str]]:
+    """(handle, address) of some people's first feed."""
+    feeds = select(Person.handle, SharedFeed.xml_url).join(SharedFeed, SharedFeed.person_id == Person.id)
+    theirs = feeds.where(Person.server_id == server.id, SharedFeed.position == 0).order_by(Person.handle)
+    return [(handle, url) for handle, url in session.execute(theirs.limit(count))]
+
+
+def history_of(session: Session, server: Server) -> tuple[Sequence[AuditEntry], Sequence[AuditEntry]]:
+    """The server's own entries, and decisions on others of its registrable domain; newest first."""
+    latest = select(AuditEntry).order_by(AuditEntry.id.desc()).limit(_SHOWN)
+    decisions = (
+        Action.APPROVED,
+        Action.REJECTED,
+        Action.SUSPENDED,
+        Action.RESTORED,
+        Action.REOPENED,
+        Action.NOTED,
+    )
+    others = (
+        AuditEntry.domain == server.domain,
+        AuditEntry.target != server.name,
+        (AuditEntry.action + "").in_(decisions),
+    )
+    own = latest.where(AuditEntry.target == server.name)
+    return session.scalars(own).all(), session.scalars(latest.where(*others)).all()
+
+
+def crawl_progress(session: Session, server: Server) -> tuple[int, int]:
+    """How many of its feeds have been read in the current round, and how many it has."""
+    read = func.count().filter(
+        SharedFeed.read_at >= server.round_began_at if server.round_began_at else SharedFeed.read_at > EPOCH
+    )
+    done, total = session.execute(select(read, func.count()).where(SharedFeed.server_id == server.id)).one()
+    return done, total
+
+
+def audit_entries(session: Session, filters: dict[str, str], before: int | None) -> Sequence[AuditEntry]:
+    """`filters` maps column names to values. A target also finds the servers of a registrable domain."""
+    conditions: list[Any] = [
+        getattr(AuditEntry, name) == value for name, value in filters.items() if name != "target"
+    ]
+    if target := filters.get("target"):
+        conditions.append((AuditEntry.target == target) | (AuditEntry.domain == target))
+    if before:
+        conditions.append(AuditEntry.id < before)
+    return session.scalars(
+        select(AuditEntry).where(*conditions).order_by(AuditEntry.id.desc()).limit(_SHOWN + 1)
+    ).all()
+
+
+def health_report(session: Session, servers_page: int, feeds_page: int) -> HealthReport:
+    listed = Server.state == State.LISTED
+    by_state = dict(session.execute(select(Server.state, func.count()).group_by(Server.state)).all())
+    failing = select(Server).where(listed, Server.failures > 0).order_by(Server.last_good_at, Server.id)
+    troubled = (
+        SharedFeed.server_id.in_(select(Server.id).where(listed)),
+        SharedFeed.troubled,
+        SharedFeed.error.is_not(None),
+    )
+    return HealthReport(
+        by_state={state: by_state.get(state, 0) for state in State},
+        failing_servers=paged(session, failing, servers_page),
+        failing_feeds=paged(
+            session,
+            select(SharedFeed).where(*troubled).order_by(SharedFeed.server_id, SharedFeed.id),
+            feeds_page,
+        ),
+        runs=session.scalars(select(CrawlRun).order_by(CrawlRun.started_at.desc()).limit(10)).all(),
+    )
+
+
+def scheduler_state(session: Session, hub: Hub) -> str:
+    """Running or stalled; or off, when this process leaves the work to something else."""
+    last = max(hub_state(session).ticked_at or EPOCH, hub.opened_at)
+    if not hub.settings.scheduler:
+        return "off"
+    return "stalled" if hub.now() - last > STALLED_AFTER else "running"

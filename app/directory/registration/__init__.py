@@ -1,0 +1,1 @@
+"""Joining and leaving: reading a server's documents and acting on what they say."""

@@ -1,0 +1,81 @@
+"""A dry run of a registration, which stores nothing."""
+
+from dataclasses import dataclass, field
+from itertools import islice
+
+from app.directory.crawl.shared_feed import FeedCopy, fetch_shared_feed, read_shared_feed
+from app.directory.registration.intake import find_server, step_for
+from app.directory.registration.nudge import blocked_error, rejected_error
+from app.directory.registration.publication import Publication, read_publication
+from app.directory.registration.table import Step
+from app.directory.states import State
+from app.directory.visibility import is_blocked
+from app.fetch.errors import FetchError
+from app.fetch.reply import Validators
+from app.hub import Hub
+from app.words import counted
+
+SAMPLE_FEEDS = 3
+
+_FORECASTS = {
+    Step.APPLY: "Registering now sends the application to the moderators.",
+    Step.REFRESH: "The server is registered already. A nudge now refreshes its profile and people.",
+    Step.RELIST: "The record is back, so a nudge now lists the server again.",
+    Step.WITHDRAW: "The record is gone or asks not to be listed, so a nudge now withdraws any application.",
+    Step.DELIST: "The record is gone or asks not to be listed, so a nudge now erases the listing.",
+    Step.STAY: "The record is gone or asks not to be listed, and the server is delisted already.",
+}
+
+
+@dataclass(frozen=True)
+class Sample:
+    handle: str
+    url: str
+    copy: FeedCopy
+
+    @property
+    def verdict(self) -> str:
+        shares = counted(len(self.copy.items or ()), "share")
+        return self.copy.error or "; ".join(filter(None, (shares, self.copy.warning)))
+
+
+@dataclass
+class Checkup:
+    found: Publication
+    errors: list[str]
+    step: Step | None = None  # what a nudge would do
+    samples: list[Sample] = field(default_factory=list)
+
+    @property
+    def forecast(self) -> str | None:
+        return _FORECASTS.get(self.step) if self.step else None
+
+
+def check_server(hub: Hub, name: str) -> Checkup:
+    with hub.db.read() as session:
+        server = find_server(session, name)
+        if is_blocked(session, name):
+            return Checkup(Publication(name, hub.now()), [str(blocked_error(name))])
+    if server and server.state == State.SUSPENDED:
+        suspended = f"The server is suspended: “{server.reason}” Only a moderator can lift that."
+        return Checkup(Publication(name, hub.now()), [suspended])
+
+    found = read_publication(hub, name)
+    step = step_for(server, found, hub.now())
+    errors = found.problems if step == Step.REFUSE_DOCUMENTS else []
+    if server and step == Step.REFUSE_REJECTED:
+        errors = [str(rejected_error(server))]
+    people = found.roster.people if found.roster else []
+    firsts = [(person.handle, person.feeds[0].xml_url) for person in people if person.feeds]
+    return Checkup(found, errors, step, sample_feeds(hub, firsts))
+
+
+def sample_feeds(hub: Hub, feeds: list[tuple[str, str]]) -> list[Sample]:
+    """Read the first few of some (handle, address) pairs, stopping once the host fails to answer."""
+    samples = []
+    for handle, url in islice(feeds, SAMPLE_FEEDS):
+        reply = fetch_shared_feed(hub.fetcher, url, Validators(), for_crawl=False)
+        samples.append(Sample(handle, url, read_shared_feed(reply, Validators(), hub.now())))
+        if isinstance(reply, FetchError) or reply.retry_at(hub.now()):
+            break
+    return samples

@@ -1,0 +1,139 @@
+"""Storing what a server publishes, as the state table directs. The nudge and the crawl both end here."""
+
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, undefer_group
+
+from app.audit import Action, Actor, log_action
+from app.directory.crawl.pace import next_look_for_missing
+from app.directory.listings import relist
+from app.directory.people_mirror import ShareTimes, erase_people, mirror_people
+from app.directory.registration.publication import Known, Publication
+from app.directory.registration.table import GRACE, Finding, Standing, Step, decide
+from app.directory.states import HIDDEN_AFTER, Health, State
+from app.directory.terms import index_terms, sort_key
+from app.directory.transitions import flag, move
+from app.fetch.reply import Validators
+from app.models.base import EPOCH
+from app.models.directory import Server
+from app.models.state import mark_changed
+from app.protocol.names import registrable_domain
+from app.protocol.profile import PROFILE, Profile
+from app.protocol.record import Record
+from app.protocol.roster import ROSTER
+
+_WHY_DELISTED = {
+    Finding.LEFT: "Its record says that it no longer wishes to be listed.",
+    Finding.MISSING: f"Its record is gone. If that returns within {GRACE.days} days, so does the listing.",
+}
+
+
+def find_server(session: Session, name: str) -> Server | None:
+    return session.scalar(select(Server).where(Server.name == name).options(undefer_group("read")))
+
+
+def known_of(server: Server) -> Known:
+    validators = {name: Validators(*values) for name, values in server.validators.items()}
+    return Known(Record(server.shares_url, server.requested_at), validators)
+
+
+def step_for(server: Server | None, found: Publication, now: datetime) -> Step:
+    standing = (
+        Standing(State(server.state), known_of(server).record, server.missing_since) if server else None
+    )
+    return decide(standing, found.finding, found.record, now)
+
+
+def is_overtaken(server: Server, found: Publication, now: datetime) -> bool:
+    """Whether a read that began later than this one has been stored already."""
+    return found.read_at < server.last_good_at <= now
+
+
+def take_step(
+    session: Session, server: Server | None, step: Step, found: Publication, actor: Actor, now: datetime
+) -> ShareTimes:
+    if step == Step.APPLY:
+        server = server or Server(
+            name=found.server,
+            domain=registrable_domain(found.server),
+            state=State.PENDING,
+            state_since=EPOCH,
+            revision=0,
+            validators={},
+            warnings={},
+        )
+        _store(session, server, found)
+        move(session, server, State.PENDING, now, actor, Action.APPLIED)
+    elif server is None:
+        pass
+    elif step == Step.RELIST:
+        _store(session, server, found)
+        move(session, server, State.LISTED, now, actor, Action.RELISTED)
+    elif step == Step.REFRESH:
+        return _refresh(session, server, found, actor, now)
+    elif step == Step.DELIST:
+        move(session, server, State.DELISTED, now, actor, Action.DELISTED, _WHY_DELISTED[found.finding])
+        server.last_good_at = found.read_at
+        if found.finding == Finding.MISSING:
+            server.missing_since, server.next_crawl_at = now, next_look_for_missing(now, now)
+    elif step == Step.WITHDRAW:
+        _withdraw(session, server, actor, now)
+    elif step == Step.STAY and server.missing_since and found.finding == Finding.LEFT:
+        # The record is back only to say goodbye, so there is no accident left to forgive.
+        move(session, server, State.DELISTED, now, actor, Action.DELISTED, _WHY_DELISTED[found.finding])
+    return {}
+
+
+def _refresh(session: Session, server: Server, found: Publication, actor: Actor, now: datetime) -> ShareTimes:
+    old_shares_url, was_ailing = server.shares_url, server.health != Health.OK or server.dormant
+    long_gone = server.failures > 0 and now - server.last_good_at > HIDDEN_AFTER
+    departed = _store(session, server, found)
+    if server.shares_url != old_shares_url and server.state == State.LISTED:
+        flag(
+            session,
+            server,
+            now,
+            actor,
+            f"Its sharesUrl changed from {old_shares_url} to {server.shares_url}.",
+        )
+    elif server.shares_url != old_shares_url:
+        server.revision += 1
+    elif long_gone and server.state == State.LISTED:
+        flag(session, server, now, actor, f"It is back after more than {HIDDEN_AFTER.days} days unreachable.")
+    if found.profile or found.roster or was_ailing:
+        relist(session, server, now)
+    return departed
+
+
+def _withdraw(session: Session, server: Server, actor: Actor, now: datetime) -> None:
+    erase_people(session, server)
+    if server.state == State.PENDING:
+        log_action(session, now, actor, Action.WITHDREW, server.name, domain=server.domain)
+        session.delete(server)
+        mark_changed(session)
+
+
+def _store(session: Session, server: Server, found: Publication) -> ShareTimes:
+    """Keep a valid publication as the last good copy."""
+    assert found.record and found.record.shares_url
+    server.shares_url, server.requested_at = found.record.shares_url, found.record.requested_at
+    server.validators = {name: list(values) for name, values in found.validators.items()}
+    server.last_good_at = found.read_at
+    server.health, server.dormant, server.failures, server.error = Health.OK, False, 0, None
+    if found.profile:
+        _store_profile(server, found.profile)
+    if not found.roster:
+        return {}
+    server.warnings = server.warnings | {ROSTER: found.roster.warnings}
+    session.add(server)
+    session.flush()  # a new server needs its id
+    return mirror_people(session, server, found.roster)
+
+
+def _store_profile(server: Server, profile: Profile) -> None:
+    server.title, server.sort_title = profile.title, sort_key(profile.title) or server.name
+    server.description, server.operator = profile.description, profile.operator
+    server.website, server.links, server.avatar_url = profile.website, profile.links, profile.avatar_url
+    server.terms = index_terms(profile.title, server.name, profile.description, profile.operator)
+    server.warnings = server.warnings | {PROFILE: profile.warnings}

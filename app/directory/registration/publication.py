@@ -1,0 +1,158 @@
+"""Fetching and validating what a server publishes. It touches no table."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from app.directory.registration.table import Finding
+from app.fetch.errors import FetchError, HostBusyError
+from app.fetch.policy import Target
+from app.fetch.reply import Reply, Validators
+from app.hub import Hub
+from app.protocol.fields import DocumentError
+from app.protocol.profile import MAX_PROFILE_BYTES, PROFILE, Profile, profile_url, read_profile
+from app.protocol.record import MAX_RECORD_BYTES, RECORD, Record, read_record, record_url
+from app.protocol.roster import MAX_ROSTER_BYTES, ROSTER, Roster, read_roster, roster_url
+from app.protocol.urls import host_of
+
+
+@dataclass(frozen=True)
+class Known:
+    """The last good copy, against which reads are conditional."""
+
+    record: Record
+    validators: dict[str, Validators]
+
+
+@dataclass
+class Publication:
+    server: str
+    read_at: datetime  # when reading began
+    record: Record | None = None
+    record_missing: bool = False
+    profile: Profile | None = None  # None also when it has not changed
+    roster: Roster | None = None  # likewise
+    validators: dict[str, Validators] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    retry_at: datetime | None = None
+    unparsed: dict[str, bytes] = field(default_factory=dict)
+
+    @property
+    def finding(self) -> Finding:
+        if self.record_missing:
+            return Finding.MISSING
+        if self.problems or self.record is None:
+            return Finding.FAILED
+        return Finding.VALID if self.record.shares_url else Finding.LEFT
+
+    @property
+    def warnings(self) -> list[str]:
+        return [warning for part in (self.profile, self.roster) if part for warning in part.warnings]
+
+
+def staying_on(url: str) -> Callable[[Target], None]:
+    """Refuse redirects off an address's host: another host's answer proves nothing about this one."""
+
+    def check(target: Target) -> None:
+        if target.host != host_of(url):
+            raise FetchError(f"it redirects to {target.host}, and must be served by {host_of(url)} itself")
+
+    return check
+
+
+def read_publication(hub: Hub, server: str) -> Publication:
+    return validate(fetch_publication(hub, server))
+
+
+def fetch_publication(
+    hub: Hub, server: str, known: Known | None = None, for_crawl: bool = False
+) -> Publication:
+    """The network's half. The two larger documents are left for `validate`, which may run elsewhere."""
+    reader = _Reader(hub, Publication(server, hub.now()), for_crawl)
+    try:
+        with hub.fetcher.keep_alive(server):
+            record = reader.record(known)
+            if record.shares_url:
+                same = known.validators if known and known.record.shares_url == record.shares_url else {}
+                with hub.fetcher.keep_alive(record.shares_url.removeprefix("https://")):
+                    reader.profile_and_roster(record.shares_url, same)
+    except DocumentError as error:
+        reader.found.problems += error.problems
+    return reader.found
+
+
+def validate(found: Publication) -> Publication:
+    shares_url = found.record.shares_url if found.record else None
+    while shares_url and found.unparsed:
+        name = next(iter(found.unparsed))
+        try:
+            if name == PROFILE:
+                found.profile = read_profile(found.unparsed.pop(name), found.server, shares_url)
+            else:
+                found.roster = read_roster(found.unparsed.pop(name), found.server, shares_url)
+        except DocumentError as error:
+            found.problems += error.problems
+    return found
+
+
+@dataclass
+class _Reader:
+    hub: Hub
+    found: Publication
+    for_crawl: bool
+
+    def record(self, known: Known | None) -> Record:
+        url, before = record_url(self.found.server), known.validators.get(RECORD) if known else None
+        reply = self._get(RECORD, url, MAX_RECORD_BYTES, before)
+        self.found.record_missing = reply.missing
+        if known and before and reply.repeats(before):
+            self.found.record = known.record
+        elif reply.ok:
+            self.found.record = read_record(reply.body, self.found.server)
+        else:
+            raise DocumentError(_unserved(RECORD, url, reply))
+        return self.found.record
+
+    def profile_and_roster(self, shares_url: str, known: dict[str, Validators]) -> None:
+        for name, url, limit in (
+            (PROFILE, profile_url(shares_url), MAX_PROFILE_BYTES),
+            (ROSTER, roster_url(shares_url), MAX_ROSTER_BYTES),
+        ):
+            before = known.get(name)
+            reply = self._get(name, url, limit, before)
+            if before and reply.repeats(before):
+                continue
+            if reply.ok:
+                self.found.unparsed[name] = reply.body
+            elif name == ROSTER and reply.missing:
+                self.found.roster = Roster(warnings=[f"{ROSTER}: {url} was not found, so nobody is listed."])
+            elif self.found.retry_at:
+                raise DocumentError(_unserved(name, url, reply))
+            else:
+                self.found.problems.append(_unserved(name, url, reply))
+
+    def _get(self, name: str, url: str, limit: int, before: Validators | None) -> Reply:
+        try:
+            reply = self.hub.fetcher.get(
+                url,
+                limit,
+                accept="application/json, */*;q=0.5",
+                known=before,
+                for_crawl=self.for_crawl,
+                check_redirect=staying_on(url),
+            )
+        except HostBusyError:
+            raise
+        except FetchError as error:
+            raise DocumentError(f"{name}: {url} could not be read: {error}.") from error
+        if reply.cut:
+            size = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} KB"
+            raise DocumentError(f"{name}: it is larger than {size}; make it smaller.")
+        if reply.ok or reply.status == 304:
+            self.found.validators[name] = reply.validators(before or Validators())
+        self.found.retry_at = reply.retry_at(self.hub.now())
+        return reply
+
+
+def _unserved(name: str, url: str, reply: Reply) -> str:
+    return f"{name}: {reply.complaint} for {url}; publish the document there, open to everyone."

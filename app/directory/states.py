@@ -1,0 +1,29 @@
+"""A server's registration state and health, and the clock's part in them. Pure functions."""
+
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+STALE_AFTER = timedelta(days=1)
+UNREACHABLE_AFTER = timedelta(days=7)
+HIDDEN_AFTER = timedelta(days=30)
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    LISTED = "listed"
+    REJECTED = "rejected"
+    SUSPENDED = "suspended"
+    DELISTED = "delisted"
+
+
+class Health(StrEnum):
+    OK = "ok"
+    STALE = "stale"
+    UNREACHABLE = "unreachable"
+
+
+def health_of(failures: int, last_good_at: datetime, now: datetime) -> Health:
+    age = now - last_good_at
+    if not failures or age <= STALE_AFTER:
+        return Health.OK
+    return Health.STALE if age <= UNREACHABLE_AFTER else Health.UNREACHABLE

@@ -1,0 +1,79 @@
+"""Folding text into search terms, so that case, accents and punctuation make no difference."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+MAX_QUERY_TERMS = 12
+_LONGEST_TERM = 40
+
+# Accents, Hebrew points and Arabic vowels, which people leave out. Other marks are parts of letters.
+_OPTIONAL_MARKS = re.compile(
+    "[\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\ufe00-\ufe0f]"
+)
+_WITHOUT_DECOMPOSITION = {
+    "ø": "o",
+    "ł": "l",
+    "đ": "d",
+    "ð": "d",
+    "ħ": "h",
+    "ı": "i",
+    "æ": "ae",
+    "œ": "oe",
+    "þ": "th",
+}
+_APOSTROPHES = "'’ʼ"
+# Thai, Lao, Burmese, Khmer, kana, Han and Hangul: scripts whose words are not set off by spaces.
+_UNSPACED = re.compile(
+    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+    "\U00020000-\U0003134f]+)"
+)
+
+
+@lru_cache(maxsize=8192)
+def _folded(character: str) -> str:
+    if character in _APOSTROPHES:
+        return "'"
+    if unicodedata.category(character)[0] not in "LNM":
+        return " "
+    return _WITHOUT_DECOMPOSITION.get(character, character)
+
+
+_ASCII = bytes(ord(_folded(chr(code).lower())) for code in range(128)).ljust(256)
+
+
+def _fold(text: str) -> str:
+    if text.isascii():
+        return text.encode().translate(_ASCII).decode()
+    bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return "".join(map(_folded, unicodedata.normalize("NFC", bare)))
+
+
+def sort_key(name: str) -> str:
+    return " ".join(_fold(name).replace("'", "").split())
+
+
+def index_terms(*texts: str | None) -> str:
+    """The distinct terms of some texts, between spaces."""
+    folded = _fold(" ".join(filter(None, texts)))
+    if "'" in folded:
+        # "L'été" is found by "lete", "l ete" and "ete".
+        folded = f"{folded.replace(chr(39), '')} {folded.replace(chr(39), ' ')}"
+    if not folded.isascii():
+        folded = _UNSPACED.sub(lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", folded)
+    words = folded.split()
+    if max(map(len, words), default=0) > _LONGEST_TERM:
+        words = [word[:_LONGEST_TERM] for word in words]
+    return " ".join(dict.fromkeys(words))
+
+
+def query_terms(typed: str) -> list[str]:
+    """Each must begin some term of a match."""
+    folded = _UNSPACED.sub(
+        lambda run: f" {' '.join(_pairs(run[0])) or run[0]} ", _fold(typed).replace("'", "")
+    )
+    return list(dict.fromkeys(word[:_LONGEST_TERM] for word in folded.split()))[:MAX_QUERY_TERMS]
+
+
+def _pairs(run: str) -> list[str]:
+    return [run[start : start + 2] for start in range(len(run) - 1)]

@@ -1,0 +1,51 @@
+"""Moving a server to a new state, with all that follows from it, whoever decided."""
+
+from datetime import datetime
+
+from sqlalchemy.orm import Session
+
+from app.audit import Action, Actor, log_action
+from app.directory.listings import later_than, relist
+from app.directory.notices import notify
+from app.directory.people_mirror import erase_people
+from app.directory.states import Health, State
+from app.models.base import EPOCH
+from app.models.directory import Server
+
+
+def move(
+    session: Session,
+    server: Server,
+    state: State,
+    now: datetime,
+    actor: Actor,
+    action: Action,
+    reason: str | None = None,
+    note: str | None = None,
+) -> None:
+    server.state, server.reason = state, reason
+    server.state_since = later_than(server.state_since, now)
+    server.revision += 1
+    server.flag = server.missing_since = server.next_crawl_at = server.round_began_at = None
+    if state == State.LISTED:
+        server.health, server.dormant, server.failures, server.error = Health.OK, False, 0, None
+        make_due(server)
+    elif state in (State.SUSPENDED, State.DELISTED):
+        erase_people(session, server)
+    elif state == State.PENDING and action == Action.APPLIED:
+        notify(session, now, f"{server.name} has applied to be listed.")
+    log_action(session, now, actor, action, server.name, domain=server.domain, reason=reason, note=note)
+    relist(session, server, now)
+
+
+def make_due(server: Server) -> None:
+    """Put a server at the head of the crawl's queue, for all of its feeds."""
+    server.next_crawl_at, server.round_began_at = EPOCH, None
+
+
+def flag(session: Session, server: Server, now: datetime, actor: Actor, why: str) -> None:
+    """Ask moderators to look at a listed server again."""
+    server.flag = why
+    server.revision += 1
+    log_action(session, now, actor, Action.FLAGGED, server.name, domain=server.domain, reason=why)
+    notify(session, now, f"{server.name} needs another look. {why}")

@@ -1,0 +1,1 @@
+"""From shares to articles, and from articles to a ranking."""

@@ -1,0 +1,73 @@
+"""Who and what may be shown. Every public query filters on the `visible` columns that this decides."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sqlalchemy import ColumnElement, select, update
+from sqlalchemy.orm import Session
+
+from app.directory.states import State
+from app.directory.trends.unsettled import unsettle
+from app.models.base import chunks
+from app.models.directory import Article, Person, Server, Share
+from app.models.moderation import Restriction
+from app.protocol.names import with_parents
+
+
+class Kind(StrEnum):
+    """What a restriction's target is."""
+
+    PERSON = "person"  # handle@server
+    ARTICLE = "article"  # an articleKey
+    PUBLISHER = "publisher"  # a domain, whose articles are hidden
+    BLOCK = "block"  # a domain, whose servers may not register
+
+
+@dataclass(frozen=True)
+class Hidden:
+    people: frozenset[str]
+    articles: frozenset[str]
+    publishers: frozenset[str]
+
+    def covers_person(self, handle: str, server: str) -> bool:
+        return f"{handle}@{server}" in self.people
+
+    def covers_article(self, key: str | None, host: str | None) -> bool:
+        if key in self.articles:
+            return True
+        return bool(host and self.publishers and not self.publishers.isdisjoint(with_parents(host)))
+
+
+def is_visible(model: type[Person] | type[Article]) -> ColumnElement[bool]:
+    """For rows that are found some other way: spelled so that no planner starts from the `visible` index."""
+    return model.visible.is_not(False)
+
+
+def load_hidden(session: Session) -> Hidden:
+    kinds = (Kind.PERSON, Kind.ARTICLE, Kind.PUBLISHER)
+    rows = session.execute(
+        select(Restriction.kind, Restriction.target).where(Restriction.kind.in_(kinds))
+    ).all()
+    return Hidden(*(frozenset(target for kind, target in rows if kind == wanted) for wanted in kinds))
+
+
+def is_blocked(session: Session, name: str) -> bool:
+    blocks = select(Restriction.id).where(Restriction.kind == Kind.BLOCK)
+    return session.scalar(blocks.where(Restriction.target.in_(with_parents(name)))) is not None
+
+
+def refresh_visibility(session: Session, server: Server) -> None:
+    """A person is visible when their server is listed and not dormant, and no moderator has hidden them."""
+    showing = server.state == State.LISTED and not server.dormant
+    hidden = load_hidden(session)
+    people = select(Person.id, Person.handle, Person.visible).where(Person.server_id == server.id)
+    flipping, server.people_count = [], 0
+    for person_id, handle, was_visible in session.execute(people).all():
+        visible = showing and not hidden.covers_person(handle, server.name)
+        server.people_count += visible
+        if visible != was_visible:
+            flipping.append(person_id)
+    for ids in chunks(flipping):
+        flip = update(Person).where(Person.id.in_(ids)).values(visible=~Person.visible)
+        session.execute(flip, execution_options={"synchronize_session": False})
+        unsettle(session, select(Share.article_id).where(Share.person_id.in_(ids)))

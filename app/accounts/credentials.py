@@ -1,0 +1,88 @@
+"""Sign-ins, API tokens and reset links: random secrets, of which only a hash is stored."""
+
+import secrets
+from datetime import datetime, timedelta
+from enum import StrEnum
+from hashlib import sha256
+
+from sqlalchemy import delete, or_, select
+from sqlalchemy.orm import Session
+
+from app.accounts.passwords import AccountError
+from app.hub import Hub
+from app.models.accounts import Credential, User
+from app.protocol.fields import clean
+
+MAX_TOKENS = 50
+MAX_TOKEN_NAME = 60
+
+
+class Purpose(StrEnum):
+    SIGN_IN = "sign-in"
+    TOKEN = "token"
+    RESET = "reset"
+
+
+LIFETIMES = {Purpose.SIGN_IN: timedelta(days=30), Purpose.RESET: timedelta(days=1)}
+
+
+def issue(session: Session, user_id: int, purpose: Purpose, now: datetime, name: str | None = None) -> str:
+    # The prefix lets secret scanners recognise a leaked token.
+    secret = ("rsn_" if purpose == Purpose.TOKEN else "") + secrets.token_urlsafe(32)
+    expires_at = now + LIFETIMES[purpose] if purpose in LIFETIMES else None
+    session.add(
+        Credential(
+            user_id=user_id,
+            kind=purpose,
+            digest=_digest(secret),
+            name=name,
+            created_at=now,
+            expires_at=expires_at,
+        )
+    )
+    return secret
+
+
+def holder_of(session: Session, purpose: Purpose, secret: str, now: datetime) -> User | None:
+    current = or_(Credential.expires_at.is_(None), Credential.expires_at > now)
+    held = (
+        select(User).join(Credential).where(Credential.digest == _digest(secret), Credential.kind == purpose)
+    )
+    return session.scalar(held.where(current, ~User.disabled))
+
+
+def sign_out(hub: Hub, secret: str) -> None:
+    with hub.db.write() as session:
+        session.execute(delete(Credential).where(Credential.digest == _digest(secret)))
+
+
+def revoke_all(session: Session, user_id: int, *purposes: Purpose) -> None:
+    session.execute(delete(Credential).where(Credential.user_id == user_id, Credential.kind.in_(purposes)))
+
+
+def list_tokens(session: Session, user_id: int) -> list[Credential]:
+    tokens = select(Credential).where(Credential.user_id == user_id, Credential.kind == Purpose.TOKEN)
+    return list(session.scalars(tokens.order_by(Credential.id)))
+
+
+def create_token(hub: Hub, user_id: int, typed_name: str) -> str:
+    name = " ".join(clean(typed_name).split())
+    if not 0 < len(name) <= MAX_TOKEN_NAME:
+        raise AccountError(
+            f"Give the token a name of up to {MAX_TOKEN_NAME} characters, to know it by later."
+        )
+    with hub.db.write() as session:
+        if len(list_tokens(session, user_id)) >= MAX_TOKENS:
+            raise AccountError(f"An account can have {MAX_TOKENS} tokens; revoke one first.")
+        return issue(session, user_id, Purpose.TOKEN, hub.now(), name)
+
+
+def revoke_token(hub: Hub, user_id: int, token_id: int) -> None:
+    theirs = (Credential.user_id == user_id, Credential.kind == Purpose.TOKEN)
+    with hub.db.write() as session:
+        session.execute(delete(Credential).where(Credential.id == token_id, *theirs))
+
+
+def _digest(secret: str) -> str:
+    """A quick hash is enough: 256 random bits cannot be guessed."""
+    return sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,0 +1,100 @@
+"""What people do with their own accounts."""
+
+import re
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.accounts.credentials import Purpose, holder_of, issue, revoke_all
+from app.accounts.passwords import AccountError, hash_password, matches
+from app.audit import Action, Actor, log_action
+from app.hub import Hub
+from app.models.accounts import User
+
+MAX_NAME = 32
+NO_MODERATOR = "This hub has no moderator yet. Make one with: rssnetwork users add NAME --moderator"
+
+_NAME = re.compile(rf"[a-z0-9][a-z0-9._-]{{0,{MAX_NAME - 1}}}")
+
+
+def find_user(session: Session, typed: str) -> User | None:
+    name = typed.strip().lower()
+    return session.scalar(select(User).where(User.name == name)) if _NAME.fullmatch(name) else None
+
+
+def existing_user(session: Session, typed: str) -> User:
+    if user := find_user(session, typed):
+        return user
+    raise AccountError(f"There is no account named {typed.strip()[:MAX_NAME]!r}.")
+
+
+def has_moderator(session: Session, besides: User | None = None) -> bool:
+    active = select(User.id).where(User.moderator, ~User.disabled, User.id != (besides.id if besides else 0))
+    return session.scalar(active.limit(1)) is not None
+
+
+def create_user(hub: Hub, typed: str, password: str, promoted_by: Actor | None = None) -> User:
+    name = typed.strip().lower()
+    if not _NAME.fullmatch(name):
+        raise AccountError(
+            f"A name has up to {MAX_NAME} of a-z, 0-9, dot, - and _, and starts with a letter or digit."
+        )
+    user = User(
+        name=name, password_hash=hash_password(password), moderator=bool(promoted_by), created_at=hub.now()
+    )
+    with hub.db.write() as session:
+        if find_user(session, name):
+            raise AccountError(f"The name {name} is taken.")
+        session.add(user)
+        if promoted_by:
+            log_action(session, hub.now(), promoted_by, Action.PROMOTED, name)
+    return user
+
+
+def sign_in(hub: Hub, typed: str, password: str) -> str:
+    """Returns the secret of a new sign-in."""
+    with hub.db.read() as session:
+        user = find_user(session, typed)
+    if matches(user.password_hash if user else None, password) and user:
+        if user.disabled:
+            raise AccountError("A moderator has disabled this account.")
+        with hub.db.write() as session:
+            # Hashing is slow, and the password may have been changed meanwhile to shut this caller out.
+            if session.scalar(select(User.password_hash).where(User.id == user.id)) == user.password_hash:
+                return issue(session, user.id, Purpose.SIGN_IN, hub.now())
+    raise AccountError("That name and password do not match.")
+
+
+def confirm_password(user: User, password: str) -> None:
+    if not matches(user.password_hash, password):
+        raise AccountError("That is not your current password.")
+
+
+def set_password(hub: Hub, name: str, password: str) -> None:
+    password_hash = hash_password(password)
+    with hub.db.write() as session:
+        _replace_password(session, existing_user(session, name), password_hash)
+
+
+def reset_password(hub: Hub, secret: str, password: str) -> User:
+    password_hash = hash_password(password)
+    with hub.db.write() as session:
+        user = holder_of(session, Purpose.RESET, secret, hub.now())
+        if user is None:
+            raise AccountError("This link has expired or was already used. Ask a moderator for a new one.")
+        _replace_password(session, user, password_hash)
+    return user
+
+
+def delete_own_account(hub: Hub, name: str) -> None:
+    """Follows, tokens and sign-ins go with it."""
+    with hub.db.write() as session:
+        user = existing_user(session, name)
+        if user.moderator and not has_moderator(session, besides=user):
+            raise AccountError("You are the only moderator. Make someone else one first.")
+        session.delete(user)
+
+
+def _replace_password(session: Session, user: User, password_hash: str) -> None:
+    user.password_hash = password_hash
+    revoke_all(session, user.id, Purpose.SIGN_IN, Purpose.RESET)

@@ -1,0 +1,1 @@
+"""Web feeds: finding them, reading them politely, following them, and the timeline."""

@@ -1,0 +1,49 @@
+"""From whatever a person typed to an address that the hub may read. Pure functions."""
+
+import re
+
+from ada_url import URL
+
+from app.fetch.errors import AddressRefusedError
+from app.fetch.policy import target_of
+from app.protocol.fields import quoted
+from app.protocol.urls import MAX_URL_LENGTH
+from app.reading.errors import Fault, ReadingError
+
+_FEED_SCHEME = re.compile(
+    r"^(?:feeds?|rss|itpc|pcast|podcast):(?://)?(?=https?:)|^(?:feeds?|rss|itpc|pcast|podcast):", re.I
+)
+_HAS_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.I)  # "host:443/" has none
+_FEED_WORD = re.compile(r"(?<![a-z])(?:feeds?|rss2?|atom|rdf|xml|json)(?![a-z])|(?:rss|news|json)feed", re.I)
+_SITE = re.compile(
+    r"(?:[a-z]+:/*)*[^\s/@:.]+(?:\.[^\s/@:.]+)*\.[^\W\d_][\w-]+\.?(?::\d+)?(?:[/?#]\S*)?", re.I
+)
+
+
+def feed_address(typed: str) -> str:
+    """The scheme may be missing; `http:` and `feed:` become https."""
+    text = _FEED_SCHEME.sub("", typed.strip().removeprefix("<").removesuffix(">"))
+    if not _HAS_SCHEME.match(text):
+        text = f"https://{text.lstrip('/')}"
+    try:
+        url = URL(text)
+        if url.protocol == "http:":
+            url.protocol = "https:"
+        href = target_of(url.href).href
+        if len(href) > MAX_URL_LENGTH:
+            raise AddressRefusedError(f"it is longer than {MAX_URL_LENGTH:,} characters")
+    except ValueError:
+        raise ReadingError(Fault.BAD_REQUEST, f"{quoted(typed)} is not a web address.") from None
+    except AddressRefusedError as error:
+        raise ReadingError(Fault.BAD_REQUEST, f"{quoted(typed)} cannot be read: {error}.") from error
+    return href
+
+
+def looks_like_feed(href: str) -> bool:
+    """Whether its path or query says so, as in /feed, /index.xml or ?format=rss."""
+    return bool(_FEED_WORD.search(href.split("/", 3)[3]))
+
+
+def looks_like_address(typed: str) -> bool:
+    """Whether a search is for a site rather than for words."""
+    return len(typed) <= MAX_URL_LENGTH and bool(_SITE.fullmatch(typed))

@@ -1,0 +1,20 @@
+"""What can go wrong with a web feed, in the words and codes that callers get."""
+
+from enum import StrEnum
+
+from app.errors import HubError
+
+
+class Fault(StrEnum):
+    BAD_REQUEST = "bad_request"
+    ROBOTS_DISALLOWED = "robots_disallowed"
+    NO_FEED = "no_feed"
+    NOT_FOUND = "not_found"
+    TOO_LARGE = "too_large"
+    FETCH_FAILED = "fetch_failed"
+
+
+class ReadingError(HubError):
+    def __init__(self, fault: Fault, reason: str) -> None:
+        super().__init__(reason)
+        self.fault = fault

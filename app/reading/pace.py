@@ -1,0 +1,54 @@
+"""When a web feed is next read. Pure functions."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from app.fetch.backoff import backoff
+
+SHORTEST_INTERVAL = timedelta(minutes=30)
+LONGEST_INTERVAL = timedelta(days=1)
+JITTER = 0.1
+
+_MAX_AGE = re.compile(r'(?:^|,)\s*max-age\s*=\s*"?([0-9]+)', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Pace:
+    """What a publisher asks for. Hours and days are in UTC, and Monday is 0."""
+
+    ttl_minutes: int = 0
+    max_age_seconds: int = 0
+    skip_hours: Sequence[int] = ()
+    skip_days: Sequence[int] = ()
+
+    @property
+    def skips_always(self) -> bool:
+        return len(self.skip_hours) >= 24 or len(self.skip_days) >= 7
+
+    @property
+    def interval(self) -> timedelta:
+        if self.skips_always:
+            return LONGEST_INTERVAL
+        asked = min(max(self.ttl_minutes * 60, self.max_age_seconds), LONGEST_INTERVAL.total_seconds())
+        return max(timedelta(seconds=asked), SHORTEST_INTERVAL)
+
+
+def max_age(cache_control: str) -> int:
+    match = _MAX_AGE.search(cache_control)
+    return int(min(float(match[1]), LONGEST_INTERVAL.total_seconds())) if match else 0
+
+
+def next_read(pace: Pace, failures: int, retry_at: datetime | None, now: datetime, chance: float) -> datetime:
+    """`chance`, from 0 to 1, spreads out feeds that were first read together."""
+    wait = max(pace.interval, backoff(failures)) if failures and not retry_at else pace.interval
+    moment = now + min(wait * (1 + JITTER * chance), LONGEST_INTERVAL)
+    return first_allowed(pace, max(moment, retry_at or moment))
+
+
+def first_allowed(pace: Pace, moment: datetime) -> datetime:
+    """The moment itself, or the end of the skipped hours and days that it falls in."""
+    while not pace.skips_always and (moment.hour in pace.skip_hours or moment.weekday() in pace.skip_days):
+        moment = moment.replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
+    return moment

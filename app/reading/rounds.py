@@ -1,0 +1,167 @@
+"""Reading the followed feeds that are due, taking accounts in turn so that none can hold up the others."""
+
+import logging
+import queue
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+from sqlalchemy.exc import OperationalError
+
+from app.directory.browse.shared_feeds import claimed_feeds
+from app.directory.crawl.turn import CRASHED
+from app.fetch.errors import HostBusyError
+from app.fetch.reply import Reply
+from app.hub import Hub
+from app.models.accounts import User
+from app.models.leases import is_free
+from app.models.reading import Follow, WebFeed
+from app.protocol.urls import host_of
+from app.reading.copies import claim, is_held, release
+from app.reading.errors import Fault
+from app.reading.pace import SHORTEST_INTERVAL, Pace, first_allowed
+from app.reading.refresh import Failure, fetch_feed, store_read
+from app.words import counted
+
+FEEDS_AT_ONCE = 32
+FEEDS_AT_ONCE_FOR_AN_ACCOUNT = 8
+_LOOK_AHEAD = 100  # feeds an account
+_LOOK_SECONDS = 1.0
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class FeedTally:
+    feeds: int = 0
+    feeds_failed: int = 0
+
+    def __str__(self) -> str:
+        return f"Read {counted(self.feeds, 'followed feed')} ({self.feeds_failed:,} failed)."
+
+
+class _Due(NamedTuple):
+    feed_id: int
+    user_id: int
+    host: str
+
+
+def refresh_feeds(hub: Hub, stop: threading.Event | None = None) -> FeedTally:
+    return _Round(hub, stop or threading.Event()).run()
+
+
+class _Round:
+    """Threads fetch; the calling thread parses and writes."""
+
+    def __init__(self, hub: Hub, stop: threading.Event) -> None:
+        self._hub, self._stop = hub, stop
+        self._waiting: list[_Due] = []
+        self._reading: dict[int, _Due] = {}
+        self._inbox: queue.SimpleQueue[tuple[WebFeed, Reply | Failure | None]] = queue.SimpleQueue()
+        self._tally = FeedTally()
+
+    def run(self) -> FeedTally:
+        look_at = 0.0
+        try:
+            while not self._stop.is_set():
+                if time.monotonic() >= look_at or not (self._waiting or self._reading):
+                    self._waiting, look_at = self._look(), time.monotonic() + _LOOK_SECONDS
+                    if not (self._waiting or self._reading):
+                        break
+                self._start(self._choose())
+                if self._reading:
+                    self._store_one()
+        finally:
+            if self._reading:
+                release(self._hub, list(self._reading))
+        return self._tally
+
+    def _look(self) -> list[_Due]:
+        """Every account's most overdue feed, then every account's second, and so on."""
+        self._hub.leases.free_abandoned(WebFeed)
+        now = self._hub.now()
+        turn = func.row_number().over(
+            partition_by=Follow.user_id, order_by=(WebFeed.next_read_at, WebFeed.id)
+        )
+        due = (
+            select(WebFeed.id, Follow.user_id, WebFeed.url, turn.label("turn"))
+            .join_from(WebFeed, Follow)
+            .join(User)
+            .where(WebFeed.next_read_at <= now, is_free(WebFeed, now), ~User.disabled)
+            .subquery()
+        )
+        with self._hub.db.read() as session:
+            rows = session.execute(
+                select(due).where(due.c.turn <= _LOOK_AHEAD).order_by(due.c.turn).limit(5000)
+            )
+            return [_Due(feed_id, user_id, host_of(url)) for feed_id, user_id, url, _ in rows]
+
+    def _choose(self) -> dict[int, _Due]:
+        """One feed a host at a time, and accounts with the fewest reads under way first."""
+        load = Counter(due.user_id for due in self._reading.values())
+        hosts = {due.host for due in self._reading.values()}
+        chosen: dict[int, _Due] = {}
+        for due in sorted(self._waiting, key=lambda due: load[due.user_id]):
+            if len(self._reading) + len(chosen) == FEEDS_AT_ONCE:
+                break
+            if due.host not in hosts and load[due.user_id] < FEEDS_AT_ONCE_FOR_AN_ACCOUNT:
+                chosen[due.feed_id] = due
+                hosts.add(due.host)
+                load[due.user_id] += 1
+        self._waiting = [due for due in self._waiting if due.feed_id not in chosen]
+        return chosen
+
+    def _start(self, chosen: dict[int, _Due]) -> None:
+        if not chosen:
+            return
+        holder, claimed = self._hub.leases.holder(), []
+        with self._hub.db.write() as session:
+            now = self._hub.now()
+            feeds = session.scalars(
+                select(WebFeed).where(WebFeed.id.in_(chosen), WebFeed.next_read_at <= now)
+            ).all()
+            in_directory = claimed_feeds(session, (feed.url for feed in feeds))
+            for feed in feeds:
+                if feed.url in in_directory:  # the daily crawl reads it for everyone
+                    feed.next_read_at = now + SHORTEST_INTERVAL
+                elif claim(feed, holder, now):
+                    claimed.append(feed)
+                elif not is_held(feed, now):
+                    feed.next_read_at = first_allowed(Pace(**feed.pace), now)
+        for feed in claimed:
+            self._reading[feed.id] = chosen[feed.id]
+            threading.Thread(target=self._fetch, args=(feed,), name="feeds", daemon=True).start()
+
+    def _fetch(self, feed: WebFeed) -> None:
+        try:
+            self._inbox.put((feed, fetch_feed(self._hub, feed)))
+        except HostBusyError:
+            self._inbox.put((feed, None))
+        except Exception:
+            log.exception("Reading a feed on %s crashed", host_of(feed.url))
+            self._inbox.put((feed, Failure(Fault.FETCH_FAILED, CRASHED)))
+
+    def _store_one(self) -> None:
+        try:
+            feed, fetched = self._inbox.get(timeout=0.2)
+        except queue.Empty:
+            return
+        if fetched is None:
+            release(self._hub, [feed.id])
+        else:
+            self._tally.feeds += 1
+            self._tally.feeds_failed += self._store(feed, fetched).error is not None
+        del self._reading[feed.id]
+
+    def _store(self, feed: WebFeed, fetched: Reply | Failure) -> WebFeed:
+        try:
+            return store_read(self._hub, feed, fetched)
+        except OperationalError:
+            raise
+        except Exception:
+            # The host alone is logged: a private feed's address is its password.
+            log.exception("Storing a feed on %s crashed", host_of(feed.url))
+            return store_read(self._hub, feed, Failure(Fault.FETCH_FAILED, CRASHED))

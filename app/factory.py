@@ -1,0 +1,55 @@
+"""Builds the Flask app from the settings."""
+
+from flask import Flask
+from htmx_flask import Htmx
+
+from app.hub import Clock, Hub, make_data_dir, system_clock
+from app.models.database import engine_options
+from app.settings import Settings
+from app.web import assets, documents, health, register
+from app.web.cache import PublicCache
+from app.web.context import db
+from app.web.errors import install_error_handlers
+from app.web.front import behind_proxies
+from app.web.headers import finish
+from app.web.parameters import IdConverter, refuse_nul
+from app.web.sessions import install_sessions
+from app.web.templating import install_templating
+from app.web.throttle import Throttle
+
+_MAX_BODY_BYTES = 256 * 1024  # the views that take OPML allow more
+
+_VIEWS = (
+    assets,
+    documents,
+    health,
+    register,
+)
+
+
+def create_app(settings: Settings, clock: Clock = system_clock) -> Flask:
+    """It starts no thread; `jobs.serving` adds the scheduler."""
+    app = Flask("app", static_folder=None)
+    app.config.update(
+        SQLALCHEMY_DATABASE_URI=settings.database,
+        SQLALCHEMY_ENGINE_OPTIONS=engine_options(settings.database),
+        MAX_CONTENT_LENGTH=_MAX_BODY_BYTES,
+    )
+    app.json.sort_keys = False  # type: ignore[attr-defined]
+    app.url_map.converters["id"] = IdConverter
+    make_data_dir(settings)
+    db.init_app(app)
+    with app.app_context():
+        hub = Hub(settings, clock, db.engine)
+    app.extensions.update(hub=hub, throttle=Throttle(settings.rate_limits))
+
+    Htmx(app)
+    app.before_request(refuse_nul)
+    app.after_request(finish)
+    install_sessions(app, settings)
+    install_error_handlers(app)
+    install_templating(app, settings)
+    for views in _VIEWS:
+        app.register_blueprint(views.blueprint)
+    app.wsgi_app = PublicCache(behind_proxies(app.wsgi_app, settings), hub.db)  # type: ignore[method-assign]
+    return app

@@ -1,0 +1,194 @@
+"""A bounded cache in front of Flask, for what views mark as public. It compresses and tags each once."""
+
+import gzip
+import io
+import re
+import threading
+import time
+import zlib
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import lru_cache
+from hashlib import sha256
+from weakref import WeakValueDictionary
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from sqlalchemy import select
+from sqlalchemy.exc import DBAPIError
+from werkzeug.datastructures import Headers
+from werkzeug.http import parse_accept_header
+from werkzeug.test import run_wsgi_app
+from werkzeug.wsgi import ClosingIterator
+
+from app.models.database import Database
+from app.models.state import HubState
+from app.web.sessions import COOKIE
+
+CAPACITY_BYTES = 48 * 1024 * 1024
+_KEEP_PLAIN_BYTES = 256 * 1024  # larger bodies are kept compressed only
+_LIFETIME_SECONDS = 60  # pages say how long ago things happened
+_POLL_SECONDS = 0.5
+_HAS_SESSION = re.compile(rf"(?:^|[;,\s]){COOKIE}\s*=")
+
+
+@dataclass(slots=True)
+class _Entry:
+    headers: list[tuple[str, str]]
+    etag: str
+    zipped: bytes
+    plain: bytes | None
+    length: int
+    anonymous_only: bool
+    generation: int = 0
+    expires: float = 0
+
+    @property
+    def size(self) -> int:
+        return len(self.zipped) + len(self.plain or b"") + 2048
+
+
+class Generation:
+    """The database's count of visible changes: exact after our own writes, else half a second old."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._known = (0, -1, 0.0)  # the generation, our commits by then, and when to ask again
+
+    def current(self) -> int:
+        generation, commits, ask_at = self._known
+        if commits != self._database.commits or time.monotonic() >= ask_at:
+            commits, ask_at = self._database.commits, time.monotonic() + _POLL_SECONDS
+            try:
+                with self._database.engine.connect() as connection:
+                    generation = connection.scalar(select(HubState.generation)) or 0
+            except DBAPIError:
+                pass  # what is cached may serve out its lifetime; the app reports the failure
+            self._known = (generation, commits, ask_at)
+        return generation
+
+
+class PublicCache:
+    def __init__(self, app: WSGIApplication, database: Database, capacity: int = CAPACITY_BYTES) -> None:
+        self._app, self._generation, self._capacity = app, Generation(database), capacity
+        self._entries: OrderedDict[str, _Entry] = OrderedDict()
+        self.size = 0
+        self._lock = threading.Lock()
+        self._builders: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if environ["REQUEST_METHOD"] not in ("GET", "HEAD"):
+            return self._app(environ, start_response)
+        key = _key(environ)
+        personal = "HTTP_COOKIE" in environ and bool(_HAS_SESSION.search(environ["HTTP_COOKIE"]))
+        entry, fresh = self._look_up(key, personal)
+        if entry and fresh:
+            return _serve(entry, environ, start_response)
+
+        # What is known to be cacheable is built by one thread, while the others wait for it.
+        with self._builder(key) if entry or key.endswith(".json") else nullcontext():
+            entry, fresh = self._look_up(key, personal)
+            if not (entry and fresh):
+                generation = self._generation.current()
+                asking = environ | {
+                    "REQUEST_METHOD": "GET",
+                    "HTTP_IF_NONE_MATCH": entry.etag if entry else "",
+                }
+                body, status, headers = run_wsgi_app(self._app, asking)
+                if status.startswith("200") and _is_public(headers):
+                    entry = _pack(ClosingIterator(body), headers)
+                elif not (entry and status.startswith("304")):
+                    start_response(status, headers.to_wsgi_list())
+                    return _for_method(environ, body)
+                assert entry
+                self._keep(key, entry, generation)
+        return _serve(entry, environ, start_response)
+
+    def _look_up(self, key: str, personal: bool) -> tuple[_Entry | None, bool]:
+        with self._lock:
+            entry = self._entries.get(key)
+            if entry is None or (personal and entry.anonymous_only):
+                return None, False
+            self._entries.move_to_end(key)
+        return entry, entry.generation == self._generation.current() and time.monotonic() < entry.expires
+
+    def _builder(self, key: str) -> threading.Lock:
+        with self._lock:
+            return self._builders.setdefault(key, threading.Lock())
+
+    def _keep(self, key: str, entry: _Entry, generation: int) -> None:
+        entry.generation, entry.expires = generation, time.monotonic() + _LIFETIME_SECONDS
+        with self._lock:
+            replaced = self._entries.pop(key, None)
+            self._entries[key] = entry
+            self.size += entry.size - (replaced.size if replaced else 0)
+            while self.size > self._capacity and len(self._entries) > 1:
+                self.size -= self._entries.popitem(last=False)[1].size
+
+
+def _key(environ: WSGIEnvironment) -> str:
+    path: str = environ["PATH_INFO"]
+    query = environ.get("QUERY_STRING")
+    # Otherwise a made-up query would have the whole of /people.json built again.
+    takes_query = not path.endswith((".json", ".opml")) or path.startswith("/trending")
+    return f"{query}\0{path}" if query and takes_query else f"\0{path}"
+
+
+def _is_public(headers: Headers) -> bool:
+    return headers.get("Cache-Control", "").startswith("public") and "Set-Cookie" not in headers
+
+
+def _pack(body: ClosingIterator, headers: Headers) -> _Entry:
+    compressor, digest = zlib.compressobj(6, wbits=31), sha256()
+    zipped, plain, length = [], [], 0
+    try:
+        for chunk in body:
+            zipped.append(compressor.compress(chunk))
+            digest.update(chunk)
+            length += len(chunk)
+            if length <= _KEEP_PLAIN_BYTES:
+                plain.append(chunk)
+    finally:
+        body.close()
+    # Weak, because the compressed and the plain body share it (RFC 9110, section 8.8.3.3).
+    etag = headers.get("ETag") or f'W/"{digest.hexdigest()[:20]}"'
+    varies = [*filter(None, [headers.get("Vary")]), "Accept-Encoding"]
+    headers.remove("Content-Length")
+    headers.update({"ETag": etag, "Vary": ", ".join(varies)})
+    whole = b"".join(plain) if length <= _KEEP_PLAIN_BYTES else None
+    return _Entry(
+        headers.to_wsgi_list(), etag, b"".join([*zipped, compressor.flush()]), whole, length, len(varies) > 1
+    )
+
+
+def _serve(entry: _Entry, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+    known = environ.get("HTTP_IF_NONE_MATCH")
+    if known and (known == "*" or entry.etag[2:] in known):
+        start_response(
+            "304 Not Modified", [header for header in entry.headers if header[0] != "Content-Type"]
+        )
+        return ()
+    if _takes_gzip(environ.get("HTTP_ACCEPT_ENCODING", "")):
+        start_response(
+            "200 OK",
+            [*entry.headers, ("Content-Encoding", "gzip"), ("Content-Length", str(len(entry.zipped)))],
+        )
+        return _for_method(environ, (entry.zipped,))
+    start_response("200 OK", [*entry.headers, ("Content-Length", str(entry.length))])
+    return _for_method(environ, _unzipped(entry.zipped) if entry.plain is None else (entry.plain,))
+
+
+def _for_method(environ: WSGIEnvironment, body: Iterable[bytes]) -> Iterable[bytes]:
+    return ClosingIterator((), getattr(body, "close", None)) if environ["REQUEST_METHOD"] == "HEAD" else body
+
+
+def _unzipped(zipped: bytes) -> Iterator[bytes]:
+    with gzip.open(io.BytesIO(zipped)) as file:
+        while chunk := file.read(_KEEP_PLAIN_BYTES):
+            yield chunk
+
+
+@lru_cache(maxsize=64)
+def _takes_gzip(accept_encoding: str) -> bool:
+    return parse_accept_header(accept_encoding).quality("gzip") > 0

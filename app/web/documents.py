@@ -1,0 +1,79 @@
+"""The protocol's public JSON documents."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+
+from flask import Blueprint, Response, abort, request
+from sqlalchemy.orm import Session
+
+from app import __version__
+from app.directory.browse.documents import (
+    PublicDocument,
+    article_document,
+    people_document,
+    server_document,
+    servers_document,
+    status_document,
+    trending_document,
+)
+from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
+from app.protocol.names import dns_name
+from app.web.context import hub
+from app.web.headers import same_for_everyone
+
+blueprint = Blueprint("documents", __name__)
+
+
+@blueprint.get("/servers.json")
+def servers() -> Response:
+    return _send(servers_document)
+
+
+@blueprint.get("/people.json")
+def people() -> Response:
+    return _send(people_document)
+
+
+@blueprint.get("/servers/<name>.json")
+def server(name: str) -> Response:
+    return _send(lambda session: server_document(session, dns_name(name) or ""), "No such server is listed.")
+
+
+@blueprint.get("/status/<name>.json")
+def status(name: str) -> Response:
+    return _send(
+        lambda session: status_document(session, dns_name(name) or ""), "No such server has registered."
+    )
+
+
+@blueprint.get("/trending.json")
+def trending() -> Response:
+    window = request.args.get("window") or DEFAULT_WINDOW
+    if window not in WINDOWS:
+        abort(400, f'"window" must be one of {", ".join(WINDOWS)}.')
+    return _send(lambda session: trending_document(session, window))
+
+
+@blueprint.get("/articles/<key>.json")
+def article(key: str) -> Response:
+    return _send(lambda session: article_document(session, key), "Nobody here shares that article.")
+
+
+def _send(find: Callable[[Session], PublicDocument | None], missing: str | None = None) -> Response:
+    """The body is streamed from one snapshot, and not built at all if the cache's copy still holds."""
+    with ExitStack() as stack:
+        document = find(stack.enter_context(hub().db.read())) or abort(404, missing)
+        response = same_for_everyone(Response(_encoded(document), mimetype="application/json"))
+        if document.changed_at:
+            tag = f"{document.changed_at.timestamp():.3f}-{__version__}"
+            response.set_etag(tag, weak=True)
+            if request.if_none_match.contains_weak(tag):
+                response.status_code = 304
+                return response
+        response.call_on_close(stack.pop_all().close)
+        return response
+
+
+def _encoded(document: PublicDocument) -> Iterator[bytes]:
+    for part in document.parts():
+        yield part.encode()

@@ -1,0 +1,56 @@
+"""The headers that every response carries: security, CORS and who may cache it."""
+
+import re
+
+from flask import Response, g, request, session
+
+from app.web.sessions import COOKIE
+
+DOCUMENT_SECONDS = 300
+
+CONTENT_SECURITY_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' https:; connect-src 'self';"
+    " form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_SECURITY = {
+    "Content-Security-Policy": CONTENT_SECURITY_POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+}
+# None of these reads a cookie, so any site may call them.
+_FOR_PROGRAMS = re.compile(r"/(?:api|v1)/|/(?:open|me)/mcp|.*\.json$")
+_OPEN_TO_OTHER_SITES = re.compile(r"/(?:api|v1)/|.*\.(?:json|rss|opml)$")
+
+
+def is_for_programs() -> bool:
+    """Whether errors should be JSON."""
+    return bool(_FOR_PROGRAMS.match(request.path))
+
+
+def same_for_everyone(response: Response, seconds: int = DOCUMENT_SECONDS) -> Response:
+    g.same_for_everyone = True
+    response.headers["Cache-Control"] = f"public, max-age={seconds}"
+    return response
+
+
+def public_page(response: Response, seconds: int = 0) -> Response:
+    """Anyone's to cache, as long as it was made for someone with no session."""
+    if COOKIE not in request.cookies and not session and response.status_code == 200:
+        response.headers.setdefault("Cache-Control", f"public, max-age={seconds}")
+        response.vary.add("Cookie")
+    return response
+
+
+def finish(response: Response) -> Response:
+    response.headers.update(_SECURITY)
+    response.headers.setdefault("Cache-Control", "private, no-store")
+    if request.is_secure:
+        response.headers["Strict-Transport-Security"] = "max-age=31536000"
+    if _OPEN_TO_OTHER_SITES.match(request.path):
+        response.headers["Access-Control-Allow-Origin"] = "*"
+        response.headers["Access-Control-Expose-Headers"] = "ETag, Retry-After"
+        if request.method == "OPTIONS":
+            response.headers["Access-Control-Allow-Methods"] = response.headers.get("Allow", "GET")
+            response.headers["Access-Control-Allow-Headers"] = "Authorization, Content-Type, If-None-Match"
+            response.headers["Access-Control-Max-Age"] = "86400"
+    return response

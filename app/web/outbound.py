@@ -1,0 +1,57 @@
+"""Everything that a request can make the hub fetch, behind its limits. Pages, REST and MCP all call these."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from werkzeug.exceptions import TooManyRequests
+
+from app.directory.registration.check import Checkup, check_server
+from app.directory.registration.nudge import Answer, nudge
+from app.fetch.errors import HostBusyError
+from app.protocol.fields import JsonObject
+from app.protocol.urls import host_of
+from app.reading.addresses import feed_address
+from app.reading.followed import Followed
+from app.reading.follows import follow
+from app.reading.opml_transfer import Imported, import_opml
+from app.reading.previews import preview
+from app.web.context import hub
+from app.web.throttle import Limit, caller, spend, waiting_on
+
+
+def limited_nudge(name: str) -> Answer:
+    with _registering(name):
+        return nudge(hub(), name)
+
+
+def limited_check(name: str) -> Checkup:
+    with _registering(name):
+        return check_server(hub(), name)
+
+
+def limited_preview(typed: str) -> JsonObject:
+    spend(Limit.PREVIEWS, caller())
+    with waiting_on("feeds", host_of(feed_address(typed))):
+        return preview(hub(), typed)
+
+
+def limited_follow(user_id: int, typed: str, title: str | None = None) -> Followed:
+    spend(Limit.FOLLOWS, user_id)
+    with waiting_on("feeds", host_of(feed_address(typed))):
+        return follow(hub(), user_id, typed, title)
+
+
+def limited_import(user_id: int, source: bytes | str) -> Imported:
+    spend(Limit.IMPORTS, user_id)
+    return import_opml(hub(), user_id, source)
+
+
+@contextmanager
+def _registering(name: str) -> Iterator[None]:
+    spend(Limit.NUDGES_BY_CALLER, caller())
+    spend(Limit.NUDGES_BY_SERVER, name)
+    try:
+        with waiting_on("registration", name):
+            yield
+    except HostBusyError as error:
+        raise TooManyRequests(f"{name} was not read: {error}.", retry_after=15) from error

@@ -1,0 +1,101 @@
+"""What templates can call."""
+
+import zlib
+from datetime import datetime, timedelta
+from urllib.parse import urlencode
+
+import bleach
+from flask import Flask, request
+from markupsafe import Markup, escape
+
+from app.models.directory import Person
+from app.protocol.times import timestamp
+from app.protocol.urls import publisher_of
+from app.settings import Settings
+from app.web.assets import asset_url
+from app.web.context import absolute, hub
+from app.web.sessions import signed_in
+from app.words import counted, duration
+
+OUTBOUND = "nofollow ugc noopener"
+_TONES = 8
+
+
+def install_templating(app: Flask, settings: Settings) -> None:
+    environment = app.jinja_env
+    environment.trim_blocks = environment.lstrip_blocks = True
+    environment.globals.update(
+        settings=settings,
+        absolute=absolute,
+        asset=asset_url,
+        now=lambda: hub().now(),
+        signed_in=signed_in,
+        with_query=_with_query,
+        OUTBOUND=OUTBOUND,
+    )
+    environment.filters.update(
+        ago=_ago,
+        counted=counted,
+        duration=duration,
+        initial=_initial,
+        linkified=_linkified,
+        moment=_moment,
+        page_of=_page_of,
+        people=lambda number: counted(number, "person", "people"),
+        play_time=_play_time,
+        publisher=publisher_of,
+        tone=lambda name: zlib.crc32(name.encode()) % _TONES,
+    )
+
+
+def _with_query(keep: dict[str, object], **changes: object) -> str:
+    """This page's address with only the given parameters, so that a visitor's own are never echoed."""
+    query = urlencode({name: value for name, value in (keep | changes).items() if value}, doseq=True)
+    return f"{request.path}?{query}" if query else request.path
+
+
+def _page_of(person: Person) -> str:
+    return f"/people/{person.server.name}/{person.handle}"
+
+
+def _as_time(value: datetime | str) -> datetime:
+    return datetime.fromisoformat(value) if isinstance(value, str) else value
+
+
+def _ago(value: datetime | str) -> Markup:
+    moment = _as_time(value)
+    gap = hub().now() - moment
+    words = f"{duration(gap)} ago" if gap >= timedelta() else f"in {duration(gap)}"
+    return _time_element(moment, "just now" if abs(gap) < timedelta(minutes=1) else words)
+
+
+def _moment(value: datetime | str) -> Markup:
+    moment = _as_time(value)
+    return _time_element(moment, f"{moment.day} {moment:%b %Y, %H:%M} UTC")
+
+
+def _time_element(moment: datetime, words: str) -> Markup:
+    return Markup('<time datetime="{}" title="{:%Y-%m-%d %H:%M} UTC">{}</time>').format(
+        timestamp(moment), moment, words
+    )
+
+
+def _play_time(seconds: int) -> str:
+    hours, minutes = divmod(max(round(seconds / 60), 1), 60)
+    return " ".join(f"{number} {unit}" for number, unit in ((hours, "h"), (minutes, "min")) if number)
+
+
+def _initial(name: str) -> str:
+    return next((character.upper()[0] for character in name if character.isalnum()), "·")
+
+
+def _linkified(text: str) -> Markup:
+    """For moderators' public reasons only: escaped first, then its web addresses become links."""
+
+    def outbound(
+        attributes: dict[tuple[str | None, str], str], new: bool
+    ) -> dict[tuple[str | None, str], str] | None:
+        written_out = str(attributes["_text"]).startswith(("http://", "https://"))  # type: ignore[index]
+        return attributes | {(None, "rel"): OUTBOUND} if written_out else None
+
+    return Markup(bleach.linkify(str(escape(text)), callbacks=[outbound]))  # type: ignore[list-item]

@@ -1,0 +1,103 @@
+"""Rate limits, and the bound on how many request threads may wait on other hosts."""
+
+import ipaddress
+import math
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from enum import Enum
+
+from flask import current_app, request
+from limits import parse_many
+from limits.storage import MemoryStorage
+from limits.strategies import MovingWindowRateLimiter
+from werkzeug.exceptions import TooManyRequests
+
+from app.web.context import reads
+from app.words import duration
+
+WAITING_FOR_ONE_PURPOSE = 32
+WAITING_ON_ONE_HOST = 24
+
+
+class Limit(Enum):
+    NUDGES_BY_CALLER = ("nudges and checks from your address", "20/minute; 200/day")
+    NUDGES_BY_SERVER = ("nudges and checks of this server", "6/minute")
+    SIGN_INS_BY_CALLER = ("sign-in attempts from your address", "10/minute; 60/hour")
+    SIGN_INS_BY_ACCOUNT = ("attempts at this account's password", "10 per 15 minutes")
+    SIGN_UPS = ("sign-ups from your address", "5/hour")
+    REPORTS = ("reports from your address", "5 per 10 minutes; 30/day")
+    PREVIEWS = ("previews", "30/minute; 500/day")
+    FOLLOWS = ("follows", "60/minute; 2000/day")
+    IMPORTS = ("imports", "10/hour")
+
+    def __init__(self, what: str, rates: str) -> None:
+        self.what, self.rates = what, parse_many(rates)
+
+
+class Throttle:
+    """The counts are this process's own."""
+
+    def __init__(self, enabled: bool) -> None:
+        self.enabled = enabled
+        self.limiter = MovingWindowRateLimiter(MemoryStorage())
+        self.waiting: Counter[tuple[str, str | None]] = Counter()
+        self.lock = threading.Lock()
+
+
+def caller() -> str:
+    """The caller's address. One IPv6 customer has a whole /64."""
+    try:
+        address = ipaddress.ip_address(request.remote_addr or "")
+    except ValueError:
+        return "unknown"
+    if isinstance(address, ipaddress.IPv6Address):
+        return str(address.ipv4_mapped or ipaddress.ip_network((int(address), 64), strict=False))
+    return str(address)
+
+
+def spend(limit: Limit, key: object) -> None:
+    """Count one use, or raise 429."""
+    throttle = _throttle()
+    for rate in limit.rates if throttle.enabled else ():
+        if not throttle.limiter.hit(rate, limit.name, str(key)):
+            reset = throttle.limiter.get_window_stats(rate, limit.name, str(key)).reset_time
+            seconds = max(math.ceil(reset - time.time()), 1)
+            wait = duration(timedelta(seconds=seconds))
+            raise TooManyRequests(
+                f"There have been too many {limit.what}. Try again in {wait}.", retry_after=seconds
+            )
+
+
+def forgive(limit: Limit, key: object) -> None:
+    for rate in limit.rates:
+        _throttle().limiter.clear(rate, limit.name, str(key))
+
+
+@contextmanager
+def waiting_on(purpose: str, host: str) -> Iterator[None]:
+    """Wrap any fetch made for a request, so that slow hosts cannot take the threads that serve pages."""
+    throttle, wanted = _throttle(), Counter([(purpose, None), (purpose, host)])
+    with throttle.lock:
+        if (
+            throttle.waiting[purpose, None] >= WAITING_FOR_ONE_PURPOSE
+            or throttle.waiting[purpose, host] >= WAITING_ON_ONE_HOST
+        ):
+            raise TooManyRequests(
+                "The hub is already waiting on too many slow hosts. Try again shortly.", retry_after=15
+            )
+        throttle.waiting += wanted
+    try:
+        reads().close()  # nor may they take the database's connections
+        yield
+    finally:
+        with throttle.lock:
+            throttle.waiting -= wanted
+
+
+def _throttle() -> Throttle:
+    throttle: Throttle = current_app.extensions["throttle"]
+    return throttle

@@ -1,0 +1,30 @@
+"""rssnetwork check"""
+
+import click
+
+from app.cli.opening import open_hub
+from app.directory.registration.check import check_server
+from app.errors import HubError
+from app.protocol.names import server_name
+from app.words import counted
+
+
+@click.command()
+@click.argument("server")
+def command(server: str) -> None:
+    """Try a server's registration without storing anything."""
+    name = server_name(server)
+    checkup = check_server(open_hub(), name)
+    for error in checkup.errors:
+        click.echo(f"error: {error}")
+    for warning in checkup.found.warnings:
+        click.echo(f"warning: {warning}")
+    for sample in checkup.samples:
+        click.echo(f"feed: {sample.url}: {sample.verdict}")
+    if checkup.errors:
+        raise HubError(f"{name} cannot register: {counted(len(checkup.errors), 'error')}.")
+    if roster := checkup.found.roster:
+        people = counted(len(roster.people), "person", "people")
+        feeds = sum(len(person.feeds) for person in roster.people)
+        click.echo(f"{name} publishes {people} and {counted(feeds, 'feed')}.")
+    click.echo(checkup.forecast)

@@ -1,0 +1,67 @@
+"""The command group, and the rule that a failure is one line and a non-zero exit."""
+
+import importlib
+import logging
+import sys
+
+import click
+
+from app import __version__
+from app.errors import HubError
+from app.logs import set_up_logging
+
+COMMANDS = ("serve", "demo", "crawl", "servers", "check", "users", "key", "preview")
+
+
+class _LazyGroup(click.Group):
+    """The command NAME is `command` in the module app.cli.NAME."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"app.cli.{cmd_name.replace('-', '_')}").command
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="rssnetwork")
+def cli() -> None:
+    """Run and look after an RSS Network hub. Settings are RSSNETWORK_* environment variables."""
+
+
+def main() -> None:
+    set_up_logging(logging.WARNING)
+    try:
+        sys.exit(cli(prog_name="rssnetwork", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except click.Abort:
+        _fail("Stopped.", 130)
+    except Exception as error:
+        _fail(_explain(error), 1)
+
+
+def _explain(error: Exception) -> str:
+    from sqlalchemy.exc import DBAPIError
+
+    from app.models.database import describe_failure
+
+    if isinstance(error, DBAPIError):
+        return describe_failure(error)
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, HubError | OSError):
+        return str(error)
+    logging.getLogger(__name__).error("The command crashed", exc_info=error)
+    sys.exit(1)
+
+
+def _fail(message: str, code: int) -> None:
+    click.echo(f"rssnetwork: {' '.join(message.splitlines())}", err=True)
+    sys.exit(code)

@@ -1,0 +1,63 @@
+"""rssnetwork preview"""
+
+import os
+from functools import cache
+from pathlib import Path
+
+import click
+
+from app.cli.opening import open_hub
+from app.directory.shapes import present, to_json
+from app.fetch.fetcher import MAX_FEED_BYTES
+from app.parsing.card_json import card_to_json, feed_to_json
+from app.parsing.feed import parse_feed
+from app.parsing.model import ParseError
+from app.protocol.fields import JsonObject, clean
+from app.protocol.urls import host_of, web_url
+from app.reading.errors import Fault, ReadingError
+from app.reading.previews import official_mark, preview
+from app.settings import load_settings
+
+_NOWHERE = "https://file.invalid/"
+# None of these is a top-level domain, so such a name is a mistyped file and is not looked up.
+_FILE_ENDINGS = (".xml", ".rss", ".atom", ".rdf", ".json")
+
+
+@click.command()
+@click.option("--base", metavar="URL", help="The address that a file is taken to come from.")
+@click.argument("sources", nargs=-1, required=True, metavar="URL-OR-FILE...")
+def command(base: str | None, sources: tuple[str, ...]) -> int:
+    """Print each feed as one line of JSON, with all of its items."""
+    url, hub = web_url(base or _NOWHERE), cache(open_hub)
+    if url is None:
+        raise click.BadParameter(f"{base!r} is not an http(s) address.", param_hint="--base")
+    failed = False
+    for source in sources:
+        try:
+            result = (
+                _preview_file(Path(source), url) if _is_file(source) else preview(hub(), source, limit=None)
+            )
+        except ReadingError as error:
+            result, failed = {"error": error.fault, "reason": clean(str(error))}, True
+        click.echo(to_json(result).encode())
+    return int(failed)
+
+
+def _is_file(source: str) -> bool:
+    first = source.partition("/")[0]
+    return os.path.lexists(source) or source.startswith(("/", "./", "../")) or first.endswith(_FILE_ENDINGS)
+
+
+def _preview_file(path: Path, url: str) -> JsonObject:
+    try:
+        with path.open("rb") as file:
+            body = file.read(MAX_FEED_BYTES + 1)
+        feed = parse_feed(body[:MAX_FEED_BYTES], url, cut=len(body) > MAX_FEED_BYTES)
+    except OSError as error:
+        raise ReadingError(Fault.NOT_FOUND, f"{path}: {error.strerror}.") from error
+    except ParseError as error:
+        raise ReadingError(Fault.NO_FEED, f"{path}: {error}.") from error
+    official = official_mark(host_of(url), load_settings().official_domains)
+    return present(
+        feedUrl=url, **feed_to_json(feed), official=official, items=list(map(card_to_json, feed.cards))
+    )

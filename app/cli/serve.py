@@ -1,0 +1,37 @@
+"""rssnetwork serve"""
+
+import click
+from flask import Flask
+from gunicorn.app.base import BaseApplication
+
+from app.cli.binding import bind_option
+from app.hub import Hub
+from app.settings import Settings, load_settings
+from app.web.sessions import secret_key
+from jobs import gunicorn_options
+from jobs.serving import start_site
+
+
+class _Gunicorn(BaseApplication):  # type: ignore[misc]
+    def __init__(self, settings: Settings, bind: str) -> None:
+        self._settings, self._bind = settings, bind
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in (vars(gunicorn_options) | {"bind": self._bind}).items():
+            if name in self.cfg.settings:
+                self.cfg.set(name, value)
+
+    def load(self) -> Flask:
+        return start_site(self._settings)
+
+
+@click.command()
+@bind_option
+def command(bind: str) -> None:
+    """Serve the site under gunicorn, and run the scheduler beside it."""
+    settings = load_settings(bind=bind)
+    # Tried here first, where a failure can be one line rather than a worker's traceback.
+    Hub(settings).close()
+    secret_key(settings)
+    _Gunicorn(settings, bind).run()

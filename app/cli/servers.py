@@ -1,0 +1,84 @@
+"""rssnetwork servers"""
+
+import click
+from sqlalchemy import select
+
+from app.cli.opening import open_hub, shell_user
+from app.directory.moderation.decisions import DECISIONS, CollisionError, Ruling, decide, moderating
+from app.directory.states import State
+from app.models.directory import Server
+from app.protocol.names import server_name
+
+names_argument = click.argument("names", nargs=-1, required=True, metavar="NAME...")
+reason_option = click.option("--reason", required=True, help="Why. It is public.")
+
+
+@click.group()
+def command() -> None:
+    """List servers, and decide on them."""
+
+
+@command.command("list")
+def list_servers() -> None:
+    """Show every server: name, state, health, people, and any reason."""
+    with open_hub().db.read() as session:
+        servers = session.scalars(select(Server).order_by(Server.name)).all()
+    width = max((len(server.name) for server in servers), default=0)
+    for server in servers:
+        health = server.health if server.state == State.LISTED else "-"
+        why = " ".join((server.reason or server.flag or server.error or "").split())
+        click.echo(
+            f"{server.name:{width}}  {server.state:9}  {health:11}  {server.people_count:5}  {why}".rstrip()
+        )
+    if not servers:
+        click.echo("No server has registered yet.", err=True)
+
+
+@command.command()
+@names_argument
+def approve(names: tuple[str, ...]) -> None:
+    """List pending servers. They are due for a crawl at once."""
+    _decide("approve", names)
+
+
+@command.command()
+@names_argument
+@reason_option
+def reject(names: tuple[str, ...], reason: str) -> None:
+    """Turn down pending servers."""
+    _decide("reject", names, reason)
+
+
+@command.command()
+@names_argument
+def reopen(names: tuple[str, ...]) -> None:
+    """Put rejected servers back in the queue."""
+    _decide("reopen", names)
+
+
+@command.command()
+@names_argument
+@reason_option
+def suspend(names: tuple[str, ...], reason: str) -> None:
+    """Take listed servers down, erasing their people and shares."""
+    _decide("suspend", names, reason)
+
+
+@command.command()
+@names_argument
+def restore(names: tuple[str, ...]) -> None:
+    """List suspended servers again. They are due for a crawl at once."""
+    _decide("restore", names)
+
+
+def _decide(verb: str, typed: tuple[str, ...], reason: str | None = None) -> None:
+    """All of them or none, so that a mistyped name can be mended and the command run again."""
+    names, hub = dict.fromkeys(map(server_name, typed)), open_hub()
+    try:
+        with moderating(hub) as session:
+            for name in names:
+                decide(session, Ruling(verb, shell_user(), reason), name, hub.now())
+    except CollisionError as error:
+        raise CollisionError(f"{error} Nothing was changed.") from error
+    for name in names:
+        click.echo(f"{name}: {DECISIONS[verb].after}")

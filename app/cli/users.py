@@ -1,0 +1,63 @@
+"""rssnetwork users"""
+
+import sys
+
+import click
+
+from app.accounts.administration import remove_user
+from app.accounts.credentials import create_token
+from app.accounts.users import create_user, existing_user, set_password
+from app.cli.opening import open_hub, shell_user
+
+stdin_option = click.option("--password-stdin", is_flag=True, help="Read the password from standard input.")
+
+
+@click.group()
+def command() -> None:
+    """Make and change accounts."""
+
+
+@command.command()
+@click.argument("name")
+@click.option("--moderator", is_flag=True, help="Let the account use the console.")
+@stdin_option
+def add(name: str, moderator: bool, password_stdin: bool) -> None:
+    """Make an account."""
+    user = create_user(open_hub(), name, _read_password(password_stdin), shell_user() if moderator else None)
+    click.echo(f"Added {user.name}{' as a moderator' if moderator else ''}.")
+
+
+@command.command()
+@click.argument("name")
+def token(name: str) -> None:
+    """Print a new API token, and nothing else."""
+    hub = open_hub()
+    with hub.db.read() as session:
+        user = existing_user(session, name)
+    click.echo(create_token(hub, user.id, "Made on the command line"))
+
+
+@command.command()
+@click.argument("name")
+@stdin_option
+def password(name: str, password_stdin: bool) -> None:
+    """Set a new password, which signs the account out everywhere."""
+    hub = open_hub()
+    with hub.db.read() as session:
+        existing_user(session, name)
+    set_password(hub, name, _read_password(password_stdin))
+    click.echo(f"Changed the password of {name}.")
+
+
+@command.command()
+@click.argument("name")
+def remove(name: str) -> None:
+    """Delete an account, with its follows and tokens."""
+    remove_user(open_hub(), name, shell_user())
+    click.echo(f"Removed {name}.")
+
+
+def _read_password(from_stdin: bool) -> str:
+    if from_stdin or not sys.stdin.isatty():
+        return sys.stdin.readline().rstrip("\r\n")
+    return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))

@@ -1,0 +1,93 @@
+"""Taking the demo's cast through the real nudge, approval and crawl."""
+
+import random
+import secrets
+import tomllib
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from importlib.resources import files
+from typing import Any
+
+from app.accounts.users import create_user
+from app.audit import Actor, Source
+from app.demo.loopback import LoopbackWeb
+from app.demo.reader_server import ReaderServer, Shared
+from app.demo.web_feeds import publish_web_feeds
+from app.directory.crawl.run import crawl_servers
+from app.directory.moderation.decisions import Ruling, decide, moderating
+from app.directory.registration.nudge import nudge
+from app.hub import Hub, system_clock
+from app.settings import Settings
+
+MODERATOR = Actor(Source.COMMAND_LINE, "demo")
+_SPAM = "Most of what this server shares is advertising or spam."
+
+
+@dataclass(frozen=True)
+class World:
+    moderator: str
+    password: str
+    sites: list[str]
+    newcomer: str
+
+
+def build_world(web: LoopbackWeb, settings: Settings) -> World:
+    cast = tomllib.loads(files("app.demo").joinpath("cast.toml").read_text(encoding="utf-8"))
+    now, behind = system_clock(), timedelta(days=3)
+    fates: dict[str, list[ReaderServer]] = {}
+    for entry in cast["servers"]:
+        server = _publish(web, entry, cast["stories"], now - behind if entry.get("fate") == "stale" else now)
+        fates.setdefault(entry.get("fate", "listed"), []).append(server)
+
+    # The clock starts three days back, so that one server has time to go stale and the queue to wait.
+    with closing(Hub(settings, clock=lambda: system_clock() - behind)) as hub:
+        _register(hub, fates["rejected"], Ruling("reject", MODERATOR, _SPAM))
+        _register(hub, fates["stale"], Ruling("approve", MODERATOR))
+        crawl_servers(hub)
+        fates["stale"][0].go_down()
+        for server in fates["pending"]:
+            nudge(hub, server.name)
+            behind -= timedelta(hours=22)
+        behind = timedelta()
+        _register(hub, fates["listed"], Ruling("approve", MODERATOR))
+        crawl_servers(hub)
+        password = secrets.token_urlsafe(9)
+        create_user(hub, MODERATOR.name, password, promoted_by=MODERATOR)
+    return World(MODERATOR.name, password, publish_web_feeds(web, now), fates["unregistered"][0].name)
+
+
+def _register(hub: Hub, servers: list[ReaderServer], ruling: Ruling) -> None:
+    for server in servers:
+        nudge(hub, server.name)
+        with moderating(hub) as session:
+            decide(session, ruling, server.name, hub.now())
+
+
+def _publish(web: LoopbackWeb, entry: dict[str, Any], stories: dict[str, Any], now: datetime) -> ReaderServer:
+    server = ReaderServer(web, entry["host"])
+    website = f"https://{entry['host'].partition('.')[2]}/"
+    server.profile |= {name: entry.get(name) for name in ("name", "description", "operator")}
+    server.profile |= {"website": website, "links": [{"label": "House rules", "url": f"{website}rules"}]}
+    local = stories.get(entry.get("language", ""), [])
+    for handle, name, bio in entry["people"]:
+        server.person(handle).update(displayName=name, bio=bio, website=f"{website}~{handle}")
+        chance = random.Random(f"{handle}@{server.name}")
+        by_topic: dict[str, list[Shared]] = {}
+        for story in stories["en"] + local:
+            url, title, excerpt, topic = story
+            liking = 1 if story in local else 0.65 if topic in entry["topics"] else 0.12 * (topic != "offers")
+            if chance.random() < liking:
+                # A story breaks at a time of its own, and is passed around after that.
+                age = timedelta(hours=random.Random(url).choice((10, 20, 40, 90, 150, 400))) * chance.uniform(
+                    0.1, 1
+                )
+                by_topic.setdefault(topic, []).append(
+                    Shared(f"{url}?utm_source={handle}", now - age, title, excerpt)
+                )
+        server.write_feed(handle, *(share for shares in by_topic.values() for share in shares))
+        topic = entry["topics"][0]
+        server.write_feed(
+            handle, *by_topic.get(topic, ()), basename=f"tag-{topic}", title=f"{name} · {topic.title()}"
+        )
+    return server.publish()

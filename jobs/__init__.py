@@ -1,0 +1,1 @@
+"""What runs when. Due times and leases are in the database, so the scheduler only ticks."""

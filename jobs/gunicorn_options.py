@@ -1,0 +1,12 @@
+"""How gunicorn should run the hub."""
+
+from app.settings import DEFAULT_BIND
+
+bind = DEFAULT_BIND
+worker_class = "gthread"
+workers = 1
+threads = 96  # started only as needed; app.web.throttle keeps a third of them free of outgoing reads
+graceful_timeout = 11  # just over one read's deadline
+control_socket_disable = True
+forwarded_allow_ips = ""  # RSSNETWORK_TRUSTED_PROXIES decides whose headers count
+limit_request_line = 8190  # an address of 2,048 characters, escaped in a query

@@ -1,0 +1,90 @@
+"""APScheduler, started once in each process that serves."""
+
+import atexit
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from datetime import UTC, datetime
+
+from apscheduler.executors.debug import DebugExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+from sqlalchemy.exc import DBAPIError
+
+from app.errors import HubError
+from app.hub import Hub
+from app.models.database import describe_failure
+from jobs.tasks import Job, jobs_for
+
+_DRAIN_SECONDS = 4
+_REST_AFTER_FAILURE = 30
+
+log = logging.getLogger(__name__)
+
+
+class Scheduler:
+    """Each job runs on a daemon thread. APScheduler's own pool would keep a stopping process alive."""
+
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._stop = threading.Event()
+        self._threads: dict[str, threading.Thread] = {}
+        self._clock = BackgroundScheduler(
+            timezone=UTC,
+            executors={"default": DebugExecutor()},  # it calls `_launch` directly, which returns at once
+            job_defaults={"misfire_grace_time": None, "coalesce": True},
+        )
+
+    def start(self) -> None:
+        for job in jobs_for(self._hub, self._stop):
+            self._clock.add_job(
+                self._launch, "interval", [job], seconds=job.every_seconds, next_run_time=datetime.now(UTC)
+            )
+        self._clock.start()
+
+    def stop(self) -> None:
+        """Let running jobs store what they have read. Whatever they leave stays due."""
+        self._stop.set()
+        self._clock.shutdown()
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        for thread in self._threads.values():
+            thread.join(max(deadline - time.monotonic(), 0))
+
+    def _launch(self, job: Job) -> None:
+        previous = self._threads.get(job.name)
+        if not (previous and previous.is_alive()):
+            thread = threading.Thread(target=self._run, args=(job,), name=job.name, daemon=True)
+            thread.start()
+            self._threads[job.name] = thread
+
+    def _run(self, job: Job) -> None:
+        try:
+            job.run()
+            return
+        except DBAPIError as error:
+            log.error("The %s job stopped. %s", job.name, describe_failure(error))
+        except (HubError, OSError) as error:
+            log.error("The %s job stopped. %s", job.name, error)
+        except Exception:
+            log.exception("The %s job crashed", job.name)
+        self._stop.wait(_REST_AFTER_FAILURE)
+
+
+def start_in_worker(hub: Hub) -> None:
+    """Start now; or, in a preloading gunicorn master, in each worker: threads do not survive a fork."""
+    if not hub.settings.scheduler:
+        return
+    # A worker sets its signal handlers before it loads the app; a preloading master, only afterwards.
+    if "gunicorn.arbiter" in sys.modules and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        master = os.getpid()
+        os.register_at_fork(after_in_child=lambda: _start(hub) if os.getppid() == master else None)
+    else:
+        _start(hub)
+
+
+def _start(hub: Hub) -> None:
+    scheduler = Scheduler(hub)
+    scheduler.start()
+    atexit.register(scheduler.stop)

@@ -1,0 +1,36 @@
+"""The hub as gunicorn runs it, whether through `rssnetwork serve` or `gunicorn wsgi:app`."""
+
+import logging
+
+from flask import Flask
+from sqlalchemy.exc import OperationalError
+
+from app.accounts.users import NO_MODERATOR, has_moderator
+from app.directory.publish import publish_if_due
+from app.factory import create_app
+from app.logs import set_up_logging
+from app.models.database import describe_failure
+from app.settings import PREFIX, Settings
+from app.web.context import hub_of
+from jobs.scheduler import start_in_worker
+
+log = logging.getLogger(__name__)
+
+
+def start_site(settings: Settings) -> Flask:
+    set_up_logging()
+    app = create_app(settings)
+    hub = hub_of(app)
+    if settings.connect_to:
+        patterns = ", ".join(route.pattern for route in settings.connect_to)
+        log.warning("%sCONNECT_TO is set: %s skip the public-address check", PREFIX, patterns)
+    with hub.db.read() as session:
+        if not has_moderator(session):
+            log.warning(NO_MODERATOR)
+    try:
+        publish_if_due(hub)  # health and windows moved on while the hub was down
+    except OperationalError as error:
+        log.error("%s", describe_failure(error))  # with a full disk, pages can still be served
+    hub.close()  # no connection may cross a fork
+    start_in_worker(hub)
+    return app

@@ -1,0 +1,46 @@
+"""The jobs. Each looks for due work, so running one too often, or in two processes, does no harm."""
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+from app.directory.crawl.run import crawl_servers
+from app.directory.notices import send_notices
+from app.directory.publish import publish_if_due
+from app.hub import Hub
+from app.models.state import hub_state
+from app.reading.rounds import refresh_feeds
+
+log = logging.getLogger(__name__)
+
+
+class Job(NamedTuple):
+    name: str
+    every_seconds: int
+    run: Callable[[], object]
+
+
+def jobs_for(hub: Hub, stop: threading.Event) -> list[Job]:
+    return [
+        Job("crawl", 2, lambda: _crawl(hub, stop)),
+        Job("feeds", 2, lambda: _feeds(hub, stop)),
+        Job("publish", 60, lambda: _publish(hub)),
+        Job("notices", 5, lambda: send_notices(hub)),
+    ]
+
+
+def _crawl(hub: Hub, stop: threading.Event) -> None:
+    if (tally := crawl_servers(hub, stop)).servers:
+        log.info("%s", tally)
+
+
+def _feeds(hub: Hub, stop: threading.Event) -> None:
+    if (tally := refresh_feeds(hub, stop)).feeds:
+        log.info("%s", tally)
+
+
+def _publish(hub: Hub) -> None:
+    with hub.db.write() as session:
+        hub_state(session).ticked_at = hub.now()
+    publish_if_due(hub)

@@ -1,0 +1,141 @@
+"""A real hub, with a real database and a clock that tests move, crawling a real web on loopback."""
+
+import os
+import subprocess
+import sys
+import threading
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+
+from lxml import html
+from werkzeug.serving import make_server
+
+from app.accounts.credentials import create_token
+from app.accounts.users import create_user
+from app.audit import Actor, Source
+from app.demo.reader_server import ReaderServer
+from app.directory.crawl.run import crawl_servers
+from app.directory.crawl.schedule import make_all_due
+from app.directory.moderation.decisions import Ruling, decide, moderating
+from app.directory.moderation.restrictions import restrict
+from app.directory.publish import publish
+from app.directory.visibility import Kind
+from app.factory import create_app
+from app.reading.rounds import refresh_feeds
+from app.settings import PREFIX, load_settings
+from app.web.context import hub_of
+
+MODERATOR = Actor(Source.CONSOLE, "mod")
+PASSWORD = "a long enough password"
+
+
+class Site:
+    def __init__(self, folder, web, overrides):
+        self.web, self.folder = web, folder
+        self.now = datetime.now(UTC).replace(microsecond=0)
+        own = {"DATA_DIR": str(folder), "SCHEDULER": "off", "RATE_LIMITS": "off"} | overrides
+        self.environ = web.environ | {PREFIX + name: value for name, value in own.items()}
+        self.app = create_app(load_settings(self.environ), clock=lambda: self.now)
+        self.hub = hub_of(self.app)
+        self.client = self.app.test_client()
+        self._listener = None
+
+    def close(self):
+        if self._listener:
+            self._listener.shutdown()
+            self._listener.server_close()
+        self.hub.close()
+
+    @cached_property
+    def url(self):
+        """The site on a real port, for browsers and other clients."""
+        self._listener = make_server("127.0.0.1", 0, self.app, threaded=True)
+        threading.Thread(target=self._listener.serve_forever, args=(0.02,), daemon=True).start()
+        return f"http://127.0.0.1:{self._listener.server_port}"
+
+    def run(self, *arguments, stdin=""):
+        """The command, in a process of its own on the same database, and on the real clock."""
+        command = [sys.executable, "-m", "app.cli", *map(str, arguments)]
+        environ = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
+        return subprocess.run(
+            command, env=environ | self.environ, input=stdin, capture_output=True, text=True, timeout=60
+        )
+
+    def wait(self, **length):
+        self.now += timedelta(**length)
+
+    def ago(self, **length):
+        return self.now - timedelta(**length)
+
+    def reader(self, name="reader.one.test", **options):
+        return ReaderServer(self.web, name, **options)
+
+    def nudge(self, server):
+        return self.client.post("/api/register", json={"server": getattr(server, "name", server)})
+
+    def rule(self, verb, server, reason=None):
+        with moderating(self.hub) as session:
+            decide(session, Ruling(verb, MODERATOR, reason), server.name, self.now)
+
+    def restrict(self, kind, target):
+        with moderating(self.hub) as session:
+            restrict(session, Kind(kind), target, MODERATOR, None, self.now)
+
+    def admit(self, *servers):
+        for server in servers:
+            assert self.nudge(server).status_code == 202
+            self.rule("approve", server)
+        return self.crawl()
+
+    def crawl(self, force=False):
+        """What `rssnetwork crawl` does."""
+        if force:
+            make_all_due(self.hub)
+        tally = crawl_servers(self.hub)
+        refresh_feeds(self.hub)
+        if not tally.servers:
+            publish(self.hub)
+        return tally
+
+    def json(self, path, **options):
+        response = self.client.get(path, **options)
+        assert response.status_code == 200, f"{path}: {response.status_code} {response.text[:300]}"
+        return response.json
+
+    def status(self, server):
+        return self.client.get(f"/status/{server.name}.json").json.get("status")
+
+    def handles(self):
+        return [person["handle"] for person in self.json("/people.json")["people"]]
+
+    def trending(self, window="week"):
+        return self.json(f"/trending.json?window={window}")["articles"]
+
+    def account(self, name="ada", moderator=False):
+        return create_user(self.hub, name, PASSWORD, MODERATOR if moderator else None)
+
+    def bearer(self, name="ada"):
+        """Headers that speak for a new account."""
+        return {"Authorization": f"Bearer {create_token(self.hub, self.account(name).id, 'tests')}"}
+
+    def signed_in(self, name="ada", moderator=False):
+        """A client of its own, signed in to a new account."""
+        self.account(name, moderator)
+        visitor = Visitor(self.app.test_client())
+        assert visitor.post("/login", name=name, password=PASSWORD).status_code == 303
+        return visitor
+
+
+class Visitor:
+    """Someone with cookies, who sends forms with the CSRF token that a page gave them."""
+
+    def __init__(self, client):
+        self.client, self.get = client, client.get
+
+    def token(self):
+        page = html.fromstring(self.get("/login", follow_redirects=True).text)
+        return page.xpath("//input[@name='csrf_token']/@value")[0]
+
+    def post(self, path, headers=None, follow_redirects=False, **fields):
+        data = fields | {"csrf_token": self.token()}
+        return self.client.post(path, data=data, headers=headers, follow_redirects=follow_redirects)

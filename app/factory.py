@@ -7,6 +7,7 @@ from app.hub import Clock, Hub, make_data_dir, system_clock
 from app.models.database import engine_options
 from app.settings import Settings
 from app.web import assets, documents, health, register
+from app.web.api import rest
 from app.web.cache import PublicCache
 from app.web.context import db
 from app.web.errors import install_error_handlers
@@ -24,6 +25,7 @@ _VIEWS = (
     documents,
     health,
     register,
+    rest,
 )
 
 

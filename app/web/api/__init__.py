@@ -1,0 +1,1 @@
+"""The REST routes, and the OpenAPI document that describes every JSON route."""

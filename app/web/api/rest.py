@@ -1,0 +1,74 @@
+"""Previews and an account's web feeds, under /v1."""
+
+from flask import Blueprint, Response, abort, request
+
+from app.protocol.fields import JsonObject, quoted
+from app.reading.opml_transfer import MAX_OPML_BYTES, TOO_LARGE
+from app.reading.timeline import DEFAULT_ITEMS
+from app.web.api import actions
+from app.web.api.bearer import token_holder
+from app.web.api.bodies import parse_json, read_body
+from app.web.outbound import limited_preview
+from app.web.parameters import whole_number
+from app.web.sessions import csrf
+
+MAX_FOLLOW_BYTES = 64 * 1024
+
+blueprint = Blueprint("rest", __name__, url_prefix="/v1")
+csrf.exempt(blueprint)
+
+
+@blueprint.get("/web-feeds/preview")
+def preview() -> JsonObject:
+    return limited_preview(_required("url", "the address of a site or feed"))
+
+
+@blueprint.get("/me/web-feeds")
+def feeds() -> JsonObject:
+    return actions.list_feeds(token_holder())
+
+
+@blueprint.post("/me/web-feeds")
+def follow() -> JsonObject:
+    user_id = token_holder()
+    try:
+        body = parse_json(read_body(MAX_FOLLOW_BYTES))
+    except ValueError:
+        body = None
+    if not isinstance(body, dict) or not isinstance(body.get("url"), str):
+        abort(400, 'Send a JSON object with a "url", such as {"url": "https://example.org/feed"}.')
+    if not isinstance(body.get("title"), str | None):
+        abort(400, f'"title" is {quoted(body["title"])}; make it a string, or leave it out.')
+    return actions.follow_feed(user_id, body["url"], body.get("title"))
+
+
+@blueprint.delete("/me/web-feeds")
+def unfollow() -> JsonObject:
+    return actions.unfollow_feed(token_holder(), _required("feed", "the id or address of a followed feed"))
+
+
+@blueprint.get("/me/web-feeds/items")
+def items() -> JsonObject:
+    user_id, asked = token_holder(), request.args.get("limit")
+    limit = whole_number(asked) if asked else DEFAULT_ITEMS
+    if not limit:
+        abort(400, f'"limit" is {quoted(asked)}; make it a whole number, 1 or more.')
+    return actions.read_items(user_id, limit, request.args.get("cursor"))
+
+
+@blueprint.post("/me/web-feeds/opml")
+def import_opml() -> JsonObject:
+    return actions.import_feeds(token_holder(), read_body(MAX_OPML_BYTES, TOO_LARGE))
+
+
+@blueprint.get("/me/web-feeds/opml")
+def export_opml() -> Response:
+    return Response(
+        actions.export_feeds(token_holder()),
+        mimetype="text/x-opml",
+        headers={"Content-Disposition": 'attachment; filename="feeds.opml"'},
+    )
+
+
+def _required(name: str, what: str) -> str:
+    return request.args.get(name, "").strip() or abort(400, f'The query needs "{name}": {what}.')

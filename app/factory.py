@@ -7,12 +7,13 @@ from app.hub import Clock, Hub, make_data_dir, system_clock
 from app.models.database import engine_options
 from app.settings import Settings
 from app.web import assets, documents, health, register
-from app.web.api import rest
+from app.web.api import openapi, rest
 from app.web.cache import PublicCache
 from app.web.context import db
 from app.web.errors import install_error_handlers
 from app.web.front import behind_proxies
 from app.web.headers import finish
+from app.web.mcp import endpoints as mcp
 from app.web.parameters import IdConverter, refuse_nul
 from app.web.sessions import install_sessions
 from app.web.templating import install_templating
@@ -26,6 +27,8 @@ _VIEWS = (
     health,
     register,
     rest,
+    openapi,
+    mcp,
 )
 
 

@@ -13,6 +13,7 @@ from app.web.parameters import whole_number
 from app.web.sessions import csrf
 
 MAX_FOLLOW_BYTES = 64 * 1024
+OPML_TYPE = "text/x-opml"
 
 blueprint = Blueprint("rest", __name__, url_prefix="/v1")
 csrf.exempt(blueprint)
@@ -65,7 +66,7 @@ def import_opml() -> JsonObject:
 def export_opml() -> Response:
     return Response(
         actions.export_feeds(token_holder()),
-        mimetype="text/x-opml",
+        mimetype=OPML_TYPE,
         headers={"Content-Disposition": 'attachment; filename="feeds.opml"'},
     )
 

@@ -1,0 +1,1 @@
+"""The Model Context Protocol over Streamable HTTP. The SDK's server needs ASGI, so Flask serves it."""

@@ -1,0 +1,95 @@
+"""/open/mcp and /me/mcp. Each POST stands alone and gets JSON, so GET and DELETE are left to be 405."""
+
+from flask import Blueprint, Response, abort, jsonify, make_response, request
+
+from app.protocol.fields import JsonObject
+from app.reading.opml_transfer import MAX_OPML_BYTES
+from app.web.api.bearer import token_holder
+from app.web.api.bodies import parse_json, read_body
+from app.web.context import absolute, hub
+from app.web.mcp.directory_tools import DIRECTORY_TOOLS
+from app.web.mcp.feed_tools import ACCOUNT_TOOLS, PREVIEW_TOOL
+from app.web.mcp.messages import Code, RpcError, read_call
+from app.web.mcp.revisions import allows_batches, revision_of
+from app.web.mcp.server import Server
+from app.web.sessions import csrf
+
+MAX_OPEN_BYTES = 64 * 1024
+MAX_ACCOUNT_BYTES = 2 * MAX_OPML_BYTES  # a file grows when it is escaped as JSON
+MAX_BATCH = 10
+
+blueprint = Blueprint("mcp", __name__)
+csrf.exempt(blueprint)
+
+
+@blueprint.before_request
+def refuse_other_sites() -> None:
+    """The transport requires this, against DNS rebinding. Only browsers send an Origin."""
+    if request.headers.get("Origin", hub().settings.base_url) != hub().settings.base_url:
+        abort(403, "Other sites' pages may not call this endpoint. They can use the REST API.")
+
+
+@blueprint.post("/open/mcp")
+def for_anyone() -> Response:
+    purpose = (
+        "Preview any site's feed, and see what people on this network of feed readers are sharing."
+        f" Following feeds takes an API token, and the server at {absolute('/me/mcp')}."
+    )
+    return _serve(Server("rssnetwork", purpose, (PREVIEW_TOOL, *DIRECTORY_TOOLS)), MAX_OPEN_BYTES)
+
+
+@blueprint.post("/me/mcp")
+def for_an_account() -> Response:
+    purpose = (
+        "Manage and read the feeds that this account follows."
+        f" Previews and the directory of people are on the server at {absolute('/open/mcp')}."
+    )
+    server = Server("rssnetwork-account", purpose, ACCOUNT_TOOLS, {"user_id": token_holder()})
+    return _serve(server, MAX_ACCOUNT_BYTES)
+
+
+def _serve(server: Server, most_bytes: int) -> Response:
+    if not request.is_json:
+        abort(415, 'Send JSON-RPC with "Content-Type: application/json".')
+    if request.accept_mimetypes and not request.accept_mimetypes["application/json"]:
+        abort(406, "Answers are JSON, so Accept must allow application/json.")
+    try:
+        body = parse_json(read_body(most_bytes))
+    except ValueError as error:
+        return _refuse(RpcError(Code.PARSE_ERROR, f"The body is not JSON: {error}."))
+    if isinstance(body, list):
+        return _serve_batch(server, body)
+    return _respond(*_reply(server, body))
+
+
+def _serve_batch(server: Server, messages: list[object]) -> Response:
+    if not allows_batches(request.headers):
+        return _refuse(
+            RpcError(Code.INVALID_REQUEST, "This revision has no batches. Send one message a POST.")
+        )
+    if not 0 < len(messages) <= MAX_BATCH:
+        return _refuse(RpcError(Code.INVALID_REQUEST, f"A batch holds 1 to {MAX_BATCH} messages."))
+    replies = [reply for message in messages if (reply := _reply(server, message)[0])]
+    return _respond(replies, 200)
+
+
+def _reply(server: Server, message: object) -> tuple[JsonObject | None, int]:
+    try:
+        call = read_call(message)
+        revision = revision_of(call, request.headers)
+        # With nothing kept between requests, there is nothing for a notification to act on.
+        return None if call.id is None else call.reply(server.answer(call, revision)), 200
+    except RpcError as error:
+        return error.reply_to(message), error.status
+
+
+def _refuse(error: RpcError) -> Response:
+    return _respond(error.reply_to(None), error.status)
+
+
+def _respond(reply: JsonObject | list[JsonObject] | None, status: int) -> Response:
+    if reply:
+        return make_response(jsonify(reply), status)
+    accepted = Response(status=202)
+    del accepted.headers["Content-Type"]
+    return accepted

@@ -1,0 +1,102 @@
+"""The tools for web feeds. Each gives what its REST route does."""
+
+from app.reading.follows import MAX_FOLLOWS
+from app.reading.opml_transfer import TOO_LARGE
+from app.reading.previews import PREVIEW_ITEMS
+from app.web.api import actions
+from app.web.api import feed_schemas as schemas
+from app.web.api.schema_parts import number, record, text
+from app.web.mcp.tool import Tool
+from app.web.outbound import limited_preview
+
+_FAILURES = (
+    "On no_feed or robots_disallowed, try the feed's own address; on fetch_failed, the reason says when"
+    " the site will be tried again."
+)
+
+PREVIEW_TOOL = Tool(
+    name="preview_web_feed",
+    title="Preview a web feed",
+    description=(
+        "Find the RSS, Atom or JSON feed of a blog, news site, podcast or weather-alert service, and show its"
+        f" first {PREVIEW_ITEMS} items as headlines, excerpts and links. Follows nothing. {_FAILURES}"
+    ),
+    takes={"url": schemas.TYPED_URL},
+    gives=schemas.PREVIEW,
+    run=lambda url: limited_preview(url),
+    open_world=True,
+)
+
+ACCOUNT_TOOLS = (
+    Tool(
+        name="list_web_feeds",
+        title="List followed feeds",
+        description="List every feed that the account follows, with its id, folder and state.",
+        takes={},
+        gives=schemas.FEEDS,
+        run=actions.list_feeds,
+    ),
+    Tool(
+        name="follow_web_feed",
+        title="Follow a web feed",
+        description=(
+            "Follow a feed, given its address or its site's. Following it again changes nothing but its"
+            f" title, if one is given. An account can follow {MAX_FOLLOWS:,} feeds. {_FAILURES}"
+        ),
+        takes={"url": schemas.TYPED_URL, "title?": schemas.OWN_TITLE},
+        gives=schemas.FOLLOWED,
+        run=actions.follow_feed,
+        read_only=False,
+        open_world=True,
+    ),
+    Tool(
+        name="unfollow_web_feed",
+        title="Unfollow a web feed",
+        description=(
+            "Stop following one feed. Its items leave the timeline, and its own title and folder are"
+            " forgotten. Take the id or feedUrl from list_web_feeds: a site's address is not enough."
+        ),
+        takes={
+            "feed": {
+                "description": schemas.WHICH_FEED["description"],
+                "anyOf": [text(minLength=1), number(minimum=1)],
+            }
+        },
+        gives=schemas.UNFOLLOWED,
+        run=actions.unfollow_feed,
+        read_only=False,
+        destructive=True,
+    ),
+    Tool(
+        name="get_web_feed_items",
+        title="Read the timeline",
+        description=(
+            "Get the newest items of all followed feeds, one for each article however many feeds carry it."
+            " While a result has a cursor, pass it back for older items."
+        ),
+        takes={"limit?": schemas.LIMIT, "cursor?": schemas.CURSOR},
+        gives=schemas.ITEMS,
+        run=actions.read_items,
+    ),
+    Tool(
+        name="import_opml",
+        title="Import OPML",
+        description=(
+            "Follow every feed in another reader's OPML export, keeping its folders. Nothing is unfollowed."
+            " New feeds are read in the background, and list_web_feeds shows them as unread until then."
+        ),
+        takes={"opml": text(f"The file's text, not its path or address. {TOO_LARGE}", minLength=1)},
+        gives=schemas.IMPORTED,
+        run=actions.import_feeds,
+        read_only=False,
+        open_world=True,
+    ),
+    Tool(
+        name="export_opml",
+        title="Export OPML",
+        description="Get the followed feeds and their folders as OPML 2.0, for another reader to import.",
+        takes={},
+        gives=record({"opml": text("The file's text.")}),
+        run=lambda user_id: {"opml": actions.export_feeds(user_id).decode()},
+    ),
+)

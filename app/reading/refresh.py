@@ -23,6 +23,7 @@ from app.protocol.urls import host_of
 from app.reading.copies import FeedState
 from app.reading.errors import Fault
 from app.reading.items import store_items
+from app.reading.official import official_domain
 from app.reading.pace import LONGEST_INTERVAL, Pace, max_age, next_read
 
 
@@ -75,11 +76,14 @@ def store_read(hub: Hub, copy: WebFeed, fetched: Reply | Failure) -> WebFeed:
         now, feed = hub.now(), session.get(WebFeed, copy.id)
         if feed is None:
             return copy
+        if feed.digest != copy.digest:  # a restore or a move replaced the copy that this read asked about
+            feed.holder = None
+            return feed
         feed.holder, feed.moved_to, feed.page, feed.read_at = None, None, {}, now
         if isinstance(outcome, Failure):
             _store_failure(session, feed, outcome, now)
         elif outcome.reply.moved and outcome.reply.url != feed.url:
-            return _move(session, feed, outcome, now)
+            return _move(session, feed, outcome, hub.settings.official_domains, now)
         else:
             _store_success(session, feed, outcome, now)
         return feed
@@ -132,29 +136,33 @@ def _store_failure(session: Session, feed: WebFeed, failure: Failure, now: datet
         feed.state, feed.next_read_at = FeedState.GONE, None
 
 
-def _move(session: Session, old: WebFeed, read: Success, now: datetime) -> WebFeed:
+def _move(session: Session, old: WebFeed, read: Success, official: tuple[str, ...], now: datetime) -> WebFeed:
     """Followers move. A feed already at the new address keeps its own items and schedule."""
     new = session.scalar(select(WebFeed).where(WebFeed.url == read.reply.url))
     if new is None:
         new = WebFeed(url=read.reply.url, created_at=now)
         session.add(new)
         session.flush()
+    # Anyone can redirect to any feed, and must not plant items among its followers or under an official name.
+    host = host_of(new.url)
+    trusted = host == host_of(old.url) or not (_is_followed(session, new) or official_domain(host, official))
     both = select(Follow.user_id).where(Follow.feed_id == new.id).correlate(None)
     session.execute(delete(Follow).where(Follow.feed_id == old.id, Follow.user_id.in_(both)))
     session.execute(update(Follow).where(Follow.feed_id == old.id).values(feed_id=new.id))
 
     if new.read_url is None:
-        session.execute(update(WebItem).where(WebItem.feed_id == old.id).values(feed_id=new.id))
+        carried = update(WebItem).where(WebItem.feed_id == old.id).values(feed_id=new.id)
+        session.execute(carried if trusted else carried.where(WebItem.read_from == host))
         new.about, new.read_url, new.pace = old.about, old.read_url, old.pace
         new.etag, new.last_modified, new.digest = _known(old)
         new.moved_to, new.page, new.read_at = None, {}, now
         _store_success(session, new, read, now)
-    else:
-        session.execute(delete(WebItem).where(WebItem.feed_id == old.id))
+    session.execute(delete(WebItem).where(WebItem.feed_id == old.id))
 
+    session.execute(update(WebFeed).where(WebFeed.moved_to == old.url).values(moved_to=new.url))
     old.state, old.about, old.read_url, old.pace = FeedState.UNREAD, {}, None, {}
     old.etag = old.last_modified = old.digest = old.error = old.error_code = None
-    old.moved_to, old.next_read_at = new.url, now + LONGEST_INTERVAL
+    old.moved_to, old.failures, old.next_read_at = new.url, 0, now + LONGEST_INTERVAL
     return new
 
 

@@ -36,18 +36,24 @@ def mirror_feeds(session: Session, reads: list[FeedRead], now: datetime) -> None
         select(
             SharedFeed.id, SharedFeed.xml_url, SharedFeed.warning, SharedFeed.person_id, SharedFeed.server_id
         )
-        .add_columns(Person.visible, Server.domain)
+        .add_columns(SharedFeed.digest, Person.visible, Server.domain)
         .join(Person, Person.id == SharedFeed.person_id)
         .join(Server, Server.id == SharedFeed.server_id)
         .where(SharedFeed.id.in_([read.feed_id for read in reads]), Server.state == State.LISTED)
     )
     feeds = {row.id: row for row in rows}
-    wanted = [read for read in reads if read.feed_id in feeds and feeds[read.feed_id].xml_url == read.url]
+    wanted = [read for read in reads if read.feed_id in feeds and _applies(read, feeds[read.feed_id])]
     if wanted:
         outcomes = [_outcome(read, feeds[read.feed_id].warning, now) for read in wanted]
         session.connection().execute(update(SharedFeed).where(SharedFeed.id == bindparam("feed")), outcomes)
     if changed := [read for read in wanted if read.copy.items is not None]:
         _Mirror(session, changed, feeds).write()
+
+
+def _applies(read: FeedRead, feed: Any) -> bool:
+    """A read with no items vouches for the copy that it asked about, which a restore may have replaced."""
+    vouches = read.copy.items is not None or read.copy.validators.digest == feed.digest
+    return vouches and bool(feed.xml_url == read.url)
 
 
 def _outcome(read: FeedRead, old_warning: str | None, now: datetime) -> dict[str, object]:

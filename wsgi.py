@@ -1,6 +1,5 @@
 """The WSGI entry point: `gunicorn wsgi:app`."""
 
-from app.settings import load_settings
-from jobs.serving import start_site
+from jobs.serving import start_from_environment
 
-app = start_site(load_settings())
+app = start_from_environment()

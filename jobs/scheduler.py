@@ -11,11 +11,12 @@ from datetime import UTC, datetime
 
 from apscheduler.executors.debug import DebugExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
+from flask import Flask
 from sqlalchemy.exc import DBAPIError
 
 from app.errors import HubError
-from app.hub import Hub
 from app.models.database import describe_failure
+from app.web.context import hub_of
 from jobs.tasks import Job, jobs_for
 
 _DRAIN_SECONDS = 4
@@ -27,8 +28,8 @@ log = logging.getLogger(__name__)
 class Scheduler:
     """Each job runs on a daemon thread. APScheduler's own pool would keep a stopping process alive."""
 
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+    def __init__(self, app: Flask) -> None:
+        self._app = app
         self._stop = threading.Event()
         self._threads: dict[str, threading.Thread] = {}
         self._clock = BackgroundScheduler(
@@ -38,7 +39,7 @@ class Scheduler:
         )
 
     def start(self) -> None:
-        for job in jobs_for(self._hub, self._stop):
+        for job in jobs_for(self._app, self._stop):
             self._clock.add_job(
                 self._launch, "interval", [job], seconds=job.every_seconds, next_run_time=datetime.now(UTC)
             )
@@ -72,19 +73,19 @@ class Scheduler:
         self._stop.wait(_REST_AFTER_FAILURE)
 
 
-def start_in_worker(hub: Hub) -> None:
+def start_in_worker(app: Flask) -> None:
     """Start now; or, in a preloading gunicorn master, in each worker: threads do not survive a fork."""
-    if not hub.settings.scheduler:
+    if not hub_of(app).settings.scheduler:
         return
     # A worker sets its signal handlers before it loads the app; a preloading master, only afterwards.
     if "gunicorn.arbiter" in sys.modules and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
         master = os.getpid()
-        os.register_at_fork(after_in_child=lambda: _start(hub) if os.getppid() == master else None)
+        os.register_at_fork(after_in_child=lambda: _start(app) if os.getppid() == master else None)
     else:
-        _start(hub)
+        _start(app)
 
 
-def _start(hub: Hub) -> None:
-    scheduler = Scheduler(hub)
+def _start(app: Flask) -> None:
+    scheduler = Scheduler(app)
     scheduler.start()
     atexit.register(scheduler.stop)

@@ -1,20 +1,36 @@
 """The hub as gunicorn runs it, whether through `rssnetwork serve` or `gunicorn wsgi:app`."""
 
 import logging
+import sys
 
 from flask import Flask
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from app.accounts.users import NO_MODERATOR, has_moderator
 from app.directory.publish import publish_if_due
+from app.errors import HubError
 from app.factory import create_app
 from app.logs import set_up_logging
 from app.models.database import describe_failure
-from app.settings import PREFIX, Settings
+from app.settings import PREFIX, Settings, load_settings
 from app.web.context import hub_of
 from jobs.scheduler import start_in_worker
 
+_FAILED_TO_LOAD = 4  # gunicorn stops on this status; on most others it starts the worker again, for ever
+
 log = logging.getLogger(__name__)
+
+
+def start_from_environment() -> Flask:
+    """A failure that the owner can mend is one line of the log, not a traceback."""
+    set_up_logging()
+    try:
+        return start_site(load_settings())
+    except DBAPIError as error:
+        log.error("%s", describe_failure(error))
+    except (HubError, OSError) as error:
+        log.error("%s", error)
+    sys.exit(_FAILED_TO_LOAD)
 
 
 def start_site(settings: Settings) -> Flask:
@@ -32,5 +48,5 @@ def start_site(settings: Settings) -> Flask:
     except OperationalError as error:
         log.error("%s", describe_failure(error))  # with a full disk, pages can still be served
     hub.close()  # no connection may cross a fork
-    start_in_worker(hub)
+    start_in_worker(app)
     return app

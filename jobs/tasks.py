@@ -5,12 +5,17 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
+from flask import Flask
+
 from app.directory.crawl.run import crawl_servers
 from app.directory.notices import send_notices
 from app.directory.publish import publish_if_due
 from app.hub import Hub
 from app.models.state import hub_state
 from app.reading.rounds import refresh_feeds
+from app.upkeep.daily import tidy_if_due
+from app.upkeep.export import Exporter
+from app.web.context import hub_of
 
 log = logging.getLogger(__name__)
 
@@ -21,13 +26,18 @@ class Job(NamedTuple):
     run: Callable[[], object]
 
 
-def jobs_for(hub: Hub, stop: threading.Event) -> list[Job]:
-    return [
+def jobs_for(app: Flask, stop: threading.Event) -> list[Job]:
+    hub = hub_of(app)
+    jobs = [
         Job("crawl", 2, lambda: _crawl(hub, stop)),
         Job("feeds", 2, lambda: _feeds(hub, stop)),
         Job("publish", 60, lambda: _publish(hub)),
         Job("notices", 5, lambda: send_notices(hub)),
+        Job("tidy", 600, lambda: tidy_if_due(hub, stop)),
     ]
+    if hub.settings.export_dir:
+        jobs.append(Job("export", 2, Exporter(app, hub.settings.export_dir).update))
+    return jobs
 
 
 def _crawl(hub: Hub, stop: threading.Event) -> None:

@@ -13,6 +13,7 @@ from app.directory.crawl.schedule import count_due, make_all_due
 from app.directory.notices import send_notices
 from app.directory.publish import publish
 from app.reading.rounds import refresh_feeds
+from app.upkeep.daily import tidy_if_due
 
 _BAR = 24
 
@@ -24,6 +25,7 @@ def command(force: bool) -> None:
     hub, stop = open_hub(), threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
+    tidy_if_due(hub, stop)  # with SCHEDULER=off, nothing else would
     if force:
         make_all_due(hub)
     due = count_due(hub)
@@ -53,3 +55,7 @@ def command(force: bool) -> None:
     if not tally.servers:
         publish(hub)  # health and windows move even when nothing is due
     send_notices(hub)
+    if hub.settings.export_dir:
+        from app.cli.export import export  # it brings in Flask, which a crawl otherwise need not load
+
+        export(hub.settings, hub.settings.export_dir)

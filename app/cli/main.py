@@ -10,7 +10,20 @@ from app import __version__
 from app.errors import HubError
 from app.logs import set_up_logging
 
-COMMANDS = ("serve", "demo", "crawl", "servers", "check", "users", "key", "preview")
+COMMANDS = (
+    "serve",
+    "demo",
+    "crawl",
+    "servers",
+    "check",
+    "users",
+    "key",
+    "preview",
+    "export",
+    "backup",
+    "restore",
+    "copy-to-postgres",
+)
 
 
 class _LazyGroup(click.Group):

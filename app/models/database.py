@@ -8,14 +8,16 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Engine, create_engine, event
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
 
 from app.errors import HubError
+from app.settings import PREFIX
 
 _BUSY_SECONDS = 60
 _WRITE_LOCK = 1  # a PostgreSQL advisory lock; app.models.leases uses the larger numbers
@@ -31,8 +33,16 @@ def engine_options(url: str) -> dict[str, Any]:
     if url.startswith("sqlite"):
         arguments = {"isolation_level": None, "timeout": _BUSY_SECONDS}
         return {"connect_args": arguments, "max_overflow": -1, "pool_size": 8, "hide_parameters": True}
+    if find_spec("psycopg") is None:
+        raise HubError("PostgreSQL needs the postgres extra: pip install '.[postgres]'")
+    try:
+        make_url(url)
+    except (ArgumentError, ValueError) as error:  # whose own words would show the password
+        raise HubError(
+            f"{PREFIX}DATABASE_URL: must be postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
+        ) from error
     return {
-        "connect_args": {"connect_timeout": 10},
+        "connect_args": {"connect_timeout": 10, "client_encoding": "utf8"},
         "isolation_level": "AUTOCOMMIT",
         "pool_size": 8,
         "max_overflow": 24,
@@ -42,15 +52,13 @@ def engine_options(url: str) -> dict[str, Any]:
 
 
 def make_engine(url: str) -> Engine:
-    try:
-        return create_engine(url, **engine_options(url))
-    except ImportError as error:
-        raise HubError("PostgreSQL needs the postgres extra: pip install '.[postgres]'") from error
+    return create_engine(url, **engine_options(url))
 
 
 def describe_failure(error: DBAPIError) -> str:
     """One line for the hub's owner, with no SQL in it."""
-    return f"The database failed: {str(error.orig).strip().splitlines()[0]}"
+    cause = str(error.orig).strip().partition("\n")[0]
+    return f"The database failed: {cause}"
 
 
 class Database:

@@ -7,6 +7,7 @@ take that lock knows that the holder is dead, and frees its leases without waiti
 import fcntl
 import secrets
 import threading
+import time
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from pathlib import Path
@@ -47,6 +48,13 @@ class Leases:
         if dead:
             with self._database.write() as session:
                 session.execute(update(table).where(table.holder.in_(dead)).values(holder=None))
+
+    def remove_leftover_files(self) -> None:
+        """Those of processes that were killed while they held no lease, so that nobody asked after them."""
+        for path in self._lock_folder.glob("[0-9a-f]*") if self._database.is_sqlite else ():
+            with suppress(FileNotFoundError, ValueError):
+                if time.time() - path.stat().st_mtime > 60:  # a new file may be about to be locked
+                    self._lives(int(path.name, 16))
 
     def close(self) -> None:
         with self._lock, suppress(DBAPIError):
@@ -90,4 +98,8 @@ class Leases:
         return False
 
     def _lock_file(self, holder: int) -> Path:
-        return self._database.file.parent / "locks" / f"{holder:x}"
+        return self._lock_folder / f"{holder:x}"
+
+    @property
+    def _lock_folder(self) -> Path:
+        return self._database.file.parent / "locks"

@@ -41,6 +41,8 @@ def migrate(database: Database) -> None:
             refuse_newer(revision, "The database")
             if revision == known_revisions()[-1]:
                 return
+            if not database.is_sqlite:
+                _require_utf8(connection)
             if revision and database.is_sqlite:
                 copy = backups_folder(database) / f"before-upgrade-from-{revision}.sqlite"
                 take_snapshot(database, copy)
@@ -53,6 +55,14 @@ def _revision(connection: Connection) -> str | None:
         return None
     revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
     return revision
+
+
+def _require_utf8(connection: Connection) -> None:
+    if (encoding := connection.scalar(text("SHOW server_encoding"))) != "UTF8":
+        raise HubError(
+            f"The database's encoding is {encoding}, and the hub needs UTF8:"
+            " createdb --encoding=UTF8 --template=template0 NAME"
+        )
 
 
 @contextmanager

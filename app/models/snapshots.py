@@ -1,6 +1,7 @@
 """Consistent copies of a SQLite database, taken while it is in use."""
 
 import os
+import shutil
 import sqlite3
 import tempfile
 from contextlib import closing
@@ -17,16 +18,31 @@ def backups_folder(database: Database) -> Path:
 
 
 def take_snapshot(database: Database, target: Path) -> None:
-    """Write one self-contained file. A failure leaves whatever was at `target` as it was."""
-    handle, partial = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+    """Write one self-contained file, private to its owner. A failure leaves `target` as it was."""
     try:
-        with closing(sqlite3.connect(database.file)) as source, closing(sqlite3.connect(partial)) as copy:
+        require_room(target.parent, database.file.stat().st_size)
+        _write(database.file, target)
+    except (sqlite3.Error, OSError) as error:
+        raise HubError(f"Could not write {target}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def require_room(folder: Path, size: int) -> None:
+    """Finding out by filling the disk would make the running hub's own writes fail."""
+    if (free := shutil.disk_usage(folder).free) < size:
+        raise HubError(
+            f"The disk of {folder} is too full for a copy of the database:"
+            f" it needs {size / 1e6:,.1f} MB and has {free / 1e6:,.1f} MB."
+        )
+
+
+def _write(file: Path, target: Path) -> None:
+    handle, partial = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name[:40]}.", suffix=".partial")
+    try:
+        with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(partial)) as copy:
             source.backup(copy)  # in one step, so it sees one moment
             copy.execute("PRAGMA journal_mode = DELETE")
         os.fsync(handle)
         Path(partial).replace(target)
-    except sqlite3.Error as error:
-        raise HubError(f"Could not write {target}: {error}") from error
     finally:
         os.close(handle)
         Path(partial).unlink(missing_ok=True)

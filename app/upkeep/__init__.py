@@ -1,0 +1,1 @@
+"""Looking after a hub: backups, retention, the static export, and the move to PostgreSQL."""

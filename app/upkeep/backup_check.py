@@ -1,0 +1,57 @@
+"""Deciding whether a file is a backup that this version can restore."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from app.errors import HubError
+from app.models.base import Base
+from app.models.schema import refuse_newer
+
+_MAGIC = b"SQLite format 3\0"
+
+
+def copy_checked(backup: Path, copy: Path) -> None:
+    """The copy is what gets checked, and the backup itself is only ever read."""
+    with backup.open("rb") as file:
+        if file.read(len(_MAGIC)) != _MAGIC:
+            raise HubError(f"{backup} is not a backup of a hub: it is not a SQLite database.")
+    try:
+        with (
+            closing(sqlite3.connect(f"{backup.resolve().as_uri()}?mode=ro", uri=True)) as source,
+            closing(sqlite3.connect(copy)) as connection,
+        ):
+            source.backup(connection)
+            _check(connection, backup)
+    except sqlite3.OperationalError as error:
+        raise HubError(f"Could not read {backup}: {error}.") from error
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+        raise _damaged(backup, str(error)) from error
+
+
+def require_every_table(copy: Path, backup: Path) -> None:
+    """For a copy that has been migrated."""
+    with closing(sqlite3.connect(copy)) as connection:
+        for table in Base.metadata.sorted_tables:
+            stored = connection.execute("SELECT name FROM pragma_table_info(?)", [table.name])
+            if missing := set(table.columns.keys()) - {name for (name,) in stored}:
+                raise _damaged(backup, f"it has no {table.name}.{min(missing)}")
+
+
+def _check(connection: sqlite3.Connection, backup: Path) -> None:
+    tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+    if not {"alembic_version", "hub_state"} <= tables:
+        raise HubError(f"{backup} is not a backup of a hub: it is some other SQLite database.")
+    stamp = connection.execute("SELECT version_num FROM alembic_version, hub_state").fetchone()
+    if stamp is None:
+        raise _damaged(backup, "it does not say which version wrote it")
+    refuse_newer(stamp[0], str(backup))
+    (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
+    if verdict != "ok":
+        raise _damaged(backup, verdict.splitlines()[-1])
+    if orphan := connection.execute("PRAGMA foreign_key_check").fetchone():
+        raise _damaged(backup, f"a row of {orphan[0]} refers to one that is missing from {orphan[2]}")
+
+
+def _damaged(backup: Path, finding: str) -> HubError:
+    return HubError(f"{backup} is damaged ({finding}). Try an earlier backup.")

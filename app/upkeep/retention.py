@@ -1,0 +1,147 @@
+"""How long each table keeps its rows, and deleting those whose time is up."""
+
+import threading
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, and_, delete, exists, func, or_, select
+
+from app.audit import Source
+from app.directory.people_mirror import erase_people
+from app.directory.states import State
+from app.hub import Hub
+from app.models.accounts import Credential, User
+from app.models.base import Base
+from app.models.directory import (
+    Article,
+    CrawlRun,
+    Document,
+    Listing,
+    Person,
+    Server,
+    Share,
+    SharedFeed,
+    Trend,
+    UnsettledArticle,
+)
+from app.models.leases import is_free
+from app.models.moderation import AuditEntry, Notice, ReasonPreset, Report, Restriction
+from app.models.reading import Follow, RobotsFile, Visit, WebFeed, WebItem
+from app.models.state import HubState, mark_changed
+
+UNFOLLOWED_COPIES = timedelta(days=2)
+NOTICES = timedelta(days=7)
+CRAWL_RUNS = timedelta(days=30)
+REJECTED_PEOPLE = timedelta(days=30)
+DEPARTED_ITEMS = timedelta(days=90)
+RESOLVED_REPORTS = timedelta(days=180)
+ROUTINE_AUDIT = timedelta(days=365)
+DELISTED_SERVERS = timedelta(days=365)
+
+
+class Rule(NamedTuple):
+    kept: str  # docs/deploying.md says the same
+    expired: Callable[[datetime], ColumnElement[bool]] | None = None  # None: something else removes them
+    batch: int = 2000  # rows a transaction, so that other writers get their turn
+
+
+def _abandoned_copy(now: datetime) -> ColumnElement[bool]:
+    # Forgetting a copy forgets its schedule, and the next preview would ask the publisher too soon.
+    return and_(
+        ~exists().where(Follow.feed_id == WebFeed.id),
+        func.coalesce(WebFeed.read_at, WebFeed.created_at) < now - UNFOLLOWED_COPIES,
+        or_(WebFeed.next_read_at.is_(None), WebFeed.next_read_at <= now),
+        is_free(WebFeed, now),
+    )
+
+
+RETENTION: dict[type[Base], Rule] = {
+    Server: Rule(
+        f"{DELISTED_SERVERS.days} days once delisted; a pending one until it is decided or withdrawn",
+        lambda now: and_(Server.state == State.DELISTED, Server.state_since < now - DELISTED_SERVERS),
+    ),
+    Person: Rule(f"while their server publishes them; {REJECTED_PEOPLE.days} days once it is rejected"),
+    SharedFeed: Rule("while their server publishes them"),
+    Share: Rule("while their server publishes them"),
+    Article: Rule("while somebody shares them"),
+    UnsettledArticle: Rule("until the next ranking"),
+    Trend: Rule("until the next ranking"),
+    Listing: Rule("while the server is listed"),
+    CrawlRun: Rule(f"{CRAWL_RUNS.days} days", lambda now: CrawlRun.started_at < now - CRAWL_RUNS),
+    AuditEntry: Rule(
+        f"moderators' decisions for good; operators' and the crawler's entries {ROUTINE_AUDIT.days} days",
+        lambda now: and_(
+            AuditEntry.source.in_((Source.OPERATOR, Source.CRAWLER)), AuditEntry.at < now - ROUTINE_AUDIT
+        ),
+    ),
+    Report: Rule(
+        f"{RESOLVED_REPORTS.days} days once resolved", lambda now: Report.resolved_at < now - RESOLVED_REPORTS
+    ),
+    Restriction: Rule("until a moderator removes them"),
+    ReasonPreset: Rule("until a moderator removes them"),
+    Notice: Rule(
+        f"until the webhook takes them, {NOTICES.days} days at most",
+        lambda now: Notice.created_at < now - NOTICES,
+    ),
+    User: Rule("until the account is deleted"),
+    Credential: Rule(
+        "sign-ins and reset links until they expire; tokens until they are revoked",
+        lambda now: Credential.expires_at <= now,
+    ),
+    Follow: Rule("until unfollowed, or the account is deleted"),
+    Visit: Rule("until the account is deleted"),
+    WebFeed: Rule(
+        f"while followed; otherwise {UNFOLLOWED_COPIES.days} days after the last read,"
+        " or until the next is allowed",
+        _abandoned_copy,
+        batch=20,  # each takes its items with it
+    ),
+    WebItem: Rule(
+        f"{DEPARTED_ITEMS.days} days after they leave their feed",
+        lambda now: WebItem.left_at < now - DEPARTED_ITEMS,
+    ),
+    RobotsFile: Rule("until they expire", lambda now: RobotsFile.expires_at <= now),
+    Document: Rule("a fixed number of rows"),
+    HubState: Rule("a fixed number of rows"),
+}
+
+
+def enforce_retention(hub: Hub, stop: threading.Event) -> dict[str, int]:
+    """Returns how many rows went from each table that lost any."""
+    removed = {Person.__tablename__: _erase_rejected_people(hub)}
+    for model, rule in RETENTION.items():
+        if rule.expired:
+            removed[model.__tablename__] = _delete(hub, model, rule.expired(hub.now()), rule.batch, stop)
+    return {table: count for table, count in removed.items() if count}
+
+
+def _delete(
+    hub: Hub, model: type[Base], expired: ColumnElement[bool], batch: int, stop: threading.Event
+) -> int:
+    [key] = model.__table__.primary_key
+    some = delete(model).where(key.in_(select(key).where(expired).limit(batch).correlate(None)))
+    total, count = 0, batch
+    while count == batch and not stop.is_set():
+        with hub.db.write() as session:
+            count = session.connection().execute(some).rowcount
+            if count and model is Server:
+                mark_changed(session)  # its status document goes too
+        total += count
+    return total
+
+
+def _erase_rejected_people(hub: Hub) -> int:
+    overdue = select(Server).where(
+        Server.state == State.REJECTED,
+        Server.state_since < hub.now() - REJECTED_PEOPLE,
+        exists().where(Person.server_id == Server.id),
+    )
+    total = 0
+    while True:
+        with hub.db.write() as session:
+            server = session.scalar(overdue.limit(1))
+            if server is None:
+                return total
+            total += session.scalar(select(func.count()).where(Person.server_id == server.id)) or 0
+            erase_people(session, server)

@@ -1,0 +1,47 @@
+"""A hub with something in every table that matters, and ways to compare two hubs."""
+
+from sqlalchemy import select
+
+from app.demo.reader_server import Shared
+from app.models.base import Base
+from app.reading.follows import follow
+
+BLOG = "https://blog.test/feed.xml"
+DOCUMENTS = (
+    "/servers.json",
+    "/people.json",
+    "/trending.json",
+    "/servers/reader.one.test.json",
+    "/status/reader.two.test.json",
+)
+
+
+def serve_blog(web, *titles):
+    items = "".join(f"<item><title>{t}</title><link>https://blog.test/{t}</link></item>" for t in titles)
+    web.serve(BLOG, f'<rss version="2.0"><channel><title>A blog</title>{items}</channel></rss>')
+
+
+def live_in(site):
+    """Returns the two listed servers."""
+    story = Shared("https://news.test/tides", site.ago(hours=1), 'Tides, \\ "tabs" and 潮汐')
+    one = site.reader("reader.one.test").share("ada", story)
+    two = site.reader("reader.two.test").share("bo", story)
+    site.admit(one, two)
+    site.restrict("block", "spam.test")
+    serve_blog(site.web, "first")
+    follow(site.hub, site.account("reader").id, BLOG)
+    return one, two
+
+
+def documents(site):
+    return {path: site.client.get(path).data for path in DOCUMENTS}
+
+
+def rows(database):
+    """Every row but the hub's own counters."""
+    with database.read() as session:
+        return {
+            table.name: session.execute(select(table).order_by(*table.primary_key)).all()
+            for table in Base.metadata.sorted_tables
+            if table.name != "hub_state"
+        }

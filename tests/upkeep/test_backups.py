@@ -1,0 +1,123 @@
+import os
+import shutil
+import sqlite3
+import threading
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from app.errors import HubError
+from app.models.moderation import ReasonPreset
+from app.models.state import mark_changed
+from app.upkeep.backups import back_up
+from app.upkeep.daily import tidy_if_due
+from tests.processes import eventually
+
+
+def tidy(site):
+    tidy_if_due(site.hub, threading.Event())
+    return sorted(path.name for path in site.folder.glob("backups/*"))
+
+
+def fill_the_disk(monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+
+
+@pytest.mark.sqlite_only
+def test_a_backup_is_one_moment_of_a_hub_that_is_writing(site, tmp_path):
+    stop, seen = threading.Event(), set()
+
+    def write():
+        while not stop.is_set():
+            with site.hub.db.write() as session:
+                session.add(ReasonPreset(text="x" * 5000))
+                mark_changed(session)
+
+    def back_up_and_check():
+        back_up(site.hub.db, tmp_path / "copy")
+        with closing(sqlite3.connect(tmp_path / "copy")) as copy:
+            assert copy.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+            counts = "SELECT generation, (SELECT count(*) FROM reason_presets WHERE text LIKE 'xx%')"
+            generation, added = copy.execute(f"{counts} FROM hub_state").fetchone()
+        assert generation == added
+        seen.add(generation)
+        return len(seen) == 5
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        eventually(back_up_and_check)
+    finally:
+        stop.set()
+        writer.join()
+    assert [(path.name, path.stat().st_mode & 0o777) for path in tmp_path.iterdir()] == [("copy", 0o600)]
+
+
+@pytest.mark.sqlite_only
+def test_targets_that_cannot_take_a_backup_are_refused(site, tmp_path, monkeypatch):
+    (tmp_path / "link").symlink_to(site.hub.db.file)
+    os.mkfifo(tmp_path / "pipe")
+    for target, complaint in (
+        (tmp_path / "link", "is the database itself"),
+        (site.folder / "hub.sqlite-wal", "is the database itself"),
+        (tmp_path, "is not a file"),
+        (tmp_path / "pipe", "is not a file"),
+        (tmp_path / "absent" / "copy", "Could not write .*absent/copy: No such file"),
+    ):
+        with pytest.raises(HubError, match=complaint):
+            back_up(site.hub.db, target)
+
+    (tmp_path / "copy").write_text("the last backup")
+    fill_the_disk(monkeypatch)
+    with pytest.raises(HubError, match="too full"):
+        back_up(site.hub.db, tmp_path / "copy")
+    assert (tmp_path / "copy").read_text() == "the last backup"
+
+
+@pytest.mark.sqlite_only
+def test_the_newest_daily_backups_are_kept(make_site):
+    site, made = make_site(BACKUPS="2"), []
+    for _ in range(4):
+        made.append(f"daily-{site.now:%Y-%m-%d}.sqlite")
+        assert tidy(site) == made[-2:]
+        site.wait(days=1)
+    assert tidy(make_site(BACKUPS="0")) == []
+
+
+@pytest.mark.sqlite_only
+def test_a_failed_daily_backup_keeps_the_last_and_is_tried_an_hour_later(make_site, monkeypatch, caplog):
+    site = make_site(BACKUPS="1")
+    first = tidy(site)
+    site.wait(days=1)
+    with monkeypatch.context() as patch:
+        fill_the_disk(patch)
+        assert tidy(site) == first
+    assert "The daily backup failed" in caplog.text
+    assert tidy(site) == first
+    site.wait(hours=1)
+    assert tidy(site) == [f"daily-{site.now:%Y-%m-%d}.sqlite"]
+
+
+@pytest.mark.sqlite_only
+def test_old_safety_copies_and_unfinished_files_go_but_the_owners_stay(make_site):
+    site = make_site(BACKUPS="0")
+    (site.folder / "backups" / ".restore.a.partial").mkdir(parents=True)
+    safety = ["before-restore-1.sqlite", "before-upgrade-from-0001.sqlite"]
+    for name in (*safety, ".daily.b.partial", "mine.sqlite"):
+        (site.folder / "backups" / name).touch()
+    site.wait(days=89)
+    assert tidy(site) == [*safety, "mine.sqlite"]
+    site.wait(days=2)
+    assert tidy(site) == ["mine.sqlite"]
+
+
+@pytest.mark.postgres_only
+@pytest.mark.parametrize("command", ["backup", "restore"])
+def test_on_postgresql_the_commands_point_to_its_own_tools(site, tmp_path, command):
+    result = site.run(command, tmp_path / "copy")
+    assert result.returncode == 1
+    [line] = result.stderr.splitlines()
+    assert "pg_dump" in line
+    assert not (tmp_path / "copy").exists()
+    assert tidy(site) == []

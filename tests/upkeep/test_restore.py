@@ -1,0 +1,190 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from sqlalchemy import select, text
+
+from app.demo.reader_server import Shared
+from app.directory.crawl.schedule import claim_turns, make_all_due
+from app.errors import HubError
+from app.models.database import Database, make_engine
+from app.models.directory import Share
+from app.models.reading import WebItem
+from app.models.state import hub_state
+from app.upkeep.backups import back_up
+from app.upkeep.restore import restore
+from tests.models.future import add_migration
+from tests.processes import eventually
+from tests.upkeep.lived_in import BLOG, documents, live_in, rows, serve_blog
+
+pytestmark = pytest.mark.sqlite_only
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "hub's backup #1?.sqlite"
+
+
+def put_back(site, file):
+    site.wait(seconds=1)
+    return restore(site.hub.settings, file, site.now)
+
+
+def rows_in(path):
+    database = Database(make_engine(f"sqlite:///{path}"))
+    try:
+        return rows(database)
+    finally:
+        database.engine.dispose()
+
+
+def edit(path, script):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(script)
+
+
+def test_the_commands_bring_everything_back_under_a_running_site(site, file):
+    one, _ = live_in(site)
+    public, stored = documents(site), rows(site.hub.db)
+    assert "2 servers, 2 shares and 1 account" in site.run("backup", file).stdout
+    site.rule("suspend", one, "Spam.")
+    site.account("latecomer")
+    assert documents(site) != public
+    replaced = rows(site.hub.db)
+
+    result = site.run("restore", file)
+
+    assert (result.returncode, result.stderr) == (0, "")
+    eventually(lambda: documents(site) == public, patience=20)  # the cache would keep them for 60
+    assert rows(site.hub.db) == stored
+    [kept] = site.folder.glob("backups/*")
+    assert str(kept) in result.stdout
+    assert rows_in(kept) == replaced
+
+
+def test_the_generation_rises_and_no_id_is_given_twice(site, file):
+    back_up(site.hub.db, file)
+    site.admit(site.reader())
+    departed = site.account("departed").id
+    with site.hub.db.read() as session:
+        before = hub_state(session).generation
+    put_back(site, file)
+    with site.hub.db.read() as session:
+        assert hub_state(session).generation > before
+    assert site.account("newcomer").id > departed
+
+
+def test_leases_in_the_backup_hold_nothing_up(site, file):
+    site.admit(site.reader())
+    make_all_due(site.hub)
+    assert claim_turns(site.hub, 1)
+    back_up(site.hub.db, file)
+    put_back(site, file)
+    assert claim_turns(site.hub, 1)
+
+
+@pytest.mark.parametrize("model", [Share, WebItem])
+def test_a_304_that_was_on_its_way_does_not_vouch_for_the_restored_items(site, file, model):
+    def count():
+        with site.hub.db.read() as session:
+            return len(session.scalars(select(model.id)).all())
+
+    one, _ = live_in(site)
+    back_up(site.hub.db, file)
+    one.share("ada", Shared("https://news.test/a"), Shared("https://news.test/b"))
+    serve_blog(site.web, "first", "second")
+    site.wait(days=2)
+    site.crawl()
+    newer = count()
+
+    feed = site.web.resources[one.feed_url("ada") if model is Share else BLOG]
+
+    def restore_once():
+        feed.before = None
+        put_back(site, file)
+
+    feed.before = restore_once
+    for _ in range(2):
+        site.wait(days=2)
+        site.crawl()
+    assert feed.before is None
+    assert count() == newer
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:50_000])
+
+
+def overwrite_a_table(path):
+    with closing(sqlite3.connect(path)) as connection:
+        [(page,)] = connection.execute("SELECT rootpage FROM sqlite_master WHERE name = 'users'")
+    with path.open("r+b") as content:
+        content.seek((page - 1) * 4096)
+        content.write(b"\xff" * 4096)
+
+
+SPOILERS = (
+    (lambda path: path.write_text("not a database"), "not a SQLite database"),
+    (lambda path: path.write_bytes(b""), "not a SQLite database"),
+    (lambda path: edit(path, "DROP TABLE hub_state"), "some other SQLite database"),
+    (cut_short, "is damaged"),
+    (overwrite_a_table, "is damaged"),
+    (lambda path: edit(path, "DROP TABLE visits"), "is damaged .it has no visits"),
+    (lambda path: edit(path, "INSERT INTO visits VALUES (99, 0, 0)"), "is damaged .a row of visits"),
+    (lambda path: edit(path, "DELETE FROM alembic_version"), "is damaged"),
+    (lambda path: edit(path, "UPDATE alembic_version SET version_num = '9999'"), "newer version of the hub"),
+)
+
+
+def test_what_is_not_a_sound_backup_is_refused_and_changes_nothing(site, file):
+    site.account()
+    before = rows(site.hub.db)
+    for spoil, complaint in SPOILERS:
+        back_up(site.hub.db, file)
+        spoil(file)
+        with pytest.raises(HubError, match=complaint):
+            put_back(site, file)
+    with pytest.raises(HubError, match="is the database itself"):
+        put_back(site, site.hub.db.file)
+    assert rows(site.hub.db) == before
+    assert not list(site.folder.glob("backups/*"))
+
+
+def test_an_older_backup_is_migrated_and_itself_left_alone(site, file, monkeypatch, tmp_path):
+    site.account()
+    back_up(site.hub.db, file)
+    original = file.read_bytes()
+    add_migration(monkeypatch, tmp_path)
+    put_back(site, file)
+    with site.hub.db.read() as session:
+        assert session.execute(text("SELECT name, motto FROM users")).all() == [("ada", None)]
+    assert file.read_bytes() == original
+
+
+@pytest.mark.parametrize(
+    ("spoil", "needs_restart"),
+    [
+        (lambda path: edit(path, "UPDATE alembic_version SET version_num = '9999'"), False),
+        (overwrite_a_table, False),
+        (cut_short, True),
+        (lambda path: path.write_text("not a database"), True),
+        (lambda path: path.write_text(""), False),
+        (lambda path: path.unlink(), False),
+    ],
+    ids=["newer", "damaged", "cut", "junk", "empty", "lost"],
+)
+def test_it_is_the_way_back_from_a_database_that_cannot_be_used(site, file, spoil, needs_restart):
+    site.account()
+    back_up(site.hub.db, file)
+    before = rows(site.hub.db)
+    site.hub.close()
+    spoil(site.hub.db.file)
+    existed = site.hub.db.file.exists()
+
+    restored = put_back(site, file)
+
+    assert restored.needs_restart == needs_restart
+    assert restored.replaced.exists() if existed else restored.replaced is None
+    assert rows(site.hub.db) == before
+    with site.hub.db.read() as session:
+        assert session.scalar(text("PRAGMA journal_mode")) == "wal"

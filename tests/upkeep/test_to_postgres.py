@@ -1,0 +1,68 @@
+import pytest
+from sqlalchemy import text
+
+from app.accounts.users import delete_own_account
+from app.demo.reader_server import Shared
+from app.errors import HubError
+from app.upkeep.to_postgres import copy_to_postgres
+from tests import postgres
+from tests.upkeep.lived_in import documents, live_in, rows
+
+
+@pytest.fixture
+def source(make_site):
+    return make_site(DATABASE_URL="")
+
+
+@pytest.mark.postgres_only
+def test_the_copy_is_the_same_hub_and_carries_on(source, make_site):
+    live_in(source)
+    departed = source.account("departed").id
+    delete_own_account(source.hub, "departed")
+    with postgres.fresh_database() as url:
+        result = source.run("copy-to-postgres", url)
+        assert (result.returncode, result.stderr) == (0, "")
+        copy = make_site(DATABASE_URL=url)
+
+        assert rows(copy.hub.db) == rows(source.hub.db)
+        assert documents(copy) == documents(source)
+        assert "/people/reader.one.test/ada" in copy.client.get("/search?q=ada").text
+        assert copy.account("newcomer").id > departed
+        copy.admit(copy.reader("reader.three.test").share("cy", Shared("https://news.test/new")))
+        assert sorted(copy.handles()) == ["ada", "bo", "cy"]
+        assert "already names PostgreSQL" in copy.run("copy-to-postgres", url).stderr
+        copy.hub.close()
+
+
+@pytest.mark.postgres_only
+def test_a_database_in_use_is_left_alone(source, site):
+    site.account()
+    before = rows(site.hub.db)
+    with pytest.raises(HubError, match="not empty: it has rows in users"):
+        copy_to_postgres(source.hub.db, site.hub.db)
+    assert rows(site.hub.db) == before
+
+
+@pytest.mark.postgres_only
+def test_so_is_another_programs(source):
+    with postgres.fresh_database() as url:
+        postgres.execute(url, "CREATE TABLE invoices ()")
+        assert "a table named invoices" in source.run("copy-to-postgres", url).stderr
+        postgres.execute(url, "CREATE TABLE servers ()")  # it would fail had the hub made its tables
+
+
+@pytest.mark.postgres_only
+def test_a_copy_that_fails_half_way_leaves_nothing(source, site):
+    live_in(source)
+    with source.hub.db.write() as session:
+        session.execute(text("UPDATE web_items SET sort_at = 'not a time'"))
+    before = rows(site.hub.db)
+    with pytest.raises(HubError, match="refused the rows of web_items"):
+        copy_to_postgres(source.hub.db, site.hub.db)
+    assert rows(site.hub.db) == before
+
+
+def test_the_target_must_be_postgresql(site):
+    result = site.run("copy-to-postgres", "hub.sqlite")
+    assert result.returncode == 1
+    assert result.stderr == "rssnetwork: The URL must be postgresql://USER:PASSWORD@HOST/DATABASE.\n"

@@ -29,6 +29,7 @@ class Server(Base):
     revision: Mapped[int] = mapped_column(default=0)  # moves with whatever a decision rests on
     flag: Mapped[str | None] = mapped_column(index=True)  # why a moderator should look again
     missing_since: Mapped[datetime | None]  # set while delisted for a record that went missing
+    flag_on_return: Mapped[str | None]  # the flag that it gets if that record returns
 
     shares_url: Mapped[str] = mapped_column(index=True)
     requested_at: Mapped[str | None]
@@ -121,7 +122,7 @@ class SharedFeed(Base):
 
 
 class Article(Base):
-    """What the visible shares of one articleKey add up to. `app.directory.articles` keeps it so."""
+    """What the visible shares of one articleKey add up to. `app.directory.trends.articles` keeps it so."""
 
     __tablename__ = "articles"
     __table_args__ = (

@@ -51,6 +51,7 @@ def _create_directory() -> None:
         sa.Column("revision", NUMBER, nullable=False),
         sa.Column("flag", TEXT),
         sa.Column("missing_since", INSTANT),
+        sa.Column("flag_on_return", TEXT),
         sa.Column("shares_url", TEXT, nullable=False),
         sa.Column("requested_at", TEXT),
         sa.Column("title", TEXT, nullable=False),

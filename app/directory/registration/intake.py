@@ -27,6 +27,7 @@ _WHY_DELISTED = {
     Finding.LEFT: "Its record says that it no longer wishes to be listed.",
     Finding.MISSING: f"Its record is gone. If that returns within {GRACE.days} days, so does the listing.",
 }
+_BACK_AT_LAST = f"It is back after more than {HIDDEN_AFTER.days} days unreachable."
 
 
 def find_server(session: Session, name: str) -> Server | None:
@@ -68,15 +69,11 @@ def take_step(
     elif server is None:
         pass
     elif step == Step.RELIST:
-        _store(session, server, found)
-        move(session, server, State.LISTED, now, actor, Action.RELISTED)
+        _relist(session, server, found, actor, now)
     elif step == Step.REFRESH:
         return _refresh(session, server, found, actor, now)
     elif step == Step.DELIST:
-        move(session, server, State.DELISTED, now, actor, Action.DELISTED, _WHY_DELISTED[found.finding])
-        server.last_good_at = found.read_at
-        if found.finding == Finding.MISSING:
-            server.missing_since, server.next_crawl_at = now, next_look_for_missing(now, now)
+        _delist(session, server, found, actor, now)
     elif step == Step.WITHDRAW:
         _withdraw(session, server, actor, now)
     elif step == Step.STAY and server.missing_since and found.finding == Finding.LEFT:
@@ -85,9 +82,30 @@ def take_step(
     return {}
 
 
+def _delist(session: Session, server: Server, found: Publication, actor: Actor, now: datetime) -> None:
+    doubt = _BACK_AT_LAST if _is_long_gone(server, now) else server.flag
+    move(session, server, State.DELISTED, now, actor, Action.DELISTED, _WHY_DELISTED[found.finding])
+    server.last_good_at = found.read_at
+    if found.finding == Finding.MISSING:
+        # It can return with no moderator's say, so a moment's 404 must not shed a flag.
+        server.flag_on_return = doubt
+        server.missing_since, server.next_crawl_at = now, next_look_for_missing(now, now)
+
+
+def _relist(session: Session, server: Server, found: Publication, actor: Actor, now: datetime) -> None:
+    _store(session, server, found)
+    move(session, server, State.LISTED, now, actor, Action.RELISTED)
+    if server.flag_on_return:
+        flag(session, server, now, actor, server.flag_on_return)
+
+
+def _is_long_gone(server: Server, now: datetime) -> bool:
+    return server.failures > 0 and now - server.last_good_at > HIDDEN_AFTER
+
+
 def _refresh(session: Session, server: Server, found: Publication, actor: Actor, now: datetime) -> ShareTimes:
     old_shares_url, was_ailing = server.shares_url, server.health != Health.OK or server.dormant
-    long_gone = server.failures > 0 and now - server.last_good_at > HIDDEN_AFTER
+    long_gone = _is_long_gone(server, now)
     departed = _store(session, server, found)
     if server.shares_url != old_shares_url and server.state == State.LISTED:
         flag(
@@ -100,7 +118,7 @@ def _refresh(session: Session, server: Server, found: Publication, actor: Actor,
     elif server.shares_url != old_shares_url:
         server.revision += 1
     elif long_gone and server.state == State.LISTED:
-        flag(session, server, now, actor, f"It is back after more than {HIDDEN_AFTER.days} days unreachable.")
+        flag(session, server, now, actor, _BACK_AT_LAST)
     if found.profile or found.roster or was_ailing:
         relist(session, server, now)
     return departed

@@ -6,7 +6,22 @@ from htmx_flask import Htmx
 from app.hub import Clock, Hub, make_data_dir, system_clock
 from app.models.database import engine_options
 from app.settings import Settings
-from app.web import assets, documents, health, register
+from app.web import (
+    account,
+    admin,
+    assets,
+    crawlers,
+    directory,
+    documents,
+    health,
+    manual,
+    reading,
+    register,
+    report,
+    search,
+    sign_in,
+    syndication,
+)
 from app.web.api import openapi, rest
 from app.web.cache import PublicCache
 from app.web.context import db
@@ -22,13 +37,23 @@ from app.web.throttle import Throttle
 _MAX_BODY_BYTES = 256 * 1024  # the views that take OPML allow more
 
 _VIEWS = (
+    account,
+    admin,
     assets,
+    crawlers,
+    directory,
     documents,
     health,
-    register,
-    rest,
-    openapi,
+    manual,
     mcp,
+    openapi,
+    reading,
+    register,
+    report,
+    rest,
+    search,
+    sign_in,
+    syndication,
 )
 
 

@@ -19,9 +19,13 @@ class AccountError(HubError):
     pass
 
 
-def hash_password(password: str) -> str:
+def check_length(password: str) -> None:
     if not SHORTEST_PASSWORD <= len(password) <= LONGEST_PASSWORD:
         raise AccountError(f"A password has {SHORTEST_PASSWORD} to {LONGEST_PASSWORD:,} characters.")
+
+
+def hash_password(password: str) -> str:
+    check_length(password)
     with _hashing:
         return generate_password_hash(_normalised(password), _METHOD)
 

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.accounts.credentials import Purpose, holder_of, issue, revoke_all
-from app.accounts.passwords import AccountError, hash_password, matches
+from app.accounts.passwords import AccountError, check_length, hash_password, matches
 from app.audit import Action, Actor, log_action
 from app.hub import Hub
 from app.models.accounts import User
@@ -33,21 +33,26 @@ def has_moderator(session: Session, besides: User | None = None) -> bool:
     return session.scalar(active.limit(1)) is not None
 
 
-def create_user(hub: Hub, typed: str, password: str, promoted_by: Actor | None = None) -> User:
+def check_new_account(session: Session, typed: str, password: str) -> str:
+    """Returns the name as it will be kept."""
     name = typed.strip().lower()
     if not _NAME.fullmatch(name):
         raise AccountError(
             f"A name has up to {MAX_NAME} of a-z, 0-9, dot, - and _, and starts with a letter or digit."
         )
-    user = User(
-        name=name, password_hash=hash_password(password), moderator=bool(promoted_by), created_at=hub.now()
-    )
+    if find_user(session, name):
+        raise AccountError(f"The name {name} is taken.")
+    check_length(password)
+    return name
+
+
+def create_user(hub: Hub, typed: str, password: str, promoted_by: Actor | None = None) -> User:
+    user = User(password_hash=hash_password(password), moderator=bool(promoted_by), created_at=hub.now())
     with hub.db.write() as session:
-        if find_user(session, name):
-            raise AccountError(f"The name {name} is taken.")
+        user.name = check_new_account(session, typed, password)
         session.add(user)
         if promoted_by:
-            log_action(session, hub.now(), promoted_by, Action.PROMOTED, name)
+            log_action(session, hub.now(), promoted_by, Action.PROMOTED, user.name)
     return user
 
 

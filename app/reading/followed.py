@@ -1,10 +1,11 @@
 """An account's follows, as they are shown to it."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import select
+from sqlalchemy import Text, cast, select
 from sqlalchemy.orm import Session
 
 from app.directory.browse.shared_feeds import claimed_feeds, feeds_with_owners
@@ -69,6 +70,26 @@ def followed_feeds_of(session: Session, user_id: int, person_ids: Iterable[int])
     for person_id, url in session.execute(feeds.where(SharedFeed.person_id.in_(set(person_ids)), followed)):
         result.setdefault(person_id, set()).add(url)
     return result
+
+
+def is_following(session: Session, user_id: int, url: str) -> bool:
+    theirs = select(Follow.id).join(WebFeed).where(Follow.user_id == user_id, WebFeed.url == url)
+    return session.scalar(theirs) is not None
+
+
+def folders_of(session: Session, user_id: int) -> list[list[str]]:
+    """Every folder that holds a follow, or holds a folder that does, in order."""
+    stored = select(cast(Follow.folder, Text)).where(Follow.user_id == user_id).distinct()
+    paths = [tuple(json.loads(text)) for text in session.scalars(stored)]
+    folders = {path[:depth] for path in paths for depth in range(1, len(path) + 1)}
+    return sorted(map(list, folders), key=lambda path: [name.casefold() for name in path])
+
+
+def count_unread(session: Session, user_id: int) -> int:
+    """Follows that wait for their first read. The directory's feeds are not read for followers."""
+    unread = select(WebFeed.url).join(Follow).where(Follow.user_id == user_id, WebFeed.read_at.is_(None))
+    urls = session.scalars(unread).all()
+    return len(urls) - len(claimed_feeds(session, urls))
 
 
 def describe(session: Session, rows: Sequence[Follow]) -> list[Followed]:

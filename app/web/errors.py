@@ -69,7 +69,7 @@ def _http_error(error: HTTPException) -> Response:
 
 def _csrf_error(error: CSRFError) -> BaseResponse:
     # A session that has expired takes its token with it, and signing in again is the whole mend.
-    if request.blueprint not in (None, "account") and not signed_in():
+    if request.blueprint not in (None, "sign_in") and not signed_in():
         return to_login()
     return error_response(
         400, "bad_request", "This form has expired, and nothing was changed. Reload the page and try again."

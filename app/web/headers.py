@@ -19,7 +19,7 @@ _SECURITY = {
 }
 # None of these reads a cookie, so any site may call them.
 _FOR_PROGRAMS = re.compile(r"/(?:api|v1)/|/(?:open|me)/mcp|.*\.json$")
-_OPEN_TO_OTHER_SITES = re.compile(r"/(?:api|v1)/|.*\.(?:json|rss|opml)$")
+_OPEN_TO_OTHER_SITES = re.compile(r"/(?:api|v1)/|/servers/.*\.html$|.*\.(?:json|rss|opml)$")
 
 
 def is_for_programs() -> bool:

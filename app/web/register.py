@@ -4,7 +4,7 @@ import json
 
 from flask import Blueprint, Response, abort, jsonify, make_response, render_template, request
 
-from app.directory.browse.servers import troubled_feeds
+from app.directory.browse.servers import public_warnings, troubled_feeds
 from app.directory.registration.intake import find_server
 from app.directory.registration.nudge import RegistrationError
 from app.directory.shapes import present
@@ -64,7 +64,12 @@ def status(name: str) -> Response:
     if server is None:
         abort(404, "No such server has registered here, or its application was withdrawn.")
     return make_response(
-        render_template("register/status.html", server=server, feeds=troubled_feeds(reads(), server))
+        render_template(
+            "register/status.html",
+            server=server,
+            warnings=public_warnings(reads(), server),
+            feeds=troubled_feeds(reads(), server),
+        )
     )
 
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from flask import Flask, Response, g, redirect, request, session, url_for
+from flask import Flask, Response, abort, g, redirect, request, session, url_for
 from flask.sessions import SecureCookieSessionInterface, SessionMixin
-from flask_login import LoginManager, UserMixin, current_user, login_user
+from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
 from flask_wtf import CSRFProtect
 from htmx_flask import make_response
 from htmx_flask import request as htmx_request
@@ -86,6 +86,16 @@ def account() -> User:
     return user
 
 
+def require_account() -> BaseResponse | None:
+    return None if signed_in() else to_login()
+
+
+def refuse_other_sites() -> None:
+    """For forms that have no session, and so no CSRF token: browsers say where a request began."""
+    if request.method == "POST" and request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
+        abort(403, "This form can only be sent from this site.")
+
+
 def begin_session(secret: str) -> None:
     end_session()  # with a new CSRF token, too
     session.permanent = True
@@ -95,6 +105,7 @@ def begin_session(secret: str) -> None:
 def end_session() -> None:
     if signed_in():
         sign_out(hub(), current_user.secret)
+    logout_user()
     session.clear()
 
 
@@ -105,7 +116,7 @@ def to_login() -> BaseResponse:
         back = f"{page.path}?{page.query}"
     else:
         back = request.full_path
-    login = url_for("account.login", next=back.removesuffix("?"))
+    login = url_for("sign_in.login", next=back.removesuffix("?"))
     return make_response("", 401, redirect=login) if htmx_request.htmx else redirect(login)
 
 

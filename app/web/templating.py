@@ -1,6 +1,7 @@
 """What templates can call."""
 
 import zlib
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from urllib.parse import urlencode
 
@@ -8,12 +9,16 @@ import bleach
 from flask import Flask, request
 from markupsafe import Markup, escape
 
+from app.accounts.passwords import SHORTEST_PASSWORD
+from app.models.base import EPOCH
 from app.models.directory import Person
 from app.protocol.times import timestamp
 from app.protocol.urls import publisher_of
+from app.reading.followed import followed_feeds_of
 from app.settings import Settings
 from app.web.assets import asset_url
-from app.web.context import absolute, hub
+from app.web.context import absolute, hub, reads
+from app.web.parameters import field
 from app.web.sessions import signed_in
 from app.words import counted, duration
 
@@ -30,8 +35,12 @@ def install_templating(app: Flask, settings: Settings) -> None:
         asset=asset_url,
         now=lambda: hub().now(),
         signed_in=signed_in,
+        following=_following,
+        here=lambda: request.full_path.removesuffix("?") if request.method == "GET" else field("next"),
+        EPOCH=EPOCH,
         with_query=_with_query,
         OUTBOUND=OUTBOUND,
+        SHORTEST_PASSWORD=SHORTEST_PASSWORD,
     )
     environment.filters.update(
         ago=_ago,
@@ -44,14 +53,21 @@ def install_templating(app: Flask, settings: Settings) -> None:
         people=lambda number: counted(number, "person", "people"),
         play_time=_play_time,
         publisher=publisher_of,
+        row_id=lambda name: f"row-{name.replace('.', '_')}",  # htmx takes a dot for a class
         tone=lambda name: zlib.crc32(name.encode()) % _TONES,
     )
 
 
-def _with_query(keep: dict[str, object], **changes: object) -> str:
-    """This page's address with only the given parameters, so that a visitor's own are never echoed."""
+def _with_query(path: str, keep: dict[str, object], **changes: object) -> str:
+    """An address with only the given parameters, so that a visitor's own are never echoed."""
     query = urlencode({name: value for name, value in (keep | changes).items() if value}, doseq=True)
-    return f"{request.path}?{query}" if query else request.path
+    return f"{path}?{query}" if query else path
+
+
+def _following(people: Iterable[Person]) -> dict[int, set[str]]:
+    """Which feeds of these people the visitor follows."""
+    user = signed_in()
+    return followed_feeds_of(reads(), user.id, (person.id for person in people)) if user else {}
 
 
 def _page_of(person: Person) -> str:

@@ -8,7 +8,8 @@ from sqlalchemy.orm import Session, selectinload
 
 from app.directory.browse.paging import Page, window
 from app.directory.browse.servers import network_totals
-from app.models.directory import Article, Person, Server
+from app.directory.visibility import is_visible
+from app.models.directory import Article, Person, Server, SharedFeed
 
 PEOPLE_ORDERS = {
     "active": (Person.active_at.desc(), Person.id.desc()),
@@ -65,6 +66,24 @@ def kindred(
         (other, overlap[other.id])
         for other in people_in_order(session, [id for id, _ in overlap.most_common(count)])
     ]
+
+
+def active_addresses(session: Session, count: int) -> Sequence[tuple[str, str]]:
+    """(server, handle) of the most recently active."""
+    server = select(Server.name).where(Server.id == Person.server_id).scalar_subquery()
+    return session.execute(_visible_ids("active").with_only_columns(server, Person.handle).limit(count)).all()
+
+
+def visible_feeds(session: Session, of: Server | Person | None) -> Iterable[tuple[str, str, str, str | None]]:
+    """(server, title, address, page) of one person's feeds, one server's, or everyone's."""
+    feeds = (
+        select(Server.name, SharedFeed.title, SharedFeed.xml_url, SharedFeed.html_url)
+        .join_from(Server, Person)
+        .join(SharedFeed, SharedFeed.person_id == Person.id)
+        .where(is_visible(Person))
+        .order_by(Server.name, Person.handle, SharedFeed.position)
+    )
+    return session.execute(feeds.where(type(of).id == of.id) if of else feeds)
 
 
 def _visible_ids(order: str) -> Select[int]:

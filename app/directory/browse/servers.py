@@ -1,5 +1,6 @@
 """Listed servers, and any server's status."""
 
+import re
 from typing import NamedTuple
 
 from sqlalchemy import func, select
@@ -7,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.directory.browse.paging import Page, window
 from app.directory.states import State
-from app.directory.visibility import is_visible
+from app.directory.visibility import is_visible, load_hidden
 from app.models.directory import Person, Server, SharedFeed
 
 LISTED = Server.state == State.LISTED
@@ -17,6 +18,8 @@ SERVER_ORDERS = {
     "newest": (Server.state_since.desc(), Server.id.desc()),
 }
 MOST_TROUBLED_FEEDS = 100
+
+_HANDLE = re.compile(r"shares\.json: users\.([a-z0-9-]+)")
 
 
 class Totals(NamedTuple):
@@ -38,6 +41,17 @@ def list_servers(session: Session, order: str, page: int, size: int) -> Page[Ser
     number, offset = window(page, size, total)
     servers = select(Server).where(LISTED).order_by(*SERVER_ORDERS[order]).offset(offset).limit(size)
     return Page(session.scalars(servers).all(), number, size, total)
+
+
+def public_warnings(session: Session, server: Server) -> list[str]:
+    """What was dropped from its documents, less whatever would name a hidden person."""
+    hidden = load_hidden(session)
+    lines = (line for document in server.warnings.values() for line in document)
+    return [
+        line
+        for line in lines
+        if not ((named := _HANDLE.match(line)) and hidden.covers_person(named[1], server.name))
+    ]
 
 
 def troubled_feeds(session: Session, server: Server) -> Page[SharedFeed]:

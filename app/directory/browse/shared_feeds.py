@@ -1,6 +1,8 @@
 """Listed people's feeds, as previews and timelines see them: from the stored shares, with no fetch."""
 
 from collections.abc import Iterable
+from posixpath import normpath
+from urllib.parse import unquote
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -13,11 +15,12 @@ from app.models.base import chunks
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.protocol.fields import JsonObject
 from app.protocol.times import timestamp
+from app.protocol.urls import origin_of
 
 
 def claimed_feeds(session: Session, urls: Iterable[str]) -> dict[str, int | None]:
     """Which of these addresses are the directory's: each one's feed id, or None where it is withheld."""
-    folders = {url: parts for url in urls if (parts := url.partition("/shares/"))[1]}
+    folders = {url: parts for url in urls if (parts := _as_served(url).partition("/shares/"))[1]}
     if not folders:
         return {}
     hidden, claimed = load_hidden(session), dict[str, int | None]()
@@ -38,6 +41,14 @@ def claimed_feeds(session: Session, urls: Iterable[str]) -> dict[str, int | None
     for some in chunks(url for url, (origin, _, _) in folders.items() if origin in names):
         claimed.update(session.execute(feeds.where(SharedFeed.xml_url.in_(some), is_visible(Person))).all())
     return claimed
+
+
+def _as_served(url: str) -> str:
+    """Web servers decode escapes and merge slashes, so many spellings reach one person's folder."""
+    if "%" not in url and url.count("//") == 1:
+        return url
+    origin = origin_of(url)
+    return origin + normpath("/" + unquote(url[len(origin) :].partition("?")[0]).lstrip("/"))
 
 
 def feeds_with_owners(session: Session, ids: Iterable[int]) -> dict[int, tuple[SharedFeed, Person]]:

@@ -1,21 +1,23 @@
 """Read-only queries behind the console."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session, selectinload
 
 from app.audit import Action
 from app.directory.browse.paging import Page, window
 from app.directory.states import State
 from app.hub import Hub
+from app.models.accounts import User
 from app.models.base import EPOCH
 from app.models.directory import CrawlRun, Person, Server, SharedFeed
-from app.models.moderation import AuditEntry, Report
-from app.models.state import hub_state
+from app.models.moderation import AuditEntry, Report, Restriction
+from app.models.state import HubState, hub_state
 
 STALLED_AFTER = timedelta(minutes=5)
 _SHOWN = 50
@@ -27,14 +29,15 @@ class Waiting(NamedTuple):
     pending: int
     flagged: int
     reports: int
+    outage: int
 
 
 @dataclass(frozen=True)
 class QueueRow:
     server: Server
     people: int
-    rejections: int  # of this very server
-    domain_refusals: int  # rejections and suspensions of others on its registrable domain
+    refusals: int  # rejections and suspensions of this very server
+    domain_refusals: int  # and of others on its registrable domain
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ def count_waiting(session: Session) -> Waiting:
         select(func.count()).where(Server.state == State.PENDING),
         select(func.count()).where(Server.flag > ""),
         select(func.count()).where(Report.resolved_at.is_(None)),
+        select(func.count(HubState.outage_since)),
     )
     return Waiting(*session.execute(select(*(count.scalar_subquery() for count in counts))).one())
 
@@ -73,31 +77,53 @@ def list_for_review(session: Session, view: str, text: str, page: int) -> Page[Q
         else (Server.state_since.desc(), Server.id.desc())
     )
     found = paged(session, servers.order_by(*order), page)
+    return Page(_with_background(session, found.items), found.number, found.size, found.total)
 
-    ids, domains = [server.id for server in found.items], {server.domain for server in found.items}
-    counts = (
-        select(Person.server_id, func.count()).where(Person.server_id.in_(ids)).group_by(Person.server_id)
+
+def review_rows(session: Session, names: list[str]) -> dict[str, QueueRow]:
+    servers = session.scalars(select(Server).where(Server.name.in_(names))).all()
+    return {row.server.name: row for row in _with_background(session, servers)}
+
+
+def _with_background(session: Session, servers: Sequence[Server]) -> list[QueueRow]:
+    ids, domains = [server.id for server in servers], {server.domain for server in servers}
+    counts = select(Person.server_id, func.count()).where(Person.server_id.in_(ids))
+    people = dict(session.execute(counts.group_by(Person.server_id)).all())
+    refusals = select(AuditEntry.domain, AuditEntry.target).where(
+        AuditEntry.domain.in_(domains), _is_one_of(Action.REJECTED, Action.SUSPENDED)
     )
-    people = dict(session.execute(counts).all())
-    refusals = session.execute(
-        select(AuditEntry.domain, AuditEntry.target, func.count())
-        .where(
-            AuditEntry.domain.in_(domains), (AuditEntry.action + "").in_((Action.REJECTED, Action.SUSPENDED))
-        )
-        .group_by(AuditEntry.domain, AuditEntry.target)
-    ).all()
-    rows = [
+    rows = session.execute(refusals).all()
+    by_domain, by_server = Counter(domain for domain, _ in rows), Counter(target for _, target in rows)
+    return [
         QueueRow(
-            server,
-            people.get(server.id, 0),
-            rejections=sum(n for _, target, n in refusals if target == server.name),
-            domain_refusals=sum(
-                n for domain, target, n in refusals if domain == server.domain and target != server.name
-            ),
+            each, people.get(each.id, 0), by_server[each.name], by_domain[each.domain] - by_server[each.name]
         )
-        for server in found.items
+        for each in servers
     ]
-    return Page(rows, found.number, found.size, found.total)
+
+
+def _is_one_of(*actions: Action) -> ColumnElement[bool]:
+    """The empty string keeps the planner on the domain's index, which is far narrower than the action's."""
+    return (AuditEntry.action + "").in_(actions)
+
+
+def list_reports(session: Session, resolved: bool, page: int) -> Page[Report]:
+    """Open ones oldest first, resolved ones newest first."""
+    if resolved:
+        closed = select(Report).where(Report.resolved_at > EPOCH)
+        return paged(session, closed.order_by(Report.resolved_at.desc(), Report.id.desc()), page, 20)
+    return paged(session, select(Report).where(Report.resolved_at.is_(None)).order_by(Report.id), page, 20)
+
+
+def list_restrictions(session: Session, page: int) -> Page[Restriction]:
+    return paged(session, select(Restriction).order_by(Restriction.id.desc()), page)
+
+
+def list_accounts(session: Session, text: str, page: int) -> tuple[Sequence[User], Page[User]]:
+    """The moderators, and a page of the others whose names begin with `text`."""
+    moderators = session.scalars(select(User).where(User.moderator).order_by(User.name).limit(200)).all()
+    others = select(User).where(User.moderator.is_not(True), User.name >= text, User.name < f"{text}~")
+    return moderators, paged(session, others.order_by(User.name), page)
 
 
 def next_in_queue(session: Session, after: str) -> str | None:
@@ -132,7 +158,7 @@ def history_of(session: Session, server: Server) -> tuple[Sequence[AuditEntry], 
     others = (
         AuditEntry.domain == server.domain,
         AuditEntry.target != server.name,
-        (AuditEntry.action + "").in_(decisions),
+        _is_one_of(*decisions),
     )
     own = latest.where(AuditEntry.target == server.name)
     return session.scalars(own).all(), session.scalars(latest.where(*others)).all()
@@ -147,7 +173,9 @@ def crawl_progress(session: Session, server: Server) -> tuple[int, int]:
     return done, total
 
 
-def audit_entries(session: Session, filters: dict[str, str], before: int | None) -> Sequence[AuditEntry]:
+def audit_entries(
+    session: Session, filters: dict[str, str], before: int | None, limit: int
+) -> Sequence[AuditEntry]:
     """`filters` maps column names to values. A target also finds the servers of a registrable domain."""
     conditions: list[Any] = [
         getattr(AuditEntry, name) == value for name, value in filters.items() if name != "target"
@@ -157,7 +185,7 @@ def audit_entries(session: Session, filters: dict[str, str], before: int | None)
     if before:
         conditions.append(AuditEntry.id < before)
     return session.scalars(
-        select(AuditEntry).where(*conditions).order_by(AuditEntry.id.desc()).limit(_SHOWN + 1)
+        select(AuditEntry).where(*conditions).order_by(AuditEntry.id.desc()).limit(limit)
     ).all()
 
 

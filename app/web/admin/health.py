@@ -1,0 +1,20 @@
+"""How the hub and the servers that it reads are faring."""
+
+from flask import Blueprint, render_template
+
+from app.directory.moderation.overview import health_report, scheduler_state
+from app.models.state import hub_state
+from app.web.context import hub, reads
+from app.web.parameters import page_number
+
+blueprint = Blueprint("health", __name__)
+
+
+@blueprint.get("/health")
+def page() -> str:
+    return render_template(
+        "admin/health.html",
+        report=health_report(reads(), page_number("servers"), page_number("feeds")),
+        state=hub_state(reads()),
+        scheduler=scheduler_state(reads(), hub()),
+    )

@@ -1,0 +1,81 @@
+"""The lists of servers, and decisions on one or many."""
+
+from flask import Blueprint, abort, make_response, render_template, request
+from flask.typing import ResponseReturnValue
+from htmx_flask import request as htmx_request
+
+from app.directory.moderation.decisions import (
+    DECISIONS,
+    ModerationError,
+    Ruling,
+    decide_each,
+    existing_server,
+)
+from app.directory.moderation.overview import list_for_review, review_rows
+from app.directory.moderation.wording import list_presets
+from app.directory.states import State
+from app.web.admin.replies import done, moderator, typed_reason
+from app.web.context import hub, reads
+from app.web.parameters import choice, field, page_number, whole_number
+from app.words import counted
+
+VIEWS = (State.PENDING, "flagged", State.LISTED, State.REJECTED, State.SUSPENDED, State.DELISTED)
+_MOST_AT_ONCE = 200
+_COLLISIONS_TOLD = 3
+
+blueprint = Blueprint("queue", __name__)
+
+
+@blueprint.get("")
+def page() -> str:
+    view, text = choice("view", VIEWS, State.PENDING), request.args.get("q", "").strip()[:253]
+    rows = list_for_review(reads(), view, text, page_number())
+    return render_template(
+        "admin/queue.html", page=rows, view=view, views=VIEWS, text=text, presets=list_presets(reads())
+    )
+
+
+@blueprint.get("/servers/<name>/reason")
+def reason_form(name: str) -> str:
+    """A row's form for a decision that needs a reason, loaded when it is asked for."""
+    verb = choice("verb", ("reject", "suspend"), "reject")
+    # The revision is the one that the moderator saw in the row, not today's.
+    seen = f"{existing_server(reads(), name).name}:{whole_number(request.args.get('revision')) or 0}"
+    return render_template(
+        "admin/reason_form.html", name=name, seen=seen, verb=verb, presets=list_presets(reads())
+    )
+
+
+@blueprint.post("/decide")
+def decide() -> ResponseReturnValue:
+    verb, seen = field("verb"), _seen_servers()
+    if verb not in DECISIONS:
+        abort(400, "That is not a decision.")
+    outcomes = decide_each(hub(), Ruling(verb, moderator(), typed_reason(), field("note")), seen)
+
+    decided = [name for name, collision in outcomes.items() if collision is None]
+    collisions = [str(collision) for collision in outcomes.values() if collision]
+    told = collisions[:_COLLISIONS_TOLD]
+    if decided:
+        what = decided[0] if len(decided) == 1 else counted(len(decided), "server")
+        told.insert(0, f"You {DECISIONS[verb].action} {what}.")
+    if untold := collisions[_COLLISIONS_TOLD:]:
+        told.append(f"{len(untold)} more had changed too, and were left as they are.")
+    message, category = " ".join(told), "problem" if collisions else "message"
+
+    if not (htmx_request.htmx and field("rows")):
+        return done(message, category)
+    rows = review_rows(reads(), list(seen))
+    html = render_template(
+        "admin/decided.html", rows=rows, names=seen, back=field("next"), **{category: message}
+    )
+    return make_response(html, 200 if decided else 409)
+
+
+def _seen_servers() -> dict[str, int]:
+    """Each value is NAME:REVISION, so that a decision rests on what the moderator saw."""
+    pairs = (value.replace("\0", "").rpartition(":") for value in request.form.getlist("server"))
+    seen = {name: whole_number(revision) or 0 for name, _, revision in pairs}
+    if not 0 < len(seen) <= _MOST_AT_ONCE:
+        raise ModerationError(f"Select between one and {_MOST_AT_ONCE} servers first.")
+    return seen

@@ -1,0 +1,34 @@
+"""What the console's views share: who is acting, and how a change or a refusal is answered."""
+
+from flask import flash, redirect, url_for
+from flask.typing import ResponseReturnValue
+from htmx_flask import request
+
+from app.audit import Actor, Source
+from app.directory.moderation.decisions import CollisionError
+from app.errors import HubError
+from app.web.errors import error_response
+from app.web.parameters import field, local_path
+from app.web.sessions import account
+
+
+def moderator() -> Actor:
+    return Actor(Source.CONSOLE, account().name)
+
+
+def typed_reason() -> str:
+    """Script copies a chosen preset into the box. Without script, the preset stands in for an empty one."""
+    return field("reason").strip() or field("preset")
+
+
+def done(message: str, category: str = "message") -> ResponseReturnValue:
+    """Back to the page that the form was on. htmx follows the redirect and swaps the page's content."""
+    flash(message, category)
+    return redirect(local_path(field("next"), url_for("admin.queue.page")), 303)
+
+
+def refusal(error: HubError) -> ResponseReturnValue:
+    """After a collision the page is out of date, so it is shown afresh. After a slip it stays as typed."""
+    if isinstance(error, CollisionError) and (field("next") or not request.htmx):
+        return done(str(error), "problem")
+    return error_response(409 if isinstance(error, CollisionError) else 422, "refused", str(error))

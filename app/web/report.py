@@ -1,0 +1,32 @@
+"""The form on which visitors report a server, a person or an article."""
+
+from flask import Blueprint, abort, render_template, request
+
+from app.directory.moderation.decisions import ModerationError
+from app.directory.moderation.reports import CATEGORIES, MAX_DETAILS, file_report, find_subject
+from app.web.context import hub, reads
+from app.web.parameters import field
+from app.web.sessions import csrf, refuse_other_sites
+from app.web.throttle import Limit, caller, spend
+
+blueprint = Blueprint("report", __name__)
+# A report needs no account, and so no cookie to hang a token on.
+csrf.exempt(blueprint)
+blueprint.before_request(refuse_other_sites)
+
+
+@blueprint.route("/report/<any(server, person, article):kind>/<target>", methods=["GET", "POST"])
+def form(kind: str, target: str) -> tuple[str, int]:
+    subject = find_subject(reads(), kind, target) or abort(
+        404, f"That {kind} is not shown here, so there is nothing to report."
+    )
+    problem, status = None, 200
+    if request.method == "POST":
+        spend(Limit.REPORTS, caller())
+        try:
+            file_report(hub(), subject, field("category"), field("details"))
+            return render_template("directory/reported.html"), 200
+        except ModerationError as error:
+            problem, status = str(error), 422
+    shown = {"subject": subject, "categories": CATEGORIES, "limit": MAX_DETAILS, "problem": problem}
+    return render_template("directory/report.html", **shown), status

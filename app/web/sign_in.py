@@ -1,0 +1,92 @@
+"""Ways into and out of an account: signing in, up and out, and reset links."""
+
+from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from app.accounts.credentials import Purpose, holder_of
+from app.accounts.passwords import AccountError
+from app.accounts.users import (
+    MAX_NAME,
+    NO_MODERATOR,
+    check_new_account,
+    create_user,
+    has_moderator,
+    reset_password,
+    sign_in,
+)
+from app.web.context import hub, reads
+from app.web.parameters import field, local_path
+from app.web.sessions import account, begin_session, end_session, signed_in
+from app.web.throttle import Limit, caller, forgive, spend
+
+blueprint = Blueprint("sign_in", __name__)
+
+
+@blueprint.route("/login", methods=["GET", "POST"])
+def login() -> ResponseReturnValue:
+    problem = None
+    if request.method == "POST":
+        name = field("name").strip().lower()[: MAX_NAME + 1]
+        spend(Limit.SIGN_INS_BY_CALLER, caller())
+        spend(Limit.SIGN_INS_BY_ACCOUNT, name)
+        try:
+            begin_session(sign_in(hub(), name, field("password")))
+            forgive(Limit.SIGN_INS_BY_ACCOUNT, name)
+            return _onward()
+        except AccountError as error:
+            problem = str(error)
+    elif signed_in():
+        return _onward()
+    hint = None if has_moderator(reads()) else NO_MODERATOR
+    return render_template(
+        "account/login.html", problem=problem, hint=hint, next=_next("")
+    ), 422 if problem else 200
+
+
+@blueprint.route("/signup", methods=["GET", "POST"])
+def signup() -> ResponseReturnValue:
+    if not hub().settings.signup:
+        abort(403, "This hub does not take new accounts. Its owner can make one for you.")
+    problem = None
+    if request.method == "POST":
+        spend(Limit.SIGN_INS_BY_CALLER, caller())
+        try:
+            check_new_account(reads(), field("name"), field("password"))  # a slip costs no sign-up
+            spend(Limit.SIGN_UPS, caller())
+            user = create_user(hub(), field("name"), field("password"))
+            begin_session(sign_in(hub(), user.name, field("password")))
+            return _onward()
+        except AccountError as error:
+            problem = str(error)
+    return render_template("account/signup.html", problem=problem, next=_next("")), 422 if problem else 200
+
+
+@blueprint.post("/logout")
+def logout() -> ResponseReturnValue:
+    end_session()
+    return redirect(url_for("directory.home"), 303)
+
+
+@blueprint.route("/reset/<secret>", methods=["GET", "POST"])
+def reset(secret: str) -> ResponseReturnValue:
+    user = holder_of(reads(), Purpose.RESET, secret, hub().now())
+    if user is None:
+        abort(404, "This link has expired or was already used. Ask a moderator for a new one.")
+    problem = None
+    if request.method == "POST":
+        try:
+            reset_password(hub(), secret, field("password"))
+            begin_session(sign_in(hub(), user.name, field("password")))
+            flash("Your password is set.")
+            return _onward()
+        except AccountError as error:
+            problem = str(error)
+    return render_template("account/reset.html", user=user, problem=problem), 422 if problem else 200
+
+
+def _next(default: str) -> str:
+    return local_path(request.values.get("next"), default)
+
+
+def _onward() -> ResponseReturnValue:
+    return redirect(_next("/admin" if account().moderator else "/reading"), 303)

@@ -1,0 +1,80 @@
+"""The directory to take away: trending as RSS and JSON Feed, and people's feeds as OPML."""
+
+from email.utils import format_datetime
+
+from flask import Blueprint, Response, render_template, url_for
+
+from app.directory.browse.articles import trends_of
+from app.directory.browse.people import visible_feeds
+from app.directory.shapes import present, to_json
+from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
+from app.models.directory import Person, Server
+from app.parsing.opml import Outline, write_opml
+from app.protocol.times import timestamp
+from app.web.context import absolute, hub, reads
+from app.web.directory import listed_server, visible_person
+from app.web.headers import same_for_everyone
+from app.web.parameters import choice
+
+blueprint = Blueprint("syndication", __name__)
+
+
+@blueprint.get("/trending.rss")
+def trending_rss() -> Response:
+    period = choice("window", WINDOWS, DEFAULT_WINDOW)
+    xml = render_template(
+        "feeds/trending.xml", period=period, trends=trends_of(reads(), period), date=format_datetime
+    )
+    # JSON can carry these two noncharacters, and XML cannot.
+    return same_for_everyone(
+        Response(xml.replace("\ufffe", "").replace("\uffff", ""), mimetype="application/rss+xml")
+    )
+
+
+@blueprint.get("/trending.feed.json")
+def trending_json_feed() -> Response:
+    period = choice("window", WINDOWS, DEFAULT_WINDOW)
+    feed = {
+        "version": "https://jsonfeed.org/version/1.1",
+        "title": f"{hub().settings.site_name}: trending this {period}",
+        "home_page_url": absolute(url_for("directory.trending", window=period)),
+        "feed_url": absolute(url_for(".trending_json_feed", window=period)),
+        "items": [
+            present(
+                id=trend.article.key,
+                url=trend.article.url,
+                title=trend.article.title,
+                content_text=trend.article.excerpt or trend.article.title,
+                image=trend.article.image_url,
+                date_published=timestamp(trend.last_shared_at),
+            )
+            for trend in trends_of(reads(), period)
+        ],
+    }
+    return same_for_everyone(Response(to_json(feed), mimetype="application/feed+json"))
+
+
+@blueprint.get("/people.opml")
+def network_opml() -> Response:
+    return _opml(f"Everyone on {hub().settings.site_name}", None)
+
+
+@blueprint.get("/servers/<name>.opml")
+def server_opml(name: str) -> Response:
+    server = listed_server(name)
+    return _opml(f"Everyone on {server.title}", server)
+
+
+@blueprint.get("/people/<server>/<handle>.opml")
+def person_opml(server: str, handle: str) -> Response:
+    person = visible_person(server, handle)
+    return _opml(person.display_name, person)
+
+
+def opml_response(document: bytes) -> Response:
+    return Response(document, mimetype="text/x-opml", headers={"Content-Disposition": "attachment"})
+
+
+def _opml(title: str, of: Server | Person | None) -> Response:
+    outlines = (Outline(url, name, (server,), page) for server, name, url, page in visible_feeds(reads(), of))
+    return same_for_everyone(opml_response(write_opml(title, outlines)))

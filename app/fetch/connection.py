@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from http.client import HTTPResponse
 from pathlib import Path
 from typing import Any
 
@@ -113,7 +114,20 @@ class Dialler:
         return socket.create_connection(last, attempt.remaining())
 
 
+class _Response(HTTPResponse):
+    """Any interim answer, such as 103 Early Hints, is skipped (RFC 9110, section 15.2).
+
+    http.client skips only 100. It would take another for the answer, and leave the real one to the next read.
+    """
+
+    def _read_status(self) -> tuple[str, int, str]:
+        version, status, reason = super()._read_status()  # type: ignore[misc]
+        return version, 100 if status < 200 else status, reason
+
+
 class _Connection(HTTPSConnection):
+    response_class = _Response
+
     def __init__(self, *args: Any, dialler: Dialler, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._dialler = dialler

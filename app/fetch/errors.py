@@ -5,7 +5,7 @@ import socket
 import ssl
 from collections.abc import Iterator
 
-from urllib3.exceptions import DecodeError, IncompleteRead, ReadTimeoutError
+from urllib3.exceptions import DecodeError, InvalidHeader, ReadTimeoutError
 
 from app.errors import HubError
 
@@ -48,13 +48,13 @@ def explain(error: BaseException, host: str, seconds: float) -> FetchError:
                 return FetchError(f"the name {host} was not found in DNS")
             case ConnectionRefusedError():
                 return FetchError(f"{host} refused the connection on port 443")
-            case ConnectionError() | IncompleteRead() | ssl.SSLEOFError():
+            case ConnectionError() | http.client.IncompleteRead() | ssl.SSLEOFError():
                 return FetchError(f"{host} closed the connection before its answer was complete")
             case ssl.SSLError():
                 return FetchError(f"no TLS connection could be agreed with {host}")
             case DecodeError():
                 return FetchError(f"{host} sent a body that is not compressed as its Content-Encoding says")
-            case http.client.HTTPException():
+            case http.client.HTTPException() | InvalidHeader():
                 return FetchError(f"the answer from {host} is not valid HTTP")
     return FetchError(f"{host} could not be reached")
 

@@ -65,4 +65,5 @@ def target_of(text: str, base: str | None = None) -> Target:
         raise AddressRefusedError(f"{host} is not a public address")
     if not is_ip and ("." not in host or not all(0 < len(label) < 64 for label in host.split("."))):
         raise AddressRefusedError("its host is not a public DNS name")
-    return Target(href, host)
+    # A final dot names the same host, and must not make a second address of one feed.
+    return Target(href.replace(authority, host, 1) if authority.endswith(".") else href, host)

@@ -1,0 +1,9 @@
+import pytest
+
+from app.fetch.fetcher import Fetcher
+from app.settings import load_settings
+
+
+@pytest.fixture
+def fetcher(web):
+    return Fetcher(load_settings(web.environ))

@@ -1,0 +1,129 @@
+import gzip
+import socket
+import tracemalloc
+import zlib
+
+import pytest
+
+from app import __version__
+from app.demo.loopback import Resource
+from app.fetch.errors import FetchError
+from app.fetch.fetcher import Fetcher
+from app.fetch.reply import Validators
+from app.settings import PREFIX, load_settings
+
+URL = "https://a.test/feed"
+
+
+def test_what_a_request_says(web, fetcher):
+    web.serve(URL, status=302, Location="/there", Set_Cookie="visitor=1")
+    web.serve("https://a.test/there", "hello")
+    assert fetcher.get(URL, 100).body == b"hello"
+    headers = web.requests[1].headers
+    assert headers["User-Agent"] == f"RSSNetworkHub/{__version__} (+http://127.0.0.1:8000/docs/web-feeds)"
+    assert "Cookie" not in headers
+
+
+def test_validators_are_sent_back_as_they_came(web, fetcher):
+    date = "Tue, 14 Jul 2026 09:30:00 GMT"
+    known = fetcher.get(web.serve(URL, "x", ETag='W/"é"', Last_Modified=date), 9).validators(Validators())
+    again = fetcher.get(URL, 9, known=known)
+    assert (again.status, again.repeats(known), again.validators(known)) == (304, True, known)
+    assert web.requests[1].headers["If-Modified-Since"] == date
+
+
+@pytest.mark.parametrize(
+    ("encoding", "pack"), [("", bytes), ("gzip", gzip.compress), ("deflate", zlib.compress)]
+)
+@pytest.mark.parametrize(("size", "cut"), [(5000, False), (5001, True)])
+def test_the_limit_is_counted_after_decompression(web, fetcher, encoding, pack, size, cut):
+    reply = fetcher.get(web.serve(URL, pack(b"x" * size), Content_Encoding=encoding), 5000)
+    assert (reply.body, reply.cut) == (b"x" * 5000, cut)
+
+
+@pytest.mark.parametrize("status", [200, 302, 500])
+def test_a_small_body_that_inflates_hugely_is_not_inflated(web, fetcher, status):
+    web.serve(URL, gzip.compress(bytes(1 << 20)) * 100, status, Content_Encoding="gzip", Location="/next")
+    tracemalloc.start()
+    try:
+        fetcher.get(URL, 1000)
+        assert tracemalloc.get_traced_memory()[1] < 10 << 20
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("statuses", "moved"),
+    [([], False), ([301], True), ([308, 301] * 2 + [301], True), ([301, 302], False), ([307, 301], False)],
+)
+def test_only_a_wholly_permanent_chain_is_a_move(web, fetcher, statuses, moved):
+    for hop, status in enumerate(statuses):
+        web.serve(f"{URL}{hop}", status=status, Location=f"feed{hop + 1}#top")
+    last = web.serve(f"{URL}{len(statuses)}", "here")
+    reply = fetcher.get(f"{URL}0", 100)
+    assert (reply.url, reply.body, reply.moved) == (last, b"here", moved)
+
+
+def test_a_sixth_redirect_is_not_followed(web, fetcher):
+    with pytest.raises(FetchError, match="more than 5"):
+        fetcher.get(web.serve(URL, status=302, Location=URL), 100)
+    assert len(web.requests) == 6
+
+
+def test_a_location_in_raw_utf_8(web, fetcher):
+    web.serve(URL, status=301, Location="/café".encode().decode("latin-1"))
+    assert fetcher.get(URL, 100).url == "https://a.test/caf%C3%A9"
+
+
+def test_early_hints_are_not_the_answer(web, fetcher):
+    hints = b"HTTP/1.1 103 Early Hints\r\nLink: </a.css>; rel=preload\r\n\r\n"
+    web.resources[URL] = Resource(raw=lambda: [hints, b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi"])
+    reply = fetcher.get(URL, 100)
+    assert (reply.status, reply.body) == (200, b"hi")
+
+
+@pytest.mark.parametrize(
+    ("answer", "why"),
+    [
+        (b"", "closed the connection"),
+        (b"220 mail ready\r\n", "not valid HTTP"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nshort", "closed the connection"),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n9\r\nshort", "closed the connection"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 1, 2\r\n\r\nxx", "not valid HTTP"),
+        (b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\nplain text", "not compressed as"),
+        (b"HTTP/1.1 302 Found\r\nContent-Length: 0\r\n\r\n", "without saying where"),
+        (b"HTTP/1.1 302 Found\r\nLocation: https://[\r\n\r\n", "not a valid web address"),
+    ],
+)
+def test_a_broken_answer_is_put_into_words(web, fetcher, answer, why):
+    web.resources[URL] = Resource(raw=lambda: [answer])
+    with pytest.raises(FetchError, match=why):
+        fetcher.get(URL, 100)
+
+
+def test_the_certificate_is_checked_even_when_rerouted(web, fetcher):
+    untrusting = Fetcher(load_settings(web.environ | {f"{PREFIX}CA_BUNDLE": ""}))
+    with pytest.raises(FetchError, match="does not trust"):
+        untrusting.get(URL, 100)
+    web.certified_as["a.test"] = "b.test"
+    with pytest.raises(FetchError, match="for another host name"):
+        fetcher.get(URL, 100)
+    assert web.requests == []
+
+
+def test_an_unknown_name():
+    def resolve(host):
+        raise socket.gaierror
+
+    with pytest.raises(FetchError, match="not found in DNS"):
+        Fetcher(load_settings({}), resolve).get(URL, 100)
+
+
+def test_a_kept_connection_is_reused_and_replaced_once_closed(web, fetcher):
+    web.serve(URL, "hi")
+    closing = "https://a.test/closing"
+    web.resources[closing] = Resource(raw=lambda: [b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"])
+    with fetcher.keep_alive("a.test"):
+        statuses = [fetcher.get(url, 9).status for url in (URL, URL, f"{URL}/no", closing, URL)]
+    assert statuses == [200, 200, 404, 200, 200]
+    assert len({request.client_port for request in web.requests[:4]}) == 1

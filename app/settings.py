@@ -26,7 +26,16 @@ class Route(NamedTuple):
 
 
 def _path(text: str) -> Path:
-    return Path(text).expanduser().absolute()
+    try:
+        return Path(text).expanduser().absolute()
+    except RuntimeError as error:
+        raise ValueError(f"begins with the home folder of an unknown user: {text!r}") from error
+
+
+def _text(text: str) -> str:
+    if re.search(r"[\x00-\x1f\ud800-\udfff]", text):
+        raise ValueError("must be one line of UTF-8 text")
+    return text
 
 
 def _switch(on: str, off: str) -> Callable[[str], bool]:
@@ -60,7 +69,8 @@ def _https_url(text: str) -> str:
 
 def _database_url(text: str) -> str:
     scheme, separator, rest = text.partition("://")
-    if separator and scheme in ("postgres", "postgresql", "postgresql+psycopg"):
+    place = re.fullmatch(r"(?:\[[^/]+\]|[^/:?]*)(?::[0-9]{1,5})?(?:[/?].*)?", rest.rpartition("@")[2])
+    if separator and place and scheme in ("postgres", "postgresql", "postgresql+psycopg"):
         return f"postgresql+psycopg://{rest}"
     if scheme == "sqlite" and re.fullmatch(r"/[^:?]+", rest):
         return f"sqlite:///{_path(rest[1:])}"
@@ -110,9 +120,9 @@ class Settings:
         default=f"http://{DEFAULT_BIND}",
         metadata=_about(_origin, "The hub's public origin, used in links and the user agent."),
     )
-    site_name: str = field(default="RSS Network", metadata=_about(str, "The hub's name."))
+    site_name: str = field(default="RSS Network", metadata=_about(_text, "The hub's name."))
     contact: str | None = field(
-        default=None, metadata=_about(str, "Where publishers and operators can reach the hub's owner.")
+        default=None, metadata=_about(_text, "Where publishers and operators can reach the hub's owner.")
     )
     signup: bool = field(
         default=True, metadata=_about(_switch("open", "closed"), "Whether visitors may create accounts.")

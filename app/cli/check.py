@@ -8,13 +8,15 @@ from app.errors import HubError
 from app.protocol.names import server_name
 from app.words import counted
 
+_MOST_WARNINGS = 100_000  # a terminal has room for them all; this only bounds memory
+
 
 @click.command()
 @click.argument("server")
 def command(server: str) -> None:
     """Try a server's registration without storing anything."""
     name = server_name(server)
-    checkup = check_server(open_hub(), name)
+    checkup = check_server(open_hub(), name, _MOST_WARNINGS)
     for error in checkup.errors:
         click.echo(f"error: {error}")
     for warning in checkup.found.warnings:

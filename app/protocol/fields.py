@@ -48,6 +48,7 @@ def quoted(value: object) -> str:
 @dataclass
 class FieldReader:
     document: str
+    most_warnings: int = MAX_WARNINGS
     errors: list[str] = field(default_factory=list)
     _warnings: list[str] = field(default_factory=list)
     _unlisted: int = 0
@@ -71,7 +72,7 @@ class FieldReader:
             raise DocumentError(*self.errors)
 
     def warn(self, where: str, what: str, *, always: bool = False) -> None:
-        if always or len(self._warnings) < MAX_WARNINGS:
+        if always or len(self._warnings) < self.most_warnings:
             self._warnings.append(f"{self.document}: {where} {what}.")
         else:
             self._unlisted += 1

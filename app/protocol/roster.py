@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from app.protocol.fields import FieldReader, JsonObject, Link, quoted
+from app.protocol.fields import MAX_WARNINGS, FieldReader, JsonObject, Link, quoted
 from app.protocol.urls import web_url
 
 ROSTER = "shares.json"
@@ -48,8 +48,8 @@ def roster_url(shares_url: str) -> str:
     return f"{shares_url}/shares/{ROSTER}"
 
 
-def read_roster(body: bytes, server: str, shares_url: str) -> Roster:
-    reader = FieldReader(ROSTER)
+def read_roster(body: bytes, server: str, shares_url: str, most_warnings: int = MAX_WARNINGS) -> Roster:
+    reader = FieldReader(ROSTER, most_warnings)
     top = reader.open(body, server)
     if not isinstance(top.get("users"), dict):
         reader.refuse(top, "users", "make it an object keyed by handle, or {} if nobody is sharing")
@@ -92,7 +92,8 @@ def _feeds(reader: FieldReader, value: object, where: str, folder: str) -> list[
     for index, entry in enumerate(reader.entries(value, where)):
         here = f"{where}[{index}]"
         if len(feeds) == MAX_FEEDS:
-            reader.warn(here, f"and any after it were dropped: a person may list {MAX_FEEDS} feeds")
+            limit = f"a person may list {MAX_FEEDS} feeds"
+            reader.warn(here, f"and any after it were dropped: {limit}", always=True)
             break
         feed = _feed(reader, entry, here, folder)
         if feed and feed.basename in feeds:

@@ -13,6 +13,7 @@ from app.directory.visibility import is_blocked
 from app.fetch.errors import FetchError
 from app.fetch.reply import Validators
 from app.hub import Hub
+from app.protocol.fields import MAX_WARNINGS
 from app.words import counted
 
 SAMPLE_FEEDS = 3
@@ -51,7 +52,7 @@ class Checkup:
         return _FORECASTS.get(self.step) if self.step else None
 
 
-def check_server(hub: Hub, name: str) -> Checkup:
+def check_server(hub: Hub, name: str, most_warnings: int = MAX_WARNINGS) -> Checkup:
     with hub.db.read() as session:
         server = find_server(session, name)
         if is_blocked(session, name):
@@ -60,7 +61,7 @@ def check_server(hub: Hub, name: str) -> Checkup:
         suspended = f"The server is suspended: “{server.reason}” Only a moderator can lift that."
         return Checkup(Publication(name, hub.now()), [suspended])
 
-    found = read_publication(hub, name)
+    found = read_publication(hub, name, most_warnings)
     step = step_for(server, found, hub.now())
     errors = found.problems if step == Step.REFUSE_DOCUMENTS else []
     if server and step == Step.REFUSE_REJECTED:

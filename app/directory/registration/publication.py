@@ -9,7 +9,7 @@ from app.fetch.errors import FetchError, HostBusyError
 from app.fetch.policy import Target
 from app.fetch.reply import Reply, Validators
 from app.hub import Hub
-from app.protocol.fields import DocumentError
+from app.protocol.fields import MAX_WARNINGS, DocumentError
 from app.protocol.profile import MAX_PROFILE_BYTES, PROFILE, Profile, profile_url, read_profile
 from app.protocol.record import MAX_RECORD_BYTES, RECORD, Record, read_record, record_url
 from app.protocol.roster import MAX_ROSTER_BYTES, ROSTER, Roster, read_roster, roster_url
@@ -60,8 +60,8 @@ def staying_on(url: str) -> Callable[[Target], None]:
     return check
 
 
-def read_publication(hub: Hub, server: str) -> Publication:
-    return validate(fetch_publication(hub, server))
+def read_publication(hub: Hub, server: str, most_warnings: int = MAX_WARNINGS) -> Publication:
+    return validate(fetch_publication(hub, server), most_warnings)
 
 
 def fetch_publication(
@@ -81,7 +81,7 @@ def fetch_publication(
     return reader.found
 
 
-def validate(found: Publication) -> Publication:
+def validate(found: Publication, most_warnings: int = MAX_WARNINGS) -> Publication:
     shares_url = found.record.shares_url if found.record else None
     while shares_url and found.unparsed:
         name = next(iter(found.unparsed))
@@ -89,7 +89,7 @@ def validate(found: Publication) -> Publication:
             if name == PROFILE:
                 found.profile = read_profile(found.unparsed.pop(name), found.server, shares_url)
             else:
-                found.roster = read_roster(found.unparsed.pop(name), found.server, shares_url)
+                found.roster = read_roster(found.unparsed.pop(name), found.server, shares_url, most_warnings)
         except DocumentError as error:
             found.problems += error.problems
     return found

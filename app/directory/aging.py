@@ -10,8 +10,7 @@ from app.audit import CRAWLER, Action, log_action
 from app.directory.listings import relist
 from app.directory.notices import notify
 from app.directory.states import HIDDEN_AFTER, State, health_of
-from app.directory.transitions import make_due
-from app.models.base import EPOCH
+from app.directory.transitions import HEAD_OF_QUEUE, TAKEN_FROM_HEAD, make_due
 from app.models.directory import Server
 from app.models.state import hub_state
 
@@ -51,7 +50,7 @@ def age_servers(session: Session, now: datetime) -> None:
 
 
 def _is_lost(server: Server, now: datetime) -> bool:
-    about_to_be_retried = server.next_crawl_at == EPOCH
+    about_to_be_retried = server.next_crawl_at in (HEAD_OF_QUEUE, TAKEN_FROM_HEAD)
     return not server.dormant and not about_to_be_retried and now - server.last_good_at > HIDDEN_AFTER
 
 

@@ -9,8 +9,11 @@ from app.directory.listings import later_than, relist
 from app.directory.notices import notify
 from app.directory.people_mirror import erase_people
 from app.directory.states import Health, State
-from app.models.base import EPOCH
+from app.models.base import EPOCH, MILLISECOND
 from app.models.directory import Server
+
+# A crawl that takes a server from the head of the queue moves it here, so that being put back shows.
+HEAD_OF_QUEUE, TAKEN_FROM_HEAD = EPOCH, EPOCH + MILLISECOND
 
 
 def move(
@@ -40,7 +43,7 @@ def move(
 
 def make_due(server: Server) -> None:
     """Put a server at the head of the crawl's queue, for all of its feeds."""
-    server.next_crawl_at, server.round_began_at = EPOCH, None
+    server.next_crawl_at, server.round_began_at = HEAD_OF_QUEUE, None
 
 
 def flag(session: Session, server: Server, now: datetime, actor: Actor, why: str) -> None:

@@ -6,16 +6,16 @@ from sqlalchemy import ColumnElement, and_, func, or_, select, update
 from sqlalchemy.orm import Session, undefer_group
 
 from app.audit import CRAWLER
-from app.directory.crawl.pace import LONGEST_TURN, next_crawl, next_look_for_missing
+from app.directory.crawl.pace import INTERVAL, LONGEST_TURN, next_crawl, next_look_for_missing
 from app.directory.crawl.turn import FeedToRead, Turn
 from app.directory.registration.intake import find_server, is_overtaken, known_of, step_for, take_step
 from app.directory.registration.publication import Publication
 from app.directory.registration.table import Finding, Step
 from app.directory.states import State
+from app.directory.transitions import HEAD_OF_QUEUE, TAKEN_FROM_HEAD
 from app.directory.visibility import is_blocked
 from app.fetch.reply import Validators
 from app.hub import Hub
-from app.models.base import EPOCH
 from app.models.directory import Server, SharedFeed
 from app.models.leases import is_free
 
@@ -36,7 +36,7 @@ def count_due(hub: Hub) -> int:
 def make_all_due(hub: Hub) -> None:
     with hub.db.write() as session:
         listed = update(Server).where(Server.state == State.LISTED)
-        session.execute(listed.values(next_crawl_at=hub.now(), round_began_at=None))
+        session.execute(listed.values(next_crawl_at=HEAD_OF_QUEUE, round_began_at=None))
 
 
 def claim_turns(hub: Hub, most: int) -> list[Turn]:
@@ -50,6 +50,8 @@ def claim_turns(hub: Hub, most: int) -> list[Turn]:
         servers = session.scalars(due.options(undefer_group("read")).limit(most)).all()
         for server in servers:
             server.holder, server.held_until = holder, now + _LEASE
+            if server.next_crawl_at == HEAD_OF_QUEUE:
+                server.next_crawl_at = TAKEN_FROM_HEAD
         return [Turn(server.name, known_of(server), ends_at=now + LONGEST_TURN) for server in servers]
 
 
@@ -59,16 +61,18 @@ def plan_turn(session: Session, turn: Turn, found: Publication, now: datetime) -
     if server is None or server.state not in (State.LISTED, State.DELISTED):
         return []
     server.last_crawl_at, turn.retry_at = now, found.retry_at
-    if not is_overtaken(server, found, now) and known_of(server) == turn.known:
+    put_back = server.next_crawl_at == HEAD_OF_QUEUE
+    superseded = is_overtaken(server, found, now) or known_of(server) != turn.known
+    if not superseded:
         step = step_for(server, found, now)
         if step == Step.REFUSE_DOCUMENTS:
             server.failures, server.error = server.failures + 1, "\n".join(found.problems)
         elif step != Step.APPLY and not (step == Step.RELIST and is_blocked(session, server.name)):
             turn.departed = take_step(session, server, step, found, CRAWLER, now)
-    if server.state != State.LISTED:
+    if server.state != State.LISTED or put_back:  # a turn that begins after it was put back reads its feeds
         return []
-    server.next_crawl_at = now  # no longer at the head of the queue: `end_turn` can tell if it is put back
-    return _feeds_left(session, server) if found.finding == Finding.VALID else []
+    server.next_crawl_at = now
+    return _feeds_left(session, server, now) if superseded or found.finding == Finding.VALID else []
 
 
 def no_longer_listed(session: Session, names: set[str]) -> set[str]:
@@ -84,7 +88,7 @@ def end_turn(session: Session, turn: Turn, holder: int, now: datetime) -> None:
     server.holder, server.not_before = None, turn.retry_at
     if server.state == State.DELISTED and server.missing_since:
         server.next_crawl_at = next_look_for_missing(server.missing_since, now)
-    elif server.state == State.LISTED and server.next_crawl_at != EPOCH:
+    elif server.state == State.LISTED and server.next_crawl_at != HEAD_OF_QUEUE:
         server.next_crawl_at = next_crawl(server.failures, bool(turn.feeds), now)
         if not turn.feeds and not server.failures:
             server.round_began_at = None
@@ -97,8 +101,8 @@ def release_turns(hub: Hub, turns: set[Turn]) -> None:
         session.execute(update(Server).where(*mine).values(holder=None))
 
 
-def _feeds_left(session: Session, server: Server) -> list[FeedToRead]:
-    """Those not yet read in this round, which may take several turns; the longest unread first."""
+def _feeds_left(session: Session, server: Server, now: datetime) -> list[FeedToRead]:
+    """Those not read in this round, which may take several turns, or for a day; the longest unread first."""
     feeds = (
         select(
             SharedFeed.id, SharedFeed.xml_url, SharedFeed.etag, SharedFeed.last_modified, SharedFeed.digest
@@ -107,7 +111,7 @@ def _feeds_left(session: Session, server: Server) -> list[FeedToRead]:
         .order_by(SharedFeed.read_at, SharedFeed.id)
     )
     if server.round_began_at:
-        feeds = feeds.where(SharedFeed.read_at < server.round_began_at)
+        feeds = feeds.where(SharedFeed.read_at < max(server.round_began_at, now - INTERVAL))
     else:
-        server.round_began_at = server.last_crawl_at
+        server.round_began_at = now
     return [FeedToRead(row.id, row.xml_url, Validators(*row[2:])) for row in session.execute(feeds)]

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
-from app.directory.crawl.shared_feed import FeedCopy, Item
+from app.directory.crawl.shared_feed import ENDS_EARLY, FeedCopy, Item
 from app.directory.people_mirror import ShareTimes, refresh_activity
 from app.directory.states import State
 from app.directory.trends.articles import article_row
@@ -61,6 +61,11 @@ def _outcome(read: FeedRead, old_warning: str | None, now: datetime) -> dict[str
     warning = old_warning if copy.items is None else copy.warning
     state = {"read_at": now, "error": copy.error, "warning": warning, "troubled": bool(copy.error or warning)}
     return {"feed": read.feed_id, **copy.validators._asdict(), **state}
+
+
+def _caught_mid_write(warning: str | None, old_warning: str | None) -> bool:
+    """A file that ends early erases nothing, unless its last version did too and that is just its way."""
+    return ENDS_EARLY in (warning or "") and ENDS_EARLY not in (old_warning or "")
 
 
 class _Mirror:
@@ -141,6 +146,8 @@ class _Mirror:
                 elif tuple(getattr(share, name) for name in _TEXT) != item[1:]:
                     changed.append({"share": share.id, **dict(zip(_TEXT, item[1:], strict=True))})
                     self._touched.add(share.article_id)
+            if _caught_mid_write(read.copy.warning, self._feeds[read.feed_id].warning):
+                continue
             for share in old.values():
                 removed.append(share.id)
                 read.departed[person_id, share.article_id] = share.shared_at

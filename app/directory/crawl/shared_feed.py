@@ -12,6 +12,8 @@ from app.parsing.feed import parse_feed
 from app.parsing.model import MAX_ITEMS, Feed, ParseError
 from app.protocol.article_key import untracked
 
+ENDS_EARLY = "the file ends early"
+
 
 class Item(NamedTuple):
     shared_at: datetime
@@ -57,6 +59,8 @@ def read_shared_feed(reply: Reply | FetchError, known: Validators, now: datetime
         feed = parse_feed(reply.body, reply.url, reply.content_type, cut=reply.cut)
     except ParseError as error:
         return FeedCopy(known, error=str(error))
+    if feed.truncated and not feed.cards:
+        return FeedCopy(known, error="the file ends before its first item is complete")
     return FeedCopy(reply.validators(known), _items(feed, now), warning=_warning(feed, reply.cut))
 
 
@@ -81,6 +85,6 @@ def _warning(feed: Feed, cut: bool) -> str | None:
     if feed.surplus:
         warnings.append(f"items dropped for being past the first {MAX_ITEMS:,}: {feed.surplus:,}")
     if feed.truncated:
-        cause = f"is larger than {MAX_FEED_BYTES >> 20} MB" if cut else "ends early"
-        warnings.append(f"the file {cause}, so only its first complete items were read")
+        cause = f"the file is larger than {MAX_FEED_BYTES >> 20} MB" if cut else ENDS_EARLY
+        warnings.append(f"{cause}, so only its first complete items were read")
     return "; ".join(warnings) or None

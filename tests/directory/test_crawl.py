@@ -1,0 +1,128 @@
+"""When servers and their feeds are read, and what happens when something else happens meanwhile."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from app.demo.reader_server import Shared
+from app.directory.crawl.run import crawl_servers
+from app.directory.crawl.schedule import make_all_due
+from tests.directory.looking import STORY, article, during_next_read, read_after
+
+
+def feeds_in(urls):
+    return [url for url in urls if url.endswith(".xml")]
+
+
+def test_a_server_is_read_daily_and_conditionally(site, web, listed):
+    assert read_after(site, hours=23, minutes=59) == []
+    assert len(read_after(site, minutes=1)) == 4
+    assert all(
+        each.headers["If-None-Match"] == web.resources[each.url].headers["ETag"] for each in web.requests
+    )
+    assert article(site)
+
+
+def test_a_pending_server_is_not_crawled_even_by_force(site, reader):
+    site.nudge(reader)
+    assert site.crawl(force=True).servers == 0
+
+
+def test_failures_back_off_from_half_an_hour_to_a_day(site, listed):
+    listed.go_down()
+    read_after(site, days=1)
+    for minutes in (30, 60, 120, 240, 480, 960, 1440, 1440):
+        assert read_after(site, minutes=minutes - 1) == []
+        assert read_after(site, minutes=1) == [listed.record_url]
+
+
+@pytest.mark.parametrize("refusing", ["record_url", "profile_url", "feed"])
+def test_retry_after_holds_even_against_force(site, web, listed, refusing):
+    web.serve(getattr(listed, refusing, listed.feed_url("alice")), status=429, Retry_After="7200")
+    site.crawl(force=True)
+    site.wait(minutes=119)
+    assert site.crawl(force=True).servers == 0
+    assert listed.record_url in read_after(site, minutes=1)
+
+
+@pytest.fixture
+def slow(site, web, reader):
+    """A server of 12 feeds, each of which takes four minutes of the hub's clock."""
+    reader.roster["users"].clear()
+    lock = threading.Lock()
+
+    def take_time():
+        with lock:
+            site.wait(minutes=4)
+
+    for n in range(12):
+        reader.share(f"p{n}", Shared(STORY))
+        web.resources[reader.feed_url(f"p{n}")].before = take_time
+    site.admit(reader)
+    return reader
+
+
+def test_a_turn_ends_after_ten_minutes_and_goes_on_with_the_unread_feeds(site, web, slow):
+    read = feeds_in(request.url for request in web.requests)
+    assert 3 <= len(read) <= 4  # two are under way at a time
+    while more := feeds_in(read_after(site, minutes=30)):
+        read += more
+    assert len(read) == len(set(read)) == article(site)["peopleCount"] == 12
+
+
+def test_a_round_taken_up_days_later_rereads_what_has_aged(site, web, slow):
+    first = feeds_in(request.url for request in web.requests)
+    for resource in web.resources.values():
+        resource.before = None
+    read = feeds_in(read_after(site, days=2))
+    assert len(read) == 12
+    assert not set(read[:4]) & set(first)
+
+
+@pytest.mark.parametrize("moment", ["roster_url", "feed"])
+@pytest.mark.parametrize("restored", [False, True])
+def test_a_crawl_cannot_undo_a_suspension_or_delay_a_restoration(site, web, listed, moment, restored):
+    def moderate():
+        site.rule("suspend", listed, "Spam")
+        if restored:
+            site.rule("restore", listed)
+
+    listed.share("alice", Shared(STORY, title="Changed"))
+    during_next_read(web, getattr(listed, moment, listed.feed_url("alice")), moderate)
+    read_after(site, days=1)
+    expected = ("listed", ["alice"], True) if restored else ("suspended", [], False)
+    assert (site.status(listed), site.handles(), bool(article(site))) == expected
+
+
+@pytest.mark.parametrize("crawl_fails", [False, True])
+def test_a_slow_crawl_does_not_undo_a_later_nudge_or_skip_its_feeds(site, web, listed, crawl_fails):
+    def nudge():
+        site.wait(seconds=1)
+        site.nudge(listed.share("bob", Shared(STORY)))
+
+    web.serve(listed.roster_url, listed.roster | {"changed": True}, 500 if crawl_fails else 200)
+    during_next_read(web, listed.roster_url, nudge)
+    read_after(site, days=1)
+    assert (site.handles(), article(site)["peopleCount"]) == (["alice", "bob"], 2)
+
+
+@pytest.mark.parametrize("moment", ["roster_url", "feed"])
+def test_force_during_a_turn_brings_a_fresh_read(site, web, listed, moment):
+    url = getattr(listed, moment, listed.feed_url("alice"))
+    during_next_read(web, url, lambda: (listed.share("bob"), make_all_due(site.hub)))
+    read_after(site, days=1)
+    assert site.handles() == ["alice", "bob"]
+
+
+def test_a_stuck_server_holds_up_no_other_and_two_crawls_read_once(site, web, listed):
+    other, arrived = site.reader("two.test").share("bob"), threading.Event()
+    site.admit(other)
+    waits = []
+    web.resources[listed.record_url].before = lambda: waits.append(arrived.wait(5))
+    web.resources[other.feed_url("bob")].before = arrived.set
+    site.wait(days=1)
+    web.requests.clear()
+    with ThreadPoolExecutor(2) as pool:
+        tallies = list(pool.map(crawl_servers, [site.hub] * 2))
+    assert (waits, sum(tally.servers for tally in tallies), len(web.requests)) == ([True], 2, 8)

@@ -15,7 +15,7 @@ from app.reading.addresses import feed_address
 from app.reading.copies import ensure_copy
 from app.reading.discovery import discover
 from app.reading.errors import Fault, ReadingError
-from app.reading.followed import Followed, describe
+from app.reading.followed import Followed, describe, is_following
 
 MAX_FOLLOWS = 2000
 MAX_TITLE, MAX_FOLDER_NAME, MAX_FOLDER_DEPTH = 200, 80, 8
@@ -24,7 +24,13 @@ AT_THE_LIMIT = f"An account can follow {MAX_FOLLOWS:,} feeds; unfollow some firs
 
 def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Followed:
     """Find the feed, reading it if it is due. Following it again changes nothing but a given title."""
-    url = discover(hub, typed).url
+    try:
+        url = discover(hub, typed).url
+    except ReadingError:
+        url = feed_address(typed)
+        with hub.db.read() as session:
+            if not is_following(session, user_id, url):
+                raise
     with hub.db.write() as session:
         [row] = add_follows(session, user_id, [url], hub.now())
         row.title = tidy(title, MAX_TITLE) or row.title

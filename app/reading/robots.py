@@ -1,5 +1,6 @@
 """robots.txt (RFC 9309), which governs the pages that are searched for feeds."""
 
+import re
 from datetime import timedelta
 
 from protego import Protego
@@ -14,6 +15,16 @@ from app.reading.errors import Fault, ReadingError
 
 ROBOTS_LIFETIME = timedelta(hours=1)
 _MAX_BYTES = 512 * 1024  # section 2.5 asks for at least 500 KiB
+_AGENT_LINE = re.compile(r"(?<![^\r\n]) *+user-agent *+: *+([\w-]++)[^\r\n]*+", re.IGNORECASE)
+
+
+def parse_rules(text: str) -> Protego:
+    """A group is ours by its whole product token (section 2.2.1). Protego would take "RSS" for it too."""
+
+    def exact(line: re.Match[str]) -> str:
+        return f"User-agent: {PRODUCT if line[1].lower() == PRODUCT.lower() else 'another'}"
+
+    return Protego.parse(_AGENT_LINE.sub(exact, text))
 
 
 class Robots:
@@ -27,7 +38,7 @@ class Robots:
         origin = origin_of(url)
         if origin not in self._rules:
             text = self._text(origin)
-            self._rules[origin] = None if text is None else Protego.parse(text)
+            self._rules[origin] = None if text is None else parse_rules(text)
         rules = self._rules[origin]
         return rules is not None and rules.can_fetch(url, PRODUCT)
 
@@ -52,7 +63,8 @@ class Robots:
             fault = Fault.BAD_REQUEST if isinstance(error, AddressRefusedError) else Fault.FETCH_FAILED
             raise ReadingError(fault, f"{host_of(origin + '/')} could not be read: {error}.") from error
         failing = reply.status >= 500 or reply.status == 429
-        text = None if failing else clean(reply.body.decode("utf-8-sig", "replace").replace("\t", " "))
+        body = reply.body.rpartition(b"\n")[0] if reply.cut else reply.body  # half a rule is another rule
+        text = None if failing else clean(body.decode("utf-8-sig", "replace").replace("\t", " "))
         now = self._hub.now()
         expires_at = reply.retry_at(now) or now + (timedelta(minutes=5) if failing else ROBOTS_LIFETIME)
         with self._hub.db.write() as session:

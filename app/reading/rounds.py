@@ -61,6 +61,7 @@ class _Round:
         self._waiting: list[_Due] = []
         self._reading: dict[int, _Due] = {}
         self._inbox: queue.SimpleQueue[tuple[WebFeed, Reply | Failure | None]] = queue.SimpleQueue()
+        self._served: Counter[int] = Counter()  # reads begun, by account
         self._tally = FeedTally()
 
     def run(self) -> FeedTally:
@@ -100,17 +101,18 @@ class _Round:
             return [_Due(feed_id, user_id, host_of(url)) for feed_id, user_id, url, _ in rows]
 
     def _choose(self) -> dict[int, _Due]:
-        """One feed a host at a time, and accounts with the fewest reads under way first."""
+        """One feed a host at a time, and accounts with the fewest reads under way, then so far, first."""
         load = Counter(due.user_id for due in self._reading.values())
         hosts = {due.host for due in self._reading.values()}
         chosen: dict[int, _Due] = {}
-        for due in sorted(self._waiting, key=lambda due: load[due.user_id]):
+        for due in sorted(self._waiting, key=lambda due: (load[due.user_id], self._served[due.user_id])):
             if len(self._reading) + len(chosen) == FEEDS_AT_ONCE:
                 break
             if due.host not in hosts and load[due.user_id] < FEEDS_AT_ONCE_FOR_AN_ACCOUNT:
                 chosen[due.feed_id] = due
                 hosts.add(due.host)
                 load[due.user_id] += 1
+                self._served[due.user_id] += 1
         self._waiting = [due for due in self._waiting if due.feed_id not in chosen]
         return chosen
 

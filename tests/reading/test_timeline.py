@@ -1,0 +1,137 @@
+import random
+from datetime import timedelta
+
+import pytest
+
+from app.demo.reader_server import Shared
+from app.reading.follows import edit_follow, unfollow
+from app.reading.previews import preview
+from app.reading.timeline import read_timeline
+from tests.reading.follower import FEED, fault_of, post, read_after, rss
+
+NEWS = "https://news.test"
+
+
+def test_paging_agrees_with_a_plain_model(site, web, ada):
+    """Few distinct times and many repeats, so that ties and copies fall on the edges of pages."""
+    chance, first, reader = random.Random(3), {}, site.reader()
+
+    def draw(count):
+        drawn = [(f"s{n}", site.ago(hours=chance.randrange(12))) for n in chance.sample(range(90), count)]
+        first.update({name: min(at, first.get(name, at)) for name, at in drawn})
+        return drawn
+
+    for handle in "abc":
+        reader.share(handle, *(Shared(f"{NEWS}/{name}?utm_source=x", at, name) for name, at in draw(15)))
+    site.admit(reader.share("unfollowed", Shared(f"{NEWS}/s1", site.ago(days=9))))
+    sizes = [40, 0, *[3] * 20]
+    feeds = [
+        web.serve(f"{FEED}{n}", rss(*(post(*each) for each in draw(size)))) for n, size in enumerate(sizes)
+    ]
+    ada.take_up(*feeds, *map(reader.feed_url, "abc"))
+    with site.hub.fetcher.keep_alive("blog.test"):
+        read_after(site)
+
+    whole = [(entry.card["title"], entry.at) for entry in ada.entries()]
+    assert sorted(whole) == sorted(first.items())
+    assert [at for _, at in whole] == sorted(first.values(), reverse=True)
+    for limit in (3, 20):
+        assert ada.headlines(limit=limit) == [name for name, _ in whole]
+
+
+def test_order_is_by_the_earlier_of_date_and_first_sight_and_a_cursor_outlasts_news(site, web, ada):
+    items = [post("future", site.now + timedelta(days=9)), post("undated"), post("old", site.ago(days=1))]
+    ada.follow(web.serve(FEED, rss(*items)))
+    cursor = read_timeline(site.hub, ada.id, 1).cursor
+    web.serve(FEED, rss(*items, post("new"), post("backdated", site.ago(days=2))))
+    read_after(site, hours=1)
+    assert ada.headlines() == ["new", "future", "undated", "old", "backdated"]
+    assert read_timeline(site.hub, ada.id, 1, cursor).entries[0].card["title"] == "undated"
+
+
+def test_items_keep_their_identity(site, web, ada):
+    def item(id, link, title):
+        return f"<item><guid>{id}</guid><link>{NEWS}/{link}</link><title>{title}</title></item>"
+
+    twins = [item("same", 1, "One"), item("same", 2, "Two")]
+    episodes = [item("e2", "show", "Episode 2"), item("e1", "show", "Episode 1")]
+    ada.follow(web.serve(FEED, rss(item(3, 3, "Tpyo"), item(4, 4, "Four"), *twins, *episodes)))
+    web.serve(FEED, rss(item(3, 3, "Typo"), item("new id", 4, "Four"), *episodes))
+    read_after(site, hours=1)
+    assert ada.headlines() == ["Typo", "Four", "One", "Two", "Episode 2", "Episode 1"]
+
+
+def test_alerts_leave_once_expired_however_many_there_are(site, web, ada):
+    end = (site.now + timedelta(minutes=5)).isoformat()
+    alert = f'<expires xmlns="urn:oasis:names:tc:emergency:cap:1.2">{end}</expires>'
+    ada.follow(web.serve(FEED, rss(*(post(n, extra=alert) for n in range(60)), post("calm"))))
+    assert len(ada.headlines()) == 61
+    site.wait(minutes=5)
+    assert ada.headlines(limit=1) == ["calm"]
+
+
+def test_filters_and_accounts(site, web, ada, bo):
+    filed = ada.follow(web.serve(FEED, rss(post("a"))))
+    loose = ada.follow(web.serve(f"{FEED}/2", rss(post("b"))))
+    edit_follow(site.hub, ada.id, filed.id, "Secret title", ["News", "Local"])
+    assert (ada.headlines(folder=["News"]), ada.headlines(follow_id=loose.id)) == (["a"], ["b"])
+    assert (bo.follow(FEED).title, bo.headlines(follow_id=loose.id)) == ("Notes", [])
+    for which in (str(filed.id), loose.url, "9" * 30):
+        assert fault_of(unfollow, site.hub, bo.id, which) == "not_found"
+    assert fault_of(edit_follow, site.hub, bo.id, filed.id, "", []) == "not_found"
+    unfollow(site.hub, ada.id, "http://blog.test/feed")
+    assert (ada.headlines(), bo.headlines()) == (["b"], ["a"])
+    assert fault_of(read_timeline, site.hub, ada.id, cursor="junk") == "bad_request"
+
+
+@pytest.fixture
+def alice(site, ada):
+    """Her server. Ada follows her, and she shared a story from an official domain."""
+    reader = site.reader().share("alice", Shared("https://www.bbc.co.uk/tides", title="Tides"))
+    site.admit(reader)
+    ada.follow(reader.feed_url("alice"))
+    return reader
+
+
+def test_a_listed_person_costs_no_read_and_carries_no_mark(site, web, ada, alice):
+    assert [(each.card["title"], each.official, each.people_count) for each in ada.entries()] == [
+        ("Tides", None, 1)
+    ]
+    assert preview(site.hub, alice.feed_url("alice"))["items"] == [ada.entries()[0].card]
+    assert len(web.requests_for(alice.feed_url("alice"))) == 1
+    assert read_after(site, hours=5) == []
+
+
+@pytest.mark.parametrize(
+    "hide",
+    [
+        lambda site, reader: site.restrict("person", f"alice@{reader.name}"),
+        lambda site, reader: site.rule("suspend", reader, "Spam"),
+        lambda site, reader: (reader.go_down(), site.wait(days=31), site.crawl()),
+    ],
+    ids=["hidden", "suspended", "long unreachable"],
+)
+def test_a_hidden_persons_feed_cannot_be_reached_by_any_spelling(site, web, ada, alice, hide):
+    hide(site, alice)
+    url = alice.feed_url("alice")
+    assert (read_after(site, hours=1), ada.headlines()) == ([], [])
+    changes = [
+        ("xml", "xml?2"),
+        ("t/", "t./"),
+        ("t/", "t//"),
+        ("alice", "%61lice"),
+        ("alice", "b%2F..%2Falice"),
+    ]
+    for spelling in (url, *(url.replace(*change) for change in changes)):
+        assert fault_of(preview, site.hub, spelling) == "not_found"
+    assert fault_of(preview, site.hub, web.serve(FEED, status=302, Location=url)) == "fetch_failed"
+    assert [request.url for request in web.requests] == [FEED]
+
+
+@pytest.mark.parametrize("restriction", [("article", "https://bbc.co.uk/tides"), ("publisher", "bbc.co.uk")])
+def test_a_hidden_article_stays_hidden_in_every_feed(site, web, ada, alice, restriction):
+    copy = "<item><title>Tides</title><link>https://bbc.co.uk/tides/</link></item>"
+    ada.follow(web.serve(FEED, rss(copy, post("other"))))
+    site.restrict(*restriction)
+    assert ada.headlines() == [item["title"] for item in preview(site.hub, FEED)["items"]] == ["other"]
+    assert preview(site.hub, alice.feed_url("alice"))["items"] == []

@@ -6,6 +6,7 @@ import click
 
 from app.accounts.administration import remove_user
 from app.accounts.credentials import create_token
+from app.accounts.passwords import AccountError
 from app.accounts.users import create_user, existing_user, set_password
 from app.cli.opening import open_hub, shell_user
 
@@ -59,5 +60,8 @@ def remove(name: str) -> None:
 
 def _read_password(from_stdin: bool) -> str:
     if from_stdin or not sys.stdin.isatty():
-        return sys.stdin.readline().rstrip("\r\n")
+        try:
+            return sys.stdin.buffer.readline().decode().rstrip("\r\n")
+        except UnicodeDecodeError as error:
+            raise AccountError("The password is not UTF-8 text.") from error
     return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))

@@ -1,0 +1,22 @@
+from app.accounts.credentials import Purpose, holder_of
+from app.accounts.users import sign_in
+
+
+def test_an_accounts_life(site, run):
+    def holder(token):
+        with site.hub.db.read() as session:
+            return holder_of(session, Purpose.TOKEN, token, site.now)
+
+    assert run("users", "add", "Ada", "--moderator", "--password-stdin", stdin=b"first password\n").code == 0
+    [token] = run("users", "token", "ada").out
+    assert (holder(token).name, holder(token).moderator) == ("ada", True)
+    assert run("users", "password", "ada", stdin=" süß and spaced \r\n".encode()).code == 0
+    assert sign_in(site.hub, "ada", " süß and spaced ")
+    assert (run("users", "remove", "ada").code, holder(token)) == (0, None)
+
+
+def test_failures_say_why(run):
+    for verb in ("token", "password", "remove"):
+        assert run("users", verb, "nobody") == (1, [], ["rssnetwork: There is no account named 'nobody'."])
+    assert "UTF-8" in run("users", "add", "ada", stdin=b"caf\xe9 au lait").err[0]
+    assert "8 to" in run("users", "add", "ada").err[0]

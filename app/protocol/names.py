@@ -38,6 +38,13 @@ def server_name(typed: object) -> str:
     )
 
 
+def parse_address(typed: str) -> tuple[str, str] | None:
+    """The handle and server of `handle@server`, with or without a leading @."""
+    match = re.fullmatch(r"@?([A-Za-z0-9-]{1,64})@(\S+)", typed)
+    server = dns_name(match[2]) if match else None
+    return (match[1].lower(), server) if match and server else None
+
+
 def registrable_domain(name: str) -> str:
     """The part of a name that one owner registers, by the Public Suffix List with its private section."""
     return _suffix_list().privatesuffix(name) or name

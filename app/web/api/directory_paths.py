@@ -49,12 +49,24 @@ PATHS = {
         parameter("window?", schemas.WINDOW),
         failures={400: "`bad_request`: there is no such window."},
     ),
+    "/trending.feed.json": _document(
+        "getTrendingFeed",
+        "The articles that are trending, as a JSON Feed",
+        schemas.TRENDING_FEED,
+        parameter("window?", schemas.WINDOW),
+        media_type="application/feed+json",
+    ),
     "/articles/{articleKey}.json": _document(
         "getArticle",
         "An article, and who shared it",
         schemas.ARTICLE,
         parameter("articleKey", ARTICLE_KEY, "path"),
         failures={404: "`not_found`: nobody here shares it."},
+    ),
+    "/docs/article-keys.json": _document(
+        "getKeyVectors",
+        "Addresses and their articleKeys, to test an implementation with",
+        schemas.KEY_VECTORS,
     ),
     "/api/register": {
         "post": operation(

@@ -75,6 +75,25 @@ ARTICLE = record(
     | ARTICLE_FIELDS
     | {"shares": list_of(record(SHARE_FIELDS, "Share"), "One a person, newest first.")}
 )
+_JSON_FEED_ITEM = {
+    "id": ARTICLE_KEY,
+    "url": address(),
+    "title": text(),
+    "content_text": text(),
+    "image?": address(),
+    "date_published": moment("When it was last shared."),
+}
+TRENDING_FEED = record(
+    {
+        "version": one_of(["https://jsonfeed.org/version/1.1"]),
+        "title": text(),
+        "home_page_url": address(),
+        "feed_url": address(),
+        "items": list_of(record(_JSON_FEED_ITEM), "Best first."),
+    }
+)
+_OR_NULL = {"type": ["string", "null"], "description": "Null when the address has no key."}
+KEY_VECTORS = list_of(record({"url": text(), "normalised": _OR_NULL, "key": ARTICLE_KEY | _OR_NULL}))
 NUDGED = record(
     VERSIONED
     | _OUTCOME

@@ -6,6 +6,7 @@ from app.web.api import feed_schemas as schemas
 from app.web.api.operations import (
     ERROR,
     NEEDS_TOKEN,
+    PROTOCOL_ERROR,
     RATE_LIMITED,
     TOKEN,
     answer,
@@ -49,7 +50,7 @@ def _mcp(name: str, summary: str, failures: dict[int, str], **more: object) -> J
         415: "`unsupported_media_type`: Content-Type is not JSON.",
     }
     return operation(
-        name, summary, answers, failures, ERROR, tags=["MCP"], requestBody=body(messages), **more
+        name, summary, answers, failures, PROTOCOL_ERROR, tags=["MCP"], requestBody=body(messages), **more
     )
 
 

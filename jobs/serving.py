@@ -13,6 +13,7 @@ from app.factory import create_app
 from app.logs import set_up_logging
 from app.models.database import describe_failure
 from app.settings import PREFIX, Settings, load_settings
+from app.upkeep.reserve import keep_or_spend_reserve
 from app.web.context import hub_of
 from jobs.scheduler import start_in_worker
 
@@ -35,6 +36,7 @@ def start_from_environment() -> Flask:
 
 def start_site(settings: Settings) -> Flask:
     set_up_logging()
+    keep_or_spend_reserve(settings)
     app = create_app(settings)
     hub = hub_of(app)
     if settings.connect_to:

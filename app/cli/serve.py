@@ -7,6 +7,7 @@ from gunicorn.app.base import BaseApplication
 from app.cli.binding import bind_option
 from app.hub import Hub
 from app.settings import Settings, load_settings
+from app.upkeep.reserve import keep_or_spend_reserve
 from app.web.sessions import secret_key
 from jobs import gunicorn_options
 from jobs.serving import start_site
@@ -31,6 +32,7 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
 def command(bind: str) -> None:
     """Serve the site under gunicorn, and run the scheduler beside it."""
     settings = load_settings(bind=bind)
+    keep_or_spend_reserve(settings)
     # Tried here first, where a failure can be one line rather than a worker's traceback.
     Hub(settings).close()
     secret_key(settings)

@@ -58,7 +58,8 @@ def make_engine(url: str) -> Engine:
 def describe_failure(error: DBAPIError) -> str:
     """One line for the hub's owner, with no SQL in it."""
     cause = str(error.orig).strip().partition("\n")[0]
-    return f"The database failed: {cause}"
+    hint = ". Is the disk full?" if cause == "disk I/O error" else ""  # all SQLite says of a quota
+    return f"The database failed: {cause}{hint}"
 
 
 class Database:

@@ -1,0 +1,81 @@
+"""The examples in deploy/, changed only in their paths and ports, and a client that speaks to them."""
+
+import os
+import shutil
+import socket
+import ssl
+from http.client import HTTPConnection
+from pathlib import Path
+
+import trustme
+
+from tests.processes import free_port
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+HOST = "hub.example.org"
+
+
+def find_program(name):
+    return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+
+
+class Proxy:
+    def __init__(self, folder, hub_port):
+        self.folder, self.hub_port, self.port = folder, hub_port, free_port()
+        self.export = folder / "export"
+        authority, self.tls = trustme.CA(), ssl.create_default_context()
+        authority.configure_trust(self.tls)
+        certificate = authority.issue_cert(HOST)
+        certificate.cert_chain_pems[0].write_to_path(folder / "fullchain.pem")
+        certificate.private_key_pem.write_to_path(folder / "privkey.pem")
+
+    def nginx(self):
+        """Returns the command."""
+        example = self._adapted(
+            "nginx.conf",
+            {
+                "listen 80;": f"listen 127.0.0.1:{free_port()};",
+                "listen 443 ": f"listen 127.0.0.1:{self.port} ",
+                "listen [::]": "# ",
+                f"/etc/letsencrypt/live/{HOST}": self.folder,
+            },
+        )
+        kinds = ("client_body", "proxy", "fastcgi", "scgi", "uwsgi")
+        paths = " ".join(f"{kind}_temp_path {self.folder}/{kind};" for kind in kinds)
+        (self.folder / "nginx.conf").write_text(
+            f"daemon off; master_process off; pid {self.folder}/pid; error_log stderr; events {{}}\n"
+            f"http {{ include /etc/nginx/mime.types; access_log off; {paths}\n{example} }}"
+        )
+        return find_program("nginx"), "-e", "stderr", "-c", self.folder / "nginx.conf"
+
+    def caddy(self):
+        """Returns the command."""
+        tls = f"tls {self.folder}/fullchain.pem {self.folder}/privkey.pem"
+        example = self._adapted("Caddyfile", {f"{HOST} {{": f"{HOST}:{self.port} {{\nbind 127.0.0.1\n{tls}"})
+        (self.folder / "Caddyfile").write_text(f"{{\nadmin off\nauto_https off\n}}\n{example}")
+        homes = (f"XDG_{kind}_HOME={self.folder}" for kind in ("CONFIG", "DATA"))
+        return "env", *homes, find_program("caddy"), "run", "--config", self.folder / "Caddyfile"
+
+    def ask(self, path, method="GET", body=None, caller="127.0.0.1", **headers):
+        """None while nothing listens. In a header's name, `_` stands for `-`."""
+        try:
+            plain = socket.create_connection(("127.0.0.1", self.port), 30, source_address=(caller, 0))
+        except ConnectionRefusedError:
+            return None
+        connection = HTTPConnection(HOST)
+        connection.sock = self.tls.wrap_socket(plain, server_hostname=HOST)
+        connection.request(
+            method, path, body, {name.replace("_", "-"): text for name, text in headers.items()}
+        )
+        response = connection.getresponse()
+        response.data = response.read()
+        connection.close()
+        return response
+
+    def _adapted(self, name, changes):
+        text = (DEPLOY / name).read_text()
+        common = {"127.0.0.1:8000": f"127.0.0.1:{self.hub_port}", "/var/www/rssnetwork": self.export}
+        for old, new in (changes | common).items():
+            assert old in text
+            text = text.replace(old, str(new))
+        return text

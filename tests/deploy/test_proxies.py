@@ -1,0 +1,125 @@
+"""`rssnetwork serve` behind the real proxies, with TLS. One test a proxy, since starting them is the cost."""
+
+import os
+import re
+from urllib.parse import urlencode
+
+import pytest
+from lxml import html
+
+from app.settings import PREFIX
+from app.web.throttle import Limit
+from tests.deploy.proxies import DEPLOY, HOST, Proxy, find_program
+from tests.harness import PASSWORD
+from tests.processes import HUB, eventually, free_port, get
+
+FORGED = {
+    "X_Forwarded_Host": "evil.test",
+    "X_Forwarded_Proto": "http",
+    "X_Forwarded_Prefix": "/evil.test",
+    "Forwarded": "host=evil.test;proto=http",
+}
+MUST_AGREE = (
+    "Access-Control-Allow-Origin",
+    "Access-Control-Expose-Headers",
+    "Cache-Control",
+    "Content-Security-Policy",
+    "Referrer-Policy",
+    "Strict-Transport-Security",
+    "X-Content-Type-Options",
+)
+
+
+@pytest.mark.parametrize("program", ["nginx", "caddy"])
+def test_the_hub_behind_the_example(program, make_site, launch, tmp_path):
+    if not find_program(program):
+        assert not (program == "nginx" and os.environ.get("CI")), "CI must install nginx"
+        pytest.skip(f"{program} is not installed")
+    example = dict(re.findall(rf"(?m)^{PREFIX}(\w+)=(.*)", (DEPLOY / "rssnetwork.env").read_text()))
+    del example["DATA_DIR"]
+    site, proxy = make_site(**example), Proxy(tmp_path, free_port())
+    server = site.reader().share("ada")
+    site.admit(server)
+    site.account()
+    bind = f"127.0.0.1:{proxy.hub_port}"
+    hub = launch(
+        site, *HUB, "serve", "--bind", bind, SCHEDULER="on", RATE_LIMITS="on", EXPORT_DIR=proxy.export
+    )
+    launch(site, *getattr(proxy, program)())
+    eventually(lambda: get(f"http://{bind}/healthz") and proxy.ask("/healthz"))
+
+    check_links(proxy, takes_any_host=program == "nginx")
+    cookie = check_cookies(proxy)
+    check_rate_limits(proxy)
+    check_the_export_follows_the_hub(proxy, site, server, cookie)
+    hub.terminate()
+    assert hub.wait(60) == 0
+    check_the_export_is_served_without_the_hub(proxy, site)
+
+
+def check_links(proxy, takes_any_host):
+    host = {"Host": "evil.test"} if takes_any_host else {}
+    for path in ("/sitemap.xml", "/trending.rss", "/servers"):
+        forged = proxy.ask(path, **FORGED, **host)  # first, so that it is what the hub caches
+        assert forged.status == 200
+        assert f"https://{HOST}/".encode() in forged.data
+        assert not re.search(rf"evil\.test|127\.0\.0\.1|http://{HOST}".encode(), forged.data)
+    assert proxy.ask("/admin", **FORGED, **host).headers["Location"].startswith("/login?")
+
+
+def check_cookies(proxy):
+    page = proxy.ask("/login", **FORGED)
+    [token, *_] = html.fromstring(page.data).xpath("//input[@name='csrf_token']/@value")
+    answer = proxy.ask(
+        "/login",
+        "POST",
+        urlencode({"name": "ada", "password": PASSWORD, "csrf_token": token}),
+        Content_Type="application/x-www-form-urlencoded",
+        Cookie=page.headers["Set-Cookie"].partition(";")[0],
+        **FORGED,
+    )
+    assert answer.status == 303
+    cookie, *attributes = answer.headers["Set-Cookie"].split("; ")
+    assert {"Secure", "HttpOnly", "SameSite=Lax"} <= set(attributes)
+    assert proxy.ask("/account", Cookie=cookie).status == 200
+    return cookie
+
+
+def check_rate_limits(proxy):
+    def nudge(number, caller):
+        claimed = f"198.51.100.{number}"
+        body = f'{{"server": "absent{number}.test"}}'
+        return proxy.ask(
+            "/api/register", "POST", body, caller, X_Forwarded_For=claimed, X_Real_IP=claimed
+        ).status
+
+    allowed = Limit.NUDGES_BY_CALLER.rates[0].amount
+    assert [nudge(number, "127.0.0.2") for number in range(allowed + 1)] == [422] * allowed + [429]
+    assert nudge(0, "127.0.0.3") == 422
+
+
+def check_the_export_follows_the_hub(proxy, site, server, cookie):
+    page = f"/servers/{server.name}.html"
+    eventually((proxy.export / "people.json").exists)
+    assert "private" in proxy.ask(page, Cookie=cookie).headers["Cache-Control"]
+    assert proxy.ask("/servers.json", "OPTIONS").headers["Access-Control-Allow-Methods"]
+
+    site.rule("suspend", server, "Spam.")
+    eventually(lambda: proxy.ask(page).status == 404)
+    site.rule("restore", server)
+    eventually(lambda: b'"ada"' in (proxy.export / "people.json").read_bytes())
+    eventually(lambda: b"Ada" in proxy.ask(page).data)
+
+
+def check_the_export_is_served_without_the_hub(proxy, site):
+    assert proxy.ask("/").status == 502
+    for file in filter(os.path.isfile, proxy.export.rglob("*")):
+        path = f"/{file.relative_to(proxy.export)}"
+        served, expected = proxy.ask(path), site.client.get(path)
+        assert (served.status, served.data) == (200, expected.data), path
+        for name in MUST_AGREE:
+            assert name not in expected.headers or served.headers[name] == expected.headers[name], (
+                path,
+                name,
+            )
+        assert proxy.ask(path, If_None_Match=served.headers["ETag"]).status == 304

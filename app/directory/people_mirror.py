@@ -4,18 +4,18 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, delete, func, insert, literal, select, update
+from sqlalchemy import ColumnElement, Row, delete, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.terms import index_terms, sort_key
 from app.directory.trends.unsettled import unsettle
 from app.models.base import EPOCH, Instant, chunks
-from app.models.directory import Person, Server, Share, SharedFeed
+from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.protocol.roster import PersonEntry, Roster
 
-# When each (person id, article id) was shared, for shares that were just removed. An article that turns
+# When each (person id, articleKey) was shared, for shares that were just removed. An article that turns
 # up in another of the person's feeds during the same crawl has stayed shared, and keeps its time.
-ShareTimes = dict[tuple[int, int], datetime]
+ShareTimes = dict[tuple[int, str], datetime]
 
 _UNREAD = {"etag": None, "last_modified": None, "digest": None, "read_at": EPOCH}
 _WITHOUT_SYNC = {"synchronize_session": False}
@@ -30,6 +30,12 @@ def erase_people(session: Session, server: Server) -> None:
     """Remove a server's people, feeds and shares, and forget having read them."""
     _mirror_profiles(session, server, [])
     server.validators, server.warnings = {}, {}
+
+
+def times_of(session: Session, shares: ColumnElement[bool]) -> ShareTimes:
+    """By key, because an article's row goes with its last share and may come back under another id."""
+    rows = session.execute(select(Share.person_id, Article.key, Share.shared_at).join(Article).where(shares))
+    return {(person_id, key): at for person_id, key, at in rows}
 
 
 def refresh_activity(session: Session, person_ids: Iterable[int]) -> None:
@@ -101,8 +107,7 @@ def _mirror_feeds(
 
     departed: ShareTimes = {}
     for gone in chunks(row.id for row in stored.values()):
-        times = select(Share.person_id, Share.article_id, Share.shared_at).where(Share.feed_id.in_(gone))
-        departed |= {(person_id, article_id): at for person_id, article_id, at in session.execute(times)}
+        departed |= times_of(session, Share.feed_id.in_(gone))
         unsettle(session, select(Share.article_id).where(Share.feed_id.in_(gone)))
         session.execute(delete(SharedFeed).where(SharedFeed.id.in_(gone)), execution_options=_WITHOUT_SYNC)
     refresh_activity(session, {person_id for person_id, _ in departed})

@@ -3,7 +3,8 @@
 import pytest
 
 from app.demo.reader_server import Shared
-from tests.directory.looking import STORY, article, health, read_after, shared_at
+from app.directory.publish import publish
+from tests.directory.looking import STORY, article, during_next_read, health, read_after, shared_at
 
 OTHER = "https://news.test/other"
 
@@ -108,6 +109,7 @@ def test_a_time_never_moves_forward_while_the_article_stays_shared(site, listed)
 
     listed.person("alice")["feeds"].clear()
     listed.share("alice", Shared(STORY, site.now), basename="tag-b")
+    during_next_read(listed.web, listed.feed_url("alice", "tag-b"), lambda: publish(site.hub))
     read_after(site, days=1)
     assert shared_at(site) == original
 

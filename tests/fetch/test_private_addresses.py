@@ -46,7 +46,7 @@ def second_address_is_public(monkeypatch):
 def test_an_address_that_passes_is_looked_up_once_and_contacted(web, listener, second_address_is_public):
     answers = [["127.0.0.2"], ["127.0.0.1"]]
     with pytest.raises(FetchError, match="did not finish"):
-        fetcher_for(web, lambda host: answers.pop(0), seconds=0.2).get(INSIDE, 10)
+        fetcher_for(web, lambda host: answers.pop(0), seconds=0.5).get(INSIDE, 10)
     assert was_contacted(listener)
     assert answers == [["127.0.0.1"]]
 

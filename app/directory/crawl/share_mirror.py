@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.crawl.shared_feed import ENDS_EARLY, FeedCopy, Item
-from app.directory.people_mirror import ShareTimes, refresh_activity
+from app.directory.people_mirror import ShareTimes, refresh_activity, times_of
 from app.directory.states import State
 from app.directory.trends.articles import article_row
 from app.directory.trends.summary import Sharing
@@ -20,6 +20,7 @@ from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.state import mark_changed
 
 _TEXT = Item._fields[1:]
+_StoredTimes = dict[tuple[int, int], datetime]  # by person id and article id
 
 
 @dataclass(frozen=True)
@@ -102,9 +103,9 @@ class _Mirror:
             )
         return ids
 
-    def _stored_times(self) -> ShareTimes:
+    def _stored_times(self) -> _StoredTimes:
         """When these people shared these articles, through any of their feeds."""
-        times: ShareTimes = {}
+        times: _StoredTimes = {}
         theirs = select(Share.person_id, Share.article_id, Share.shared_at).where(
             Share.person_id.in_(self._people)
         )
@@ -114,21 +115,20 @@ class _Mirror:
             times |= {(person_id, article_id): at for person_id, article_id, at in rows}
         return times
 
-    def _earliest_times(self, stored: ShareTimes) -> dict[tuple[int, str], datetime]:
+    def _earliest_times(self, stored: _StoredTimes) -> ShareTimes:
         """An article has one time a person, by (person id, key), and it never moves forward."""
-        times: dict[tuple[int, str], datetime] = {}
+        times: ShareTimes = {}
         for read in self._reads:
             person_id = self._feeds[read.feed_id].person_id
             for key, item in (read.copy.items or {}).items():
                 at = min(item.shared_at, times.get((person_id, key), item.shared_at))
                 if article_id := self._article_ids.get(key):
-                    pair = (person_id, article_id)
-                    at = min(at, stored.get(pair, at), read.departed.get(pair, at))
-                times[person_id, key] = at
+                    at = min(at, stored.get((person_id, article_id), at))
+                times[person_id, key] = min(at, read.departed.get((person_id, key), at))
         return times
 
     def _differences(
-        self, times: dict[tuple[int, str], datetime]
+        self, times: ShareTimes
     ) -> tuple[list[tuple[int, str, Item]], list[dict[str, Any]], list[int]]:
         """Shares to add as (feed id, key, item), changes of text, and ids to remove."""
         stored: dict[int, dict[int | None, Any]] = defaultdict(dict)
@@ -146,12 +146,11 @@ class _Mirror:
                 elif tuple(getattr(share, name) for name in _TEXT) != item[1:]:
                     changed.append({"share": share.id, **dict(zip(_TEXT, item[1:], strict=True))})
                     self._touched.add(share.article_id)
-            if _caught_mid_write(read.copy.warning, self._feeds[read.feed_id].warning):
-                continue
-            for share in old.values():
-                removed.append(share.id)
-                read.departed[person_id, share.article_id] = share.shared_at
-                self._touched.add(share.article_id)
+            if old and not _caught_mid_write(read.copy.warning, self._feeds[read.feed_id].warning):
+                ids = [share.id for share in old.values()]
+                removed += ids
+                read.departed.update(times_of(self._session, Share.id.in_(ids)))
+                self._touched.update(share.article_id for share in old.values())
         return added, changed, removed
 
     def _add_articles(self, added: list[tuple[int, str, Item]]) -> None:
@@ -171,7 +170,7 @@ class _Mirror:
             )
             self._article_ids.update(inserted.all())
 
-    def _move_back(self, stored: ShareTimes, times: dict[tuple[int, str], datetime]) -> None:
+    def _move_back(self, stored: _StoredTimes, times: ShareTimes) -> None:
         moves: list[dict[str, Any]] = [
             {"person": person_id, "article": self._article_ids[key], "shared_at": at}
             for (person_id, key), at in times.items()

@@ -1,10 +1,12 @@
-from contextlib import ExitStack
+import shutil
+from contextlib import ExitStack, nullcontext
 
 import pytest
 from hypothesis import settings
 
 from app.demo.loopback import LoopbackWeb
-from app.settings import PREFIX
+from app.hub import Hub
+from app.settings import PREFIX, load_settings
 from tests import postgres
 from tests.harness import Site
 from tests.processes import Process
@@ -33,8 +35,18 @@ def web(_loopback):
     return _loopback
 
 
+@pytest.fixture(scope="session")
+def _empty_database(tmp_path_factory):
+    """Migrated once and then copied, which is quicker: a SQLite file, or a PostgreSQL database's name."""
+    with postgres.fresh_database() if postgres.SERVER_URL else nullcontext("") as url:
+        folder = tmp_path_factory.mktemp("empty")
+        hub = Hub(load_settings({f"{PREFIX}DATA_DIR": str(folder), f"{PREFIX}DATABASE_URL": url}))
+        hub.close()
+        yield hub.db.engine.url.database
+
+
 @pytest.fixture
-def make_site(tmp_path_factory, web):
+def make_site(tmp_path_factory, web, _empty_database):
     """Makes hubs with empty databases, on PostgreSQL if TEST_POSTGRES_URL is set.
 
     Keywords are settings, as in `make_site(SIGNUP="closed")`.
@@ -42,9 +54,13 @@ def make_site(tmp_path_factory, web):
     with ExitStack() as stack:
 
         def make(**overrides):
-            if postgres.SERVER_URL and "DATABASE_URL" not in overrides:
-                overrides["DATABASE_URL"] = stack.enter_context(postgres.fresh_database())
-            site = Site(tmp_path_factory.mktemp("hub"), web, overrides)
+            folder = tmp_path_factory.mktemp("hub")
+            if not postgres.SERVER_URL:
+                shutil.copy(_empty_database, folder)
+            elif "DATABASE_URL" not in overrides:
+                copy = postgres.fresh_database(f"TEMPLATE {_empty_database}")
+                overrides["DATABASE_URL"] = stack.enter_context(copy)
+            site = Site(folder, web, overrides)
             stack.callback(site.close)
             return site
 

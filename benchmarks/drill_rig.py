@@ -111,6 +111,7 @@ class Client(requests.Session):
     def __init__(self, origin: str) -> None:
         super().__init__()
         self.origin, self.trust_env = origin, False
+        self.headers["Connection"] = "close"  # gunicorn may drop an idle one just as it is reused
 
     def request(self, method: str, url: str, **options: object) -> requests.Response:
         return super().request(method, self.origin + url, **options | {"timeout": 90})

@@ -130,8 +130,8 @@ def soak(rig: Rig, seconds: float) -> str:
     require(fifths[4] <= _FLAT * fifths[2], f"memory kept growing: {memory} MB")
     return (
         f"In {seconds:.0f} s, {len(traffic.answers):,} requests, {done['nudges']} nudges, {done['decisions']}"
-        f" decisions, {crawls} crawls in the site and {done['commands']} commands beside it gave no 5xx and no"
-        f" error in any log. The worker's memory in each fifth of the time: {memory} MB."
+        f" decisions, {crawls} crawls in the site and {done['commands']} commands beside it gave no 5xx"
+        f" and no error in any log. The worker's memory in each fifth of the time: {memory} MB."
     )
 
 

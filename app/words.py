@@ -10,9 +10,9 @@ def counted(number: int, one: str, many: str | None = None) -> str:
 
 
 def duration(length: timedelta) -> str:
-    """In the largest unit that fits twice, so that 36 hours is not called a day."""
+    """In the largest unit that does not mislead: 36 hours is not called a day."""
     seconds = round(abs(length.total_seconds()))
     for unit, size in _UNITS:
-        if seconds >= 2 * size or (seconds >= size and (unit == "minute" or seconds % size < size / 12)):
+        if seconds >= 2 * size or (seconds >= size and (size <= 3600 or seconds % size < size / 12)):
             return counted(seconds // size, unit)
     return counted(seconds, "second")

@@ -39,6 +39,7 @@ document.addEventListener("click", ({ target }) => {
 
 document.addEventListener("keydown", (event) => {
   const { target, key } = event;
+  if (key === "Escape") document.getElementById("notices").replaceChildren();
   if (target.matches("textarea, select, input:not([type=checkbox])")) {
     if (key === "Escape" && target.closest(".entry-form")) cancel(target.form);
     if (key === "Enter" && (event.ctrlKey || event.metaKey) && target.name !== "note") {

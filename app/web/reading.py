@@ -2,18 +2,19 @@
 
 from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import RequestEntityTooLarge
 
 from app.directory.browse.paging import Page, window
 from app.reading.copies import FeedState
 from app.reading.errors import Fault, ReadingError
 from app.reading.followed import count_unread, describe_by_id, folders_of, list_follows
 from app.reading.follows import count_follows, edit_follow, follow_person, unfollow, unfollow_person
-from app.reading.opml_transfer import MAX_OPML_BYTES, export_opml
+from app.reading.opml_transfer import MAX_OPML_BYTES, TOO_LARGE, export_opml
 from app.reading.timeline import read_timeline
 from app.reading.visits import last_visit, note_visit
 from app.web.context import hub, reads
 from app.web.directory import visible_person
-from app.web.errors import FAULT_STATUS
+from app.web.errors import FAULT_STATUS, error_response
 from app.web.outbound import limited_follow, limited_import
 from app.web.parameters import choice, field, local_path, page_number, whole_number
 from app.web.sessions import account, require_account
@@ -21,6 +22,7 @@ from app.web.syndication import opml_response
 from app.web.throttle import Limit, spend
 
 _FEEDS_A_PAGE = 50
+_FOLDERS_SHOWN = 60
 _SKIPPED_SHOWN = 200
 _FOLDER_SEPARATOR = " / "
 
@@ -33,6 +35,11 @@ def allow_an_opml_file(endpoint: str | None, values: object) -> None:
     """This runs before the CSRF check, which reads the form."""
     if endpoint == "reading.import_file":
         request.max_content_length = MAX_OPML_BYTES + 64 * 1024
+
+
+@blueprint.errorhandler(RequestEntityTooLarge)
+def too_large(error: RequestEntityTooLarge) -> Response:
+    return error_response(413, Fault.TOO_LARGE, TOO_LARGE)
 
 
 @blueprint.get("")
@@ -48,7 +55,7 @@ def timeline() -> str:
         later_page=bool(cursor),
         feed=describe_by_id(reads(), user.id, [follow_id]).get(follow_id) if follow_id else None,
         folder=folder,
-        folders=folders_of(reads(), user.id),
+        folders=[path for path in folders_of(reads(), user.id) if _is_near(path, folder)][:_FOLDERS_SHOWN],
         follows=count_follows(reads(), user.id),
         last_visit=last_visit(hub(), user.id),
     )
@@ -131,6 +138,11 @@ def export() -> Response:
     )
     response.headers["Content-Disposition"] += "; filename=feeds.opml"
     return response
+
+
+def _is_near(path: list[str], open_folder: list[str]) -> bool:
+    """The top folders, and those inside the open one or inside one above it."""
+    return path[:-1] == open_folder[: len(path) - 1]
 
 
 def _back(message: str) -> ResponseReturnValue:

@@ -12,6 +12,7 @@ from app.directory.states import State
 from app.protocol.fields import VERSION
 from app.protocol.names import BadServerNameError, dns_name, server_name
 from app.protocol.times import timestamp
+from app.web.bodies import parse_json, read_body
 from app.web.context import hub, reads
 from app.web.errors import error_response
 from app.web.headers import public_page
@@ -28,10 +29,9 @@ csrf.exempt(blueprint)
 
 @blueprint.post("/api/register")
 def nudge() -> Response:
-    request.max_content_length = _MAX_NUDGE_BYTES
     try:
-        body = json.loads(request.get_data())
-    except (ValueError, RecursionError):
+        body = parse_json(read_body(_MAX_NUDGE_BYTES))
+    except ValueError:
         body = None
     if not isinstance(body, dict):
         abort(400, 'Send a JSON object, such as {"server": "reader.example.org"}.')

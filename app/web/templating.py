@@ -1,11 +1,13 @@
 """What templates can call."""
 
+import re
 import zlib
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from typing import Any
 from urllib.parse import urlencode
 
-import bleach
+from bleach.linkifier import Linker
 from flask import Flask, request
 from markupsafe import Markup, escape
 
@@ -24,6 +26,8 @@ from app.words import counted, duration
 
 OUTBOUND = "nofollow ugc noopener"
 _TONES = 8
+# bleach's own pattern knows only old top-level domains, and takes "server.py" for one.
+_WRITTEN_OUT = re.compile(r"\bhttps?://[^\s<>\"“”]+")
 
 
 def install_templating(app: Flask, settings: Settings) -> None:
@@ -107,11 +111,9 @@ def _initial(name: str) -> str:
 
 def _linkified(text: str) -> Markup:
     """For moderators' public reasons only: escaped first, then its web addresses become links."""
+    linker = Linker(callbacks=[_mark_outbound], url_re=_WRITTEN_OUT)
+    return Markup(linker.linkify(str(escape(text))))
 
-    def outbound(
-        attributes: dict[tuple[str | None, str], str], new: bool
-    ) -> dict[tuple[str | None, str], str] | None:
-        written_out = str(attributes["_text"]).startswith(("http://", "https://"))  # type: ignore[index]
-        return attributes | {(None, "rel"): OUTBOUND} if written_out else None
 
-    return Markup(bleach.linkify(str(escape(text)), callbacks=[outbound]))  # type: ignore[list-item]
+def _mark_outbound(attributes: Any, new: bool = False) -> Any:
+    return attributes | {(None, "rel"): OUTBOUND}

@@ -45,6 +45,8 @@ def list_servers(session: Session, order: str, page: int, size: int) -> Page[Ser
 
 def public_warnings(session: Session, server: Server) -> list[str]:
     """What was dropped from its documents, less whatever would name a hidden person."""
+    if server.dormant:
+        return []
     hidden = load_hidden(session)
     lines = (line for document in server.warnings.values() for line in document)
     return [

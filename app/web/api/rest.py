@@ -7,7 +7,7 @@ from app.reading.opml_transfer import MAX_OPML_BYTES, TOO_LARGE
 from app.reading.timeline import DEFAULT_ITEMS
 from app.web.api import actions
 from app.web.api.bearer import token_holder
-from app.web.api.bodies import parse_json, read_body
+from app.web.bodies import parse_json, read_body
 from app.web.outbound import limited_preview
 from app.web.parameters import whole_number
 from app.web.sessions import csrf

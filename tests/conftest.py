@@ -22,6 +22,12 @@ def pytest_runtest_setup(item):
         pytest.skip("needs PostgreSQL: run under .ci/with-postgres")
 
 
+@pytest.fixture(autouse=True)
+def _cheap_passwords(monkeypatch):
+    """Still scrypt, but without the cost that is its purpose. Commands and servers keep the real one."""
+    monkeypatch.setattr("app.accounts.passwords._METHOD", "scrypt:1024:8:1")
+
+
 @pytest.fixture(scope="session")
 def _loopback(tmp_path_factory):
     with LoopbackWeb(tmp_path_factory.mktemp("web")) as web:

@@ -7,6 +7,7 @@ import threading
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
+from jinja2 import BytecodeCache
 from lxml import html
 from werkzeug.serving import make_server
 
@@ -29,6 +30,22 @@ MODERATOR = Actor(Source.CONSOLE, "mod")
 PASSWORD = "a long enough password"
 
 
+class CompiledTemplates(BytecodeCache):
+    """Each test makes an app of its own, and compiling the templates anew would be most of its time."""
+
+    def __init__(self):
+        self._code = {}
+
+    def load_bytecode(self, bucket):
+        bucket.code = self._code.get(bucket.key)
+
+    def dump_bytecode(self, bucket):
+        self._code[bucket.key] = bucket.code
+
+
+COMPILED_TEMPLATES = CompiledTemplates()
+
+
 class Site:
     def __init__(self, folder, web, overrides):
         self.web, self.folder = web, folder
@@ -36,6 +53,7 @@ class Site:
         own = {"DATA_DIR": str(folder), "SCHEDULER": "off", "RATE_LIMITS": "off"} | overrides
         self.environ = web.environ | {PREFIX + name: value for name, value in own.items()}
         self.app = create_app(load_settings(self.environ), clock=lambda: self.now)
+        self.app.jinja_env.bytecode_cache = COMPILED_TEMPLATES
         self.hub = hub_of(self.app)
         self.client = self.app.test_client()
         self._listener = None

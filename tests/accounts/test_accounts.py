@@ -1,7 +1,6 @@
 import pytest
 from sqlalchemy import select
 
-from app.accounts import passwords
 from app.accounts.administration import issue_reset, set_disabled, set_moderator
 from app.accounts.credentials import Purpose, create_token, holder_of, list_tokens, revoke_token
 from app.accounts.passwords import AccountError, hash_password, matches
@@ -11,9 +10,7 @@ from tests.harness import MODERATOR, PASSWORD
 
 
 @pytest.fixture
-def hub(site, monkeypatch):
-    """A hub whose hashes are cheap. The first test covers the real ones."""
-    monkeypatch.setattr(passwords, "_METHOD", "scrypt:1024:8:1")
+def hub(site):
     return site.hub
 
 
@@ -23,8 +20,10 @@ def name_behind(hub, purpose, secret):
     return user and user.name
 
 
-def test_a_password_matches_however_its_accents_were_typed():
+def test_a_password_matches_however_its_accents_were_typed(monkeypatch):
+    monkeypatch.undo()  # at its real cost
     stored = hash_password("café au lait")
+    assert stored.startswith("scrypt:32768:8:3$")
     assert (matches(stored, "cafe\u0301 au lait"), matches(stored, "cafe au lait")) == (True, False)
 
 

@@ -1,7 +1,6 @@
 import pytest
 
 from tests.web.api.contract import HeldClient
-from tests.web.api.passwords import one_password_hash  # noqa: F401
 
 
 @pytest.fixture

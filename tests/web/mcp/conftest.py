@@ -2,7 +2,6 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.web.api.passwords import one_password_hash  # noqa: F401
 from tests.web.mcp.agent import Agent
 
 # "auto" asks `server/discover`, and would fall back to `initialize` without a word.

@@ -1,0 +1,61 @@
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.harness import PASSWORD
+
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+
+expect.set_options(timeout=15_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, BROWSERS)), None)
+    if path is None:
+        message = "No browser was found: install chromium, or set CHROMIUM to one's path."
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
+    # No name resolves, so neither the pages' remote images nor the browser itself leave loopback.
+    arguments = [
+        "--disable-background-networking",
+        "--enable-features=WebMCP",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=arguments)
+
+
+@pytest.fixture
+def open_page(browser, site):
+    """Opens the site in a new browser profile. A console error, such as a CSP violation, fails the test."""
+    contexts, errors = [], []
+
+    def open_page(moderator=None, refusals=(), **options):
+        """`refusals` are the HTTP statuses that the test provokes, which Chromium logs as errors too."""
+
+        def note(message):
+            if message.type == "error" and not any(
+                f"status of {status}" in message.text for status in refusals
+            ):
+                errors.append(message.text)
+
+        contexts.append(browser.new_context(base_url=site.url, **options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(15_000)
+        page.on("console", note)
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        if moderator:
+            site.account(moderator, moderator=True)
+            page.goto("/admin")
+            page.get_by_label("Name").fill(moderator)
+            page.get_by_label("Password").fill(PASSWORD)
+            page.get_by_role("button", name="Sign in").click()
+            page.wait_for_url("**/admin")
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert errors == []

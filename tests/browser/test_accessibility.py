@@ -1,0 +1,128 @@
+"""axe-core's WCAG 2.2 AA rules on every page, light and dark, and no sideways scrolling on a phone."""
+
+from importlib.resources import files
+
+import pytest
+
+from app.accounts.administration import issue_reset
+from app.demo.reader_server import Shared
+from app.demo.web_feeds import publish_web_feeds
+from app.reading.follows import follow
+from app.reading.visits import note_visit
+from tests.harness import MODERATOR
+from tests.web.scenery import TIDES, small_network
+
+AXE = files("axe_playwright_python").joinpath("axe.min.js").read_text(encoding="utf-8")
+RUN = """async (runOnly) => (await axe.run({ runOnly, resultTypes: ["violations"] })).violations
+    .flatMap((rule) => rule.nodes.slice(0, 3).map((node) => `${rule.id}: ${node.html.slice(0, 120)}`))"""
+WCAG = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
+LONG = "Unbroken" * 10
+
+
+@pytest.fixture
+def network(site, web):
+    network = small_network(site)
+    awkward = site.reader(f"{'long' * 15}.example.test")
+    awkward.profile |= {
+        "name": LONG,
+        "description": LONG * 3,
+        "links": [{"label": LONG, "url": "https://a.test/"}],
+    }
+    awkward.person("h" * 64).update(displayName=LONG, bio="مرحبا بالعالم " * 20)
+    site.admit(
+        awkward.share(
+            "h" * 64, Shared(TIDES, site.now), Shared(f"https://{'p' * 60}.test/", site.now, LONG, LONG)
+        ).share("Bad")
+    )
+    network.awkward, network.sites = awkward, publish_web_feeds(web, site.now)
+    network.two.go_down()
+    site.wait(hours=1)
+    site.crawl(force=True)
+    return network
+
+
+def faults(page):
+    """One load serves all three checks: only colours change with the scheme, and a phone is hardest."""
+    page.evaluate("document.querySelectorAll('details').forEach((details) => (details.open = true))")
+    page.evaluate(AXE)
+    page.emulate_media(color_scheme="light")
+    found = page.evaluate(RUN, {"type": "tag", "values": WCAG})
+    page.emulate_media(color_scheme="dark")
+    found += page.evaluate(RUN, {"type": "rule", "values": ["color-contrast", "link-in-text-block"]})
+    if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+        found.append("it scrolls sideways")
+    return [f"{page.url}: {fault}" for fault in found]
+
+
+def visit(page, paths):
+    found = []
+    for path in paths:
+        page.goto(path)
+        found += faults(page)
+    return found
+
+
+PHONE = {"viewport": {"width": 360, "height": 740}}
+
+
+def test_public_pages(site, network, open_page):
+    server, page = network.awkward.name, open_page(refusals=[404], **PHONE)
+    site.account()
+    paths = [
+        "/",
+        "/trending",
+        f"/articles/{network.key}",
+        "/people",
+        f"/people/{server}/{'h' * 64}",
+        "/servers",
+    ]
+    paths += [
+        f"/servers/{server}.html",
+        f"/status/{network.two.name}.html",
+        "/search?q=un",
+        f"/search?q={network.sites[2]}",
+    ]
+    paths += [
+        "/about",
+        "/docs/protocol",
+        "/docs/web-feeds",
+        f"/report/server/{server}",
+        "/login",
+        "/signup",
+        "/nowhere",
+    ]
+    paths += [f"/reset/{issue_reset(site.hub, 'ada', MODERATOR)}", "/register", f"/register?server={server}"]
+    found = visit(page, paths)
+    for name, outcome in (
+        ("Check my documents", "Your listing"),
+        ("Send the nudge", "Your listing is up to date"),
+    ):
+        page.get_by_role("button", name=name).click()
+        page.get_by_role("heading", name=outcome, exact=True).wait_for()
+        found += faults(page)
+    assert found == []
+
+
+def test_the_console_and_reading_pages(site, network, open_page):
+    page, server = open_page("mo", **PHONE), network.awkward.name
+    for name in ("one.spam.test", "two.spam.test"):
+        applicant = site.reader(name).share("alice", Shared(TIDES))
+        site.nudge(applicant)
+    site.rule("reject", applicant, "Spam")
+    site.restrict("publisher", "rail.test")
+    site.client.post(f"/report/server/{server}", data={"category": "spam", "details": LONG})
+    for address in (*network.sites, network.awkward.feed_url("h" * 64)):
+        follow(site.hub, 1, address)
+    note_visit(site.hub, 1, site.now)
+    site.wait(hours=1)
+
+    paths = ["/reading", "/reading/feeds", "/account", "/admin?view=listed", f"/admin/servers/{server}"]
+    paths += [
+        f"/admin/{name}"
+        for name in ("servers/one.spam.test", "reports", "hidden", "log", "health", "rules", "accounts")
+    ]
+    found = visit(page, paths)
+    page.goto("/admin")
+    page.get_by_role("link", name="Reject one.spam.test").click()
+    page.locator(".entry-form form").wait_for()
+    assert found + faults(page) == []

@@ -1,0 +1,120 @@
+"""A visitor's, an operator's and a reader's whole path."""
+
+import pytest
+from playwright.sync_api import expect
+
+from app.demo.web_feeds import publish_web_feeds
+from app.parsing.opml import read_opml
+from tests.harness import PASSWORD
+from tests.web.scenery import small_network
+
+with_and_without_script = pytest.mark.parametrize("script", [True, False], ids=["script", "no script"])
+
+
+def click(page, role, name):
+    page.get_by_role(role, name=name).first.click()
+
+
+@with_and_without_script
+def test_a_visitor(site, open_page, script):
+    small_network(site)
+    page = open_page(java_script_enabled=script)
+    page.goto("/")
+    click(page, "link", "All trending")
+    page.get_by_text("Why this?").first.click()
+    expect(page.get_by_text("It is number 1")).to_be_visible()
+    page.get_by_label("Publisher").select_option("rail.test")
+    click(page, "button", "Filter")
+    expect(page.locator(".headline")).to_have_text(["Night trains are back"])
+    click(page, "link", "on 2 servers")
+    click(page, "link", "Alice Åkesson")
+    click(page, "link", "Report this person")
+    page.get_by_label("Spam").check()
+    click(page, "button", "Send the report")
+    expect(page.get_by_role("heading", name="Thank you")).to_be_visible()
+
+    click(page, "link", "Search")
+    page.get_by_role("searchbox").fill("akess")
+    if not script:
+        page.keyboard.press("Enter")
+    expect(page.locator("#results .tile-name a")).to_have_text(["Alice Åkesson"])
+    assert page.context.cookies() == []
+
+
+@with_and_without_script
+def test_an_operator(site, open_page, script):
+    server = site.reader().share("alice")
+    server.profile["name"] = ""
+    server.publish()
+    page = open_page(java_script_enabled=script)
+    page.goto("/")
+    click(page, "link", "register it")
+    page.get_by_label("host name").fill(f"https://{server.name.upper()}/")
+    click(page, "button", "Continue")
+    expect(page.locator("pre")).to_contain_text(f'"server": "{server.name}"')
+    click(page, "button", "Check my documents")
+    expect(page.get_by_role("alert")).to_contain_text('server.json: "name"')
+
+    server.profile["name"] = "Mended"
+    server.publish()
+    click(page, "button", "Check again")
+    expect(page.locator(".panel")).to_contain_text("Mended")
+    click(page, "button", f"Register {server.name}")
+    click(page, "link", "See its status")
+    expect(page.locator(".state")).to_have_text("Pending")
+
+
+def test_an_address_can_be_copied(site, open_page):
+    network = small_network(site)
+    page = open_page(permissions=["clipboard-read", "clipboard-write"])
+    page.goto(f"/people/{network.one.name}/alice")
+    click(page, "button", "Copy")
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == network.one.feed_url("alice")
+
+
+def test_a_reader(site, web, open_page):
+    network = small_network(site)
+    blog, podcast, alerts = publish_web_feeds(web, site.now)
+    page = open_page()
+    page.goto("/people")
+    click(page, "link", "Follow Carol")
+    click(page, "link", "Create an account")
+    page.get_by_label("Name").fill("ada")
+    page.get_by_label("Password").fill(PASSWORD)
+    click(page, "button", "Create the account")
+    page.wait_for_url("**/carol")
+    click(page, "button", "Follow Carol")
+    expect(page.locator("#notices")).to_have_text("You are following Carol.")
+
+    page.goto(f"/search?q={blog}")
+    click(page, "button", "Follow Slow Kitchen")
+    expect(page.locator("#notices")).to_have_text("You are following Slow Kitchen.")
+    page.goto("/reading/feeds")
+    outlines = "".join(f'<outline xmlUrl="https://{name}/feed.xml"/>' for name in (podcast, alerts))
+    opml = f'<opml><body><outline text="Imported">{outlines}</outline></body></opml>'
+    page.get_by_label("Import OPML").set_input_files(
+        {"name": "a.opml", "mimeType": "text/xml", "buffer": opml.encode()}
+    )
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.get_by_text("2 feeds waiting")).to_be_visible()
+    site.crawl()
+    click(page, "link", "Start reading")
+    expect(page.locator(".card")).to_have_count(9)
+    click(page, "link", "Imported")
+    expect(page.locator(".episode").first).to_have_text("Play, 48 min")
+    expect(page.locator(".alert").first).to_contain_text(
+        "Severe alert Lower Alder Valley until", use_inner_text=True
+    )
+
+    page.goto("/account")
+    with page.expect_download() as download:
+        click(page, "link", "export your feeds")
+    exported = {outline.url for outline in read_opml(download.value.path().read_bytes())}
+    assert exported == {
+        network.two.feed_url("carol"),
+        *(f"https://{name}/feed.xml" for name in (blog, podcast, alerts)),
+    }
+    page.get_by_label("Your password, to confirm").fill(PASSWORD)
+    click(page, "button", "Delete my account")
+    expect(page.get_by_role("heading", name="Your account is deleted")).to_be_visible()

@@ -1,0 +1,148 @@
+import pytest
+
+from app.demo.reader_server import Shared
+from tests.web.scenery import TIDES, page, public_paths, small_network, texts, words
+
+HTMX = {"HX-Request": "true"}
+
+
+@pytest.fixture
+def mod(site):
+    return site.signed_in("mo", moderator=True)
+
+
+def apply(site, *names):
+    servers = [site.reader(name).share("alice", Shared(TIDES, title="Tides")) for name in names]
+    for server in servers:
+        site.nudge(server)
+        site.wait(hours=1)
+    return servers
+
+
+def seen(mod, view="pending"):
+    return page(mod, f"/admin?view={view}").xpath("//input[@form='bulk']/@value")
+
+
+def test_the_queue_is_oldest_first_with_waiting_time_and_background(site, mod):
+    [earlier] = apply(site, "a.spam.test")
+    site.rule("reject", earlier, "Adverts only")
+    apply(site, "z.test", "b.spam.test")
+    earlier.record["requestedAt"] = "later"
+    site.nudge(earlier.publish())
+    rows = texts(page(mod, "/admin"), "entry-text")
+    assert [row.split()[0] for row in rows] == ["z.test", "b.spam.test", "a.spam.test"]
+    assert "waiting 2 hours" in rows[0]
+    assert "1 other refusal on spam.test" in rows[1]
+    assert "turned down before" in rows[2]
+    assert "Adverts only" in words(mod.get("/admin/servers/b.spam.test"))
+
+
+def test_a_sample_is_fetched_only_on_demand(site, web, mod):
+    [server] = apply(site, "a.test")
+    mod.get("/admin/servers/a.test")
+    assert not web.requests_for(server.feed_url("alice"))
+    assert "Tides" in words(mod.get("/admin/servers/a.test/sample", headers=HTMX))
+
+
+def test_every_decision_in_turn(site, mod):
+    [server] = apply(site, "a.test")
+    state = "pending"
+    for verb, after in [
+        ("reject", "rejected"),
+        ("reopen", "pending"),
+        ("approve", "listed"),
+        ("suspend", "suspended"),
+        ("restore", "listed"),
+    ]:
+        mod.post("/admin/decide", verb=verb, server=seen(mod, state), preset="A preset", note="Between us")
+        status = site.json("/status/a.test.json")
+        assert (status["status"], status.get("reason")) == (
+            after,
+            "A preset" if verb in ("reject", "suspend") else None,
+        )
+        assert "Between us" not in site.client.get("/status/a.test.html").text
+        state = after
+    assert site.crawl().servers == 1
+    log = [
+        " ".join(line.text_content().split())
+        for line in page(mod, f"/admin/log?target={server.name}&source=console").xpath("//ol/li/div/span[1]")
+    ]
+    assert log == [
+        f"mo {action} a.test" for action in ("restored", "suspended", "approved", "reopened", "rejected")
+    ]
+
+
+def test_a_missing_reason_changes_nothing(site, mod):
+    [server] = apply(site, "a.test")
+    response = mod.post("/admin/decide", verb="reject", server=seen(mod), reason=" \r\n")
+    assert (response.status_code, "Give a public reason" in words(response), site.status(server)) == (
+        422,
+        True,
+        "pending",
+    )
+
+
+def test_one_collision_in_a_bulk_decision_stops_no_other(site, mod):
+    servers = apply(site, "a.test", "b.test", "c.test")
+    before = seen(mod)
+    site.rule("reject", servers[1], "Spam")
+    text = words(mod.post("/admin/decide", verb="approve", server=before, rows="1", headers=HTMX))
+    assert "You approved 2 servers" in text
+    assert "mod rejected it: “Spam”" in text
+    assert [site.status(server) for server in servers] == ["listed", "rejected", "listed"]
+
+
+def test_a_decision_on_what_has_since_changed_is_refused(site, mod):
+    [server] = apply(site, "a.test")
+    before = seen(mod)
+    site.rule("reject", server, "Spam")
+    site.rule("reopen", server)
+    assert "changed since you loaded it" in words(
+        mod.post("/admin/decide", verb="approve", server=before, follow_redirects=True)
+    )
+    assert site.status(server) == "pending"
+
+
+def test_crawl_now_and_its_progress(site, web, mod):
+    server = small_network(site).one
+    mod.post(f"/admin/servers/{server.name}/crawl")
+    assert "Due" in words(mod.get(f"/admin/servers/{server.name}/crawl"))
+    during = []
+    web.resources[server.feed_url("bob")].before = lambda: during.append(
+        words(mod.get(f"/admin/servers/{server.name}/crawl"))
+    )
+    assert site.crawl().servers == 1
+    assert during[0].startswith("Crawling")
+    assert words(mod.get(f"/admin/servers/{server.name}/crawl")) == "Crawled just now: 2 feeds"
+
+
+def test_a_flag_is_queued_and_cleared(site, mod):
+    server = small_network(site).one
+    site.nudge(site.reader(server.name, shares_url="https://elsewhere.test"))
+    [value] = seen(mod, "flagged")
+    mod.post(f"/admin/servers/{server.name}/unflag", revision=value.partition(":")[2])
+    assert seen(mod, "flagged") == []
+
+
+def test_notes_are_never_published(site, mod):
+    network = small_network(site)
+    mod.post(f"/admin/servers/{network.one.name}/notes", note="Keep an eye on it")
+    assert "Keep an eye on it" in words(mod.get(f"/admin/servers/{network.one.name}"))
+    assert not any("Keep an eye" in site.client.get(path).text for path in public_paths(network))
+
+
+def test_health_names_failing_servers_and_feeds(site, web, mod):
+    network = small_network(site)
+    network.two.go_down()
+    web.serve(network.one.feed_url("bob"), status=500)
+    site.crawl(force=True)
+    text = words(mod.get("/admin/health"))
+    for part in (
+        "3 listed",
+        "1 failing server",
+        "502 Bad Gateway",
+        network.one.feed_url("bob"),
+        "3 (1 failed)",
+        "scheduler is off",
+    ):
+        assert part in text

@@ -1,0 +1,76 @@
+"""A small network that the tests of pages share."""
+
+from types import SimpleNamespace
+
+from lxml import html
+
+from app.demo.reader_server import Shared
+from app.protocol.article_key import article_key
+
+TIDES = "https://news.test/tides"
+
+
+def small_network(site):
+    """Three listed servers on three domains. Everyone shares the tides; two share the night trains."""
+    tides = Shared(TIDES, site.ago(hours=2), "Why the tide is late", "The moon is to blame.")
+    trains = Shared("https://rail.test/night", site.ago(days=3), "Night trains are back")
+    one, two, three = (site.reader(f"reader.{name}.test") for name in ("one", "two", "three"))
+    one.person("alice").update(displayName="Alice Åkesson", bio="Counts kelp.")
+    one.share("alice", tides, trains).share("bob", tides)
+    two.share("carol", tides, trains)
+    three.share("dan", tides, Shared("https://news.test/alone", site.ago(hours=1), "Only Dan read this"))
+    site.admit(one, two, three)
+    return SimpleNamespace(one=one, two=two, three=three, key=article_key(TIDES))
+
+
+def page(client, path):
+    response = client.get(path)
+    assert response.status_code == 200, f"{path}: {response.status_code}"
+    return html.fromstring(response.text)
+
+
+def texts(document, class_name):
+    return [" ".join(element.text_content().split()) for element in document.find_class(class_name)]
+
+
+def words(response):
+    return " ".join(html.fromstring(response.text).text_content().split())
+
+
+def public_paths(network):
+    """One address for every kind of public page and file."""
+    server, person = network.one.name, f"{network.one.name}/alice"
+    return [
+        *(
+            "/",
+            "/trending",
+            "/trending?window=month&order=shared",
+            "/people",
+            "/people?order=name",
+            "/servers",
+        ),
+        *(
+            f"/articles/{network.key}",
+            f"/articles/{network.key}.json",
+            f"/people/{person}",
+            f"/people/{person}.opml",
+        ),
+        *(f"/servers/{server}.{ending}" for ending in ("html", "json", "opml")),
+        *(f"/status/{server}.{ending}" for ending in ("html", "json")),
+        *(
+            "/servers.json",
+            "/people.json",
+            "/trending.json",
+            "/trending.rss",
+            "/trending.feed.json",
+            "/people.opml",
+        ),
+        *("/search", "/search?q=tide", "/search/results?q=a", "/sitemap.xml", "/robots.txt", "/about"),
+        *(
+            "/register",
+            "/register?server=new.test",
+            "/docs/protocol",
+            "/docs/web-feeds",
+            f"/report/server/{server}",
+        ),
+    ]

@@ -1,0 +1,86 @@
+import gzip
+import json
+import time
+
+from sqlalchemy import event
+
+from app.hub import Hub
+from app.web.assets import asset_url
+from app.web.cache import PublicCache
+from tests.web.scenery import small_network
+
+
+def count_queries(site):
+    seen = []
+    event.listen(site.hub.db.engine, "before_cursor_execute", lambda *details: seen.append(details[2]))
+    return seen
+
+
+def test_a_repeated_page_is_not_built_again(site):
+    small_network(site)
+    first, queries = site.client.get("/people"), count_queries(site)
+    assert site.client.get("/people").data == first.data
+    assert all("hub_state" in query for query in queries)
+
+
+def test_people_json_is_not_rebuilt_for_a_query_or_for_a_change_elsewhere(site):
+    small_network(site)
+    first = site.client.get("/people.json")
+    site.nudge(site.reader("reader.new.test"))
+    queries = count_queries(site)
+    assert site.client.get("/people.json?bust=1").data == first.data
+    assert not any("listings" in query for query in queries)
+
+
+def test_compression_tags_and_head(site):
+    server = site.reader()
+    for number in range(600):
+        server.person(f"p{number}")["bio"] = "b" * 500
+    site.admit(server.publish())
+    plain = site.client.get("/people.json", headers={"Accept-Encoding": "gzip;q=0"})
+    zipped = site.client.get("/people.json", headers={"Accept-Encoding": "br, gzip"})
+    assert len(json.loads(plain.data)["people"]) == 600
+    assert (gzip.decompress(zipped.data), zipped.headers["Vary"]) == (plain.data, "Accept-Encoding")
+    assert (
+        site.client.get(
+            "/people.json", headers={"If-None-Match": f'"x", {plain.headers["ETag"]}'}
+        ).status_code
+        == 304
+    )
+    head = site.client.head("/people.json")
+    assert (head.data, head.content_length) == (b"", len(plain.data))
+
+
+def test_a_change_by_another_process_shows(site):
+    network = small_network(site)
+    assert "Carol" in site.client.get("/people").text
+    serving, site.hub = site.hub, Hub(site.hub.settings, clock=lambda: site.now)
+    site.rule("suspend", network.two, "Spam")
+    site.hub.close()
+    site.hub = serving
+    time.sleep(1)  # the promise
+    assert "Carol" not in site.client.get("/people").text
+
+
+def test_nothing_private_is_cached_or_served_from_the_cache(site):
+    ada = site.signed_in()
+    for path in ("/", "/people"):
+        assert "Sign out" in ada.get(path).text
+        assert "Sign out" not in site.client.get(path).text
+        assert "Sign out" in ada.get(path).text
+    assert site.client.get("/reading").status_code == 302
+
+
+def test_the_cache_is_bounded(site):
+    cache = site.app.wsgi_app = PublicCache(site.app.wsgi_app._app, site.hub.db, capacity=50_000)
+    for number in range(30):
+        assert site.client.get(f"/about?{number}").status_code == 200
+    assert 25_000 < cache.size <= 50_000
+
+
+def test_assets_are_immutable_only_under_their_own_fingerprint(site):
+    assert (
+        site.client.get(asset_url("site.css")).headers["Cache-Control"]
+        == "public, max-age=31536000, immutable"
+    )
+    assert "immutable" not in site.client.get("/static/0000000000/site.css").headers["Cache-Control"]

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: run demo test lint bench
+
+run: .venv/for-running
+	$(BIN)/rssnetwork serve $(ARGS)
+
+demo: .venv/for-running
+	$(BIN)/rssnetwork demo $(ARGS)
+
+test: .venv/for-developing
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+lint: .venv/for-developing
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/djlint app/templates
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/for-running
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "The hub needs Python 3.11 or newer; try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/for-running: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[demo]'
+	@touch $@
+
+.venv/for-developing: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[dev]'
+	@touch $@ .venv/for-running

@@ -1,3 +1,6 @@
-"""Read by `gunicorn wsgi:app` when it is run from this folder."""
+"""gunicorn reads this for any app that is run from this folder, so it applies to the hub's alone."""
 
-from jobs.gunicorn_options import *  # noqa: F403
+import sys
+
+if "wsgi:app" in sys.argv:
+    from jobs.gunicorn_options import *  # noqa: F403

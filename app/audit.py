@@ -23,6 +23,7 @@ class Action(StrEnum):
     """Each reads as "<actor> <action> <target>"."""
 
     APPLIED = "applied for"
+    REVISED = "revised"
     WITHDREW = "withdrew"
     DELISTED = "delisted"
     RELISTED = "relisted"

@@ -1,5 +1,6 @@
 """Who and what may be shown. Every public query filters on the `visible` columns that this decides."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -12,6 +13,7 @@ from app.models.base import chunks
 from app.models.directory import Article, Person, Server, Share
 from app.models.moderation import Restriction
 from app.protocol.names import with_parents
+from app.protocol.roster import handle_in
 
 
 class Kind(StrEnum):
@@ -31,6 +33,10 @@ class Hidden:
 
     def covers_person(self, handle: str, server: str) -> bool:
         return f"{handle}@{server}" in self.people
+
+    def public_warnings(self, lines: Iterable[str], server: str) -> list[str]:
+        """Less those that name a hidden person."""
+        return [line for line in lines if not self.covers_person(handle_in(line) or "", server)]
 
     def covers_article(self, key: str | None, host: str | None) -> bool:
         if key in self.articles:

@@ -170,6 +170,7 @@ class Share(Base):
         Index(None, "feed_id", "shared_at"),
         Index(None, "person_id", "shared_at", "article_id"),
         Index(None, "article_id", "shared_at", "person_id"),
+        NEVER_REUSE_IDS,
     )
 
     id: Mapped[Id]

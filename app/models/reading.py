@@ -82,7 +82,9 @@ class Visit(Base):
 
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), primary_key=True)
     latest_at: Mapped[datetime]
+    latest_ids: Mapped[list[int]]  # the highest share and web item by then
     previous_at: Mapped[datetime | None]
+    previous_ids: Mapped[list[int]] = mapped_column(default=list)
 
 
 class RobotsFile(Base):

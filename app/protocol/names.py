@@ -50,6 +50,10 @@ def registrable_domain(name: str) -> str:
     return _suffix_list().privatesuffix(name) or name
 
 
+def is_public_suffix(name: str) -> bool:
+    return _suffix_list().privatesuffix(name) is None
+
+
 def with_parents(name: str) -> list[str]:
     """A name and each domain above it, longest first."""
     labels = name.split(".")

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from app.protocol.fields import FieldReader, quoted
+from app.protocol.fields import DocumentError, FieldReader, quoted
 from app.protocol.names import dns_name
 
 RECORD = "rssnetwork.json"
@@ -14,6 +14,14 @@ MAX_RECORD_BYTES = 256 * 1024
 class Record:
     shares_url: str | None  # None when the record says `listed: false`
     requested_at: str | None = None  # only ever compared with an earlier one
+
+
+class RecordError(DocumentError):
+    """It keeps a usable `sharesUrl`, so that the other documents' errors can be listed with its own."""
+
+    def __init__(self, problems: list[str], shares_url: str | None) -> None:
+        super().__init__(*problems)
+        self.shares_url = shares_url
 
 
 def record_url(server: str) -> str:
@@ -30,7 +38,8 @@ def read_record(body: bytes, server: str) -> Record:
     if listed is not False and shares_url is None:
         mend = "set it to a bare https origin such as https://shares.example.org, with no path, port or IP"
         reader.refuse(top, "sharesUrl", mend)
-    reader.raise_errors()
+    if reader.errors:
+        raise RecordError(reader.errors, shares_url)
     requested_at = top.get("requestedAt")
     return Record(shares_url, None if requested_at is None else quoted(requested_at))
 

@@ -73,6 +73,12 @@ def read_roster(body: bytes, server: str, shares_url: str, most_warnings: int = 
     return Roster(people, reader.warnings)
 
 
+def handle_in(warning: str) -> str | None:
+    """Whom one of a roster's warnings is about, if they were kept."""
+    match = re.match(rf"{ROSTER}: users\.({_HANDLE.pattern})", warning)
+    return match[1] if match else None
+
+
 def _person(reader: FieldReader, handle: str, entry: JsonObject, shares_url: str) -> PersonEntry:
     where = f"users.{handle}"
     return PersonEntry(

@@ -27,7 +27,7 @@ _MOST_ROUNDS = 10  # past this many stretches of hidden or expired rows, a short
 
 @dataclass(frozen=True)
 class Entry:
-    at: datetime
+    place: Place
     card: JsonObject
     source: Followed
     official: JsonObject | None
@@ -68,7 +68,7 @@ def read_timeline(
         counts = dict(session.execute(shared).all())
     entries = [
         Entry(
-            at=row.place.at,
+            place=row.place,
             card=row.card,
             source=sources[row.follow_id],
             official=official_mark(row.read_from, hub.settings.official_domains) if row.read_from else None,

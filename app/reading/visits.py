@@ -1,26 +1,44 @@
-"""The marker between what is new in a timeline and what was there at the last visit."""
+"""What is new in a timeline since the last visit."""
 
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+
+from sqlalchemy import func, select
 
 from app.hub import Hub
 from app.models.reading import Visit
+from app.reading.streams import SHARES, WEB_ITEMS, Place
 
 _SAME_VISIT = timedelta(minutes=30)
 
 
-def last_visit(hub: Hub, user_id: int) -> datetime | None:
+@dataclass(frozen=True)
+class LastVisit:
+    at: datetime
+    highest_ids: list[int]  # by stream
+
+    def missed(self, place: Place) -> bool:
+        """Judged by when the hub stored it: a share can be a day old by the time the crawl brings it."""
+        return place.id > self.highest_ids[place.stream]
+
+
+def last_visit(hub: Hub, user_id: int) -> LastVisit | None:
     with hub.db.read() as session:
         visit = session.get(Visit, user_id)
-    return visit.previous_at if visit else None
+    return LastVisit(visit.previous_at, visit.previous_ids) if visit and visit.previous_at else None
 
 
-def note_visit(hub: Hub, user_id: int, newest_item_at: datetime) -> None:
-    """A reload that brings nothing new is the same visit, and leaves the marker where it is."""
+def note_visit(hub: Hub, user_id: int, shown: list[Place]) -> None:
+    """A reload that brings nothing new is the same visit, and leaves the marks where they are."""
     now = hub.now()
     with hub.db.read() as session:
         visit = session.get(Visit, user_id)
-    if visit is None or newest_item_at > visit.latest_at or now - visit.latest_at > _SAME_VISIT:
-        with hub.db.write() as session:
-            session.merge(
-                Visit(user_id=user_id, latest_at=now, previous_at=visit.latest_at if visit else None)
-            )
+        highest = [session.scalar(select(func.max(stream.id))) or 0 for stream in (SHARES, WEB_ITEMS)]
+    fresh = Visit(user_id=user_id, latest_at=now, latest_ids=highest)
+    if visit:
+        latest = LastVisit(visit.latest_at, visit.latest_ids)
+        if now - latest.at <= _SAME_VISIT and not any(map(latest.missed, shown)):
+            return
+        fresh.previous_at, fresh.previous_ids = latest.at, latest.highest_ids
+    with hub.db.write() as session:
+        session.merge(fresh)

@@ -20,13 +20,19 @@ function cancel(form) {
   form.remove();
 }
 
+// A preset replaces another preset, but is added to the moderator's own words.
+function fill(box, presets) {
+  const own = [...presets.options].some((option) => option.value === box.value) ? "" : box.value;
+  box.value = [own, presets.value].filter(Boolean).join("\n");
+}
+
 function step(row, by) {
   const rows = all(".entry");
   rows[row ? rows.indexOf(row) + by : 0]?.focus();
 }
 
 document.addEventListener("change", ({ target }) => {
-  if (target.dataset.fills && target.value) document.getElementById(target.dataset.fills).value = target.value;
+  if (target.dataset.fills) fill(document.getElementById(target.dataset.fills), target);
   if ("selectAll" in target.dataset) boxes().forEach((box) => (box.checked = target.checked));
   if ("shortcuts" in target.dataset) localStorage.shortcuts = target.checked ? "on" : "off";
   refresh();
@@ -42,7 +48,7 @@ document.addEventListener("keydown", (event) => {
   if (key === "Escape") document.getElementById("notices").replaceChildren();
   if (target.matches("textarea, select, input:not([type=checkbox])")) {
     if (key === "Escape" && target.closest(".entry-form")) cancel(target.form);
-    if (key === "Enter" && (event.ctrlKey || event.metaKey) && target.name !== "note") {
+    if (key === "Enter" && (event.ctrlKey || event.metaKey) && !target.closest("#decide")) {
       target.form?.querySelector(".danger")?.click();
     }
     return;
@@ -55,6 +61,17 @@ document.addEventListener("keydown", (event) => {
 
 document.addEventListener("htmx:beforeRequest", ({ target, detail }) => {
   if (detail.requestConfig.verb === "post") busyRow = target.closest(".entry")?.id;
+});
+
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (!detail.requestConfig.path.endsWith("/decide") || detail.xhr.status !== 200) return;
+  // Decided rows leave the list, so the ones that were on the next page are now on this one.
+  all('.pager [rel="next"]').forEach((link) => (link.href = location.href));
+  const form = detail.requestConfig.elt;
+  if (form.id === "bulk") {
+    form.reset();
+    form.querySelector("details")?.removeAttribute("open");
+  }
 });
 
 // A swap removes whatever had the focus, so it is put where work goes on.

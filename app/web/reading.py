@@ -48,7 +48,7 @@ def timeline() -> str:
     follow_id, folder = whole_number(request.args.get("feed")), request.args.getlist("folder")
     page = read_timeline(hub(), user.id, cursor=cursor, follow_id=follow_id, folder=folder)
     if page.entries and not (cursor or follow_id or folder):
-        note_visit(hub(), user.id, page.entries[0].at)
+        note_visit(hub(), user.id, [entry.place for entry in page.entries])
     return render_template(
         "reading/timeline.html",
         page=page,
@@ -118,6 +118,12 @@ def person(server: str, handle: str, verb: str) -> ResponseReturnValue:
 def edit(follow_id: int) -> ResponseReturnValue:
     edit_follow(hub(), account().id, follow_id, field("title"), field("folder").split(_FOLDER_SEPARATOR))
     return _back("Saved.")
+
+
+@blueprint.get("/import")
+def after_import() -> ResponseReturnValue:
+    """The result of an import stands at this address, and people reload and bookmark it."""
+    return redirect(url_for(".feeds"))
 
 
 @blueprint.post("/import")

@@ -1,6 +1,8 @@
 """The search page, which also opens pasted addresses and previews their feeds."""
 
-from flask import Blueprint, make_response, redirect, render_template, request, url_for
+import re
+
+from flask import Blueprint, g, make_response, redirect, render_template, request, url_for
 from werkzeug.wrappers import Response
 
 from app.directory.browse.search import MAX_QUERY, exact_match, search
@@ -30,7 +32,8 @@ def page() -> Response:
         return redirect(url_for("directory.article", key=match.key))
 
     feed = problem = None
-    is_site = looks_like_address(typed) and not find_listed(reads(), dns_name(typed) or "")
+    server = find_listed(reads(), dns_name(re.sub(r"^https?://|/$", "", typed)) or "")
+    is_site = looks_like_address(typed) and not server
     if is_site:
         try:
             feed = limited_preview(typed)
@@ -40,7 +43,7 @@ def page() -> Response:
     html = render_template(
         "search/page.html",
         typed=typed,
-        results=search(reads(), typed, _RESULTS_OF_EACH_KIND),
+        results=search(reads(), server.name if server else typed, _RESULTS_OF_EACH_KIND),
         feed=feed,
         feed_problem=problem,
         followed=bool(user and feed and is_following(reads(), user.id, feed["feedUrl"])),
@@ -52,6 +55,7 @@ def page() -> Response:
 def results() -> Response:
     """For results as one types. A half-typed address must not be fetched, so this never previews."""
     typed = _typed()
+    g.part_of = url_for(".page", q=typed)
     html = render_template(
         "search/results.html",
         typed=typed,

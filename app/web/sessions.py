@@ -1,13 +1,13 @@
 """Who is signed in: the session cookie, Flask-Login and CSRF."""
 
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
-from flask import Flask, Response, abort, g, redirect, request, session, url_for
+from flask import Flask, Response, abort, flash, g, redirect, request, session, url_for
 from flask.sessions import SecureCookieSessionInterface, SessionMixin
 from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
 from flask_wtf import CSRFProtect
@@ -112,8 +112,9 @@ def end_session() -> None:
 def to_login() -> BaseResponse:
     """htmx would follow a redirect and swap the form into the page, so it is told to leave instead."""
     if htmx_request.htmx or request.method != "GET":
-        page = urlsplit(htmx_request.htmx.current_url or request.referrer or "/")
-        back = f"{page.path}?{page.query}"
+        back = re.sub(r"^https?://[^/]*|#.*", "", htmx_request.htmx.current_url or request.referrer or "")
+        if request.method != "GET":
+            flash("You were signed out, so that was not done. Sign in, and try it again.", "problem")
     else:
         back = request.full_path
     login = url_for("sign_in.login", next=back.removesuffix("?"))

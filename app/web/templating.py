@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from bleach.linkifier import Linker
-from flask import Flask, request
+from flask import Flask, g, request
 from markupsafe import Markup, escape
 
 from app.accounts.passwords import SHORTEST_PASSWORD
@@ -40,7 +40,7 @@ def install_templating(app: Flask, settings: Settings) -> None:
         now=lambda: hub().now(),
         signed_in=signed_in,
         following=_following,
-        here=lambda: request.full_path.removesuffix("?") if request.method == "GET" else field("next"),
+        here=_here,
         EPOCH=EPOCH,
         with_query=_with_query,
         OUTBOUND=OUTBOUND,
@@ -66,6 +66,12 @@ def _with_query(path: str, keep: dict[str, object], **changes: object) -> str:
     """An address with only the given parameters, so that a visitor's own are never echoed."""
     query = urlencode({name: value for name, value in (keep | changes).items() if value}, doseq=True)
     return f"{path}?{query}" if query else path
+
+
+def _here() -> str:
+    """The address of the page that is being shown. A fragment names the page that it is part of."""
+    own = request.full_path.removesuffix("?") if request.method == "GET" else field("next")
+    return str(g.get("part_of", own))
 
 
 def _following(people: Iterable[Person]) -> dict[int, set[str]]:

@@ -181,6 +181,7 @@ def _create_directory() -> None:
         sa.Column("excerpt", TEXT),
         sa.Column("image_url", TEXT),
         sa.Column("copy_url", TEXT),
+        sqlite_autoincrement=True,
     )
     op.create_index(
         "ix_shares_article_id_shared_at_person_id", "shares", ["article_id", "shared_at", "person_id"]
@@ -391,7 +392,9 @@ def _create_reading() -> None:
         "visits",
         sa.Column("user_id", NUMBER, sa.ForeignKey("users.id", ondelete="CASCADE"), primary_key=True),
         sa.Column("latest_at", INSTANT, nullable=False),
+        sa.Column("latest_ids", sa.JSON, nullable=False),
         sa.Column("previous_at", INSTANT),
+        sa.Column("previous_ids", sa.JSON, nullable=False),
     )
     op.create_table(
         "robots_files",

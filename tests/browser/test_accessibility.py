@@ -113,7 +113,7 @@ def test_the_console_and_reading_pages(site, network, open_page):
     site.client.post(f"/report/server/{server}", data={"category": "spam", "details": LONG})
     for address in (*network.sites, network.awkward.feed_url("h" * 64)):
         follow(site.hub, 1, address)
-    note_visit(site.hub, 1, site.now)
+    note_visit(site.hub, 1, [])
     site.wait(hours=1)
 
     paths = ["/reading", "/reading/feeds", "/account", "/admin?view=listed", f"/admin/servers/{server}"]

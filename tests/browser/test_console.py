@@ -107,3 +107,22 @@ def test_with_script_off(site, servers, open_page):
     expect(page.locator("#notices")).to_have_text("You rejected elm.test.")
     with site.hub.db.read() as session:
         assert site.json("/status/elm.test.json")["reason"] == list_presets(session)[1].text
+
+
+def test_what_is_typed_is_neither_lost_nor_carried_to_another_server(servers, open_page):
+    page = open_page("mo")
+    page.get_by_label("Select ash.test").check()
+    page.get_by_text("Reject selected").click()
+    page.get_by_label("Public reason").fill("My own words.")
+    page.get_by_label("Start from a preset").select_option(index=1)
+    expect(page.get_by_label("Public reason")).to_have_value(re.compile("^My own words.\\sNobody"))
+    page.get_by_label("Private note").fill("About ash alone")
+    button(page, "Reject them").click()
+    expect(page.locator("#notices")).to_have_text("You rejected ash.test.")
+    expect(page.locator("#bulk [name=note]")).to_have_value("")
+
+    page.goto("/admin/servers/elm.test")
+    page.get_by_label("Public reason").fill("Half a thought")
+    button(page, "Hide elm").click()
+    expect(page.locator("#notices")).to_have_text("You hid elm@elm.test.")
+    expect(page.get_by_label("Public reason")).to_have_value("Half a thought")

@@ -32,7 +32,7 @@ def test_paging_agrees_with_a_plain_model(site, web, ada):
     with site.hub.fetcher.keep_alive("blog.test"):
         read_after(site)
 
-    whole = [(entry.card["title"], entry.at) for entry in ada.entries()]
+    whole = [(entry.card["title"], entry.place.at) for entry in ada.entries()]
     assert sorted(whole) == sorted(first.items())
     assert [at for _, at in whole] == sorted(first.values(), reverse=True)
     for limit in (3, 20):

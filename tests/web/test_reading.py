@@ -3,6 +3,7 @@ from email.utils import format_datetime
 
 from sqlalchemy import func, select
 
+from app.demo.reader_server import Shared
 from app.models.accounts import Credential, User
 from app.models.reading import Follow, Visit
 from tests.harness import PASSWORD
@@ -119,3 +120,20 @@ def test_deleting_the_account_erases_all_its_data(site):
             session.scalar(select(func.count()).select_from(table))
             for table in (User, Credential, Follow, Visit)
         ] == [0] * 4
+
+
+def test_a_share_that_the_crawl_brings_late_is_still_new(site):
+    network, ada = small_network(site), site.signed_in()
+    ada.post(f"/reading/people/{network.two.name}/carol/follow")
+    ada.get("/reading")
+    network.two.share("carol", Shared(TIDES), Shared("https://news.test/late", site.ago(hours=5), "Late"))
+    site.wait(days=1)
+    site.crawl()
+    cards = page(ada, "/reading").find_class("card")
+    assert [texts(card, "headline") for card in cards if texts(card, "badge") == ["new"]] == [["Late"]]
+
+
+def test_following_from_live_results_comes_back_to_the_whole_page(site):
+    small_network(site)
+    [back] = page(site.signed_in(), "/search/results?q=carol").xpath("//input[@name='next']/@value")
+    assert back.startswith("/search?q=carol#")

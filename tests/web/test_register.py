@@ -12,9 +12,9 @@ def submit(site, server, step):
 def test_the_check_lists_every_error_at_once_and_stores_nothing(site):
     server = site.reader()
     server.profile |= {"name": "", "version": 2}
-    server.roster["users"] = []
+    server.roster["users"], server.record["listed"] = [], "yes"
     text = words(submit(site, server.publish(), "check"))
-    assert "3 things to mend" in text
+    assert "4 things to mend" in text
     assert all(
         part in text for part in ('server.json: "name"', 'server.json: "version"', 'shares.json: "users"')
     )

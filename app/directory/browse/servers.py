@@ -1,6 +1,5 @@
 """Listed servers, and any server's status."""
 
-import re
 from typing import NamedTuple
 
 from sqlalchemy import func, select
@@ -18,8 +17,6 @@ SERVER_ORDERS = {
     "newest": (Server.state_since.desc(), Server.id.desc()),
 }
 MOST_TROUBLED_FEEDS = 100
-
-_HANDLE = re.compile(r"shares\.json: users\.([a-z0-9-]+)")
 
 
 class Totals(NamedTuple):
@@ -47,13 +44,8 @@ def public_warnings(session: Session, server: Server) -> list[str]:
     """What was dropped from its documents, less whatever would name a hidden person."""
     if server.dormant:
         return []
-    hidden = load_hidden(session)
     lines = (line for document in server.warnings.values() for line in document)
-    return [
-        line
-        for line in lines
-        if not ((named := _HANDLE.match(line)) and hidden.covers_person(named[1], server.name))
-    ]
+    return load_hidden(session).public_warnings(lines, server.name)
 
 
 def troubled_feeds(session: Session, server: Server) -> Page[SharedFeed]:

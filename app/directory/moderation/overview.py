@@ -126,9 +126,14 @@ def list_accounts(session: Session, text: str, page: int) -> tuple[Sequence[User
     return moderators, paged(session, others.order_by(User.name), page)
 
 
-def next_in_queue(session: Session, after: str) -> str | None:
-    pending = select(Server.name).where(Server.state == State.PENDING, Server.name != after)
-    return session.scalar(pending.order_by(Server.state_since, Server.id).limit(1))
+def next_in_queue(session: Session, server: Server) -> str | None:
+    """The application after this one; after the last, or after any other server, the oldest."""
+    pending = select(Server.name).where(Server.state == State.PENDING, Server.id != server.id)
+    first = pending.order_by(Server.state_since, Server.id).limit(1)
+    later = (Server.state_since > server.state_since) | (Server.id > server.id)
+    return session.scalar(first.where(Server.state_since >= server.state_since, later)) or session.scalar(
+        first
+    )
 
 
 def people_of(session: Session, server: Server, page: int) -> Page[Person]:

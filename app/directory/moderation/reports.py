@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import func, select, update
+from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.orm import Session
 
 from app.audit import Action, Actor, log_action
@@ -58,7 +58,7 @@ def find_subject(session: Session, kind: str, target: str) -> Subject | None:
     if kind == "person" and (person := find_person(session, host, handle)):
         return Subject(kind, target, person.display_name)
     if kind == "article" and (article := find_article(session, target)):
-        return Subject(kind, target, article.title)
+        return Subject(kind, target, f"{article.title} ({article.publisher})")
     return None
 
 
@@ -91,10 +91,15 @@ def resolve_report(hub: Hub, report_id: int, resolution: str, actor: Actor, reas
         if resolution not in RESOLUTIONS[report.kind]:
             raise ModerationError(f"A report on this {report.kind} cannot be resolved that way.")
         _act(session, report, resolution, actor, reason, now)
-        same_target = (Report.kind == report.kind) & (Report.target == report.target)
-        closing = Report.id == report.id if resolution == "dismiss" else same_target
         closed = update(Report).values(resolved_at=now, resolved_by=actor.name, resolution=resolution)
-        session.execute(closed.where(closing, Report.resolved_at.is_(None)))
+        session.execute(closed.where(_settled_by(report, resolution), Report.resolved_at.is_(None)))
+
+
+def _settled_by(report: Report, resolution: str) -> ColumnElement[bool]:
+    if resolution == "suspend":
+        server = report.target.rpartition("@")[2]
+        return (Report.target == server) | Report.target.endswith(f"@{server}")
+    return Report.id == report.id if resolution == "dismiss" else Report.target == report.target
 
 
 def _act(

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 
-from sqlalchemy import or_, select
+from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session
 
 from app.audit import Action, Actor, log_action
@@ -19,12 +19,12 @@ from app.directory.registration.intake import find_server
 from app.directory.trends.unsettled import unsettle
 from app.directory.visibility import Kind
 from app.hub import Hub
-from app.models.directory import Article
+from app.models.directory import Article, Person, Server
 from app.models.moderation import Restriction
 from app.models.state import mark_changed
 from app.protocol.article_key import KEY_PATTERN, article_key
-from app.protocol.names import dns_name, parse_address
-from app.protocol.urls import host_of, serialise
+from app.protocol.names import dns_name, is_public_suffix, parse_address
+from app.protocol.urls import host_of, serialise, web_url
 
 _EXPECTED = {
     Kind.PERSON: "Name the person as handle@server, such as alice@reader.example.org.",
@@ -35,7 +35,7 @@ _EXPECTED = {
 
 
 def restrict(session: Session, kind: Kind, typed: str, actor: Actor, note: str | None, now: datetime) -> str:
-    """Returns the target as it was understood."""
+    """Returns what was done, in words."""
     target, note = _target(kind, typed.strip()), typed_text(note, "note", MAX_NOTE)
     if target is None:
         raise ModerationError(_EXPECTED[kind])
@@ -44,13 +44,13 @@ def restrict(session: Session, kind: Kind, typed: str, actor: Actor, note: str |
     title = (
         session.scalar(select(Article.title).where(Article.key == target)) if kind == Kind.ARTICLE else None
     )
-    label = f"“{title}”" if title else target
+    label = f"“{title}”" if title else (kind == Kind.ARTICLE and web_url(typed.strip())) or target
     session.add(
         Restriction(kind=kind, target=target, label=label, note=note, created_by=actor.name, created_at=now)
     )
     log_action(session, now, actor, _action(kind), target, reason=title, note=note)
     _take_effect(session, kind, target, now)
-    return label
+    return f"You {_action(kind)} {label}. {_caveat(session, kind, target)}".strip()
 
 
 def lift(hub: Hub, restriction_id: int, actor: Actor) -> str:
@@ -80,7 +80,7 @@ def _target(kind: Kind, typed: str) -> str | None:
         return "@".join(address) if address else None
     if kind == Kind.ARTICLE:
         # Moderators will paste the hub's own page for the article as often as the publisher's.
-        own_page = re.fullmatch(rf"(?:https?://[^/]+/articles/)?({KEY_PATTERN.pattern})", typed)
+        own_page = re.fullmatch(rf"(?:https?://[^/]+/articles/)?({KEY_PATTERN.pattern})(?:[?#].*)?", typed)
         return own_page[1] if own_page else article_key(typed)
     href = serialise(typed)
     name = dns_name(host_of(href) if href else re.sub(r"^\*?\.|/$", "", typed))
@@ -93,8 +93,22 @@ def _take_effect(session: Session, kind: Kind, target: str, now: datetime) -> No
     mark_changed(session)
     if kind == Kind.PERSON and (server := find_server(session, target.partition("@")[2])):
         relist(session, server, now)
-    elif kind == Kind.ARTICLE:
-        unsettle(session, select(Article.id).where(Article.key == target))
-    elif kind == Kind.PUBLISHER:
-        theirs = or_(Article.publisher == target, Article.publisher.endswith(f".{target}"))
-        unsettle(session, select(Article.id).where(theirs))
+    elif kind in (Kind.ARTICLE, Kind.PUBLISHER):
+        unsettle(session, _articles(kind, target))
+
+
+def _articles(kind: Kind, target: str) -> Select[int]:
+    theirs = or_(Article.publisher == target, Article.publisher.endswith(f".{target}"))
+    return select(Article.id).where(Article.key == target if kind == Kind.ARTICLE else theirs)
+
+
+def _caveat(session: Session, kind: Kind, target: str) -> str:
+    """Something may be hidden before it appears, but more often that means a slip of the finger."""
+    if kind in (Kind.BLOCK, Kind.PUBLISHER) and is_public_suffix(target):
+        return "Many unrelated sites lie under that domain, and this covers them all."
+    if kind == Kind.BLOCK:
+        return "It and its subdomains cannot register; any that are listed stay until suspended."
+    handle, _, server = target.partition("@")
+    person = select(Person.id).join(Server).where(Server.name == server, Person.handle == handle)
+    found = session.scalar((person if kind == Kind.PERSON else _articles(kind, target)).limit(1))
+    return "" if found else "Nothing here matches that at present, so check its spelling."

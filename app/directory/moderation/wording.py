@@ -1,5 +1,9 @@
 """The text that moderators keep: the listing rules, and preset reasons."""
 
+import re
+from hashlib import sha256
+from html import escape
+
 import bleach
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -14,21 +18,33 @@ RULES_TAGS = ("p", "ul", "ol", "li", "h3", "strong", "em", "code", "blockquote",
 MAX_RULES = 20_000
 MAX_PRESETS = 30
 
+_HAS_A_TAG = re.compile(rf"<(?:{'|'.join(RULES_TAGS)})[\s/>]", re.IGNORECASE)
+
 
 def clean_rules(html: str) -> str:
     """bleach is unmaintained, so it sees only what moderators write, and the CSP stands behind it."""
-    if "<" not in html:  # plain text, with blank lines between paragraphs
-        html = "\n".join(f"<p>{paragraph.strip()}</p>" for paragraph in html.split("\n\n"))
+    if not _HAS_A_TAG.search(html):  # plain text, with blank lines between paragraphs
+        html = "\n".join(
+            f"<p>{escape(paragraph.strip(), quote=False)}</p>" for paragraph in html.split("\n\n")
+        )
     protocols = ("http", "https", "mailto")
     return bleach.clean(html, tags=RULES_TAGS, attributes={"a": ["href"]}, protocols=protocols, strip=True)
 
 
-def save_rules(hub: Hub, html: str, actor: Actor) -> None:
+def edition_of(rules_html: str) -> str:
+    return sha256(rules_html.encode()).hexdigest()[:16]
+
+
+def save_rules(hub: Hub, html: str, edition: str, actor: Actor) -> None:
     text = typed_text(html, "text of the rules", MAX_RULES)
     if not text:
         raise ModerationError("The rules cannot be empty.")
     with hub.db.write() as session:
         state = hub_state(session)
+        if edition and edition != edition_of(state.rules_html):
+            raise ModerationError(
+                "Someone has changed the rules since you loaded them. Copy your text, then reload."
+            )
         log_action(
             session, hub.now(), actor, Action.EDITED, "the listing rules", note=f"Before: {state.rules_html}"
         )

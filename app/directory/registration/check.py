@@ -9,11 +9,12 @@ from app.directory.registration.nudge import blocked_error, rejected_error
 from app.directory.registration.publication import Publication, read_publication
 from app.directory.registration.table import Step
 from app.directory.states import State
-from app.directory.visibility import is_blocked
+from app.directory.visibility import is_blocked, load_hidden
 from app.fetch.errors import FetchError
 from app.fetch.reply import Validators
 from app.hub import Hub
 from app.protocol.fields import MAX_WARNINGS
+from app.protocol.roster import Roster
 from app.words import counted
 
 SAMPLE_FEEDS = 3
@@ -54,7 +55,7 @@ class Checkup:
 
 def check_server(hub: Hub, name: str, most_warnings: int = MAX_WARNINGS) -> Checkup:
     with hub.db.read() as session:
-        server = find_server(session, name)
+        server, hidden = find_server(session, name), load_hidden(session)
         if is_blocked(session, name):
             return Checkup(Publication(name, hub.now()), [str(blocked_error(name))])
     if server and server.state == State.SUSPENDED:
@@ -66,7 +67,13 @@ def check_server(hub: Hub, name: str, most_warnings: int = MAX_WARNINGS) -> Chec
     errors = found.problems if step == Step.REFUSE_DOCUMENTS else []
     if server and step == Step.REFUSE_REJECTED:
         errors = [str(rejected_error(server))]
-    people = found.roster.people if found.roster else []
+    people = (
+        [each for each in found.roster.people if not hidden.covers_person(each.handle, name)]
+        if found.roster
+        else []
+    )
+    if found.roster:  # anyone may run a check, so it shows no more than the listing would
+        found.roster = Roster(people, hidden.public_warnings(found.roster.warnings, name))
     firsts = [(person.handle, person.feeds[0].xml_url) for person in people if person.feeds]
     return Checkup(found, errors, step, sample_feeds(hub, firsts))
 

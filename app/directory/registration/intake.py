@@ -106,6 +106,7 @@ def _is_long_gone(server: Server, now: datetime) -> bool:
 def _refresh(session: Session, server: Server, found: Publication, actor: Actor, now: datetime) -> ShareTimes:
     old_shares_url, was_ailing = server.shares_url, server.health != Health.OK or server.dormant
     long_gone = _is_long_gone(server, now)
+    was_showing = _content(known_of(server).validators)
     departed = _store(session, server, found)
     if server.shares_url != old_shares_url and server.state == State.LISTED:
         flag(
@@ -115,13 +116,19 @@ def _refresh(session: Session, server: Server, found: Publication, actor: Actor,
             actor,
             f"Its sharesUrl changed from {old_shares_url} to {server.shares_url}.",
         )
-    elif server.shares_url != old_shares_url:
+    elif server.state == State.PENDING and was_showing != _content(found.validators):
+        # A moderator who looked before this must not approve what came after.
         server.revision += 1
+        log_action(session, now, actor, Action.REVISED, server.name, domain=server.domain)
     elif long_gone and server.state == State.LISTED:
         flag(session, server, now, actor, _BACK_AT_LAST)
     if found.profile or found.roster or was_ailing:
         relist(session, server, now)
     return departed
+
+
+def _content(validators: dict[str, Validators]) -> dict[str, str | None]:
+    return {name: each.digest for name, each in validators.items()}
 
 
 def _withdraw(session: Session, server: Server, actor: Actor, now: datetime) -> None:

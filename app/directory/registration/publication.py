@@ -11,7 +11,7 @@ from app.fetch.reply import Reply, Validators
 from app.hub import Hub
 from app.protocol.fields import MAX_WARNINGS, DocumentError
 from app.protocol.profile import MAX_PROFILE_BYTES, PROFILE, Profile, profile_url, read_profile
-from app.protocol.record import MAX_RECORD_BYTES, RECORD, Record, read_record, record_url
+from app.protocol.record import MAX_RECORD_BYTES, RECORD, Record, RecordError, read_record, record_url
 from app.protocol.roster import MAX_ROSTER_BYTES, ROSTER, Roster, read_roster, roster_url
 from app.protocol.urls import host_of
 
@@ -108,10 +108,17 @@ class _Reader:
         if known and before and reply.repeats(before):
             self.found.record = known.record
         elif reply.ok:
-            self.found.record = read_record(reply.body, self.found.server)
+            self.found.record = self._parse_record(reply.body)
         else:
             raise DocumentError(_unserved(RECORD, url, reply))
         return self.found.record
+
+    def _parse_record(self, body: bytes) -> Record:
+        try:
+            return read_record(body, self.found.server)
+        except RecordError as error:
+            self.found.problems += error.problems
+            return Record(None if self.for_crawl else error.shares_url)
 
     def profile_and_roster(self, shares_url: str, known: dict[str, Validators]) -> None:
         for name, url, limit in (

@@ -30,12 +30,8 @@ def add() -> ResponseReturnValue:
         Kind(field("kind")) if field("kind") in tuple(Kind) else abort(400, "Choose what to hide or block.")
     )
     with moderating(hub()) as session:
-        label = restrict(session, kind, field("target"), moderator(), field("note"), hub().now())
-    if kind == Kind.BLOCK:
-        return done(
-            f"{label} and its subdomains can no longer register. Any listed already stay until suspended."
-        )
-    return done(f"You hid {label}.")
+        outcome = restrict(session, kind, field("target"), moderator(), field("note"), hub().now())
+    return done(outcome)
 
 
 @blueprint.post("/<id:restriction_id>/undo")

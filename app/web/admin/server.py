@@ -40,7 +40,7 @@ def page(name: str) -> str:
         history=own,
         neighbours=neighbours,
         presets=list_presets(reads()),
-        next_pending=next_in_queue(reads(), name),
+        next_pending=next_in_queue(reads(), server),
     )
 
 

@@ -146,3 +146,25 @@ def test_health_names_failing_servers_and_feeds(site, web, mod):
         "scheduler is off",
     ):
         assert part in text
+
+
+def test_an_application_that_was_rewritten_is_not_approved_unseen(site, mod):
+    same, rewritten = apply(site, "a.test", "b.test")
+    before = seen(mod)
+    rewritten.profile["name"] = "Casino"
+    for server in (same, rewritten):
+        site.nudge(server.publish())
+    text = words(mod.post("/admin/decide", verb="approve", server=before, follow_redirects=True))
+    assert ("the operator revised it" in text, site.status(same), site.status(rewritten)) == (
+        True,
+        "listed",
+        "pending",
+    )
+
+
+def test_next_application_goes_through_the_whole_queue(site, mod):
+    apply(site, "a.test", "b.test", "c.test")
+    nexts = [
+        page(mod, f"/admin/servers/{name}.test").xpath("//a[.='Next application']/@href") for name in "abc"
+    ]
+    assert nexts == [[f"/admin/servers/{name}.test"] for name in "bca"]

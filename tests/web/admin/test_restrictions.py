@@ -1,4 +1,5 @@
 import pytest
+from lxml import html
 
 from tests.web.scenery import TIDES, page, small_network, texts, words
 
@@ -78,3 +79,38 @@ def test_the_report_form_keeps_what_was_typed_and_is_limited(make_site):
     answers = [report(site, path) for _ in range(5)]
     assert [answer.status_code for answer in answers] == [200] * 4 + [429]
     assert "Try again in" in words(answers[-1])
+
+
+def test_hiding_says_when_it_matched_nothing_or_very_much(site, mod):
+    network = small_network(site)
+
+    def told(kind, target):
+        return texts(
+            html.fromstring(mod.post("/admin/hidden", kind=kind, target=target, follow_redirects=True).text),
+            "notice",
+        )[0]
+
+    assert (
+        told("article", f"https://hub.test/articles/{network.key}?page=2")
+        == "You hid “Why the tide is late”."
+    )
+    assert told("article", "https://news.test/typo").startswith(
+        "You hid https://news.test/typo. Nothing here matches"
+    )
+    assert "check its spelling" in told("person", "alcie@reader.one.test")
+    assert "unrelated sites" in told("block", "co.uk")
+
+
+def test_a_suspension_closes_the_reports_on_the_server_and_its_people(site, mod):
+    server = small_network(site).one.name
+    for path in (f"person/bob@{server}", f"server/{server}", "person/carol@reader.two.test"):
+        report(site, path)
+    resolve(mod, "suspend", reason="Spam")
+    assert page(mod, "/admin/reports").xpath("//main//li//bdi/text()") == ["Carol"]
+
+
+def test_a_check_does_not_show_a_hidden_person(site):
+    server = small_network(site).one.name
+    site.restrict("person", f"alice@{server}")
+    text = words(site.client.post("/register", data={"server": server, "step": "check"}))
+    assert ("1 person: Bob" in text, "alice" in text.lower()) == (True, False)

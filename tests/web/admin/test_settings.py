@@ -48,3 +48,11 @@ def test_disabling_ends_sessions_and_a_reset_link_expires(site):
     assert site.client.get(link).status_code == 200
     site.wait(hours=25)
     assert site.client.get(link).status_code == 404
+
+
+def test_plain_rules_stay_whole_and_a_stale_edit_overwrites_nothing(site):
+    mod = site.signed_in(moderator=True)
+    [edition] = page(mod, "/admin/rules").xpath("//input[@name='edition']/@value")
+    mod.post("/admin/rules", rules="No <5 people.\r\n\r\nWrite to <mods@hub.test>.", edition=edition)
+    assert mod.post("/admin/rules", rules="Mine", edition=edition).status_code == 422
+    assert "<p>No &lt;5 people.</p>\n<p>Write to &lt;mods@hub.test&gt;.</p>" in site.client.get("/about").text

@@ -12,6 +12,7 @@ from app.directory.crawl.run import Tally, crawl_servers
 from app.directory.crawl.schedule import count_due, make_all_due
 from app.directory.notices import send_notices
 from app.directory.publish import publish
+from app.interpreter import tune_interpreter
 from app.reading.rounds import refresh_feeds
 from app.upkeep.daily import tidy_if_due
 
@@ -26,6 +27,7 @@ def command(force: bool) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     tidy_if_due(hub, stop)  # with SCHEDULER=off, nothing else would
+    tune_interpreter()
     if force:
         make_all_due(hub)
     due = count_due(hub)

@@ -39,14 +39,16 @@ def _folded(character: str) -> str:
     return _WITHOUT_DECOMPOSITION.get(character, character)
 
 
-_ASCII = bytes(ord(_folded(chr(code).lower())) for code in range(128)).ljust(256)
+_ASCII = bytes(ord(_folded(chr(code).lower())) for code in range(128)) + bytes(range(128, 256))
+_BEYOND_ASCII = re.compile(r"[^\0-\x7f]")
 
 
 def _fold(text: str) -> str:
-    if text.isascii():
-        return text.encode().translate(_ASCII).decode()
-    bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
-    return "".join(map(_folded, unicodedata.normalize("NFC", bare)))
+    text = text.replace("…", " ").replace("’", "'")  # often all that keeps a text from the quick way
+    if not text.isascii():
+        bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
+        text = _BEYOND_ASCII.sub(lambda found: _folded(found[0]), unicodedata.normalize("NFC", bare))
+    return text.encode().translate(_ASCII).decode()
 
 
 def sort_key(name: str) -> str:
@@ -61,10 +63,10 @@ def index_terms(*texts: str | None) -> str:
         folded = f"{folded.replace(chr(39), '')} {folded.replace(chr(39), ' ')}"
     if not folded.isascii():
         folded = _UNSPACED.sub(lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", folded)
-    words = folded.split()
+    words = dict.fromkeys(folded.split())
     if max(map(len, words), default=0) > _LONGEST_TERM:
-        words = [word[:_LONGEST_TERM] for word in words]
-    return " ".join(dict.fromkeys(words))
+        words = dict.fromkeys(word[:_LONGEST_TERM] for word in words)
+    return " ".join(words)
 
 
 def query_terms(typed: str) -> list[str]:

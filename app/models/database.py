@@ -26,13 +26,16 @@ _PRAGMAS = (
     "synchronous = NORMAL",  # under WAL a power cut can cost the last commits, but never the file
     "journal_size_limit = 67108864",
     "wal_autocheckpoint = 8000",
+    "temp_store = MEMORY",
+    "cache_size = -8000",  # in KiB, for each connection
 )
 
 
 def engine_options(url: str) -> dict[str, Any]:
     if url.startswith("sqlite"):
         arguments = {"isolation_level": None, "timeout": _BUSY_SECONDS}
-        return {"connect_args": arguments, "max_overflow": -1, "pool_size": 8, "hide_parameters": True}
+        pool = {"max_overflow": -1, "pool_size": 8, "pool_use_lifo": True}  # the last used has the warm cache
+        return {"connect_args": arguments, "hide_parameters": True} | pool
     if find_spec("psycopg") is None:
         raise HubError("PostgreSQL needs the postgres extra: pip install '.[postgres]'")
     try:

@@ -3,19 +3,19 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.crawl.shared_feed import ENDS_EARLY, FeedCopy, Item
 from app.directory.people_mirror import ShareTimes, refresh_activity, times_of
 from app.directory.states import State
-from app.directory.trends.articles import article_row
+from app.directory.trends.articles import insert_articles
 from app.directory.trends.summary import Sharing
 from app.directory.trends.unsettled import unsettle
-from app.directory.visibility import load_hidden
 from app.models.base import chunks
+from app.models.bulk import insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.state import mark_changed
 
@@ -31,18 +31,29 @@ class FeedRead:
     departed: ShareTimes  # shared by all the reads of one server's turn
 
 
+class _Feed(NamedTuple):
+    id: int
+    xml_url: str
+    warning: str | None
+    person_id: int
+    server_id: int
+    digest: str | None
+    visible: bool
+    domain: str
+
+
 def mirror_feeds(session: Session, reads: list[FeedRead], now: datetime) -> None:
     """A read is dropped if its feed went, or its server stopped being listed, while it was fetched."""
     rows = session.execute(
         select(
             SharedFeed.id, SharedFeed.xml_url, SharedFeed.warning, SharedFeed.person_id, SharedFeed.server_id
         )
-        .add_columns(SharedFeed.digest, Person.visible, Server.domain)
+        .add_columns(SharedFeed.digest, Person.visible, Server.domain, Server.state)
         .join(Person, Person.id == SharedFeed.person_id)
         .join(Server, Server.id == SharedFeed.server_id)
-        .where(SharedFeed.id.in_([read.feed_id for read in reads]), Server.state == State.LISTED)
+        .where(SharedFeed.id.in_([read.feed_id for read in reads]))
     )
-    feeds = {row.id: row for row in rows}
+    feeds = {row.id: _Feed(*row[:-1]) for row in rows if row.state == State.LISTED}
     wanted = [read for read in reads if read.feed_id in feeds and _applies(read, feeds[read.feed_id])]
     if wanted:
         outcomes = [_outcome(read, feeds[read.feed_id].warning, now) for read in wanted]
@@ -51,10 +62,10 @@ def mirror_feeds(session: Session, reads: list[FeedRead], now: datetime) -> None
         _Mirror(session, changed, feeds).write()
 
 
-def _applies(read: FeedRead, feed: Any) -> bool:
+def _applies(read: FeedRead, feed: _Feed) -> bool:
     """A read with no items vouches for the copy that it asked about, which a restore may have replaced."""
     vouches = read.copy.items is not None or read.copy.validators.digest == feed.digest
-    return vouches and bool(feed.xml_url == read.url)
+    return vouches and feed.xml_url == read.url
 
 
 def _outcome(read: FeedRead, old_warning: str | None, now: datetime) -> dict[str, object]:
@@ -70,7 +81,7 @@ def _caught_mid_write(warning: str | None, old_warning: str | None) -> bool:
 
 
 class _Mirror:
-    def __init__(self, session: Session, reads: list[FeedRead], feeds: dict[int, Any]) -> None:
+    def __init__(self, session: Session, reads: list[FeedRead], feeds: dict[int, _Feed]) -> None:
         self._session, self._reads, self._feeds = session, reads, feeds
         self._people = {feeds[read.feed_id].person_id for read in reads}
         self._article_ids = self._stored_articles()
@@ -84,11 +95,10 @@ class _Mirror:
         connection = self._session.connection()
         for ids in chunks(removed):
             connection.execute(delete(Share).where(Share.id.in_(ids)))
-        if changed:
-            connection.execute(update(Share).where(Share.id == bindparam("share")), changed)
+        update_rows(connection, Share, _TEXT, changed)
         self._move_back(stored_times, times)
-        if added:
-            connection.execute(insert(Share), [self._share_row(*addition) for addition in added])
+        rows = [(feed.id, feed.person_id, self._article_ids[key], *item) for feed, key, item in added]
+        insert_rows(connection, Share, ("feed_id", "person_id", "article_id", *Item._fields), rows)
         for ids in chunks(self._touched):
             unsettle(self._session, select(Article.id).where(Article.id.in_(ids)))
         if added or self._touched:
@@ -109,6 +119,8 @@ class _Mirror:
         theirs = select(Share.person_id, Share.article_id, Share.shared_at).where(
             Share.person_id.in_(self._people)
         )
+        if self._session.execute(theirs.limit(1)).first() is None:
+            return times
         for ids in chunks(self._article_ids.values()):
             # The "+ 0" keeps the planner on the person's index: an article can have far more shares.
             rows = self._session.execute(theirs.where((Share.article_id + 0).in_(ids)))
@@ -129,8 +141,8 @@ class _Mirror:
 
     def _differences(
         self, times: ShareTimes
-    ) -> tuple[list[tuple[int, str, Item]], list[dict[str, Any]], list[int]]:
-        """Shares to add as (feed id, key, item), changes of text, and ids to remove."""
+    ) -> tuple[list[tuple[_Feed, str, Item]], list[tuple[Any, ...]], list[int]]:
+        """Shares to add as (feed, key, item), changes of text, and ids to remove."""
         stored: dict[int, dict[int | None, Any]] = defaultdict(dict)
         feed_ids = [read.feed_id for read in self._reads]
         for row in self._session.execute(select(Share.__table__).where(Share.feed_id.in_(feed_ids))):
@@ -138,37 +150,32 @@ class _Mirror:
 
         added, changed, removed = [], [], []
         for read in self._reads:
-            person_id, old = self._feeds[read.feed_id].person_id, stored[read.feed_id]
+            feed, old = self._feeds[read.feed_id], stored[read.feed_id]
             for key, item in (read.copy.items or {}).items():
                 share = old.pop(self._article_ids.get(key), None)
                 if share is None:
-                    added.append((read.feed_id, key, Item(times[person_id, key], *item[1:])))
+                    at = times[feed.person_id, key]
+                    added.append((feed, key, item if at == item.shared_at else item._replace(shared_at=at)))
                 elif tuple(getattr(share, name) for name in _TEXT) != item[1:]:
-                    changed.append({"share": share.id, **dict(zip(_TEXT, item[1:], strict=True))})
+                    changed.append((*item[1:], share.id))
                     self._touched.add(share.article_id)
-            if old and not _caught_mid_write(read.copy.warning, self._feeds[read.feed_id].warning):
+            if old and not _caught_mid_write(read.copy.warning, feed.warning):
                 ids = [share.id for share in old.values()]
                 removed += ids
                 read.departed.update(times_of(self._session, Share.id.in_(ids)))
                 self._touched.update(share.article_id for share in old.values())
         return added, changed, removed
 
-    def _add_articles(self, added: list[tuple[int, str, Item]]) -> None:
+    def _add_articles(self, added: list[tuple[_Feed, str, Item]]) -> None:
         """A new article has no shares but these, so it is added up here and needs no settling."""
         new: dict[str, list[Sharing]] = defaultdict(list)
-        for feed_id, key, item in added:
+        for feed, key, item in added:
             if key in self._article_ids:
                 self._touched.add(self._article_ids[key])
             else:
-                feed = self._feeds[feed_id]
                 new[key].append(Sharing(feed.person_id, feed.server_id, feed.domain, feed.visible, *item[:5]))
         if new:
-            hidden = load_hidden(self._session)
-            rows = [article_row(key, sharings, hidden) for key, sharings in new.items()]
-            inserted = self._session.connection().execute(
-                insert(Article).returning(Article.key, Article.id), rows
-            )
-            self._article_ids.update(inserted.all())
+            self._article_ids |= insert_articles(self._session, new)
 
     def _move_back(self, stored: _StoredTimes, times: ShareTimes) -> None:
         moves: list[dict[str, Any]] = [
@@ -180,12 +187,3 @@ class _Mirror:
             pair = (Share.person_id == bindparam("person"), Share.article_id == bindparam("article"))
             self._session.connection().execute(update(Share).where(*pair), moves)
             self._touched.update(move["article"] for move in moves)
-
-    def _share_row(self, feed_id: int, key: str, item: Item) -> dict[str, object]:
-        person_id = self._feeds[feed_id].person_id
-        return {
-            "feed_id": feed_id,
-            "person_id": person_id,
-            "article_id": self._article_ids[key],
-            **item._asdict(),
-        }

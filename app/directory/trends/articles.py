@@ -2,36 +2,37 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import bindparam, delete, func, select, update
+from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from app.directory.terms import index_terms
-from app.directory.trends.summary import Sharing, summarise
+from app.directory.trends.summary import Sharing, Summary, summarise
 from app.directory.trends.unsettled import any_unsettled
 from app.directory.visibility import Hidden, load_hidden
 from app.hub import Hub
+from app.models.bulk import insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, UnsettledArticle
 from app.models.state import mark_changed
 from app.protocol.urls import host_of, publisher_of
 
 _BATCH_ARTICLES, _BATCH_SHARES = 500, 5000
 
+_WORDING = (*Summary._fields[:4], "visible")
+_DERIVED = ("publisher", "terms")
+_COUNTS = Summary._fields[4:]
 
-def article_row(key: str, sharings: Sequence[Sharing], hidden: Hidden) -> dict[str, Any]:
-    summary = summarise(sharings)
-    publisher = publisher_of(summary.url)
-    visible = summary.people_count > 0 and not hidden.covers_article(key, host_of(summary.url))
-    row = summary._asdict()
-    row.update(
-        key=key,
-        publisher=publisher,
-        visible=visible,
-        reach=summary.reach if visible else 0.0,
-        terms=index_terms(summary.title, publisher, summary.excerpt) if visible else "",
-    )
-    return row
+
+def insert_articles(session: Session, sharings: dict[str, list[Sharing]]) -> dict[str, int]:
+    """Add articles that have no shares but these, and so need no settling. Returns their ids by key."""
+    hidden, rows = load_hidden(session), []
+    for key, shares in sharings.items():
+        wording, counts = _sum_up(key, shares, hidden)
+        rows.append((key, *wording, *_derived(*wording), *counts))
+    names = ("key", *_WORDING, *_DERIVED, *_COUNTS)
+    return dict(insert_rows(session.connection(), Article, names, rows, returning="key, id"))
 
 
 def load_sharings(session: Session, article_ids: Sequence[int]) -> dict[int, list[Sharing]]:
@@ -44,8 +45,8 @@ def load_sharings(session: Session, article_ids: Sequence[int]) -> dict[int, lis
         .where(Share.article_id.in_(article_ids))
     )
     sharings = defaultdict(list)
-    for _, article_id, *fields in sorted(rows, key=lambda row: row[0]):
-        sharings[article_id].append(Sharing._make(fields))
+    for row in sorted(rows.all(), key=itemgetter(0)):
+        sharings[row[1]].append(Sharing._make(row[2:]))
     return sharings
 
 
@@ -75,11 +76,31 @@ def _next_batch(session: Session) -> list[int]:
 
 def _settle(session: Session, ids: list[int]) -> None:
     connection, hidden = session.connection(), load_hidden(session)
-    keys = dict(connection.execute(select(Article.id, Article.key).where(Article.id.in_(ids))).all())
-    sharings = load_sharings(session, ids)
-    rows = [article_row(keys[id], shares, hidden) | {"article": id} for id, shares in sharings.items()]
-    if rows:
-        connection.execute(update(Article).where(Article.id == bindparam("article")), rows)
-    connection.execute(delete(Article).where(Article.id.in_(keys.keys() - sharings.keys())))
+    columns = (getattr(Article, name) for name in _WORDING)
+    stored = connection.execute(select(Article.id, Article.key, *columns).where(Article.id.in_(ids))).all()
+    sharings, counted, reworded = load_sharings(session, ids), [], []
+    for article_id, key, *old_wording in stored:
+        if article_id in sharings:
+            wording, counts = _sum_up(key, sharings[article_id], hidden)
+            counted.append((*counts, article_id))
+            if list(wording) != old_wording:  # seldom, which spares the full-text index
+                reworded.append((*wording, *_derived(*wording), article_id))
+    update_rows(connection, Article, _COUNTS, counted)
+    update_rows(connection, Article, (*_WORDING, *_DERIVED), reworded)
+    connection.execute(delete(Article).where(Article.id.in_(set(ids) - sharings.keys())))
     connection.execute(delete(UnsettledArticle).where(UnsettledArticle.article_id.in_(ids)))
     mark_changed(session)
+
+
+def _sum_up(key: str, sharings: Sequence[Sharing], hidden: Hidden) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """The values of the _WORDING columns, and of the _COUNTS."""
+    summary = summarise(sharings)
+    visible = summary.people_count > 0 and not hidden.covers_article(key, host_of(summary.url))
+    return (*summary[:4], visible), (summary if visible else summary._replace(reach=0.0))[4:]
+
+
+def _derived(
+    url: str, title: str, excerpt: str | None, image_url: str | None, visible: bool
+) -> tuple[str, str]:
+    publisher = publisher_of(url)
+    return publisher, index_terms(title, publisher, excerpt) if visible else ""

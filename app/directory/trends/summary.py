@@ -3,12 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from app.directory.trends.score import score
 
 CHART_DAYS = 30
 _LATEST_SHARERS = 20
+_NEWEST_LAST = attrgetter("shared_at", "person_id")
 
 
 class Sharing(NamedTuple):
@@ -46,27 +48,27 @@ def summarise(sharings: Sequence[Sharing]) -> Summary:
     if not visible:
         return Summary(*first[5:], 0, 0, 0.0, first.shared_at, [], {})
 
-    people = sorted({each.person_id: each for each in visible}.values(), key=_newest_last, reverse=True)
+    people = sorted({each.person_id: each for each in visible}.values(), key=_NEWEST_LAST, reverse=True)
     last = people[0].shared_at
-    days = Counter(each.shared_at.date() for each in people)
+    charted_after = last.date() - timedelta(CHART_DAYS)
+    days = Counter([each.shared_at.date() for each in people])
     return Summary(
-        url=_agreed(visible, "url"),
-        title=_agreed(visible, "title"),
-        excerpt=_agreed(visible, "excerpt"),
-        image_url=_agreed(visible, "image_url"),
+        *_wording(visible),
         people_count=len(people),
         server_count=len({each.server_id for each in people}),
         reach=score((each.domain, 1.0) for each in people),
         last_shared_at=last,
         latest_sharers=[each.person_id for each in people[:_LATEST_SHARERS]],
-        daily_shares={
-            day.isoformat(): n for day, n in days.items() if last.date() - day < timedelta(CHART_DAYS)
-        },
+        daily_shares={day.isoformat(): n for day, n in days.items() if day > charted_after},
     )
 
 
-def _newest_last(sharing: Sharing) -> tuple[datetime, int]:
-    return sharing.shared_at, sharing.person_id
+def _wording(sharings: list[Sharing]) -> tuple[str, str, str | None, str | None]:
+    first = sharings[0][5:]
+    if all(sharing[5:] == first for sharing in sharings):
+        return first
+    url, title, excerpt, image_url = (_agreed(sharings, field) for field in Sharing._fields[5:])
+    return url, title, excerpt, image_url
 
 
 def _agreed(sharings: list[Sharing], field: str) -> Any:

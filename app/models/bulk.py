@@ -1,0 +1,60 @@
+"""Writing many rows at once, from tuples.
+
+SQLAlchemy builds and checks a dict for every row, which costs a first crawl more than the database does.
+These convert values with the columns' own types, a column at a time, and hand them straight to the driver.
+"""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+from sqlalchemy import Connection
+
+from app.models.base import Base, chunks
+
+_ROWS_A_STATEMENT = 500
+
+
+def insert_rows(
+    connection: Connection,
+    model: type[Base],
+    names: Sequence[str],
+    rows: Sequence[tuple[Any, ...]],
+    returning: str | None = None,
+) -> list[Any]:
+    """Many rows a statement, since FTS5 flushes its index after each. Defaults are not filled in."""
+    one = f"({', '.join([_placeholder(connection)] * len(names))})"
+    returned: list[Any] = []
+    for some in chunks(_converted(connection, model, names, rows), _ROWS_A_STATEMENT):
+        sql = f"INSERT INTO {model.__tablename__} ({', '.join(names)}) VALUES {', '.join([one] * len(some))}"
+        values = tuple(chain.from_iterable(some))
+        result = connection.exec_driver_sql(f"{sql} RETURNING {returning}" if returning else sql, values)
+        returned += result.all() if returning else ()
+    return returned
+
+
+def update_rows(
+    connection: Connection, model: type[Base], names: Sequence[str], rows: Sequence[tuple[Any, ...]]
+) -> None:
+    """Each row holds the named columns' values, and then its id."""
+    mark = _placeholder(connection)
+    changes = ", ".join(f"{name} = {mark}" for name in names)
+    sql = f"UPDATE {model.__tablename__} SET {changes} WHERE id = {mark}"
+    if rows:
+        connection.exec_driver_sql(sql, _converted(connection, model, (*names, "id"), rows))
+
+
+def _placeholder(connection: Connection) -> str:
+    return "?" if connection.dialect.paramstyle == "qmark" else "%s"
+
+
+def _converted(
+    connection: Connection, model: type[Base], names: Sequence[str], rows: Sequence[tuple[Any, ...]]
+) -> list[tuple[Any, ...]]:
+    if not rows:
+        return []
+    dialect, columns = connection.dialect, []
+    for name, values in zip(names, zip(*rows, strict=True), strict=True):
+        convert = model.__table__.c[name].type.dialect_impl(dialect).bind_processor(dialect)
+        columns.append(map(convert, values) if convert else values)
+    return list(zip(*columns, strict=True))

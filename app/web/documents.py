@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from flask import Blueprint, Response, abort, request
 from sqlalchemy.orm import Session
 
-from app import __version__
 from app.directory.browse.documents import (
     PublicDocument,
     article_document,
@@ -19,7 +18,7 @@ from app.directory.browse.documents import (
 from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
 from app.protocol.names import dns_name
 from app.web.context import hub
-from app.web.headers import same_for_everyone
+from app.web.headers import already_held, same_for_everyone
 
 blueprint = Blueprint("documents", __name__)
 
@@ -64,12 +63,8 @@ def _send(find: Callable[[Session], PublicDocument | None], missing: str | None 
     with ExitStack() as stack:
         document = find(stack.enter_context(hub().db.read())) or abort(404, missing)
         response = same_for_everyone(Response(_encoded(document), mimetype="application/json"))
-        if document.changed_at:
-            tag = f"{document.changed_at.timestamp():.3f}-{__version__}"
-            response.set_etag(tag, weak=True)
-            if request.if_none_match.contains_weak(tag):
-                response.status_code = 304
-                return response
+        if document.changed_at and already_held(response, document.changed_at):
+            return response
         response.call_on_close(stack.pop_all().close)
         return response
 

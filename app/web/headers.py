@@ -1,9 +1,11 @@
 """The headers that every response carries: security, CORS and who may cache it."""
 
 import re
+from datetime import datetime
 
 from flask import Response, g, request, session
 
+from app import __version__
 from app.web.sessions import COOKIE
 
 DOCUMENT_SECONDS = 300
@@ -31,6 +33,15 @@ def same_for_everyone(response: Response, seconds: int = DOCUMENT_SECONDS) -> Re
     g.same_for_everyone = True
     response.headers["Cache-Control"] = f"public, max-age={seconds}"
     return response
+
+
+def already_held(response: Response, changed_at: datetime) -> bool:
+    """Tag a response by when its content last changed, and make it a 304 if the caller has that copy."""
+    tag = f"{changed_at.timestamp():.3f}-{__version__}"
+    response.set_etag(tag, weak=True)
+    if request.if_none_match.contains_weak(tag):
+        response.status_code = 304
+    return response.status_code == 304
 
 
 def public_page(response: Response, seconds: int = 0) -> Response:

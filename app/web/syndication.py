@@ -5,6 +5,7 @@ from email.utils import format_datetime
 from flask import Blueprint, Response, render_template, url_for
 
 from app.directory.browse.articles import trends_of
+from app.directory.browse.documents import people_document
 from app.directory.browse.people import visible_feeds
 from app.directory.shapes import present, to_json
 from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
@@ -13,7 +14,7 @@ from app.parsing.opml import Outline, write_opml
 from app.protocol.times import timestamp
 from app.web.context import absolute, hub, reads
 from app.web.directory import listed_server, visible_person
-from app.web.headers import same_for_everyone
+from app.web.headers import already_held, same_for_everyone
 from app.web.parameters import choice
 
 blueprint = Blueprint("syndication", __name__)
@@ -56,7 +57,11 @@ def trending_json_feed() -> Response:
 
 @blueprint.get("/people.opml")
 def network_opml() -> Response:
-    return _opml(f"Everyone on {hub().settings.site_name}", None)
+    """As large as /people.json, and so likewise built only when that has changed."""
+    response, changed_at = same_for_everyone(opml_response(b"")), people_document(reads()).changed_at
+    if not (changed_at and already_held(response, changed_at)):
+        response.data = _opml(f"Everyone on {hub().settings.site_name}", None).data
+    return response
 
 
 @blueprint.get("/servers/<name>.opml")

@@ -2,6 +2,7 @@ import gzip
 import json
 import time
 
+import pytest
 from sqlalchemy import event
 
 from app.hub import Hub
@@ -23,13 +24,14 @@ def test_a_repeated_page_is_not_built_again(site):
     assert all("hub_state" in query for query in queries)
 
 
-def test_people_json_is_not_rebuilt_for_a_query_or_for_a_change_elsewhere(site):
+@pytest.mark.parametrize("path", ["/people.json", "/people.opml"])
+def test_everyone_is_not_listed_again_for_a_query_or_for_a_change_elsewhere(site, path):
     small_network(site)
-    first = site.client.get("/people.json")
+    first = site.client.get(path)
     site.nudge(site.reader("reader.new.test"))
     queries = count_queries(site)
-    assert site.client.get("/people.json?bust=1").data == first.data
-    assert not any("listings" in query for query in queries)
+    assert site.client.get(f"{path}?bust=1").data == first.data
+    assert not any("listings" in query or "shared_feeds" in query for query in queries)
 
 
 def test_compression_tags_and_head(site):

@@ -7,7 +7,7 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session, selectinload
 
 from app.directory.browse.paging import Page, window
-from app.directory.browse.servers import network_totals
+from app.directory.browse.servers import LISTED, network_totals
 from app.directory.visibility import is_visible
 from app.models.directory import Article, Person, Server, SharedFeed
 
@@ -80,7 +80,7 @@ def visible_feeds(session: Session, of: Server | Person | None) -> Iterable[tupl
         select(Server.name, SharedFeed.title, SharedFeed.xml_url, SharedFeed.html_url)
         .join_from(Server, Person)
         .join(SharedFeed, SharedFeed.person_id == Person.id)
-        .where(is_visible(Person))
+        .where(LISTED, is_visible(Person))
         .order_by(Server.name, Person.handle, SharedFeed.position)
     )
     return session.execute(feeds.where(type(of).id == of.id) if of else feeds)

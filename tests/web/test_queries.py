@@ -1,0 +1,135 @@
+"""Every query behind a page uses an index, and their number does not grow with the data."""
+
+import re
+from contextlib import contextmanager
+
+import pytest
+from sqlalchemy import event
+
+from app.demo.reader_server import Shared
+from app.demo.web_feeds import publish_web_feeds
+from app.models.base import Base
+from app.reading.follows import follow
+from tests.web.scenery import TIDES, public_paths, small_network
+
+MOST_QUERIES = 30
+# Their size is fixed, or bounded by what moderators type.
+SMALL_TABLES = {"hub_state", "documents", "reason_presets", "restrictions"}
+# Walking all of one of these, even by an index, would grow with the network's activity.
+LARGE_TABLES = {
+    "people",
+    "shared_feeds",
+    "shares",
+    "articles",
+    "web_feeds",
+    "web_items",
+    "follows",
+    "credentials",
+}
+
+
+@contextmanager
+def recording(site):
+    queries = []
+
+    def record(connection, cursor, statement, parameters, context, many):
+        if statement.lstrip().startswith(("SELECT", "WITH")) and not statement.startswith(
+            "SELECT hub_state.generation"
+        ):
+            queries.append((statement, parameters))
+
+    event.listen(site.hub.db.engine, "before_cursor_execute", record)
+    yield queries
+    event.remove(site.hub.db.engine, "before_cursor_execute", record)
+
+
+@pytest.fixture
+def tour(site, web):
+    """A signed-in moderator, whom the cache never serves a page, and every page that they can see."""
+    network, moderator = small_network(site), site.signed_in(moderator=True)
+    site.nudge(site.reader("reader.new.test"))
+    site.client.post(f"/report/server/{network.one.name}", data={"category": "spam"})
+    for address in (*publish_web_feeds(web, site.now), network.one.feed_url("alice")):
+        follow(site.hub, 1, address)
+    moderator.get("/reading")
+    paths = [*public_paths(network), "/search?q=alice", "/servers?order=name", "/servers?order=newest"]
+    paths += [f"/people?order={order}&server={network.one.name}" for order in ("active", "name", "newest")]
+    paths += [
+        "/people?order=newest",
+        "/reading",
+        "/reading?cursor=9999999999999-1-1",
+        "/reading/feeds",
+        "/reading/progress",
+    ]
+    paths += [
+        "/account",
+        "/admin",
+        "/admin?view=listed",
+        "/admin?view=flagged",
+        f"/admin/servers/{network.one.name}",
+    ]
+    paths += [
+        f"/admin/{name}"
+        for name in (
+            "reports",
+            "hidden",
+            "log?target=one.test",
+            "log?actor=mod",
+            "health",
+            "rules",
+            "accounts",
+        )
+    ]
+
+    def queries_by_path():
+        found = {}
+        for path in paths:
+            with recording(site) as found[path]:
+                assert moderator.get(path).status_code == 200, path
+        return found
+
+    return network, queries_by_path
+
+
+@pytest.mark.sqlite_only
+def test_no_query_scans_a_table(site, tour):
+    faults = set()
+    with site.hub.db.engine.connect() as connection:
+        for path, queries in tour[1]().items():
+            for statement, parameters in queries:
+                steps = [
+                    row[3]
+                    for row in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters)
+                ]
+                for step in steps:
+                    verb, table = re.sub(r"_\d+\b", "", f"{step} -").split()[:2]
+                    if table not in Base.metadata.tables or table in SMALL_TABLES:
+                        continue
+                    scans = verb == "SCAN" and ("INDEX" not in step or table in LARGE_TABLES)
+                    # Starting from "everything visible" is a scan too, unless it is in order and stops early.
+                    sorts_all = step.endswith("(visible=?)") and (
+                        "LIMIT" not in statement or "TEMP B-TREE" in str(steps)
+                    )
+                    if scans or sorts_all or "AUTOMATIC" in step:
+                        faults.add(f"{path}: {step}")
+    assert faults == set()
+
+
+def test_the_number_of_queries_does_not_grow(site, tour):
+    network, queries_by_path = tour
+    before = {path: len(queries) for path, queries in queries_by_path().items()}
+    shares = [Shared(f"https://news.test/{number}", site.ago(hours=3), "Tides") for number in range(6)]
+    others = [
+        site.reader(f"reader.more{number}.test").share("alice", Shared(TIDES), *shares) for number in range(4)
+    ]
+    for handle in ("alice", "eve", "fay"):
+        network.one.share(handle, *shares, basename="tag-more")
+    site.admit(*others)
+    site.crawl(force=True)
+    for server in others:
+        follow(site.hub, 1, server.feed_url("alice"))
+        site.nudge(site.reader(f"new.{server.name}"))
+    queries_by_path()  # the timeline notes the visit once
+    site.crawl()
+    after = {path: len(queries) for path, queries in queries_by_path().items()}
+    assert {path: count for path, count in after.items() if count > min(before[path], MOST_QUERIES)} == {}

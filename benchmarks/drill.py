@@ -1,6 +1,6 @@
 """The fault drill: real hub processes on SQLite, a made-up network on loopback, and things going wrong.
 
-python -m benchmarks.drill               # every section, in about ten minutes
+python -m benchmarks.drill               # every section, in 10 to 20 minutes
 python -m benchmarks.drill kill disk     # some of them
 """
 

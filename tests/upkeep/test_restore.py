@@ -130,14 +130,14 @@ SPOILERS = (
     (cut_short, "is damaged"),
     (overwrite_a_table, "is damaged"),
     (lambda path: edit(path, "DROP TABLE visits"), "is damaged .it has no visits"),
-    (lambda path: edit(path, "INSERT INTO visits VALUES (99, 0, 0)"), "is damaged .a row of visits"),
+    (lambda path: edit(path, "DELETE FROM users"), "is damaged .a row of credentials"),
     (lambda path: edit(path, "DELETE FROM alembic_version"), "is damaged"),
     (lambda path: edit(path, "UPDATE alembic_version SET version_num = '9999'"), "newer version of the hub"),
 )
 
 
 def test_what_is_not_a_sound_backup_is_refused_and_changes_nothing(site, file):
-    site.account()
+    site.bearer()
     before = rows(site.hub.db)
     for spoil, complaint in SPOILERS:
         back_up(site.hub.db, file)

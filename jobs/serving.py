@@ -1,6 +1,8 @@
 """The hub as gunicorn runs it, whether through `rssnetwork serve` or `gunicorn wsgi:app`."""
 
+import ctypes
 import logging
+import platform
 import sys
 
 from flask import Flask
@@ -18,6 +20,7 @@ from app.web.context import hub_of
 from jobs.scheduler import start_in_worker
 
 _FAILED_TO_LOAD = 4  # gunicorn stops on this status; on most others it starts the worker again, for ever
+_M_ARENA_MAX = -8  # from malloc.h
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +39,7 @@ def start_from_environment() -> Flask:
 
 def start_site(settings: Settings) -> Flask:
     set_up_logging()
+    _share_heaps()
     keep_or_spend_reserve(settings)
     app = create_app(settings)
     hub = hub_of(app)
@@ -52,3 +56,9 @@ def start_site(settings: Settings) -> Flask:
     hub.close()  # no connection may cross a fork
     start_in_worker(app)
     return app
+
+
+def _share_heaps() -> None:
+    """glibc gives threads up to eight heaps a core, and each grows in turn to the crawl's peak."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)

@@ -1,11 +1,39 @@
 """Settings of the Python interpreter that suit a process which crawls."""
 
+import ctypes
 import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+_M_ARENA_MAX = -8  # from glibc's malloc.h
+
+
+@contextmanager
+def giving_way() -> Iterator[None]:
+    """Around long work in a process that also serves pages.
+
+    A request lets go of the interpreter at every read, write and database row, and by default waits 5 ms
+    each time to get it back from a busy thread.
+    """
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(0.00005)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
+
+
+def collect_less_often() -> None:
+    """Imports and batches make objects by the ten thousand, which the collector would keep walking."""
+    gc.set_threshold(50_000, 10, 10)
 
 
 def tune_interpreter() -> None:
-    """Call once start-up is done."""
-    # A batch makes tens of thousands of short-lived objects and no cycles. By default the collector
-    # would walk them, and now and then every module too, many times a second.
-    gc.freeze()
-    gc.set_threshold(30_000, 10, 10)
+    """Call once start-up is done, and before threads are started."""
+    collect_less_often()
+    gc.freeze()  # what start-up made is never garbage
+    # glibc gives threads up to eight heaps a core, and each grows in turn to the crawl's peak.
+    if sys.platform == "linux":
+        with suppress(AttributeError):  # another C library
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)

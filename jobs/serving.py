@@ -1,8 +1,6 @@
 """The hub as gunicorn runs it, whether through `rssnetwork serve` or `gunicorn wsgi:app`."""
 
-import ctypes
 import logging
-import platform
 import sys
 
 from flask import Flask
@@ -12,6 +10,7 @@ from app.accounts.users import NO_MODERATOR, has_moderator
 from app.directory.publish import publish_if_due
 from app.errors import HubError
 from app.factory import create_app
+from app.interpreter import tune_interpreter
 from app.logs import set_up_logging
 from app.models.database import describe_failure
 from app.settings import PREFIX, Settings, load_settings
@@ -20,7 +19,6 @@ from app.web.context import hub_of
 from jobs.scheduler import start_in_worker
 
 _FAILED_TO_LOAD = 4  # gunicorn stops on this status; on most others it starts the worker again, for ever
-_M_ARENA_MAX = -8  # from malloc.h
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +37,6 @@ def start_from_environment() -> Flask:
 
 def start_site(settings: Settings) -> Flask:
     set_up_logging()
-    _share_heaps()
     keep_or_spend_reserve(settings)
     app = create_app(settings)
     hub = hub_of(app)
@@ -54,11 +51,6 @@ def start_site(settings: Settings) -> Flask:
     except OperationalError as error:
         log.error("%s", describe_failure(error))  # with a full disk, pages can still be served
     hub.close()  # no connection may cross a fork
+    tune_interpreter()
     start_in_worker(app)
     return app
-
-
-def _share_heaps() -> None:
-    """glibc gives threads up to eight heaps a core, and each grows in turn to the crawl's peak."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)

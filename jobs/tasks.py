@@ -8,9 +8,11 @@ from typing import NamedTuple
 from flask import Flask
 
 from app.directory.crawl.run import crawl_servers
+from app.directory.crawl.schedule import count_due
 from app.directory.notices import send_notices
 from app.directory.publish import publish_if_due
 from app.hub import Hub
+from app.interpreter import giving_way
 from app.models.state import hub_state
 from app.reading.rounds import refresh_feeds
 from app.upkeep.daily import tidy_if_due
@@ -41,8 +43,9 @@ def jobs_for(app: Flask, stop: threading.Event) -> list[Job]:
 
 
 def _crawl(hub: Hub, stop: threading.Event) -> None:
-    if (tally := crawl_servers(hub, stop)).servers:
-        log.info("%s", tally)
+    if count_due(hub):
+        with giving_way():
+            log.info("%s", crawl_servers(hub, stop))
 
 
 def _feeds(hub: Hub, stop: threading.Event) -> None:

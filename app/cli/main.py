@@ -8,6 +8,7 @@ import click
 
 from app import __version__
 from app.errors import HubError
+from app.interpreter import collect_less_often
 from app.logs import set_up_logging
 
 COMMANDS = (
@@ -46,6 +47,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    collect_less_often()
     set_up_logging(logging.WARNING)
     try:
         sys.exit(cli(prog_name="rssnetwork", standalone_mode=False))

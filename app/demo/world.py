@@ -76,7 +76,13 @@ def _publish(web: LoopbackWeb, entry: dict[str, Any], stories: dict[str, Any], n
         by_topic: dict[str, list[Shared]] = {}
         for story in stories["en"] + local:
             url, title, excerpt, topic = story
-            liking = 1 if story in local else 0.65 if topic in entry["topics"] else 0.12 * ("offers" not in (topic, *entry["topics"]))
+            liking = (
+                1
+                if story in local
+                else 0.65
+                if topic in entry["topics"]
+                else 0.12 * ("offers" not in (topic, *entry["topics"]))
+            )
             if chance.random() < liking:
                 # A story breaks at a time of its own, and is passed around after that.
                 age = timedelta(hours=random.Random(url).choice((10, 20, 40, 90, 150, 400))) * chance.uniform(

@@ -6,20 +6,31 @@ from app.directory.aging import age_servers
 from app.directory.trends.articles import settle_articles
 from app.directory.trends.ranking import store_rankings
 from app.hub import Hub
-from app.models.state import hub_state
+from app.models.state import HubState, hub_state
 
 PUBLISH_EVERY = timedelta(minutes=4)  # with a tick each minute, nothing lags by more than five
 
 
-def publish(hub: Hub) -> None:
+def publish(hub: Hub, *, keep_a_recent_ranking: bool = False) -> None:
+    """A recent ranking can be kept only if nothing has changed since, as after a crawl of 304s."""
     with hub.db.write() as session:
         age_servers(session, hub.now())
     settle_articles(hub)
-    store_rankings(hub)
+    state = _state(hub)
+    unchanged = state.generation == state.ranked_generation + 1  # storing a ranking is itself one change
+    if not (keep_a_recent_ranking and unchanged and _is_recent(hub, state)):
+        store_rankings(hub)
 
 
 def publish_if_due(hub: Hub) -> None:
-    with hub.db.read() as session:
-        last = hub_state(session).published_at
-    if last is None or not timedelta() <= hub.now() - last < PUBLISH_EVERY:
+    if not _is_recent(hub, _state(hub)):
         publish(hub)
+
+
+def _state(hub: Hub) -> HubState:
+    with hub.db.read() as session:
+        return hub_state(session)
+
+
+def _is_recent(hub: Hub, state: HubState) -> bool:
+    return state.published_at is not None and timedelta() <= hub.now() - state.published_at < PUBLISH_EVERY

@@ -1,6 +1,7 @@
 """articleKey, version 1: the identity of an article across servers (protocol section 5)."""
 
 import re
+from functools import lru_cache
 from hashlib import sha256
 from urllib.parse import parse_qsl, quote_plus, unquote
 
@@ -42,6 +43,7 @@ def untracked(href: str) -> str:
     return f"{address}{'?' if kept else ''}{kept}{mark}{fragment}"
 
 
+@lru_cache(maxsize=256)  # each address is asked about twice, and campaigns repeat their queries
 def _without_tracking(query: str) -> str:
     return query and "&".join([pair for pair in query.split("&") if pair and not _is_tracking(pair)])
 

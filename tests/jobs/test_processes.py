@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import func, select
 
 from app.demo.reader_server import Shared
-from app.directory.crawl.run import SERVERS_AT_ONCE
+from app.directory.crawl.appetite import MOST_AT_ONCE
 from app.directory.crawl.schedule import count_due
 from app.models.directory import CrawlRun, Server, Share
 from app.models.state import hub_state
@@ -42,9 +42,9 @@ class Network:
 
 @pytest.mark.parametrize("kill", [False, True], ids=["both live", "one is killed"])
 def test_two_processes_split_a_crawl(site, launch, kill):
-    network = Network(site, SERVERS_AT_ONCE + 2)
+    network = Network(site, MOST_AT_ONCE + 2)
     first = launch(site, *HUB, "crawl")
-    eventually(lambda: len(network.reads()) == SERVERS_AT_ONCE)
+    eventually(lambda: len(network.reads()) == MOST_AT_ONCE)
     firsts = set(network.reads())
     second = launch(site, *HUB, "crawl")
     eventually(lambda: len(network.reads()) == len(network.feeds))

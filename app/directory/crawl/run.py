@@ -4,11 +4,13 @@ import logging
 import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
 from sqlalchemy.exc import OperationalError
 
+from app.directory.crawl.appetite import MOST_AT_ONCE, Appetite
 from app.directory.crawl.schedule import (
     claim_turns,
     count_due,
@@ -27,9 +29,9 @@ from app.hub import Hub
 from app.models.directory import CrawlRun
 from app.words import counted
 
-SERVERS_AT_ONCE = 32
 _BATCH_ITEMS, _BATCH_FEEDS, _BATCH_SECONDS = 3000, 200, 0.5
-_CLAIM_SECONDS = 1.0
+_CLAIMED_TOGETHER, _CLAIM_SECONDS = 10, 1.0
+_LONG_TURN_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +73,10 @@ class _Crawl:
     def __init__(self, hub: Hub, stop: threading.Event, on_progress: Callable[[Tally], None] | None) -> None:
         self._hub, self._stop, self._on_progress = hub, stop, on_progress
         self._tally = Tally()
-        self._turns: set[Turn] = set()
+        self._appetite = Appetite()
+        self._turns: set[Turn] = set()  # every one whose lease is held
+        self._claimed: deque[Turn] = deque()  # not yet begun
+        self._fetching: dict[Turn, float] = {}  # and since when
         self._inbox: queue.Queue[Message] = queue.Queue(maxsize=16)  # bounds the bodies held in memory
         self._reads: list[tuple[Turn, FeedRead]] = []
         self._over: list[Turn] = []
@@ -88,21 +93,31 @@ class _Crawl:
         finally:
             self._abandon_turns()
         if self._unpublished and not self._stop.is_set():
-            publish(self._hub)
+            publish(self._hub, keep_a_recent_ranking=True)
         self._tally.seconds = time.monotonic() - self._started
         return self._tally
 
     def _find_work(self) -> bool:
-        room = SERVERS_AT_ONCE - len(self._turns)
-        if not room or time.monotonic() < self._claim_at:
-            return True
-        self._claim_at = time.monotonic() + _CLAIM_SECONDS
-        for turn in claim_turns(self._hub, room):
-            self._turns.add(turn)
+        if not self._claimed and len(self._turns) < MOST_AT_ONCE and time.monotonic() >= self._claim_at:
+            most = min(max(self._appetite.wanted(), _CLAIMED_TOGETHER), MOST_AT_ONCE - len(self._turns))
+            self._claimed.extend(claim_turns(self._hub, most))
+            self._turns.update(self._claimed)
+            if len(self._claimed) < most:
+                self._claim_at = time.monotonic() + _CLAIM_SECONDS
+            if not self._turns:
+                return count_due(self._hub) > 0
+        while self._claimed and self._has_room():
+            turn = self._claimed.popleft()
+            self._fetching[turn] = time.monotonic()
             threading.Thread(
                 target=take_turn, args=(self._hub, turn, self._deliver), name="crawl", daemon=True
             ).start()
-        return bool(self._turns or count_due(self._hub))
+        return True
+
+    def _has_room(self) -> bool:
+        """Long turns do not count, so that however busy the hub is, slow servers keep nobody waiting."""
+        recent = time.monotonic() - _LONG_TURN_SECONDS
+        return sum(began > recent for began in self._fetching.values()) < self._appetite.wanted()
 
     def _deliver(self, message: Message) -> None:
         while message.turn in self._turns:
@@ -114,7 +129,7 @@ class _Crawl:
 
     def _work(self) -> None:
         try:
-            self._receive(self._inbox.get(timeout=0.02 if self._over else 0.2))
+            self._receive(self._inbox.get(timeout=0.02 if self._over else 0.1))
             idle = False
         except queue.Empty:
             idle = True
@@ -132,6 +147,7 @@ class _Crawl:
         elif isinstance(message, FeedFetched):
             self._parse_feed(message)
         else:
+            del self._fetching[message.turn]
             self._over.append(message.turn)
 
     def _store_documents(self, turn: Turn, found: Publication) -> None:
@@ -204,7 +220,7 @@ class _Crawl:
 
     def _publish(self) -> None:
         began = time.monotonic()
-        publish(self._hub)
+        publish(self._hub, keep_a_recent_ranking=True)
         self._unpublished = False
         rest = min(20 * (time.monotonic() - began), PUBLISH_EVERY.total_seconds() / 4)
         self._publish_at = time.monotonic() + max(2, rest)

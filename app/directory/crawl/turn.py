@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ from app.fetch.reply import Reply, Validators
 from app.hub import Hub
 
 log = logging.getLogger(__name__)
+
+_QUICK_SECONDS = 0.05
 
 CRASHED = "the hub itself failed while reading it"
 
@@ -57,7 +60,7 @@ Message = DocumentsFetched | FeedFetched | TurnOver
 
 
 def take_turn(hub: Hub, turn: Turn, deliver: Callable[[Message], None]) -> None:
-    """Fetch the documents, wait for the writer to name the feeds, then fetch those two at a time."""
+    """Fetch the documents, wait for the writer to name the feeds, then fetch those."""
     shares_host = (turn.known.record.shares_url or "").removeprefix("https://")
     try:
         with hub.fetcher.keep_alive(shares_host):
@@ -66,9 +69,9 @@ def take_turn(hub: Hub, turn: Turn, deliver: Callable[[Message], None]) -> None:
             second = threading.Thread(
                 target=_fetch_feeds, args=(hub, turn, deliver), name="crawl", daemon=True
             )
-            second.start()
-            _fetch_feeds(hub, turn, deliver)
-            second.join()
+            _fetch_feeds(hub, turn, deliver, second)
+            if second.ident:
+                second.join()
     finally:
         deliver(TurnOver(turn))
 
@@ -83,12 +86,16 @@ def _fetch_documents(hub: Hub, turn: Turn) -> Publication:
         return Publication(turn.server, hub.now(), problems=[f"The server was not read: {CRASHED}."])
 
 
-def _fetch_feeds(hub: Hub, turn: Turn, deliver: Callable[[Message], None]) -> None:
+def _fetch_feeds(
+    hub: Hub, turn: Turn, deliver: Callable[[Message], None], second: threading.Thread | None = None
+) -> None:
+    """A quick host is spared a second connection, whose handshake would cost more than it saved."""
     while not (turn.cancelled or turn.retry_at or hub.now() >= turn.ends_at):
         try:
             feed = turn.feeds.popleft()
         except IndexError:
             return
+        asked = time.monotonic()
         try:
             reply = fetch_shared_feed(hub.fetcher, feed.url, feed.known, for_crawl=True)
         except Exception:
@@ -96,4 +103,6 @@ def _fetch_feeds(hub: Hub, turn: Turn, deliver: Callable[[Message], None]) -> No
             reply = FetchError(CRASHED)
         if isinstance(reply, Reply) and (retry_at := reply.retry_at(hub.now())):
             turn.retry_at = retry_at
+        elif second and not second.ident and time.monotonic() - asked > _QUICK_SECONDS:
+            second.start()
         deliver(FeedFetched(turn, feed, reply))

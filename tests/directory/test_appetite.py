@@ -1,0 +1,37 @@
+import threading
+
+from app.directory.crawl.appetite import FEWEST_AT_ONCE, MOST_AT_ONCE, adjusted
+
+
+def settled(wanted, busy):
+    for _ in range(50):
+        wanted = adjusted(wanted, busy)
+    return wanted
+
+
+def test_it_grows_while_idle_and_shrinks_while_busy():
+    assert [settled(16, busy) for busy in (0.1, 0.7, 1.0)] == [MOST_AT_ONCE, 16, FEWEST_AT_ONCE]
+
+
+def test_slow_servers_are_read_together(site, web):
+    servers = [site.reader(f"reader.n{number}.test").share("ada") for number in range(3 * FEWEST_AT_ONCE)]
+    together = threading.Barrier(len(servers), timeout=9)
+    for server in servers:
+        web.resources[server.feed_url("ada")].before = together.wait
+    assert site.admit(*servers).feeds_failed == 0
+
+
+def test_only_a_slow_server_gets_a_second_connection(site, web, monkeypatch):
+    server = site.reader()
+    for number in range(6):
+        server.share(f"p{number}")
+
+    def connections(quick_seconds):
+        monkeypatch.setattr("app.directory.crawl.turn._QUICK_SECONDS", quick_seconds)
+        web.requests.clear()
+        site.crawl(force=True)
+        return len({request.client_port for request in web.requests if request.url.endswith(".xml")})
+
+    site.admit(server)
+    web.latency = 0.05
+    assert (connections(quick_seconds=60), connections(quick_seconds=0.01)) == (1, 2)

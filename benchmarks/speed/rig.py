@@ -1,0 +1,150 @@
+"""A hub in processes of its own, and the ways in which it is timed."""
+
+import json
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import NamedTuple
+
+from app.audit import Actor, Source
+from app.directory.moderation.decisions import Ruling, decide, moderating
+from app.directory.registration.nudge import nudge
+from app.hub import Hub
+from app.settings import PREFIX, load_settings
+from benchmarks.speed.network import Network
+
+OWNER = Actor(Source.COMMAND_LINE, "benchmark")
+COMMAND = (sys.executable, "-m", "app.cli")
+
+
+class Crawled(NamedTuple):
+    seconds: float
+    megabytes: float
+    summary: str
+
+
+class Rig:
+    def __init__(self, network: Network, folder: str) -> None:
+        own = {"DATA_DIR": folder, "SCHEDULER": "off", "RATE_LIMITS": "off", "BACKUPS": "0"}
+        self.environ = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
+        self.environ |= network.environ | {PREFIX + name: value for name, value in own.items()}
+        self.network, self.hub = network, Hub(load_settings(self.environ))
+
+    def register(self) -> None:
+        for name in self.network.shape.names:
+            nudge(self.hub, name)
+
+    def approve(self) -> None:
+        with moderating(self.hub) as session:
+            for name in self.network.shape.names:
+                decide(session, Ruling("approve", OWNER), name, self.hub.now())
+
+    def crawl(self) -> Crawled:
+        """A whole `rssnetwork crawl`, start-up included."""
+        began, peak = time.perf_counter(), 0
+        with subprocess.Popen(
+            [*COMMAND, "crawl"],
+            env=self.environ,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+        ) as process:
+            while process.poll() is None:
+                peak = max(peak, _peak_kilobytes(process.pid))
+                time.sleep(0.02)
+            summary = process.communicate()[0].strip()
+        if process.returncode:
+            sys.exit("The crawl failed.")
+        return Crawled(time.perf_counter() - began, peak / 1024, summary)
+
+    @contextmanager
+    def site(self, **settings: str) -> Iterator["Client"]:
+        port, environ = free_port(), self.environ | {PREFIX + name: value for name, value in settings.items()}
+        with (
+            listening([*COMMAND, "serve", "--bind", f"127.0.0.1:{port}"], port, environ),
+            closing(Client(port)) as client,
+        ):
+            yield client
+
+
+@contextmanager
+def hub_for(network: Network, approved: bool = True) -> Iterator[Rig]:
+    with tempfile.TemporaryDirectory() as folder:
+        rig = Rig(network, folder)
+        with closing(rig.hub):
+            rig.register()
+            if approved:
+                rig.approve()
+            yield rig
+
+
+class Client:
+    def __init__(self, port: int) -> None:
+        self.port, self.headers = port, {"Accept-Encoding": "gzip"}
+        self._connection = HTTPConnection("127.0.0.1", port)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def milliseconds(self, path: str) -> float:
+        began = time.perf_counter()
+        self._get(path, self.headers)
+        return (time.perf_counter() - began) * 1000
+
+    def json(self, path: str) -> dict:
+        return json.loads(self._get(path, {}))
+
+    def _get(self, path: str, headers: dict[str, str]) -> bytes:
+        try:
+            self._connection.request("GET", path, headers=headers)
+            response = self._connection.getresponse()
+        except ConnectionError:  # gunicorn closes a connection that has been idle
+            self._connection.close()
+            self._connection.request("GET", path, headers=headers)
+            response = self._connection.getresponse()
+        if response.status != 200:
+            sys.exit(f"{path} answered {response.status}.")
+        return response.read()
+
+
+@contextmanager
+def listening(command: list[str], port: int, environ: dict[str, str] | None = None) -> Iterator[None]:
+    with subprocess.Popen(command, env=environ, stderr=subprocess.DEVNULL) as process:
+        try:
+            for _ in range(300):
+                with suppress(OSError), closing(HTTPConnection("127.0.0.1", port)) as probe:
+                    probe.request("GET", "/")
+                    probe.getresponse().read()
+                    break
+                time.sleep(0.1)
+            yield
+        finally:
+            process.terminate()
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def p95(samples: list[float]) -> float:
+    return statistics.quantiles(samples, n=20)[-1]
+
+
+def report(what: str, base: float, measured: float, unit: str) -> None:
+    print(f"  {what:34}{base:9.1f} → {measured:9.1f} {unit:6}{measured / base:6.2f}×", flush=True)
+
+
+def _peak_kilobytes(pid: int) -> int:
+    """From Linux's own high-water mark; 0 elsewhere."""
+    with suppress(OSError), Path(f"/proc/{pid}/status").open() as status:
+        return next((int(line.split()[1]) for line in status if line.startswith("VmHWM")), 0)
+    return 0

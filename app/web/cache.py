@@ -73,7 +73,7 @@ class PublicCache:
     def __init__(self, app: WSGIApplication, database: Database, capacity: int = CAPACITY_BYTES) -> None:
         self._app, self._generation, self._capacity = app, Generation(database), capacity
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
-        self.size = 0
+        self.size, self._sweep_at = 0, 0.0
         self._lock = threading.Lock()
         self._builders: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
@@ -125,6 +125,16 @@ class PublicCache:
             self.size += entry.size - (replaced.size if replaced else 0)
             while self.size > self._capacity and len(self._entries) > 1:
                 self.size -= self._entries.popitem(last=False)[1].size
+            if time.monotonic() >= self._sweep_at:
+                self._sweep()
+
+    def _sweep(self) -> None:
+        """Drop what has expired, but for large documents: their tag may yet spare building them again."""
+        now = time.monotonic()
+        self._sweep_at = now + _LIFETIME_SECONDS / 4
+        for key, entry in list(self._entries.items()):
+            if entry.expires <= now and entry.plain is not None:
+                self.size -= self._entries.pop(key).size
 
 
 def _key(environ: WSGIEnvironment) -> str:

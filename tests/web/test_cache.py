@@ -80,6 +80,13 @@ def test_the_cache_is_bounded(site):
     assert 25_000 < cache.size <= 50_000
 
 
+def test_expired_pages_do_not_pile_up(site, monkeypatch):
+    monkeypatch.setattr("app.web.cache._LIFETIME_SECONDS", 0)
+    for number in range(5):
+        assert site.client.get(f"/about?{number}").status_code == 200
+    assert site.app.wsgi_app.size == 0
+
+
 def test_assets_are_immutable_only_under_their_own_fingerprint(site):
     assert (
         site.client.get(asset_url("site.css")).headers["Cache-Control"]

@@ -4,15 +4,29 @@ SQLAlchemy builds and checks a dict for every row, which costs a first crawl mor
 These convert values with the columns' own types, a column at a time, and hand them straight to the driver.
 """
 
-from collections.abc import Sequence
+import json
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, Text, and_, any_, func, literal, select
 
-from app.models.base import Base, chunks
+from app.models.base import Base
 
-_ROWS_A_STATEMENT = 500
+# The driver keeps each statement that it has prepared, and long ones are large. So they come in few sizes.
+_ROWS_A_STATEMENT = (512, 64, 8, 1)
+
+
+def among(
+    connection: Connection, column: Any, values: Collection[int] | Collection[str]
+) -> ColumnElement[bool]:
+    """As `in_`, with one parameter however many values there are."""
+    if connection.dialect.name == "sqlite":
+        rows = func.json_each(json.dumps(list(values))).table_valued("value")
+        return and_(column.in_(select(rows.c.value)))
+    return and_(
+        column == any_(literal(list(values), ARRAY(Text if isinstance(column.type, Text) else BigInteger)))
+    )
 
 
 def insert_rows(
@@ -25,7 +39,7 @@ def insert_rows(
     """Many rows a statement, since FTS5 flushes its index after each. Defaults are not filled in."""
     one = f"({', '.join([_placeholder(connection)] * len(names))})"
     returned: list[Any] = []
-    for some in chunks(_converted(connection, model, names, rows), _ROWS_A_STATEMENT):
+    for some in _statements(_converted(connection, model, names, rows)):
         sql = f"INSERT INTO {model.__tablename__} ({', '.join(names)}) VALUES {', '.join([one] * len(some))}"
         values = tuple(chain.from_iterable(some))
         result = connection.exec_driver_sql(f"{sql} RETURNING {returning}" if returning else sql, values)
@@ -42,6 +56,14 @@ def update_rows(
     sql = f"UPDATE {model.__tablename__} SET {changes} WHERE id = {mark}"
     if rows:
         connection.exec_driver_sql(sql, _converted(connection, model, (*names, "id"), rows))
+
+
+def _statements(rows: list[tuple[Any, ...]]) -> Iterator[list[tuple[Any, ...]]]:
+    start = 0
+    for size in _ROWS_A_STATEMENT:
+        while len(rows) - start >= size:
+            yield rows[start : start + size]
+            start += size
 
 
 def _placeholder(connection: Connection) -> str:

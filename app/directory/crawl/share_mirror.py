@@ -14,8 +14,7 @@ from app.directory.states import State
 from app.directory.trends.articles import insert_articles
 from app.directory.trends.summary import Sharing
 from app.directory.trends.unsettled import unsettle
-from app.models.base import chunks
-from app.models.bulk import insert_rows, update_rows
+from app.models.bulk import among, insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.state import mark_changed
 
@@ -83,6 +82,7 @@ def _caught_mid_write(warning: str | None, old_warning: str | None) -> bool:
 class _Mirror:
     def __init__(self, session: Session, reads: list[FeedRead], feeds: dict[int, _Feed]) -> None:
         self._session, self._reads, self._feeds = session, reads, feeds
+        self._connection = session.connection()
         self._people = {feeds[read.feed_id].person_id for read in reads}
         self._article_ids = self._stored_articles()
         self._touched: set[int] = set()  # stored articles whose shares change
@@ -92,40 +92,29 @@ class _Mirror:
         times = self._earliest_times(stored_times)
         added, changed, removed = self._differences(times)
         self._add_articles(added)
-        connection = self._session.connection()
-        for ids in chunks(removed):
-            connection.execute(delete(Share).where(Share.id.in_(ids)))
+        connection = self._connection
+        connection.execute(delete(Share).where(among(connection, Share.id, removed)))
         update_rows(connection, Share, _TEXT, changed)
         self._move_back(stored_times, times)
         rows = [(feed.id, feed.person_id, self._article_ids[key], *item) for feed, key, item in added]
         insert_rows(connection, Share, ("feed_id", "person_id", "article_id", *Item._fields), rows)
-        for ids in chunks(self._touched):
-            unsettle(self._session, select(Article.id).where(Article.id.in_(ids)))
+        unsettle(self._session, select(Article.id).where(among(connection, Article.id, self._touched)))
         if added or self._touched:
             refresh_activity(self._session, self._people)
             mark_changed(self._session)
 
     def _stored_articles(self) -> dict[str, int]:
-        ids: dict[str, int] = {}
-        for keys in chunks({key for read in self._reads for key in read.copy.items or ()}):
-            ids.update(
-                self._session.execute(select(Article.key, Article.id).where(Article.key.in_(keys))).all()
-            )
-        return ids
+        keys = {key for read in self._reads for key in read.copy.items or ()}
+        stored = select(Article.key, Article.id).where(among(self._connection, Article.key, keys))
+        return dict(self._connection.execute(stored).all())
 
     def _stored_times(self) -> _StoredTimes:
         """When these people shared these articles, through any of their feeds."""
-        times: _StoredTimes = {}
-        theirs = select(Share.person_id, Share.article_id, Share.shared_at).where(
-            Share.person_id.in_(self._people)
-        )
-        if self._session.execute(theirs.limit(1)).first() is None:
-            return times
-        for ids in chunks(self._article_ids.values()):
-            # The "+ 0" keeps the planner on the person's index: an article can have far more shares.
-            rows = self._session.execute(theirs.where((Share.article_id + 0).in_(ids)))
-            times |= {(person_id, article_id): at for person_id, article_id, at in rows}
-        return times
+        # The "+ 0" keeps the planner on the person's index: an article can have far more shares.
+        these = among(self._connection, Share.article_id + 0, self._article_ids.values())
+        times = select(Share.person_id, Share.article_id, Share.shared_at)
+        rows = self._connection.execute(times.where(Share.person_id.in_(self._people), these))
+        return {(person_id, article_id): at for person_id, article_id, at in rows}
 
     def _earliest_times(self, stored: _StoredTimes) -> ShareTimes:
         """An article has one time a person, by (person id, key), and it never moves forward."""
@@ -185,5 +174,5 @@ class _Mirror:
         ]
         if moves:
             pair = (Share.person_id == bindparam("person"), Share.article_id == bindparam("article"))
-            self._session.connection().execute(update(Share).where(*pair), moves)
+            self._connection.execute(update(Share).where(*pair), moves)
             self._touched.update(move["article"] for move in moves)

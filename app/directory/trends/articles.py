@@ -13,7 +13,7 @@ from app.directory.trends.summary import Sharing, Summary, summarise
 from app.directory.trends.unsettled import any_unsettled
 from app.directory.visibility import Hidden, load_hidden
 from app.hub import Hub
-from app.models.bulk import insert_rows, update_rows
+from app.models.bulk import among, insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, UnsettledArticle
 from app.models.state import mark_changed
 from app.protocol.urls import host_of, publisher_of
@@ -42,7 +42,7 @@ def load_sharings(session: Session, article_ids: Sequence[int]) -> dict[int, lis
         .add_columns(Share.shared_at, Share.url, Share.title, Share.excerpt, Share.image_url)
         .join(Person, Person.id == Share.person_id)
         .join(Server, Server.id == Person.server_id)
-        .where(Share.article_id.in_(article_ids))
+        .where(among(session.connection(), Share.article_id, article_ids))
     )
     sharings = defaultdict(list)
     for row in sorted(rows.all(), key=itemgetter(0)):
@@ -77,7 +77,9 @@ def _next_batch(session: Session) -> list[int]:
 def _settle(session: Session, ids: list[int]) -> None:
     connection, hidden = session.connection(), load_hidden(session)
     columns = (getattr(Article, name) for name in _WORDING)
-    stored = connection.execute(select(Article.id, Article.key, *columns).where(Article.id.in_(ids))).all()
+    stored = connection.execute(
+        select(Article.id, Article.key, *columns).where(among(connection, Article.id, ids))
+    ).all()
     sharings, counted, reworded = load_sharings(session, ids), [], []
     for article_id, key, *old_wording in stored:
         if article_id in sharings:
@@ -87,8 +89,8 @@ def _settle(session: Session, ids: list[int]) -> None:
                 reworded.append((*wording, *_derived(*wording), article_id))
     update_rows(connection, Article, _COUNTS, counted)
     update_rows(connection, Article, (*_WORDING, *_DERIVED), reworded)
-    connection.execute(delete(Article).where(Article.id.in_(set(ids) - sharings.keys())))
-    connection.execute(delete(UnsettledArticle).where(UnsettledArticle.article_id.in_(ids)))
+    connection.execute(delete(Article).where(among(connection, Article.id, set(ids) - sharings.keys())))
+    connection.execute(delete(UnsettledArticle).where(among(connection, UnsettledArticle.article_id, ids)))
     mark_changed(session)
 
 

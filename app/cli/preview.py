@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 
 from app.cli.opening import open_hub
-from app.directory.shapes import present, to_json
+from app.directory.shapes import to_json
 from app.fetch.fetcher import MAX_FEED_BYTES
 from app.parsing.card_json import card_to_json, feed_to_json
 from app.parsing.feed import parse_feed
 from app.parsing.model import ParseError
-from app.protocol.fields import JsonObject, clean
+from app.protocol.fields import JsonObject, clean, present
 from app.protocol.urls import host_of, web_url
 from app.reading.errors import Fault, ReadingError
 from app.reading.previews import official_mark, preview

@@ -6,17 +6,12 @@ from datetime import datetime
 from typing import Any
 
 from app.models.directory import Server
-from app.protocol.fields import VERSION, JsonObject
+from app.protocol.fields import VERSION, JsonObject, present
 from app.protocol.times import timestamp
 
 
 def to_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-
-def present(**fields: object) -> JsonObject:
-    """Absent optional fields are left out."""
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 def opening(updated_at: datetime, **fields: object) -> str:

@@ -183,6 +183,7 @@ class Share(Base):
     excerpt: Mapped[str | None]
     image_url: Mapped[str | None]
     copy_url: Mapped[str | None]  # the item's link: the person's own copy
+    guid: Mapped[str | None]  # the item's id, unless that is its link
 
 
 class Trend(Base):

@@ -31,6 +31,7 @@ class WebFeed(Base):
     pace: Mapped[dict[str, Any]] = mapped_column(default=dict)  # what the publisher asks for
     error: Mapped[str | None]
     error_code: Mapped[str | None]
+    last_status: Mapped[int | None]  # of the last failure, if the host answered
     failures: Mapped[int] = mapped_column(default=0)
     created_at: Mapped[datetime]
     read_at: Mapped[datetime | None]

@@ -1,13 +1,12 @@
 """Cards and feeds in the shape that the API gives them. Absent fields are left out."""
 
-from typing import Any
-
 from app.parsing.model import Alert, Card, Enclosure, Feed
+from app.protocol.fields import JsonObject, present
 from app.protocol.times import timestamp
 
 
-def card_to_json(card: Card) -> dict[str, Any]:
-    return _present(
+def card_to_json(card: Card) -> JsonObject:
+    return present(
         id=card.id,
         title=card.title,
         url=card.url,
@@ -21,9 +20,9 @@ def card_to_json(card: Card) -> dict[str, Any]:
     )
 
 
-def feed_to_json(feed: Feed) -> dict[str, Any]:
+def feed_to_json(feed: Feed) -> JsonObject:
     """The feed's own fields, without its items."""
-    return _present(
+    return present(
         format=feed.format,
         title=feed.title,
         siteUrl=feed.site_url,
@@ -35,12 +34,12 @@ def feed_to_json(feed: Feed) -> dict[str, Any]:
     )
 
 
-def _enclosure(enclosure: Enclosure) -> dict[str, Any]:
-    return _present(url=enclosure.url, type=enclosure.type, seconds=enclosure.seconds)
+def _enclosure(enclosure: Enclosure) -> JsonObject:
+    return present(url=enclosure.url, type=enclosure.type, seconds=enclosure.seconds)
 
 
-def _alert(alert: Alert) -> dict[str, Any]:
-    return _present(
+def _alert(alert: Alert) -> JsonObject:
+    return present(
         event=alert.event,
         severity=alert.severity,
         urgency=alert.urgency,
@@ -48,7 +47,3 @@ def _alert(alert: Alert) -> dict[str, Any]:
         area=alert.area,
         expires=alert.expires and timestamp(alert.expires),
     )
-
-
-def _present(**fields: object) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}

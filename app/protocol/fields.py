@@ -33,6 +33,11 @@ class DocumentError(HubError):
         self.problems = problems
 
 
+def present(**fields: object) -> JsonObject:
+    """Absent optional fields are left out of every document."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
 def clean(text: str) -> str:
     return _UNWANTED.sub("", text)
 

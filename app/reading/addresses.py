@@ -7,8 +7,10 @@ from ada_url import URL
 from app.fetch.errors import AddressRefusedError
 from app.fetch.policy import target_of
 from app.protocol.fields import quoted
-from app.protocol.urls import MAX_URL_LENGTH
+from app.protocol.urls import MAX_URL_LENGTH, origin_of
 from app.reading.errors import Fault, ReadingError
+
+USUAL_PATHS = ("feed", "rss", "feed.xml", "rss.xml", "atom.xml", "index.xml", "feed.json")
 
 _FEED_SCHEME = re.compile(
     r"^(?:feeds?|rss|itpc|pcast|podcast):(?://)?(?=https?:)|^(?:feeds?|rss|itpc|pcast|podcast):", re.I
@@ -42,6 +44,14 @@ def feed_address(typed: str) -> str:
 def looks_like_feed(href: str) -> bool:
     """Whether its path or query says so, as in /feed, /index.xml or ?format=rss."""
     return bool(_FEED_WORD.search(href.split("/", 3)[3]))
+
+
+def usual_addresses(page: str) -> list[str]:
+    """Where a page's feed is likely to be: in the page's own folder, then at the top of its site."""
+    address = page.partition("?")[0]
+    names_a_file = "." in address.split("/", 3)[3].rpartition("/")[2]
+    folder = address.rpartition("/")[0] if names_a_file else address.rstrip("/")
+    return [f"{base}/{path}" for base in dict.fromkeys((folder, origin_of(page))) for path in USUAL_PATHS]
 
 
 def looks_like_address(typed: str) -> bool:

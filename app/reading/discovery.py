@@ -8,19 +8,17 @@ from dataclasses import dataclass, field
 from sqlalchemy import exists, select
 
 from app.directory.browse.shared_feeds import claimed_feeds
-from app.directory.shapes import present
 from app.fetch.errors import HostBusyError
 from app.hub import Hub
 from app.models.reading import Follow, WebFeed
-from app.protocol.fields import JsonObject
-from app.protocol.urls import host_of, origin_of
-from app.reading.addresses import feed_address, looks_like_feed
+from app.protocol.fields import JsonObject, present
+from app.protocol.urls import host_of
+from app.reading.addresses import feed_address, looks_like_feed, usual_addresses
 from app.reading.copies import FeedState, claim, ensure_copy, find_copy, is_due, is_held, release
 from app.reading.errors import Fault, ReadingError
 from app.reading.refresh import fetch_feed, store_read
 from app.reading.robots import Robots
 
-USUAL_PATHS = ("feed", "rss", "feed.xml", "rss.xml", "atom.xml", "index.xml", "feed.json")
 _LINKS_TRIED = 3
 _SEARCH_SECONDS = 15  # no new read starts after this
 _WAIT_SECONDS = 25
@@ -74,20 +72,15 @@ class _Search:
         raise errors[0]
 
     def _first_guessed(self, page: str) -> Found:
-        folder = page.partition("?")[0]
-        folder = (
-            folder.rpartition("/")[0]
-            if "." in folder.split("/", 3)[3].rpartition("/")[2]
-            else folder.rstrip("/")
-        )
-        for url in dict.fromkeys(
-            f"{base}/{path}" for base in (folder, origin_of(page)) for path in USUAL_PATHS
-        ):
+        for url in usual_addresses(page):
             if time.monotonic() > self._give_up_at:
                 break
-            with suppress(ReadingError):
+            try:
                 self._robots.require(url)
                 return self._listed(url) or self._found(self._current_copy(url, self._robots.require))
+            except ReadingError:
+                if self._asked_for_a_rest(url):
+                    raise
         raise ReadingError(
             Fault.NO_FEED, f"{page} is a web page that names no feed, and none is in the usual places."
         )
@@ -108,6 +101,11 @@ class _Search:
         fault = Fault(copy.error_code or Fault.FETCH_FAILED)
         problem = "has no feed" if fault == Fault.NO_FEED else "could not be read"
         raise ReadingError(fault, f"{copy.url} {problem}: {copy.error or 'it is still being read'}.{retry}")
+
+    def _asked_for_a_rest(self, url: str) -> bool:
+        with self._hub.db.read() as session:
+            copy = find_copy(session, url, self._hub.now())
+        return copy is not None and copy.last_status in (429, 503)
 
     def _is_known_feed(self, url: str) -> bool:
         with self._hub.db.read() as session:

@@ -10,11 +10,10 @@ from sqlalchemy.orm import Session
 
 from app.directory.browse.shared_feeds import claimed_feeds, feeds_with_owners
 from app.directory.crawl.pace import INTERVAL
-from app.directory.shapes import present
 from app.models.base import EPOCH
 from app.models.directory import Person, SharedFeed
 from app.models.reading import Follow, WebFeed
-from app.protocol.fields import JsonObject
+from app.protocol.fields import JsonObject, present
 from app.protocol.urls import publisher_of
 from app.reading.copies import FeedState
 from app.reading.pace import Pace

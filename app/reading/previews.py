@@ -4,11 +4,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.directory.browse.shared_feeds import feeds_with_owners, newest_cards
-from app.directory.shapes import present
 from app.directory.visibility import Hidden, load_hidden
 from app.hub import Hub
 from app.models.reading import WebFeed, WebItem
-from app.protocol.fields import JsonObject
+from app.protocol.fields import JsonObject, present
 from app.protocol.urls import host_of
 from app.reading.discovery import discover
 from app.reading.errors import Fault, ReadingError

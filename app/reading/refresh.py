@@ -124,7 +124,7 @@ def _store_success(session: Session, feed: WebFeed, read: Success, now: datetime
 def _store_failure(session: Session, feed: WebFeed, failure: Failure, now: datetime) -> None:
     reply = failure.reply
     feed.state, feed.error, feed.error_code = FeedState.FAILING, failure.reason, failure.fault
-    feed.failures += 1
+    feed.failures, feed.last_status = feed.failures + 1, reply.status if reply else None
     if reply and failure.links is not None:
         feed.page = {"url": reply.url, "links": [asdict(link) for link in failure.links]}
         if not _is_followed(session, feed):

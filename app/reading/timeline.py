@@ -9,13 +9,12 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from app.directory.browse.shared_feeds import claimed_feeds, share_card
-from app.directory.shapes import present
 from app.directory.visibility import is_visible, load_hidden
 from app.hub import Hub
 from app.models.base import EPOCH, MILLISECOND
 from app.models.directory import Article, Share
 from app.models.reading import Follow, WebFeed, WebItem
-from app.protocol.fields import JsonObject
+from app.protocol.fields import JsonObject, present
 from app.reading.errors import Fault, ReadingError
 from app.reading.followed import Followed, describe_by_id
 from app.reading.previews import is_hidden, official_mark

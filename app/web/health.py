@@ -2,7 +2,7 @@
 
 from flask import Blueprint, Response, jsonify
 
-from app.directory.moderation.overview import scheduler_state
+from app.directory.moderation.hub_health import scheduler_state
 from app.web.context import hub, reads
 
 blueprint = Blueprint("health", __name__)

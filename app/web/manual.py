@@ -19,7 +19,7 @@ from app.models.state import hub_state
 from app.parsing import model
 from app.protocol import fields, profile, record, roster
 from app.reading import pace
-from app.reading.discovery import USUAL_PATHS
+from app.reading.addresses import USUAL_PATHS
 from app.reading.official import OFFICIAL_DOMAINS
 from app.web.context import hub, reads
 from app.web.headers import public_page, same_for_everyone

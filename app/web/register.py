@@ -7,9 +7,8 @@ from flask import Blueprint, Response, abort, jsonify, make_response, render_tem
 from app.directory.browse.servers import public_warnings, troubled_feeds
 from app.directory.registration.intake import find_server
 from app.directory.registration.nudge import RegistrationError
-from app.directory.shapes import present
 from app.directory.states import State
-from app.protocol.fields import VERSION
+from app.protocol.fields import VERSION, present
 from app.protocol.names import BadServerNameError, dns_name, server_name
 from app.protocol.times import timestamp
 from app.web.bodies import parse_json, read_body

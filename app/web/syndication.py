@@ -7,10 +7,11 @@ from flask import Blueprint, Response, render_template, url_for
 from app.directory.browse.articles import trends_of
 from app.directory.browse.documents import people_document
 from app.directory.browse.people import visible_feeds
-from app.directory.shapes import present, to_json
+from app.directory.shapes import to_json
 from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
 from app.models.directory import Person, Server
 from app.parsing.opml import Outline, write_opml
+from app.protocol.fields import present
 from app.protocol.times import timestamp
 from app.web.context import absolute, hub, reads
 from app.web.directory import listed_server, visible_person

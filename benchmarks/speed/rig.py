@@ -124,6 +124,8 @@ def listening(command: list[str], port: int, environ: dict[str, str] | None = No
                     probe.request("GET", "/")
                     probe.getresponse().read()
                     break
+                if process.poll() is not None:
+                    sys.exit(f"{' '.join(command)} did not start.")
                 time.sleep(0.1)
             yield
         finally:

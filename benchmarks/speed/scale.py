@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from benchmarks.speed.network import WORDS, Shape, serving
 from benchmarks.speed.rig import Client, hub_for, p95, report
 
-_SAMPLES = 200
+_SAMPLES = 120
 
 
 def ten_times_the_network() -> None:
@@ -14,12 +14,10 @@ def ten_times_the_network() -> None:
     with ExitStack() as stack:
         crawls, rigs = [], []
         for servers in (100, 1000):
-            with serving(Shape(servers)) as network:
-                rigs.append(stack.enter_context(hub_for(network)))
-                crawls.append(rigs[-1].crawl())
-                print(f"  {crawls[-1].summary}", flush=True)
-        report("first crawl", *(crawl.seconds for crawl in crawls), "s")
-        report("its peak memory", *(crawl.megabytes for crawl in crawls), "MB")
+            rigs.append(stack.enter_context(hub_for(stack.enter_context(serving(Shape(servers))))))
+            crawls.append(rigs[-1].crawl())
+            print(f"  {crawls[-1].summary}", flush=True)
+        report("peak memory of the first crawl", *(crawl.megabytes for crawl in crawls), "MB")
         clients = [stack.enter_context(rig.site()) for rig in rigs]
         compare_pages(clients, [rig.network.shape for rig in rigs])
 

@@ -181,6 +181,7 @@ def _create_directory() -> None:
         sa.Column("excerpt", TEXT),
         sa.Column("image_url", TEXT),
         sa.Column("copy_url", TEXT),
+        sa.Column("guid", TEXT),
         sqlite_autoincrement=True,
     )
     op.create_index(
@@ -345,6 +346,7 @@ def _create_reading() -> None:
         sa.Column("pace", sa.JSON, nullable=False),
         sa.Column("error", TEXT),
         sa.Column("error_code", TEXT),
+        sa.Column("last_status", NUMBER),
         sa.Column("failures", NUMBER, nullable=False),
         sa.Column("created_at", INSTANT, nullable=False),
         sa.Column("read_at", INSTANT),

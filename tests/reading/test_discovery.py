@@ -1,5 +1,6 @@
 import pytest
 
+from app.reading.errors import ReadingError
 from app.reading.previews import preview
 from app.reading.robots import parse_rules
 from tests.reading.follower import FEED, fault_of, post, read_after, rss
@@ -91,3 +92,22 @@ def test_each_failure_has_its_code(site, web):
     assert fault_of(preview, site.hub, web.serve(f"{FEED}/broken", status=500)) == "fetch_failed"
     web.certified_as["wrong.test"] = "blog.test"
     assert fault_of(preview, site.hub, "wrong.test") == "fetch_failed"
+
+
+def test_guessing_stops_when_the_host_asks_for_a_rest(site, web):
+    web.serve(HOME, page())
+    web.serve(f"{HOME}rss", status=429)
+    with pytest.raises(ReadingError, match="429"):
+        preview(site.hub, HOME)
+    assert asked(web) == [ROBOTS, HOME, f"{HOME}feed", f"{HOME}rss"]
+
+
+def test_a_listed_persons_card_keeps_its_publishers_id(site, web):
+    server = site.reader().share("alice")
+    items = "<item><guid isPermaLink='false'>7</guid><link>https://a.test/</link></item>"
+    web.serve(server.feed_url("alice"), rss(items, "<item><link>https://b.test/</link></item>"))
+    site.admit(server)
+    assert [card["id"] for card in preview(site.hub, server.feed_url("alice"))["items"]] == [
+        "7",
+        "https://b.test/",
+    ]

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from sqlalchemy import Select, func
+from sqlalchemy.orm import Session
+
 T = TypeVar("T")
 
 
@@ -27,3 +30,11 @@ def window(asked: int, size: int, total: int) -> tuple[int, int]:
     """The nearest page that exists, and its offset."""
     number = min(max(asked, 1), last_page(total, size))
     return number, (number - 1) * size
+
+
+def paged(session: Session, rows: Select[T], page: int, size: int = 50) -> Page[T]:
+    total = (
+        session.scalar(rows.with_only_columns(func.count(), maintain_column_froms=True).order_by(None)) or 0
+    )
+    number, offset = window(page, size, total)
+    return Page(session.scalars(rows.offset(offset).limit(size)).all(), number, size, total)

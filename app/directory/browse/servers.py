@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from app.directory.browse.paging import Page, window
+from app.directory.browse.paging import Page, paged
 from app.directory.states import State
 from app.directory.visibility import is_visible, load_hidden
 from app.models.directory import Person, Server, SharedFeed
@@ -34,10 +34,7 @@ def find_listed(session: Session, name: str) -> Server | None:
 
 
 def list_servers(session: Session, order: str, page: int, size: int) -> Page[Server]:
-    total = session.scalar(select(func.count()).where(LISTED)) or 0
-    number, offset = window(page, size, total)
-    servers = select(Server).where(LISTED).order_by(*SERVER_ORDERS[order]).offset(offset).limit(size)
-    return Page(session.scalars(servers).all(), number, size, total)
+    return paged(session, select(Server).where(LISTED).order_by(*SERVER_ORDERS[order]), page, size)
 
 
 def public_warnings(session: Session, server: Server) -> list[str]:
@@ -52,6 +49,4 @@ def troubled_feeds(session: Session, server: Server) -> Page[SharedFeed]:
     """Visible people's feeds that failed or lost items at their last read."""
     theirs = (SharedFeed.server_id == server.id, SharedFeed.troubled, is_visible(Person))
     feeds = select(SharedFeed).join(Person, Person.id == SharedFeed.person_id).where(*theirs)
-    total = session.scalar(feeds.with_only_columns(func.count(SharedFeed.id))) or 0
-    first = session.scalars(feeds.order_by(SharedFeed.id).limit(MOST_TROUBLED_FEEDS)).all()
-    return Page(first, 1, MOST_TROUBLED_FEEDS, total)
+    return paged(session, feeds.order_by(SharedFeed.id), 1, MOST_TROUBLED_FEEDS)

@@ -8,12 +8,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.directory.browse.people import people_by_id
-from app.directory.shapes import present
 from app.directory.states import State
 from app.directory.visibility import is_visible, load_hidden
 from app.models.base import chunks
 from app.models.directory import Article, Person, Server, Share, SharedFeed
-from app.protocol.fields import JsonObject
+from app.protocol.fields import JsonObject, present
 from app.protocol.times import timestamp
 from app.protocol.urls import origin_of
 
@@ -65,7 +64,7 @@ def newest_cards(session: Session, feed_id: int, limit: int | None) -> list[Json
 
 def share_card(share: Share, key: str) -> JsonObject:
     return present(
-        id=share.copy_url or share.url,
+        id=share.guid or share.copy_url or share.url,
         title=share.title,
         url=share.url,
         articleKey=key,

@@ -22,6 +22,7 @@ class Item(NamedTuple):
     excerpt: str | None
     image_url: str | None
     copy_url: str | None
+    guid: str | None
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,10 @@ def _items(feed: Feed, now: datetime) -> dict[str, Item]:
         if first := items.get(card.article_key):
             items[card.article_key] = first._replace(shared_at=min(first.shared_at, shared_at))
         else:
-            url = untracked(card.article_url)
-            items[card.article_key] = Item(shared_at, url, card.title, card.excerpt, card.image_url, card.url)
+            url, guid = untracked(card.article_url), None if card.id == card.url else card.id
+            items[card.article_key] = Item(
+                shared_at, url, card.title, card.excerpt, card.image_url, card.url, guid
+            )
     return items
 
 

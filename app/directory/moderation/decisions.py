@@ -41,6 +41,12 @@ DECISIONS = {
 }
 
 
+def verbs_for(state: str) -> tuple[str | None, str | None]:
+    """What can be done to a server in this state: without a reason, and with one."""
+    verbs = {each.needs_reason: verb for verb, each in DECISIONS.items() if each.before == state}
+    return verbs.get(False), verbs.get(True)
+
+
 class ModerationError(HubError):
     """The request was incomplete or made no sense."""
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from app.audit import OPERATOR
 from app.directory.publish import publish
 from app.directory.registration.intake import find_server, is_overtaken, step_for, take_step
-from app.directory.registration.publication import Publication, read_publication
+from app.directory.registration.publication import read_publication
 from app.directory.registration.table import Step
 from app.directory.states import State
 from app.directory.trends.unsettled import any_unsettled
-from app.directory.visibility import is_blocked
+from app.directory.visibility import is_blocked, load_hidden
 from app.errors import HubError
 from app.hub import Hub
 from app.models.directory import Server
@@ -59,16 +59,17 @@ def nudge(hub: Hub, name: str) -> Answer:
             step = Step.STAY
         else:
             take_step(session, server, step, found, OPERATOR, now)
-        answer = _answer(find_server(session, name), step, found)
+        warnings = load_hidden(session).public_warnings(found.warnings, name)
+        answer = _answer(name, find_server(session, name), step, warnings)
         shares_changed = any_unsettled(session)
     if shares_changed:
         publish(hub)
     return answer
 
 
-def _answer(server: Server | None, step: Step, found: Publication) -> Answer:
+def _answer(name: str, server: Server | None, step: Step, warnings: list[str]) -> Answer:
     if server is None or step == Step.WITHDRAW:
-        return Answer(found.server, "withdrawn")
+        return Answer(name, "withdrawn")
     if server.state == State.REJECTED:
         raise rejected_error(server)
-    return Answer(server.name, server.state, server.reason, found.warnings)
+    return Answer(server.name, server.state, server.reason, warnings)

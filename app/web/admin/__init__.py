@@ -4,8 +4,8 @@ from flask import Blueprint, abort
 from flask.typing import ResponseReturnValue
 
 from app.accounts.passwords import AccountError
-from app.directory.moderation.decisions import ModerationError
-from app.directory.moderation.overview import count_waiting
+from app.directory.moderation.decisions import ModerationError, verbs_for
+from app.directory.moderation.lists import count_waiting
 from app.web.admin import accounts, health, hidden, log, queue, reports, server, wording
 from app.web.admin.replies import refusal
 from app.web.context import reads
@@ -15,6 +15,7 @@ blueprint = Blueprint("admin", __name__, url_prefix="/admin")
 blueprint.register_error_handler(ModerationError, refusal)
 blueprint.register_error_handler(AccountError, refusal)
 blueprint.context_processor(lambda: {"count_waiting": lambda: count_waiting(reads())})
+blueprint.add_app_template_global(verbs_for)
 for _views in (queue, server, reports, hidden, log, health, wording, accounts):
     blueprint.register_blueprint(_views.blueprint)
 

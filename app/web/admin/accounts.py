@@ -4,7 +4,7 @@ from flask import Blueprint, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from app.accounts.administration import add_moderator, issue_reset, set_disabled, set_moderator
-from app.directory.moderation.overview import list_accounts
+from app.directory.moderation.lists import list_accounts
 from app.web.admin.replies import done, moderator
 from app.web.context import absolute, hub, reads
 from app.web.parameters import field, page_number

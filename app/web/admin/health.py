@@ -2,7 +2,7 @@
 
 from flask import Blueprint, render_template
 
-from app.directory.moderation.overview import health_report, scheduler_state
+from app.directory.moderation.hub_health import health_report, scheduler_state
 from app.models.state import hub_state
 from app.web.context import hub, reads
 from app.web.parameters import page_number

@@ -4,7 +4,7 @@ from flask import Blueprint, abort, render_template, request
 from flask.typing import ResponseReturnValue
 
 from app.directory.moderation.decisions import moderating
-from app.directory.moderation.overview import list_restrictions
+from app.directory.moderation.lists import list_restrictions
 from app.directory.moderation.restrictions import lift, restrict
 from app.directory.visibility import Kind
 from app.web.admin.replies import done, moderator

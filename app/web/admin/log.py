@@ -3,7 +3,7 @@
 from flask import Blueprint, render_template, request
 
 from app.audit import Action, Source
-from app.directory.moderation.overview import audit_entries
+from app.directory.moderation.lists import audit_entries
 from app.web.context import reads
 from app.web.parameters import whole_number
 

@@ -11,7 +11,7 @@ from app.directory.moderation.decisions import (
     decide_each,
     existing_server,
 )
-from app.directory.moderation.overview import list_for_review, review_rows
+from app.directory.moderation.review import list_for_review, review_rows
 from app.directory.moderation.wording import list_presets
 from app.directory.states import State
 from app.web.admin.replies import done, moderator, typed_reason

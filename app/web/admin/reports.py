@@ -3,7 +3,7 @@
 from flask import Blueprint, render_template
 from flask.typing import ResponseReturnValue
 
-from app.directory.moderation.overview import list_reports
+from app.directory.moderation.lists import list_reports
 from app.directory.moderation.reports import CATEGORIES, RESOLUTIONS, resolve_report
 from app.directory.moderation.wording import list_presets
 from app.web.admin.replies import done, moderator, typed_reason

@@ -5,13 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from app.directory.browse.servers import public_warnings, troubled_feeds
 from app.directory.moderation.decisions import add_note, clear_flag, request_crawl
-from app.directory.moderation.overview import (
-    crawl_progress,
-    first_feeds,
-    history_of,
-    next_in_queue,
-    people_of,
-)
+from app.directory.moderation.review import crawl_progress, first_feeds, history_of, next_in_queue, people_of
 from app.directory.moderation.wording import list_presets
 from app.directory.registration.check import SAMPLE_FEEDS, sample_feeds
 from app.directory.registration.intake import find_server

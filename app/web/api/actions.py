@@ -1,7 +1,6 @@
 """What a token's holder can do, and the JSON that it gives. REST and MCP both answer with these."""
 
-from app.directory.shapes import present
-from app.protocol.fields import JsonObject
+from app.protocol.fields import JsonObject, present
 from app.reading.followed import list_follows
 from app.reading.follows import unfollow
 from app.reading.opml_transfer import export_opml

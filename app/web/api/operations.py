@@ -1,7 +1,6 @@
 """Short ways to write OpenAPI operations."""
 
-from app.directory.shapes import present
-from app.protocol.fields import JsonObject
+from app.protocol.fields import JsonObject, present
 from app.web.api.directory_schemas import VERSIONED
 from app.web.api.schema_parts import Schema, number, record, text
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
-from app.directory.shapes import present
 from app.protocol.article_key import KEY_PATTERN
-from app.protocol.fields import JsonObject
+from app.protocol.fields import JsonObject, present
 
 Schema = JsonObject
 

@@ -3,11 +3,11 @@
 from app.directory.browse.articles import find_article, sharers_of, trends_of
 from app.directory.browse.people import people_by_id
 from app.directory.browse.search import MAX_QUERY, exact_match, search
-from app.directory.shapes import article_shape, person_shape, present, server_shape
+from app.directory.shapes import article_shape, person_shape, server_shape
 from app.directory.trends.score import DEFAULT_WINDOW
 from app.models.directory import Article, Person, Server, Trend
 from app.protocol.article_key import KEY_PATTERN
-from app.protocol.fields import JsonObject, quoted
+from app.protocol.fields import JsonObject, present, quoted
 from app.protocol.times import timestamp
 from app.protocol.urls import serialise
 from app.reading.addresses import looks_like_address

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from app.directory.shapes import present
-from app.protocol.fields import JsonObject
+from app.protocol.fields import JsonObject, present
 
 RequestId = str | int
 

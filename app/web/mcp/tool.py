@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from flask import current_app, make_response
 
-from app.directory.shapes import present, to_json
-from app.protocol.fields import JsonObject
+from app.directory.shapes import to_json
+from app.protocol.fields import JsonObject, present
 from app.web.api.schema_parts import Schema, record
 from app.web.mcp.arguments import checked
 

@@ -1,0 +1,54 @@
+"""How the hub, and the servers that it reads, are faring."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from app.directory.browse.paging import Page, paged
+from app.directory.states import State
+from app.hub import Hub
+from app.models.base import EPOCH
+from app.models.directory import CrawlRun, Server, SharedFeed
+from app.models.state import hub_state
+
+STALLED_AFTER = timedelta(minutes=5)
+
+
+@dataclass(frozen=True)
+class HealthReport:
+    by_state: dict[str, int]
+    failing_servers: Page[Server]
+    failing_feeds: Page[SharedFeed]
+    runs: Sequence[CrawlRun]
+
+
+def health_report(session: Session, servers_page: int, feeds_page: int) -> HealthReport:
+    listed = Server.state == State.LISTED
+    by_state = dict(session.execute(select(Server.state, func.count()).group_by(Server.state)).all())
+    failing = select(Server).where(listed, Server.failures > 0).order_by(Server.last_good_at, Server.id)
+    troubled = (
+        SharedFeed.server_id.in_(select(Server.id).where(listed)),
+        SharedFeed.troubled,
+        SharedFeed.error.is_not(None),
+    )
+    return HealthReport(
+        by_state={state: by_state.get(state, 0) for state in State},
+        failing_servers=paged(session, failing, servers_page),
+        failing_feeds=paged(
+            session,
+            select(SharedFeed).where(*troubled).order_by(SharedFeed.server_id, SharedFeed.id),
+            feeds_page,
+        ),
+        runs=session.scalars(select(CrawlRun).order_by(CrawlRun.started_at.desc()).limit(10)).all(),
+    )
+
+
+def scheduler_state(session: Session, hub: Hub) -> str:
+    """Running or stalled; or off, when this process leaves the work to something else."""
+    last = max(hub_state(session).ticked_at or EPOCH, hub.opened_at)
+    if not hub.settings.scheduler:
+        return "off"
+    return "stalled" if hub.now() - last > STALLED_AFTER else "running"

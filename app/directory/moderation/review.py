@@ -1,0 +1,118 @@
+"""What a moderator needs to decide on servers."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session, selectinload
+
+from app.audit import Action
+from app.directory.browse.paging import Page, paged
+from app.directory.states import State
+from app.models.base import EPOCH
+from app.models.directory import Person, Server, SharedFeed
+from app.models.moderation import AuditEntry
+
+_HISTORY = 50
+
+
+@dataclass(frozen=True)
+class QueueRow:
+    server: Server
+    people: int
+    refusals: int  # rejections and suspensions of this very server
+    domain_refusals: int  # and of others on its registrable domain
+
+
+def list_for_review(session: Session, view: str, text: str, page: int) -> Page[QueueRow]:
+    """Servers in one state, or the flagged ones. Applications come oldest first, the rest newest first."""
+    servers = select(Server).where(Server.flag > "" if view == "flagged" else Server.state == view)
+    if text:
+        servers = servers.where(Server.name.contains(text.lower(), autoescape=True))
+    order = (
+        (Server.state_since, Server.id)
+        if view == State.PENDING
+        else (Server.state_since.desc(), Server.id.desc())
+    )
+    found = paged(session, servers.order_by(*order), page)
+    return Page(_with_background(session, found.items), found.number, found.size, found.total)
+
+
+def review_rows(session: Session, names: list[str]) -> dict[str, QueueRow]:
+    servers = session.scalars(select(Server).where(Server.name.in_(names))).all()
+    return {row.server.name: row for row in _with_background(session, servers)}
+
+
+def next_in_queue(session: Session, server: Server) -> str | None:
+    """The application after this one; after the last, or after any other server, the oldest."""
+    pending = select(Server.name).where(Server.state == State.PENDING, Server.id != server.id)
+    first = pending.order_by(Server.state_since, Server.id).limit(1)
+    later = (Server.state_since > server.state_since) | (Server.id > server.id)
+    return session.scalar(first.where(Server.state_since >= server.state_since, later)) or session.scalar(
+        first
+    )
+
+
+def people_of(session: Session, server: Server, page: int) -> Page[Person]:
+    """Hidden and not yet listed people too."""
+    people = select(Person).where(Person.server_id == server.id).order_by(Person.handle)
+    return paged(session, people.options(selectinload(Person.feeds)), page, 20)
+
+
+def first_feeds(session: Session, server: Server, count: int) -> list[tuple[str, str]]:
+    """(handle, address) of some people's first feed."""
+    feeds = select(Person.handle, SharedFeed.xml_url).join(SharedFeed, SharedFeed.person_id == Person.id)
+    theirs = feeds.where(Person.server_id == server.id, SharedFeed.position == 0).order_by(Person.handle)
+    return [(handle, url) for handle, url in session.execute(theirs.limit(count))]
+
+
+def history_of(session: Session, server: Server) -> tuple[Sequence[AuditEntry], Sequence[AuditEntry]]:
+    """The server's own entries, and decisions on others of its registrable domain; newest first."""
+    latest = select(AuditEntry).order_by(AuditEntry.id.desc()).limit(_HISTORY)
+    decisions = (
+        Action.APPROVED,
+        Action.REJECTED,
+        Action.SUSPENDED,
+        Action.RESTORED,
+        Action.REOPENED,
+        Action.NOTED,
+    )
+    others = (
+        AuditEntry.domain == server.domain,
+        AuditEntry.target != server.name,
+        _is_one_of(*decisions),
+    )
+    own = latest.where(AuditEntry.target == server.name)
+    return session.scalars(own).all(), session.scalars(latest.where(*others)).all()
+
+
+def crawl_progress(session: Session, server: Server) -> tuple[int, int]:
+    """How many of its feeds have been read in the current round, and how many it has."""
+    read = func.count().filter(
+        SharedFeed.read_at >= server.round_began_at if server.round_began_at else SharedFeed.read_at > EPOCH
+    )
+    done, total = session.execute(select(read, func.count()).where(SharedFeed.server_id == server.id)).one()
+    return done, total
+
+
+def _with_background(session: Session, servers: Sequence[Server]) -> list[QueueRow]:
+    ids, domains = [server.id for server in servers], {server.domain for server in servers}
+    counts = select(Person.server_id, func.count()).where(Person.server_id.in_(ids))
+    people = dict(session.execute(counts.group_by(Person.server_id)).all())
+    refusals = select(AuditEntry.domain, AuditEntry.target).where(
+        AuditEntry.domain.in_(domains), _is_one_of(Action.REJECTED, Action.SUSPENDED)
+    )
+    rows = session.execute(refusals).all()
+    by_domain, by_server = Counter(domain for domain, _ in rows), Counter(target for _, target in rows)
+    return [
+        QueueRow(
+            each, people.get(each.id, 0), by_server[each.name], by_domain[each.domain] - by_server[each.name]
+        )
+        for each in servers
+    ]
+
+
+def _is_one_of(*actions: Action) -> ColumnElement[bool]:
+    """The empty string keeps the planner on the domain's index, which is far narrower than the action's."""
+    return (AuditEntry.action + "").in_(actions)

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import certifi
+from requests import PreparedRequest, Response
 from requests.adapters import HTTPAdapter
 from urllib3 import HTTPSConnectionPool
 from urllib3.connection import HTTPSConnection
@@ -23,6 +24,7 @@ from app.fetch.policy import is_public
 from app.settings import Route
 
 CONNECTIONS_PER_HOST = 2
+_NEAR_ENOUGH_SECONDS = 0.05
 
 Resolver = Callable[[str], Sequence[str]]
 
@@ -48,12 +50,21 @@ class _DeadlineSocket(ssl.SSLSocket):
     """A timeout is per operation, so dripped bytes would outlast it. Each one gets only what is left."""
 
     def read(self, *args: Any, **kwargs: Any) -> Any:
-        self.settimeout(current_attempt.get().remaining())
+        self._allow(current_attempt.get().remaining())
         return super().read(*args, **kwargs)
 
     def send(self, *args: Any, **kwargs: Any) -> int:
-        self.settimeout(current_attempt.get().remaining())
+        self._allow(current_attempt.get().remaining())
         return super().send(*args, **kwargs)
+
+    def settimeout(self, value: float | None) -> None:
+        if value is not None:  # urllib3 has no timeout of its own here, and would clear ours
+            super().settimeout(value)
+
+    def _allow(self, seconds: float) -> None:
+        # Setting one is a system call that hands the interpreter to another thread; near enough will do.
+        if abs((self.gettimeout() or 0) - seconds) > _NEAR_ENOUGH_SECONDS or not self.gettimeout():
+            self.settimeout(seconds)
 
 
 def resolve_with_dns(host: str) -> list[str]:
@@ -153,6 +164,12 @@ class HostAdapter(HTTPAdapter):
 
     def cert_verify(self, *args: Any, **kwargs: Any) -> None:
         """The dialler's TLS context does the verifying."""
+
+    def build_response(self, req: PreparedRequest, resp: Any) -> Response:
+        """Without the cookies and the guess at an encoding, neither of which the hub uses."""
+        response = Response()
+        response.status_code, response.headers, response.raw = resp.status, resp.headers, resp
+        return response
 
     def close(self) -> None:
         self._pool.close()

@@ -21,10 +21,20 @@ from app.directory.crawl.schedule import (
 )
 from app.directory.crawl.share_mirror import FeedRead, mirror_feeds
 from app.directory.crawl.shared_feed import FeedCopy, read_shared_feed
-from app.directory.crawl.turn import CRASHED, DocumentsFetched, FeedFetched, Message, Turn, take_turn
+from app.directory.crawl.turn import (
+    CRASHED,
+    DocumentsFetched,
+    FeedsFetched,
+    FeedToRead,
+    Message,
+    Turn,
+    take_turn,
+)
 from app.directory.publish import PUBLISH_EVERY, publish
 from app.directory.registration.publication import Publication, validate
 from app.directory.registration.table import Finding
+from app.fetch.errors import FetchError
+from app.fetch.reply import Reply
 from app.hub import Hub
 from app.models.directory import CrawlRun
 from app.words import counted
@@ -129,7 +139,7 @@ class _Crawl:
 
     def _work(self) -> None:
         try:
-            self._receive(self._inbox.get(timeout=0.02 if self._over else 0.1))
+            self._receive(self._inbox.get(timeout=0.1))
             idle = False
         except queue.Empty:
             idle = True
@@ -144,8 +154,9 @@ class _Crawl:
     def _receive(self, message: Message) -> None:
         if isinstance(message, DocumentsFetched):
             self._store_documents(*message)
-        elif isinstance(message, FeedFetched):
-            self._parse_feed(message)
+        elif isinstance(message, FeedsFetched):
+            for feed, reply in message.replies:
+                self._parse_feed(message.turn, feed, reply)
         else:
             del self._fetching[message.turn]
             self._over.append(message.turn)
@@ -170,8 +181,7 @@ class _Crawl:
             feeds = plan_turn(session, turn, found, self._hub.now())
         turn.feeds.extend(feeds)
 
-    def _parse_feed(self, message: FeedFetched) -> None:
-        turn, feed, reply = message
+    def _parse_feed(self, turn: Turn, feed: FeedToRead, reply: Reply | FetchError) -> None:
         try:
             copy = read_shared_feed(reply, feed.known, self._hub.now())
         except Exception:

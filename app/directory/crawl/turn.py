@@ -19,6 +19,7 @@ from app.hub import Hub
 log = logging.getLogger(__name__)
 
 _QUICK_SECONDS = 0.05
+_UNCHANGED_TOGETHER = 25
 
 CRASHED = "the hub itself failed while reading it"
 
@@ -46,17 +47,16 @@ class DocumentsFetched(NamedTuple):
     found: Publication
 
 
-class FeedFetched(NamedTuple):
+class FeedsFetched(NamedTuple):
     turn: Turn
-    feed: FeedToRead
-    reply: Reply | FetchError
+    replies: list[tuple[FeedToRead, Reply | FetchError]]
 
 
 class TurnOver(NamedTuple):
     turn: Turn
 
 
-Message = DocumentsFetched | FeedFetched | TurnOver
+Message = DocumentsFetched | FeedsFetched | TurnOver
 
 
 def take_turn(hub: Hub, turn: Turn, deliver: Callable[[Message], None]) -> None:
@@ -90,11 +90,12 @@ def _fetch_feeds(
     hub: Hub, turn: Turn, deliver: Callable[[Message], None], second: threading.Thread | None = None
 ) -> None:
     """A quick host is spared a second connection, whose handshake would cost more than it saved."""
+    replies: list[tuple[FeedToRead, Reply | FetchError]] = []
     while not (turn.cancelled or turn.retry_at or hub.now() >= turn.ends_at):
         try:
             feed = turn.feeds.popleft()
         except IndexError:
-            return
+            break
         asked = time.monotonic()
         try:
             reply = fetch_shared_feed(hub.fetcher, feed.url, feed.known, for_crawl=True)
@@ -105,4 +106,10 @@ def _fetch_feeds(
             turn.retry_at = retry_at
         elif second and not second.ident and time.monotonic() - asked > _QUICK_SECONDS:
             second.start()
-        deliver(FeedFetched(turn, feed, reply))
+        replies.append((feed, reply))
+        # Waking the writer costs more than a 304 does, so those go to it together.
+        if isinstance(reply, FetchError) or reply.status != 304 or len(replies) == _UNCHANGED_TOGETHER:
+            deliver(FeedsFetched(turn, replies))
+            replies = []
+    if replies:
+        deliver(FeedsFetched(turn, replies))

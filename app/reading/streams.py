@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, and_, or_, select, true
 from sqlalchemy.orm import Session
 
+from app.models.bulk import among
 from app.models.directory import Share, SharedFeed
 from app.models.reading import WebFeed, WebItem
 
@@ -42,7 +43,9 @@ class Stream:
         )
 
         # One seek a feed finds its newest row. Only the `count` feeds with the newest can reach the page.
-        heads = select(self.feed_table_id, times.scalar_subquery()).where(self.feed_table_id.in_(feed_ids))
+        heads = select(self.feed_table_id, times.scalar_subquery()).where(
+            among(session.connection(), self.feed_table_id, feed_ids)
+        )
         leading = sorted(((at, id) for id, at in session.execute(heads) if at), reverse=True)
         floors = [at for at, _ in leading[count - 1 : count]]
         feeds = [id for at, id in leading if not floors or at >= floors[0]]

@@ -12,6 +12,7 @@ from app.directory.browse.shared_feeds import claimed_feeds, share_card
 from app.directory.visibility import is_visible, load_hidden
 from app.hub import Hub
 from app.models.base import EPOCH, MILLISECOND
+from app.models.bulk import among
 from app.models.directory import Article, Share
 from app.models.reading import Follow, WebFeed, WebItem
 from app.protocol.fields import JsonObject, present
@@ -169,7 +170,8 @@ class _Timeline:
         first: dict[str, Place] = {}
         for stream, copies, feeds in ((WEB_ITEMS, items, self._web), (SHARES, shares, self._shared)):
             if feeds:
-                for story, at, id in self._session.execute(copies.where((stream.feed_id + 0).in_(feeds))):
+                followed = among(self._session.connection(), stream.feed_id + 0, feeds)
+                for story, at, id in self._session.execute(copies.where(followed)):
                     place = Place(at, stream.number, id)
                     first[story] = min(place, first.get(story, place))
         return [row for row in rows if first[row.story] == row.place]

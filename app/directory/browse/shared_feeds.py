@@ -11,6 +11,7 @@ from app.directory.browse.people import people_by_id
 from app.directory.states import State
 from app.directory.visibility import is_visible, load_hidden
 from app.models.base import chunks
+from app.models.bulk import among
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.protocol.fields import JsonObject, present
 from app.protocol.times import timestamp
@@ -37,8 +38,9 @@ def claimed_feeds(session: Session, urls: Iterable[str]) -> dict[str, int | None
         ):
             claimed[url] = None
     feeds = select(SharedFeed.xml_url, SharedFeed.id).join(Person, Person.id == SharedFeed.person_id)
-    for some in chunks(url for url, (origin, _, _) in folders.items() if origin in names):
-        claimed.update(session.execute(feeds.where(SharedFeed.xml_url.in_(some), is_visible(Person))).all())
+    on_servers = [url for url, (origin, _, _) in folders.items() if origin in names]
+    theirs = among(session.connection(), SharedFeed.xml_url, on_servers)
+    claimed.update(session.execute(feeds.where(theirs, is_visible(Person))).all())
     return claimed
 
 

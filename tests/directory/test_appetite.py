@@ -35,3 +35,10 @@ def test_only_a_slow_server_gets_a_second_connection(site, web, monkeypatch):
     site.admit(server)
     web.latency = 0.05
     assert (connections(quick_seconds=60), connections(quick_seconds=0.01)) == (1, 2)
+
+
+def test_a_feed_that_hangs_does_not_hold_up_its_servers_others(site, web):
+    server, other_was_read = site.reader().share("ada").share("bo"), threading.Event()
+    web.resources[server.feed_url("ada")].before = lambda: other_was_read.wait(20)
+    web.resources[server.feed_url("bo")].before = other_was_read.set
+    assert site.admit(server).feeds_failed == 0

@@ -1,6 +1,7 @@
 """One server's turn in the crawl: the part that waits on the network, on threads of its own."""
 
 import logging
+import math
 import threading
 import time
 from collections import deque
@@ -40,6 +41,7 @@ class Turn:
     departed: ShareTimes = field(default_factory=dict)
     retry_at: datetime | None = None
     cancelled: bool = False
+    asked_at: float = math.inf  # when the read under way began, on the monotonic clock
 
 
 class DocumentsFetched(NamedTuple):
@@ -66,12 +68,16 @@ def take_turn(hub: Hub, turn: Turn, deliver: Callable[[Message], None]) -> None:
         with hub.fetcher.keep_alive(shares_host):
             deliver(DocumentsFetched(turn, _fetch_documents(hub, turn)))
             turn.planned.wait()
+            done = threading.Event()
             second = threading.Thread(
-                target=_fetch_feeds, args=(hub, turn, deliver), name="crawl", daemon=True
+                target=_help_if_slow, args=(hub, turn, deliver, done), name="crawl", daemon=True
             )
-            _fetch_feeds(hub, turn, deliver, second)
-            if second.ident:
-                second.join()
+            second.start()
+            try:
+                _fetch_feeds(hub, turn, deliver)
+            finally:
+                done.set()
+            second.join()
     finally:
         deliver(TurnOver(turn))
 
@@ -86,17 +92,22 @@ def _fetch_documents(hub: Hub, turn: Turn) -> Publication:
         return Publication(turn.server, hub.now(), problems=[f"The server was not read: {CRASHED}."])
 
 
-def _fetch_feeds(
-    hub: Hub, turn: Turn, deliver: Callable[[Message], None], second: threading.Thread | None = None
-) -> None:
+def _help_if_slow(hub: Hub, turn: Turn, deliver: Callable[[Message], None], done: threading.Event) -> None:
     """A quick host is spared a second connection, whose handshake would cost more than it saved."""
+    while not done.wait(_QUICK_SECONDS):
+        if time.monotonic() - turn.asked_at > _QUICK_SECONDS:
+            _fetch_feeds(hub, turn, deliver)
+            return
+
+
+def _fetch_feeds(hub: Hub, turn: Turn, deliver: Callable[[Message], None]) -> None:
     replies: list[tuple[FeedToRead, Reply | FetchError]] = []
     while not (turn.cancelled or turn.retry_at or hub.now() >= turn.ends_at):
         try:
             feed = turn.feeds.popleft()
         except IndexError:
             break
-        asked = time.monotonic()
+        turn.asked_at = time.monotonic()
         try:
             reply = fetch_shared_feed(hub.fetcher, feed.url, feed.known, for_crawl=True)
         except Exception:
@@ -104,8 +115,7 @@ def _fetch_feeds(
             reply = FetchError(CRASHED)
         if isinstance(reply, Reply) and (retry_at := reply.retry_at(hub.now())):
             turn.retry_at = retry_at
-        elif second and not second.ident and time.monotonic() - asked > _QUICK_SECONDS:
-            second.start()
+        turn.asked_at = math.inf
         replies.append((feed, reply))
         # Waking the writer costs more than a 304 does, so those go to it together.
         if isinstance(reply, FetchError) or reply.status != 304 or len(replies) == _UNCHANGED_TOGETHER:

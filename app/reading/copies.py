@@ -3,12 +3,12 @@
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from sqlalchemy import select, update
+from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
 from app.fetch.fetcher import MAX_REDIRECTS
 from app.hub import Hub
-from app.models.reading import WebFeed
+from app.models.reading import Follow, WebFeed
 from app.reading.pace import Pace, first_allowed
 
 _LEASE = timedelta(minutes=3)
@@ -44,6 +44,10 @@ def is_due(feed: WebFeed, now: datetime) -> bool:
     """An overdue feed still waits out the hours and days that it skips."""
     overdue = feed.next_read_at is not None and feed.next_read_at <= now
     return overdue and first_allowed(Pace(**feed.pace), now) == now
+
+
+def is_followed(session: Session, feed: WebFeed) -> bool:
+    return bool(session.scalar(select(exists().where(Follow.feed_id == feed.id))))
 
 
 def is_held(feed: WebFeed, now: datetime) -> bool:

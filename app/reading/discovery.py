@@ -5,16 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from sqlalchemy import exists, select
-
 from app.directory.browse.shared_feeds import claimed_feeds
 from app.fetch.errors import HostBusyError
 from app.hub import Hub
-from app.models.reading import Follow, WebFeed
+from app.models.reading import WebFeed
 from app.protocol.fields import JsonObject, present
 from app.protocol.urls import host_of
 from app.reading.addresses import feed_address, looks_like_feed, usual_addresses
-from app.reading.copies import FeedState, claim, ensure_copy, find_copy, is_due, is_held, release
+from app.reading.copies import FeedState, claim, ensure_copy, find_copy, is_due, is_followed, is_held, release
 from app.reading.errors import Fault, ReadingError
 from app.reading.refresh import fetch_feed, store_read
 from app.reading.robots import Robots
@@ -110,9 +108,7 @@ class _Search:
     def _is_known_feed(self, url: str) -> bool:
         with self._hub.db.read() as session:
             copy = find_copy(session, url, self._hub.now())
-            return bool(
-                copy and (copy.read_url or session.scalar(select(exists().where(Follow.feed_id == copy.id))))
-            )
+            return bool(copy and (copy.read_url or is_followed(session, copy)))
 
     def _unless_a_feed(self, url: str) -> None:
         if not looks_like_feed(url):

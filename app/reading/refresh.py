@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import delete, exists, select, update
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.browse.shared_feeds import claimed_feeds
@@ -20,7 +20,7 @@ from app.parsing.feed import parse_feed
 from app.parsing.model import Feed, ParseError, WebPageError
 from app.parsing.page import FeedLink, feed_links
 from app.protocol.urls import host_of
-from app.reading.copies import FeedState
+from app.reading.copies import FeedState, is_followed
 from app.reading.errors import Fault
 from app.reading.items import store_items
 from app.reading.official import official_domain
@@ -111,7 +111,7 @@ def _understand(copy: WebFeed, reply: Reply) -> Success | Failure:
 def _store_success(session: Session, feed: WebFeed, read: Success, now: datetime) -> None:
     reply, pace = read.reply, Pace(**feed.pace)
     if parsed := read.feed:
-        store_items(session, feed.id, parsed.cards, host_of(reply.url), _is_followed(session, feed), now)
+        store_items(session, feed.id, parsed.cards, host_of(reply.url), is_followed(session, feed), now)
         feed.about, feed.read_url = feed_to_json(parsed), reply.url
         pace = Pace(parsed.ttl_minutes or 0, 0, sorted(parsed.skip_hours), sorted(parsed.skip_days))
     if reply.status != 304 or "Cache-Control" in reply.headers:
@@ -127,7 +127,7 @@ def _store_failure(session: Session, feed: WebFeed, failure: Failure, now: datet
     feed.failures, feed.last_status = feed.failures + 1, reply.status if reply else None
     if reply and failure.links is not None:
         feed.page = {"url": reply.url, "links": [asdict(link) for link in failure.links]}
-        if not _is_followed(session, feed):
+        if not is_followed(session, feed):
             feed.failures = 0  # a page that someone typed is not failing to be a feed
     retry_at = reply.retry_at(now) if reply else None
     feed.next_read_at = next_read(Pace(**feed.pace), feed.failures, retry_at, now, random.random())
@@ -145,7 +145,7 @@ def _move(session: Session, old: WebFeed, read: Success, official: tuple[str, ..
         session.flush()
     # Anyone can redirect to any feed, and must not plant items among its followers or under an official name.
     host = host_of(new.url)
-    trusted = host == host_of(old.url) or not (_is_followed(session, new) or official_domain(host, official))
+    trusted = host == host_of(old.url) or not (is_followed(session, new) or official_domain(host, official))
     both = select(Follow.user_id).where(Follow.feed_id == new.id).correlate(None)
     session.execute(delete(Follow).where(Follow.feed_id == old.id, Follow.user_id.in_(both)))
     session.execute(update(Follow).where(Follow.feed_id == old.id).values(feed_id=new.id))
@@ -164,7 +164,3 @@ def _move(session: Session, old: WebFeed, read: Success, official: tuple[str, ..
     old.etag = old.last_modified = old.digest = old.error = old.error_code = None
     old.moved_to, old.failures, old.next_read_at = new.url, 0, now + LONGEST_INTERVAL
     return new
-
-
-def _is_followed(session: Session, feed: WebFeed) -> bool:
-    return bool(session.scalar(select(exists().where(Follow.feed_id == feed.id))))

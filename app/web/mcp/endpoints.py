@@ -18,6 +18,8 @@ MAX_OPEN_BYTES = 64 * 1024
 MAX_ACCOUNT_BYTES = 2 * MAX_OPML_BYTES  # a file grows when it is escaped as JSON
 MAX_BATCH = 10
 
+_JSON = ("application/json", "application/json; charset=utf-8")  # Werkzeug matches parameters too
+
 blueprint = Blueprint("mcp", __name__)
 csrf.exempt(blueprint)
 
@@ -51,7 +53,7 @@ def for_an_account() -> Response:
 def _serve(server: Server, most_bytes: int) -> Response:
     if not request.is_json:
         abort(415, 'Send JSON-RPC with "Content-Type: application/json".')
-    if request.accept_mimetypes and not request.accept_mimetypes["application/json"]:
+    if request.accept_mimetypes and not request.accept_mimetypes.best_match(_JSON):
         abort(406, "Answers are JSON, so Accept must allow application/json.")
     try:
         body = parse_json(read_body(most_bytes))

@@ -149,6 +149,12 @@ def test_malformed_messages(wire):
     assert code(wire.modern("tools/list", cursor="2")) == -32602
 
 
+def test_accept_may_name_the_charset(wire):
+    for charset in (";charset=UTF-8", '; charset="utf-8"'):
+        wire.rpc(message("ping"), 200, {"Accept": f"application/json{charset}, text/event-stream"})
+    wire.rpc(message("ping"), 406, {"Accept": "application/json;q=0, text/event-stream"})
+
+
 def test_odd_text_in_any_argument_is_no_crash(site):
     client = HeldClient(site, site.bearer())
     for path in ("/open/mcp", "/me/mcp"):

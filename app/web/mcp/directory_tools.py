@@ -1,8 +1,11 @@
 """Read-only tools over the directory: search, what is trending, and who shared an article."""
 
+import re
+
 from app.directory.browse.articles import find_article, sharers_of, trends_of
 from app.directory.browse.people import people_by_id
 from app.directory.browse.search import MAX_QUERY, exact_match, search
+from app.directory.browse.shared_feeds import feeds_with_owners
 from app.directory.shapes import article_shape, person_shape, server_shape
 from app.directory.trends.score import DEFAULT_WINDOW
 from app.models.directory import Article, Person, Server, Trend
@@ -21,14 +24,17 @@ MATCHES, MOST_MATCHES = 5, 20
 LISTED, MOST_LISTED = 20, 100
 FEEDS_A_PERSON = 10
 
+_BEFORE_THE_HOST = re.compile(r"^\s*https?://(?:www\.)?", re.I)
+
 
 def _search(query: str, limit: int = MATCHES) -> JsonObject:
-    exact = exact_match(reads(), query.strip())
+    exact = _named_by(query.strip())
     if isinstance(exact, Article):
         return {"people": [], "servers": [], "articles": [_article(exact)]}
     if exact:
         return {"people": _people([exact]), "servers": [], "articles": []}
-    found = search(reads(), query, limit)
+    # Servers and publishers are indexed by host, and every word must match.
+    found = search(reads(), _BEFORE_THE_HOST.sub("", query), limit)
     return {
         "people": _people(found.people),
         "servers": [_server(server) for server in found.servers],
@@ -46,15 +52,20 @@ def _who_shared(url: str, limit: int = LISTED, page: int = 1) -> JsonObject:
     if article is None:
         return {"shares": []}
     sharers = sharers_of(reads(), article, page, limit)
+    on_page = sharers.items if page <= sharers.last else ()
+    found = feeds_with_owners(reads(), (share.feed_id for _, share in on_page))
+    feed_urls = {feed.id: feed.xml_url for feed, _ in found.values()}
     shares = [
         {
             "server": person.server.name,
             "handle": person.handle,
             "displayName": person.display_name,
             "sharedAt": timestamp(share.shared_at),
+            "feedUrl": feed_urls[share.feed_id],
             "pageUrl": _page_of(person),
         }
-        for person, share in (sharers.items if page <= sharers.last else ())
+        for person, share in on_page
+        if share.feed_id in feed_urls  # a crawl may just have erased it
     ]
     return present(
         article=_article(article), shares=shares, nextPage=page + 1 if page < sharers.last else None
@@ -62,16 +73,23 @@ def _who_shared(url: str, limit: int = LISTED, page: int = 1) -> JsonObject:
 
 
 def _find_article(typed: str) -> Article | None:
-    if KEY_PATTERN.fullmatch(typed):
-        return find_article(reads(), typed)
     href = serialise(typed) or (serialise(f"https://{typed}") if looks_like_address(typed) else None)
-    if href is None:
+    if href is None and not KEY_PATTERN.fullmatch(typed):
         raise ReadingError(
             Fault.BAD_REQUEST,
             f"{quoted(typed)} is neither a web address nor an articleKey. For words, use search_directory.",
         )
-    found = exact_match(reads(), href)
+    found = _named_by(href or typed)
     return found if isinstance(found, Article) else None
+
+
+def _named_by(typed: str) -> Person | Article | None:
+    """Agents hand back what the tools gave them, so an articleKey or a pageUrl will also do."""
+    if KEY_PATTERN.fullmatch(key := typed.removeprefix(absolute("/articles/"))):
+        return find_article(reads(), key)
+    if page := re.fullmatch(re.escape(absolute("/people/")) + "([^/]+)/([^/]+)", typed):
+        return exact_match(reads(), f"{page[2]}@{page[1]}")
+    return exact_match(reads(), typed)
 
 
 def _article(article: Article, trend: Trend | None = None) -> JsonObject:
@@ -100,6 +118,9 @@ def _page_of(person: Person) -> str:
 _PAGE = {"pageUrl": address("Its page on this hub.")}
 _ARTICLE = record(ARTICLE_FIELDS | _PAGE)
 _PERSON = record(PERSON_FIELDS | _PAGE | {"feedCount": number(f"The first {FEEDS_A_PERSON} are listed.")})
+_SHARER = record(
+    SHARE_FIELDS | {"displayName": text(), "feedUrl": address("Their feed that has the article.")} | _PAGE
+)
 _LIMIT = number("How many, at most.", 1, maximum=MOST_LISTED, default=LISTED)
 
 DIRECTORY_TOOLS = (
@@ -109,8 +130,9 @@ DIRECTORY_TOOLS = (
         description=(
             "Search the network's people, servers and shared articles. Every word must match, though case,"
             " accents and word endings may be left off. handle@server finds that person, and an article's"
-            " address finds that article. To follow a person, give the xml of one of their feeds to"
-            " follow_web_feed."
+            " address finds that article. People match by name and biography alone: for those who share"
+            " about a topic, give the articles found to who_shared_url. To follow a person, give the xml of"
+            " one of their feeds to follow_web_feed."
         ),
         takes={
             "query": text("A few words, handle@server or an address.", minLength=1, maxLength=MAX_QUERY),
@@ -141,17 +163,18 @@ DIRECTORY_TOOLS = (
         title="See who shared an article",
         description=(
             "List the people who shared an article, newest first. Any copy of its address will do, with or"
-            " without www. or tracking parameters. If nobody has shared it, the list is empty."
+            " without www. or tracking parameters. If nobody has shared it, the list is empty. To follow"
+            " one of them, give their feedUrl to follow_web_feed."
         ),
         takes={
-            "url": text("The article's address, or its articleKey.", minLength=1, maxLength=MAX_QUERY),
+            "url": text("The article's url, articleKey or pageUrl.", minLength=1, maxLength=MAX_QUERY),
             "limit?": _LIMIT,
             "page?": number("The nextPage of the previous result, with the same limit.", 1, default=1),
         },
         gives=record(
             {
                 "article?": _ARTICLE,
-                "shares": list_of(record(SHARE_FIELDS | {"displayName": text()} | _PAGE), "One a person."),
+                "shares": list_of(_SHARER, "One a person."),
                 "nextPage?": number("Present when there are more.", 2),
             }
         ),

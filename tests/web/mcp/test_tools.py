@@ -2,6 +2,7 @@ import mcp
 import pytest
 from jsonschema import Draft202012Validator
 
+from app.demo.reader_server import Shared
 from app.protocol.article_key import article_key
 from app.reading.opml_transfer import MAX_OPML_BYTES
 from app.web.mcp.directory_tools import FEEDS_A_PERSON
@@ -123,14 +124,55 @@ def test_the_directory_is_found_by_address_and_comes_in_bounded_parts(site, conn
     assert "search_directory" in agent.fail("who_shared_url", url="high tides")["reason"]
 
 
+def test_an_agent_gets_from_a_topic_to_following_those_who_share_about_it(site, connect):
+    one, two = network(site)
+    one.share("bob", Shared("https://news.test/kelp", site.ago(hours=1), "Kelp"), basename="tag-plants")
+    site.crawl(force=True)
+    anyone, ada = connect(site, "/open/mcp"), connect(site, "/me/mcp", site.bearer())
+
+    def feeds_about(topic):
+        [article] = anyone.call("search_directory", query=topic)["articles"]
+        return each(anyone.call("who_shared_url", url=article["url"])["shares"], "feedUrl")
+
+    assert feeds_about("dunes") == [two.feed_url("cleo"), one.feed_url("bob")]
+    [plants] = feeds_about("kelp")
+    ada.call("follow_web_feed", url=plants)
+    assert each(ada.call("get_web_feed_items")["items"], "title") == ["Kelp"]
+
+
+def test_the_tools_know_the_keys_and_addresses_that_they_give(site, connect):
+    network(site)
+    agent = connect(site, "/open/mcp")
+    shared = agent.call("who_shared_url", url=TIDES)
+    article, alice = shared["article"], shared["shares"][0]
+    assert agent.call("who_shared_url", url=article["pageUrl"]) == shared
+    for query in (article["pageUrl"], article["articleKey"]):
+        assert agent.call("search_directory", query=query)["articles"] == [article]
+    assert each(agent.call("search_directory", query=alice["pageUrl"])["people"], "handle") == ["alice"]
+
+    servers = agent.call("search_directory", query="https://reader.one.test/")["servers"]
+    assert each(servers, "name") == ["Harbour"]
+    assert len(agent.call("search_directory", query="https://www.news.test/")["articles"]) == 2
+
+
 def test_hidden_people_and_articles_stay_hidden(site, connect):
     _, two = network(site)
     site.restrict("person", "alice@reader.one.test")
     site.restrict("article", "https://news.test/dunes")
     site.rule("suspend", two, "Spam")
     agent, nothing = connect(site, "/open/mcp"), {"people": [], "servers": [], "articles": []}
-    for query in ("alice", "alice@reader.one.test", "cleo", "two", "dunes", "https://news.test/dunes"):
+    key, hub = article_key("https://news.test/dunes"), site.hub.settings.base_url
+    pages = (key, f"{hub}/articles/{key}", f"{hub}/people/reader.one.test/alice")
+    for query in (
+        "alice",
+        "alice@reader.one.test",
+        "cleo",
+        "two",
+        "dunes",
+        "https://news.test/dunes",
+        *pages,
+    ):
         assert agent.call("search_directory", query=query) == nothing
     assert each(agent.call("who_shared_url", url=TIDES)["shares"], "handle") == ["bob"]
-    assert agent.call("who_shared_url", url=article_key("https://news.test/dunes")) == {"shares": []}
+    assert agent.call("who_shared_url", url=key) == {"shares": []}
     assert agent.call("get_trending_articles")["articles"] == []

@@ -1,6 +1,7 @@
 """The OpenAPI description of the web-feed routes, and of the two MCP endpoints."""
 
 from app.protocol.fields import JsonObject
+from app.reading.follows import AT_THE_LIMIT
 from app.reading.opml_transfer import TOO_LARGE
 from app.web.api import feed_schemas as schemas
 from app.web.api.operations import (
@@ -41,7 +42,7 @@ def _mcp(name: str, summary: str, failures: dict[int, str], **more: object) -> J
         200: answer("The result, or the method's error.", messages),
         202: {"description": "A notification was accepted."},
         400: answer("The message, its headers or its protocol version are wrong.", messages),
-        404: answer("There is no such method.", messages),
+        404: answer("There is no such method. Before revision 2026-07-28, that is a 200.", messages),
     }
     failures = failures | {
         403: "`forbidden`: the request came from another site's page.",
@@ -72,7 +73,11 @@ PATHS = {
             "followWebFeed",
             "Follow a site's feed",
             answer("It is followed, or already was.", schemas.FOLLOWED),
-            _DISCOVERY | {413: f"`too_large`: the body is over {MAX_FOLLOW_BYTES >> 10} KB."},
+            _DISCOVERY
+            | {
+                400: f"{_DISCOVERY[400]} {AT_THE_LIMIT}",
+                413: f"`too_large`: the body is over {MAX_FOLLOW_BYTES >> 10} KB.",
+            },
             description="Following a feed again changes nothing but its title, if one is given.",
             requestBody=body(
                 record({"url": schemas.TYPED_URL, "title?": schemas.OWN_TITLE | {"type": ["string", "null"]}})

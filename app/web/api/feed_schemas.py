@@ -73,7 +73,7 @@ _FEED = {"id": number("Belongs to this account's follow.", 1), "feedUrl": addres
 _FOLLOW = record(
     _FEED
     | {
-        "state": one_of(FeedState, "unread: not read yet; failing: being retried; gone: no longer read."),
+        "state": one_of(FeedState, "unread: not fetched yet; failing: being retried; gone: given up."),
         "folder?": list_of(text(), "The folders that it is filed in, outermost first."),
         "error?": text("Why the last read failed."),
     },

@@ -11,7 +11,7 @@ from app.web.outbound import limited_preview
 
 _FAILURES = (
     "On no_feed or robots_disallowed, try the feed's own address; on fetch_failed, the reason says when"
-    " the site will be tried again."
+    " to call again."
 )
 
 PREVIEW_TOOL = Tool(
@@ -31,7 +31,10 @@ ACCOUNT_TOOLS = (
     Tool(
         name="list_web_feeds",
         title="List followed feeds",
-        description="List every feed that the account follows, with its id, folder and state.",
+        description=(
+            "List every feed that the account follows, with its id, folder and state. The state is about the"
+            " hub's fetching: unread means not fetched yet, and says nothing of what the person has seen."
+        ),
         takes={},
         gives=schemas.FEEDS,
         run=actions.list_feeds,
@@ -72,7 +75,9 @@ ACCOUNT_TOOLS = (
         title="Read the timeline",
         description=(
             "Get the newest items of all followed feeds, one for each article however many feeds carry it."
-            " While a result has a cursor, pass it back for older items."
+            " While a result has a cursor, pass it back for older items. Nothing is marked as seen, and"
+            " an item can arrive a day late, below newer ones. So to find what is new, read to a day before"
+            " your last call, and leave out the items that you have had."
         ),
         takes={"limit?": schemas.LIMIT, "cursor?": schemas.CURSOR},
         gives=schemas.ITEMS,

@@ -20,14 +20,14 @@ from app.web.api.schema_parts import address, list_of, number, record, text
 from app.web.context import absolute, reads
 from app.web.mcp.tool import Tool
 
-MATCHES, MOST_MATCHES = 5, 20
-LISTED, MOST_LISTED = 20, 100
+DEFAULT_MATCHES, MOST_MATCHES = 5, 20
+DEFAULT_LISTED, MOST_LISTED = 20, 100
 FEEDS_A_PERSON = 10
 
 _BEFORE_THE_HOST = re.compile(r"^\s*https?://(?:www\.)?", re.I)
 
 
-def _search(query: str, limit: int = MATCHES) -> JsonObject:
+def _search(query: str, limit: int = DEFAULT_MATCHES) -> JsonObject:
     exact = _named_by(query.strip())
     if isinstance(exact, Article):
         return {"people": [], "servers": [], "articles": [_article(exact)]}
@@ -42,12 +42,12 @@ def _search(query: str, limit: int = MATCHES) -> JsonObject:
     }
 
 
-def _trending(window: str = DEFAULT_WINDOW, limit: int = LISTED) -> JsonObject:
+def _trending(window: str = DEFAULT_WINDOW, limit: int = DEFAULT_LISTED) -> JsonObject:
     trends = trends_of(reads(), window)[:limit]
     return {"window": window, "articles": [_article(trend.article, trend) for trend in trends]}
 
 
-def _who_shared(url: str, limit: int = LISTED, page: int = 1) -> JsonObject:
+def _who_shared(url: str, limit: int = DEFAULT_LISTED, page: int = 1) -> JsonObject:
     article = _find_article(url.strip())
     if article is None:
         return {"shares": []}
@@ -121,7 +121,7 @@ _PERSON = record(PERSON_FIELDS | _PAGE | {"feedCount": number(f"The first {FEEDS
 _SHARER = record(
     SHARE_FIELDS | {"displayName": text(), "feedUrl": address("Their feed that has the article.")} | _PAGE
 )
-_LIMIT = number("How many, at most.", 1, maximum=MOST_LISTED, default=LISTED)
+_LIMIT = number("How many, at most.", 1, maximum=MOST_LISTED, default=DEFAULT_LISTED)
 
 DIRECTORY_TOOLS = (
     Tool(
@@ -136,7 +136,9 @@ DIRECTORY_TOOLS = (
         ),
         takes={
             "query": text("A few words, handle@server or an address.", minLength=1, maxLength=MAX_QUERY),
-            "limit?": number("How many of each kind, at most.", 1, maximum=MOST_MATCHES, default=MATCHES),
+            "limit?": number(
+                "How many of each kind, at most.", 1, maximum=MOST_MATCHES, default=DEFAULT_MATCHES
+            ),
         },
         gives=record(
             {

@@ -79,8 +79,9 @@ def _reply(server: Server, message: object) -> tuple[JsonObject | None, int]:
     try:
         call = read_call(message)
         revision = revision_of(call, request.headers)
-        # With nothing kept between requests, there is nothing for a notification to act on.
-        return None if call.id is None else call.reply(server.answer(call, revision)), 200
+        if call.id is None:  # with nothing kept between requests, a notification has nothing to act on
+            return None, 202
+        return call.reply(server.answer(call, revision)), 200
     except RpcError as error:
         return error.reply_to(message), error.status
 

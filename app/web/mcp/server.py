@@ -28,7 +28,7 @@ class Server:
 
     def answer(self, call: Call, revision: str) -> JsonObject:
         if revision not in MODERN:
-            return self._after_handshake(call)
+            return self._with_handshake(call)
         meta = {"io.modelcontextprotocol/serverInfo": self._identity()}
         return self._without_handshake(call) | {"resultType": "complete", "_meta": meta}
 
@@ -42,7 +42,7 @@ class Server:
                 return self._call(call.params)
         raise _no_method(call, 404)
 
-    def _after_handshake(self, call: Call) -> JsonObject:
+    def _with_handshake(self, call: Call) -> JsonObject:
         match call.method:
             case "initialize":
                 return self._initialize(call.params)

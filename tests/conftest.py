@@ -1,4 +1,3 @@
-import shutil
 from contextlib import ExitStack, nullcontext
 
 import pytest
@@ -6,13 +5,19 @@ from hypothesis import settings
 
 from app.demo.loopback import LoopbackWeb
 from app.hub import Hub
+from app.interpreter import collect_less_often, tune_interpreter
 from app.settings import PREFIX, load_settings
 from tests import postgres
-from tests.harness import Site
+from tests.empty_sites import empty_site, start_over
 from tests.processes import Process
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+collect_less_often()
+
+
+def pytest_collection_finish():
+    tune_interpreter()  # as the hub does; the collector would otherwise keep walking every library
 
 
 def pytest_runtest_setup(item):
@@ -58,24 +63,23 @@ def make_site(tmp_path_factory, web, _empty_database):
     Keywords are settings, as in `make_site(SIGNUP="closed")`.
     """
     with ExitStack() as stack:
+        yield lambda **overrides: stack.enter_context(
+            empty_site(tmp_path_factory.mktemp("hub"), web, _empty_database, overrides)
+        )
 
-        def make(**overrides):
-            folder = tmp_path_factory.mktemp("hub")
-            if not postgres.SERVER_URL:
-                shutil.copy(_empty_database, folder)
-            elif "DATABASE_URL" not in overrides:
-                copy = postgres.fresh_database(f"TEMPLATE {_empty_database}")
-                overrides["DATABASE_URL"] = stack.enter_context(copy)
-            site = Site(folder, web, overrides)
-            stack.callback(site.close)
-            return site
 
-        yield make
+@pytest.fixture(scope="session")
+def _usual_site(tmp_path_factory, _loopback, _empty_database):
+    with empty_site(tmp_path_factory.mktemp("hub"), _loopback, _empty_database, {}) as site:
+        yield site
 
 
 @pytest.fixture
-def site(make_site):
-    return make_site()
+def site(_usual_site, web, _empty_database):
+    """An empty hub with the usual settings. Its app is reused: a new one compiles each route and query."""
+    start_over(_usual_site, _empty_database)
+    yield _usual_site
+    _usual_site.close()
 
 
 @pytest.fixture

@@ -4,11 +4,12 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
 
 from jinja2 import BytecodeCache
 from lxml import html
+from sqlalchemy import event
 from werkzeug.serving import make_server
 
 from app.accounts.credentials import create_token
@@ -31,7 +32,7 @@ PASSWORD = "a long enough password"
 
 
 class CompiledTemplates(BytecodeCache):
-    """Each test makes an app of its own, and compiling the templates anew would be most of its time."""
+    """Shared by every app that tests make, since compiling the templates anew would be most of their time."""
 
     def __init__(self):
         self._code = {}
@@ -46,10 +47,14 @@ class CompiledTemplates(BytecodeCache):
 COMPILED_TEMPLATES = CompiledTemplates()
 
 
+def present_second():
+    return datetime.now(UTC).replace(microsecond=0)
+
+
 class Site:
     def __init__(self, folder, web, overrides):
         self.web, self.folder = web, folder
-        self.now = datetime.now(UTC).replace(microsecond=0)
+        self.now = present_second()
         own = {"DATA_DIR": str(folder), "SCHEDULER": "off", "RATE_LIMITS": "off"} | overrides
         self.environ = web.environ | {PREFIX + name: value for name, value in own.items()}
         self.app = create_app(load_settings(self.environ), clock=lambda: self.now)
@@ -62,13 +67,15 @@ class Site:
         if self._listener:
             self._listener.shutdown()
             self._listener.server_close()
+            self._listener = None
         self.hub.close()
 
-    @cached_property
+    @property
     def url(self):
         """The site on a real port, for browsers and other clients."""
-        self._listener = make_server("127.0.0.1", 0, self.app, threaded=True)
-        threading.Thread(target=self._listener.serve_forever, args=(0.02,), daemon=True).start()
+        if not self._listener:
+            self._listener = make_server("127.0.0.1", 0, self.app, threaded=True)
+            threading.Thread(target=self._listener.serve_forever, args=(0.02,), daemon=True).start()
         return f"http://127.0.0.1:{self._listener.server_port}"
 
     def run(self, *arguments, stdin=""):
@@ -78,6 +85,20 @@ class Site:
         return subprocess.run(
             command, env=environ | self.environ, input=stdin, capture_output=True, text=True, timeout=60
         )
+
+    @contextmanager
+    def recording(self):
+        """Every statement that is sent to the database meanwhile, with its parameters."""
+        sent = []
+
+        def record(connection, cursor, statement, parameters, context, many):
+            sent.append((statement, parameters))
+
+        event.listen(self.hub.db.engine, "before_cursor_execute", record)
+        try:
+            yield sent
+        finally:
+            event.remove(self.hub.db.engine, "before_cursor_execute", record)
 
     def wait(self, **length):
         self.now += timedelta(**length)

@@ -16,6 +16,11 @@ def execute(url, statement):
         connection.execute(statement)
 
 
+def copy_over(name, template):
+    execute(SERVER_URL, f"DROP DATABASE {name} WITH (FORCE)")
+    execute(SERVER_URL, f"CREATE DATABASE {name} TEMPLATE {template}")
+
+
 @contextmanager
 def fresh_database(options=""):
     name = f"hub_test_{secrets.token_hex(8)}"

@@ -1,14 +1,13 @@
 import pytest
 
-from tests.kept_site import kept_site, site  # noqa: F401
 from tests.reading.follower import Follower
 
 
 @pytest.fixture
-def ada(site):  # noqa: F811
+def ada(site):
     return Follower(site, "ada")
 
 
 @pytest.fixture
-def bo(site):  # noqa: F811
+def bo(site):
     return Follower(site, "bo")

@@ -3,7 +3,6 @@ import json
 import time
 
 import pytest
-from sqlalchemy import event
 
 from app.hub import Hub
 from app.web.assets import asset_url
@@ -11,17 +10,12 @@ from app.web.cache import PublicCache
 from tests.web.scenery import small_network
 
 
-def count_queries(site):
-    seen = []
-    event.listen(site.hub.db.engine, "before_cursor_execute", lambda *details: seen.append(details[2]))
-    return seen
-
-
 def test_a_repeated_page_is_not_built_again(site):
     small_network(site)
-    first, queries = site.client.get("/people"), count_queries(site)
-    assert site.client.get("/people").data == first.data
-    assert all("hub_state" in query for query in queries)
+    first = site.client.get("/people")
+    with site.recording() as queries:
+        assert site.client.get("/people").data == first.data
+    assert all("hub_state" in sql for sql, _ in queries)
 
 
 @pytest.mark.parametrize("path", ["/people.json", "/people.opml"])
@@ -29,9 +23,9 @@ def test_everyone_is_not_listed_again_for_a_query_or_for_a_change_elsewhere(site
     small_network(site)
     first = site.client.get(path)
     site.nudge(site.reader("reader.new.test"))
-    queries = count_queries(site)
-    assert site.client.get(f"{path}?bust=1").data == first.data
-    assert not any("listings" in query or "shared_feeds" in query for query in queries)
+    with site.recording() as queries:
+        assert site.client.get(f"{path}?bust=1").data == first.data
+    assert not any("listings" in sql or "shared_feeds" in sql for sql, _ in queries)
 
 
 def test_compression_tags_and_head(site):
@@ -53,7 +47,8 @@ def test_compression_tags_and_head(site):
     assert (head.data, head.content_length) == (b"", len(plain.data))
 
 
-def test_a_change_by_another_process_shows(site):
+def test_a_change_by_another_process_shows(make_site):
+    site = make_site()
     network = small_network(site)
     assert "Carol" in site.client.get("/people").text
     serving, site.hub = site.hub, Hub(site.hub.settings, clock=lambda: site.now)

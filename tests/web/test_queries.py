@@ -1,10 +1,8 @@
 """Every query behind a page uses an index, and their number does not grow with the data."""
 
 import re
-from contextlib import contextmanager
 
 import pytest
-from sqlalchemy import event
 
 from app.demo.reader_server import Shared
 from app.demo.web_feeds import publish_web_feeds
@@ -28,19 +26,9 @@ LARGE_TABLES = {
 }
 
 
-@contextmanager
-def recording(site):
-    queries = []
-
-    def record(connection, cursor, statement, parameters, context, many):
-        if statement.lstrip().startswith(("SELECT", "WITH")) and not statement.startswith(
-            "SELECT hub_state.generation"
-        ):
-            queries.append((statement, parameters))
-
-    event.listen(site.hub.db.engine, "before_cursor_execute", record)
-    yield queries
-    event.remove(site.hub.db.engine, "before_cursor_execute", record)
+def is_the_pages_own(sql):
+    """The cache asks for the generation twice a second, whatever is requested."""
+    return sql.lstrip().startswith(("SELECT", "WITH")) and not sql.startswith("SELECT hub_state.generation")
 
 
 @pytest.fixture
@@ -84,8 +72,9 @@ def tour(site, web):
     def queries_by_path():
         found = {}
         for path in paths:
-            with recording(site) as found[path]:
+            with site.recording() as sent:
                 assert moderator.get(path).status_code == 200, path
+            found[path] = [(sql, parameters) for sql, parameters in sent if is_the_pages_own(sql)]
         return found
 
     return network, queries_by_path

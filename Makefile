@@ -2,15 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run demo test lint bench
+.PHONY: run demo test lint bench bytecode
 
-run: .venv/for-running
+run: .venv/for-running bytecode
 	$(BIN)/rssnetwork serve $(ARGS)
 
-demo: .venv/for-running
+demo: .venv/for-running bytecode
 	$(BIN)/rssnetwork demo $(ARGS)
 
-test: .venv/for-developing
+test: .venv/for-developing bytecode
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/for-developing
@@ -20,8 +20,12 @@ lint: .venv/for-developing
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/for-running
+bench: .venv/for-running bytecode
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# As pip does for a wheel. Where Python may not write its cache, each command would compile the hub again.
+bytecode: | $(BIN)/python
+	@$(BIN)/python -m compileall -q app jobs migrations
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "The hub needs Python 3.11 or newer; try make PYTHON=python3.11")'

@@ -1,6 +1,7 @@
 """Real processes on one database."""
 
 import signal
+import sys
 import threading
 from collections import Counter
 
@@ -8,13 +9,19 @@ import pytest
 from sqlalchemy import func, select
 
 from app.demo.reader_server import Shared
-from app.directory.crawl.appetite import MOST_AT_ONCE
 from app.directory.crawl.schedule import count_due
 from app.models.directory import CrawlRun, Server, Share
 from app.models.state import hub_state
 from tests.processes import GUNICORN, HUB, eventually, free_port, get
 
 WSGI = (*GUNICORN, "-c", "python:jobs.gunicorn_options", "wsgi:app")
+# A crawl that takes on only a few servers at once, so that a small network is too much for one.
+AT_ONCE = 4
+SMALL_CRAWL = f"""
+from app.cli.main import main
+from app.directory.crawl import appetite
+appetite.MOST_AT_ONCE = {AT_ONCE}
+main()"""
 
 
 class Network:
@@ -42,9 +49,9 @@ class Network:
 
 @pytest.mark.parametrize("kill", [False, True], ids=["both live", "one is killed"])
 def test_two_processes_split_a_crawl(site, launch, kill):
-    network = Network(site, MOST_AT_ONCE + 2)
-    first = launch(site, *HUB, "crawl")
-    eventually(lambda: len(network.reads()) == MOST_AT_ONCE)
+    network = Network(site, AT_ONCE + 2)
+    first = launch(site, sys.executable, "-c", SMALL_CRAWL, "crawl")
+    eventually(lambda: len(network.reads()) == AT_ONCE)
     firsts = set(network.reads())
     second = launch(site, *HUB, "crawl")
     eventually(lambda: len(network.reads()) == len(network.feeds))

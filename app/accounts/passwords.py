@@ -2,12 +2,14 @@
 
 import threading
 import unicodedata
+from typing import Literal
 
 from werkzeug.security import check_password_hash, generate_password_hash
 
 from app.errors import HubError
 
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 8, 1024
+_LONGEST_AS_TYPED = 4 * LONGEST_PASSWORD  # a letter and its accents may come as four code points
 
 # One of OWASP's equivalent settings for scrypt: 32 MB a hash, so only two are worked out at a time.
 _METHOD = "scrypt:32768:8:3"
@@ -20,7 +22,7 @@ class AccountError(HubError):
 
 
 def check_length(password: str) -> None:
-    if not SHORTEST_PASSWORD <= len(password) <= LONGEST_PASSWORD:
+    if not SHORTEST_PASSWORD <= len(_normalised(password, "NFC")) <= LONGEST_PASSWORD:
         raise AccountError(f"A password has {SHORTEST_PASSWORD} to {LONGEST_PASSWORD:,} characters.")
 
 
@@ -32,13 +34,10 @@ def hash_password(password: str) -> str:
 
 def matches(password_hash: str | None, password: str) -> bool:
     """With no hash it takes just as long, so that timing does not tell which names exist."""
-    against = password_hash or _DECOY
     with _hashing:
-        return check_password_hash(against, _normalised(password[: LONGEST_PASSWORD + 1])) and bool(
-            password_hash
-        )
+        return check_password_hash(password_hash or _DECOY, _normalised(password)) and bool(password_hash)
 
 
-def _normalised(password: str) -> str:
-    """Keyboards differ in how they compose accents."""
-    return unicodedata.normalize("NFKC", password.encode(errors="replace").decode())
+def _normalised(password: str, form: Literal["NFC", "NFKC"] = "NFKC") -> str:
+    """Keyboards differ in how they compose accents. What is too long is cut first: sorting them is slow."""
+    return unicodedata.normalize(form, password[: _LONGEST_AS_TYPED + 1].encode(errors="replace").decode())

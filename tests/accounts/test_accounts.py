@@ -27,6 +27,13 @@ def test_a_password_matches_however_its_accents_were_typed(monkeypatch):
     assert (matches(stored, "cafe\u0301 au lait"), matches(stored, "cafe au lait")) == (True, False)
 
 
+def test_a_passwords_length_does_not_depend_on_how_its_accents_were_typed():
+    assert matches(hash_password("\u1ec7" * 1024), "e\u0323\u0302" * 1024)
+    assert matches(hash_password("e\u0323\u0302" * 1024), "\u1ec7" * 1024)
+    with pytest.raises(AccountError, match="8 to"):
+        hash_password("e\u0301" * 7)
+
+
 def test_names_and_passwords_that_are_refused(site, hub):
     site.account("Ada")
     for name in (" ADA ", "", "a b", "-a", "é", "a" * 33, "a\0"):

@@ -38,6 +38,7 @@ class Leases:
         """This process's number. It is drawn on first use, which comes after any fork."""
         with self._lock:
             if self._holder is None or not self._still_connected():
+                self._let_go()  # first, so that if announcing fails the next call tries again
                 self._holder = self._announce()
             return self._holder
 
@@ -57,8 +58,12 @@ class Leases:
                     self._lives(int(path.name, 16))
 
     def close(self) -> None:
-        with self._lock, suppress(DBAPIError):
-            self._holder = self._connection = None
+        with self._lock:
+            self._let_go()
+
+    def _let_go(self) -> None:
+        self._holder = self._connection = None
+        with suppress(DBAPIError):
             self._held.close()
 
     def _announce(self) -> int:
@@ -79,7 +84,6 @@ class Leases:
         try:
             return self._connection is None or bool(self._connection.scalar(select(1)))
         except DBAPIError:
-            self._connection = None
             return False
 
     def _lives(self, holder: int) -> bool:

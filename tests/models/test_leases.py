@@ -2,10 +2,12 @@ import os
 
 import pytest
 from sqlalchemy import select, text
+from sqlalchemy.exc import DBAPIError
 
 from app.directory.crawl.schedule import claim_turns
 from app.hub import Hub
 from app.models.directory import Server
+from tests import postgres
 from tests.processes import eventually
 
 
@@ -48,12 +50,20 @@ def test_only_the_lock_files_of_the_dead_are_removed(site, other):
 
 
 @pytest.mark.postgres_only
-def test_a_holder_whose_connection_was_cut_announces_itself_again(site, other):
+@pytest.mark.parametrize("outage", [False, True], ids=["at once", "after an outage"])
+def test_a_holder_whose_connection_was_cut_announces_itself_again(site, other, outage):
     before = other.leases.holder()
     with site.hub.db.read() as session:
         here = "(SELECT oid FROM pg_database WHERE datname = current_database())"
         holders = f"pg_locks WHERE locktype = 'advisory' AND database = {here}"
         session.execute(text(f"SELECT pg_terminate_backend(pid, 5000) FROM {holders}"))
+    if outage:
+        allow = f"ALTER DATABASE {other.db.engine.url.database} ALLOW_CONNECTIONS"
+        postgres.execute(postgres.SERVER_URL, f"{allow} false")
+        other.db.engine.dispose()
+        with pytest.raises(DBAPIError):
+            other.leases.holder()
+        postgres.execute(postgres.SERVER_URL, f"{allow} true")
     assert other.leases.holder() != before
     assert len(claim_turns(other, 5)) == 1
     assert claim_turns(site.hub, 5) == []

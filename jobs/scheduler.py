@@ -7,9 +7,11 @@ import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from apscheduler.executors.debug import DebugExecutor
+from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 from flask import Flask
 from sqlalchemy.exc import DBAPIError
@@ -25,6 +27,26 @@ _REST_AFTER_FAILURE = 30
 log = logging.getLogger(__name__)
 
 
+class _SteadyScheduler(BackgroundScheduler):  # type: ignore[misc]
+    """Starts a job's round afresh when the system clock has been set.
+
+    APScheduler goes by that clock. Set back an hour, it would run nothing for an hour; set far forward, it
+    would list every missed run before it coalesced them.
+    """
+
+    def _process_jobs(self) -> float | None:
+        jobs, now = self.get_jobs(), datetime.now(UTC)
+        with suppress(JobLookupError):  # shutting down removes the jobs
+            for job in jobs:
+                if abs(job.next_run_time - now) > job.trigger.interval:
+                    job.modify(next_run_time=now)
+        seconds_to_wait: float | None = super()._process_jobs()
+        if seconds_to_wait is None:
+            return None
+        # The clock may have been set since the look above.
+        return min([seconds_to_wait, *(job.trigger.interval_length for job in jobs)])
+
+
 class Scheduler:
     """Each job runs on a daemon thread. APScheduler's own pool would keep a stopping process alive."""
 
@@ -32,7 +54,7 @@ class Scheduler:
         self._app = app
         self._stop = threading.Event()
         self._threads: dict[str, threading.Thread] = {}
-        self._clock = BackgroundScheduler(
+        self._clock = _SteadyScheduler(
             timezone=UTC,
             executors={"default": DebugExecutor()},  # it calls `_launch` directly, which returns at once
             job_defaults={"misfire_grace_time": None, "coalesce": True},

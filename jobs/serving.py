@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from flask import Flask
 from sqlalchemy.exc import DBAPIError, OperationalError
@@ -24,10 +26,17 @@ log = logging.getLogger(__name__)
 
 
 def start_from_environment() -> Flask:
+    with stopping_on_failure():
+        return start_site(load_settings())
+
+
+@contextmanager
+def stopping_on_failure() -> Iterator[None]:
     """A failure that the owner can mend is one line of the log, not a traceback."""
     set_up_logging()
     try:
-        return start_site(load_settings())
+        yield
+        return
     except DBAPIError as error:
         log.error("%s", describe_failure(error))
     except (HubError, OSError) as error:

@@ -10,7 +10,7 @@ from app.settings import Settings, load_settings
 from app.upkeep.reserve import keep_or_spend_reserve
 from app.web.sessions import secret_key
 from jobs import gunicorn_options
-from jobs.serving import start_site
+from jobs.serving import start_site, stopping_on_failure
 
 
 class _Gunicorn(BaseApplication):  # type: ignore[misc]
@@ -24,7 +24,8 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
                 self.cfg.set(name, value)
 
     def load(self) -> Flask:
-        return start_site(self._settings)
+        with stopping_on_failure():
+            return start_site(self._settings)
 
 
 @click.command()
@@ -33,7 +34,7 @@ def command(bind: str) -> None:
     """Serve the site under gunicorn, and run the scheduler beside it."""
     settings = load_settings(bind=bind)
     keep_or_spend_reserve(settings)
-    # Tried here first, where a failure can be one line rather than a worker's traceback.
+    # Tried here first, so that a failure is one line without gunicorn's log around it.
     Hub(settings).close()
     secret_key(settings)
     _Gunicorn(settings, bind).run()

@@ -1,8 +1,13 @@
+import logging
 import threading
+from datetime import datetime, timedelta
 
 import pytest
+from apscheduler.triggers.interval import IntervalTrigger
 
+from app.cli.serve import _Gunicorn
 from app.errors import HubError
+from app.settings import PREFIX, load_settings
 from jobs import scheduler
 from jobs.scheduler import Scheduler
 from jobs.tasks import Job
@@ -56,3 +61,34 @@ def test_a_failed_job_is_logged_and_run_again_and_a_slow_one_never_overlaps(site
     eventually(lambda: len(failures) >= 4)
     assert "The frail job stopped. It broke." in caplog.text
     assert slow_runs == [1]
+
+
+@pytest.mark.parametrize("jump", [timedelta(hours=-1), timedelta(days=365)], ids=["back", "forward"])
+def test_jobs_go_on_when_the_system_clock_is_set(site, start, monkeypatch, jump):
+    runs, counted = [], []
+
+    class SystemClock(datetime):
+        @classmethod
+        def now(cls, tz):
+            return datetime.now(tz) + (jump if counted else timedelta())
+
+    def next_time(trigger, previous, now, usual=IntervalTrigger.get_next_fire_time):
+        counted.append(previous)
+        return usual(trigger, previous, now) if len(counted) < 10_000 else None
+
+    for module in ("apscheduler.schedulers.base", "jobs.scheduler"):
+        monkeypatch.setattr(f"{module}.datetime", SystemClock)
+    monkeypatch.setattr(IntervalTrigger, "get_next_fire_time", next_time)  # or a failure fills the memory
+    monkeypatch.setattr(scheduler, "jobs_for", lambda *_: [Job("tick", 0.02, lambda: runs.append(1))])
+    start(site)
+    eventually(lambda: len(runs) >= 4, patience=5)
+
+
+def test_a_worker_of_serve_that_cannot_start_says_why_and_stops_gunicorn(tmp_path, caplog):
+    for package in ("app", "jobs"):
+        caplog.set_level(logging.INFO, package)  # so that the levels are put back afterwards
+    (tmp_path / "hub.sqlite").write_text("Not a database. " * 100)
+    settings = load_settings({f"{PREFIX}DATA_DIR": str(tmp_path)})
+    with pytest.raises(SystemExit, match="4"):
+        _Gunicorn(settings, "127.0.0.1:0").load()
+    assert "file is not a database" in caplog.text

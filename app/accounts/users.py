@@ -13,12 +13,17 @@ from app.models.accounts import User
 
 MAX_NAME = 32
 NO_MODERATOR = "This hub has no moderator yet. Make one with: rssnetwork users add NAME --moderator"
+SPENT_LINK = "This link has expired or was already used. Ask a moderator for a new one."
 
 _NAME = re.compile(rf"[a-z0-9][a-z0-9._-]{{0,{MAX_NAME - 1}}}")
 
 
+def as_kept(typed: str) -> str:
+    return typed.strip().lower()
+
+
 def find_user(session: Session, typed: str) -> User | None:
-    name = typed.strip().lower()
+    name = as_kept(typed)
     return session.scalar(select(User).where(User.name == name)) if _NAME.fullmatch(name) else None
 
 
@@ -35,7 +40,7 @@ def has_moderator(session: Session, besides: User | None = None) -> bool:
 
 def check_new_account(session: Session, typed: str, password: str) -> str:
     """Returns the name as it will be kept."""
-    name = typed.strip().lower()
+    name = as_kept(typed)
     if not _NAME.fullmatch(name):
         raise AccountError(
             f"A name has up to {MAX_NAME} of a-z, 0-9, dot, - and _, and starts with a letter or digit."
@@ -86,7 +91,7 @@ def reset_password(hub: Hub, secret: str, password: str) -> User:
     with hub.db.write() as session:
         user = holder_of(session, Purpose.RESET, secret, hub.now())
         if user is None:
-            raise AccountError("This link has expired or was already used. Ask a moderator for a new one.")
+            raise AccountError(SPENT_LINK)
         _replace_password(session, user, password_hash)
     return user
 

@@ -57,7 +57,7 @@ def delete() -> str:
 def _confirmed_name() -> str:
     """A borrowed browser must not be enough, nor a way to guess the password at leisure."""
     user = account()
-    spend(Limit.SIGN_INS_BY_ACCOUNT, user.name)
+    spend(Limit.CONFIRMATIONS, user.name)
     confirm_password(user, field("current"))
-    forgive(Limit.SIGN_INS_BY_ACCOUNT, user.name)
+    forgive(Limit.CONFIRMATIONS, user.name)
     return user.name

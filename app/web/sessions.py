@@ -16,9 +16,11 @@ from htmx_flask import request as htmx_request
 from werkzeug.wrappers import Response as BaseResponse
 
 from app.accounts.credentials import LIFETIMES, Purpose, holder_of, sign_out
+from app.errors import HubError
 from app.models.accounts import User
 from app.settings import Settings
 from app.web.context import hub, reads
+from app.web.parameters import field
 
 COOKIE = "rssnetwork"
 
@@ -42,8 +44,12 @@ class _Sessions(SecureCookieSessionInterface):
 
     def save_session(self, app: Flask, session: SessionMixin, response: Response) -> None:
         # Flask-Login peeks at every session, which would add "Vary: Cookie" to the public documents.
-        if not g.get("same_for_everyone"):
-            super().save_session(app, session, response)
+        if g.get("same_for_everyone"):
+            return
+        # Another site's form comes without the cookie, and a new one in the answer would replace it.
+        if request.method == "POST" and request.headers.get("Sec-Fetch-Site") == "cross-site":
+            return
+        super().save_session(app, session, response)
 
 
 def install_sessions(app: Flask, settings: Settings) -> None:
@@ -54,13 +60,12 @@ def install_sessions(app: Flask, settings: Settings) -> None:
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_REFRESH_EACH_REQUEST=False,
         SESSION_PROTECTION=None,  # it signs people out whenever their phone changes network
+        REMEMBER_COOKIE_NAME=None,  # the hub sets none, so a `remember_token` is another app's
         PERMANENT_SESSION_LIFETIME=LIFETIMES[Purpose.SIGN_IN],
         WTF_CSRF_TIME_LIMIT=None,  # a token lasts as long as its session
         WTF_CSRF_SSL_STRICT=False,  # some people's browsers send no Referer
     )
-    manager = LoginManager(app, add_context_processor=False)
-    manager.user_loader(_load)
-    manager.unauthorized_handler(to_login)
+    LoginManager(app, add_context_processor=False).user_loader(_load)
     csrf.init_app(app)
 
 
@@ -73,7 +78,10 @@ def secret_key(settings: Settings) -> str:
             draft.flush()
             os.fsync(draft.fileno())
             os.link(draft.name, path)
-    return path.read_text().strip()
+    with suppress(UnicodeDecodeError):
+        if key := path.read_text().strip():
+            return key
+    raise HubError(f"{path} is empty or not text. Delete it to have another made, which signs everyone out.")
 
 
 def signed_in() -> User | None:
@@ -111,14 +119,21 @@ def end_session() -> None:
 
 def to_login() -> BaseResponse:
     """htmx would follow a redirect and swap the form into the page, so it is told to leave instead."""
-    if htmx_request.htmx or request.method != "GET":
-        back = re.sub(r"^https?://[^/]*|#.*", "", htmx_request.htmx.current_url or request.referrer or "")
-        if request.method != "GET":
-            flash("You were signed out, so that was not done. Sign in, and try it again.", "problem")
+    sent_a_form = request.method != "GET"
+    if sent_a_form:
+        flash("You were signed out, so that was not done. Sign in, and try it again.", "problem")
+    if htmx_request.htmx or sent_a_form:
+        # The form's own word comes before Referer, which may be missing or an address that takes only POST.
+        page = htmx_request.htmx.current_url or field("next") or request.referrer or ""
+        back = re.sub(r"^https?://[^/]*|#.*", "", page)
     else:
         back = request.full_path
     login = url_for("sign_in.login", next=back.removesuffix("?"))
-    return make_response("", 401, redirect=login) if htmx_request.htmx else redirect(login)
+    if not htmx_request.htmx:
+        return redirect(login, 303 if sent_a_form else 302)
+    response: BaseResponse = make_response("", 401, redirect=login)
+    response.headers["WWW-Authenticate"] = 'Cookie realm="RSS Network"'  # RFC 9110, section 15.5.2
+    return response
 
 
 def _load(secret: str) -> SignIn | None:

@@ -2,12 +2,15 @@
 
 from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import CSRFError
 
 from app.accounts.credentials import Purpose, holder_of
 from app.accounts.passwords import AccountError
 from app.accounts.users import (
     MAX_NAME,
     NO_MODERATOR,
+    SPENT_LINK,
+    as_kept,
     check_new_account,
     create_user,
     has_moderator,
@@ -22,13 +25,23 @@ from app.web.throttle import Limit, caller, forgive, spend
 blueprint = Blueprint("sign_in", __name__)
 
 
+@blueprint.errorhandler(CSRFError)
+def expired(error: CSRFError) -> ResponseReturnValue:
+    """A tab that outlived its session. It gets a link, since reloading would send the old token again."""
+    signing_out = request.endpoint == "sign_in.logout"
+    if signing_out and not signed_in():
+        return redirect(url_for("directory.home"), 303)
+    form = url_for("directory.home") if signing_out else request.path
+    return render_template("account/expired.html", form=form, next=_next("")), 400
+
+
 @blueprint.route("/login", methods=["GET", "POST"])
 def login() -> ResponseReturnValue:
     problem = None
     if request.method == "POST":
-        name = field("name").strip().lower()[: MAX_NAME + 1]
+        name = as_kept(field("name"))
         spend(Limit.SIGN_INS_BY_CALLER, caller())
-        spend(Limit.SIGN_INS_BY_ACCOUNT, name)
+        spend(Limit.SIGN_INS_BY_ACCOUNT, name[: MAX_NAME + 1])
         try:
             begin_session(sign_in(hub(), name, field("password")))
             forgive(Limit.SIGN_INS_BY_ACCOUNT, name)
@@ -71,11 +84,13 @@ def logout() -> ResponseReturnValue:
 def reset(secret: str) -> ResponseReturnValue:
     user = holder_of(reads(), Purpose.RESET, secret, hub().now())
     if user is None:
-        abort(404, "This link has expired or was already used. Ask a moderator for a new one.")
+        abort(404, SPENT_LINK)
     problem = None
     if request.method == "POST":
         try:
             reset_password(hub(), secret, field("password"))
+            forgive(Limit.SIGN_INS_BY_ACCOUNT, user.name)  # those were guesses at the old password
+            forgive(Limit.CONFIRMATIONS, user.name)
             begin_session(sign_in(hub(), user.name, field("password")))
             flash("Your password is set.")
             return _onward()

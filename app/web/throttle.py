@@ -21,6 +21,7 @@ from app.words import duration
 
 WAITING_FOR_ONE_PURPOSE = 32
 WAITING_ON_ONE_HOST = 24
+_FORGET_EVERY_SECONDS = 60
 
 
 class Limit(Enum):
@@ -28,6 +29,8 @@ class Limit(Enum):
     NUDGES_BY_SERVER = ("nudges and checks of this server", "6/minute")
     SIGN_INS_BY_CALLER = ("sign-in attempts from your address", "10/minute; 60/hour")
     SIGN_INS_BY_ACCOUNT = ("attempts at this account's password", "10 per 15 minutes")
+    # Counted apart, so that a stranger who is guessing cannot stop the owner from changing the password.
+    CONFIRMATIONS = ("wrong passwords", "10 per 15 minutes")
     SIGN_UPS = ("sign-ups from your address", "5/hour")
     REPORTS = ("reports from your address", "5 per 10 minutes; 30/day")
     PREVIEWS = ("previews", "30/minute; 500/day")
@@ -43,9 +46,30 @@ class Throttle:
 
     def __init__(self, enabled: bool) -> None:
         self.enabled = enabled
-        self.limiter = MovingWindowRateLimiter(MemoryStorage())
+        self._storage = MemoryStorage()
+        self._forget_at = 0.0
+        self.limiter = MovingWindowRateLimiter(self._storage)
         self.waiting: Counter[tuple[str, str | None]] = Counter()
         self.lock = threading.Lock()
+
+    def count(self, limit: Limit, key: str) -> int:
+        """Count one use against all of a limit's rates, or against none and return the seconds to wait."""
+        with self.lock:
+            self._forget_the_idle()
+            windows = [self.limiter.get_window_stats(rate, limit.name, key) for rate in limit.rates]
+            if resets := [window.reset_time for window in windows if window.remaining <= 0]:
+                return max(math.ceil(max(resets) - time.time()), 1)
+            for rate in limit.rates:
+                self.limiter.hit(rate, limit.name, key)
+            return 0
+
+    def _forget_the_idle(self) -> None:
+        """MemoryStorage empties a key that has expired, but keeps it and walks over it after every use."""
+        if time.monotonic() >= self._forget_at:
+            self._forget_at = time.monotonic() + _FORGET_EVERY_SECONDS
+            for key, uses in self._storage.events.copy().items():
+                if not uses:
+                    self._storage.clear(key)
 
 
 def caller() -> str:
@@ -62,19 +86,18 @@ def caller() -> str:
 def spend(limit: Limit, key: object) -> None:
     """Count one use, or raise 429."""
     throttle = _throttle()
-    for rate in limit.rates if throttle.enabled else ():
-        if not throttle.limiter.hit(rate, limit.name, str(key)):
-            reset = throttle.limiter.get_window_stats(rate, limit.name, str(key)).reset_time
-            seconds = max(math.ceil(reset - time.time()), 1)
-            wait = duration(timedelta(seconds=seconds))
-            raise TooManyRequests(
-                f"There have been too many {limit.what}. Try again in {wait}.", retry_after=seconds
-            )
+    if throttle.enabled and (seconds := throttle.count(limit, str(key))):
+        wait = duration(timedelta(seconds=seconds))
+        raise TooManyRequests(
+            f"There have been too many {limit.what}. Try again in {wait}.", retry_after=seconds
+        )
 
 
 def forgive(limit: Limit, key: object) -> None:
-    for rate in limit.rates:
-        _throttle().limiter.clear(rate, limit.name, str(key))
+    throttle = _throttle()
+    with throttle.lock:
+        for rate in limit.rates:
+            throttle.limiter.clear(rate, limit.name, str(key))
 
 
 @contextmanager

@@ -1,8 +1,18 @@
-import pytest
+import time
+from types import SimpleNamespace
 
-from app.accounts.administration import remove_user
+import pytest
+from flask import current_app
+from werkzeug.exceptions import TooManyRequests
+
+from app.accounts.administration import issue_reset, remove_user
 from app.accounts.users import set_password
+from app.errors import HubError
+from app.settings import PREFIX, load_settings
+from app.web.sessions import secret_key
+from app.web.throttle import Limit, spend
 from tests.harness import MODERATOR, PASSWORD, Visitor
+from tests.processes import eventually
 from tests.web.scenery import page, texts, words
 
 
@@ -98,3 +108,93 @@ def test_a_token_is_shown_once_and_only_its_owner_revokes_it(site):
     assert works()
     ada.post(revoke)
     assert not works()
+
+
+def test_a_lock_out_holds_however_the_name_is_padded_but_spares_its_owner_a_new_password(make_site):
+    site = make_site(RATE_LIMITS="on")
+    ada = site.signed_in()
+    with site.app.app_context():
+        for _ in range(10):
+            spend(Limit.SIGN_INS_BY_ACCOUNT, "ada")
+
+    def attempt(name):
+        return stranger(site).post("/login", name=name, password=PASSWORD).status_code
+
+    def change(current):
+        return ada.post("/account/password", current=current, password=PASSWORD).status_code
+
+    assert [attempt(name) for name in ("ada", " ADA ", f"ada{' ' * 40}x")] == [429, 429, 422]
+    assert change(PASSWORD) == 303
+    assert [change("wrong") for _ in range(11)] == [422] * 10 + [429]
+    ada.post(f"/reset/{issue_reset(site.hub, 'ada', MODERATOR)}", password=PASSWORD)
+    assert (attempt("ada"), change(PASSWORD)) == (303, 303)
+
+
+@pytest.fixture
+def throttle_clock(make_site, monkeypatch):
+    """Inside an app with rate limits, which go by this clock."""
+    clock = SimpleNamespace(now=time.monotonic())
+    clock.time = clock.monotonic = lambda: clock.now
+    for module in ("app.web.throttle", "limits.storage.memory"):
+        monkeypatch.setattr(f"{module}.time", clock)
+    with make_site(RATE_LIMITS="on").app.app_context():
+        yield clock
+
+
+def test_retry_after_is_the_wait_for_the_slowest_rate(throttle_clock):
+    for _ in range(6):
+        throttle_clock.now += 100
+        for _ in range(10):
+            spend(Limit.SIGN_INS_BY_CALLER, "someone")
+    with pytest.raises(TooManyRequests) as refusal:
+        spend(Limit.SIGN_INS_BY_CALLER, "someone")
+    assert refusal.value.retry_after == pytest.approx(3600 - 500, abs=1)
+    throttle_clock.now += refusal.value.retry_after + 1
+    spend(Limit.SIGN_INS_BY_CALLER, "someone")
+
+
+def test_callers_are_forgotten_once_their_counts_run_out(throttle_clock):
+    for number in range(50):
+        spend(Limit.NUDGES_BY_SERVER, number)
+
+    def keys_a_while_later():
+        throttle_clock.now += 100
+        spend(Limit.NUDGES_BY_SERVER, "another")
+        return len(current_app.extensions["throttle"].limiter.storage.events)
+
+    eventually(lambda: keys_a_while_later() == 1, patience=5)
+
+
+def test_a_form_on_another_site_does_not_replace_the_cookie(site):
+    # SameSite=Lax keeps the cookie out of such a request, but the browser would store one from the answer.
+    response = site.client.post("/account/password", headers={"Sec-Fetch-Site": "cross-site"})
+    assert (response.status_code, response.headers.get("Set-Cookie")) == (303, None)
+    assert "Set-Cookie" in site.client.get("/login", headers={"Sec-Fetch-Site": "cross-site"}).headers
+
+
+def test_a_form_sent_after_signing_out_leads_back_to_a_page_that_can_be_opened(site):
+    shown_by_a_post = {"Referer": "http://localhost/account/tokens"}
+    for headers in (shown_by_a_post, {}):
+        response = site.client.post("/account/tokens", data={"next": "/account#new"}, headers=headers)
+        assert response.location == "/login?next=/account"
+    challenge = site.client.get("/admin", headers={"HX-Request": "true"})
+    assert (challenge.status_code, challenge.www_authenticate.type) == (401, "cookie")
+
+
+def test_a_tab_left_open_is_no_dead_end(site):
+    stale = site.client.post("/login", data={"csrf_token": "old", "next": "/people"})
+    assert (stale.status_code, 'href="/login?next=%2Fpeople"' in stale.text) == (400, True)
+    assert site.client.post("/logout", data={"csrf_token": "old"}).location == "/"
+
+
+def test_another_apps_remember_cookie_is_not_read(site):
+    headers = {"Cookie": "rssnetwork=old; remember_token=1|é"}
+    assert site.app.test_client(use_cookies=False).get("/login", headers=headers).status_code == 200
+
+
+def test_an_unusable_secret_key_is_named(tmp_path):
+    settings = load_settings({f"{PREFIX}DATA_DIR": str(tmp_path)})
+    for content in (b"\n", b"\xff" * 32):
+        (tmp_path / "secret-key").write_bytes(content)
+        with pytest.raises(HubError, match="secret-key is empty or not text"):
+            secret_key(settings)

@@ -32,7 +32,7 @@ def refuse_newer(revision: str | None, what: str) -> None:
         )
 
 
-def migrate(database: Database) -> None:
+def migrate(database: Database, save_first: bool = True) -> None:
     with database.engine.connect() as connection:
         if _revision(connection) == known_revisions()[-1]:
             return
@@ -43,10 +43,11 @@ def migrate(database: Database) -> None:
                 return
             if not database.is_sqlite:
                 _require_utf8(connection)
-            if revision and database.is_sqlite:
+            if save_first and revision and database.is_sqlite:
                 copy = backups_folder(database) / f"before-upgrade-from-{revision}.sqlite"
                 take_snapshot(database, copy)
-                log.info("Saved the database as %s before migrating it", copy)
+                # Commands, `serve` among them, migrate while they show only warnings.
+                log.warning("Saved the database as %s before migrating it", copy)
             _upgrade(database, connection)
 
 

@@ -17,11 +17,14 @@ def backups_folder(database: Database) -> Path:
     return folder
 
 
-def take_snapshot(database: Database, target: Path) -> None:
-    """Write one self-contained file, private to its owner. A failure leaves `target` as it was."""
+def take_snapshot(database: Database, target: Path, only_if_sound: bool = False) -> None:
+    """Write one self-contained file, private to its owner. A failure leaves `target` as it was.
+
+    SQLite copies damaged pages without noticing, so a copy that will replace another needs `only_if_sound`.
+    """
     try:
         require_room(target.parent, database.file.stat().st_size)
-        _write(database.file, target)
+        _write(database.file, target, only_if_sound)
     except (sqlite3.Error, OSError) as error:
         raise HubError(f"Could not write {target}: {getattr(error, 'strerror', None) or error}") from error
 
@@ -35,12 +38,30 @@ def require_room(folder: Path, size: int) -> None:
         )
 
 
-def _write(file: Path, target: Path) -> None:
+def find_damage(connection: sqlite3.Connection) -> str | None:
+    try:
+        (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
+        if verdict != "ok":
+            return str(verdict).splitlines()[-1]
+        if orphan := connection.execute("PRAGMA foreign_key_check").fetchone():
+            return f"a row of {orphan[0]} refers to one that is missing from {orphan[2]}"
+    except sqlite3.OperationalError:
+        raise  # the disk's fault, not the data's
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+        return str(error)
+    return None
+
+
+def _write(file: Path, target: Path, only_if_sound: bool) -> None:
     handle, partial = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name[:40]}.", suffix=".partial")
     try:
         with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(partial)) as copy:
             source.backup(copy)  # in one step, so it sees one moment
             copy.execute("PRAGMA journal_mode = DELETE")
+            if only_if_sound and (finding := find_damage(copy)):
+                raise HubError(
+                    f"The database is damaged ({finding}), so {target} was not written. Restore a backup."
+                )
         os.fsync(handle)
         Path(partial).replace(target)
     finally:

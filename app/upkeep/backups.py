@@ -36,7 +36,7 @@ def back_up(database: Database, target: Path) -> None:
         raise HubError(f"{target} is the database itself. Name another file.")
     if target.exists() and not target.is_file():
         raise HubError(f"{target} is not a file. Name the file to write, such as hub-backup.sqlite.")
-    take_snapshot(database, target)
+    take_snapshot(database, target, only_if_sound=True)
 
 
 def describe_contents(database: Database) -> str:
@@ -49,13 +49,13 @@ def describe_contents(database: Database) -> str:
 
 
 def keep_daily_backup(hub: Hub) -> None:
-    """An old one goes only once today's is whole."""
+    """An old one goes only once today's is whole and sound."""
     if not (hub.db.is_sqlite and hub.settings.backups):
         return
     folder = backups_folder(hub.db)
     today = folder / f"daily-{hub.now():%Y-%m-%d}.sqlite"
     if not today.exists():
-        take_snapshot(hub.db, today)
+        take_snapshot(hub.db, today, only_if_sound=True)
         log.info("Saved the daily backup as %s", today)
     earlier = sorted(set(folder.glob("daily-????-??-??.sqlite")) - {today}, reverse=True)
     for path in earlier[hub.settings.backups - 1 :]:

@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 import sqlite3
@@ -9,10 +10,13 @@ import pytest
 
 from app.errors import HubError
 from app.models.moderation import ReasonPreset
+from app.models.schema import migrate
 from app.models.state import mark_changed
 from app.upkeep.backups import back_up
 from app.upkeep.daily import tidy_if_due
+from tests.models.future import add_migration
 from tests.processes import eventually
+from tests.upkeep.damage import edit, overwrite_a_table
 
 
 def tidy(site):
@@ -97,6 +101,36 @@ def test_a_failed_daily_backup_keeps_the_last_and_is_tried_an_hour_later(make_si
     assert tidy(site) == first
     site.wait(hours=1)
     assert tidy(site) == [f"daily-{site.now:%Y-%m-%d}.sqlite"]
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    "spoil", [overwrite_a_table, lambda path: edit(path, "DELETE FROM users")], ids=["page", "orphan"]
+)
+def test_a_damaged_database_never_takes_the_place_of_a_sound_backup(make_site, spoil, caplog):
+    site = make_site(BACKUPS="1")
+    site.bearer()
+    [name] = tidy(site)
+    sound = site.folder / "backups" / name
+    content = sound.read_bytes()
+    site.hub.close()
+    spoil(site.hub.db.file)
+    site.wait(days=1)
+
+    assert tidy(site) == [name]
+    assert "The database is damaged" in caplog.text
+    with pytest.raises(HubError, match="The database is damaged"):
+        back_up(site.hub.db, sound)
+    assert sound.read_bytes() == content
+
+
+@pytest.mark.sqlite_only
+def test_an_upgrade_says_where_the_way_back_is(site, monkeypatch, tmp_path, caplog):
+    caplog.set_level(logging.WARNING, "app")  # as in a command, and `serve` migrates as one
+    add_migration(monkeypatch, tmp_path)
+    migrate(site.hub.db)
+    [copy] = site.folder.glob("backups/before-upgrade-*")
+    assert str(copy) in caplog.text
 
 
 @pytest.mark.sqlite_only

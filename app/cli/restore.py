@@ -22,4 +22,4 @@ def command(file: Path) -> None:
     if restored.replaced:
         click.echo(f"What it replaced is in {restored.replaced}.")
     if restored.needs_restart:
-        click.echo("That database was too damaged to open. If the hub is running, restart it.")
+        click.echo("The database was missing, or too damaged to open. If the hub is running, restart it.")

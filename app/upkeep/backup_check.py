@@ -7,6 +7,7 @@ from pathlib import Path
 from app.errors import HubError
 from app.models.base import Base
 from app.models.schema import refuse_newer
+from app.models.snapshots import find_damage
 
 _MAGIC = b"SQLite format 3\0"
 
@@ -17,10 +18,7 @@ def copy_checked(backup: Path, copy: Path) -> None:
         if file.read(len(_MAGIC)) != _MAGIC:
             raise HubError(f"{backup} is not a backup of a hub: it is not a SQLite database.")
     try:
-        with (
-            closing(sqlite3.connect(f"{backup.resolve().as_uri()}?mode=ro", uri=True)) as source,
-            closing(sqlite3.connect(copy)) as connection,
-        ):
+        with closing(_open_to_read(backup.resolve())) as source, closing(sqlite3.connect(copy)) as connection:
             source.backup(connection)
             _check(connection, backup)
     except sqlite3.OperationalError as error:
@@ -38,6 +36,12 @@ def require_every_table(copy: Path, backup: Path) -> None:
                 raise _damaged(backup, f"it has no {table.name}.{min(missing)}")
 
 
+def _open_to_read(file: Path) -> sqlite3.Connection:
+    """Even to read a plain copy of hub.sqlite, SQLite would make a log beside it, in a folder not ours."""
+    has_log = any(Path(f"{file}{suffix}").exists() for suffix in ("-wal", "-journal"))
+    return sqlite3.connect(f"{file.as_uri()}?{'mode=ro' if has_log else 'immutable=1'}", uri=True)
+
+
 def _check(connection: sqlite3.Connection, backup: Path) -> None:
     tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
     if not {"alembic_version", "hub_state"} <= tables:
@@ -46,11 +50,8 @@ def _check(connection: sqlite3.Connection, backup: Path) -> None:
     if stamp is None:
         raise _damaged(backup, "it does not say which version wrote it")
     refuse_newer(stamp[0], str(backup))
-    (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
-    if verdict != "ok":
-        raise _damaged(backup, verdict.splitlines()[-1])
-    if orphan := connection.execute("PRAGMA foreign_key_check").fetchone():
-        raise _damaged(backup, f"a row of {orphan[0]} refers to one that is missing from {orphan[2]}")
+    if finding := find_damage(connection):
+        raise _damaged(backup, finding)
 
 
 def _damaged(backup: Path, finding: str) -> HubError:

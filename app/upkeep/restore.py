@@ -25,7 +25,7 @@ _PAGES_A_STEP = 16  # fewer than an empty hub has, so there is always a pause be
 class Restored(NamedTuple):
     contents: str
     replaced: Path | None  # where the database that was there is kept
-    needs_restart: bool = False
+    needs_restart: bool = False  # a running site would go on using the file that it has open
 
 
 def restore(settings: Settings, backup: Path, now: datetime) -> Restored:
@@ -45,14 +45,14 @@ def restore(settings: Settings, backup: Path, now: datetime) -> Restored:
             return Restored(contents, kept)
         existed = live.file.exists()
         _swap_files(live.file, draft, kept)
-        return Restored(contents, kept if existed else None, needs_restart=existed)
+        return Restored(contents, kept if existed else None, needs_restart=True)
 
 
 def _prepare(backup: Path, draft: Path) -> str:
     copy_checked(backup, draft)
     database = Database(make_engine(f"sqlite:///{draft}"))
     try:
-        migrate(database)
+        migrate(database, save_first=False)
         require_every_table(draft, backup)
         with database.engine.connect() as connection:
             # A process that held these when the backup was taken may live on, but is not reading them now.
@@ -65,12 +65,13 @@ def _prepare(backup: Path, draft: Path) -> str:
 
 
 def _can_be_overwritten(file: Path) -> bool:
-    """False for a file too damaged to open, which no site can be using."""
+    """False for a file that is lost, or too damaged to open. An empty one is what a site makes of a loss."""
     if not file.exists():
         return False
     try:
         with closing(sqlite3.connect(file, timeout=60)) as connection:
-            connection.execute("SELECT count(*) FROM sqlite_master")
+            if connection.execute("SELECT count(*) FROM sqlite_master").fetchone() == (0,):
+                return False
             connection.execute("PRAGMA journal_mode = WAL")
     except sqlite3.OperationalError as error:
         raise HubError(f"Could not open {file}: {error}.") from error

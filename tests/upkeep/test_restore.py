@@ -1,5 +1,4 @@
-import sqlite3
-from contextlib import closing
+import shutil
 
 import pytest
 from sqlalchemy import select, text
@@ -15,6 +14,7 @@ from app.upkeep.backups import back_up
 from app.upkeep.restore import restore
 from tests.models.future import add_migration
 from tests.processes import eventually
+from tests.upkeep.damage import cut_short, edit, overwrite_a_table
 from tests.upkeep.lived_in import BLOG, documents, live_in, rows, serve_blog
 
 pytestmark = pytest.mark.sqlite_only
@@ -36,11 +36,6 @@ def rows_in(path):
         return rows(database)
     finally:
         database.engine.dispose()
-
-
-def edit(path, script):
-    with closing(sqlite3.connect(path)) as connection:
-        connection.executescript(script)
 
 
 def test_the_commands_bring_everything_back_under_a_running_site(site, file):
@@ -111,18 +106,6 @@ def test_a_304_that_was_on_its_way_does_not_vouch_for_the_restored_items(site, f
     assert count() == newer
 
 
-def cut_short(path):
-    path.write_bytes(path.read_bytes()[:50_000])
-
-
-def overwrite_a_table(path):
-    with closing(sqlite3.connect(path)) as connection:
-        [(page,)] = connection.execute("SELECT rootpage FROM sqlite_master WHERE name = 'users'")
-    with path.open("r+b") as content:
-        content.seek((page - 1) * 4096)
-        content.write(b"\xff" * 4096)
-
-
 SPOILERS = (
     (lambda path: path.write_text("not a database"), "not a SQLite database"),
     (lambda path: path.write_bytes(b""), "not a SQLite database"),
@@ -150,7 +133,23 @@ def test_what_is_not_a_sound_backup_is_refused_and_changes_nothing(site, file):
     assert not list(site.folder.glob("backups/*"))
 
 
-def test_an_older_backup_is_migrated_and_itself_left_alone(site, file, monkeypatch, tmp_path):
+@pytest.mark.parametrize("stopped", [True, False], ids=["stopped", "with its log"])
+def test_a_plain_copy_of_the_database_is_read_without_writing_beside_it(site, file, stopped):
+    """Its folder may be one that the hub's user can only read."""
+    site.account()
+    before = rows(site.hub.db)
+    if stopped:
+        site.hub.close()
+    for part in site.folder.glob("hub.sqlite*"):
+        shutil.copy(part, f"{file}{part.name.removeprefix('hub.sqlite')}")
+    copied = set(file.parent.iterdir())
+    site.account("latecomer")
+    put_back(site, file)
+    assert rows(site.hub.db) == before
+    assert set(file.parent.iterdir()) == copied
+
+
+def test_an_older_backup_is_migrated_and_itself_left_alone(site, file, monkeypatch, tmp_path, caplog):
     site.account()
     back_up(site.hub.db, file)
     original = file.read_bytes()
@@ -159,6 +158,7 @@ def test_an_older_backup_is_migrated_and_itself_left_alone(site, file, monkeypat
     with site.hub.db.read() as session:
         assert session.execute(text("SELECT name, motto FROM users")).all() == [("ada", None)]
     assert file.read_bytes() == original
+    assert "before migrating" not in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -168,8 +168,8 @@ def test_an_older_backup_is_migrated_and_itself_left_alone(site, file, monkeypat
         (overwrite_a_table, False),
         (cut_short, True),
         (lambda path: path.write_text("not a database"), True),
-        (lambda path: path.write_text(""), False),
-        (lambda path: path.unlink(), False),
+        (lambda path: path.write_text(""), True),
+        (lambda path: path.unlink(), True),
     ],
     ids=["newer", "damaged", "cut", "junk", "empty", "lost"],
 )

@@ -37,6 +37,7 @@ class Proxy:
                 "listen 80;": f"listen 127.0.0.1:{free_port()};",
                 "listen 443 ": f"listen 127.0.0.1:{self.port} ",
                 "listen [::]": "# ",
+                "/var/log/nginx/error.log": "stderr",
                 f"/etc/letsencrypt/live/{HOST}": self.folder,
             },
         )
@@ -51,8 +52,14 @@ class Proxy:
     def caddy(self):
         """Returns the command."""
         tls = f"tls {self.folder}/fullchain.pem {self.folder}/privkey.pem"
-        example = self._adapted("Caddyfile", {f"{HOST} {{": f"{HOST}:{self.port} {{\nbind 127.0.0.1\n{tls}"})
-        (self.folder / "Caddyfile").write_text(f"{{\nadmin off\nauto_https off\n}}\n{example}")
+        example = self._adapted(
+            "Caddyfile",
+            {
+                "\n{\n": "\n{\nadmin off\nauto_https off\n",  # so it asks nobody for a certificate
+                f"{HOST} {{": f"{HOST}:{self.port} {{\nbind 127.0.0.1\n{tls}",
+            },
+        )
+        (self.folder / "Caddyfile").write_text(example)
         homes = (f"XDG_{kind}_HOME={self.folder}" for kind in ("CONFIG", "DATA"))
         return "env", *homes, find_program("caddy"), "run", "--config", self.folder / "Caddyfile"
 

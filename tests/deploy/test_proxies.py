@@ -45,7 +45,7 @@ def test_the_hub_behind_the_example(program, make_site, launch, tmp_path):
     hub = launch(
         site, *HUB, "serve", "--bind", bind, SCHEDULER="on", RATE_LIMITS="on", EXPORT_DIR=proxy.export
     )
-    launch(site, *getattr(proxy, program)())
+    front = launch(site, *getattr(proxy, program)())
     eventually(lambda: get(f"http://{bind}/healthz") and proxy.ask("/healthz"))
 
     check_links(proxy, takes_any_host=program == "nginx")
@@ -55,6 +55,7 @@ def test_the_hub_behind_the_example(program, make_site, launch, tmp_path):
     hub.terminate()
     assert hub.wait(60) == 0
     check_the_export_is_served_without_the_hub(proxy, site)
+    check_no_address_is_logged(proxy, front)
 
 
 def check_links(proxy, takes_any_host):
@@ -123,3 +124,11 @@ def check_the_export_is_served_without_the_hub(proxy, site):
                 name,
             )
         assert proxy.ask(path, If_None_Match=served.headers["ETag"]).status == 304
+
+
+def check_no_address_is_logged(proxy, front):
+    """With the hub down, where a proxy logs an error and a reset link stays unspent."""
+    assert proxy.ask("/reset/hush?url=hush", Referer=f"https://{HOST}/reset/hush").status == 502
+    front.terminate()
+    front.wait(60)
+    assert "hush" not in front.output

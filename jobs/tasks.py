@@ -43,7 +43,7 @@ def jobs_for(app: Flask, stop: threading.Event) -> list[Job]:
 
 
 def _crawl(hub: Hub, stop: threading.Event) -> None:
-    if count_due(hub):
+    if count_due(hub):  # an idle tick should neither log nor retune the interpreter
         with giving_way():
             log.info("%s", crawl_servers(hub, stop))
 

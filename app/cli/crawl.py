@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import click
 
 from app.cli.opening import open_hub
-from app.directory.crawl.run import Tally, crawl_servers
+from app.directory.crawl.run import crawl_servers
 from app.directory.crawl.schedule import count_due, make_all_due
+from app.directory.crawl.tally import Tally
 from app.directory.notices import send_notices
 from app.directory.publish import publish
 from app.interpreter import tune_interpreter

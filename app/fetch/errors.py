@@ -9,6 +9,8 @@ from urllib3.exceptions import DecodeError, InvalidHeader, ReadTimeoutError
 
 from app.errors import HubError
 
+CRASHED = "the hub itself failed while reading it"
+
 
 class FetchError(HubError):
     """The address could not be read."""

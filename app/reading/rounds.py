@@ -12,8 +12,7 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import OperationalError
 
 from app.directory.browse.shared_feeds import claimed_feeds
-from app.directory.crawl.turn import CRASHED
-from app.fetch.errors import HostBusyError
+from app.fetch.errors import CRASHED, HostBusyError
 from app.fetch.reply import Reply
 from app.hub import Hub
 from app.models.accounts import User

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from app.directory.crawl.shared_feed import fetch_shared_feed
 from app.directory.people_mirror import ShareTimes
 from app.directory.registration.publication import Known, Publication, fetch_publication
-from app.fetch.errors import FetchError
+from app.fetch.errors import CRASHED, FetchError
 from app.fetch.reply import Reply, Validators
 from app.hub import Hub
 
@@ -21,8 +21,6 @@ log = logging.getLogger(__name__)
 
 _QUICK_SECONDS = 0.05
 _UNCHANGED_TOGETHER = 25
-
-CRASHED = "the hub itself failed while reading it"
 
 
 class FeedToRead(NamedTuple):
@@ -82,14 +80,18 @@ def take_turn(hub: Hub, turn: Turn, deliver: Callable[[Message], None]) -> None:
         deliver(TurnOver(turn))
 
 
+def unread(server: str, now: datetime, why: str) -> Publication:
+    return Publication(server, now, problems=[f"The server was not read: {why}."])
+
+
 def _fetch_documents(hub: Hub, turn: Turn) -> Publication:
     try:
         return fetch_publication(hub, turn.server, turn.known, for_crawl=True)
     except FetchError as error:
-        return Publication(turn.server, hub.now(), problems=[f"The server was not read: {error}."])
+        return unread(turn.server, hub.now(), str(error))
     except Exception:
         log.exception("Reading %s crashed", turn.server)
-        return Publication(turn.server, hub.now(), problems=[f"The server was not read: {CRASHED}."])
+        return unread(turn.server, hub.now(), CRASHED)
 
 
 def _help_if_slow(hub: Hub, turn: Turn, deliver: Callable[[Message], None], done: threading.Event) -> None:

@@ -1,0 +1,114 @@
+"""The half of the crawl that parses and stores what the turns fetch. One thread does it all, in batches."""
+
+import logging
+import time
+
+from sqlalchemy.exc import OperationalError
+
+from app.directory.crawl.schedule import end_turn, no_longer_listed, plan_turn
+from app.directory.crawl.share_mirror import FeedRead, mirror_feeds
+from app.directory.crawl.shared_feed import FeedCopy, read_shared_feed
+from app.directory.crawl.tally import Tally
+from app.directory.crawl.turn import DocumentsFetched, FeedsFetched, FeedToRead, Message, Turn, unread
+from app.directory.registration.publication import Publication, validate
+from app.directory.registration.table import Finding
+from app.fetch.errors import CRASHED, FetchError
+from app.fetch.reply import Reply
+from app.hub import Hub
+
+_BATCH_ITEMS, _BATCH_FEEDS, _BATCH_SECONDS = 3000, 200, 0.5
+
+log = logging.getLogger(__name__)
+
+
+class Writer:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self.tally = Tally()
+        self.unpublished = False  # set by whatever is stored, and cleared by whoever publishes it
+        self._begin_batch()
+
+    def receive(self, message: Message) -> None:
+        """Documents are stored at once, since their turn waits to hear which feeds to read."""
+        if isinstance(message, DocumentsFetched):
+            self._store_documents(message.turn, message.found)
+        elif isinstance(message, FeedsFetched):
+            for feed, reply in message.replies:
+                self._parse_feed(message.turn, feed, reply)
+        else:
+            self._over.append(message.turn)
+
+    @property
+    def batch_is_ready(self) -> bool:
+        full = self._items >= _BATCH_ITEMS or len(self._reads) >= _BATCH_FEEDS
+        return full or time.monotonic() >= self._write_at
+
+    def write_batch(self) -> list[Turn]:
+        """Returns the turns that it has ended."""
+        if self._reads:
+            self._write_reads(self._reads)
+            self.unpublished = True
+        if ended := self._over:
+            holder = self._hub.leases.holder()
+            with self._hub.db.write() as session:
+                for turn in ended:
+                    end_turn(session, turn, holder, self._hub.now())
+            self.tally.servers += len(ended)
+        self._begin_batch()
+        return ended
+
+    def _begin_batch(self) -> None:
+        self._reads: list[tuple[Turn, FeedRead]] = []
+        self._over: list[Turn] = []
+        self._items = 0
+        self._write_at = time.monotonic() + _BATCH_SECONDS
+
+    def _store_documents(self, turn: Turn, found: Publication) -> None:
+        try:
+            self._plan(turn, validate(found))
+        except OperationalError:
+            raise
+        except Exception:
+            log.exception("Storing %s crashed", turn.server)
+            found = unread(turn.server, found.read_at, CRASHED)
+            self._plan(turn, found)
+        if found.finding == Finding.FAILED:
+            self.tally.servers_failed += 1
+            log.warning("Crawl of %s failed: %s", turn.server, " ".join(found.problems))
+        self.unpublished = True
+        turn.planned.set()
+
+    def _plan(self, turn: Turn, found: Publication) -> None:
+        with self._hub.db.write() as session:
+            feeds = plan_turn(session, turn, found, self._hub.now())
+        turn.feeds.extend(feeds)
+
+    def _parse_feed(self, turn: Turn, feed: FeedToRead, reply: Reply | FetchError) -> None:
+        try:
+            copy = read_shared_feed(reply, feed.known, self._hub.now())
+        except Exception:
+            log.exception("Parsing %s crashed", feed.url)
+            copy = FeedCopy(feed.known, error=CRASHED)
+        self._reads.append((turn, FeedRead(feed.id, feed.url, copy, turn.departed)))
+        self._items += len(copy.items or ())
+        self.tally.feeds += 1
+        self.tally.feeds_failed += copy.error is not None
+        self.tally.feeds_changed += copy.error is None and copy.items is not None
+
+    def _write_reads(self, reads: list[tuple[Turn, FeedRead]]) -> None:
+        try:
+            with self._hub.db.write() as session:
+                mirror_feeds(session, [read for _, read in reads], self._hub.now())
+                unlisted = no_longer_listed(session, {turn.server for turn, _ in reads})
+        except OperationalError:
+            raise
+        except Exception:
+            # Whatever one feed did, it must not cost the others of its batch, nor be retried for ever.
+            if len(reads) > 1:
+                for one in reads:
+                    self._write_reads([one])
+            else:
+                log.exception("Storing %s crashed", reads[0][1].url)
+            return
+        for turn, _ in reads:
+            turn.cancelled |= turn.server in unlisted

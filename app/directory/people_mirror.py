@@ -1,6 +1,6 @@
 """Making a server's stored people and feeds match its roster, writing only what differs."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session
 
 from app.directory.terms import index_terms, sort_key
 from app.directory.trends.unsettled import unsettle
-from app.models.base import EPOCH, Instant, chunks
+from app.models.base import EPOCH, Instant
+from app.models.bulk import among
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.protocol.roster import PersonEntry, Roster
 
@@ -18,7 +19,6 @@ from app.protocol.roster import PersonEntry, Roster
 ShareTimes = dict[tuple[int, str], datetime]
 
 _UNREAD = {"etag": None, "last_modified": None, "digest": None, "read_at": EPOCH}
-_WITHOUT_SYNC = {"synchronize_session": False}
 
 
 def mirror_people(session: Session, server: Server, roster: Roster) -> ShareTimes:
@@ -38,19 +38,17 @@ def times_of(session: Session, shares: ColumnElement[bool]) -> ShareTimes:
     return {(person_id, key): at for person_id, key, at in rows}
 
 
-def refresh_activity(session: Session, person_ids: Iterable[int]) -> None:
+def refresh_activity(session: Session, person_ids: Collection[int]) -> None:
     newest = select(func.max(Share.shared_at)).where(Share.person_id == Person.id).scalar_subquery()
-    for ids in chunks(person_ids):
-        change = update(Person).values(active_at=func.coalesce(newest, literal(EPOCH, Instant)))
-        session.execute(change.where(Person.id.in_(ids)), execution_options=_WITHOUT_SYNC)
+    change = update(Person).values(active_at=func.coalesce(newest, literal(EPOCH, Instant)))
+    connection = session.connection()
+    connection.execute(change.where(among(connection, Person.id, person_ids)))
 
 
 def _mirror_profiles(session: Session, server: Server, people: list[PersonEntry]) -> dict[str, int]:
     """Returns each handle's id."""
-    stored = {
-        row.handle: row
-        for row in session.execute(select(Person.__table__).where(Person.server_id == server.id))
-    }
+    rows = session.execute(select(Person.__table__).where(Person.server_id == server.id))
+    stored = {row.handle: row for row in rows}
     ids, added, changed = {}, [], []
     for person in people:
         values = {
@@ -69,15 +67,14 @@ def _mirror_profiles(session: Session, server: Server, people: list[PersonEntry]
         else:
             added.append(values | {"server_id": server.id, "handle": person.handle})
 
-    for gone in chunks(row.id for row in stored.values()):
-        unsettle(session, select(Share.article_id).where(Share.person_id.in_(gone)))
-        session.execute(delete(Person).where(Person.id.in_(gone)), execution_options=_WITHOUT_SYNC)
+    connection = session.connection()
+    if gone := [row.id for row in stored.values()]:
+        unsettle(session, select(Share.article_id).where(among(connection, Share.person_id, gone)))
+        connection.execute(delete(Person).where(among(connection, Person.id, gone)))
     if changed:
         session.execute(update(Person), changed)
     if added:
-        ids |= dict(
-            session.connection().execute(insert(Person).returning(Person.handle, Person.id), added).all()
-        )
+        ids |= dict(connection.execute(insert(Person).returning(Person.handle, Person.id), added).all())
     return ids
 
 
@@ -106,15 +103,17 @@ def _mirror_feeds(
                 changed.append(values | {"id": row.id} | (_UNREAD if row.xml_url != feed.xml_url else {}))
 
     departed: ShareTimes = {}
-    for gone in chunks(row.id for row in stored.values()):
-        departed |= times_of(session, Share.feed_id.in_(gone))
-        unsettle(session, select(Share.article_id).where(Share.feed_id.in_(gone)))
-        session.execute(delete(SharedFeed).where(SharedFeed.id.in_(gone)), execution_options=_WITHOUT_SYNC)
-    refresh_activity(session, {person_id for person_id, _ in departed})
+    connection = session.connection()
+    if gone := [row.id for row in stored.values()]:
+        their_shares = among(connection, Share.feed_id, gone)
+        departed = times_of(session, their_shares)
+        unsettle(session, select(Share.article_id).where(their_shares))
+        connection.execute(delete(SharedFeed).where(among(connection, SharedFeed.id, gone)))
+        refresh_activity(session, {person_id for person_id, _ in departed})
     if changed:
         session.execute(update(SharedFeed), changed)
     if added:
-        session.connection().execute(insert(SharedFeed), added)
+        connection.execute(insert(SharedFeed), added)
     return departed
 
 

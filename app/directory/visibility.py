@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.directory.states import State
 from app.directory.trends.unsettled import unsettle
-from app.models.base import chunks
+from app.models.bulk import among
 from app.models.directory import Article, Person, Server, Share
 from app.models.moderation import Restriction
 from app.protocol.names import with_parents
@@ -73,7 +73,8 @@ def refresh_visibility(session: Session, server: Server) -> None:
         server.people_count += visible
         if visible != was_visible:
             flipping.append(person_id)
-    for ids in chunks(flipping):
-        flip = update(Person).where(Person.id.in_(ids)).values(visible=~Person.visible)
-        session.execute(flip, execution_options={"synchronize_session": False})
-        unsettle(session, select(Share.article_id).where(Share.person_id.in_(ids)))
+    if flipping:
+        connection = session.connection()
+        flip = update(Person).values(visible=~Person.visible)
+        connection.execute(flip.where(among(connection, Person.id, flipping)))
+        unsettle(session, select(Share.article_id).where(among(connection, Share.person_id, flipping)))

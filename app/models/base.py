@@ -1,9 +1,7 @@
 """The declarative base, and column types that behave alike on SQLite and PostgreSQL."""
 
-from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-from itertools import islice
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar
 
 from sqlalchemy import JSON, BigInteger, Dialect, Integer, MetaData, Text, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase, mapped_column
@@ -12,8 +10,6 @@ from app.protocol.fields import Link
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
-
-T = TypeVar("T")
 
 
 class Instant(TypeDecorator[datetime]):
@@ -59,10 +55,3 @@ class Base(DeclarativeBase):
         dict[str, int]: JSON,
         dict[str, Any]: JSON,
     }
-
-
-def chunks(values: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
-    """Slices that fit in one statement's parameters."""
-    iterator = iter(values)
-    while chunk := list(islice(iterator, size)):
-        yield chunk

@@ -9,7 +9,6 @@ from typing import Any
 from sqlalchemy import delete, insert, or_, select, update
 from sqlalchemy.orm import Session
 
-from app.models.base import chunks
 from app.models.reading import WebItem
 from app.parsing.card_json import card_to_json
 from app.parsing.model import Card
@@ -60,9 +59,9 @@ def store_items(
         elif differences := {name: value for name, value in values.items() if getattr(row, name) != value}:
             changed.append(differences | {"id": row.id})
 
-    for ids in chunks(row.id for row in stored.values() if row.position is not None):
+    if left := [row.id for row in stored.values() if row.position is not None]:
         leave = update(WebItem).values(position=None, left_at=now) if keep_leavers else delete(WebItem)
-        session.connection().execute(leave.where(WebItem.id.in_(ids)))
+        session.connection().execute(leave.where(WebItem.id.in_(left)))
     if changed:
         session.execute(update(WebItem), changed)
     if added:

@@ -6,7 +6,7 @@ from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from app.hub import Hub
-from app.models.base import chunks
+from app.models.bulk import among
 from app.models.reading import Follow, WebFeed
 from app.parsing.model import ParseError
 from app.parsing.opml import Outline, read_opml, write_opml
@@ -65,14 +65,10 @@ def export_opml(session: Session, user_id: int, title: str) -> bytes:
 def _follow_all(
     session: Session, hub: Hub, user_id: int, wanted: dict[str, Outline], result: Imported
 ) -> None:
-    now = hub.now()
+    now, connection = hub.now(), session.connection()
     following = set(session.scalars(select(WebFeed.url).join(Follow).where(Follow.user_id == user_id)))
-    moves: dict[str, str | None] = {}
-    for urls in chunks(wanted):
-        signposts = select(WebFeed.url, WebFeed.moved_to).where(
-            WebFeed.url.in_(urls), WebFeed.next_read_at > now
-        )
-        moves.update(session.execute(signposts).all())
+    signposts = select(WebFeed.url, WebFeed.moved_to).where(WebFeed.next_read_at > now)
+    moves = dict(connection.execute(signposts.where(among(connection, WebFeed.url, wanted))).all())
 
     adding: dict[str, Outline] = {}
     for listed, outline in wanted.items():
@@ -86,7 +82,7 @@ def _follow_all(
     if not adding:
         return
 
-    connection, copies = session.connection(), select(WebFeed.url, WebFeed.id).where(WebFeed.url.in_(adding))
+    copies = select(WebFeed.url, WebFeed.id).where(WebFeed.url.in_(adding))
     if new := adding.keys() - set(connection.scalars(copies)):
         rows = [{"url": url, "created_at": now, "next_read_at": now} for url in adding if url in new]
         connection.execute(insert(WebFeed), rows)

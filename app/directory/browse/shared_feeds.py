@@ -1,16 +1,16 @@
 """Listed people's feeds, as previews and timelines see them: from the stored shares, with no fetch."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from posixpath import normpath
 from urllib.parse import unquote
 
-from sqlalchemy import select
+from sqlalchemy import Row, select
 from sqlalchemy.orm import Session
 
 from app.directory.browse.people import people_by_id
 from app.directory.states import State
-from app.directory.visibility import is_visible, load_hidden
-from app.models.base import chunks
+from app.directory.visibility import Hidden, is_visible, load_hidden
 from app.models.bulk import among
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.protocol.fields import JsonObject, present
@@ -20,28 +20,38 @@ from app.protocol.urls import origin_of
 
 def claimed_feeds(session: Session, urls: Iterable[str]) -> dict[str, int | None]:
     """Which of these addresses are the directory's: each one's feed id, or None where it is withheld."""
-    folders = {url: parts for url in urls if (parts := _as_served(url).partition("/shares/"))[1]}
+    folders = {url: folder for url in urls if (folder := _folder_of(url))}
     if not folders:
         return {}
-    hidden, claimed = load_hidden(session), dict[str, int | None]()
-    withheld_origins, names = set(), dict[str, list[str]]()
-    for origins in chunks({origin for origin, _, _ in folders.values()}):
-        servers = select(Server.shares_url, Server.name, Server.state, Server.dormant)
-        for origin, name, state, dormant in session.execute(servers.where(Server.shares_url.in_(origins))):
-            names.setdefault(origin, []).append(name)
-            if state == State.SUSPENDED or (state == State.LISTED and dormant):
-                withheld_origins.add(origin)
-    for url, (origin, _, rest) in folders.items():
-        handle = rest.partition("/")[0]
-        if origin in withheld_origins or any(
-            hidden.covers_person(handle, name) for name in names.get(origin, ())
-        ):
-            claimed[url] = None
+    connection, servers_at = session.connection(), defaultdict(list)
+    servers = select(Server.shares_url, Server.name, Server.state, Server.dormant)
+    origins = {origin for origin, _ in folders.values()}
+    for server in connection.execute(servers.where(among(connection, Server.shares_url, origins))):
+        servers_at[server.shares_url].append(server)
+    folders = {url: folder for url, folder in folders.items() if folder[0] in servers_at}
+    if not folders:
+        return {}
+
     feeds = select(SharedFeed.xml_url, SharedFeed.id).join(Person, Person.id == SharedFeed.person_id)
-    on_servers = [url for url, (origin, _, _) in folders.items() if origin in names]
-    theirs = among(session.connection(), SharedFeed.xml_url, on_servers)
-    claimed.update(session.execute(feeds.where(theirs, is_visible(Person))).all())
+    shown = feeds.where(among(connection, SharedFeed.xml_url, folders), is_visible(Person))
+    claimed: dict[str, int | None] = dict(connection.execute(shown).all())
+    hidden = load_hidden(session)
+    for url in folders.keys() - claimed.keys():
+        origin, handle = folders[url]
+        if any(_withholds(server, handle, hidden) for server in servers_at[origin]):
+            claimed[url] = None
     return claimed
+
+
+def _withholds(server: Row[str, str, str, bool], handle: str, hidden: Hidden) -> bool:
+    taken_down = server.state == State.SUSPENDED or (server.state == State.LISTED and server.dormant)
+    return taken_down or hidden.covers_person(handle, server.name)
+
+
+def _folder_of(url: str) -> tuple[str, str] | None:
+    """The origin and handle of an address that lies where a person's folder would."""
+    origin, found, rest = _as_served(url).partition("/shares/")
+    return (origin, rest.partition("/")[0]) if found else None
 
 
 def _as_served(url: str) -> str:

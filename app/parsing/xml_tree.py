@@ -3,6 +3,7 @@
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from lxml import etree
 
@@ -29,7 +30,8 @@ def has_huge_namespace(source: str) -> bool:
 def parse_tree(source: str) -> etree._Element | None:
     """The root of a document that has no prolog; None when it is not well-formed."""
     if _spent.bytes > NAME_BUDGET:
-        with ThreadPoolExecutor(1) as passing:
+        # No thread starts once the interpreter is exiting, which is when a last read is stored.
+        with suppress(RuntimeError), ThreadPoolExecutor(1) as passing:
             return passing.submit(_parse, source).result()
     before = names_held()
     root = _parse(source)

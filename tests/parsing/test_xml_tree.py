@@ -16,3 +16,9 @@ def test_made_up_names_do_not_pile_up_in_a_thread(monkeypatch):
         first, *later = thread.map(names_held_after, range(4))
     assert first > 500
     assert max(later) < first + 50
+
+
+def test_a_feed_is_still_parsed_while_the_interpreter_exits(monkeypatch):
+    monkeypatch.setattr(xml_tree, "NAME_BUDGET", -1)
+    monkeypatch.setattr("concurrent.futures.thread._shutdown", True)
+    assert xml_tree.parse_tree("<rss/>").tag == "rss"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from app.parsing.html_text import ATTRIBUTES, COMMENT
 from app.parsing.text import unescape
 
-_ATTRIBUTE = re.compile(r"""([^\s=/"']++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?+""")
+_ATTRIBUTE = re.compile(r"""([^\s=/"']++)(?>\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?+""")
 
 
 class TagFinder:

@@ -35,14 +35,14 @@ _HIDDEN = re.compile(
 )
 
 # Every branch that starts also ends, at the end of the input if need be, so no text is scanned twice.
-ATTRIBUTES = r"""(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?+)*+"""
+ATTRIBUTES = r"""(?>[^>=]++|=\s*+(?>"[^"]*+"|'[^']*+')?+)*+"""
 COMMENT = r"!--(?s:.*?)(?:-->|\Z)"
 _TAG = re.compile(
     rf"<(?:(/?)([A-Za-z][\w:.-]*+)(?![^\s/>])({ATTRIBUTES})>?|{COMMENT}|!\[CDATA\[|[!?][A-Za-z\[][^>]*+>?)"
 )
 # Long text is read a piece at a time, and a piece must not end inside a reference.
 _SLACK = 20
-_REST_OF_WORD = re.compile(r"[#\w]{0,32}+;(?:[#\w]{1,32}+;)?+")
+_REST_OF_WORD = re.compile(r"[#\w]{0,32}+;(?>[#\w]{1,32}+;)?+")
 HTML_TAGS = _INLINE | _BLOCK
 _NAMES = "|".join(sorted(HTML_TAGS))
 _ANY_TAG = re.compile(rf"</|<(?:{_NAMES})[\s/>]|<!--|<!\[|<[\w:-]++\s++[\w:-]++=", re.I)

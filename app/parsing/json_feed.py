@@ -11,7 +11,7 @@ from app.parsing.raw import Link, Media, RawEntry, RawFeed, Text
 Object = dict[str, Any]
 
 # Feeds made from templates often end a list with a comma. Strings are matched only to pass over them.
-_STRING_OR_LAST_COMMA = re.compile(r"""("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])""", re.S)
+_STRING_OR_LAST_COMMA = re.compile(r"""("(?>[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])""", re.S)
 
 
 def read_json(source: str) -> RawFeed:

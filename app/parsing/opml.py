@@ -23,9 +23,9 @@ _ROOT = re.compile(r"<(?:\w++:)?(?:opml|outline)[\s/>]", re.I)
 # A start tag is taken to run up to the next outline, since its own ">" cannot be trusted.
 _OUTLINE = r"/?(?:\w++:)?outline(?![^\s/>])"
 _TOKEN = re.compile(
-    rf"<(?:{COMMENT}|(?=(/?))(?:{_OUTLINE})((?:[^<]++|<(?!{_OUTLINE}|/body|/opml|!--))*+))", re.I
+    rf"<(?:{COMMENT}|(?=(/?))(?:{_OUTLINE})((?>[^<]++|<(?!{_OUTLINE}|/body|/opml|!--))*+))", re.I
 )
-_SOUND_TAG = re.compile(r"""((?:\s*+[\w:.-]++\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s"'>]++))*+)\s*+(/?)>""")
+_SOUND_TAG = re.compile(r"""((?>\s*+[\w:.-]++\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s"'>]++))*+)\s*+(/?)>""")
 _KNOWN_ATTRIBUTE = re.compile(
     r"""(?<=[\s"'])(text|title|type|description|xmlUrl|htmlUrl|url|version|language|category)\s*+=\s*+(["'])""",
     re.I,

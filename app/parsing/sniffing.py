@@ -39,8 +39,8 @@ _PAGE_TAGS = (HTML_TAGS | {"title"}) - {"svg"}
 _PROLOG = re.compile(
     r"""<(?:!--.*?(?:-->|\Z)
         | (!doctype\s++html)
-        | !(?:entity|attlist)(?:[^>"']++|"[^"]*+"|'[^']*+')*+
-        | (?:[a-z_][\w.-]*+:)?+([a-z_][\w.-]*+)(?![^\s/>]))""",
+        | !(?:entity|attlist)(?>[^>"']++|"[^"]*+"|'[^']*+')*+
+        | (?>[a-z_][\w.-]*+:)?+([a-z_][\w.-]*+)(?![^\s/>]))""",
     re.I | re.S | re.VERBOSE,
 )
 _MOST_STRAY_TAGS = 200

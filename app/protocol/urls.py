@@ -9,8 +9,8 @@ MAX_URL_LENGTH = 2048
 # Most addresses are already in the form that the standard would write, and matching them here is
 # several times quicker than a call into ada. A property test holds that the two agree.
 _ALREADY_SERIALISED = re.compile(
-    r"https?://(?:(?!xn--)[a-z0-9-]++\.)++[a-z]++"
-    r"(?:/(?!\.|%2[eE])[\w\-.~%!$&'()*+,;=:@]*+)++"
+    r"https?://(?>(?!xn--)[a-z0-9-]++\.)++[a-z]++"
+    r"(?>/(?!\.|%2[eE])[\w\-.~%!$&'()*+,;=:@]*+)++"
     r"(?:\?[\w\-.~%!$&()*+,;=:@/?]*+)?",
     re.ASCII,
 )

@@ -2,6 +2,7 @@
 
 import fcntl
 import logging
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
@@ -11,7 +12,7 @@ from sqlalchemy import Connection, func, inspect, select, text
 
 from app.errors import HubError
 from app.models.database import Database
-from app.models.snapshots import backups_folder, take_snapshot
+from app.models.snapshots import backups_folder, daily_backups, take_snapshot
 
 MIGRATIONS = Path(str(files("migrations")))
 _MIGRATION_LOCK = 2
@@ -43,12 +44,30 @@ def migrate(database: Database, save_first: bool = True) -> None:
                 return
             if not database.is_sqlite:
                 _require_utf8(connection)
-            if save_first and revision and database.is_sqlite:
+            elif revision is None:
+                _keep_what_was_lost(database)
+            elif save_first:
                 copy = backups_folder(database) / f"before-upgrade-from-{revision}.sqlite"
                 take_snapshot(database, copy)
                 # Commands, `serve` among them, migrate while they show only warnings.
                 log.warning("Saved the database as %s before migrating it", copy)
             _upgrade(database, connection)
+
+
+def _keep_what_was_lost(database: Database) -> None:
+    """An empty hub's daily backups would soon push out those of the database that was there before."""
+    for newest in daily_backups(database)[:1]:
+        kept = newest.with_name(newest.name.replace("daily", "before-loss"))
+        if not kept.exists():
+            try:
+                kept.hardlink_to(newest)  # which needs no room
+            except OSError:
+                shutil.copy(newest, kept)
+        log.warning(
+            "%s was missing, so the hub starts empty. To get its data back: rssnetwork restore %s",
+            database.file,
+            kept,
+        )
 
 
 def _revision(connection: Connection) -> str | None:

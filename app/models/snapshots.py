@@ -5,16 +5,29 @@ import shutil
 import sqlite3
 import tempfile
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 from app.errors import HubError
 from app.models.database import Database
 
+_FOLDER = "backups"
+
 
 def backups_folder(database: Database) -> Path:
-    folder = database.file.parent / "backups"
+    folder = database.file.parent / _FOLDER
     folder.mkdir(mode=0o700, exist_ok=True)
     return folder
+
+
+def daily_name(day: datetime) -> str:
+    """These sort by date."""
+    return f"daily-{day:%Y-%m-%d}.sqlite"
+
+
+def daily_backups(database: Database) -> list[Path]:
+    """Newest first."""
+    return sorted(database.file.parent.glob(f"{_FOLDER}/daily-????-??-??.sqlite"), reverse=True)
 
 
 def take_snapshot(database: Database, target: Path, only_if_sound: bool = False) -> None:

@@ -12,7 +12,7 @@ from app.hub import Hub
 from app.models.accounts import User
 from app.models.database import Database
 from app.models.directory import Server, Share
-from app.models.snapshots import backups_folder, take_snapshot
+from app.models.snapshots import backups_folder, daily_backups, daily_name, take_snapshot
 from app.settings import Settings
 from app.words import counted
 
@@ -52,12 +52,11 @@ def keep_daily_backup(hub: Hub) -> None:
     """An old one goes only once today's is whole and sound."""
     if not (hub.db.is_sqlite and hub.settings.backups):
         return
-    folder = backups_folder(hub.db)
-    today = folder / f"daily-{hub.now():%Y-%m-%d}.sqlite"
+    today = backups_folder(hub.db) / daily_name(hub.now())
     if not today.exists():
         take_snapshot(hub.db, today, only_if_sound=True)
         log.info("Saved the daily backup as %s", today)
-    earlier = sorted(set(folder.glob("daily-????-??-??.sqlite")) - {today}, reverse=True)
+    earlier = [path for path in daily_backups(hub.db) if path != today]
     for path in earlier[hub.settings.backups - 1 :]:
         path.unlink()
 

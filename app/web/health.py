@@ -2,7 +2,8 @@
 
 from flask import Blueprint, Response, jsonify
 
-from app.directory.moderation.hub_health import scheduler_state
+from app.directory.moderation.hub_health import is_backup_overdue, scheduler_state
+from app.protocol.fields import present
 from app.web.context import hub, reads
 
 blueprint = Blueprint("health", __name__)
@@ -10,6 +11,8 @@ blueprint = Blueprint("health", __name__)
 
 @blueprint.get("/healthz")
 def healthz() -> Response:
-    """200 while the database answers. A stalled scheduler is reported, but pages still serve."""
+    """200 while the database answers. Stalled work is reported, but pages still serve."""
     scheduler = scheduler_state(reads(), hub())
-    return jsonify(status="degraded" if scheduler == "stalled" else "ok", database="ok", scheduler=scheduler)
+    backup = "overdue" if is_backup_overdue(hub()) else None
+    status = "degraded" if scheduler == "stalled" or backup else "ok"
+    return jsonify(present(status=status, database="ok", scheduler=scheduler, backup=backup))

@@ -11,7 +11,7 @@ import pytest
 from app.errors import HubError
 from app.models.moderation import ReasonPreset
 from app.models.schema import migrate
-from app.models.state import mark_changed
+from app.models.state import hub_state, mark_changed
 from app.upkeep.backups import back_up
 from app.upkeep.daily import tidy_if_due
 from tests.models.future import add_migration
@@ -155,3 +155,40 @@ def test_on_postgresql_the_commands_point_to_its_own_tools(site, tmp_path, comma
     assert "pg_dump" in line
     assert not (tmp_path / "copy").exists()
     assert tidy(site) == []
+
+
+@pytest.mark.sqlite_only
+def test_a_hub_that_lost_its_database_never_rotates_away_the_last_good_backup(make_site, caplog):
+    site = make_site(BACKUPS="1")
+    site.account()
+    [last_good] = tidy(site)
+    site.hub.close()
+    site.hub.db.file.unlink()
+    migrate(site.hub.db)
+    site.wait(days=100)
+    kept = site.folder / "backups" / last_good.replace("daily", "before-loss")
+    assert tidy(site) == [kept.name, f"daily-{site.now:%Y-%m-%d}.sqlite"]
+    assert f"rssnetwork restore {kept}" in caplog.text
+    with closing(sqlite3.connect(kept)) as copy:
+        assert copy.execute("SELECT name FROM users").fetchall() == [("ada",)]
+
+
+@pytest.mark.sqlite_only
+def test_healthz_and_the_console_tell_of_backups_that_keep_failing(make_site, monkeypatch):
+    site = make_site(SCHEDULER="on")
+    moderator = site.signed_in(moderator=True)
+
+    def after(days):
+        site.wait(days=days)
+        tidy(site)
+        with site.hub.db.write() as session:
+            hub_state(session).ticked_at = site.now
+        health = site.json("/healthz")
+        return health["status"], health.get("backup"), "overdue" in moderator.get("/admin/health").text
+
+    well = ("ok", None, False)
+    assert after(1) == well
+    with monkeypatch.context() as patches:
+        fill_the_disk(patches)
+        assert [after(2), after(1)] == [well, ("degraded", "overdue", True)]
+    assert after(1) == well

@@ -3,7 +3,6 @@ import re
 import shutil
 
 import pytest
-from sqlalchemy import event
 
 from app.models.state import mark_changed
 from app.upkeep.export import Exported, Exporter
@@ -114,17 +113,18 @@ def test_what_is_gone_is_removed_and_other_peoples_files_are_not(site, folder):
 
 def test_keeping_it_current_is_cheap_and_mends_a_lost_file(site, folder):
     live_in(site)
-    exporter, statements = Exporter(site.app, folder), []
+    exporter = Exporter(site.app, folder)
     exporter.update()
-    event.listen(site.hub.db.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
-    assert exporter.update() == Exported()
-    assert len([statement for statement in statements if statement.startswith("SELECT")]) == 1
+    with site.recording() as sent:
+        assert exporter.update() == Exported()
+    assert sum(sql.startswith("SELECT") for sql, _ in sent) == 1
 
     (folder / "servers.json").unlink()
     with site.hub.db.write() as session:
         mark_changed(session)
-    assert exporter.update().written == 1
-    assert not any("people_json" in statement for statement in statements)
+    with site.recording() as sent:
+        assert exporter.update().written == 1
+    assert not any("people_json" in sql for sql, _ in sent)
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(folder):

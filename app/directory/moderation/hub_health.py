@@ -12,9 +12,12 @@ from app.directory.states import State
 from app.hub import Hub
 from app.models.base import EPOCH
 from app.models.directory import CrawlRun, Server, SharedFeed
+from app.models.snapshots import daily_backups, daily_name
 from app.models.state import hub_state
 
 STALLED_AFTER = timedelta(minutes=5)
+BACKUP_OVERDUE_AFTER = timedelta(days=2)
+_TIME_FOR_A_BACKUP = timedelta(hours=2)  # after a start; enough for a second try
 
 
 @dataclass(frozen=True)
@@ -52,3 +55,12 @@ def scheduler_state(session: Session, hub: Hub) -> str:
     if not hub.settings.scheduler:
         return "off"
     return "stalled" if hub.now() - last > STALLED_AFTER else "running"
+
+
+def is_backup_overdue(hub: Hub) -> bool:
+    """Only where this process is meant to make the daily backups."""
+    expected = hub.db.is_sqlite and hub.settings.backups and hub.settings.scheduler
+    if not expected or hub.now() - hub.opened_at < _TIME_FOR_A_BACKUP:
+        return False
+    oldest_allowed = daily_name(hub.now() - BACKUP_OVERDUE_AFTER)
+    return not any(path.name >= oldest_allowed for path in daily_backups(hub.db))

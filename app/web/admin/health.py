@@ -2,7 +2,7 @@
 
 from flask import Blueprint, render_template
 
-from app.directory.moderation.hub_health import health_report, scheduler_state
+from app.directory.moderation.hub_health import health_report, is_backup_overdue, scheduler_state
 from app.models.state import hub_state
 from app.web.context import hub, reads
 from app.web.parameters import page_number
@@ -17,4 +17,5 @@ def page() -> str:
         report=health_report(reads(), page_number("servers"), page_number("feeds")),
         state=hub_state(reads()),
         scheduler=scheduler_state(reads(), hub()),
+        backup_overdue=is_backup_overdue(hub()),
     )

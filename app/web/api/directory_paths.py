@@ -8,9 +8,10 @@ from app.web.api.schema_parts import ARTICLE_KEY, Schema, one_of, record, text
 _SERVER = parameter("server", schemas.SERVER_NAME, "path")
 _HEALTH = record(
     {
-        "status": one_of(["ok", "degraded"], "degraded: the scheduler has stalled, but pages still serve."),
+        "status": one_of(["ok", "degraded"], "degraded: some work has stalled, but pages still serve."),
         "database": one_of(["ok"]),
         "scheduler": one_of(["running", "stalled", "off"]),
+        "backup?": one_of(["overdue"], "Present while the daily backup keeps failing."),
     }
 )
 

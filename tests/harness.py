@@ -18,7 +18,8 @@ from app.audit import Actor, Source
 from app.demo.reader_server import ReaderServer
 from app.directory.crawl.run import crawl_servers
 from app.directory.crawl.schedule import make_all_due
-from app.directory.moderation.decisions import Ruling, decide, moderating
+from app.directory.moderation.acting import moderating
+from app.directory.moderation.decisions import Ruling, decide
 from app.directory.moderation.restrictions import restrict
 from app.directory.publish import publish
 from app.directory.visibility import Kind

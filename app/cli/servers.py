@@ -4,7 +4,8 @@ import click
 from sqlalchemy import select
 
 from app.cli.opening import open_hub, shell_user
-from app.directory.moderation.decisions import DECISIONS, CollisionError, Ruling, decide, moderating
+from app.directory.moderation.acting import CollisionError, moderating
+from app.directory.moderation.decisions import DECISIONS, Ruling, decide
 from app.directory.states import State
 from app.models.directory import Server
 from app.protocol.names import server_name

@@ -15,7 +15,8 @@ from app.demo.loopback import LoopbackWeb
 from app.demo.reader_server import ReaderServer, Shared
 from app.demo.web_feeds import publish_web_feeds
 from app.directory.crawl.run import crawl_servers
-from app.directory.moderation.decisions import Ruling, decide, moderating
+from app.directory.moderation.acting import moderating
+from app.directory.moderation.decisions import Ruling, decide
 from app.directory.registration.nudge import nudge
 from app.hub import Hub, system_clock
 from app.settings import Settings

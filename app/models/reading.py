@@ -21,9 +21,7 @@ class WebFeed(Base):
     about: Mapped[dict[str, Any]] = mapped_column(default=dict)  # a Preview's fields, less the items
     read_url: Mapped[str | None]  # where the stored copy really came from, after any redirect
     moved_to: Mapped[str | None]  # this row is then only a signpost
-    page: Mapped[dict[str, Any]] = mapped_column(
-        default=dict
-    )  # for a web page: its `url`, and its feed `links`
+    page: Mapped[dict[str, Any]] = mapped_column(default=dict)  # a web page's `url` and feed `links`
 
     etag: Mapped[str | None]
     last_modified: Mapped[str | None]

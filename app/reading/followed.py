@@ -123,10 +123,8 @@ def _shared_facts(found: tuple[SharedFeed, Person] | None) -> JsonObject:
     if found is None:
         return {"state": FeedState.GONE, "error": "it is not shown on this hub", "interval": INTERVAL}
     feed, person = found
-    unread, error = (
-        feed.read_at == EPOCH,
-        feed.error or ("its server is failing" if person.server.failures else None),
-    )
+    unread = feed.read_at == EPOCH
+    error = feed.error or ("its server is failing" if person.server.failures else None)
     return {
         "title": feed.title,
         "state": FeedState.FAILING if error else FeedState.UNREAD if unread else FeedState.OK,

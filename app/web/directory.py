@@ -13,7 +13,7 @@ from app.directory.browse.articles import (
     trending_stories,
     trends_of,
 )
-from app.directory.browse.paging import Page, window
+from app.directory.browse.paging import Page, page_of
 from app.directory.browse.people import PEOPLE_ORDERS, find_person, kindred, list_people, people_to_follow
 from app.directory.browse.servers import SERVER_ORDERS, find_listed, list_servers, network_totals
 from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
@@ -53,11 +53,10 @@ def trending() -> str:
         trends = [trend for trend in trends if trend.article.publisher == publisher]
     if order:
         trends.sort(key=lambda trend: -trend.people_count)
-    number, offset = window(page_number(), STORIES_A_PAGE, len(trends))
-    stories = trending_stories(reads(), trends[offset : offset + STORIES_A_PAGE])
+    page = page_of(trends, page_number(), STORIES_A_PAGE)
     return render_template(
         "directory/trending.html",
-        page=Page(stories, number, STORIES_A_PAGE, len(trends)),
+        page=Page(trending_stories(reads(), page.items), page.number, page.size, page.total),
         period=period,
         order=order,
         publisher=publisher,
@@ -115,9 +114,8 @@ def listed_server(name: str) -> Server:
 
 
 def visible_person(server: str, handle: str) -> Person:
-    return find_person(reads(), dns_name(server) or "", handle) or abort(
-        404, "No such person is listed here."
-    )
+    found = find_person(reads(), dns_name(server) or "", handle)
+    return found or abort(404, "No such person is listed here.")
 
 
 def _shares_by_day(article: Article) -> list[tuple[date, int]]:

@@ -37,11 +37,6 @@ def field(name: str) -> str:
 
 def local_path(text: str | None, default: str) -> str:
     """A place to go back to, if it is on this site."""
-    safe = (
-        text
-        and text.startswith("/")
-        and not text.startswith("//")
-        and "\\" not in text
-        and text.isprintable()
-    )
-    return text if text and safe else default
+    if not text or not text.isprintable() or "\\" in text:
+        return default
+    return text if text.startswith("/") and not text.startswith("//") else default

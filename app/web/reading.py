@@ -4,7 +4,7 @@ from flask import Blueprint, Response, flash, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import RequestEntityTooLarge
 
-from app.directory.browse.paging import Page, window
+from app.directory.browse.paging import page_of
 from app.reading.copies import FeedState
 from app.reading.errors import Fault, ReadingError
 from app.reading.followed import count_unread, describe_by_id, folders_of, list_follows
@@ -66,15 +66,13 @@ def feeds(**shown: object) -> str:
     follows = list_follows(reads(), account().id)
     troubled = [each for each in follows if each.state in (FeedState.FAILING, FeedState.GONE)]
     only = choice("only", ("troubled",), "")
-    listed = troubled if only else follows
-    number, offset = window(page_number(), _FEEDS_A_PAGE, len(listed))
     return render_template(
         "reading/feeds.html",
-        page=Page(listed[offset : offset + _FEEDS_A_PAGE], number, _FEEDS_A_PAGE, len(listed)),
+        page=page_of(troubled if only else follows, page_number(), _FEEDS_A_PAGE),
         only=only,
         total=len(follows),
         troubled=len(troubled),
-        unread=sum(each.state == FeedState.UNREAD and each.person is None for each in follows),
+        unread=count_unread(reads(), account().id),
         separator=_FOLDER_SEPARATOR,
         folders=folders_of(reads(), account().id),
         **shown,

@@ -4,8 +4,7 @@ import json
 
 from flask import Blueprint, Response, abort, jsonify, make_response, render_template, request
 
-from app.directory.browse.servers import public_warnings, troubled_feeds
-from app.directory.registration.intake import find_server
+from app.directory.browse.servers import find_server, public_warnings, troubled_feeds
 from app.directory.registration.nudge import RegistrationError
 from app.directory.states import State
 from app.protocol.fields import VERSION, present

@@ -2,7 +2,7 @@
 
 from flask import Blueprint, abort, render_template, request
 
-from app.directory.moderation.decisions import ModerationError
+from app.directory.moderation.acting import ModerationError
 from app.directory.moderation.reports import CATEGORIES, MAX_DETAILS, file_report, find_subject
 from app.web.context import hub, reads
 from app.web.parameters import field
@@ -17,9 +17,9 @@ blueprint.before_request(refuse_other_sites)
 
 @blueprint.route("/report/<any(server, person, article):kind>/<target>", methods=["GET", "POST"])
 def form(kind: str, target: str) -> tuple[str, int]:
-    subject = find_subject(reads(), kind, target) or abort(
-        404, f"That {kind} is not shown here, so there is nothing to report."
-    )
+    subject = find_subject(reads(), kind, target)
+    if subject is None:
+        abort(404, f"That {kind} is not shown here, so there is nothing to report.")
     problem, status = None, 200
     if request.method == "POST":
         spend(Limit.REPORTS, caller())

@@ -51,9 +51,8 @@ def login() -> ResponseReturnValue:
     elif signed_in():
         return _onward()
     hint = None if has_moderator(reads()) else NO_MODERATOR
-    return render_template(
-        "account/login.html", problem=problem, hint=hint, next=_next("")
-    ), 422 if problem else 200
+    page = render_template("account/login.html", problem=problem, hint=hint, next=_next(""))
+    return page, 422 if problem else 200
 
 
 @blueprint.route("/signup", methods=["GET", "POST"])

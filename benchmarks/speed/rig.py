@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from app.audit import Actor, Source
-from app.directory.moderation.decisions import Ruling, decide, moderating
+from app.directory.moderation.acting import moderating
+from app.directory.moderation.decisions import Ruling, decide
 from app.directory.registration.nudge import nudge
 from app.hub import Hub
 from app.settings import PREFIX, load_settings

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from app.directory.registration.intake import find_server
+from app.directory.browse.servers import find_server
 from app.protocol.article_key import article_key
 
 STORY = "https://news.test/story"

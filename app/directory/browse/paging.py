@@ -33,8 +33,13 @@ def window(asked: int, size: int, total: int) -> tuple[int, int]:
 
 
 def paged(session: Session, rows: Select[T], page: int, size: int = 50) -> Page[T]:
-    total = (
-        session.scalar(rows.with_only_columns(func.count(), maintain_column_froms=True).order_by(None)) or 0
-    )
+    count = rows.with_only_columns(func.count(), maintain_column_froms=True).order_by(None)
+    total = session.scalar(count) or 0
     number, offset = window(page, size, total)
     return Page(session.scalars(rows.offset(offset).limit(size)).all(), number, size, total)
+
+
+def page_of(items: Sequence[T], page: int, size: int) -> Page[T]:
+    """For a list that is already in memory."""
+    number, offset = window(page, size, len(items))
+    return Page(items[offset : offset + size], number, size, len(items))

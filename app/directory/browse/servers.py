@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, undefer_group
 
 from app.directory.browse.paging import Page, paged
 from app.directory.states import State
@@ -27,6 +27,11 @@ class Totals(NamedTuple):
 def network_totals(session: Session) -> Totals:
     servers, people = session.execute(select(func.count(), func.sum(Server.people_count)).where(LISTED)).one()
     return Totals(servers, int(people or 0))
+
+
+def find_server(session: Session, name: str) -> Server | None:
+    """In any state."""
+    return session.scalar(select(Server).where(Server.name == name).options(undefer_group("read")))
 
 
 def find_listed(session: Session, name: str) -> Server | None:

@@ -6,9 +6,10 @@ from sqlalchemy import ColumnElement, and_, func, or_, select, update
 from sqlalchemy.orm import Session, undefer_group
 
 from app.audit import CRAWLER
+from app.directory.browse.servers import find_server
 from app.directory.crawl.pace import INTERVAL, LONGEST_TURN, next_crawl, next_look_for_missing
 from app.directory.crawl.turn import FeedToRead, Turn
-from app.directory.registration.intake import find_server, is_overtaken, known_of, step_for, take_step
+from app.directory.registration.intake import is_overtaken, known_of, step_for, take_step
 from app.directory.registration.publication import Publication
 from app.directory.registration.table import Finding, Step
 from app.directory.states import State

@@ -1,7 +1,6 @@
 """Moderators' decisions on servers."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -10,19 +9,21 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.audit import Action, Actor, log_action
-from app.directory.publish import publish
-from app.directory.registration.intake import find_server
+from app.directory.browse.servers import find_server
+from app.directory.moderation.acting import (
+    MAX_NOTE,
+    MAX_REASON,
+    CollisionError,
+    ModerationError,
+    moderating,
+    typed_text,
+)
 from app.directory.states import State
 from app.directory.transitions import make_due, move
-from app.directory.trends.unsettled import any_unsettled
 from app.directory.visibility import is_blocked
-from app.errors import HubError
 from app.hub import Hub
 from app.models.directory import Server
 from app.models.moderation import AuditEntry
-from app.protocol.fields import clean
-
-MAX_REASON, MAX_NOTE = 1000, 4000
 
 
 class Decision(NamedTuple):
@@ -47,37 +48,12 @@ def verbs_for(state: str) -> tuple[str | None, str | None]:
     return verbs.get(False), verbs.get(True)
 
 
-class ModerationError(HubError):
-    """The request was incomplete or made no sense."""
-
-
-class CollisionError(ModerationError):
-    """Someone else got there first."""
-
-
 @dataclass(frozen=True)
 class Ruling:
     verb: str
     actor: Actor
     reason: str | None = None
     note: str | None = None
-
-
-@contextmanager
-def moderating(hub: Hub) -> Iterator[Session]:
-    """A write whose effect on the ranking shows by the time that it returns."""
-    with hub.db.write() as session:
-        yield session
-        shares_changed = any_unsettled(session)
-    if shares_changed:
-        publish(hub)
-
-
-def typed_text(text: str | None, what: str, limit: int) -> str | None:
-    tidy = clean((text or "").replace("\r\n", "\n").replace("\t", " ")).strip()
-    if len(tidy) > limit:
-        raise ModerationError(f"The {what} has {len(tidy):,} characters; shorten it to {limit:,}.")
-    return tidy or None
 
 
 def decide_each(hub: Hub, ruling: Ruling, seen: Mapping[str, int]) -> dict[str, CollisionError | None]:

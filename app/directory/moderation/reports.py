@@ -10,14 +10,8 @@ from app.audit import Action, Actor, log_action
 from app.directory.browse.articles import find_article
 from app.directory.browse.people import find_person
 from app.directory.browse.servers import find_listed
-from app.directory.moderation.decisions import (
-    CollisionError,
-    ModerationError,
-    Ruling,
-    decide,
-    moderating,
-    typed_text,
-)
+from app.directory.moderation.acting import CollisionError, ModerationError, moderating, typed_text
+from app.directory.moderation.decisions import Ruling, decide
 from app.directory.moderation.restrictions import find_restriction, restrict
 from app.directory.notices import notify
 from app.directory.visibility import Kind

@@ -7,15 +7,9 @@ from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session
 
 from app.audit import Action, Actor, log_action
+from app.directory.browse.servers import find_server
 from app.directory.listings import relist
-from app.directory.moderation.decisions import (
-    MAX_NOTE,
-    CollisionError,
-    ModerationError,
-    moderating,
-    typed_text,
-)
-from app.directory.registration.intake import find_server
+from app.directory.moderation.acting import MAX_NOTE, CollisionError, ModerationError, moderating, typed_text
 from app.directory.trends.unsettled import unsettle
 from app.directory.visibility import Kind
 from app.hub import Hub

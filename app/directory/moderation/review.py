@@ -49,9 +49,8 @@ def next_in_queue(session: Session, server: Server) -> str | None:
     pending = select(Server.name).where(Server.state == State.PENDING, Server.id != server.id)
     first = pending.order_by(Server.state_since, Server.id).limit(1)
     later = (Server.state_since > server.state_since) | (Server.id > server.id)
-    return session.scalar(first.where(Server.state_since >= server.state_since, later)) or session.scalar(
-        first
-    )
+    following = first.where(Server.state_since >= server.state_since, later)
+    return session.scalar(following) or session.scalar(first)
 
 
 def people_of(session: Session, server: Server, page: int) -> Page[Person]:
@@ -107,7 +106,10 @@ def _with_background(session: Session, servers: Sequence[Server]) -> list[QueueR
     by_domain, by_server = Counter(domain for domain, _ in rows), Counter(target for _, target in rows)
     return [
         QueueRow(
-            each, people.get(each.id, 0), by_server[each.name], by_domain[each.domain] - by_server[each.name]
+            server=each,
+            people=people.get(each.id, 0),
+            refusals=by_server[each.name],
+            domain_refusals=by_domain[each.domain] - by_server[each.name],
         )
         for each in servers
     ]

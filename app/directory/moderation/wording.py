@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.audit import Action, Actor, log_action
-from app.directory.moderation.decisions import MAX_REASON, ModerationError, typed_text
+from app.directory.moderation.acting import MAX_REASON, ModerationError, typed_text
 from app.hub import Hub
 from app.models.moderation import ReasonPreset
 from app.models.state import hub_state, mark_changed

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from itertools import islice
 
+from app.directory.browse.servers import find_server
 from app.directory.crawl.shared_feed import FeedCopy, fetch_shared_feed, read_shared_feed
-from app.directory.registration.intake import find_server, step_for
+from app.directory.registration.intake import step_for
 from app.directory.registration.nudge import blocked_error, rejected_error
 from app.directory.registration.publication import Publication, read_publication
 from app.directory.registration.table import Step
@@ -67,13 +68,11 @@ def check_server(hub: Hub, name: str, most_warnings: int = MAX_WARNINGS) -> Chec
     errors = found.problems if step == Step.REFUSE_DOCUMENTS else []
     if server and step == Step.REFUSE_REJECTED:
         errors = [str(rejected_error(server))]
-    people = (
-        [each for each in found.roster.people if not hidden.covers_person(each.handle, name)]
-        if found.roster
-        else []
-    )
-    if found.roster:  # anyone may run a check, so it shows no more than the listing would
-        found.roster = Roster(people, hidden.public_warnings(found.roster.warnings, name))
+    if found.roster is None:
+        return Checkup(found, errors, step)
+    # Anyone may run a check, so it shows no more than the listing would.
+    people = [each for each in found.roster.people if not hidden.covers_person(each.handle, name)]
+    found.roster = Roster(people, hidden.public_warnings(found.roster.warnings, name))
     firsts = [(person.handle, person.feeds[0].xml_url) for person in people if person.feeds]
     return Checkup(found, errors, step, sample_feeds(hub, firsts))
 

@@ -2,8 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session, undefer_group
+from sqlalchemy.orm import Session
 
 from app.audit import Action, Actor, log_action
 from app.directory.crawl.pace import next_look_for_missing
@@ -28,10 +27,6 @@ _WHY_DELISTED = {
     Finding.MISSING: f"Its record is gone. If that returns within {GRACE.days} days, so does the listing.",
 }
 _BACK_AT_LAST = f"It is back after more than {HIDDEN_AFTER.days} days unreachable."
-
-
-def find_server(session: Session, name: str) -> Server | None:
-    return session.scalar(select(Server).where(Server.name == name).options(undefer_group("read")))
 
 
 def known_of(server: Server) -> Known:
@@ -109,13 +104,8 @@ def _refresh(session: Session, server: Server, found: Publication, actor: Actor,
     was_showing = _content(known_of(server).validators)
     departed = _store(session, server, found)
     if server.shares_url != old_shares_url and server.state == State.LISTED:
-        flag(
-            session,
-            server,
-            now,
-            actor,
-            f"Its sharesUrl changed from {old_shares_url} to {server.shares_url}.",
-        )
+        why = f"Its sharesUrl changed from {old_shares_url} to {server.shares_url}."
+        flag(session, server, now, actor, why)
     elif server.state == State.PENDING and was_showing != _content(found.validators):
         # A moderator who looked before this must not approve what came after.
         server.revision += 1

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from app.audit import OPERATOR
+from app.directory.browse.servers import find_server
 from app.directory.publish import publish
-from app.directory.registration.intake import find_server, is_overtaken, step_for, take_step
+from app.directory.registration.intake import is_overtaken, step_for, take_step
 from app.directory.registration.publication import read_publication
 from app.directory.registration.table import Step
 from app.directory.states import State

@@ -4,7 +4,8 @@ from flask import Blueprint, abort
 from flask.typing import ResponseReturnValue
 
 from app.accounts.passwords import AccountError
-from app.directory.moderation.decisions import ModerationError, verbs_for
+from app.directory.moderation.acting import ModerationError
+from app.directory.moderation.decisions import verbs_for
 from app.directory.moderation.lists import count_waiting
 from app.web.admin import accounts, health, hidden, log, queue, reports, server, wording
 from app.web.admin.replies import refusal

@@ -3,7 +3,7 @@
 from flask import Blueprint, abort, render_template, request
 from flask.typing import ResponseReturnValue
 
-from app.directory.moderation.decisions import moderating
+from app.directory.moderation.acting import moderating
 from app.directory.moderation.lists import list_restrictions
 from app.directory.moderation.restrictions import lift, restrict
 from app.directory.visibility import Kind
@@ -26,9 +26,9 @@ def page() -> str:
 
 @blueprint.post("")
 def add() -> ResponseReturnValue:
-    kind = (
-        Kind(field("kind")) if field("kind") in tuple(Kind) else abort(400, "Choose what to hide or block.")
-    )
+    if field("kind") not in tuple(Kind):
+        abort(400, "Choose what to hide or block.")
+    kind = Kind(field("kind"))
     with moderating(hub()) as session:
         outcome = restrict(session, kind, field("target"), moderator(), field("note"), hub().now())
     return done(outcome)

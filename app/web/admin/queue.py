@@ -4,13 +4,8 @@ from flask import Blueprint, abort, make_response, render_template, request
 from flask.typing import ResponseReturnValue
 from htmx_flask import request as htmx_request
 
-from app.directory.moderation.decisions import (
-    DECISIONS,
-    ModerationError,
-    Ruling,
-    decide_each,
-    existing_server,
-)
+from app.directory.moderation.acting import ModerationError
+from app.directory.moderation.decisions import DECISIONS, Ruling, decide_each, existing_server
 from app.directory.moderation.review import list_for_review, review_rows
 from app.directory.moderation.wording import list_presets
 from app.directory.states import State

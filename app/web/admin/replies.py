@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 from htmx_flask import request
 
 from app.audit import Actor, Source
-from app.directory.moderation.decisions import CollisionError
+from app.directory.moderation.acting import CollisionError
 from app.errors import HubError
 from app.web.errors import error_response
 from app.web.parameters import field, local_path

@@ -3,12 +3,11 @@
 from flask import Blueprint, abort, render_template
 from flask.typing import ResponseReturnValue
 
-from app.directory.browse.servers import public_warnings, troubled_feeds
+from app.directory.browse.servers import find_server, public_warnings, troubled_feeds
 from app.directory.moderation.decisions import add_note, clear_flag, request_crawl
 from app.directory.moderation.review import crawl_progress, first_feeds, history_of, next_in_queue, people_of
 from app.directory.moderation.wording import list_presets
 from app.directory.registration.check import SAMPLE_FEEDS, sample_feeds
-from app.directory.registration.intake import find_server
 from app.directory.visibility import is_blocked, load_hidden
 from app.models.directory import Server
 from app.web.admin.replies import done, moderator
@@ -70,6 +69,5 @@ def unflag(name: str) -> ResponseReturnValue:
 
 
 def _server(name: str) -> Server:
-    return find_server(reads(), name) or abort(
-        404, "No such server is registered. The audit log may say why."
-    )
+    found = find_server(reads(), name)
+    return found or abort(404, "No such server is registered. The audit log may say why.")

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from app.models.directory import Server
+from app.directory.trends.summary import Wording
+from app.models.directory import Article, Server
 from app.protocol.fields import VERSION, JsonObject, present
 from app.protocol.times import timestamp
 
@@ -57,8 +58,7 @@ def person_shape(server: str, person: Any, feeds: Iterable[Any]) -> JsonObject:
     )
 
 
-def article_shape(key: str, wording: Any, people: int, servers: int) -> JsonObject:
-    """`wording` is an article or a summary of one."""
+def article_shape(key: str, wording: Article | Wording, people: int, servers: int) -> JsonObject:
     return present(
         articleKey=key,
         url=wording.url,

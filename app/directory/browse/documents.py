@@ -58,8 +58,10 @@ def article_document(session: Session, key: str) -> PublicDocument | None:
     """Added up afresh, so that its counts and its list agree even in the middle of a crawl."""
     article = find_article(session, key)
     sharings = load_sharings(session, [article.id]).get(article.id) if article else None
-    summary = summarise(sharings) if sharings else None
-    if article is None or summary is None or not summary.people_count:
+    if article is None or not sharings:
+        return None
+    wording, counts = summarise(sharings)
+    if not counts.people_count:
         return None
     sharers = session.execute(
         select(Server.name, Person.handle, Share.shared_at)
@@ -72,9 +74,8 @@ def article_document(session: Session, key: str) -> PublicDocument | None:
     shares = [
         {"server": server, "handle": handle, "sharedAt": timestamp(at)} for server, handle, at in sharers
     ]
-    head = opening(
-        summary.last_shared_at, **article_shape(key, summary, summary.people_count, summary.server_count)
-    )
+    shape = article_shape(key, wording, counts.people_count, counts.server_count)
+    head = opening(counts.last_shared_at, **shape)
     return PublicDocument(lambda: (head, '"shares":', to_json(shares), "}"))
 
 

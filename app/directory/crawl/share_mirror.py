@@ -18,7 +18,7 @@ from app.models.bulk import among, insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.state import mark_changed
 
-_TEXT = Item._fields[1:]
+_TEXT = Item._fields[1:]  # the columns of `Item.text`
 _StoredTimes = dict[tuple[int, int], datetime]  # by person id and article id
 
 
@@ -145,8 +145,8 @@ class _Mirror:
                 if share is None:
                     at = times[feed.person_id, key]
                     added.append((feed, key, item if at == item.shared_at else item._replace(shared_at=at)))
-                elif tuple(getattr(share, name) for name in _TEXT) != item[1:]:
-                    changed.append((*item[1:], share.id))
+                elif tuple(getattr(share, name) for name in _TEXT) != item.text:
+                    changed.append((*item.text, share.id))
                     self._touched.add(share.article_id)
             if old and not _caught_mid_write(read.copy.warning, feed.warning):
                 ids = [share.id for share in old.values()]
@@ -162,7 +162,8 @@ class _Mirror:
             if key in self._article_ids:
                 self._touched.add(self._article_ids[key])
             else:
-                new[key].append(Sharing(feed.person_id, feed.server_id, feed.domain, feed.visible, *item[:5]))
+                who = feed.person_id, feed.server_id, feed.domain, feed.visible
+                new[key].append(Sharing(*who, item.shared_at, item.wording))
         if new:
             self._article_ids |= insert_articles(self._session, new)
 

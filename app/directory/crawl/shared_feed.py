@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from app.directory.registration.publication import staying_on
+from app.directory.trends.summary import Wording
 from app.fetch.errors import FetchError
 from app.fetch.fetcher import FEED_TYPES, MAX_FEED_BYTES, Fetcher
 from app.fetch.reply import Reply, Validators
@@ -16,6 +17,8 @@ ENDS_EARLY = "the file ends early"
 
 
 class Item(NamedTuple):
+    """Its fields are named for a share's columns."""
+
     shared_at: datetime
     url: str
     title: str
@@ -23,6 +26,15 @@ class Item(NamedTuple):
     image_url: str | None
     copy_url: str | None
     guid: str | None
+
+    @property
+    def wording(self) -> Wording:
+        return Wording(self.url, self.title, self.excerpt, self.image_url)
+
+    @property
+    def text(self) -> tuple[str | None, ...]:
+        """All but its time."""
+        return self[1:]
 
 
 @dataclass(frozen=True)

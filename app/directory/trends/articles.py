@@ -9,7 +9,7 @@ from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from app.directory.terms import index_terms
-from app.directory.trends.summary import Sharing, Summary, summarise
+from app.directory.trends.summary import Counts, Sharing, Wording, summarise
 from app.directory.trends.unsettled import any_unsettled
 from app.directory.visibility import Hidden, load_hidden
 from app.hub import Hub
@@ -20,18 +20,16 @@ from app.protocol.urls import host_of, publisher_of
 
 _BATCH_ARTICLES, _BATCH_SHARES = 500, 5000
 
-_WORDING = (*Summary._fields[:4], "visible")
-_DERIVED = ("publisher", "terms")
-_COUNTS = Summary._fields[4:]
+_TEXT = (*Wording._fields, "visible", "publisher", "terms")
 
 
 def insert_articles(session: Session, sharings: dict[str, list[Sharing]]) -> dict[str, int]:
     """Add articles that have no shares but these, and so need no settling. Returns their ids by key."""
     hidden, rows = load_hidden(session), []
     for key, shares in sharings.items():
-        wording, counts = _sum_up(key, shares, hidden)
-        rows.append((key, *wording, *_derived(*wording), *counts))
-    names = ("key", *_WORDING, *_DERIVED, *_COUNTS)
+        wording, visible, counts = _sum_up(key, shares, hidden)
+        rows.append((key, *_text(wording, visible), *counts))
+    names = ("key", *_TEXT, *Counts._fields)
     return dict(insert_rows(session.connection(), Article, names, rows, returning="key, id"))
 
 
@@ -45,8 +43,8 @@ def load_sharings(session: Session, article_ids: Sequence[int]) -> dict[int, lis
         .where(among(session.connection(), Share.article_id, article_ids))
     )
     sharings = defaultdict(list)
-    for row in sorted(rows.all(), key=itemgetter(0)):
-        sharings[row[1]].append(Sharing._make(row[2:]))
+    for _, article_id, person_id, server_id, domain, visible, at, *text in sorted(rows, key=itemgetter(0)):
+        sharings[article_id].append(Sharing(person_id, server_id, domain, visible, at, Wording._make(text)))
     return sharings
 
 
@@ -76,33 +74,34 @@ def _next_batch(session: Session) -> list[int]:
 
 def _settle(session: Session, ids: list[int]) -> None:
     connection, hidden = session.connection(), load_hidden(session)
-    columns = (getattr(Article, name) for name in _WORDING)
-    stored = connection.execute(
-        select(Article.id, Article.key, *columns).where(among(connection, Article.id, ids))
-    ).all()
+    wording_columns = (getattr(Article, name) for name in Wording._fields)
+    articles = select(Article.id, Article.key, Article.visible, *wording_columns)
+    stored = connection.execute(articles.where(among(connection, Article.id, ids))).all()
     sharings, counted, reworded = load_sharings(session, ids), [], []
-    for article_id, key, *old_wording in stored:
+    for article_id, key, was_visible, *old_wording in stored:
         if article_id in sharings:
-            wording, counts = _sum_up(key, sharings[article_id], hidden)
+            wording, visible, counts = _sum_up(key, sharings[article_id], hidden)
             counted.append((*counts, article_id))
-            if list(wording) != old_wording:  # seldom, which spares the full-text index
-                reworded.append((*wording, *_derived(*wording), article_id))
-    update_rows(connection, Article, _COUNTS, counted)
-    update_rows(connection, Article, (*_WORDING, *_DERIVED), reworded)
+            if (
+                visible != was_visible or list(wording) != old_wording
+            ):  # seldom, which spares the full-text index
+                reworded.append((*_text(wording, visible), article_id))
+    update_rows(connection, Article, Counts._fields, counted)
+    update_rows(connection, Article, _TEXT, reworded)
     connection.execute(delete(Article).where(among(connection, Article.id, set(ids) - sharings.keys())))
     connection.execute(delete(UnsettledArticle).where(among(connection, UnsettledArticle.article_id, ids)))
     mark_changed(session)
 
 
-def _sum_up(key: str, sharings: Sequence[Sharing], hidden: Hidden) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-    """The values of the _WORDING columns, and of the _COUNTS."""
-    summary = summarise(sharings)
-    visible = summary.people_count > 0 and not hidden.covers_article(key, host_of(summary.url))
-    return (*summary[:4], visible), (summary if visible else summary._replace(reach=0.0))[4:]
+def _sum_up(key: str, sharings: Sequence[Sharing], hidden: Hidden) -> tuple[Wording, bool, Counts]:
+    """An article's wording, whether it is visible, and its counts."""
+    wording, counts = summarise(sharings)
+    visible = counts.people_count > 0 and not hidden.covers_article(key, host_of(wording.url))
+    return wording, visible, counts if visible else counts._replace(reach=0.0)
 
 
-def _derived(
-    url: str, title: str, excerpt: str | None, image_url: str | None, visible: bool
-) -> tuple[str, str]:
-    publisher = publisher_of(url)
-    return publisher, index_terms(title, publisher, excerpt) if visible else ""
+def _text(wording: Wording, visible: bool) -> tuple[Any, ...]:
+    """The values of the _TEXT columns."""
+    publisher = publisher_of(wording.url)
+    terms = index_terms(wording.title, publisher, wording.excerpt) if visible else ""
+    return *wording, visible, publisher, terms

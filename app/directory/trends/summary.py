@@ -1,7 +1,7 @@
 """What an article's shares add up to. Pure functions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -13,23 +13,16 @@ _LATEST_SHARERS = 20
 _NEWEST_LAST = attrgetter("shared_at", "person_id")
 
 
-class Sharing(NamedTuple):
-    person_id: int
-    server_id: int
-    domain: str
-    visible: bool
-    shared_at: datetime
+class Wording(NamedTuple):
+    """Its fields, like those of Counts, are named for an article's columns."""
+
     url: str
     title: str
     excerpt: str | None
     image_url: str | None
 
 
-class Summary(NamedTuple):
-    url: str
-    title: str
-    excerpt: str | None
-    image_url: str | None
+class Counts(NamedTuple):
     people_count: int
     server_count: int
     reach: float
@@ -38,22 +31,32 @@ class Summary(NamedTuple):
     daily_shares: dict[str, int]
 
 
-def summarise(sharings: Sequence[Sharing]) -> Summary:
+class Sharing(NamedTuple):
+    person_id: int
+    server_id: int
+    domain: str
+    visible: bool
+    shared_at: datetime
+    wording: Wording
+
+
+def summarise(sharings: Sequence[Sharing]) -> tuple[Wording, Counts]:
     """From at least one share, in the order that the hub first saw them. Only visible ones count."""
     first = sharings[0]
     if len(sharings) == 1 and first.visible:  # most articles
         day = {first.shared_at.date().isoformat(): 1}
-        return Summary(*first[5:], 1, 1, 1.0, first.shared_at, [first.person_id], day)
-    visible = [sharing for sharing in sharings if sharing.visible]
-    if not visible:
-        return Summary(*first[5:], 0, 0, 0.0, first.shared_at, [], {})
+        return first.wording, Counts(1, 1, 1.0, first.shared_at, [first.person_id], day)
+    if visible := [sharing for sharing in sharings if sharing.visible]:
+        return _agreed_wording(visible), _counts(visible)
+    return first.wording, Counts(0, 0, 0.0, first.shared_at, [], {})
 
-    people = sorted({each.person_id: each for each in visible}.values(), key=_NEWEST_LAST, reverse=True)
+
+def _counts(sharings: list[Sharing]) -> Counts:
+    people = sorted({each.person_id: each for each in sharings}.values(), key=_NEWEST_LAST, reverse=True)
     last = people[0].shared_at
     charted_after = last.date() - timedelta(CHART_DAYS)
     days = Counter([each.shared_at.date() for each in people])
-    return Summary(
-        *_wording(visible),
+    return Counts(
         people_count=len(people),
         server_count=len({each.server_id for each in people}),
         reach=score((each.domain, 1.0) for each in people),
@@ -63,20 +66,20 @@ def summarise(sharings: Sequence[Sharing]) -> Summary:
     )
 
 
-def _wording(sharings: list[Sharing]) -> tuple[str, str, str | None, str | None]:
-    first = sharings[0][5:]
-    if all(sharing[5:] == first for sharing in sharings):
-        return first
-    url, title, excerpt, image_url = (_agreed(sharings, field) for field in Sharing._fields[5:])
-    return url, title, excerpt, image_url
+def _agreed_wording(sharings: list[Sharing]) -> Wording:
+    wordings = [sharing.wording for sharing in sharings]
+    if wordings.count(wordings[0]) == len(wordings):
+        return wordings[0]
+    domains = [sharing.domain for sharing in sharings]
+    return Wording._make(_agreed(values, domains) for values in zip(*wordings, strict=True))
 
 
-def _agreed(sharings: list[Sharing], field: str) -> Any:
+def _agreed(values: Iterable[Any], domains: Iterable[str]) -> Any:
     """The value that most domains give, the first seen winning a tie.
 
     Having no excerpt or image is a vote too, or one server could put its own on anyone's article.
     """
-    domains = defaultdict(set)
-    for sharing in sharings:
-        domains[getattr(sharing, field)].add(sharing.domain)
-    return max(domains, key=lambda value: len(domains[value]))
+    voters = defaultdict(set)
+    for value, domain in zip(values, domains, strict=True):
+        voters[value].add(domain)
+    return max(voters, key=lambda value: len(voters[value]))

@@ -7,6 +7,7 @@ from ada_url import URL
 from app.fetch.errors import AddressRefusedError
 from app.fetch.policy import target_of
 from app.protocol.fields import quoted
+from app.protocol.names import parse_address
 from app.protocol.urls import MAX_URL_LENGTH, origin_of
 from app.reading.errors import Fault, ReadingError
 
@@ -24,6 +25,9 @@ _SITE = re.compile(
 
 def feed_address(typed: str) -> str:
     """The scheme may be missing; `http:` and `feed:` become https."""
+    if parse_address(typed.strip()):
+        mend = "Search for it to find their page, which lists their feeds."
+        raise ReadingError(Fault.BAD_REQUEST, f"{quoted(typed)} names a person, not a site or feed. {mend}")
     text = _FEED_SCHEME.sub("", typed.strip().removeprefix("<").removesuffix(">"))
     if not _HAS_SCHEME.match(text):
         text = f"https://{text.lstrip('/')}"

@@ -1,6 +1,7 @@
 import pytest
 
 from app.reading.addresses import feed_address, looks_like_feed
+from app.reading.errors import ReadingError
 from tests.reading.follower import fault_of
 
 
@@ -20,6 +21,12 @@ def test_what_may_not_be_fetched_is_a_bad_request():
     refused = ["", "two words", "localhost", "ftp://a.test", "mailto:a@b.test", "a.test:8080", "me:pw@a.test"]
     for typed in [*refused, "127.0.0.1", "[::1]", "a.test/" + "x" * 2048, "a.test/\ud800"]:
         assert fault_of(feed_address, typed) == "bad_request"
+
+
+@pytest.mark.parametrize("typed", ["ada@reader.test", " @Ada@reader.test"])
+def test_a_persons_address_is_called_one(typed):
+    with pytest.raises(ReadingError, match="names a person"):
+        feed_address(typed)
 
 
 def test_what_looks_like_a_feed():

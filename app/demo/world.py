@@ -3,11 +3,13 @@
 import random
 import secrets
 import tomllib
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from importlib.resources import files
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 from app.accounts.users import create_user
 from app.audit import Actor, Source
@@ -31,6 +33,13 @@ class World:
     password: str
     sites: list[str]
     newcomer: str
+
+
+class _Story(NamedTuple):
+    url: str
+    title: str
+    excerpt: str
+    topic: str
 
 
 def build_world(web: LoopbackWeb, settings: Settings) -> World:
@@ -71,30 +80,34 @@ def _publish(web: LoopbackWeb, entry: dict[str, Any], stories: dict[str, Any], n
     server.profile |= {name: entry.get(name) for name in ("name", "description", "operator")}
     server.profile |= {"website": website, "links": [{"label": "House rules", "url": f"{website}rules"}]}
     local = stories.get(entry.get("language", ""), [])
+    likings = [(_Story(*story), _liking(story[-1], entry["topics"])) for story in stories["en"]]
+    likings += [(_Story(*story), 1.0) for story in local]
     for handle, name, bio in entry["people"]:
         server.person(handle).update(displayName=name, bio=bio, website=f"{website}~{handle}")
-        chance = random.Random(f"{handle}@{server.name}")
-        by_topic: dict[str, list[Shared]] = {}
-        for story in stories["en"] + local:
-            url, title, excerpt, topic = story
-            liking = (
-                1
-                if story in local
-                else 0.65
-                if topic in entry["topics"]
-                else 0.12 * ("offers" not in (topic, *entry["topics"]))
-            )
-            if chance.random() < liking:
-                # A story breaks at a time of its own, and is passed around after that.
-                age = timedelta(hours=random.Random(url).choice((10, 20, 40, 90, 150, 400))) * chance.uniform(
-                    0.1, 1
-                )
-                by_topic.setdefault(topic, []).append(
-                    Shared(f"{url}?utm_source={handle}", now - age, title, excerpt)
-                )
-        server.write_feed(handle, *(share for shares in by_topic.values() for share in shares))
+        by_topic = _choose_shares(handle, server.name, likings, now)
+        server.write_feed(handle, *chain.from_iterable(by_topic.values()))
         topic = entry["topics"][0]
-        server.write_feed(
-            handle, *by_topic.get(topic, ()), basename=f"tag-{topic}", title=f"{name} · {topic.title()}"
-        )
+        title = f"{name} · {topic.title()}"
+        server.write_feed(handle, *by_topic[topic], basename=f"tag-{topic}", title=title)
     return server.publish()
+
+
+def _liking(topic: str, interests: list[str]) -> float:
+    """The chance that someone shares a story. Spam stays on the spammer's server."""
+    if topic in interests:
+        return 0.65
+    return 0 if "offers" in (topic, *interests) else 0.12
+
+
+def _choose_shares(
+    handle: str, server: str, likings: list[tuple[_Story, float]], now: datetime
+) -> dict[str, list[Shared]]:
+    """By topic, and the same on every run."""
+    chance, by_topic = random.Random(f"{handle}@{server}"), defaultdict(list)
+    for story, liking in likings:
+        if chance.random() < liking:
+            # A story breaks at a time of its own, and is passed around after that.
+            broke = timedelta(hours=random.Random(story.url).choice((10, 20, 40, 90, 150, 400)))
+            url, at = f"{story.url}?utm_source={handle}", now - broke * chance.uniform(0.1, 1)
+            by_topic[story.topic].append(Shared(url, at, story.title, story.excerpt))
+    return by_topic

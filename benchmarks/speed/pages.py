@@ -15,8 +15,9 @@ from app.factory import create_app
 from app.parsing.opml import Outline, write_opml
 from app.reading.opml_transfer import import_opml
 from app.web.sessions import COOKIE
+from benchmarks.launching import free_port
 from benchmarks.speed.network import BASENAMES, Shape, serving
-from benchmarks.speed.rig import OWNER, Rig, free_port, hub_for, listening, p95, report
+from benchmarks.speed.rig import OWNER, Rig, hub_for, listening, p95, report
 
 CACHED = ("/", "/people", "/servers.json", "/trending.json")
 _PASSWORD = "for the benchmark"

@@ -1,8 +1,6 @@
 """A hub in processes of its own, and the ways in which it is timed."""
 
 import json
-import os
-import socket
 import statistics
 import subprocess
 import sys
@@ -20,10 +18,10 @@ from app.directory.moderation.decisions import Ruling, decide
 from app.directory.registration.nudge import nudge
 from app.hub import Hub
 from app.settings import PREFIX, load_settings
+from benchmarks.launching import COMMAND, environ_for, free_port
 from benchmarks.speed.network import Network
 
 OWNER = Actor(Source.COMMAND_LINE, "benchmark")
-COMMAND = (sys.executable, "-m", "app.cli")
 
 
 class Crawled(NamedTuple):
@@ -35,8 +33,7 @@ class Crawled(NamedTuple):
 class Rig:
     def __init__(self, network: Network, folder: str) -> None:
         own = {"DATA_DIR": folder, "SCHEDULER": "off", "RATE_LIMITS": "off", "BACKUPS": "0"}
-        self.environ = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
-        self.environ |= network.environ | {PREFIX + name: value for name, value in own.items()}
+        self.environ = environ_for(network.environ, **own)
         self.network, self.hub = network, Hub(load_settings(self.environ))
 
     def register(self) -> None:
@@ -131,11 +128,6 @@ def listening(command: list[str], port: int, environ: dict[str, str] | None = No
             yield
         finally:
             process.terminate()
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def p95(samples: list[float]) -> float:

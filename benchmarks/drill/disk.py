@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from app.demo.reader_server import ReaderServer
-from benchmarks.drill_rig import Client, Process, Rig, require, wait_for
+from benchmarks.drill.rig import Client, Process, Rig, require, wait_for
 
 PAGES = ("/", "/people", "/servers", "/trending", "/search?q=tide", "/people.json", "/login", "/healthz")
 _NAMES_THE_DISK = re.compile(r"disk|space|too large", re.IGNORECASE)

@@ -4,10 +4,8 @@ import os
 import random
 import shutil
 import signal
-import socket
 import sqlite3
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -20,8 +18,9 @@ from app.demo.loopback import LoopbackWeb
 from app.directory.crawl.schedule import make_all_due
 from app.directory.registration.nudge import nudge
 from app.hub import Hub
-from app.settings import PREFIX, load_settings
-from benchmarks.drill_network import Network
+from app.settings import load_settings
+from benchmarks.drill.network import Network
+from benchmarks.launching import COMMAND, environ_for, free_port
 
 Contents = dict[str, list[tuple[object, ...]]]
 
@@ -76,7 +75,7 @@ class Process(subprocess.Popen[str]):
     """Its log comes through a pipe, which still works when the disk is full."""
 
     def __init__(self, arguments: tuple[str, ...], environ: dict[str, str]) -> None:
-        command, pipe = [sys.executable, "-m", "app.cli", *arguments], subprocess.PIPE
+        command, pipe = [*COMMAND, *arguments], subprocess.PIPE
         super().__init__(
             command,
             env=environ,
@@ -181,8 +180,7 @@ class Rig:
         return crawl
 
     def serve(self, hub: Path, **settings: str) -> tuple[Process, Client]:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            bind = f"127.0.0.1:{probe.getsockname()[1]}"
+        bind = f"127.0.0.1:{free_port()}"
         site, client = self.start(hub, "serve", "--bind", bind, **settings), Client(f"http://{bind}")
         wait_for(lambda: site.poll() is not None or client.is_up(), "the site to start")
         require(site.poll() is None, f"the site did not start: {site.log[-3:]}")
@@ -194,7 +192,4 @@ class Rig:
         require(not different, f"the next crawl ended unlike an undisturbed one, in {', '.join(different)}")
 
     def _environ(self, hub: Path, **settings: str) -> dict[str, str]:
-        """None of the owner's settings apply, so the drill cannot touch a real hub."""
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
-        own = {"DATA_DIR": str(hub), "RATE_LIMITS": "off"} | settings
-        return inherited | self.web.environ | {PREFIX + name: value for name, value in own.items()}
+        return environ_for(self.web.environ, DATA_DIR=str(hub), RATE_LIMITS="off", **settings)

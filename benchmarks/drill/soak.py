@@ -13,8 +13,8 @@ from pathlib import Path
 import requests
 
 from app.protocol.article_key import article_key
-from benchmarks.drill_network import PEOPLE, STORIES, WORDS, story_url
-from benchmarks.drill_rig import Client, Rig, contents, require
+from benchmarks.drill.network import PEOPLE, STORIES, WORDS, story_url
+from benchmarks.drill.rig import Client, Rig, contents, require
 
 _PASSWORD = "a long enough password"
 _FLAT = 1.1  # the last fifth of the time against the third

@@ -12,10 +12,10 @@ from contextlib import closing
 from pathlib import Path
 
 from app.demo.loopback import LoopbackWeb
-from benchmarks.drill_crashes import kill_during_crawls, terminate_during_crawls
-from benchmarks.drill_disk import fill_the_disk
-from benchmarks.drill_rig import DrillError, Rig
-from benchmarks.drill_soak import soak
+from benchmarks.drill.crashes import kill_during_crawls, terminate_during_crawls
+from benchmarks.drill.disk import fill_the_disk
+from benchmarks.drill.rig import DrillError, Rig
+from benchmarks.drill.soak import soak
 
 SECTIONS = {
     "kill": lambda rig, options: kill_during_crawls(rig, options.kills),

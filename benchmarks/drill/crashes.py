@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import requests
 
-from benchmarks.drill_rig import (
+from benchmarks.drill.rig import (
     PEOPLE,
     Client,
     Contents,

@@ -1,5 +1,6 @@
 """TLS connections that go only to checked addresses, and that honour one deadline for a whole read."""
 
+import re
 import socket
 import ssl
 import threading
@@ -25,6 +26,7 @@ from app.settings import Route
 
 CONNECTIONS_PER_HOST = 2
 _NEAR_ENOUGH_SECONDS = 0.05
+_STRAY_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
 
 Resolver = Callable[[str], Sequence[str]]
 
@@ -161,6 +163,10 @@ class HostAdapter(HTTPAdapter):
 
     def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> HTTPSConnectionPool:
         return self._pool
+
+    def request_url(self, request: PreparedRequest, proxies: object) -> str:
+        """At one stray "%", urllib3 would escape every real escape again (RFC 3986, section 2.4)."""
+        return "/" + _STRAY_PERCENT.sub("%25", str(request.url).split("/", 3)[3])
 
     def cert_verify(self, *args: Any, **kwargs: Any) -> None:
         """The dialler's TLS context does the verifying."""

@@ -75,6 +75,11 @@ def test_a_location_in_raw_utf_8(web, fetcher):
     assert fetcher.get(URL, 100).url == "https://a.test/caf%C3%A9"
 
 
+def test_a_stray_percent_sign_does_not_spoil_the_escapes_beside_it(web, fetcher):
+    web.serve("https://a.test/new%20tea%25?q=100%25%20green", "found")
+    assert fetcher.get("https://a.test/new tea%?q=100% green", 100).body == b"found"
+
+
 def test_early_hints_are_not_the_answer(web, fetcher):
     hints = b"HTTP/1.1 103 Early Hints\r\nLink: </a.css>; rel=preload\r\n\r\n"
     web.resources[URL] = Resource(raw=lambda: [hints, b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi"])

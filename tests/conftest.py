@@ -8,7 +8,7 @@ from app.hub import Hub
 from app.interpreter import collect_less_often, tune_interpreter
 from app.settings import PREFIX, load_settings
 from tests import postgres
-from tests.empty_sites import empty_site, start_over
+from tests.empty_sites import EmptySites
 from tests.processes import Process
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -56,30 +56,26 @@ def _empty_database(tmp_path_factory):
         yield hub.db.engine.url.database
 
 
-@pytest.fixture
-def make_site(tmp_path_factory, web, _empty_database):
-    """Makes hubs with empty databases, on PostgreSQL if TEST_POSTGRES_URL is set.
+@pytest.fixture(scope="session")
+def _empty_sites(tmp_path_factory, _loopback, _empty_database):
+    with EmptySites(tmp_path_factory, _loopback, _empty_database) as sites:
+        yield sites
 
-    Keywords are settings, as in `make_site(SIGNUP="closed")`.
+
+@pytest.fixture
+def make_site(_empty_sites, web):
+    """Gives hubs with empty databases, on PostgreSQL if TEST_POSTGRES_URL is set.
+
+    Keywords are settings, as in `make_site(SIGNUP="closed")`. Change a site in no other way than through
+    `monkeypatch`: a later test gets the same app.
     """
     with ExitStack() as stack:
-        yield lambda **overrides: stack.enter_context(
-            empty_site(tmp_path_factory.mktemp("hub"), web, _empty_database, overrides)
-        )
-
-
-@pytest.fixture(scope="session")
-def _usual_site(tmp_path_factory, _loopback, _empty_database):
-    with empty_site(tmp_path_factory.mktemp("hub"), _loopback, _empty_database, {}) as site:
-        yield site
+        yield lambda **overrides: stack.enter_context(_empty_sites.lend(overrides))
 
 
 @pytest.fixture
-def site(_usual_site, web, _empty_database):
-    """An empty hub with the usual settings. Its app is reused: a new one compiles each route and query."""
-    start_over(_usual_site, _empty_database)
-    yield _usual_site
-    _usual_site.close()
+def site(make_site):
+    return make_site()
 
 
 @pytest.fixture

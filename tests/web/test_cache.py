@@ -1,6 +1,7 @@
 import gzip
 import json
 import time
+from contextlib import closing
 
 import pytest
 
@@ -47,14 +48,12 @@ def test_compression_tags_and_head(site):
     assert (head.data, head.content_length) == (b"", len(plain.data))
 
 
-def test_a_change_by_another_process_shows(make_site):
-    site = make_site()
+def test_a_change_by_another_process_shows(site, monkeypatch):
     network = small_network(site)
     assert "Carol" in site.client.get("/people").text
-    serving, site.hub = site.hub, Hub(site.hub.settings, clock=lambda: site.now)
-    site.rule("suspend", network.two, "Spam")
-    site.hub.close()
-    site.hub = serving
+    with closing(Hub(site.hub.settings, clock=lambda: site.now)) as other, monkeypatch.context() as patches:
+        patches.setattr(site, "hub", other)
+        site.rule("suspend", network.two, "Spam")
     time.sleep(1)  # the promise
     assert "Carol" not in site.client.get("/people").text
 

@@ -6,7 +6,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.harness import PASSWORD
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+# The shell has no windows to draw, and so takes a third of the time.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 expect.set_options(timeout=15_000)
 
@@ -15,12 +16,17 @@ expect.set_options(timeout=15_000)
 def browser():
     path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, BROWSERS)), None)
     if path is None:
-        message = "No browser was found: install chromium, or set CHROMIUM to one's path."
+        message = "No browser was found: install chromium-headless-shell, or set CHROMIUM to one's path."
         (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
-    # No name resolves, so neither the pages' remote images nor the browser itself leave loopback.
     arguments = [
         "--disable-background-networking",
+        # Playwright's own list, which this replaces, leaves a whole Chromium loading its toolbar's pages.
+        "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,"
+        "DestroyProfileOnBrowserClose,HttpsUpgrades,OptimizationHints,PaintHolding",
+        "--disable-gpu",
+        "--disable-software-rasterizer",
         "--enable-features=WebMCP",
+        # No name resolves, so neither the pages' remote images nor the browser itself leave loopback.
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ]
     with sync_playwright() as playwright:

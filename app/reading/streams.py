@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, and_, or_, select, true
+from sqlalchemy import ColumnElement, Select, and_, func, or_, select, true
 from sqlalchemy.orm import Session
 
 from app.models.bulk import among
@@ -35,31 +35,41 @@ class Stream:
         if not feed_ids:
             return []
         earlier = self._before(before)
-        times = (
-            select(self.at)
-            .where(self.feed_id == self.feed_table_id, earlier)
-            .order_by(self.at.desc())
-            .limit(1)
-        )
+        of_one_feed = select(self.at).where(self.feed_id == self.feed_table_id, earlier)
+        newest = of_one_feed.order_by(self.at.desc()).limit(1)
 
         # One seek a feed finds its newest row. Only the `count` feeds with the newest can reach the page.
-        heads = select(self.feed_table_id, times.scalar_subquery()).where(
-            among(session.connection(), self.feed_table_id, feed_ids)
+        heads = (
+            select(self.feed_table_id.label("id"), newest.scalar_subquery().label("at"))
+            .where(among(session.connection(), self.feed_table_id, feed_ids))
+            .cte()
+            .prefix_with("MATERIALIZED")  # or each seek is made again wherever `at` is named
         )
-        leading = sorted(((at, id) for id, at in session.execute(heads) if at), reverse=True)
-        floors = [at for at, _ in leading[count - 1 : count]]
-        feeds = [id for at, id in leading if not floors or at >= floors[0]]
+        last_place = select(heads.c.at).where(heads.c.at.is_not(None)).order_by(heads.c.at.desc())
+        floor = func.coalesce(last_place.offset(count - 1).limit(1).scalar_subquery(), heads.c.at)
+        leading = session.execute(select(heads).where(heads.c.at >= floor).order_by(heads.c.at.desc())).all()
+        feeds = [head.id for head in leading]
+        floors = [leading[-1].at] if len(leading) >= count else []
         # Nor can anything older than the `count`th row of a single feed get in.
-        deepest = select(times.offset(count - 1).scalar_subquery()).where(
-            self.feed_table_id.in_(feeds[:count])
-        )
-        floors += filter(None, session.scalars(deepest))
+        deepest = select(newest.offset(count - 1).scalar_subquery())
+        floors += filter(None, session.scalars(deepest.where(self.feed_table_id.in_(feeds[:count]))))
 
-        rows = select(self.at, self.id).where(
-            self.feed_id.in_(feeds), earlier, *([self.at >= max(floors)] if floors else [])
-        )
+        rows = select(self.at, self.id).where(self.feed_id.in_(feeds), earlier)
+        if floors:
+            rows = rows.where(self.at >= max(floors))
         found = session.execute(rows.order_by(self.at.desc(), self.id.desc()).limit(count))
         return [Place(at, self.number, id) for at, id in found]
+
+    def earliest(self, session: Session, feed_ids: Collection[int], copies: Select[str]) -> dict[str, Place]:
+        """The first place in these feeds of each story. `copies` selects the story of each of its rows."""
+        if not feed_ids:
+            return {}
+        turn = func.row_number().over(partition_by=copies.selected_columns[0], order_by=(self.at, self.id))
+        # The "+ 0" keeps the planner on the story's index, rather than on every followed feed's.
+        followed = among(session.connection(), self.feed_id + 0, feed_ids)
+        numbered = copies.add_columns(self.at, self.id, turn.label("turn")).where(followed).subquery()
+        firsts = session.execute(select(numbered).where(numbered.c.turn == 1))
+        return {story: Place(at, self.number, id) for story, at, id, _ in firsts}
 
     def _before(self, place: Place | None) -> ColumnElement[bool]:
         if place is None:

@@ -1,6 +1,7 @@
 """One account's timeline: web feeds' items and listed people's shares, newest first, one card a story."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -12,7 +13,6 @@ from app.directory.browse.shared_feeds import claimed_feeds, share_card
 from app.directory.visibility import is_visible, load_hidden
 from app.hub import Hub
 from app.models.base import EPOCH, MILLISECOND
-from app.models.bulk import among
 from app.models.directory import Article, Share
 from app.models.reading import Follow, WebFeed, WebItem
 from app.protocol.fields import JsonObject, present
@@ -96,17 +96,12 @@ class _Timeline:
     ) -> None:
         self._session, self._hidden = session, load_hidden(session)
         self._current = or_(WebItem.expires_at.is_(None), WebItem.expires_at > now)
-        theirs = select(Follow.id, Follow.feed_id, WebFeed.url).join(WebFeed).where(Follow.user_id == user_id)
-        follows = session.execute(theirs.add_columns(Follow.folder) if folder else theirs).all()
-        follows = [
-            row
-            for row in follows
-            if follow_id in (None, row[0]) and (not folder or row[3][: len(folder)] == folder)
-        ]
-        claimed = claimed_feeds(session, (row[2] for row in follows))
+        follows = _follows(session, user_id, follow_id, folder)
+        claimed = claimed_feeds(session, (url for _, _, url in follows))
         # Each maps a feed's id to the follow's.
-        self._web = {feed_id: id for id, feed_id, url, *_ in follows if url not in claimed}
-        self._shared = {shared_id: id for id, _, url, *_ in follows if (shared_id := claimed.get(url))}
+        self._web = {feed_id: id for id, feed_id, url in follows if url not in claimed}
+        self._shared = {shared_id: id for id, _, url in follows if (shared_id := claimed.get(url))}
+        self._first: dict[str, Place] = {}  # where each story met so far first appeared
 
     def page(self, before: Place | None, limit: int) -> tuple[list[_Row], Place | None]:
         """The rows, and the place to go on from if there may be more."""
@@ -125,53 +120,40 @@ class _Timeline:
         return rows, before
 
     def _load(self, places: list[Place]) -> list[_Row]:
-        ids = {
-            stream: [place.id for place in places if place.stream == stream.number]
-            for stream in (SHARES, WEB_ITEMS)
-        }
-        items = self._session.scalars(select(WebItem).where(WebItem.id.in_(ids[WEB_ITEMS]), self._current))
-        rows = [
-            _Row(
-                Place(item.sort_at, WEB_ITEMS.number, item.id),
-                item.story,
-                self._web[item.feed_id],
-                item.card,
-                item.read_from,
-            )
-            for item in items
-        ]
-        shares = self._session.execute(
-            select(Share, Article.key).join(Article).where(Share.id.in_(ids[SHARES]))
-        )
-        rows += [
-            _Row(
-                Place(share.shared_at, SHARES.number, share.id),
-                key,
-                self._shared[share.feed_id],
-                share_card(share, key),
-                None,
-            )
-            for share, key in shares
-        ]
-        return sorted(
-            (row for row in rows if not is_hidden(row.card, self._hidden)),
-            key=lambda row: row.place,
-            reverse=True,
-        )
+        """In the same order, less what is hidden or has expired."""
+        rows = {row.place: row for row in (*self._web_rows(places), *self._shared_rows(places))}
+        return [row for place in places if (row := rows.get(place)) and not is_hidden(row.card, self._hidden)]
+
+    def _web_rows(self, places: list[Place]) -> Iterator[_Row]:
+        if wanted := {place.id: place for place in places if place.stream == WEB_ITEMS.number}:
+            for item in self._session.scalars(select(WebItem).where(WebItem.id.in_(wanted), self._current)):
+                yield _Row(wanted[item.id], item.story, self._web[item.feed_id], item.card, item.read_from)
+
+    def _shared_rows(self, places: list[Place]) -> Iterator[_Row]:
+        if wanted := {place.id: place for place in places if place.stream == SHARES.number}:
+            shares = select(Share, Article.key).join(Article).where(Share.id.in_(wanted))
+            for share, key in self._session.execute(shares):
+                yield _Row(wanted[share.id], key, self._shared[share.feed_id], share_card(share, key), None)
 
     def _first_of_each_story(self, rows: list[_Row]) -> list[_Row]:
         """A story stands where it first appeared: it is on one page only and re-shares do not move it."""
-        stories = {row.story for row in rows}
-        # The "+ 0" keeps the planner on the story's index, rather than on every followed feed's.
-        items = select(WebItem.story, WebItem.sort_at, WebItem.id).where(
-            WebItem.story.in_(stories), self._current
-        )
-        shares = select(Article.key, Share.shared_at, Share.id).join(Article).where(Article.key.in_(stories))
-        first: dict[str, Place] = {}
+        stories = {row.story for row in rows} - self._first.keys()
+        items = select(WebItem.story).where(WebItem.story.in_(stories), self._current)
+        shares = select(Article.key).join_from(Article, Share).where(Article.key.in_(stories))
         for stream, copies, feeds in ((WEB_ITEMS, items, self._web), (SHARES, shares, self._shared)):
-            if feeds:
-                followed = among(self._session.connection(), stream.feed_id + 0, feeds)
-                for story, at, id in self._session.execute(copies.where(followed)):
-                    place = Place(at, stream.number, id)
-                    first[story] = min(place, first.get(story, place))
-        return [row for row in rows if first[row.story] == row.place]
+            for story, place in stream.earliest(self._session, feeds, copies).items():
+                self._first[story] = min(place, self._first.get(story, place))
+        return [row for row in rows if self._first[row.story] == row.place]
+
+
+def _follows(
+    session: Session, user_id: int, follow_id: int | None, folder: list[str] | None
+) -> Sequence[tuple[int, int, str]]:
+    """(id, feed id, address) of the follows that pass the filters."""
+    theirs = select(Follow.id, Follow.feed_id, WebFeed.url).join(WebFeed).where(Follow.user_id == user_id)
+    if follow_id is not None:
+        theirs = theirs.where(Follow.id == follow_id)
+    if not folder:
+        return session.connection().execute(theirs).all()
+    filed = session.connection().execute(theirs.add_columns(Follow.folder))
+    return [(id, feed_id, url) for id, feed_id, url, path in filed if path[: len(folder)] == folder]

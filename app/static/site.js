@@ -13,6 +13,13 @@ async function copy(event) {
   if (label !== "Copied") setTimeout(() => (button.firstChild.textContent = label), 1500);
 }
 
+// An image that failed, or is too small to enlarge, makes way for the text or for the avatar's initial.
+function dropIfUseless(image) {
+  if (!image.matches(".picture img, .avatar img") || !image.complete) return;
+  const picture = image.closest(".picture");
+  if (Math.min(image.naturalWidth, image.naturalHeight) < (picture ? 49 : 2)) (picture ?? image).remove();
+}
+
 // The HTML of one of the hub's own fragments, or null if it did not come.
 async function fragment(url, signal) {
   try {
@@ -53,5 +60,9 @@ async function poll() {
 showCopyButtons();
 document.addEventListener("htmx:load", showCopyButtons);
 document.addEventListener("click", copy);
+document.querySelectorAll("img").forEach(dropIfUseless);
+for (const outcome of ["load", "error"]) {
+  document.addEventListener(outcome, ({ target }) => dropIfUseless(target), { capture: true });
+}
 document.querySelectorAll("[data-results]").forEach(searchAsTyped);
 setTimeout(poll, 1000);

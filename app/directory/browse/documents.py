@@ -85,8 +85,9 @@ def _joined(session: Session, name: str, column: InstrumentedAttribute[str]) -> 
     def parts() -> Iterator[str]:
         yield f'{opening(updated_at)}"{name}":['
         in_order = select(column).join_from(Server, Listing).order_by(Server.name)
-        for index, part in enumerate(filter(None, session.scalars(in_order))):
-            yield f",{part}" if index else part
+        with session.connection().scalars(in_order) as stored:  # the session would load them all first
+            for index, part in enumerate(filter(None, stored)):
+                yield f",{part}" if index else part
         yield "]}"
 
     return PublicDocument(parts, updated_at)

@@ -63,7 +63,7 @@ def _next_batch(session: Session) -> list[int]:
     waiting = select(UnsettledArticle.article_id).order_by(UnsettledArticle.article_id).limit(_BATCH_ARTICLES)
     size = select(func.count()).where(Share.article_id == UnsettledArticle.article_id).scalar_subquery()
     ids, shares = [], 0
-    with session.execute(waiting.add_columns(size)) as rows:
+    with session.connection().execute(waiting.add_columns(size)) as rows:
         for article_id, count in rows:
             ids.append(article_id)
             shares += count

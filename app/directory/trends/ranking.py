@@ -45,7 +45,8 @@ def _rank_window(session: Session, window: timedelta, now: datetime) -> list[Con
     placed: list[Contender] = []
     batch: dict[int, str] = {}
     reach_of_batch = 0.0
-    with session.execute(candidates) as rows:
+    # The session would load every candidate first; the connection gives them as they are asked for.
+    with session.connection().execute(candidates) as rows:
         for article_id, key, reach in rows:
             if len(placed) == PLACES and reach < placed[-1].score:
                 break

@@ -22,15 +22,17 @@ MAX_FOLDER_DEPTH = 20
 _ROOT = re.compile(r"<(?:\w++:)?(?:opml|outline)[\s/>]", re.I)
 # A start tag is taken to run up to the next outline, since its own ">" cannot be trusted.
 _OUTLINE = r"/?(?:\w++:)?outline(?![^\s/>])"
+# Inside a value, "<!--" starts no comment.
+_VALUE = rf'="(?>[^"<]++|<(?!{_OUTLINE}))*+"'
 _TOKEN = re.compile(
-    rf"<(?:{COMMENT}|(?=(/?))(?:{_OUTLINE})((?>[^<]++|<(?!{_OUTLINE}|/body|/opml|!--))*+))", re.I
+    rf"<(?:{COMMENT}|(?=(/?))(?:{_OUTLINE})((?>[^<=]++|{_VALUE}|=|<(?!{_OUTLINE}|/body|/opml|!--))*+))", re.I
 )
-_SOUND_TAG = re.compile(r"""((?>\s*+[\w:.-]++\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s"'>]++))*+)\s*+(/?)>""")
+_SOUND_TAG = re.compile(r"""((?>\s*+[\w:.-]++\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s"'>]++))*+)\s*+(/?)\s*+>""")
 _KNOWN_ATTRIBUTE = re.compile(
     r"""(?<=[\s"'])(text|title|type|description|xmlUrl|htmlUrl|url|version|language|category)\s*+=\s*+(["'])""",
     re.I,
 )
-_VALUE_END = re.compile(r"""["'](?=\s*+(?:[\w:.-]++\s*+=|/?>|$))""")
+_VALUE_END = re.compile(r"""["'](?=\s*+(?:[\w:.-]++\s*+=|/?\s*+>|$))""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +87,7 @@ def _read_tag(source: str) -> tuple[dict[str, str], bool]:
     for name, value in zip(parts[::3], parts[2::3], strict=True):
         if end := _VALUE_END.search(value):
             attributes.setdefault(name.lower(), unescape(value[: end.start()]))
-    return attributes, not source.rstrip().endswith("/>")
+    return attributes, not source.rstrip().removesuffix(">").rstrip().endswith("/")
 
 
 def write_opml(title: str, outlines: Iterable[Outline]) -> bytes:

@@ -91,3 +91,16 @@ def test_an_export_reads_back_the_same(title, written):
 def test_any_text_can_be_exported():
     document = write_opml("\0\ud800", [Outline(URL, 'a\x01\udfff" xmlUrl="b', ("\ufffe<",))])
     assert read_opml(document) == [Outline(URL, 'a" xmlUrl="b', ("<",))]
+
+
+@pytest.mark.parametrize(
+    "outline",
+    [
+        f'<outline text="Sea" xmlUrl="{URL}" / >',
+        f'<outline text="Sea" description="a "b" c" xmlUrl="{URL}" / >',
+        f'<outline text="Sea" description="<p>a</p><!-- more -->" xmlUrl="{URL}"/>',
+        f'<outline text="Sea" description="clipped <!-- mo" xmlUrl="{URL}"/>',
+    ],
+)
+def test_an_odd_outline_loses_no_feed(outline):
+    assert read_opml(opml(f'{outline}<outline xmlUrl="next"/>')) == [Outline(URL, "Sea"), Outline("next")]

@@ -3,10 +3,13 @@
 import re
 import unicodedata
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from app.parsing.date_words import MONTHS, ZONES
 
 _LONGEST = 100
+# Scripts print a missing date as the first moment of Unix time, in one zone or another.
+_EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
 
 _RFC_822 = re.compile(
     r"(?:[A-Za-z]{3}, )?(\d\d) ([A-Za-z]{3}) (\d{4}) (\d\d:\d\d:\d\d) (?:GMT|UTC|([+-]\d\d[0-5]\d))", re.ASCII
@@ -19,24 +22,25 @@ _TIME = re.compile(
     r"(?: ?(?:gmt|utc?|z)? ?([+-])(\d\d?):?(\d\d)?(?!\d))?"
 )
 _DOTTED_TIME = re.compile(r"(?<=[ t])(\d\d?)\.(\d\d)(?:\.(\d\d))?(?![\d.])")
+_PLACE = re.compile(r"(?<=\d) ?([A-Z][a-z]++(?>/[A-Z][A-Za-z_-]++){1,2})$")
 _WORD = re.compile(r"[^\W\d_]+")
 _NUMBER = re.compile(r"\d+")
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 
 def parse_date(text: str | None) -> datetime | None:
-    """The moment in UTC; None when it is unreadable, or before 1970."""
+    """The moment in UTC; None when it is unreadable, or before 2 January 1970."""
     if not text or len(text := text.strip()) > _LONGEST:
         return None
     try:
-        moment = _standard(text) or _loose(text)
+        moment = _standard(text) or _in_named_place(text) or _loose(text)
         if moment is None:
             return None
         if moment.tzinfo is not UTC:
             moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError, OSError):
         return None
-    return moment if moment.year >= 1970 else None
+    return moment if moment >= _EARLIEST else None
 
 
 def _standard(text: str) -> datetime | None:
@@ -51,6 +55,19 @@ def _standard(text: str) -> datetime | None:
         return datetime.fromisoformat(text)
     except ValueError:
         return None
+
+
+def _in_named_place(text: str) -> datetime | None:
+    """A local time and then a zone such as "Europe/Berlin", as PHP writes it."""
+    if not (place := _PLACE.search(text)) or not (local := _loose(text[: place.start()])):
+        return None
+    time = _TIME.search(text)
+    if time and time[5]:  # an offset says it already
+        return local
+    try:
+        return local.replace(tzinfo=ZoneInfo(place[1]))
+    except (ZoneInfoNotFoundError, OSError):
+        return local
 
 
 def _loose(text: str) -> datetime | None:

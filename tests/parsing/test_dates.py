@@ -32,6 +32,9 @@ from app.parsing.dates import parse_date
         "2026-3-3T15:30:00 +0100",
         "2026/03/03 14:30",
         "20260303T143000Z",
+        "Tue, 03 Mar 2026 09:30:00 America/New_York",
+        "2026-03-03 15:30:00 +0100 Europe/Berlin",
+        "2026-03-03 14:30:00 Nowhere/Known",
         "1772548200",
         "1772548200000",
     ],
@@ -61,7 +64,8 @@ def test_edges(written, moment):
 @pytest.mark.parametrize(
     "written",
     [None, "", "yesterday", "0000-00-00 00:00:00", "0001-01-01T00:00:00Z", "1969-12-31T23:00:00Z",
-     "9999-12-31T23:59:59-12:00", "31 Feb 2026", "3 Mar 2026 25:61", "1 1 " + "9" * 60, "3 Mar"],
+     "9999-12-31T23:59:59-12:00", "31 Feb 2026", "3 Mar 2026 25:61", "1 1 " + "9" * 60, "3 Mar",
+     "Thu, 01 Jan 1970 01:00:00 +0100"],
 )  # fmt: skip
 def test_what_is_no_date(written):
     assert parse_date(written) is None

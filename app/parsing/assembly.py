@@ -37,12 +37,12 @@ def assemble(raw: RawFeed, url: str) -> Feed:
     )
     source = Source(url, site_url, byline(raw.authors) if raw.authors else None)
     cards = DistinctCards()
-    entries = iter(raw.entries)
-    for entry in islice(entries, _MOST_TRIED):
+    feed.surplus = raw.entry_count
+    for entry in islice(raw.entries, _MOST_TRIED):
+        feed.surplus -= 1
         if card := make_card(entry, source):
             cards.add(card)
             if len(cards.cards) == MAX_ITEMS:
                 break
     feed.cards = cards.finish()
-    feed.surplus = sum(1 for _ in entries)
     return feed

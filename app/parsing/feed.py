@@ -56,4 +56,5 @@ def _patched(raw: RawFeed, rescued: RawFeed, misnested: set[int | None]) -> RawF
     entries, others = list(raw.entries), list(rescued.entries)
     if len(entries) == len(others):
         entries = [others[number] if number in misnested else entry for number, entry in enumerate(entries)]
-    return replace(rescued if None in misnested else raw, entries=entries or others)
+    entries = entries or others
+    return replace(rescued if None in misnested else raw, entries=entries, entry_count=len(entries))

@@ -21,9 +21,11 @@ def read_json(source: str) -> RawFeed:
         raise ParseError("it is JSON that is broken or cut off") from error
     if not isinstance(feed, dict) or not _is_feed(feed):
         raise ParseError("it is JSON, but not a JSON Feed")
+    items = _objects(feed, "items")
     return RawFeed(
         "json",
-        entries=map(_entry, _objects(feed, "items")),
+        entries=map(_entry, items),
+        entry_count=len(items),
         titles=_texts(feed, title="unknown"),
         descriptions=_texts(feed, description="unknown"),
         links=_links(feed, "home_page_url"),

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 
 from app.parsing.decoding import decode
 from app.parsing.html_tags import TagFinder
@@ -11,6 +12,7 @@ from app.parsing.text import line
 from app.parsing.values import media_type
 
 MAX_FEED_LINKS = 20
+_MOST_TAGS = 5000
 
 _FEED_TYPES = frozenset(
     f"application/{name}"
@@ -48,7 +50,7 @@ class FeedLink:
 
 def feed_links(body: bytes, url: str, content_type: str | None = None) -> list[FeedLink]:
     """The page's feeds in its own order, which puts the main one first, but with comment feeds last."""
-    tags = list(_find_tags(decode(body, content_type)))
+    tags = list(islice(_find_tags(decode(body, content_type)), _MOST_TAGS))
     # The first `<base>` governs the whole page, links above it included.
     base = link(next((tag["href"] for name, tag in tags if name == "base" and "href" in tag), None), url)
     found: dict[str, FeedLink] = {}

@@ -46,6 +46,7 @@ class RawEntry:
 class RawFeed:
     format: FeedFormat
     entries: Iterable[RawEntry]
+    entry_count: int  # known without reading them
     titles: Sequence[Text] = ()
     descriptions: Sequence[Text] = ()
     rights: Sequence[Text] = ()

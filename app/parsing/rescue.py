@@ -11,11 +11,8 @@ from app.parsing.html_text import Markup
 from app.parsing.links import link
 from app.parsing.model import FeedFormat
 from app.parsing.raw import Link, Media, RawEntry, RawFeed, Text
+from app.parsing.rescue_limits import is_too_costly, without_categories
 from app.parsing.xml_alert import FIELDS
-
-# About a second of its time. The crawl shares a process with visitors.
-_MOST_ELEMENTS = 15_000
-_MOST_REFERENCES = 150_000
 
 # feedparser keeps only the last of these.
 _SKIPPED_HOUR = re.compile(r"<hour>([^<]*+)")
@@ -24,7 +21,7 @@ _SKIPPED_DAY = re.compile(r"<day>([^<]*+)")
 
 def rescue(source: str, format: FeedFormat, url: str) -> RawFeed | None:
     """None when the document is too large for feedparser, or defeats it."""
-    if source.count("</") > _MOST_ELEMENTS or source.count("&") > _MOST_REFERENCES:
+    if is_too_costly(source):
         return None
     import feedparser  # slow to import, and seldom needed
 
@@ -32,7 +29,7 @@ def rescue(source: str, format: FeedFormat, url: str) -> RawFeed | None:
         # A stream, since feedparser would open a file or an address named by plain bytes. It is not
         # told the feed's address, against which it would resolve ids as well as links.
         parsed = feedparser.parse(
-            io.BytesIO(source.encode()),
+            io.BytesIO(without_categories(source).encode()),
             response_headers={"content-type": "application/xml; charset=utf-8"},
             sanitize_html=False,
             resolve_relative_uris=False,
@@ -45,6 +42,7 @@ def rescue(source: str, format: FeedFormat, url: str) -> RawFeed | None:
     return RawFeed(
         format,
         entries=(_entry(dict(entry), format, url) for entry in parsed.entries),
+        entry_count=len(parsed.entries),
         titles=_texts([feed.get("title_detail")], "unknown", format, url),
         descriptions=_texts([feed.get("subtitle_detail"), feed.get("summary_detail")], "html", format, url),
         rights=_texts([feed.get("rights_detail")], "html", format, url),

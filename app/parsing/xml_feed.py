@@ -33,6 +33,7 @@ def read_xml(source: str, format: FeedFormat, url: str) -> RawFeed | None:
     return RawFeed(
         format,
         entries=(read_entry(item, document) for item in items),
+        entry_count=len(items),
         titles=document.texts(children, ("title", "atom:title", "dc:title"), "unknown"),
         descriptions=document.texts(
             children, ("description", "atom:subtitle", "atom:tagline", "itunes:summary"), "html"

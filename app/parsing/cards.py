@@ -19,6 +19,7 @@ from app.protocol.urls import publisher_of, web_url
 _MAX_ALERT_FIELD = 100
 _MAX_AREA = 500
 _PLAYABLE = ("audio", "video")
+_PLAYABLE_FILE = re.compile(r"\.(?:mp[34]|m4[av]|og[agv]|opus|webm)(?:[?#]|$)", re.I)
 _IMAGE_TAG = re.compile("<(?:img|video|IMG|Img)")
 
 
@@ -41,10 +42,12 @@ def make_card(entry: RawEntry, source: Source) -> Card | None:
             card.published_at = moment
             break
     card.author = (byline(entry.authors) if entry.authors else None) or source.author
+    is_large = False
     if entry.media:
-        card.image_url = declared_image(entry.media, source.url)
+        card.image_url, is_large = declared_image(entry.media, source.url)
         card.enclosure = _enclosure(entry, source.url)
-    card.image_url = card.image_url or _article_image(entry.bodies, url, source)
+    if not is_large:
+        card.image_url = _article_image(entry.bodies, url, source) or card.image_url
     if entry.alert:
         _add_alert(card, entry.alert)
     # Taken exactly as written, with no mending, so that its key is the one its own server gives it.
@@ -110,7 +113,8 @@ def _enclosure(entry: RawEntry, feed_url: str) -> Enclosure | None:
 
 
 def _is_playable(media: Media) -> bool:
-    return (media.type or media.medium or "").strip().lower().startswith(_PLAYABLE)
+    kind = (media.type or media.medium or "").strip().lower()
+    return kind.startswith(_PLAYABLE) if kind else _PLAYABLE_FILE.search(media.url) is not None
 
 
 def _add_alert(card: Card, fields: dict[str, str]) -> None:

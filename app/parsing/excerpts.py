@@ -41,6 +41,8 @@ def excerpt_of(bodies: Sequence[Text], title: str) -> str | None:
         footer = "</a>.</p>" in value[-20:] and _FOOTER_START.search(value, 0, _LONGEST_SUMMARY)
         if footer and _FOOTER.match(plain_text(value[footer.start() :], "html", 2 * MAX_EXCERPT)):
             value = value[: footer.start()]
+        elif "[comments]</a>" in value[-60:]:
+            value = value.rpartition("submitted by")[0] or value
         text = plain_text(value, markup, MAX_EXCERPT)
         if len(text) < MAX_EXCERPT * 3 // 4 or not text.endswith("…"):
             text = _without_ending(text)

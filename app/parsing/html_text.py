@@ -7,7 +7,7 @@ there. Nothing here sanitises. The result is text, and is escaped wherever it is
 import re
 from typing import Literal
 
-from app.parsing.text import clip, tidy, unescape, word_set
+from app.parsing.text import clip, tidy, unescape, without_cdata, word_set
 
 # "text" is known to be plain. "unknown" is what RSS titles are: plain, unless they clearly hold markup.
 Markup = Literal["text", "html", "unknown"]
@@ -24,15 +24,18 @@ _BLOCK = word_set(
 )
 # What these hold is not the article's prose.
 _SKIPPED = word_set(
-    "audio button canvas figcaption head iframe nav noscript object rp rt script select style svg template "
-    "textarea title video"
+    "annotation audio button canvas figcaption head iframe nav noscript object rp rt script select style svg "
+    "template textarea title video"
 )
 _HIDEABLE = word_set("div p span")
-_END_TAGS = {name: re.compile(rf"</{name}\s*+>", re.I) for name in _SKIPPED | _HIDEABLE}
+_MARKERS = word_set("a sup")
+_END_TAGS = {name: re.compile(rf"</{name}\s*+>", re.I) for name in _SKIPPED | _HIDEABLE | _MARKERS}
 _CODE = ("script", "style")
 _HIDDEN = re.compile(
     r"""display\s*+:\s*+none|\shidden(?:=|\s*+/?$)|class=["']?(?:screen-reader-text|sr-only)""", re.I
 )
+# A footnote's number, or the sign that links to a heading. On a card it would run into the word before.
+_MARKER = re.compile(r"""\s(?:class=["']?(?:footnote|headerlink|header-anchor)|id=["']?fnref)""")
 
 # Every branch that starts also ends, at the end of the input if need be, so no text is scanned twice.
 ATTRIBUTES = r"""(?>[^>=]++|=\s*+(?>"[^"]*+"|'[^']*+')?+)*+"""
@@ -45,7 +48,10 @@ _SLACK = 20
 _REST_OF_WORD = re.compile(r"[#\w]{0,32}+;(?>[#\w]{1,32}+;)?+")
 HTML_TAGS = _INLINE | _BLOCK
 _NAMES = "|".join(sorted(HTML_TAGS))
-_ANY_TAG = re.compile(rf"</|<(?:{_NAMES})[\s/>]|<!--|<!\[|<[\w:-]++\s++[\w:-]++=", re.I)
+# A name alone is not enough: "for n<a and m>1" is mathematics.
+_ANY_TAG = re.compile(
+    rf"""</|<(?:{_NAMES})(?:\s*+/?>|\s[^<>=]*+=\s*+["'])|<!--|<!\[|<[\w:-]++\s++[\w:-]++=""", re.I
+)
 # A lone "<div>" or " <br> " is what a title is about; a closing tag or an attribute is markup.
 _CLEAR_MARKUP = re.compile(rf"</(?:{_NAMES})>|<br\s*+/>|(?<=\S)<br>|<(?:{_NAMES})\s++[\w-]++=", re.I)
 _ESCAPED_MARKUP = re.compile(
@@ -66,6 +72,8 @@ def as_html(source: str, markup: Markup) -> str | None:
 
 def plain_text(source: str, markup: Markup, limit: int) -> str:
     """The opening of a value as one line of at most `limit` characters."""
+    if "]" in source:
+        source = without_cdata(source)
     if ("<" in source or "&" in source) and (html := as_html(source, markup)):
         return clip(_opening(html, limit), limit)
     text = source if len(source) <= limit else source.lstrip()[: limit * 20]
@@ -123,4 +131,4 @@ def _opening(html: str, limit: int) -> str:
 def _hides_content(name: str, attributes: str) -> bool:
     if name in _SKIPPED or (attributes and name in _HIDEABLE and _HIDDEN.search(attributes)):
         return not attributes.endswith("/")
-    return False
+    return name in _MARKERS and _MARKER.search(attributes) is not None

@@ -10,6 +10,7 @@ from app.parsing.raw import Media
 from app.parsing.values import whole_number
 
 _SMALLEST = 49  # pixels a side; below that are counters, bullets and emoji
+_THUMBNAIL = 150  # pixels wide, at most
 _WIDE_ENOUGH = 600
 _MOST_TRIED = 50
 
@@ -21,10 +22,14 @@ _NO_PICTURE = re.compile(
     | amazon-adsystem\.com/|assoc-amazon\.|statcounter\.com/|addtoany\.com/|cpx\.golem\.de/
     | medium\.com/_/stat|/tracker/|/emoji/|/smilies/|/emoticons?/|gravatar\.com/avatar|/flattr-badge
     | /favicon|/(?:twitter|facebook|linkedin|reddit|email|share|rss)[_-]?(?:icon|button|btn)|/share-?buttons?/
-    | [/_-](?:pixel|spacer|blank|clear|transparent|beacon|track|tracking|count|1x1|1px)\.(?:gif|png|php)
     | /(?:1x1|pixel|beacon|track|tracker)(?:[?]|$)|/(?:piwik|matomo)\.php|/paypal[^/]*+/.{0,30}/btn
     """,
     re.VERBOSE,
+)
+# Names that a real picture may have too, as "google-pixel.png" does. A stated width settles it.
+_PIXEL_NAME = re.compile(
+    r"[/_-](?:pixel|spacer|beacon|tracking|1x1|1px)\.(?:gif|png|php)"
+    r"|[/_-](?:blank|clear|transparent|track|count)\.(?:gif|php)|/(?:blank|clear|transparent|track|count)\.png"
 )
 _IMAGE_FILE = re.compile(r"\.(?:jpe?g|png|gif|webp|avif)(?:[?#]|$)", re.I)
 _STYLED_AWAY = re.compile(
@@ -44,8 +49,11 @@ def is_image(media: Media) -> bool:
     return _IMAGE_FILE.search(media.url) is not None
 
 
-def declared_image(media: Sequence[Media], base: str) -> str | None:
-    """The first image that the feed names, or a later one where that is too small for a card."""
+def declared_image(media: Sequence[Media], base: str) -> tuple[str | None, bool]:
+    """The first image that the feed names, or a later one where that is too small for a card.
+
+    With it, whether it is larger than a thumbnail.
+    """
     best, best_width = None, 0
     for candidate in islice(filter(is_image, media), _MOST_TRIED):
         url = _picture(candidate.url, candidate.base or base, candidate.width, candidate.height)
@@ -54,7 +62,7 @@ def declared_image(media: Sequence[Media], base: str) -> str | None:
             best, best_width = url, width
             if width >= _WIDE_ENOUGH:
                 break
-    return best
+    return best, best_width > _THUMBNAIL
 
 
 def inline_image(html: str, base: str) -> str | None:
@@ -83,4 +91,6 @@ def _picture(source: str, base: str, width: str | None, height: str | None) -> s
         if pixels is not None and pixels < _SMALLEST:
             return None
     url = https_image(source, base)
-    return url if url and not _NO_PICTURE.search(url.lower()) else None
+    if not url or _NO_PICTURE.search(url.lower()):
+        return None
+    return url if (whole_number(width) or 0) > _THUMBNAIL or not _PIXEL_NAME.search(url.lower()) else None

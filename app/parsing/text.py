@@ -14,7 +14,10 @@ _UNFIT = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\
 _WINDOWS = {chr(byte): bytes([byte]).decode("cp1252", "ignore") for byte in range(0x80, 0xA0)}
 _LATIN_1 = {ord(shown): control for control, shown in _WINDOWS.items() if shown}
 # UTF-8 that was read as Windows-1252 and encoded again: "Ã©" for "é", "â€™" for "’".
-_GARBLED = re.compile(f"(?:[ÂÃ]|â[€\x80])[\x80-\xbf{''.join(_WINDOWS.values())}]")
+# Portuguese words end in "Ã", though, so one in capitals may well stand before punctuation: “IRMÃ”.
+_GARBLED = re.compile(
+    r"(?!(?<=[A-ZÇ]{2})Ã[”’»…](?!\w))" f"(?:[ÂÃ]|â[€\x80])[\x80-\xbf{''.join(_WINDOWS.values())}]"
+)
 
 
 def unescape(text: str) -> str:
@@ -28,6 +31,12 @@ def _character(reference: re.Match[str]) -> str:
         return html5.get(f"{name};", reference[0])
     code = int(decimal) if decimal else int(hexadecimal, 16)
     return chr(code) if code <= 0x10FFFF else ""
+
+
+def without_cdata(text: str) -> str:
+    """Scripts wrap a value in CDATA by hand, and their XML library then escapes the wrapper too."""
+    bare = text.strip()
+    return bare[9:-3] if bare.startswith("<![CDATA[") and bare.endswith("]]>") else text
 
 
 def xml_safe(text: str) -> str:

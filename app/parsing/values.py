@@ -16,6 +16,8 @@ _UNITS = re.compile(
 _ADDRESS = r"(?:mailto:)?[^\s@<>()]++@[^\s@<>()]++"
 _ADDRESS_THEN_NAME = re.compile(rf"{_ADDRESS}(?: ?\((.*)\))?")
 _NAME_THEN_ADDRESS = re.compile(rf" ?[<(]{_ADDRESS}[>)]$")
+# Not a handle such as "@ada@social.example", nor a name such as "Science@Home".
+_ADDRESS_AMONG_WORDS = re.compile(r"(?<!\S)[<(]?(?:mailto:)?[\w.+-]++@[\w-]++\.[\w.-]++[>)]?,? ?")
 _MEDIA_TYPE = re.compile(r"[a-z]{1,20}/[a-z0-9.+-]{1,80}")
 _LANGUAGE = re.compile(r"[A-Za-z]{2,3}(?:-[A-Za-z0-9]{1,8}){0,3}")
 
@@ -47,7 +49,7 @@ def _name(author: str) -> str:
     if "@" in name:
         if address := _ADDRESS_THEN_NAME.fullmatch(name):
             return address[1] or ""
-        return _NAME_THEN_ADDRESS.sub("", name).strip('"')
+        return _ADDRESS_AMONG_WORDS.sub("", _NAME_THEN_ADDRESS.sub("", name)).strip('" ,|-–')
     return "" if name.startswith(("http://", "https://")) else name
 
 

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from html import escape
+from itertools import islice
 
 from lxml import etree
 
@@ -17,6 +18,7 @@ _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _EMBEDDED_DATA = ("application/", "audio/", "image/", "video/", "text/xml")
 _IMAGE_ATTRIBUTES = ("src", "data-src", "srcset", "poster", "width", "height", "class", "style")
 _ENOUGH_TEXT = 1500
+_MOST_PARTS = 10_000
 
 
 class Document:
@@ -51,6 +53,10 @@ class Document:
             pages = [e for e in children["atom:link"] if relation(e) in ("alternate", "")]
             pages.sort(key=lambda e: "html" not in e.get("type", "html"))
             links += [(e.get("href") or text_of(e), self.base(e)) for e in pages]
+        if not links:
+            # An Atom entry may do without a link when its content is a page elsewhere.
+            pages = [e for e in children.get("atom:content", ()) if "html" in e.get("type", "html")]
+            links = [(e.get("src", ""), self.base(e)) for e in pages]
         return links
 
     def people(self, elements: list[Element]) -> list[str]:
@@ -78,7 +84,9 @@ class Document:
                 elif len(element):  # HTML that the publisher forgot to escape
                     found.append((_inner_html(element, escaped=False), "html", self.base(element)))
                 elif text := element.text:
-                    found.append((text, markup, self.base(element)))
+                    # Media RSS's text is plain unless it says otherwise, which not all who send HTML do.
+                    is_plain = name.startswith("media:") and element.get("type") != "html"
+                    found.append((text, "unknown" if is_plain else markup, self.base(element)))
         return found
 
     def _atom_text(self, element: Element, is_title: bool) -> Text:
@@ -124,8 +132,8 @@ def _inner_html(element: Element, escaped: bool) -> str:
         if text := node.text if event == "start" else node.tail:
             parts.append(escape(text) if escaped or name == "code" else text)
             length += len(text.strip())
-        if length > _ENOUGH_TEXT and name == "p" and event == "end":
-            parts += [_start_tag("img", image) for image in element.iter("{*}img")]
+        if event == "end" and ((length > _ENOUGH_TEXT and name == "p") or len(parts) > _MOST_PARTS):
+            parts += [_start_tag("img", image) for image in islice(element.iter("{*}img"), _MOST_PARTS)]
             break
     return "".join(parts)
 

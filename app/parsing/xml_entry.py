@@ -2,6 +2,7 @@
 
 from app.parsing.namespaces import RDF
 from app.parsing.raw import Media, RawEntry
+from app.parsing.values import byline
 from app.parsing.xml_alert import read_alert
 from app.parsing.xml_document import Children, Document, Element, first_text, relation, text_of
 
@@ -79,14 +80,20 @@ def _lift_media(children: Children, document: Document) -> None:
     """Media RSS puts an element on the item, on a group or on a file, to the same effect."""
     for holder in ("media:group", "media:content"):
         for parent in tuple(children.get(holder, ())):
-            for name, elements in document.children(parent).items():
+            inside = document.children(parent)
+            if holder == "media:content" and "description" in children:
+                # It names one of a post's files, such as the author's portrait, rather than the post.
+                inside.pop("media:title", None)
+            for name, elements in inside.items():
                 if name.startswith("media:"):
                     children.setdefault(name, []).extend(elements)
 
 
 def _authors(children: Children, document: Document) -> list[str]:
     for name in _AUTHORS:
-        if name in children and any(people := document.people(children[name])):
+        people = document.people(children[name]) if name in children else []
+        # RSS's own element is often an email address and no more.
+        if byline(people) if name == "author" and people else any(people):
             return people
     sources = [document.children(source) for source in children.get("atom:source", ())]
     return document.people(sources[0].get("atom:author", [])) if sources else []

@@ -12,11 +12,13 @@ _TOKEN = re.compile(
     r"""([^<]++)
     | <(/?)([^\W\d][\w.:-]*+)(?![^\s/>])
       ((?>[^<>=]++|=\s*+(?>"[^"<]*+(?><[^"<]*+){0,20}+"|'[^'<]*+')?+){0,300}+)>
-    | <!\[CDATA\[(.*?)(?:\]\]>|\Z)
-    | <!--.*?(?:-->|\Z) | <[?!][A-Za-z][^<>]*+>
+    | <!\[CDATA\[(.*?)\]\]> | <!--.*?-->
+    | (<!\[CDATA\[|<!--)
+    | <[?!][A-Za-z][^<>]*+>
     | (<)""",
     re.S | re.VERBOSE,
 )
+_ROOT_END = re.compile(r"</(?:rss|feed|rdf:RDF)>\s*+\Z")
 
 
 @dataclass(slots=True)
@@ -30,7 +32,12 @@ class Tag:
 def tokens(source: str) -> Iterator[Tag | str]:
     """Text comes unescaped, a stray "<" or "&" with it. Comments and declarations are dropped."""
     for token in _TOKEN.finditer(source):
-        text, slash, name, attributes, cdata, bracket = token.groups()
+        text, slash, name, attributes, cdata, never_closed, bracket = token.groups()
+        if never_closed:
+            # In a document that was not cut off, a script has clipped one value, and more items follow.
+            if _ROOT_END.search(source, token.end()):
+                yield from tokens(source[token.end() :].replace(never_closed, ""))
+            return
         if name:
             found = attributes_of(attributes.removesuffix("/")) if attributes else {}
             yield Tag(name.lower(), found, not slash, bool(slash) or attributes.endswith("/"))

@@ -111,11 +111,9 @@ def test_a_media_group_gives_the_text_and_the_image():
             "<media:description>Filmed at dawn</media:description></media:group></entry>"
         )
     )
-    assert (video.excerpt, video.image_url, video.enclosure) == (
-        "Filmed at dawn",
-        "https://v.example/1.jpg",
-        None,
-    )
+    assert video.excerpt == "Filmed at dawn"
+    assert video.image_url == "https://v.example/1.jpg"
+    assert video.enclosure is None
 
 
 @pytest.mark.parametrize(
@@ -161,11 +159,9 @@ def test_an_embedded_alert_fills_in_its_entry():
             "</content></entry>"
         )
     )
-    assert (warning.title, warning.excerpt, warning.url) == (
-        "Gale tonight",
-        "Stay ashore.",
-        "https://met.example/gale",
-    )
+    assert warning.title == "Gale tonight"
+    assert warning.excerpt == "Stay ashore."
+    assert warning.url == "https://met.example/gale"
     assert warning.alert == Alert(
         "Gale", "Severe", area="Sole; Lundy", expires=datetime(2026, 3, 4, 11, tzinfo=UTC)
     )

@@ -136,18 +136,14 @@ def test_a_first_visit_moves_under_50_kb(site):
 
 def test_error_pages_help(site, monkeypatch):
     missing = site.client.get("/people/nowhere.test/nobody")
-    assert (missing.status_code, "No such person" in words(missing), 'role="search"' in missing.text) == (
-        404,
-        True,
-        True,
-    )
+    assert missing.status_code == 404
+    assert "No such person" in words(missing)
+    assert 'role="search"' in missing.text
     monkeypatch.setattr("app.web.directory.network_totals", lambda session: 1 / 0)
     crash = site.client.get("/")
-    assert (crash.status_code, "on our side" in words(crash), "ZeroDivision" in crash.text) == (
-        500,
-        True,
-        False,
-    )
+    assert crash.status_code == 500
+    assert "on our side" in words(crash)
+    assert "ZeroDivision" not in crash.text
 
 
 def test_the_publishers_page_takes_its_numbers_from_the_code(make_site, monkeypatch):

@@ -87,11 +87,9 @@ def test_an_import_reports_at_once_and_shows_progress(site, web):
     outlines += '<outline xmlUrl="mailto:a@b.test"/>'
     opml = f"<opml><body>{outlines}<!--{' ' * 600_000}--></body></opml>"
     text = words(ada.post("/reading/import", opml=(io.BytesIO(opml.encode()), "feeds.opml")))
-    assert ("Added 2 feeds, and skipped 1" in text, "2 feeds waiting" in text, web.requests) == (
-        True,
-        True,
-        [],
-    )
+    assert "Added 2 feeds, and skipped 1" in text
+    assert "2 feeds waiting" in text
+    assert web.requests == []
     site.crawl()
     assert "Every feed has had its first read" in words(ada.get("/reading/progress"))
     assert texts(page(ada, "/reading/feeds?only=troubled"), "state") == [

@@ -39,11 +39,9 @@ def test_the_check_shows_drops_feeds_and_a_preview(site, web):
 
 def test_a_mistyped_host_is_explained_and_kept(site):
     response = site.client.get("/register?server=reader.test:8443")
-    assert (
-        response.status_code,
-        "no port" in words(response),
-        'value="reader.test:8443"' in response.text,
-    ) == (400, True, True)
+    assert response.status_code == 400
+    assert "no port" in words(response)
+    assert 'value="reader.test:8443"' in response.text
 
 
 def test_the_status_page_says_what_went_wrong_per_document_and_feed(site, web):
@@ -92,8 +90,6 @@ def test_a_slow_host_holds_only_a_bounded_share_of_the_threads(site, web):
             meanwhile = (site.client.get("/").status_code, site.nudge(quick).status_code)
         finally:
             release.set()
-        assert (set(turned_away), meanwhile, {each.result() for each in answers}) == (
-            {429},
-            (200, 202),
-            {202},
-        )
+        assert set(turned_away) == {429}
+        assert meanwhile == (200, 202)
+        assert {each.result() for each in answers} == {202}

@@ -56,10 +56,8 @@ def test_every_decision_in_turn(site, mod):
     ]:
         mod.post("/admin/decide", verb=verb, server=seen(mod, state), preset="A preset", note="Between us")
         status = site.json("/status/a.test.json")
-        assert (status["status"], status.get("reason")) == (
-            after,
-            "A preset" if verb in ("reject", "suspend") else None,
-        )
+        assert status["status"] == after
+        assert status.get("reason") == ("A preset" if verb in ("reject", "suspend") else None)
         assert "Between us" not in site.client.get("/status/a.test.html").text
         state = after
     assert site.crawl().servers == 1
@@ -75,11 +73,9 @@ def test_every_decision_in_turn(site, mod):
 def test_a_missing_reason_changes_nothing(site, mod):
     [server] = apply(site, "a.test")
     response = mod.post("/admin/decide", verb="reject", server=seen(mod), reason=" \r\n")
-    assert (response.status_code, "Give a public reason" in words(response), site.status(server)) == (
-        422,
-        True,
-        "pending",
-    )
+    assert response.status_code == 422
+    assert "Give a public reason" in words(response)
+    assert site.status(server) == "pending"
 
 
 def test_one_collision_in_a_bulk_decision_stops_no_other(site, mod):
@@ -155,11 +151,9 @@ def test_an_application_that_was_rewritten_is_not_approved_unseen(site, mod):
     for server in (same, rewritten):
         site.nudge(server.publish())
     text = words(mod.post("/admin/decide", verb="approve", server=before, follow_redirects=True))
-    assert ("the operator revised it" in text, site.status(same), site.status(rewritten)) == (
-        True,
-        "listed",
-        "pending",
-    )
+    assert "the operator revised it" in text
+    assert site.status(same) == "listed"
+    assert site.status(rewritten) == "pending"
 
 
 def test_next_application_goes_through_the_whole_queue(site, mod):

@@ -31,10 +31,8 @@ def test_every_account_route_wants_a_token_and_takes_no_sign_in(site, anyone):
             headers = {"Authorization": sent} if sent else {}
             response = anyone.send(method, path, 401, headers, base_url=site.hub.settings.base_url)
             assert "rssnetwork=" in response.request.headers["Cookie"]
-            assert (response.json["error"], response.headers["WWW-Authenticate"]) == (
-                "unauthorized",
-                challenge,
-            )
+            assert response.json["error"] == "unauthorized"
+            assert response.headers["WWW-Authenticate"] == challenge
 
 
 def test_a_token_works_until_it_is_revoked_or_its_account_disabled(site, ada):

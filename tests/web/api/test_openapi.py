@@ -51,10 +51,8 @@ def test_no_two_schemas_share_a_name():
 def test_the_document_names_this_hub_and_is_cached(make_site):
     client = HeldClient(make_site(BASE_URL="https://hub.test", SITE_NAME="Quay"))
     response = client.get("/openapi.json")
-    assert (response.json["servers"], response.json["info"]["title"]) == (
-        [{"url": "https://hub.test"}],
-        "Quay",
-    )
+    assert response.json["servers"] == [{"url": "https://hub.test"}]
+    assert response.json["info"]["title"] == "Quay"
     assert response.headers["Cache-Control"] == "public, max-age=300"
     assert response.headers["Access-Control-Allow-Origin"] == "*"
     client.send("GET", "/openapi.json", 304, {"If-None-Match": response.headers["ETag"]})

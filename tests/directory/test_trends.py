@@ -127,3 +127,26 @@ def test_one_domain_alone_takes_ten_places(site):
     readers = servers(site, "1.farm.test", "2.farm.test")
     site.admit(*(reader.share("p", *shares) for reader in readers))
     assert len(site.trending()) == 10
+
+
+def test_a_large_server_is_ranked_without_scoring_all_of_its_articles(site, monkeypatch):
+    monkeypatch.setattr(ranking, "_ARTICLES_AT_ONCE", 5)
+    scored, real = [], ranking._score
+    monkeypatch.setattr(ranking, "_score", lambda *given: scored.extend(given[1]) or real(*given))
+    chance, shares = random.Random(2), []
+    large, small = servers(site, "1.large.test", "1.small.test")
+    own, neighbours, both = range(200), range(200, 204), [300]
+    for reader, handles, numbers in ((large, "abcde", [*own, *both]), (small, "ab", [*neighbours, *both])):
+        for handle in handles:
+            picked = [n for n in numbers if handle in "ab" or n < 30]
+            theirs = [Shared(f"{STORY}{n}", site.ago(minutes=chance.randrange(200))) for n in picked]
+            reader.share(handle, *theirs)
+            shares += [(share.url, reader.name, share.at) for share in theirs]
+    site.admit(large, small)
+    scored.clear()
+    ranking.store_rankings(site.hub)
+    for name, window in WINDOWS.items():
+        ranked = [(each["url"], each["peopleCount"]) for each in site.trending(name)]
+        assert ranked == brute_force(shares, window, site.now)
+        assert len(ranked) == 10 + len(neighbours) + len(both)
+    assert len(set(scored)) < 50

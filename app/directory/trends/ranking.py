@@ -9,7 +9,16 @@ from sqlalchemy.orm import Session
 
 from app.directory.listings import later_than
 from app.directory.shapes import article_shape, to_json
-from app.directory.trends.score import PLACES, WINDOWS, Contender, freshness, rank, score
+from app.directory.trends.score import (
+    PLACES,
+    REACH_OF_TWO_DOMAINS,
+    WINDOWS,
+    Contender,
+    bars_of_full_domains,
+    freshness,
+    rank,
+    score,
+)
 from app.directory.visibility import is_visible
 from app.hub import Hub
 from app.models.directory import Article, Document, Person, Server, Share, Trend
@@ -35,26 +44,49 @@ def store_rankings(hub: Hub) -> None:
         mark_changed(session)
 
 
+class _Bars:
+    """What an article from one domain alone must score, once that domain has taken all its places."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._by_domain: dict[str, float] = {}
+        self._domains: dict[int, str] = {}  # by person id, for full domains only
+
+    def facing(self, person_id: int) -> float:
+        return self._by_domain.get(self._domains.get(person_id, ""), 0)
+
+    def raise_to(self, placed: list[Contender]) -> None:
+        for domain, bar in bars_of_full_domains(placed).items():
+            if domain not in self._by_domain:
+                people = select(Person.id).join(Server).where(Server.domain == domain)
+                self._domains |= dict.fromkeys(self._session.connection().scalars(people), domain)
+            self._by_domain[domain] = bar
+
+
 def _rank_window(session: Session, window: timedelta, now: datetime) -> list[Contender]:
     """Score articles in order of their ceiling, until none that is left could take a place."""
     candidates = (
-        select(Article.id, Article.key, Article.reach)
+        select(Article.id, Article.key, Article.reach, Article.latest_sharers)
         .where(text("reach > 1"), Article.last_shared_at >= now - window)  # as the partial index is written
         .order_by(Article.reach.desc())
     )
     placed: list[Contender] = []
     batch: dict[int, str] = {}
-    reach_of_batch = 0.0
+    reach_of_batch, bars = 0.0, _Bars(session)
     # The session would load every candidate first; the connection gives them as they are asked for.
     with session.connection().execute(candidates) as rows:
-        for article_id, key, reach in rows:
+        for article_id, key, reach, sharers in rows:
             if len(placed) == PLACES and reach < placed[-1].score:
                 break
+            # One large server fills only ten places, and all the rest of its articles would be scored.
+            if reach < REACH_OF_TWO_DOMAINS and reach < bars.facing(sharers[0]):
+                continue
             batch[article_id] = key
             reach_of_batch += reach
             if len(batch) == _ARTICLES_AT_ONCE or reach_of_batch >= _REACH_AT_ONCE:
                 placed = rank(placed + _score(session, batch, window, now))
                 batch, reach_of_batch = {}, 0.0
+                bars.raise_to(placed)
     return rank(placed + _score(session, batch, window, now))
 
 

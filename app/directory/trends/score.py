@@ -16,6 +16,7 @@ DEFAULT_WINDOW = "week"
 FEWEST_PEOPLE = 2
 PLACES = 100
 PLACES_FOR_ONE_DOMAIN = 10
+REACH_OF_TWO_DOMAINS = 2.0  # at the least, so an article with less was shared from one
 
 
 @dataclass(frozen=True)
@@ -59,3 +60,12 @@ def rank(contenders: Iterable[Contender]) -> list[Contender]:
                 continue
         placed.append(contender)
     return placed[:PLACES]
+
+
+def bars_of_full_domains(placed: Iterable[Contender]) -> dict[str, float]:
+    """For each domain that has all the places that it may take alone, the score of its last."""
+    scores = defaultdict(list)
+    for contender in placed:
+        if len(contender.domains) == 1:
+            scores[min(contender.domains)].append(contender.score)
+    return {domain: min(own) for domain, own in scores.items() if len(own) == PLACES_FOR_ONE_DOMAIN}

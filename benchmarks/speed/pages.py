@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -44,7 +45,11 @@ def cached_pages() -> None:
         rig.crawl()
         with listening([*gunicorn, f"{__name__}:empty_app"], port), rig.site() as client:
             for path in CACHED:
-                report(path, _requests_a_second(port, "/"), _requests_a_second(client.port, path), "req/s")
+                # The two take turns, and the median leaves out a noisy moment.
+                turns = [
+                    (_requests_a_second(port, "/"), _requests_a_second(client.port, path)) for _ in range(5)
+                ]
+                report(path, *map(statistics.median, zip(*turns, strict=True)), "req/s")
 
 
 def pages_during_a_crawl() -> None:
@@ -105,7 +110,7 @@ def long_queue() -> None:
 
 
 def _requests_a_second(port: int, path: str) -> float:
-    command = ["wrk", "-t1", "-c16", "-d3s", "-H", "Accept-Encoding: gzip", f"http://127.0.0.1:{port}{path}"]
+    command = ["wrk", "-t1", "-c16", "-d2s", "-H", "Accept-Encoding: gzip", f"http://127.0.0.1:{port}{path}"]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     if "Non-2xx" in output:
         sys.exit(f"{path} failed under load.")

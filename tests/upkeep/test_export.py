@@ -115,16 +115,16 @@ def test_keeping_it_current_is_cheap_and_mends_a_lost_file(site, folder):
     live_in(site)
     exporter = Exporter(site.app, folder)
     exporter.update()
-    with site.recording() as sent:
+    with site.recording() as idle:
         assert exporter.update() == Exported()
-    assert sum(sql.startswith("SELECT") for sql, _ in sent) == 1
+    assert sum(sql.startswith("SELECT") for sql, _ in idle) == 1
 
     (folder / "servers.json").unlink()
     with site.hub.db.write() as session:
         mark_changed(session)
-    with site.recording() as sent:
+    with site.recording() as mending:
         assert exporter.update().written == 1
-    assert not any("people_json" in sql for sql, _ in sent)
+    assert not any("people_json" in sql for sql, _ in idle + mending)
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(folder):

@@ -13,7 +13,7 @@ from app.directory.browse.articles import (
     trending_stories,
     trends_of,
 )
-from app.directory.browse.paging import Page, page_of
+from app.directory.browse.paging import page_of
 from app.directory.browse.people import PEOPLE_ORDERS, find_person, kindred, list_people, people_to_follow
 from app.directory.browse.servers import SERVER_ORDERS, find_listed, list_servers, network_totals
 from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
@@ -56,7 +56,7 @@ def trending() -> str:
     page = page_of(trends, page_number(), STORIES_A_PAGE)
     return render_template(
         "directory/trending.html",
-        page=Page(trending_stories(reads(), page.items), page.number, page.size, page.total),
+        page=page.showing(trending_stories(reads(), page.items)),
         period=period,
         order=order,
         publisher=publisher,

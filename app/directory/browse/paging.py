@@ -8,6 +8,7 @@ from sqlalchemy import Select, func
 from sqlalchemy.orm import Session
 
 T = TypeVar("T")
+Shown = TypeVar("Shown")
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,10 @@ class Page(Generic[T]):
     @property
     def last(self) -> int:
         return last_page(self.total, self.size)
+
+    def showing(self, items: Sequence[Shown]) -> "Page[Shown]":
+        """The same page, with what was made of its items."""
+        return Page(items, self.number, self.size, self.total)
 
 
 def last_page(total: int, size: int) -> int:

@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.directory.browse.paging import Page, paged
+from app.directory.browse.servers import LISTED
 from app.directory.states import State
 from app.hub import Hub
 from app.models.base import EPOCH
@@ -29,11 +30,10 @@ class HealthReport:
 
 
 def health_report(session: Session, servers_page: int, feeds_page: int) -> HealthReport:
-    listed = Server.state == State.LISTED
     by_state = dict(session.execute(select(Server.state, func.count()).group_by(Server.state)).all())
-    failing = select(Server).where(listed, Server.failures > 0).order_by(Server.last_good_at, Server.id)
+    failing = select(Server).where(LISTED, Server.failures > 0).order_by(Server.last_good_at, Server.id)
     troubled = (
-        SharedFeed.server_id.in_(select(Server.id).where(listed)),
+        SharedFeed.server_id.in_(select(Server.id).where(LISTED)),
         SharedFeed.troubled,
         SharedFeed.error.is_not(None),
     )

@@ -36,7 +36,7 @@ def list_for_review(session: Session, view: str, text: str, page: int) -> Page[Q
         else (Server.state_since.desc(), Server.id.desc())
     )
     found = paged(session, servers.order_by(*order), page)
-    return Page(_with_background(session, found.items), found.number, found.size, found.total)
+    return found.showing(_with_background(session, found.items))
 
 
 def review_rows(session: Session, names: list[str]) -> dict[str, QueueRow]:

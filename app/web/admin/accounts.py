@@ -4,6 +4,7 @@ from flask import Blueprint, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from app.accounts.administration import add_moderator, issue_reset, set_disabled, set_moderator
+from app.accounts.users import as_kept
 from app.directory.moderation.lists import list_accounts
 from app.web.admin.replies import done, moderator
 from app.web.context import absolute, hub, reads
@@ -14,14 +15,14 @@ blueprint = Blueprint("accounts", __name__, url_prefix="/accounts")
 
 @blueprint.get("")
 def page(**shown: str) -> str:
-    text = request.args.get("q", "").strip().lower()[:64]
+    text = as_kept(request.args.get("q", ""))[:64]
     moderators, others = list_accounts(reads(), text, page_number())
     return render_template("admin/accounts.html", moderators=moderators, page=others, text=text, **shown)
 
 
 @blueprint.post("")
 def change() -> ResponseReturnValue:
-    name, verb = field("name").strip().lower(), field("verb")
+    name, verb = as_kept(field("name")), field("verb")
     if verb == "promote":
         secret = add_moderator(hub(), name, moderator())
         return _with_link(name, secret) if secret else done(f"{name} is now a moderator.")

@@ -45,7 +45,7 @@ def stopping_on_failure() -> Iterator[None]:
 
 
 def start_site(settings: Settings) -> Flask:
-    set_up_logging()
+    """Call inside `stopping_on_failure`, which also sets up the log."""
     keep_or_spend_reserve(settings)
     app = create_app(settings)
     hub = hub_of(app)

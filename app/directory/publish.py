@@ -16,15 +16,19 @@ def publish(hub: Hub, *, keep_a_recent_ranking: bool = False) -> None:
     with hub.db.write() as session:
         age_servers(session, hub.now())
     settle_articles(hub)
-    state = _state(hub)
-    unchanged = state.generation == state.ranked_generation + 1  # storing a ranking is itself one change
-    if not (keep_a_recent_ranking and unchanged and _is_recent(hub, state)):
+    if not (keep_a_recent_ranking and _ranking_holds(hub)):
         store_rankings(hub)
 
 
 def publish_if_due(hub: Hub) -> None:
     if not _is_recent(hub, _state(hub)):
         publish(hub)
+
+
+def _ranking_holds(hub: Hub) -> bool:
+    state = _state(hub)
+    unchanged = state.generation == state.ranked_generation + 1  # storing a ranking is itself one change
+    return unchanged and _is_recent(hub, state)
 
 
 def _state(hub: Hub) -> HubState:

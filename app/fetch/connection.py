@@ -65,7 +65,8 @@ class _DeadlineSocket(ssl.SSLSocket):
 
     def _allow(self, seconds: float) -> None:
         # Setting one is a system call that hands the interpreter to another thread; near enough will do.
-        if abs((self.gettimeout() or 0) - seconds) > _NEAR_ENOUGH_SECONDS or not self.gettimeout():
+        timeout = self.gettimeout()
+        if not timeout or abs(timeout - seconds) > _NEAR_ENOUGH_SECONDS:
             self.settimeout(seconds)
 
 

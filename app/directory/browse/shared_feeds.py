@@ -68,6 +68,12 @@ def feeds_with_owners(session: Session, ids: Iterable[int]) -> dict[int, tuple[S
     return {feed.id: (feed, people[feed.person_id]) for feed in feeds if feed.person_id in people}
 
 
+def feed_addresses(session: Session, ids: list[int]) -> dict[int, str]:
+    """For feeds whose owners are already known to be visible."""
+    feeds = select(SharedFeed.id, SharedFeed.xml_url).where(SharedFeed.id.in_(ids))
+    return dict(session.execute(feeds).all())
+
+
 def newest_cards(session: Session, feed_id: int, limit: int | None) -> list[JsonObject]:
     shares = select(Share, Article.key).join(Article).where(Share.feed_id == feed_id, is_visible(Article))
     rows = session.execute(shares.order_by(Share.shared_at.desc(), Share.id).limit(limit))

@@ -5,7 +5,7 @@ import re
 from app.directory.browse.articles import find_article, sharers_of, trends_of
 from app.directory.browse.people import people_by_id
 from app.directory.browse.search import MAX_QUERY, exact_match, search
-from app.directory.browse.shared_feeds import feeds_with_owners
+from app.directory.browse.shared_feeds import feed_addresses
 from app.directory.shapes import article_shape, person_shape, server_shape
 from app.directory.trends.score import DEFAULT_WINDOW
 from app.models.directory import Article, Person, Server, Trend
@@ -53,8 +53,7 @@ def _who_shared(url: str, limit: int = DEFAULT_LISTED, page: int = 1) -> JsonObj
         return {"shares": []}
     sharers = sharers_of(reads(), article, page, limit)
     on_page = sharers.items if page <= sharers.last else ()
-    found = feeds_with_owners(reads(), (share.feed_id for _, share in on_page))
-    feed_urls = {feed.id: feed.xml_url for feed, _ in found.values()}
+    feed_urls = feed_addresses(reads(), [share.feed_id for _, share in on_page])
     shares = [
         {
             "server": person.server.name,

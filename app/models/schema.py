@@ -56,18 +56,20 @@ def migrate(database: Database, save_first: bool = True) -> None:
 
 def _keep_what_was_lost(database: Database) -> None:
     """An empty hub's daily backups would soon push out those of the database that was there before."""
-    for newest in daily_backups(database)[:1]:
-        kept = newest.with_name(newest.name.replace("daily", "before-loss"))
-        if not kept.exists():
-            try:
-                kept.hardlink_to(newest)  # which needs no room
-            except OSError:
-                shutil.copy(newest, kept)
-        log.warning(
-            "%s was missing, so the hub starts empty. To get its data back: rssnetwork restore %s",
-            database.file,
-            kept,
-        )
+    newest = next(iter(daily_backups(database)), None)
+    if newest is None:
+        return
+    kept = newest.with_name(newest.name.replace("daily", "before-loss"))
+    if not kept.exists():
+        try:
+            kept.hardlink_to(newest)  # which needs no room
+        except OSError:
+            shutil.copy(newest, kept)
+    log.warning(
+        "%s was missing, so the hub starts empty. To get its data back: rssnetwork restore %s",
+        database.file,
+        kept,
+    )
 
 
 def _revision(connection: Connection) -> str | None:

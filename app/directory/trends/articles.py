@@ -82,9 +82,8 @@ def _settle(session: Session, ids: list[int]) -> None:
         if article_id in sharings:
             wording, visible, counts = _sum_up(key, sharings[article_id], hidden)
             counted.append((*counts, article_id))
-            if (
-                visible != was_visible or list(wording) != old_wording
-            ):  # seldom, which spares the full-text index
+            # Seldom, which spares the full-text index.
+            if visible != was_visible or list(wording) != old_wording:
                 reworded.append((*_text(wording, visible), article_id))
     update_rows(connection, Article, Counts._fields, counted)
     update_rows(connection, Article, _TEXT, reworded)

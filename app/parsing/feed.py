@@ -22,16 +22,24 @@ def parse_feed(body: bytes, url: str, content_type: str | None = None, *, cut: b
 
     Raises WebPageError for an HTML page, and ParseError for anything else that is no feed.
     """
+    raw, truncated = read_raw(body, url, content_type, cut=cut)
+    feed = assemble(raw, url)
+    feed.truncated = truncated
+    return feed
+
+
+def read_raw(
+    body: bytes, url: str, content_type: str | None = None, *, cut: bool = False
+) -> tuple[RawFeed, bool]:
+    """The feed as its publisher wrote it, and whether it ends early. It raises as `parse_feed` does."""
     refuse_binary(body, "a feed")
     text = decode(body, content_type)
     if opening := _JSON_START.match(text):
         if cut:
             raise ParseError("it is JSON too large to read")
-        return assemble(read_json(text[opening.end() :]), url)
+        return read_json(text[opening.end() :]), False
     raw, ended_early = _read_any_xml(text, url)
-    feed = assemble(raw, url)
-    feed.truncated = cut or ended_early
-    return feed
+    return raw, cut or ended_early
 
 
 def _read_any_xml(text: str, url: str) -> tuple[RawFeed, bool]:

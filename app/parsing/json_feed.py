@@ -31,6 +31,7 @@ def read_json(source: str) -> RawFeed:
         links=_links(feed, "home_page_url"),
         icons=_links(feed, "favicon", "icon"),
         authors=_authors(feed),
+        next_page=_links(feed, "next_url"),
         language=_string(feed, "language"),
     )
 
@@ -55,11 +56,14 @@ def _entry(item: Object) -> RawEntry:
     for file in _objects(item, "attachments"):
         url, duration = _string(file, "url") or "", _string(file, "duration_in_seconds")
         media.append(Media(url, _string(file, "mime_type"), duration=duration, attached=True))
+    tags = item.get("tags")
     return RawEntry(
         id=_string(item, "id"),
         titles=_texts(item, title="unknown"),
         links=_links(item, "url", "external_url"),
         permalink=_string(item, "id"),
+        external=_links(item, "external_url"),
+        categories=[tag for tag in tags if isinstance(tag, str)] if isinstance(tags, list) else (),
         bodies=_texts(item, summary="unknown", content_text="text", content_html="html"),
         dates=[date for key in ("date_published", "date_modified") if (date := _string(item, key))],
         authors=_authors(item),

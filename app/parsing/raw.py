@@ -32,6 +32,9 @@ class RawEntry:
     titles: Sequence[Text] = ()
     links: Sequence[Link] = ()
     permalink: str | None = None
+    external: Sequence[Link] = ()  # the page that it is about: JSON Feed's `external_url`
+    via: Sequence[Link] = ()
+    categories: Sequence[str] = ()
     bodies: Sequence[Text] = ()
     dates: Sequence[str] = ()
     authors: Sequence[str] = ()
@@ -53,6 +56,7 @@ class RawFeed:
     links: Sequence[Link] = ()
     icons: Sequence[Link] = ()
     authors: Sequence[str] = ()  # for entries that name none
+    next_page: Sequence[Link] = ()  # RFC 5005, or JSON Feed's `next_url`
     language: str | None = None
     ttl: str | None = None
     skip_hours: Sequence[str] = ()

@@ -59,6 +59,10 @@ class Document:
             links = [(e.get("src", ""), self.base(e)) for e in pages]
         return links
 
+    def links(self, children: Children, rel: str) -> list[Link]:
+        found = (e for e in children.get("atom:link", ()) if relation(e) == rel)
+        return [(e.get("href") or text_of(e), self.base(e)) for e in found]
+
     def people(self, elements: list[Element]) -> list[str]:
         """Names, whether given as text or as Atom's person construct."""
         return [text_of(next(e.iterfind("{*}name"), e) if len(e) else e) for e in elements]

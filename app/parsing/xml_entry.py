@@ -30,11 +30,16 @@ def _basic_entry(item: Element, document: Document) -> RawEntry | None:
     """The crawl's inner loop: an item of RSS's basic elements, each given once. None for any other."""
     names = document.names
     texts: dict[str, str] = {}
+    categories, media = [], []
     for child in item:
         name = names[child.tag]
         if name in _BASIC and name not in texts and not len(child):
             texts[name] = child.text or ""
-        elif name != "category":
+        elif name == "category":
+            categories.append(child.text or "")
+        elif name == "media:thumbnail" and len(child.attrib) == 1 and (image := child.get("url", "").strip()):
+            media.append(Media(image, medium="image"))
+        else:
             return None
     get = texts.get
     address, guid = get("link", ""), get("guid", "").strip()
@@ -44,6 +49,8 @@ def _basic_entry(item: Element, document: Document) -> RawEntry | None:
         guid,
         titles=((get("title", ""), "unknown", None),),
         links=((address, None),),
+        categories=categories,
+        media=media,
         bodies=((get("description", ""), "html", None),),
         dates=(get("pubdate", ""),),
         original=get("reader:original", "").strip(),
@@ -61,6 +68,11 @@ def _any_entry(item: Element, document: Document) -> RawEntry:
         titles=document.texts(children, _TITLES, "unknown"),
         links=document.alternates(children),
         permalink=None if guid and not _is_permalink(children["guid"][0]) else entry_id,
+        via=document.links(children, "via") if "atom:link" in children else (),
+        categories=[
+            each.get("label") or each.get("term") or each.text or ""
+            for each in children.get("category") or children.get("atom:category", [])
+        ],
         bodies=document.texts(children, _BODIES, "html"),
         dates=[text_of(children[name][0]) for name in _DATES if name in children],
         authors=_authors(children, document),

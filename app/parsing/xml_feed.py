@@ -42,6 +42,7 @@ def read_xml(source: str, format: FeedFormat, url: str) -> RawFeed | None:
         links=document.alternates(children),
         icons=_icons(children, document),
         authors=document.people(children.get("atom:author", [])) if format == "atom" else [],
+        next_page=document.links(children, "next"),
         language=first_text(children, "language")
         or first_text(children, "dc:language")
         or root.get(_XML_LANG),

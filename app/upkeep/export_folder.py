@@ -1,7 +1,6 @@
 """The folder that an export fills, which may also hold other people's files."""
 
 import fcntl
-import filecmp
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -9,9 +8,9 @@ from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 
+from app.files import make_public_folder, replace_file
 from app.web.assets import asset_files
 
-_DRAFT = ".rssnetwork-draft"
 _OPENING = re.compile(rb'\{"version":\d+,"updatedAt":"[^"]+","server":"([^"]+)"')
 
 
@@ -24,7 +23,7 @@ class ExportFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """One exporter at a time, so that an older document never lands on a newer one."""
-        _make_folder(self._root)
+        make_public_folder(self._root)
         handle = os.open(self._root, os.O_RDONLY | os.O_DIRECTORY)
         try:
             fcntl.flock(handle, fcntl.LOCK_EX)
@@ -40,27 +39,7 @@ class ExportFolder:
         return self._file(path).exists()
 
     def write(self, path: str, content: Iterable[bytes]) -> bool:
-        """Replace a file in one step. Returns False, and leaves it alone, if it is the same already."""
-        file = self._file(path)
-        _make_folder(file.parent)
-        draft = file.with_name(_DRAFT)
-        try:
-            with draft.open("wb") as output:
-                output.writelines(content)
-                output.flush()
-                filecmp.clear_cache()
-                if file.exists() and filecmp.cmp(draft, file, shallow=False):
-                    return False
-                os.fsync(output.fileno())
-            draft.chmod(0o644)  # for the web server, whatever our umask
-            if file.exists():
-                # nginx makes its ETag of the size and the whole second.
-                changed = max(draft.stat().st_mtime, int(file.stat().st_mtime) + 1)
-                os.utime(draft, (changed, changed))
-            draft.replace(file)
-            return True
-        finally:
-            draft.unlink(missing_ok=True)
+        return replace_file(self._file(path), content)
 
     def remove_all_but(self, paths: Iterable[str]) -> int:
         """Only files that an export wrote. They are known by their content: a list could be lost."""
@@ -82,13 +61,6 @@ class ExportFolder:
 
     def _file(self, path: str) -> Path:
         return self._root / path.removeprefix("/")
-
-
-def _make_folder(folder: Path) -> None:
-    if not folder.exists():
-        _make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
-        folder.chmod(0o755)
 
 
 def _is_our_document(file: Path) -> bool:

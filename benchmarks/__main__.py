@@ -4,7 +4,7 @@ import argparse
 import os
 import platform
 
-from benchmarks.speed import crawling, pages, scale
+from benchmarks.speed import crawling, pages, publishing, scale
 
 SECTIONS = {
     "cached": pages.cached_pages,
@@ -13,6 +13,7 @@ SECTIONS = {
     "slow": crawling.slow_hosts,
     "follows": pages.many_follows,
     "queue": pages.long_queue,
+    "publish": publishing.many_stars,
     "scale": scale.ten_times_the_network,
 }
 

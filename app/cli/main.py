@@ -20,6 +20,7 @@ COMMANDS = (
     "users",
     "key",
     "preview",
+    "publish",
     "export",
     "backup",
     "restore",
@@ -43,7 +44,7 @@ class _LazyGroup(click.Group):
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="rssnetwork")
 def cli() -> None:
-    """Run and look after an RSS Network hub. Settings are RSSNETWORK_* environment variables."""
+    """Run an RSS Network hub, or publish to one. A hub's settings are RSSNETWORK_* environment variables."""
 
 
 def main() -> None:
@@ -63,16 +64,16 @@ def main() -> None:
 
 
 def _explain(error: Exception) -> str:
-    from sqlalchemy.exc import DBAPIError
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, HubError | OSError):
+        return str(error)
+    from sqlalchemy.exc import DBAPIError  # only now: several commands never load it
 
     from app.models.database import describe_failure
 
     if isinstance(error, DBAPIError):
         return describe_failure(error)
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    if isinstance(error, HubError | OSError):
-        return str(error)
     logging.getLogger(__name__).error("The command crashed", exc_info=error)
     sys.exit(1)
 

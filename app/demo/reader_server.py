@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
-from xml.sax.saxutils import escape, quoteattr
 
 from app.demo.loopback import LoopbackWeb
 from app.protocol.article_key import article_key
 from app.protocol.profile import profile_url
 from app.protocol.record import record_url
 from app.protocol.roster import roster_url
-from app.protocol.times import timestamp
-
-_NAMESPACES = 'xmlns:reader="https://gghc.tools/ns/reader/1" xmlns:media="http://search.yahoo.com/mrss/"'
+from app.publishing import documents
+from app.publishing.config import About
+from app.publishing.rss import rss_feed, rss_item
+from app.publishing.shares import Share
 
 
 @dataclass(frozen=True)
@@ -22,17 +22,12 @@ class Shared:
     title: str = "A story"
     excerpt: str | None = None
     image_url: str | None = None
+    categories: tuple[str, ...] = ()
 
-    def as_item(self, folder: str) -> str:
-        parts = [
-            f"<title>{escape(self.title)}</title>",
-            f"<link>{folder}/story/{article_key(self.url)}.html</link>",
-            f"<reader:original>{escape(self.url)}</reader:original>",
-            f"<reader:sharedAt>{timestamp(self.at)}</reader:sharedAt>" if self.at else None,
-            self.excerpt and f"<description>{escape(f'<p>{escape(self.excerpt)}</p>')}</description>",
-            self.image_url and f"<media:thumbnail url={quoteattr(self.image_url)}/>",
-        ]
-        return f"<item>{''.join(filter(None, parts))}</item>"
+    def as_item(self, folder: str) -> bytes:
+        key, at = article_key(self.url) or "", int(self.at.timestamp()) if self.at else None
+        share = Share(key, self.url, self.title, self.excerpt, self.image_url, self.categories, at)
+        return rss_item(share, link=f"{folder}/story/{key}.html")
 
 
 class ReaderServer:
@@ -41,11 +36,9 @@ class ReaderServer:
     def __init__(self, web: LoopbackWeb, name: str, shares_url: str | None = None) -> None:
         self.web, self.name = web, name
         self.shares_url = shares_url or f"https://shares.{name}"
-        common = {"version": 1, "server": name}
-        asking = {"listed": True, "sharesUrl": self.shares_url, "requestedAt": "2026-10-12T00:00:00.000Z"}
-        self.record: dict[str, Any] = common | asking
-        self.profile: dict[str, Any] = common | {"name": name.partition(".")[0].title()}
-        self.roster: dict[str, Any] = common | {"users": {}}
+        self.record = documents.record_document(name, self.shares_url, "2026-10-12T00:00:00.000Z")
+        self.profile = documents.profile_document(name, About(name.partition(".")[0].title()))
+        self.roster = documents.roster_document(name, {})
         self.record_url = record_url(name)
         self.profile_url, self.roster_url = profile_url(self.shares_url), roster_url(self.shares_url)
         self.publish()
@@ -62,7 +55,7 @@ class ReaderServer:
 
     def person(self, handle: str) -> dict[str, Any]:
         entry: dict[str, Any] = self.roster["users"].setdefault(
-            handle, {"displayName": handle.title(), "feeds": []}
+            handle, documents.person_entry(About(handle.title()), [])
         )
         return entry
 
@@ -74,12 +67,13 @@ class ReaderServer:
     ) -> None:
         """Serve a feed and add it to the roster, which is not published again."""
         url, person = self.feed_url(handle, basename), self.person(handle)
-        title = title or f"{person['displayName']}’s {basename} stories"
+        listing = documents.FeedListing(
+            basename, title or f"{person['displayName']}’s {basename} stories", url
+        )
         if all(feed["basename"] != basename for feed in person["feeds"]):
-            person["feeds"].append({"basename": basename, "title": title, "xml": url})
-        items = "".join(share.as_item(url.rpartition("/")[0]) for share in shares)
-        channel = f"<channel><title>{escape(title)}</title>{items}</channel>"
-        self.web.serve(url, f'<rss version="2.0" {_NAMESPACES}>{channel}</rss>')
+            person["feeds"].append(documents.feed_entry(listing))
+        folder = url.rpartition("/")[0]
+        self.web.serve(url, rss_feed(listing, f"{folder}/", (share.as_item(folder) for share in shares))[0])
 
     def share(self, handle: str, *shares: Shared, basename: str = "saved") -> Self:
         self.write_feed(handle, *shares, basename=basename)

@@ -29,13 +29,13 @@ _CERTIFICATE_FAULTS = {
     9: "is not valid yet",
     10: "has expired",
     18: "is self-signed",
-    19: "comes from an authority that the hub does not trust",
-    20: "comes from an authority that the hub does not trust, or lacks its intermediate certificate",
+    19: "comes from an authority that is not trusted",
+    20: "comes from an authority that is not trusted, or lacks its intermediate certificate",
     62: "is for another host name",
 }
 
 
-def explain(error: BaseException, host: str, seconds: float) -> FetchError:
+def explain(error: BaseException, host: str, seconds: float, port: int = 443) -> FetchError:
     """Put into words whatever lies under the wrappers of requests and urllib3."""
     for cause in _causes(error):
         match cause:
@@ -49,7 +49,7 @@ def explain(error: BaseException, host: str, seconds: float) -> FetchError:
             case socket.gaierror():
                 return FetchError(f"the name {host} was not found in DNS")
             case ConnectionRefusedError():
-                return FetchError(f"{host} refused the connection on port 443")
+                return FetchError(f"{host} refused the connection on port {port}")
             case ConnectionError() | http.client.IncompleteRead() | ssl.SSLEOFError():
                 return FetchError(f"{host} closed the connection before its answer was complete")
             case ssl.SSLError():

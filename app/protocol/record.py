@@ -34,7 +34,7 @@ def read_record(body: bytes, server: str) -> Record:
     listed = top.get("listed")
     if not isinstance(listed, bool):
         reader.refuse(top, "listed", "set it to true to join or false to leave, without quotes")
-    shares_url = None if listed is False else _bare_origin(top.get("sharesUrl"))
+    shares_url = None if listed is False else bare_origin(top.get("sharesUrl"))
     if listed is not False and shares_url is None:
         mend = "set it to a bare https origin such as https://shares.example.org, with no path, port or IP"
         reader.refuse(top, "sharesUrl", mend)
@@ -44,7 +44,7 @@ def read_record(body: bytes, server: str) -> Record:
     return Record(shares_url, None if requested_at is None else quoted(requested_at))
 
 
-def _bare_origin(value: object) -> str | None:
+def bare_origin(value: object) -> str | None:
     match = re.fullmatch(r"(?i)https://([^/]+)/?", value.strip()) if isinstance(value, str) else None
     host = dns_name(match[1]) if match else None
     return f"https://{host}" if host else None

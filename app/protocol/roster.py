@@ -73,6 +73,10 @@ def read_roster(body: bytes, server: str, shares_url: str, most_warnings: int = 
     return Roster(people, reader.warnings)
 
 
+def is_handle(text: str) -> bool:
+    return text != "shares" and _HANDLE.fullmatch(text) is not None
+
+
 def handle_in(warning: str) -> str | None:
     """Whom one of a roster's warnings is about, if they were kept."""
     match = re.match(rf"{ROSTER}: users\.({_HANDLE.pattern})", warning)

@@ -24,7 +24,7 @@ from benchmarks.speed.network import Network
 OWNER = Actor(Source.COMMAND_LINE, "benchmark")
 
 
-class Crawled(NamedTuple):
+class Timing(NamedTuple):
     seconds: float
     megabytes: float
     summary: str
@@ -45,23 +45,8 @@ class Rig:
             for name in self.network.shape.names:
                 decide(session, Ruling("approve", OWNER), name, self.hub.now())
 
-    def crawl(self) -> Crawled:
-        """A whole `rssnetwork crawl`, start-up included."""
-        began, peak = time.perf_counter(), 0
-        with subprocess.Popen(
-            [*COMMAND, "crawl"],
-            env=self.environ,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            text=True,
-        ) as process:
-            while process.poll() is None:
-                peak = max(peak, _peak_kilobytes(process.pid))
-                time.sleep(0.02)
-            summary = process.communicate()[0].strip()
-        if process.returncode:
-            sys.exit("The crawl failed.")
-        return Crawled(time.perf_counter() - began, peak / 1024, summary)
+    def crawl(self) -> Timing:
+        return timed(["crawl"], self.environ)
 
     @contextmanager
     def site(self, **settings: str) -> Iterator["Client"]:
@@ -71,6 +56,21 @@ class Rig:
             closing(Client(port)) as client,
         ):
             yield client
+
+
+def timed(arguments: list[str], environ: dict[str, str]) -> Timing:
+    """A whole command, start-up included."""
+    began, peak = time.perf_counter(), 0
+    with subprocess.Popen(
+        [*COMMAND, *arguments], env=environ, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as process:
+        while process.poll() is None:
+            peak = max(peak, _peak_kilobytes(process.pid))
+            time.sleep(0.02)
+        summary = process.communicate()[0].strip()
+    if process.returncode:
+        sys.exit(f"rssnetwork {arguments[0]} failed.")
+    return Timing(time.perf_counter() - began, peak / 1024, summary)
 
 
 @contextmanager

@@ -25,6 +25,8 @@ class Proxy:
         self.export = folder / "export"
         authority, self.tls = trustme.CA(), ssl.create_default_context()
         authority.configure_trust(self.tls)
+        self.ca_bundle = folder / "ca.pem"
+        authority.cert_pem.write_to_path(self.ca_bundle)
         certificate = authority.issue_cert(HOST)
         certificate.cert_chain_pems[0].write_to_path(folder / "fullchain.pem")
         certificate.private_key_pem.write_to_path(folder / "privkey.pem")
@@ -41,6 +43,15 @@ class Proxy:
                 f"/etc/letsencrypt/live/{HOST}": self.folder,
             },
         )
+        return self._nginx(example)
+
+    def nginx_beside(self, upstream, lines):
+        """A reader's own server block, with some lines added."""
+        tls = f"ssl_certificate {self.folder}/fullchain.pem; ssl_certificate_key {self.folder}/privkey.pem;"
+        reader = f"location / {{ proxy_pass {upstream}; }} location ~ /\\. {{ deny all; }}"
+        return self._nginx(f"server {{ listen 127.0.0.1:{self.port} ssl; {tls} {reader}\n{lines} }}")
+
+    def _nginx(self, example):
         kinds = ("client_body", "proxy", "fastcgi", "scgi", "uwsgi")
         paths = " ".join(f"{kind}_temp_path {self.folder}/{kind};" for kind in kinds)
         (self.folder / "nginx.conf").write_text(

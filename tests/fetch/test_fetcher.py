@@ -108,7 +108,7 @@ def test_a_broken_answer_is_put_into_words(web, fetcher, answer, why):
 
 def test_the_certificate_is_checked_even_when_rerouted(web, fetcher):
     untrusting = Fetcher(load_settings(web.environ | {f"{PREFIX}CA_BUNDLE": ""}))
-    with pytest.raises(FetchError, match="does not trust"):
+    with pytest.raises(FetchError, match="is not trusted"):
         untrusting.get(URL, 100)
     web.certified_as["a.test"] = "b.test"
     with pytest.raises(FetchError, match="for another host name"):

@@ -26,6 +26,7 @@ class Action(StrEnum):
     REVISED = "revised"
     WITHDREW = "withdrew"
     DELISTED = "delisted"
+    RETIRED = "retired"
     RELISTED = "relisted"
     APPROVED = "approved"
     REJECTED = "rejected"

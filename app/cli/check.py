@@ -29,4 +29,4 @@ def command(server: str) -> None:
         people = counted(len(roster.people), "person", "people")
         feeds = sum(len(person.feeds) for person in roster.people)
         click.echo(f"{name} publishes {people} and {counted(feeds, 'feed')}.")
-    click.echo(checkup.forecast)
+    click.echo(" ".join(filter(None, (checkup.verdict, checkup.forecast))))

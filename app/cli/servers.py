@@ -72,6 +72,13 @@ def restore(names: tuple[str, ...]) -> None:
     _decide("restore", names)
 
 
+@command.command()
+@names_argument
+def retire(names: tuple[str, ...]) -> None:
+    """Delist failing servers. A valid nudge lists one again, flagged."""
+    _decide("retire", names)
+
+
 def _decide(verb: str, typed: tuple[str, ...], reason: str | None = None) -> None:
     """All of them or none, so that a mistyped name can be mended and the command run again."""
     names, hub = dict.fromkeys(map(server_name, typed)), open_hub()

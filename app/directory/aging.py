@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 from app.audit import CRAWLER, Action, log_action
 from app.directory.listings import relist
 from app.directory.notices import notify
-from app.directory.states import HIDDEN_AFTER, State, health_of
-from app.directory.transitions import HEAD_OF_QUEUE, TAKEN_FROM_HEAD, make_due
+from app.directory.states import HIDDEN_AFTER, RETIRED_AFTER, State, health_of
+from app.directory.transitions import HEAD_OF_QUEUE, TAKEN_FROM_HEAD, WHY_RETIRED, make_due, move
 from app.models.directory import Server
 from app.models.state import hub_state
 
@@ -38,6 +38,9 @@ def age_servers(session: Session, now: datetime) -> None:
     _track_outage(session, newly_failing, servers, now)
     may_hide = not looks_like_outage(len(newly_failing) + untried, servers)
     for server in failing:
+        if may_hide and _is_dead(server):
+            move(session, server, State.DELISTED, now, CRAWLER, Action.RETIRED, WHY_RETIRED)
+            continue
         health = health_of(server.failures, server.last_good_at, now)
         hide = may_hide and _is_lost(server, now)
         if hide:
@@ -50,8 +53,17 @@ def age_servers(session: Session, now: datetime) -> None:
 
 
 def _is_lost(server: Server, now: datetime) -> bool:
-    about_to_be_retried = server.next_crawl_at in (HEAD_OF_QUEUE, TAKEN_FROM_HEAD)
-    return not server.dormant and not about_to_be_retried and now - server.last_good_at > HIDDEN_AFTER
+    return not server.dormant and not _awaits_retry(server) and now - server.last_good_at > HIDDEN_AFTER
+
+
+def _is_dead(server: Server) -> bool:
+    """Counted up to its last failed crawl, so that the hub's own downtime retires nobody untried."""
+    failed_at = server.last_crawl_at or server.last_good_at
+    return not _awaits_retry(server) and failed_at - server.last_good_at >= RETIRED_AFTER
+
+
+def _awaits_retry(server: Server) -> bool:
+    return server.next_crawl_at in (HEAD_OF_QUEUE, TAKEN_FROM_HEAD)
 
 
 def _track_outage(session: Session, failing: list[Server], servers: int, now: datetime) -> None:

@@ -6,6 +6,7 @@ from enum import StrEnum
 STALE_AFTER = timedelta(days=1)
 UNREACHABLE_AFTER = timedelta(days=7)
 HIDDEN_AFTER = timedelta(days=30)
+RETIRED_AFTER = timedelta(days=90)
 
 
 class State(StrEnum):

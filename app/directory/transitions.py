@@ -15,6 +15,8 @@ from app.models.directory import Server
 # A crawl that takes a server from the head of the queue moves it here, so that being put back shows.
 HEAD_OF_QUEUE, TAKEN_FROM_HEAD = EPOCH, EPOCH + MILLISECOND
 
+WHY_RETIRED = "It could not be read for a long time. A nudge that finds its documents valid lists it again."
+
 
 def move(
     session: Session,
@@ -30,15 +32,26 @@ def move(
     server.state_since = later_than(server.state_since, now)
     server.revision += 1
     server.flag = server.missing_since = server.next_crawl_at = server.round_began_at = None
+    server.retired, server.crawl_requested = action == Action.RETIRED, False
     if state == State.LISTED:
         server.health, server.dormant, server.failures, server.error = Health.OK, False, 0, None
         make_due(server)
-    elif state in (State.SUSPENDED, State.DELISTED):
+    elif state == State.SUSPENDED:
         erase_people(session, server)
+    elif state == State.DELISTED:
+        erase_publication(session, server)
     elif state == State.PENDING and action == Action.APPLIED:
         notify(session, now, f"{server.name} has applied to be listed.")
     log_action(session, now, actor, action, server.name, domain=server.domain, reason=reason, note=note)
     relist(session, server, now)
+
+
+def erase_publication(session: Session, server: Server) -> None:
+    """What stays is its host, its state, and the record by which it is known again."""
+    erase_people(session, server)
+    server.title = server.sort_title = server.name
+    server.description = server.operator = server.website = server.avatar_url = server.error = None
+    server.links, server.terms = [], ""
 
 
 def make_due(server: Server) -> None:

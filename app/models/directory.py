@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, false, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.models.base import EPOCH, NEVER_REUSE_IDS, Base, Id
@@ -30,6 +30,8 @@ class Server(Base):
     flag: Mapped[str | None] = mapped_column(index=True)  # why a moderator should look again
     missing_since: Mapped[datetime | None]  # set while delisted for a record that went missing
     flag_on_return: Mapped[str | None]  # the flag that it gets if that record returns
+    # Delisted for being unreachable, so a valid nudge lists it again.
+    retired: Mapped[bool] = mapped_column(default=False, server_default=false())
 
     shares_url: Mapped[str] = mapped_column(index=True)
     requested_at: Mapped[str | None]
@@ -54,10 +56,17 @@ class Server(Base):
     error: Mapped[str | None]
     failures: Mapped[int] = mapped_column(default=0)
     next_crawl_at: Mapped[datetime | None] = mapped_column(index=True)
+    # A nudge found a changed roster after the latest round began.
+    crawl_requested: Mapped[bool] = mapped_column(default=False, server_default=false())
     not_before: Mapped[datetime | None]  # Retry-After
     round_began_at: Mapped[datetime | None]  # set until every feed has been read once more
     holder: Mapped[int | None] = mapped_column(index=True)
     held_until: Mapped[datetime | None]
+
+    @property
+    def crawl_due_at(self) -> datetime | None:
+        """The next crawl, allowing for Retry-After."""
+        return self.next_crawl_at and max(self.next_crawl_at, self.not_before or EPOCH)
 
 
 class Person(Base):

@@ -1,9 +1,13 @@
 import json
+from datetime import datetime, timedelta
 
 import pytest
 
+from app.directory.moderation.acting import CollisionError
 from app.directory.notices import send_notices
 from tests.directory.looking import article, during_next_read, flag_of, health, read_after
+from tests.upkeep.lived_in import rows
+from tests.web.scenery import words
 
 
 def test_a_rejection_holds_until_requested_at_changes(site, reader):
@@ -50,9 +54,70 @@ def test_size_limits(site, web, reader, document, limit):
 
 def test_a_nudge_shows_at_once_reads_no_feed_and_does_not_postpone_the_crawl(site, web, listed):
     site.wait(hours=23)
-    site.nudge(listed.share("bob"))
-    assert (site.handles(), web.requests_for(listed.feed_url("bob"))) == (["alice", "bob"], [])
-    assert listed.feed_url("bob") in read_after(site, hours=1)
+    listed.profile["name"] = "Renamed"
+    web.requests.clear()
+    site.nudge(listed.publish())
+    assert site.json(f"/servers/{listed.name}.json")["name"] == "Renamed"
+    assert (web.requests_for(listed.feed_url("alice")), read_after(site, minutes=59)) == ([], [])
+    assert listed.feed_url("alice") in read_after(site, minutes=1)
+
+
+def test_a_changed_roster_makes_the_server_due_half_an_hour_after_its_last_crawl(site, listed):
+    due = site.now + timedelta(minutes=30)
+    site.wait(minutes=10)
+    listed.roster["updatedAt"] = "2026-10-13T00:00:00.000Z"
+    assert datetime.fromisoformat(site.nudge(listed.publish()).json["nextCrawlAt"]) == due
+    assert "will be read in 20 minutes" in words(site.client.get(f"/status/{listed.name}.html"))
+    assert read_after(site, minutes=19) == []
+    assert listed.feed_url("alice") in read_after(site, minutes=1)
+    site.nudge(listed)
+    assert read_after(site, hours=23) == []
+    assert datetime.fromisoformat(site.nudge(listed.share("bob")).json["nextCrawlAt"]) == site.now
+    assert site.handles() == ["alice", "bob"]
+
+
+def test_a_change_during_a_crawl_gets_another(site, web, listed):
+    during_next_read(web, listed.feed_url("alice"), lambda: site.nudge(listed.share("bob")))
+    read_after(site, days=1)
+    assert listed.feed_url("alice") in read_after(site, minutes=30)
+    assert read_after(site, hours=23) == []
+
+
+@pytest.mark.parametrize("verb", ["approve", "reject"])
+def test_leaving_erases_the_profile(site, reader, verb):
+    reader.profile |= {"name": "Lakeside", "operator": "Greta", "links": [{"url": "https://greta.test/"}]}
+    site.nudge(reader.publish())
+    site.rule(verb, reader, "No")
+    reader.record["listed"] = False
+    site.nudge(reader.publish())
+    stored = str(rows(site.hub.db)).lower()
+    assert (reader.name in stored, "lakeside" in stored, "greta" in stored) == (True, False, False)
+
+
+def test_a_server_dead_for_ninety_days_is_delisted_until_its_next_nudge(site, listed):
+    listed.go_down()
+    read_after(site, days=89)
+    assert site.status(listed) == "listed"
+    read_after(site, days=1)
+    assert (site.status(listed), read_after(site, days=2)) == ("delisted", [])
+    assert (
+        site.nudge(site.reader(listed.name, shares_url="https://elsewhere.test")).json["status"] == "listed"
+    )
+    assert ("retired" in flag_of(site, listed), "elsewhere.test" in flag_of(site, listed)) == (True, True)
+
+
+@pytest.mark.parametrize(("says_goodbye", "status"), [(False, "listed"), (True, "pending")])
+def test_a_moderator_can_retire_only_a_failing_server(site, web, listed, says_goodbye, status):
+    with pytest.raises(CollisionError, match="Only a failing server"):
+        site.rule("retire", listed)
+    listed.go_down()
+    read_after(site, days=1)
+    site.rule("retire", listed)
+    assert (site.status(listed), site.handles()) == ("delisted", [])
+    if says_goodbye:
+        web.serve(listed.record_url, listed.record | {"listed": False})
+        site.nudge(listed)
+    assert site.nudge(listed.publish()).json["status"] == status
 
 
 def test_a_failed_nudge_changes_nothing(site, listed):

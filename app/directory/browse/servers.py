@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session, undefer_group
 from app.directory.browse.paging import Page, paged
 from app.directory.states import State
 from app.directory.visibility import is_visible, load_hidden
-from app.models.directory import Person, Server, SharedFeed
+from app.models.directory import Listing, Person, Server, SharedFeed
 
 LISTED = Server.state == State.LISTED
 SERVER_ORDERS = {
@@ -36,6 +36,12 @@ def find_server(session: Session, name: str) -> Server | None:
 
 def find_listed(session: Session, name: str) -> Server | None:
     return session.scalar(select(Server).where(Server.name == name, LISTED))
+
+
+def listing_version(session: Session, server: Server) -> int | None:
+    """For a link to the server's page that must get past a copy in the operator's browser."""
+    changed_at = session.scalar(select(Listing.updated_at).where(Listing.server_id == server.id))
+    return int(changed_at.timestamp() * 1000) if changed_at else None
 
 
 def list_servers(session: Session, order: str, page: int, size: int) -> Page[Server]:

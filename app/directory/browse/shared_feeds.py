@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime
 from posixpath import normpath
 from urllib.parse import unquote
 
@@ -72,6 +73,12 @@ def feed_addresses(session: Session, ids: list[int]) -> dict[int, str]:
     """For feeds whose owners are already known to be visible."""
     feeds = select(SharedFeed.id, SharedFeed.xml_url).where(SharedFeed.id.in_(ids))
     return dict(session.execute(feeds).all())
+
+
+def share_times(session: Session, url: str) -> dict[str, datetime]:
+    """When each article stored for a feed was shared, by articleKey."""
+    shares = select(Article.key, Share.shared_at).join_from(SharedFeed, Share).join(Article)
+    return dict(session.execute(shares.where(SharedFeed.xml_url == url)).all())
 
 
 def newest_cards(session: Session, feed_id: int, limit: int | None) -> list[JsonObject]:

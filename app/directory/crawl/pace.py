@@ -6,6 +6,7 @@ from app.directory.registration.table import GRACE
 from app.fetch.backoff import backoff
 
 INTERVAL = timedelta(days=1)
+SHORTEST_INTERVAL = timedelta(minutes=30)  # when its operator asks
 LONGEST_TURN = timedelta(minutes=10)
 REST_BETWEEN_TURNS = timedelta(minutes=10)
 
@@ -14,6 +15,10 @@ def next_crawl(failures: int, feeds_left: bool, now: datetime) -> datetime:
     if failures:
         return now + backoff(failures)
     return now + (REST_BETWEEN_TURNS if feeds_left else INTERVAL)
+
+
+def early_crawl(last_crawl_at: datetime | None, now: datetime) -> datetime:
+    return max(now, min(last_crawl_at, now) + SHORTEST_INTERVAL) if last_crawl_at else now
 
 
 def next_look_for_missing(missing_since: datetime, now: datetime) -> datetime | None:

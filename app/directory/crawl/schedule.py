@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session, undefer_group
 
 from app.audit import CRAWLER
 from app.directory.browse.servers import find_server
-from app.directory.crawl.pace import INTERVAL, LONGEST_TURN, next_crawl, next_look_for_missing
+from app.directory.crawl.pace import INTERVAL, LONGEST_TURN, early_crawl, next_crawl, next_look_for_missing
 from app.directory.crawl.turn import FeedToRead, Turn
 from app.directory.registration.intake import is_overtaken, known_of, step_for, take_step
 from app.directory.registration.publication import Publication
@@ -93,6 +93,8 @@ def end_turn(session: Session, turn: Turn, holder: int, now: datetime) -> None:
         server.next_crawl_at = next_crawl(server.failures, bool(turn.feeds), now)
         if not turn.feeds and not server.failures:
             server.round_began_at = None
+            if server.crawl_requested:
+                server.next_crawl_at = early_crawl(server.last_crawl_at, now)
 
 
 def release_turns(hub: Hub, turns: set[Turn]) -> None:
@@ -114,5 +116,5 @@ def _feeds_left(session: Session, server: Server, now: datetime) -> list[FeedToR
     if server.round_began_at:
         feeds = feeds.where(SharedFeed.read_at < max(server.round_began_at, now - INTERVAL))
     else:
-        server.round_began_at = now
+        server.round_began_at, server.crawl_requested = now, False
     return [FeedToRead(row.id, row.xml_url, Validators(*row[2:])) for row in session.execute(feeds)]

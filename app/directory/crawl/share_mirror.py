@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
-from app.directory.crawl.shared_feed import ENDS_EARLY, FeedCopy, Item
+from app.directory.crawl.shared_feed import ENDS_EARLY, FeedCopy, Item, early_drop_warning
 from app.directory.people_mirror import ShareTimes, refresh_activity, times_of
 from app.directory.states import State
 from app.directory.trends.articles import insert_articles
@@ -54,11 +54,11 @@ def mirror_feeds(session: Session, reads: list[FeedRead], now: datetime) -> None
     )
     feeds = {row.id: _Feed(*row[:-1]) for row in rows if row.state == State.LISTED}
     wanted = [read for read in reads if read.feed_id in feeds and _applies(read, feeds[read.feed_id])]
+    changed = [read for read in wanted if read.copy.items is not None]
+    drops = _Mirror(session, changed, feeds, now).write() if changed else {}
     if wanted:
-        outcomes = [_outcome(read, feeds[read.feed_id].warning, now) for read in wanted]
+        outcomes = [_outcome(read, feeds[read.feed_id], drops.get(read.feed_id), now) for read in wanted]
         session.connection().execute(update(SharedFeed).where(SharedFeed.id == bindparam("feed")), outcomes)
-    if changed := [read for read in wanted if read.copy.items is not None]:
-        _Mirror(session, changed, feeds).write()
 
 
 def _applies(read: FeedRead, feed: _Feed) -> bool:
@@ -67,9 +67,9 @@ def _applies(read: FeedRead, feed: _Feed) -> bool:
     return vouches and feed.xml_url == read.url
 
 
-def _outcome(read: FeedRead, old_warning: str | None, now: datetime) -> dict[str, object]:
+def _outcome(read: FeedRead, feed: _Feed, drop: str | None, now: datetime) -> dict[str, object]:
     copy = read.copy
-    warning = old_warning if copy.items is None else copy.warning
+    warning = feed.warning if copy.items is None else "; ".join(filter(None, (copy.warning, drop))) or None
     state = {"read_at": now, "error": copy.error, "warning": warning, "troubled": bool(copy.error or warning)}
     return {"feed": read.feed_id, **copy.validators._asdict(), **state}
 
@@ -80,14 +80,18 @@ def _caught_mid_write(warning: str | None, old_warning: str | None) -> bool:
 
 
 class _Mirror:
-    def __init__(self, session: Session, reads: list[FeedRead], feeds: dict[int, _Feed]) -> None:
-        self._session, self._reads, self._feeds = session, reads, feeds
+    def __init__(
+        self, session: Session, reads: list[FeedRead], feeds: dict[int, _Feed], now: datetime
+    ) -> None:
+        self._session, self._reads, self._feeds, self._now = session, reads, feeds, now
         self._connection = session.connection()
         self._people = {feeds[read.feed_id].person_id for read in reads}
         self._article_ids = self._stored_articles()
         self._touched: set[int] = set()  # stored articles whose shares change
+        self._drops: dict[int, str | None] = {}
 
-    def write(self) -> None:
+    def write(self) -> dict[int, str | None]:
+        """Returns, by feed id, any warning of shares that it dropped too early."""
         stored_times = self._stored_times()
         times = self._earliest_times(stored_times)
         added, changed, removed = self._differences(times)
@@ -102,6 +106,7 @@ class _Mirror:
         if added or self._touched:
             refresh_activity(self._session, self._people)
             mark_changed(self._session)
+        return self._drops
 
     def _stored_articles(self) -> dict[str, int]:
         keys = {key for read in self._reads for key in read.copy.items or ()}
@@ -140,7 +145,8 @@ class _Mirror:
         added, changed, removed = [], [], []
         for read in self._reads:
             feed, old = self._feeds[read.feed_id], stored[read.feed_id]
-            for key, item in (read.copy.items or {}).items():
+            before, items = len(old), read.copy.items or {}
+            for key, item in items.items():
                 share = old.pop(self._article_ids.get(key), None)
                 if share is None:
                     at = times[feed.person_id, key]
@@ -151,6 +157,8 @@ class _Mirror:
             if old and not _caught_mid_write(read.copy.warning, feed.warning):
                 ids = [share.id for share in old.values()]
                 removed += ids
+                gone = [share.shared_at for share in old.values()]
+                self._drops[feed.id] = early_drop_warning(before, gone, items, self._now)
                 read.departed.update(times_of(self._session, Share.id.in_(ids)))
                 self._touched.update(share.article_id for share in old.values())
         return added, changed, removed

@@ -1,10 +1,12 @@
 """From a shared feed's address to the shares that it holds. It touches no table."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
 from app.directory.registration.publication import staying_on
+from app.directory.trends.score import WINDOWS
 from app.directory.trends.summary import Wording
 from app.fetch.errors import FetchError
 from app.fetch.fetcher import FEED_TYPES, MAX_FEED_BYTES, Fetcher
@@ -12,8 +14,13 @@ from app.fetch.reply import Reply, Validators
 from app.parsing.feed import parse_feed
 from app.parsing.model import MAX_ITEMS, Feed, ParseError
 from app.protocol.article_key import untracked
+from app.words import counted
 
 ENDS_EARLY = "the file ends early"
+RANKED_FOR = max(WINDOWS.values())
+KEEP_SHARES = (
+    f"keep each share for {RANKED_FOR.days} days, since one that leaves the feed leaves the rankings"
+)
 
 
 class Item(NamedTuple):
@@ -75,6 +82,21 @@ def read_shared_feed(reply: Reply | FetchError, known: Validators, now: datetime
     if feed.truncated and not feed.cards:
         return FeedCopy(known, error="the file ends before its first item is complete")
     return FeedCopy(reply.validators(known), _items(feed, now), warning=_warning(feed, reply.cut))
+
+
+def early_drop_warning(
+    before: int, removed: Collection[datetime], items: Mapping[str, Item], now: datetime
+) -> str | None:
+    """Warn of recent shares that newer ones pushed off the end of a feed, which held `before` items.
+
+    A share that was taken back leaves a gap or a shorter feed instead.
+    """
+    if not removed or len(items) < before:
+        return None
+    oldest = min(item.shared_at for item in items.values())
+    if dropped := sum(now - RANKED_FOR < at <= oldest for at in removed):
+        return f"it dropped {counted(dropped, 'share')} under {RANKED_FOR.days} days old; {KEEP_SHARES}"
+    return None
 
 
 def _items(feed: Feed, now: datetime) -> dict[str, Item]:

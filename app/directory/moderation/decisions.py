@@ -19,7 +19,7 @@ from app.directory.moderation.acting import (
     typed_text,
 )
 from app.directory.states import State
-from app.directory.transitions import make_due, move
+from app.directory.transitions import WHY_RETIRED, make_due, move
 from app.directory.visibility import is_blocked
 from app.hub import Hub
 from app.models.directory import Server
@@ -39,12 +39,14 @@ DECISIONS = {
     "reopen": Decision(State.REJECTED, State.PENDING, Action.REOPENED),
     "suspend": Decision(State.LISTED, State.SUSPENDED, Action.SUSPENDED, needs_reason=True),
     "restore": Decision(State.SUSPENDED, State.LISTED, Action.RESTORED),
+    "retire": Decision(State.LISTED, State.DELISTED, Action.RETIRED),
 }
 
 
 def verbs_for(state: str) -> tuple[str | None, str | None]:
     """What can be done to a server in this state: without a reason, and with one."""
-    verbs = {each.needs_reason: verb for verb, each in DECISIONS.items() if each.before == state}
+    usual = {verb: each for verb, each in DECISIONS.items() if verb != "retire"}  # that is for failing ones
+    verbs = {each.needs_reason: verb for verb, each in usual.items() if each.before == state}
     return verbs.get(False), verbs.get(True)
 
 
@@ -83,6 +85,10 @@ def decide(session: Session, ruling: Ruling, name: str, now: datetime, revision:
         raise CollisionError(f"{name} has changed since you loaded it. {_latest_event(session, name)}")
     if ruling.verb == "approve" and is_blocked(session, name):
         raise CollisionError(f"The domain of {name} is blocked. Unblock it first, or reject the application.")
+    if ruling.verb == "retire":
+        if not server.failures:
+            raise CollisionError(f"Only a failing server can be retired, and the last read of {name} worked.")
+        reason = WHY_RETIRED
     move(session, server, decision.after, now, ruling.actor, decision.action, reason, note)
 
 

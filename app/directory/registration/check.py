@@ -4,7 +4,16 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from app.directory.browse.servers import find_server
-from app.directory.crawl.shared_feed import FeedCopy, fetch_shared_feed, read_shared_feed
+from app.directory.browse.shared_feeds import share_times
+from app.directory.crawl.shared_feed import (
+    KEEP_SHARES,
+    RANKED_FOR,
+    FeedCopy,
+    Item,
+    early_drop_warning,
+    fetch_shared_feed,
+    read_shared_feed,
+)
 from app.directory.registration.intake import step_for
 from app.directory.registration.nudge import blocked_error, rejected_error
 from app.directory.registration.publication import Publication, read_publication
@@ -19,11 +28,12 @@ from app.protocol.roster import Roster
 from app.words import counted
 
 SAMPLE_FEEDS = 3
+_USUAL_LENGTHS = (10, 15, 20, 25, 30, 40, 50, 60, 100, 200)  # at which programs cut their feeds
 
 _FORECASTS = {
     Step.APPLY: "Registering now sends the application to the moderators.",
     Step.REFRESH: "The server is registered already. A nudge now refreshes its profile and people.",
-    Step.RELIST: "The record is back, so a nudge now lists the server again.",
+    Step.RELIST: "The server is back, so a nudge now lists it again.",
     Step.WITHDRAW: "The record is gone or asks not to be listed, so a nudge now withdraws any application.",
     Step.DELIST: "The record is gone or asks not to be listed, so a nudge now erases the listing.",
     Step.STAY: "The record is gone or asks not to be listed, and the server is delisted already.",
@@ -35,11 +45,12 @@ class Sample:
     handle: str
     url: str
     copy: FeedCopy
+    caution: str | None = None  # that it drops recent shares
 
     @property
     def verdict(self) -> str:
         shares = counted(len(self.copy.items or ()), "share")
-        return self.copy.error or "; ".join(filter(None, (shares, self.copy.warning)))
+        return self.copy.error or "; ".join(filter(None, (shares, self.copy.warning, self.caution)))
 
 
 @dataclass
@@ -48,6 +59,14 @@ class Checkup:
     errors: list[str]
     step: Step | None = None  # what a nudge would do
     samples: list[Sample] = field(default_factory=list)
+
+    @property
+    def verdict(self) -> str | None:
+        if self.errors or not self.found.profile:
+            return None
+        if self.found.roster_missing:
+            return "The record and profile are valid, but without shares.json nobody is listed."
+        return "All three documents are valid."
 
     @property
     def forecast(self) -> str | None:
@@ -82,7 +101,23 @@ def sample_feeds(hub: Hub, feeds: list[tuple[str, str]]) -> list[Sample]:
     samples = []
     for handle, url in islice(feeds, SAMPLE_FEEDS):
         reply = fetch_shared_feed(hub.fetcher, url, Validators(), for_crawl=False)
-        samples.append(Sample(handle, url, read_shared_feed(reply, Validators(), hub.now())))
+        copy = read_shared_feed(reply, Validators(), hub.now())
+        samples.append(Sample(handle, url, copy, _caution(hub, url, copy.items) if copy.items else None))
         if isinstance(reply, FetchError) or reply.retry_at(hub.now()):
             break
     return samples
+
+
+def _caution(hub: Hub, url: str, items: dict[str, Item]) -> str | None:
+    """A stored copy shows what the feed has dropped. Without one, its length can only suggest it."""
+    now = hub.now()
+    with hub.db.read() as session:
+        stored = share_times(session, url)
+    gone = [at for key, at in stored.items() if key not in items]
+    if warning := early_drop_warning(len(stored), gone, items, now):
+        return warning
+    if len(items) in _USUAL_LENGTHS and all(item.shared_at > now - RANKED_FOR for item in items.values()):
+        return (
+            f"none is {RANKED_FOR.days} days old, so it may hold only the newest {len(items)}; {KEEP_SHARES}"
+        )
+    return None

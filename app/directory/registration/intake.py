@@ -4,15 +4,15 @@ from datetime import datetime
 
 from sqlalchemy.orm import Session
 
-from app.audit import Action, Actor, log_action
-from app.directory.crawl.pace import next_look_for_missing
+from app.audit import OPERATOR, Action, Actor, log_action
+from app.directory.crawl.pace import early_crawl, next_look_for_missing
 from app.directory.listings import relist
-from app.directory.people_mirror import ShareTimes, erase_people, mirror_people
+from app.directory.people_mirror import ShareTimes, mirror_people
 from app.directory.registration.publication import Known, Publication
 from app.directory.registration.table import GRACE, Finding, Standing, Step, decide
 from app.directory.states import HIDDEN_AFTER, Health, State
 from app.directory.terms import index_terms, sort_key
-from app.directory.transitions import flag, move
+from app.directory.transitions import erase_publication, flag, move
 from app.fetch.reply import Validators
 from app.models.base import EPOCH
 from app.models.directory import Server
@@ -27,6 +27,7 @@ _WHY_DELISTED = {
     Finding.MISSING: f"Its record is gone. If that returns within {GRACE.days} days, so does the listing.",
 }
 _BACK_AT_LAST = f"It is back after more than {HIDDEN_AFTER.days} days unreachable."
+_BACK_FROM_RETIREMENT = "It is back after being retired as unreachable."
 
 
 def known_of(server: Server) -> Known:
@@ -35,9 +36,11 @@ def known_of(server: Server) -> Known:
 
 
 def step_for(server: Server | None, found: Publication, now: datetime) -> Step:
-    standing = (
-        Standing(State(server.state), known_of(server).record, server.missing_since) if server else None
-    )
+    standing = None
+    if server:
+        standing = Standing(
+            State(server.state), known_of(server).record, server.missing_since, server.retired
+        )
     return decide(standing, found.finding, found.record, now)
 
 
@@ -71,8 +74,8 @@ def take_step(
         _delist(session, server, found, actor, now)
     elif step == Step.WITHDRAW:
         _withdraw(session, server, actor, now)
-    elif step == Step.STAY and server.missing_since and found.finding == Finding.LEFT:
-        # The record is back only to say goodbye, so there is no accident left to forgive.
+    elif step == Step.STAY and (server.missing_since or server.retired) and found.finding == Finding.LEFT:
+        # After `listed: false`, coming back takes a new application.
         move(session, server, State.DELISTED, now, actor, Action.DELISTED, _WHY_DELISTED[found.finding])
     return {}
 
@@ -88,10 +91,19 @@ def _delist(session: Session, server: Server, found: Publication, actor: Actor, 
 
 
 def _relist(session: Session, server: Server, found: Publication, actor: Actor, now: datetime) -> None:
+    doubt, old_shares_url = (
+        _BACK_FROM_RETIREMENT if server.retired else server.flag_on_return,
+        server.shares_url,
+    )
     _store(session, server, found)
     move(session, server, State.LISTED, now, actor, Action.RELISTED)
-    if server.flag_on_return:
-        flag(session, server, now, actor, server.flag_on_return)
+    if doubt:
+        moved = f" {_moved(old_shares_url, server)}" if server.shares_url != old_shares_url else ""
+        flag(session, server, now, actor, doubt + moved)
+
+
+def _moved(old_shares_url: str, server: Server) -> str:
+    return f"Its sharesUrl changed from {old_shares_url} to {server.shares_url}."
 
 
 def _is_long_gone(server: Server, now: datetime) -> bool:
@@ -104,17 +116,26 @@ def _refresh(session: Session, server: Server, found: Publication, actor: Actor,
     was_showing = _content(known_of(server).validators)
     departed = _store(session, server, found)
     if server.shares_url != old_shares_url and server.state == State.LISTED:
-        why = f"Its sharesUrl changed from {old_shares_url} to {server.shares_url}."
-        flag(session, server, now, actor, why)
+        flag(session, server, now, actor, _moved(old_shares_url, server))
     elif server.state == State.PENDING and was_showing != _content(found.validators):
         # A moderator who looked before this must not approve what came after.
         server.revision += 1
         log_action(session, now, actor, Action.REVISED, server.name, domain=server.domain)
     elif long_gone and server.state == State.LISTED:
         flag(session, server, now, actor, _BACK_AT_LAST)
+    roster_changed = was_showing.get(ROSTER) != _content(found.validators).get(ROSTER)
+    if roster_changed and actor == OPERATOR and server.state == State.LISTED:
+        _bring_crawl_forward(server, now)
     if found.profile or found.roster or was_ailing:
         relist(session, server, now)
     return departed
+
+
+def _bring_crawl_forward(server: Server, now: datetime) -> None:
+    """Only whoever can change the roster gets here, so a stranger's nudge reads no feeds."""
+    server.crawl_requested = True  # for a round that is under way, and may have passed the changed feed
+    early = early_crawl(server.last_crawl_at, now)
+    server.next_crawl_at = min(server.next_crawl_at or early, early)
 
 
 def _content(validators: dict[str, Validators]) -> dict[str, str | None]:
@@ -122,7 +143,7 @@ def _content(validators: dict[str, Validators]) -> dict[str, str | None]:
 
 
 def _withdraw(session: Session, server: Server, actor: Actor, now: datetime) -> None:
-    erase_people(session, server)
+    erase_publication(session, server)
     if server.state == State.PENDING:
         log_action(session, now, actor, Action.WITHDREW, server.name, domain=server.domain)
         session.delete(server)

@@ -1,6 +1,7 @@
 """The nudge: someone says that a server's record has changed, and the hub goes to look."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from app.audit import OPERATOR
 from app.directory.browse.servers import find_server
@@ -22,6 +23,7 @@ class Answer:
     status: str
     reason: str | None = None
     warnings: list[str] = field(default_factory=list)
+    next_crawl_at: datetime | None = None  # when a listed server's feeds will be read
 
 
 class RegistrationError(HubError):
@@ -61,16 +63,17 @@ def nudge(hub: Hub, name: str) -> Answer:
         else:
             take_step(session, server, step, found, OPERATOR, now)
         warnings = load_hidden(session).public_warnings(found.warnings, name)
-        answer = _answer(name, find_server(session, name), step, warnings)
+        answer = _answer(name, find_server(session, name), step, warnings, now)
         shares_changed = any_unsettled(session)
     if shares_changed:
         publish(hub)
     return answer
 
 
-def _answer(name: str, server: Server | None, step: Step, warnings: list[str]) -> Answer:
+def _answer(name: str, server: Server | None, step: Step, warnings: list[str], now: datetime) -> Answer:
     if server is None or step == Step.WITHDRAW:
         return Answer(name, "withdrawn")
     if server.state == State.REJECTED:
         raise rejected_error(server)
-    return Answer(server.name, server.state, server.reason, warnings)
+    due_at = server.crawl_due_at if server.state == State.LISTED else None
+    return Answer(server.name, server.state, server.reason, warnings, due_at and max(due_at, now))

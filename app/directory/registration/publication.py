@@ -1,5 +1,6 @@
 """Fetching and validating what a server publishes. It touches no table."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -30,6 +31,7 @@ class Publication:
     read_at: datetime  # when reading began
     record: Record | None = None
     record_missing: bool = False
+    roster_missing: bool = False
     profile: Profile | None = None  # None also when it has not changed
     roster: Roster | None = None  # likewise
     validators: dict[str, Validators] = field(default_factory=dict)
@@ -109,6 +111,10 @@ class _Reader:
             self.found.record = known.record
         elif reply.ok:
             self.found.record = self._parse_record(reply.body)
+        elif reply.status == 403:
+            raise DocumentError(
+                _unserved(RECORD, url, reply) + _hidden_removal("Hosts such as S3 answer 403")
+            )
         else:
             raise DocumentError(_unserved(RECORD, url, reply))
         return self.found.record
@@ -119,6 +125,12 @@ class _Reader:
         except RecordError as error:
             self.found.problems += error.problems
             return Record(None if self.for_crawl else error.shares_url)
+        except DocumentError as error:
+            if body.removeprefix(BOM_UTF8).lstrip().startswith(b"<"):
+                raise DocumentError(
+                    f"{error}{_hidden_removal('Single-page hosts answer with a page')}"
+                ) from error
+            raise
 
     def profile_and_roster(self, shares_url: str, known: dict[str, Validators]) -> None:
         for name, url, limit in (
@@ -132,6 +144,7 @@ class _Reader:
             if reply.ok:
                 self.found.unparsed[name] = reply.body
             elif name == ROSTER and reply.missing:
+                self.found.roster_missing = True
                 self.found.roster = Roster(warnings=[f"{ROSTER}: {url} was not found, so nobody is listed."])
             elif self.found.retry_at:
                 raise DocumentError(_unserved(name, url, reply))
@@ -162,4 +175,19 @@ class _Reader:
 
 
 def _unserved(name: str, url: str, reply: Reply) -> str:
-    return f"{name}: {reply.complaint} for {url}; publish the document there, open to everyone."
+    if reply.status == 429:
+        mend = "exempt this file from the host's rate limit, or try again later"
+    elif reply.status >= 500:
+        mend = "the web server is failing, so look in its error log and try again"
+    elif reply.status in (401, 403):
+        mend = "check that the file is there, and open to everyone without signing in"
+    else:
+        mend = "publish the document there, open to everyone"
+    return f"{name}: {reply.complaint} for {url}; {mend}."
+
+
+def _hidden_removal(habit: str) -> str:
+    return (
+        f" {habit} for a file that was removed, so the hub cannot tell that it is gone."
+        ' To leave, publish the record with "listed": false.'
+    )

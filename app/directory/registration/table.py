@@ -36,6 +36,7 @@ class Standing:
     state: State
     record: Record
     missing_since: datetime | None = None
+    retired: bool = False
 
 
 def decide(standing: Standing | None, finding: Finding, record: Record | None, now: datetime) -> Step:
@@ -53,5 +54,6 @@ def decide(standing: Standing | None, finding: Finding, record: Record | None, n
         return Step.APPLY if record.requested_at != standing.record.requested_at else Step.REFUSE_REJECTED
     if standing.state == State.DELISTED:
         in_grace = standing.missing_since is not None and now <= standing.missing_since + GRACE + _LAST_LOOK
-        return Step.RELIST if in_grace and record.shares_url == standing.record.shares_url else Step.APPLY
+        same_place = record.shares_url == standing.record.shares_url
+        return Step.RELIST if standing.retired or (in_grace and same_place) else Step.APPLY
     return Step.REFRESH

@@ -124,6 +124,9 @@ class Settings:
     contact: str | None = field(
         default=None, metadata=_about(_text, "Where publishers and operators can reach the hub's owner.")
     )
+    source_url: str | None = field(
+        default=None, metadata=_about(_https_url, "The repository that operators install the command from.")
+    )
     signup: bool = field(
         default=True, metadata=_about(_switch("open", "closed"), "Whether visitors may create accounts.")
     )

@@ -15,6 +15,7 @@ _NOT_FOR_ROBOTS = (
     "/login",
     "/signup",
     "/reading",
+    "/register/",
     "/report",
     "/search",
     "/v1/",

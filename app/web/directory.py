@@ -3,7 +3,8 @@
 from collections import Counter
 from datetime import date, timedelta
 
-from flask import Blueprint, Response, abort, make_response, render_template, request
+from flask import Blueprint, Response, abort, make_response, redirect, render_template, request
+from flask.typing import ResponseReturnValue
 
 from app.directory.browse.articles import (
     find_article,
@@ -107,6 +108,11 @@ def server(name: str) -> Response:
     page = list_people(reads(), "name", found, 1, 2 * PEOPLE_A_PAGE)
     response = make_response(render_template("directory/server.html", server=found, page=page))
     return public_page(response, DOCUMENT_SECONDS)
+
+
+@blueprint.get("/servers/<name>")
+def bare_server(name: str) -> ResponseReturnValue:
+    return redirect(f"/servers/{listed_server(name).name}.html", 301)
 
 
 def listed_server(name: str) -> Server:

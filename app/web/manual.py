@@ -10,6 +10,7 @@ from flask import Blueprint, Response, render_template
 from markupsafe import Markup
 
 from app.directory import states
+from app.directory.crawl.pace import SHORTEST_INTERVAL
 from app.directory.registration.table import GRACE
 from app.directory.trends import score
 from app.fetch import backoff, fetcher
@@ -50,6 +51,7 @@ def protocol() -> str:
         cards=model,
         states=states,
         grace=GRACE,
+        shortest_interval=SHORTEST_INTERVAL,
     )
 
 

@@ -20,11 +20,15 @@ from app.web.throttle import Limit, caller, spend, waiting_on
 
 
 def limited_nudge(name: str) -> Answer:
+    spend(Limit.NUDGES_BY_CALLER, caller())
+    spend(Limit.NUDGES_BY_SERVER, name)
     with _registering(name):
         return nudge(hub(), name)
 
 
 def limited_check(name: str) -> Checkup:
+    spend(Limit.CHECKS_BY_CALLER, caller())
+    spend(Limit.CHECKS_BY_SERVER, name)
     with _registering(name):
         return check_server(hub(), name)
 
@@ -48,8 +52,6 @@ def limited_import(user_id: int, source: bytes | str) -> Imported:
 
 @contextmanager
 def _registering(name: str) -> Iterator[None]:
-    spend(Limit.NUDGES_BY_CALLER, caller())
-    spend(Limit.NUDGES_BY_SERVER, name)
     try:
         with waiting_on("registration", name):
             yield

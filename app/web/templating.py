@@ -12,7 +12,6 @@ from flask import Flask, g, request
 from markupsafe import Markup, escape
 
 from app.accounts.passwords import SHORTEST_PASSWORD
-from app.models.base import EPOCH
 from app.models.directory import Person
 from app.protocol.times import timestamp
 from app.protocol.urls import publisher_of
@@ -41,7 +40,6 @@ def install_templating(app: Flask, settings: Settings) -> None:
         signed_in=signed_in,
         following=_following,
         here=_here,
-        EPOCH=EPOCH,
         with_query=_with_query,
         OUTBOUND=OUTBOUND,
         SHORTEST_PASSWORD=SHORTEST_PASSWORD,

@@ -25,8 +25,11 @@ _FORGET_EVERY_SECONDS = 60
 
 
 class Limit(Enum):
-    NUDGES_BY_CALLER = ("nudges and checks from your address", "20/minute; 200/day")
-    NUDGES_BY_SERVER = ("nudges and checks of this server", "6/minute")
+    NUDGES_BY_CALLER = ("nudges from your address", "20/minute; 200/day")
+    NUDGES_BY_SERVER = ("nudges of this server", "6/minute")
+    # Counted apart, so that mending one's documents does not use up the nudge that registers them.
+    CHECKS_BY_CALLER = ("checks from your address", "20/minute; 200/day")
+    CHECKS_BY_SERVER = ("checks of this server", "10/minute")
     SIGN_INS_BY_CALLER = ("sign-in attempts from your address", "10/minute; 60/hour")
     SIGN_INS_BY_ACCOUNT = ("attempts at this account's password", "10 per 15 minutes")
     # Counted apart, so that a stranger who is guessing cannot stop the owner from changing the password.

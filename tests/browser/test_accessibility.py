@@ -91,11 +91,16 @@ def test_public_pages(site, network, open_page):
         "/signup",
         "/nowhere",
     ]
-    paths += [f"/reset/{issue_reset(site.hub, 'ada', MODERATOR)}", "/register", f"/register?server={server}"]
+    paths += [
+        f"/reset/{issue_reset(site.hub, 'ada', MODERATOR)}",
+        "/register",
+        "/register?runs=miniflux&server=a.test",
+    ]
+    paths += [f"/register/{path}?server={server}" for path in ("leave", "update")]
     found = visit(page, paths)
     for name, outcome in (
         ("Check my documents", "Your listing"),
-        ("Send the nudge", "Your listing is up to date"),
+        ("Update my listing", "Your listing is up to date"),
     ):
         page.get_by_role("button", name=name).click()
         page.get_by_role("heading", name=outcome, exact=True).wait_for()

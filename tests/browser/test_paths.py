@@ -48,7 +48,8 @@ def test_an_operator(site, open_page, script):
     server.publish()
     page = open_page(java_script_enabled=script)
     page.goto("/")
-    click(page, "link", "register it")
+    click(page, "link", "Add your server")
+    page.get_by_label("My own code").check()
     page.get_by_label("host name").fill(f"https://{server.name.upper()}/")
     click(page, "button", "Continue")
     expect(page.locator("pre")).to_contain_text(f'"server": "{server.name}"')
@@ -60,6 +61,8 @@ def test_an_operator(site, open_page, script):
     click(page, "button", "Check again")
     expect(page.locator(".panel")).to_contain_text("Mended")
     click(page, "button", f"Register {server.name}")
+    for move in (page.reload, page.go_back, page.go_forward):
+        assert move().status == 200
     click(page, "link", "See its status")
     expect(page.locator(".state")).to_have_text("Pending")
 

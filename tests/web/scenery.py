@@ -69,6 +69,8 @@ def public_paths(network):
         *(
             "/register",
             "/register?server=new.test",
+            "/register?runs=miniflux&server=new.test",
+            *(f"/register/{path}?server={server}" for path in ("update", "leave", "done")),
             "/docs/protocol",
             "/docs/web-feeds",
             f"/report/server/{server}",

@@ -4,6 +4,7 @@ from flask import Blueprint, abort, make_response, render_template, request
 from flask.typing import ResponseReturnValue
 from htmx_flask import request as htmx_request
 
+from app.directory.browse.servers import network_totals
 from app.directory.moderation.acting import ModerationError
 from app.directory.moderation.decisions import DECISIONS, Ruling, decide_each, existing_server
 from app.directory.moderation.review import list_for_review, review_rows
@@ -26,7 +27,13 @@ def page() -> str:
     view, text = choice("view", VIEWS, State.PENDING), request.args.get("q", "").strip()[:253]
     rows = list_for_review(reads(), view, text, page_number())
     return render_template(
-        "admin/queue.html", page=rows, view=view, views=VIEWS, text=text, presets=list_presets(reads())
+        "admin/queue.html",
+        page=rows,
+        view=view,
+        views=VIEWS,
+        text=text,
+        presets=list_presets(reads()),
+        any_listed=bool(rows.items or network_totals(reads()).servers),
     )
 
 

@@ -100,6 +100,7 @@ NUDGED = record(
     | {
         "status": one_of([*(state for state in State if state != State.REJECTED), "withdrawn"]),
         "warnings?": list_of(text(), "Each entry that was dropped, and each field that was clipped."),
+        "nextCrawlAt?": moment("When a listed server's feeds will next be read."),
     },
     "Registration",
 )

@@ -112,5 +112,5 @@ def test_a_suspension_closes_the_reports_on_the_server_and_its_people(site, mod)
 def test_a_check_does_not_show_a_hidden_person(site):
     server = small_network(site).one.name
     site.restrict("person", f"alice@{server}")
-    text = words(site.client.post("/register", data={"server": server, "step": "check"}))
+    text = words(site.client.get(f"/register/check?server={server}"))
     assert ("1 person: Bob" in text, "alice" in text.lower()) == (True, False)

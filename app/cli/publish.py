@@ -1,5 +1,6 @@
 """rssnetwork publish"""
 
+import os
 import sys
 from pathlib import Path
 
@@ -25,6 +26,8 @@ def command(init: bool, dry_run: bool, apply_again: bool, file: Path) -> int:
         write_starter(file)
         return 0
     config = load_config(file)
+    if os.geteuid() == 0 and not dry_run and (home := config.file.parent).stat().st_uid:
+        _warn_of_root(home)
     if dry_run and config.listed:
         _show_server(config)
     report = publish(config, apply_again=apply_again, dry_run=dry_run, show=_show_person if dry_run else None)
@@ -32,10 +35,16 @@ def command(init: bool, dry_run: bool, apply_again: bool, file: Path) -> int:
     if dry_run or report.written or report.deleted or sys.stdout.isatty():
         click.echo(_summary(config, report, dry_run))
     for failure in report.failures:
-        click.echo(f"rssnetwork: {failure} It keeps its last good items.", err=True)
+        click.echo(f"rssnetwork: {failure}", err=True)
     for outcome in report.outcomes:
         click.echo(outcome.words if outcome.ok else f"rssnetwork: {outcome.words}", err=not outcome.ok)
     return int(bool(report.failures) or not all(outcome.ok for outcome in report.outcomes))
+
+
+def _warn_of_root(home: Path) -> None:
+    click.echo(
+        f"rssnetwork: {home} is not root’s, and its owner cannot replace what root writes now.", err=True
+    )
 
 
 def _summary(config: Config, report: Report, dry_run: bool) -> str:

@@ -13,6 +13,7 @@ from app.protocol.profile import MAX_NAME
 from app.protocol.roster import MAX_DISPLAY_NAME
 from app.publishing.config import SHARE_CHOICES, allowed_handle, hub_origin, source_url
 from app.publishing.kinds import KINDS, MINIFLUX
+from app.publishing.recipes import FOLDER
 from app.publishing.starter import Answers, starter_file
 
 
@@ -25,7 +26,7 @@ def write_starter(file: Path) -> None:
     with open(file, "x", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
         output.write(text)
     click.echo(
-        f"\nWrote {file}. Nothing is public yet. See what would be: rssnetwork publish --dry-run {file}"
+        f"\nWrote {file}. Nothing is public yet. See what would be:\n{sys.argv[0]} publish --dry-run {file}"
     )
 
 
@@ -35,7 +36,9 @@ def _ask() -> Answers:
     name = _prompt(
         "What visitors should call the server", _within(MAX_NAME), "That is too long.", server[:MAX_NAME]
     )
-    folder = click.prompt(f"The folder that https://{server}/ will serve", "public")
+    folder = click.prompt(
+        f"The folder that https://{server}/ will serve", FOLDER if os.access(FOLDER, os.W_OK) else "public"
+    )
     hub = _prompt(
         "The hub to join, or none", _hub, "Type an address such as https://hub.example.org.", "none"
     )

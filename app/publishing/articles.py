@@ -42,14 +42,15 @@ def saved_from(entry: RawEntry) -> RawEntry:
 
 def mentioned(entry: RawEntry) -> RawEntry:
     """A post's first link that is no mention, hashtag or quoted post. The rest of the post is its text."""
-    post = html.fragment_fromstring(xml_safe(entry.bodies[0][0]) if entry.bodies else "", create_parent=True)
+    page = html.document_fromstring(f"<body><div>{xml_safe(entry.bodies[0][0]) if entry.bodies else ''}")
+    post: html.HtmlElement = page.find("body")
     for quote in post.find_class("quote-inline"):
         quote.drop_tree()
     for anchor in post.iterfind(".//a[@href]"):
         if _NO_ARTICLE.isdisjoint(anchor.classes) and not anchor.text_content().startswith(("@", "#")):
             if anchor.find_class("invisible") or anchor.text_content().startswith("http"):
                 anchor.drop_tree()  # it only spells out the address
-            text = html.tostring(post, encoding="unicode")
+            text = html.tostring(post[0], encoding="unicode")
             links = [(anchor.get("href"), None)]
             return replace(entry, titles=(), links=links, bodies=[(text, "html", None)], media=())
     return replace(entry, links=(), permalink=None)

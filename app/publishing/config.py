@@ -130,6 +130,8 @@ def _config(top: Table, file: Path) -> Config:
     people = top.table("people")
     if len(people.values) > roster.MAX_PEOPLE:
         top.refuse("people", f"has too many; a server may list {roster.MAX_PEOPLE:,}.")
+    listed = [_person(people, handle, file) for handle in people.values]
+    _refuse_a_half_renamed_copy(people, listed)
     name = top.required("name", "say what visitors should call the server", profile.MAX_NAME)
     return Config(
         file=file,
@@ -142,7 +144,7 @@ def _config(top: Table, file: Path) -> Config:
         operator=top.text("operator", profile.MAX_OPERATOR),
         hubs=list(dict.fromkeys(hubs)),
         upload=top.text("upload"),
-        people=[_person(people, handle, file) for handle in people.values],
+        people=listed,
     )
 
 
@@ -156,6 +158,16 @@ def _person(people: Table, handle: str, file: Path) -> Person:
     return Person(
         handle, about, table.text("bio", roster.MAX_BIO), list(map(_source, table.tables("sources")))
     )
+
+
+def _refuse_a_half_renamed_copy(people: Table, listed: list[Person]) -> None:
+    """Its sources still have the first person's handle, and would be published as theirs."""
+    most_sources = 0
+    for person in listed:
+        table = people.table(person.handle)
+        if most_sources > 1 and "sources" not in table.values:
+            table.refuse("sources", f"is missing; begin each with [[{table.path}.sources]], or set it to [].")
+        most_sources = max(most_sources, len(person.sources))
 
 
 def _source(table: Table) -> Source:
@@ -178,6 +190,8 @@ def _source(table: Table) -> Source:
         table.refuse("token", "or token_env must give the person’s API key; set one of the two.")
     if share not in SHARE_CHOICES:
         table.refuse("share", 'must be "starred" or "shared": stars are private, so there is no default.')
+    if table.values.get("categories") == []:
+        table.refuse("categories", "is empty; name some, or remove it to share from them all.")
     return Source(
         table.path, kind, url, topic, timeout, token, token_env, share, tuple(table.texts("categories"))
     )

@@ -13,7 +13,7 @@ from app.protocol.roster import MAX_FEEDS
 from app.protocol.urls import publisher_of
 from app.publishing.config import Config, Person
 from app.publishing.documents import FeedListing
-from app.publishing.history import RECOVERED, History, source_ids
+from app.publishing.history import History, source_ids
 from app.publishing.rss import rss_feed, rss_item
 from app.publishing.shares import MAX_CATEGORIES, Share
 
@@ -74,8 +74,9 @@ def _gather(person: Person, history: History) -> tuple[dict[str, Share], dict[st
     shares: dict[str, Share] = {}
     topics: dict[str, tuple[str, set[str]]] = {}
     servers: dict[str, str] = {}  # two Miniflux servers number their categories alike
-    for id, source in source_ids(person).items():
-        held = history[id].shares if id in history else []
+    sources = source_ids(person)
+    for id, source in sources.items():
+        held = history.sources[id].shares if id in history.sources else []
         if source.topic:
             topics.setdefault(_tag(source.topic), (source.topic, set()))[1].update(
                 share.key for share in held
@@ -92,8 +93,9 @@ def _gather(person: Person, history: History) -> tuple[dict[str, Share], dict[st
             if source.topic or first is not share:
                 names = dict.fromkeys(filter(None, (source.topic, *first.categories, *share.categories)))
                 shares[share.key] = first._replace(categories=tuple(names)[:MAX_CATEGORIES])
-    if RECOVERED in history:  # it stands in until every source has been read
-        shares = {share.key: share for share in history[RECOVERED].shares} | shares
+    # What stands in for a source that has yet to be read.
+    standing_in = (held.shares for id, held in history.sources.items() if id not in sources)
+    shares = {share.key: share for each in standing_in for share in each} | shares
     return shares, topics
 
 

@@ -27,6 +27,12 @@ handle @shares {{
     file_server
 }}"""
 
+# Only our own paths are deleted there, so the site's other files stay.
+UPLOAD = (
+    "rsync -a --delete -f '+ /.well-known/' -f '+ /.well-known/rssnetwork.json' -f '+ /server.json'"
+    " -f '+ /shares/***' -f '- *' public/ me@host:site/"
+)
+
 CRON = f"echo '*/10 * * * * shares {COMMAND} {FILE}' > /etc/cron.d/shares"
 
 SYSTEMD = f"""\

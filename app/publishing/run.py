@@ -11,7 +11,7 @@ from app.fetch.errors import FetchError
 from app.parsing.feed import parse_feed
 from app.parsing.model import ParseError
 from app.publishing.announcing import Outcome, announce
-from app.publishing.config import Config, Person
+from app.publishing.config import Config, Person, Source
 from app.publishing.edition import Edition
 from app.publishing.folder import Folder
 from app.publishing.history import RECOVERED, Held, History, source_ids, updated
@@ -82,7 +82,9 @@ def _read_all(people: list[Person], failures: list[str]) -> Iterator[tuple[Perso
             try:
                 readings[person.handle][id] = future.result()
             except FetchError as error:
-                failures.append(f"{source.place} ({KINDS[source.kind].label}) was not read: {error}.")
+                failures.append(_failure(source, str(error)))
+            except Exception as error:  # whose words might hold a token
+                failures.append(_failure(source, f"the command itself failed on it ({type(error).__name__})"))
             waiting[person.handle] -= 1
             if not waiting[person.handle]:
                 yield person, readings.pop(person.handle, {})
@@ -91,19 +93,27 @@ def _read_all(people: list[Person], failures: list[str]) -> Iterator[tuple[Perso
     failures.sort()
 
 
+def _failure(source: Source, why: str) -> str:
+    return (
+        f"{source.place} ({KINDS[source.kind].label}) was not read: {why}{'' if why.endswith('?') else '.'}"
+    )
+
+
 def _remember(
     state: State, folder: Folder, person: Person, readings: dict[str, Reading], now: int, report: Report
 ) -> None:
     sources = source_ids(person)
-    before = state.history(person.handle) or _recovered(folder, person)
+    before = state.history(person.handle)
+    if not any(before):
+        before = History(_recovered(folder, person), {})
     after = updated(before, sources, readings, now)
     state.set_history(person.handle, after)
-    old, new = ({share.key for held in each.values() for share in held.shares} for each in (before, after))
+    old, new = before.keys(), after.keys()
     report.added += len(new - old)
     report.removed += len(old - new)
 
 
-def _recovered(folder: Folder, person: Person) -> History:
+def _recovered(folder: Folder, person: Person) -> dict[str, Held]:
     """Without a state file, as on a new machine, the published feed still has the times."""
     shares = []
     with suppress(ParseError):

@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
 
+from app.fetch.policy import is_public
 from app.parsing import cards
 from app.parsing.links import link
 from app.parsing.raw import RawEntry
 from app.parsing.text import line
 from app.protocol.article_key import untracked
-from app.protocol.urls import serialise, web_url
+from app.protocol.urls import host_of, serialise, web_url
 from app.publishing.config import MAX_TOPIC, Source
 from app.publishing.kinds import KINDS
 
@@ -21,10 +22,22 @@ _CAMPAIGN = re.compile(
     r"xtor|xtref|wt[_.](?:mc|mc_id|z?mc|ref|t)|ncid|ocid|cmpid|ns_(?:campaign|mchannel|source|linkname|fee)"
     r"|mc_[ce]id|(?:mtm|pk|piwik|matomo)_(?:campaign|source|medium|content|kwd|keyword|cid)|mkt_tok|s_cid"
     r"|_hs(?:enc|mi)|hsctatracking|(?:ms|d|y|tt|tw)clid|msclkid|[gw]braid|gad_source|igshid|mbid|smid|smtyp"
-    r"|vero_(?:id|conv)|oly_(?:anon|enc)_id|sara_(?:ref|ecid)|ftag|__twitter_impression|utm_\w+",
+    r"|vero_(?:id|conv)|oly_(?:anon|enc)_id|sara_(?:ref|ecid)|ftag|__twitter_impression|utm_\w+"
+    # These may be a subscriber's key, and differ from one reader to the next as well.
+    r"|(?:access_|auth_)?token|auth|api_?key",
     re.I,
 )
 _SECRET_NAME = re.compile(r"t|.*(?:key|token|secret|auth|pass|sig).*", re.I)
+_PRIVATE_NAMES = (
+    ".local",
+    ".localhost",
+    ".localdomain",
+    ".lan",
+    ".home",
+    ".home.arpa",
+    ".internal",
+    ".ts.net",
+)
 _SHORTEST_SECRET = 6  # anything shorter turns up in addresses by chance
 
 
@@ -102,9 +115,18 @@ class ShareMaker:
         )
 
     def _is_private(self, url: str) -> bool:
+        if _is_on_a_private_network(host_of(url)):
+            return True
         if self._home and _schemeless(f"{url}/").startswith(self._home):
             return True
         return any(secret in unquote(url) for secret in self._secrets)
+
+
+def _is_on_a_private_network(host: str) -> bool:
+    try:
+        return not is_public(host.strip("[]"))
+    except ValueError:
+        return "." not in host or host.endswith(_PRIVATE_NAMES)
 
 
 def _schemeless(url: str) -> str:

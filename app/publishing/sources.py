@@ -18,6 +18,7 @@ from app.publishing.client import TOKEN_HEADER, Answer, Client
 from app.publishing.config import Source
 from app.publishing.kinds import KINDS, MINIFLUX
 from app.publishing.shares import Share, ShareMaker
+from app.publishing.toml_table import nearest
 
 MAX_PAGES = 100
 MINIFLUX_PAGE, MAX_MINIFLUX_PAGES = 250, 400
@@ -133,6 +134,7 @@ class _MinifluxReader:
     def __init__(self, client: Client, source: Source) -> None:
         self._client, self._source, self._maker = client, source, ShareMaker(source)
         self._categories = {name.casefold() for name in source.categories}
+        self._met: set[str] = set()  # the categories of its entries
         self._reading = Reading()
 
     def read(self) -> Reading:
@@ -150,8 +152,28 @@ class _MinifluxReader:
             elif count and offset + count < total:
                 offset += count
             else:
+                self._check_categories(url, headers)
                 return self._reading
         raise FetchError(f"it has more than {MINIFLUX_PAGE * MAX_MINIFLUX_PAGES:,} entries to look through")
+
+    def _check_categories(self, url: str, headers: dict[str, str]) -> None:
+        """A misspelt one would silently unpublish all that it was meant to select."""
+        missing = [name for name in self._source.categories if name.casefold() not in self._met]
+        if not missing:
+            return
+        try:
+            listed = _page(
+                self._client,
+                urljoin(url, "categories"),
+                lambda answer: json.loads(answer.read()),
+                headers=headers,
+            )
+            known = [str(category["title"]) for category in listed]
+        except (FetchError, ValueError, LookupError, TypeError):
+            return  # the entries were read, and this was only a precaution
+        for name in missing:
+            if name.casefold() not in map(str.casefold, known):
+                raise FetchError(f'it has no category "{name}"; {nearest(name, known)}'.removesuffix("."))
 
     def _token(self) -> str:
         variable = self._source.token_env or ""
@@ -178,6 +200,7 @@ class _MinifluxReader:
         """Of its `feed`, which holds passwords and cookies, only the category is looked at."""
         category = (entry.get("feed") or {}).get("category") or {}
         name = category.get("title") or _DEFAULT_CATEGORY
+        self._met.add(name.casefold())
         if entry.get("status") == "removed" or (
             self._source.share == "shared" and not entry.get("share_code")
         ):

@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import dataclass
 
 from app.publishing.kinds import KINDS, MINIFLUX
-from app.publishing.recipes import FOLDER
+from app.publishing.recipes import FOLDER, UPLOAD
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,10 @@ class Answers:
     url: str | None = None
     token: str = "THEIR-API-KEY"
     share: str = "starred"
-    upload: str | None = None
 
 
 def starter_file(answers: Answers) -> str:
     kind, person = KINDS[answers.kind], f"people.{answers.handle}"
-    upload = _setting("upload", answers.upload or "rsync -a --delete public/ me@host:site/")
     lines = [
         "# What this file names becomes public. Add a person only once they have agreed.",
         "# See it first with: rssnetwork publish --dry-run THIS-FILE",
@@ -37,13 +35,14 @@ def starter_file(answers: Answers) -> str:
         "# Whom to nudge after a change.",
         _setting("hubs", [answers.hub] if answers.hub else []),
         "# For a static host: it runs after a change, and before the nudge.",
-        upload if answers.upload else f"# {upload}",
+        f"# {_setting('upload', UPLOAD)}",
         '# description = "Who reads here, and what about."',
         '# operator = "Who runs it"',
         "# To leave:",
         "# listed = false",
         "",
-        "# Repeat from here for each person. A handle is made of a-z, 0-9 and -.",
+        "# Repeat from here for each person, changing the handle in BOTH bracketed lines.",
+        "# A handle is made of a-z, 0-9 and -.",
         f"[{person}]",
         _setting("name", answers.person),
         '# bio = "A line or two."',

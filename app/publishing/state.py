@@ -32,8 +32,11 @@ class State:
             self._connection.execute("REPLACE INTO state VALUES (?, ?)", (name, text))
 
     def history(self, handle: str) -> History:
-        stored = self.get(_PERSON + handle) or {}
-        return {id: Held(size, _shares(current), _shares(old)) for id, (size, current, old) in stored.items()}
+        sources, departed = self.get(_PERSON + handle) or ({}, {})
+        held = {
+            id: Held(size, _shares(current), _shares(old)) for id, (size, current, old) in sources.items()
+        }
+        return History(held, {key: (at, went) for key, (at, went) in departed.items()})
 
     def set_history(self, handle: str, history: History) -> None:
         self.set(_PERSON + handle, history)

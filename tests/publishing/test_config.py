@@ -44,6 +44,12 @@ share = "starred"
         ('"public"', '"public"\nlinks = ["javascript:1"]', "links[1].url must be a whole address"),
         ('"reader.one.test"', '"10.0.0.1"', "server must be a host name"),
         ("Two", "x" * 500, "people.ada.bio has 506 characters; shorten it to 500."),
+        (
+            '"starred"',
+            '"starred"\n[people.bo]\n' + GOOD[GOOD.index("[[") :],
+            "begin each with [[people.bo.sources]]",
+        ),
+        ('share = "starred"', 'share = "starred"\ncategories = []', "categories is empty"),
         ("[people.ada]", "[[people.ada]]", "people.ada must be a table"),
     ],
 )

@@ -87,8 +87,33 @@ def test_times_outlast_a_new_token_even_if_it_is_mistyped_first(operator, reader
     before = operator.times()
     operator.wait(days=1)
     assert operator.publish(operator.source("freshrss", "/wrong/api/query.php?t=new")).failures
+    assert operator.times() == before
     operator.publish(operator.source("freshrss", "/api/query.php?t=new"))
     assert operator.times() == before
+
+
+def test_times_outlast_a_source_that_is_empty_for_a_while(operator, star):
+    star("a")
+    star("")
+    assert operator.times() == {}
+    star("a")
+    assert operator.times() == {"a": LONG_AGO}
+    star("")
+    operator.wait(days=30)
+    star("")
+    star("a")
+    assert operator.times() == {"a": operator.now}
+
+
+def test_an_unstar_goes_even_while_the_folder_stands_in_for_a_failing_source(operator, reader):
+    reader.answers.update({"/one": stars("ab"), "/two": stars("c")})
+    operator.publish(operator.source("feed", "/one") + operator.source("feed", "/two"))
+    operator.file.with_name("network.toml.state").unlink()
+    reader.answers["/two"] = 404
+    operator.publish()
+    reader.answers["/one"] = stars("a")
+    operator.publish()
+    assert sorted(operator.times()) == ["a", "c"]
 
 
 def test_times_and_the_application_outlast_a_lost_state_file(operator, star):

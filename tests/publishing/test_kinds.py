@@ -177,8 +177,10 @@ def test_mastodon_gives_the_first_link_that_is_no_mention_hashtag_or_quote(opera
         '<a class="mention hashtag" href="https://social.test/tags/sea">#<span>sea</span></a>'
     )
     link = f'<a href="{ARTICLE}?a=1&amp;b=2"><span class="invisible">https://</span><span>news.test/tides</span></a>'
-    reader.answers["/@ada.rss"] = rss(post(1, f"{others} {link}</p>"), post(2, f"{others}</p>"), post(3, ""))
-    operator.publish(operator.source("mastodon", "/@ada.rss"))
+    reader.answers["/@ada.rss"] = rss(
+        post(1, f"{others} {link}</p>"), post(2, f"{others}</p>"), post(3, ""), post(4, "<html>")
+    )
+    assert operator.publish(operator.source("mastodon", "/@ada.rss")).failures == []
     assert [(card.title, card.article_url) for card in operator.cards()] == [
         ("@bo look #sea", f"{ARTICLE}?a=1&b=2")
     ]
@@ -207,3 +209,25 @@ def test_an_address_that_holds_the_sources_token_is_not_published(operator, read
     reader.answers["/rss"] = rss(item("tides", extra=image), item("frost?auth=s3cret99"))
     operator.publish(operator.source("feed", "/rss?auth=s3cret99"))
     assert (urls(operator), "s3cret99" in everything(operator)) == ([ARTICLE], False)
+
+
+def test_private_addresses_and_subscribers_keys_are_not_published(operator, reader):
+    private = ("http://192.168.1.10/plan", "http://nas.local/x", "http://wiki/x", "http://[::1]/")
+    reader.answers["/rss"] = rss(
+        *(f"<item><link>{url}</link></item>" for url in (*private, f"{ARTICLE}?token=abc"))
+    )
+    operator.publish(operator.source("feed", "/rss"))
+    assert urls(operator) == [ARTICLE]
+
+
+def test_a_misspelt_category_fails_and_withholds_what_it_may_have_been_meant_to(operator, reader):
+    reader.answers["/v1/entries"] = miniflux([miniflux_entry(1, "Science")])
+    reader.answers["/v1/categories"] = '[{"title": "Science"}, {"title": "Empty"}]'
+    operator.publish(operator.source("miniflux", "", STARRED))
+    [failure] = operator.publish(
+        operator.source("miniflux", "", STARRED + '\ncategories = ["Sceince"]')
+    ).failures
+    assert (failure.endswith('did you mean "Science"?'), urls(operator)) == (True, [])
+    assert (
+        operator.publish(operator.source("miniflux", "", STARRED + '\ncategories = ["Empty"]')).failures == []
+    )

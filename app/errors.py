@@ -3,3 +3,7 @@
 
 class HubError(Exception):
     """Something cannot be done. The message says why, in plain words, and is safe to show."""
+
+
+class BusyError(HubError):
+    """The hub has no room for this just now. Nothing is wrong with it, and it may be tried again."""

@@ -24,8 +24,9 @@ from app.web import (
     syndication,
 )
 from app.web.api import openapi, rest
+from app.web.bodies import MAX_BODY_BYTES, install_bodies
 from app.web.cache import PublicCache
-from app.web.context import db
+from app.web.context import db, install_hub
 from app.web.errors import install_error_handlers
 from app.web.front import behind_proxies
 from app.web.headers import finish
@@ -34,8 +35,6 @@ from app.web.parameters import IdConverter, refuse_nul
 from app.web.sessions import install_sessions
 from app.web.templating import install_templating
 from app.web.throttle import Throttle
-
-_MAX_BODY_BYTES = 256 * 1024  # the views that take OPML allow more
 
 _VIEWS = (
     account,
@@ -65,7 +64,7 @@ def create_app(settings: Settings, clock: Clock = system_clock) -> Flask:
     app.config.update(
         SQLALCHEMY_DATABASE_URI=settings.database,
         SQLALCHEMY_ENGINE_OPTIONS=engine_options(settings.database),
-        MAX_CONTENT_LENGTH=_MAX_BODY_BYTES,
+        MAX_CONTENT_LENGTH=MAX_BODY_BYTES,
     )
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.url_map.converters["id"] = IdConverter
@@ -73,9 +72,11 @@ def create_app(settings: Settings, clock: Clock = system_clock) -> Flask:
     db.init_app(app)
     with app.app_context():
         hub = Hub(settings, clock, db.engine)
-    app.extensions.update(hub=hub, throttle=Throttle(settings.rate_limits))
+    install_hub(app, hub)
+    app.extensions["throttle"] = Throttle(settings.rate_limits)
 
     Htmx(app)
+    install_bodies(app)
     app.before_request(refuse_nul)
     app.after_request(finish)
     install_sessions(app, settings)

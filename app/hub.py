@@ -33,7 +33,7 @@ class Hub:
         self.settings = settings
         self.db = Database(engine or make_engine(settings.database))
         self.leases = Leases(self.db)
-        self.fetcher = Fetcher(settings)
+        self.fetcher = Fetcher(settings, before_waiting=self.db.end_snapshot)
         self._clock = clock
         migrate(self.db)
         self.opened_at = self.now()
@@ -46,4 +46,4 @@ class Hub:
     def close(self) -> None:
         """Let go of every connection and lock. The hub reopens them if it is used again."""
         self.leases.close()
-        self.db.engine.dispose()
+        self.db.close()

@@ -53,6 +53,12 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _megabytes(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,6}", text):
+        raise ValueError(f"must be a whole number of megabytes such as 500, not {text!r}")
+    return int(text)
+
+
 def _origin(text: str) -> str:
     url = URL(text) if URL.can_parse(text) else None
     if url is None or url.protocol not in ("http:", "https:") or url.href != f"{url.origin}/":
@@ -151,6 +157,15 @@ class Settings:
     )
     export_dir: Path | None = field(
         default=None, metadata=_about(_path, "A folder to keep filled with the public documents.")
+    )
+    server_quota_mb: int = field(
+        default=2000, metadata=_about(_megabytes, "How much the shares of one server may take.")
+    )
+    account_quota_mb: int = field(
+        default=500, metadata=_about(_megabytes, "How much the feeds that one account follows may take.")
+    )
+    unfollowed_quota_mb: int = field(
+        default=200, metadata=_about(_megabytes, "How much all the feeds that nobody follows may take.")
     )
     backups: int = field(default=5, metadata=_about(_count, "How many daily SQLite backups to keep."))
 

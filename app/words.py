@@ -1,4 +1,4 @@
-"""Numbers and lengths of time, as people say them."""
+"""Numbers, sizes and lengths of time, as people say them."""
 
 from datetime import timedelta
 
@@ -9,10 +9,18 @@ def counted(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
+def size(count: int) -> str:
+    """Of so many bytes."""
+    unit, name = next(
+        ((10**power, name) for power, name in ((9, "GB"), (6, "MB")) if count >= 10**power), (1000, "KB")
+    )
+    return f"{count / unit:,.{1 if unit > 1000 else 0}f} {name}"
+
+
 def duration(length: timedelta) -> str:
     """In the largest unit that does not mislead: 36 hours is not called a day."""
     seconds = round(abs(length.total_seconds()))
-    for unit, size in _UNITS:
-        if seconds >= 2 * size or (seconds >= size and (size <= 3600 or seconds % size < size / 12)):
-            return counted(seconds // size, unit)
+    for unit, span in _UNITS:
+        if seconds >= 2 * span or (seconds >= span and (span <= 3600 or seconds % span < span / 12)):
+            return counted(seconds // span, unit)
     return counted(seconds, "second")

@@ -3,9 +3,9 @@
 from app.settings import DEFAULT_BIND
 
 bind = DEFAULT_BIND
-worker_class = "gthread"
+worker_class = "jobs.worker.Worker"
 workers = 1
-threads = 96  # started only as needed; app.web.throttle keeps a third of them free of outgoing reads
+threads = 144  # started only as needed; docs/security.md lists the shares that each kind of wait may take
 graceful_timeout = 11  # just over one read's deadline
 control_socket_disable = True
 forwarded_allow_ips = ""  # RSSNETWORK_TRUSTED_PROXIES decides whose headers count

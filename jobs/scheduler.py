@@ -17,7 +17,7 @@ from flask import Flask
 from sqlalchemy.exc import DBAPIError
 
 from app.errors import HubError
-from app.models.database import describe_failure
+from app.models.failures import describe_failure
 from app.web.context import hub_of
 from jobs.tasks import Job, jobs_for
 

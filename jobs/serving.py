@@ -14,7 +14,7 @@ from app.errors import HubError
 from app.factory import create_app
 from app.interpreter import tune_interpreter
 from app.logs import set_up_logging
-from app.models.database import describe_failure
+from app.models.failures import DatabaseBusyError, describe_failure
 from app.settings import PREFIX, Settings, load_settings
 from app.upkeep.reserve import keep_or_spend_reserve
 from app.web.context import hub_of
@@ -57,6 +57,8 @@ def start_site(settings: Settings) -> Flask:
             log.warning(NO_MODERATOR)
     try:
         publish_if_due(hub)  # health and windows moved on while the hub was down
+    except DatabaseBusyError:
+        pass  # the scheduler does it later
     except OperationalError as error:
         log.error("%s", describe_failure(error))  # with a full disk, pages can still be served
     hub.close()  # no connection may cross a fork

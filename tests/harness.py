@@ -95,11 +95,14 @@ class Site:
         def record(connection, cursor, statement, parameters, context, many):
             sent.append((statement, parameters))
 
-        event.listen(self.hub.db.engine, "before_cursor_execute", record)
+        engines = self.hub.db.engine, self.hub.db.snapshots
+        for engine in engines:
+            event.listen(engine, "before_cursor_execute", record)
         try:
             yield sent
         finally:
-            event.remove(self.hub.db.engine, "before_cursor_execute", record)
+            for engine in engines:
+                event.remove(engine, "before_cursor_execute", record)
 
     def wait(self, **length):
         self.now += timedelta(**length)

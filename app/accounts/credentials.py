@@ -14,6 +14,7 @@ from app.models.accounts import Credential, User
 from app.protocol.fields import clean
 
 MAX_TOKENS = 50
+MAX_SIGN_INS = 50
 MAX_TOKEN_NAME = 60
 
 
@@ -30,6 +31,10 @@ def issue(session: Session, user_id: int, purpose: Purpose, now: datetime, name:
     # The prefix lets secret scanners recognise a leaked token.
     secret = ("rsn_" if purpose == Purpose.TOKEN else "") + secrets.token_urlsafe(32)
     expires_at = now + LIFETIMES[purpose] if purpose in LIFETIMES else None
+    if purpose == Purpose.SIGN_IN:
+        theirs = select(Credential.id).where(Credential.user_id == user_id, Credential.kind == purpose)
+        surplus = session.scalars(theirs.order_by(Credential.id.desc()).offset(MAX_SIGN_INS - 1)).all()
+        session.execute(delete(Credential).where(Credential.id.in_(surplus)))
     session.add(
         Credential(
             user_id=user_id,

@@ -52,7 +52,7 @@ def check_new_account(session: Session, typed: str, password: str) -> str:
 
 
 def create_user(hub: Hub, typed: str, password: str, promoted_by: Actor | None = None) -> User:
-    user = User(password_hash=hash_password(password), moderator=bool(promoted_by), created_at=hub.now())
+    user = User(password_hash=_hashed(hub, password), moderator=bool(promoted_by), created_at=hub.now())
     with hub.db.write() as session:
         user.name = check_new_account(session, typed, password)
         session.add(user)
@@ -65,6 +65,7 @@ def sign_in(hub: Hub, typed: str, password: str) -> str:
     """Returns the secret of a new sign-in."""
     with hub.db.read() as session:
         user = find_user(session, typed)
+    hub.db.end_snapshot()  # hashes queue
     if matches(user.password_hash if user else None, password) and user:
         if user.disabled:
             raise AccountError("A moderator has disabled this account.")
@@ -81,13 +82,13 @@ def confirm_password(user: User, password: str) -> None:
 
 
 def set_password(hub: Hub, name: str, password: str) -> None:
-    password_hash = hash_password(password)
+    password_hash = _hashed(hub, password)
     with hub.db.write() as session:
         _replace_password(session, existing_user(session, name), password_hash)
 
 
 def reset_password(hub: Hub, secret: str, password: str) -> User:
-    password_hash = hash_password(password)
+    password_hash = _hashed(hub, password)
     with hub.db.write() as session:
         user = holder_of(session, Purpose.RESET, secret, hub.now())
         if user is None:
@@ -103,6 +104,11 @@ def delete_own_account(hub: Hub, name: str) -> None:
         if user.moderator and not has_moderator(session, besides=user):
             raise AccountError("You are the only moderator. Make someone else one first.")
         session.delete(user)
+
+
+def _hashed(hub: Hub, password: str) -> str:
+    hub.db.end_snapshot()
+    return hash_password(password)
 
 
 def _replace_password(session: Session, user: User, password_hash: str) -> None:

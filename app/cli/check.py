@@ -25,8 +25,7 @@ def command(server: str) -> None:
         click.echo(f"feed: {sample.url}: {sample.verdict}")
     if checkup.errors:
         raise HubError(f"{name} cannot register: {counted(len(checkup.errors), 'error')}.")
-    if roster := checkup.found.roster:
-        people = counted(len(roster.people), "person", "people")
-        feeds = sum(len(person.feeds) for person in roster.people)
-        click.echo(f"{name} publishes {people} and {counted(feeds, 'feed')}.")
+    if checkup.found.roster:
+        people = counted(checkup.people, "person", "people")
+        click.echo(f"{name} publishes {people} and {counted(checkup.feeds, 'feed')}.")
     click.echo(" ".join(filter(None, (checkup.verdict, checkup.forecast))))

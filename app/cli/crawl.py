@@ -14,6 +14,7 @@ from app.directory.crawl.tally import Tally
 from app.directory.notices import send_notices
 from app.directory.publish import publish
 from app.interpreter import tune_interpreter
+from app.reading.quotas import measure_accounts, trim_unfollowed
 from app.reading.rounds import refresh_feeds
 from app.upkeep.daily import tidy_if_due
 
@@ -57,6 +58,8 @@ def command(force: bool) -> None:
         raise click.Abort
     if not tally.servers:
         publish(hub)  # health and windows move even when nothing is due
+    trim_unfollowed(hub)
+    measure_accounts(hub)
     send_notices(hub)
     if hub.settings.export_dir:
         from app.cli.export import export  # it brings in Flask, which a crawl otherwise need not load

@@ -70,7 +70,7 @@ def _explain(error: Exception) -> str:
         return str(error)
     from sqlalchemy.exc import DBAPIError  # only now: several commands never load it
 
-    from app.models.database import describe_failure
+    from app.models.failures import describe_failure
 
     if isinstance(error, DBAPIError):
         return describe_failure(error)

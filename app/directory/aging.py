@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.audit import CRAWLER, Action, log_action
+from app.directory.crawl.pace import next_look_for_missing
 from app.directory.listings import relist
 from app.directory.notices import notify
 from app.directory.states import HIDDEN_AFTER, RETIRED_AFTER, State, health_of
@@ -16,6 +17,7 @@ from app.models.state import hub_state
 
 FEWEST_FOR_OUTAGE = 5
 SHARE_FOR_OUTAGE = 0.8
+_WELL_TRIED = 7  # failures in a row, which take more than a day
 _OVERDUE = timedelta(days=2)
 
 log = logging.getLogger(__name__)
@@ -39,7 +41,7 @@ def age_servers(session: Session, now: datetime) -> None:
     may_hide = not looks_like_outage(len(newly_failing) + untried, servers)
     for server in failing:
         if may_hide and _is_dead(server):
-            move(session, server, State.DELISTED, now, CRAWLER, Action.RETIRED, WHY_RETIRED)
+            _retire(session, server, now)
             continue
         health = health_of(server.failures, server.last_good_at, now)
         hide = may_hide and _is_lost(server, now)
@@ -50,6 +52,12 @@ def age_servers(session: Session, now: datetime) -> None:
         if hide or health != server.health:
             server.health = health
             relist(session, server, now)
+
+
+def _retire(session: Session, server: Server, now: datetime) -> None:
+    move(session, server, State.DELISTED, now, CRAWLER, Action.RETIRED, WHY_RETIRED)
+    if server.failures < _WELL_TRIED:  # most of the time was the hub's downtime, or a jump of its clock
+        server.missing_since, server.next_crawl_at = now, next_look_for_missing(now, now)
 
 
 def _is_lost(server: Server, now: datetime) -> bool:

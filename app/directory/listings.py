@@ -1,16 +1,15 @@
 """Keeping each listed server's part of the public documents, and their `updatedAt`, true."""
 
-from collections import defaultdict
 from datetime import datetime
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.directory.shapes import person_shape, server_shape, to_json
+from app.directory.shapes import server_shape, to_json
 from app.directory.states import State
-from app.directory.visibility import refresh_visibility
+from app.directory.visibility import is_visible, refresh_visibility
 from app.models.base import MILLISECOND
-from app.models.directory import Document, Listing, Person, Server, SharedFeed
+from app.models.directory import Document, Listing, Person, Server
 from app.models.state import mark_changed
 
 
@@ -22,12 +21,13 @@ def later_than(previous: datetime, now: datetime) -> datetime:
 def relist(session: Session, server: Server, now: datetime) -> None:
     """Call after any change to a server or its people, in the same transaction."""
     refresh_visibility(session, server)
-    mark_changed(session)
     listing = session.get(Listing, server.id)
     old = (listing.server_json, listing.people_json) if listing else ("", "")
     listed = server.state == State.LISTED
     new = (to_json(server_shape(server)), _people_json(session, server)) if listed else ("", "")
 
+    if old != new:
+        mark_changed(session)
     for name, before, after in zip(("servers", "people"), old, new, strict=True):
         if before != after:
             document = session.get_one(Document, name)
@@ -42,13 +42,5 @@ def relist(session: Session, server: Server, now: datetime) -> None:
 
 
 def _people_json(session: Session, server: Server) -> str:
-    feeds = defaultdict(list)
-    in_order = (
-        select(SharedFeed.__table__).where(SharedFeed.server_id == server.id).order_by(SharedFeed.position)
-    )
-    for feed in session.execute(in_order):
-        feeds[feed.person_id].append(feed)
-    people = (
-        select(Person.__table__).where(Person.server_id == server.id, Person.visible).order_by(Person.handle)
-    )
-    return ",".join(to_json(person_shape(server.name, row, feeds[row.id])) for row in session.execute(people))
+    people = select(Person.public_json).where(Person.server_id == server.id, is_visible(Person))
+    return ",".join(session.connection().scalars(people.order_by(Person.handle)))

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.fetch.errors import FetchError
 from app.hub import Hub
+from app.models.due import has_come
 from app.models.moderation import Notice
 
 RETRY_AFTER = timedelta(minutes=10)
@@ -24,7 +25,12 @@ def notify(session: Session, now: datetime, text: str) -> None:
 def send_notices(hub: Hub) -> None:
     """Send all that wait as one message. They are kept, and tried again, until the webhook accepts them."""
     now, url = hub.now(), hub.settings.webhook_url
-    due = select(Notice.id, Notice.text).where(Notice.send_at <= now).order_by(Notice.id).limit(1000)
+    due = (
+        select(Notice.id, Notice.text)
+        .where(has_come(Notice.send_at, now, RETRY_AFTER))
+        .order_by(Notice.id)
+        .limit(1000)
+    )
     with hub.db.read() as session:
         if session.execute(due).first() is None:
             return
@@ -37,6 +43,8 @@ def send_notices(hub: Hub) -> None:
 
 
 def _deliver(hub: Hub, url: str, lines: list[str]) -> bool:
+    # Mattermost and Discord take the end of x-@channel.example.org for a mention.
+    lines = [line.replace("@", " at ") for line in lines]
     console = f"{hub.settings.base_url}/admin"
     more = [f"…and {len(lines) - _MOST_LINES} more."] if len(lines) > _MOST_LINES else []
     text = "\n".join([*lines[:_MOST_LINES], *more])[:1700] + f"\n{console}"

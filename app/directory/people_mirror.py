@@ -1,41 +1,126 @@
-"""Making a server's stored people and feeds match its roster, writing only what differs."""
+"""Making a server's stored people and feeds match its roster, writing only what differs.
 
-from collections.abc import Collection
+That takes one transaction, so visitors see all of the old people or all of the new. What would make it long
+is done in short ones: before it by `staging`, and after it by `trends.unsettled`.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, delete, func, insert, literal, select, update
+from sqlalchemy import ColumnElement, delete, func, literal, select, update
 from sqlalchemy.orm import Session
 
+from app.directory.shapes import person_shape, to_json
 from app.directory.terms import index_terms, sort_key
-from app.directory.trends.unsettled import unsettle
+from app.directory.trends.unsettled import UNREAD, unsettle
 from app.models.base import EPOCH, Instant
-from app.models.bulk import among
+from app.models.bulk import among, insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
-from app.protocol.roster import PersonEntry, Roster
+from app.protocol.roster import FeedEntry, PersonEntry
 
 # When each (person id, articleKey) was shared, for shares that were just removed. An article that turns
 # up in another of the person's feeds during the same crawl has stayed shared, and keeps its time.
 ShareTimes = dict[tuple[int, str], datetime]
 
-_UNREAD = {"etag": None, "last_modified": None, "digest": None, "read_at": EPOCH}
+_PROFILE = ("display_name", "sort_name", "bio", "website", "links", "avatar_url", "terms", "public_json")
+_FEED = ("position", "title", "description", "xml_url", "html_url")
+_ERASED_AT_ONCE = 300
 
 
-def mirror_people(session: Session, server: Server, roster: Roster) -> ShareTimes:
-    ids = _mirror_profiles(session, server, roster.people)
-    return _mirror_feeds(session, server, roster.people, ids)
+@dataclass
+class Entry:
+    """A person of a roster, with what is derived from them. Each part is worked out once, if it is needed."""
+
+    server: str
+    person: PersonEntry
+
+    @cached_property
+    def json(self) -> str:
+        return to_json(person_shape(self.server, self.person, self.person.feeds))
+
+    @cached_property
+    def terms(self) -> str:
+        return index_terms(self.person.display_name, self.person.handle, self.person.bio)
+
+    @cached_property
+    def profile(self) -> tuple[Any, ...]:
+        """The values of the _PROFILE columns."""
+        person, name = self.person, self.person.display_name
+        own = person.bio, person.website, person.links, person.avatar_url
+        return name, sort_key(name) or person.handle, *own, self.terms, self.json
+
+    def derive(self) -> int:
+        """Work it all out now, while no lock is held. Returns the length of the JSON."""
+        return len(self.profile[-1])
+
+
+def mirror_people(session: Session, server: Server, entries: Sequence[Entry]) -> ShareTimes:
+    connection = session.connection()
+    rows = select(Person.handle, Person.id, Person.public_json, Person.published, Person.active_at)
+    stored = {row.handle: row for row in connection.execute(rows.where(Person.server_id == server.id))}
+    added, changed, staged = [], {}, []
+    for entry in entries:
+        row = stored.pop(entry.person.handle, None)
+        if row is None:
+            added.append(entry)
+            continue
+        if row.public_json != entry.json:
+            changed[row.id] = entry
+        if not row.published:
+            staged.append(row.id)
+
+    _remove_people(
+        session, [row.id for row in stored.values()], any(row.active_at > EPOCH for row in stored.values())
+    )
+    connection.execute(update(Person).where(among(connection, Person.id, staged)).values(published=True))
+    update_rows(connection, Person, _PROFILE, [(*entry.profile, id) for id, entry in changed.items()])
+    insert_people(session, server.id, added, published=True)
+    departed = _mirror_feeds(session, server.id, changed)
+    if stored or changed or staged:
+        server.stored_bytes = stored_bytes_of(session, server.id)
+    return departed
+
+
+def insert_people(session: Session, server_id: int, entries: Sequence[Entry], published: bool) -> None:
+    names = ("server_id", "handle", *_PROFILE, "published", "visible", "active_at")
+    rows = [(server_id, entry.person.handle, *entry.profile, published, False, EPOCH) for entry in entries]
+    ids = dict(insert_rows(session.connection(), Person, names, rows, returning="handle, id"))
+    feeds = [
+        (ids[entry.person.handle], position, feed)
+        for entry in entries
+        for position, feed in enumerate(entry.person.feeds)
+    ]
+    _insert_feeds(session, server_id, feeds)
 
 
 def erase_people(session: Session, server: Server) -> None:
     """Remove a server's people, feeds and shares, and forget having read them."""
-    _mirror_profiles(session, server, [])
-    server.validators, server.warnings = {}, {}
+    theirs = session.execute(select(Person.id, Person.active_at).where(Person.server_id == server.id)).all()
+    _remove_people(session, [id for id, _ in theirs], any(active_at > EPOCH for _, active_at in theirs))
+    server.validators, server.warnings, server.trimmed_at = {}, {}, None
+    server.roster_size = server.stored_bytes = 0
+
+
+def stored_bytes_of(session: Session, server_id: int) -> int:
+    total = select(func.sum(SharedFeed.stored_bytes)).join(Person, Person.id == SharedFeed.person_id)
+    return int(session.scalar(total.where(SharedFeed.server_id == server_id, Person.published)) or 0)
 
 
 def times_of(session: Session, shares: ColumnElement[bool]) -> ShareTimes:
     """By key, because an article's row goes with its last share and may come back under another id."""
     rows = session.execute(select(Share.person_id, Article.key, Share.shared_at).join(Article).where(shares))
     return {(person_id, key): at for person_id, key, at in rows}
+
+
+def remove_shares(session: Session, shares: ColumnElement[bool]) -> ShareTimes:
+    departed = times_of(session, shares)
+    unsettle(session, select(Share.article_id).where(shares))
+    session.connection().execute(delete(Share).where(shares))
+    refresh_activity(session, {person_id for person_id, _ in departed})
+    return departed
 
 
 def refresh_activity(session: Session, person_ids: Collection[int]) -> None:
@@ -45,77 +130,57 @@ def refresh_activity(session: Session, person_ids: Collection[int]) -> None:
     connection.execute(change.where(among(connection, Person.id, person_ids)))
 
 
-def _mirror_profiles(session: Session, server: Server, people: list[PersonEntry]) -> dict[str, int]:
-    """Returns each handle's id."""
-    rows = session.execute(select(Person.__table__).where(Person.server_id == server.id))
-    stored = {row.handle: row for row in rows}
-    ids, added, changed = {}, [], []
-    for person in people:
-        values = {
-            "display_name": person.display_name,
-            "sort_name": sort_key(person.display_name) or person.handle,
-            "bio": person.bio,
-            "website": person.website,
-            "links": person.links,
-            "avatar_url": person.avatar_url,
-            "terms": index_terms(person.display_name, person.handle, person.bio),
-        }
-        if row := stored.pop(person.handle, None):
-            ids[person.handle] = row.id
-            if _differs(row, values):
-                changed.append(values | {"id": row.id})
-        else:
-            added.append(values | {"server_id": server.id, "handle": person.handle})
-
+def _remove_people(session: Session, ids: list[int], any_shares: bool) -> None:
     connection = session.connection()
-    if gone := [row.id for row in stored.values()]:
-        unsettle(session, select(Share.article_id).where(among(connection, Share.person_id, gone)))
-        connection.execute(delete(Person).where(among(connection, Person.id, gone)))
-    if changed:
-        session.execute(update(Person), changed)
-    if added:
-        ids |= dict(connection.execute(insert(Person).returning(Person.handle, Person.id), added).all())
-    return ids
+    if any_shares or len(ids) > _ERASED_AT_ONCE:
+        leaving = update(Person).values(published=False, unsettled=True)
+        connection.execute(leaving.where(among(connection, Person.id, ids)))
+    elif ids:
+        connection.execute(delete(Person).where(among(connection, Person.id, ids)))
 
 
-def _mirror_feeds(
-    session: Session, server: Server, people: list[PersonEntry], ids: dict[str, int]
-) -> ShareTimes:
-    rows = session.execute(select(SharedFeed.__table__).where(SharedFeed.server_id == server.id))
-    stored = {(row.person_id, row.basename): row for row in rows}
-    added, changed = [], []
-    for person in people:
-        person_id = ids[person.handle]
-        for position, feed in enumerate(person.feeds):
-            values = {
-                "position": position,
-                "title": feed.title,
-                "description": feed.description,
-                "xml_url": feed.xml_url,
-                "html_url": feed.html_url,
-            }
-            row = stored.pop((person_id, feed.basename), None)
+def _mirror_feeds(session: Session, server_id: int, entries: dict[int, Entry]) -> ShareTimes:
+    """`entries` are by person id."""
+    if not entries:
+        return {}
+    connection = session.connection()
+    columns = select(
+        SharedFeed.id,
+        SharedFeed.person_id,
+        SharedFeed.basename,
+        *(getattr(SharedFeed, name) for name in _FEED),
+    )
+    rows = connection.execute(columns.where(among(connection, SharedFeed.person_id, entries)))
+    stored = {(row[1], row[2]): row for row in rows}
+    added, changed, moved = [], [], []
+    for person_id, entry in entries.items():
+        for position, feed in enumerate(entry.person.feeds):
+            row, values = stored.pop((person_id, feed.basename), None), _feed_values(position, feed)
             if row is None:
-                added.append(
-                    values | {"server_id": server.id, "person_id": person_id, "basename": feed.basename}
-                )
-            elif _differs(row, values):
-                changed.append(values | {"id": row.id} | (_UNREAD if row.xml_url != feed.xml_url else {}))
+                added.append((person_id, position, feed))
+            elif row[3:] != values:
+                changed.append((*values, row.id))
+                if row.xml_url != feed.xml_url:
+                    moved.append(row.id)
 
     departed: ShareTimes = {}
-    connection = session.connection()
     if gone := [row.id for row in stored.values()]:
-        their_shares = among(connection, Share.feed_id, gone)
-        departed = times_of(session, their_shares)
-        unsettle(session, select(Share.article_id).where(their_shares))
+        departed = remove_shares(session, among(connection, Share.feed_id, gone))
         connection.execute(delete(SharedFeed).where(among(connection, SharedFeed.id, gone)))
-        refresh_activity(session, {person_id for person_id, _ in departed})
-    if changed:
-        session.execute(update(SharedFeed), changed)
-    if added:
-        connection.execute(insert(SharedFeed), added)
+    update_rows(connection, SharedFeed, _FEED, changed)
+    connection.execute(update(SharedFeed).where(among(connection, SharedFeed.id, moved)).values(UNREAD))
+    _insert_feeds(session, server_id, added)
     return departed
 
 
-def _differs(row: Row[Any], values: dict[str, Any]) -> bool:
-    return any(getattr(row, name) != value for name, value in values.items())
+def _insert_feeds(session: Session, server_id: int, feeds: list[tuple[int, int, FeedEntry]]) -> None:
+    names = ("server_id", "person_id", "basename", *_FEED, "read_at", "troubled")
+    rows = [
+        (server_id, person_id, feed.basename, *_feed_values(position, feed), EPOCH, False)
+        for person_id, position, feed in feeds
+    ]
+    insert_rows(session.connection(), SharedFeed, names, rows)
+
+
+def _feed_values(position: int, feed: FeedEntry) -> tuple[Any, ...]:
+    return position, feed.title, feed.description, feed.xml_url, feed.html_url

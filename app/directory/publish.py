@@ -1,11 +1,13 @@
 """The publish step, run after changes and every few minutes: health and windows move with the clock."""
 
+from contextlib import suppress
 from datetime import timedelta
 
 from app.directory.aging import age_servers
 from app.directory.trends.articles import settle_articles
 from app.directory.trends.ranking import store_rankings
 from app.hub import Hub
+from app.models.failures import DatabaseBusyError
 from app.models.state import HubState, hub_state
 
 PUBLISH_EVERY = timedelta(minutes=4)  # with a tick each minute, nothing lags by more than five
@@ -18,6 +20,12 @@ def publish(hub: Hub, *, keep_a_recent_ranking: bool = False) -> None:
     settle_articles(hub)
     if not (keep_a_recent_ranking and _ranking_holds(hub)):
         store_rankings(hub)
+
+
+def publish_after_change(hub: Hub) -> None:
+    """The change itself is stored, so if another writer is in the way this is left to the next tick."""
+    with suppress(DatabaseBusyError):
+        publish(hub)
 
 
 def publish_if_due(hub: Hub) -> None:

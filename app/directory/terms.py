@@ -6,6 +6,8 @@ from functools import lru_cache
 
 MAX_QUERY_TERMS = 12
 _LONGEST_TERM = 40
+# One character can fold to eighteen, so what is derived from clipped text is clipped again.
+_LONGEST_SORT_KEY, _LONGEST_TERMS = 100, 3000
 
 # Accents, Hebrew points and Arabic vowels, which people leave out. Other marks are parts of letters.
 _OPTIONAL_MARKS = re.compile(
@@ -52,7 +54,7 @@ def _fold(text: str) -> str:
 
 
 def sort_key(name: str) -> str:
-    return " ".join(_fold(name).replace("'", "").split())
+    return " ".join(_fold(name).replace("'", "").split())[:_LONGEST_SORT_KEY]
 
 
 def index_terms(*texts: str | None) -> str:
@@ -66,7 +68,7 @@ def index_terms(*texts: str | None) -> str:
     words = dict.fromkeys(folded.split())
     if max(map(len, words), default=0) > _LONGEST_TERM:
         words = dict.fromkeys(word[:_LONGEST_TERM] for word in words)
-    return " ".join(words)
+    return " ".join(words)[:_LONGEST_TERMS].rstrip()
 
 
 def query_terms(typed: str) -> list[str]:

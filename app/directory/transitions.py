@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.audit import Action, Actor, log_action
@@ -10,7 +11,9 @@ from app.directory.notices import notify
 from app.directory.people_mirror import erase_people
 from app.directory.states import Health, State
 from app.models.base import EPOCH, MILLISECOND
-from app.models.directory import Server
+from app.models.directory import Person, Server
+from app.models.state import mark_changed
+from app.protocol.roster import ROSTER
 
 # A crawl that takes a server from the head of the queue moves it here, so that being put back shows.
 HEAD_OF_QUEUE, TAKEN_FROM_HEAD = EPOCH, EPOCH + MILLISECOND
@@ -36,6 +39,8 @@ def move(
     if state == State.LISTED:
         server.health, server.dormant, server.failures, server.error = Health.OK, False, 0, None
         make_due(server)
+        if holds_only_a_sample(session, server):  # so the crawl must not take the roster for unchanged
+            server.validators = {name: each for name, each in server.validators.items() if name != ROSTER}
     elif state == State.SUSPENDED:
         erase_people(session, server)
     elif state == State.DELISTED:
@@ -43,6 +48,7 @@ def move(
     elif state == State.PENDING and action == Action.APPLIED:
         notify(session, now, f"{server.name} has applied to be listed.")
     log_action(session, now, actor, action, server.name, domain=server.domain, reason=reason, note=note)
+    mark_changed(session)
     relist(session, server, now)
 
 
@@ -52,6 +58,11 @@ def erase_publication(session: Session, server: Server) -> None:
     server.title = server.sort_title = server.name
     server.description = server.operator = server.website = server.avatar_url = server.error = None
     server.links, server.terms = [], ""
+
+
+def holds_only_a_sample(session: Session, server: Server) -> bool:
+    stored = select(func.count()).where(Person.server_id == server.id, Person.published)
+    return server.roster_size > (session.scalar(stored) or 0)
 
 
 def make_due(server: Server) -> None:

@@ -8,9 +8,9 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.states import State
-from app.directory.trends.unsettled import unsettle
+from app.models.base import EPOCH
 from app.models.bulk import among
-from app.models.directory import Article, Person, Server, Share
+from app.models.directory import Article, Person, Server
 from app.models.moderation import Restriction
 from app.protocol.names import with_parents
 from app.protocol.roster import handle_in
@@ -66,15 +66,18 @@ def refresh_visibility(session: Session, server: Server) -> None:
     """A person is visible when their server is listed and not dormant, and no moderator has hidden them."""
     showing = server.state == State.LISTED and not server.dormant
     hidden = load_hidden(session)
-    people = select(Person.id, Person.handle, Person.visible).where(Person.server_id == server.id)
+    people = select(Person.id, Person.handle, Person.published, Person.visible).where(
+        Person.server_id == server.id
+    )
     flipping, server.people_count = [], 0
-    for person_id, handle, was_visible in session.execute(people).all():
-        visible = showing and not hidden.covers_person(handle, server.name)
+    for person_id, handle, published, was_visible in session.execute(people).all():
+        visible = showing and published and not hidden.covers_person(handle, server.name)
         server.people_count += visible
         if visible != was_visible:
             flipping.append(person_id)
     if flipping:
         connection = session.connection()
-        flip = update(Person).values(visible=~Person.visible)
+        flip = update(Person).values(
+            visible=~Person.visible, unsettled=Person.unsettled | (Person.active_at > EPOCH)
+        )
         connection.execute(flip.where(among(connection, Person.id, flipping)))
-        unsettle(session, select(Share.article_id).where(among(connection, Share.person_id, flipping)))

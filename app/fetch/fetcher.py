@@ -46,8 +46,13 @@ class Fetcher:
     """Safe to share between threads. It keeps no cookies, and ignores proxy variables and .netrc."""
 
     def __init__(
-        self, settings: Settings, resolve: Resolver = resolve_with_dns, seconds: float = DEADLINE_SECONDS
+        self,
+        settings: Settings,
+        resolve: Resolver = resolve_with_dns,
+        seconds: float = DEADLINE_SECONDS,
+        before_waiting: Callable[[], None] = lambda: None,
     ) -> None:
+        self._before_waiting = before_waiting
         self._hosts = Hosts(Dialler(settings.connect_to, settings.ca_bundle, resolve))
         self._headers = {"User-Agent": user_agent(settings.base_url), "Accept-Encoding": "gzip, deflate"}
         self._seconds = seconds
@@ -98,6 +103,7 @@ class Fetcher:
     def _exchange(
         self, target: Target, request: requests.PreparedRequest, limit: int, attempt: Attempt, for_crawl: bool
     ) -> Reply:
+        self._before_waiting()
         queued = time.monotonic()
         patience = self._seconds * (12 if for_crawl else 1)
         with self._hosts.use(target.host) as host, host.connection(for_crawl, patience) as adapter:

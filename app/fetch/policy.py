@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ada_url import URL
 
 from app.fetch.errors import AddressRefusedError
+from app.protocol.urls import MAX_URL_LENGTH
 
 # IANA's special-purpose registries (RFC 6890), spelled out because `is_global` passes several of them.
 _SPECIAL_V4 = tuple(
@@ -54,6 +55,8 @@ def target_of(text: str, base: str | None = None) -> Target:
     href = url.href.partition("#")[0]
     if not href.startswith("https://"):
         raise AddressRefusedError("the hub reads only https addresses")
+    if len(href) > MAX_URL_LENGTH:
+        raise AddressRefusedError(f"it is longer than {MAX_URL_LENGTH:,} characters")
     authority = href.split("/", 3)[2]
     if "@" in authority:
         raise AddressRefusedError("the hub does not read addresses that hold a user name or password")

@@ -18,6 +18,8 @@ class User(Base):
     moderator: Mapped[bool] = mapped_column(default=False, index=True)
     disabled: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[datetime]
+    stored_bytes: Mapped[int] = mapped_column(default=0, server_default="0", index=True)  # as last measured
+    trimmed_at: Mapped[datetime | None]  # when its feeds last lost items for being over its quota
 
 
 class Credential(Base):

@@ -1,25 +1,29 @@
 """Connections and transactions, alike on SQLite and PostgreSQL.
 
-Connections commit each statement by itself. A transaction exists only inside `read` or `write`, so none
-is left open by accident, least of all during a fetch.
+Reads come from one pool, whose every transaction is a read-only snapshot. Writes come from another, one at a
+time. Nobody holds a connection of the first while waiting for the second, so neither can run dry for good.
 """
 
 import sqlite3
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Engine, create_engine, event, make_url
+from sqlalchemy import Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
 
 from app.errors import HubError
+from app.models.failures import DatabaseBusyError, is_locked
+from app.models.write_lock import WriteLock
 from app.settings import PREFIX
 
-_BUSY_SECONDS = 60
+OLDEST_SQLITE = (3, 35)  # for RETURNING and MATERIALIZED
+READ_CONNECTIONS = 16
+REQUEST_PATIENCE, JOB_PATIENCE = 5, 60  # seconds to wait for a turn at writing
+
 _WRITE_LOCK = 1  # a PostgreSQL advisory lock; app.models.leases uses the larger numbers
 _PRAGMAS = (
     "foreign_keys = ON",
@@ -29,13 +33,19 @@ _PRAGMAS = (
     "temp_store = MEMORY",
     "cache_size = -8000",  # in KiB, for each connection
 )
+_READ_PRAGMAS = ("query_only = ON", "temp_store = MEMORY", "cache_size = -4000")
 
 
 def engine_options(url: str) -> dict[str, Any]:
+    """For the engine that writes and migrates."""
+    pool = {"pool_size": 1, "max_overflow": 2, "hide_parameters": True}
     if url.startswith("sqlite"):
-        arguments = {"isolation_level": None, "timeout": _BUSY_SECONDS}
-        pool = {"max_overflow": -1, "pool_size": 8, "pool_use_lifo": True}  # the last used has the warm cache
-        return {"connect_args": arguments, "hide_parameters": True} | pool
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            needed = ".".join(map(str, OLDEST_SQLITE))
+            raise HubError(
+                f"The hub needs SQLite {needed} or newer, and this Python has {sqlite3.sqlite_version}."
+            )
+        return {"connect_args": {"isolation_level": None, "timeout": JOB_PATIENCE}} | pool
     if find_spec("psycopg") is None:
         raise HubError("PostgreSQL needs the postgres extra: pip install '.[postgres]'")
     try:
@@ -44,25 +54,12 @@ def engine_options(url: str) -> dict[str, Any]:
         raise HubError(
             f"{PREFIX}DATABASE_URL: must be postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
         ) from error
-    return {
-        "connect_args": {"connect_timeout": 10, "client_encoding": "utf8"},
-        "isolation_level": "AUTOCOMMIT",
-        "pool_size": 8,
-        "max_overflow": 24,
-        "pool_pre_ping": True,
-        "hide_parameters": True,
-    }
+    arguments = {"connect_timeout": 10, "client_encoding": "utf8"}
+    return {"connect_args": arguments, "isolation_level": "AUTOCOMMIT", "pool_pre_ping": True} | pool
 
 
 def make_engine(url: str) -> Engine:
     return create_engine(url, **engine_options(url))
-
-
-def describe_failure(error: DBAPIError) -> str:
-    """One line for the hub's owner, with no SQL in it."""
-    cause = str(error.orig).strip().partition("\n")[0]
-    hint = ". Is the disk full?" if cause == "disk I/O error" else ""  # all SQLite says of a quota
-    return f"The database failed: {cause}{hint}"
 
 
 class Database:
@@ -70,10 +67,18 @@ class Database:
         self.engine = engine
         self.is_sqlite = engine.dialect.name == "sqlite"
         self.commits = 0  # lets this process notice its own writes without asking the database
-        # SQLite makes a waiting writer poll, so a busy crawl could starve it. Our own threads queue here.
-        self._writer = threading.Lock()
+        self.write_lock = WriteLock(self.file.parent if self.is_sqlite else None)
+        # The web layer sets this, to give the session of the request that the thread is serving, if any.
+        self.request_session: Callable[[], Session | None] = lambda: None
+
+        # The connection last used has the warm cache.
+        pool = {"pool_size": READ_CONNECTIONS, "max_overflow": 0, "pool_use_lifo": True}
+        options = engine_options(engine.url.render_as_string(hide_password=False)) | pool
+        self.snapshots = create_engine(engine.url, **options)
+        event.listen(self.snapshots, "begin", self._begin_snapshot)
         if self.is_sqlite:
-            event.listen(engine, "connect", _set_pragmas)
+            event.listen(engine, "connect", lambda connection, _: _set(connection, _PRAGMAS))
+            event.listen(self.snapshots, "connect", lambda connection, _: _set(connection, _READ_PRAGMAS))
 
     @property
     def file(self) -> Path:
@@ -82,27 +87,56 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        """One consistent view of the data, which blocks no writer."""
-        with Session(self.engine) as session:
-            begin = "BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-            session.connection().exec_driver_sql(begin)
-            yield session
+        """One consistent view of the data, which blocks no writer. A request has one, until it waits."""
+        if shared := self.request_session():
+            yield shared
+        else:
+            with Session(self.snapshots) as session:
+                yield session
+
+    def end_snapshot(self) -> None:
+        """Call before any wait. The request gives back its connection, and its next read starts afresh."""
+        if session := self.request_session():
+            session.close()
 
     @contextmanager
-    def write(self) -> Iterator[Session]:
+    def write(self, patience: float | None = None) -> Iterator[Session]:
         """A transaction that no other writer runs beside, so what it has read stays true until it ends."""
-        with self._writer:
+        if patience is None:
+            patience = REQUEST_PATIENCE if self.request_session() else JOB_PATIENCE
+        self.end_snapshot()
+        with self.write_lock.held(patience) as seconds_left:
             with Session(self.engine, expire_on_commit=False) as session, session.begin():
-                connection = session.connection()
-                if self.is_sqlite:
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")
-                else:
-                    connection.exec_driver_sql("BEGIN")
-                    connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})")
+                self._begin_write(session.connection(), max(int(seconds_left * 1000), 1))
                 yield session
             self.commits += 1
 
+    def close(self) -> None:
+        """Connections are opened again as they are needed."""
+        self.snapshots.dispose()
+        self.engine.dispose()
 
-def _set_pragmas(connection: sqlite3.Connection, record: object) -> None:
-    for pragma in _PRAGMAS:
+    def _begin_snapshot(self, connection: Connection) -> None:
+        connection.exec_driver_sql(
+            "BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        )
+
+    def _begin_write(self, connection: Connection, milliseconds: int) -> None:
+        try:
+            if self.is_sqlite:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {milliseconds}")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql(
+                    f"BEGIN; SET LOCAL lock_timeout = {milliseconds};"
+                    f" SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+                )
+        except DBAPIError as error:
+            if is_locked(error):
+                raise DatabaseBusyError from error
+            raise
+
+
+def _set(connection: sqlite3.Connection, pragmas: tuple[str, ...]) -> None:
+    for pragma in pragmas:
         connection.execute(f"PRAGMA {pragma}")

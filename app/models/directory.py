@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, false, text
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, false, text, true
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.models.base import EPOCH, NEVER_REUSE_IDS, Base, Id
@@ -44,6 +44,11 @@ class Server(Base):
     avatar_url: Mapped[str | None]
     terms: Mapped[str]
     people_count: Mapped[int] = mapped_column(default=0)  # visible people only
+    roster_size: Mapped[int] = mapped_column(
+        default=0, server_default="0"
+    )  # an applicant's are not all stored
+    stored_bytes: Mapped[int] = mapped_column(default=0, server_default="0", index=True)  # of its feeds
+    trimmed_at: Mapped[datetime | None]  # when it last lost shares for being over its quota
 
     # Both are keyed by document name.
     validators: Mapped[dict[str, Any]] = mapped_column(default=dict, deferred=True, deferred_group="read")
@@ -92,6 +97,11 @@ class Person(Base):
     links: Mapped[list[Link]]
     avatar_url: Mapped[str | None]
     terms: Mapped[str]
+    public_json: Mapped[str] = mapped_column(server_default="{}", deferred=True)  # with their feeds
+    # False for someone who is being written ahead of their roster, or erased after it.
+    published: Mapped[bool] = mapped_column(default=True, server_default=true())
+    # They were shown, hidden or removed, and their articles have yet to be told.
+    unsettled: Mapped[bool] = mapped_column(default=False, server_default=false(), index=True)
     active_at: Mapped[datetime] = mapped_column(default=EPOCH)  # their newest share
     visible: Mapped[bool] = mapped_column(default=False)  # written by app.directory.visibility alone
 
@@ -128,6 +138,7 @@ class SharedFeed(Base):
     error: Mapped[str | None]
     warning: Mapped[str | None]  # what was dropped from the last good copy
     troubled: Mapped[bool] = mapped_column(default=False)  # it has an error or a warning
+    stored_bytes: Mapped[int] = mapped_column(default=0, server_default="0")  # what its shares take, roughly
 
 
 class Article(Base):

@@ -31,6 +31,7 @@ class WebFeed(Base):
     error_code: Mapped[str | None]
     last_status: Mapped[int | None]  # of the last failure, if the host answered
     failures: Mapped[int] = mapped_column(default=0)
+    stored_bytes: Mapped[int] = mapped_column(default=0, server_default="0")  # of its items
     created_at: Mapped[datetime]
     read_at: Mapped[datetime | None]
     next_read_at: Mapped[datetime | None] = mapped_column(index=True)
@@ -53,6 +54,7 @@ class WebItem(Base):
     story: Mapped[str] = mapped_column(index=True)  # items with the same story make one card
     position: Mapped[int | None]  # in the document; None once it has left
     card: Mapped[dict[str, Any]]
+    size: Mapped[int] = mapped_column(server_default="0")  # in bytes, roughly
     read_from: Mapped[str]  # the host that served it, on which the official mark is judged
     first_seen_at: Mapped[datetime]
     sort_at: Mapped[datetime]

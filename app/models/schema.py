@@ -11,7 +11,7 @@ from pathlib import Path
 from sqlalchemy import Connection, func, inspect, select, text
 
 from app.errors import HubError
-from app.models.database import Database
+from app.models.database import JOB_PATIENCE, Database
 from app.models.snapshots import backups_folder, daily_backups, take_snapshot
 
 MIGRATIONS = Path(str(files("migrations")))
@@ -93,7 +93,8 @@ def _alone(database: Database, connection: Connection) -> Iterator[None]:
     if database.is_sqlite:
         with database.file.with_name("migration.lock").open("wb") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
-            yield
+            with database.write_lock.held(JOB_PATIENCE):
+                yield
     else:
         connection.execute(select(func.pg_advisory_lock(_MIGRATION_LOCK)))
         try:

@@ -7,14 +7,19 @@ from typing import Any
 from app.parsing.html_text import Markup
 from app.parsing.model import ParseError
 from app.parsing.raw import Link, Media, RawEntry, RawFeed, Text
+from app.protocol.json_size import has_more_values
 
 Object = dict[str, Any]
+
+_MOST_VALUES = 400_000
 
 # Feeds made from templates often end a list with a comma. Strings are matched only to pass over them.
 _STRING_OR_LAST_COMMA = re.compile(r"""("(?>[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])""", re.S)
 
 
 def read_json(source: str) -> RawFeed:
+    if has_more_values(source, _MOST_VALUES):
+        raise ParseError("it is JSON with far more values than a feed needs")
     try:
         feed = _load(source)
     except (ValueError, RecursionError) as error:

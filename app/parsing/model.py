@@ -7,6 +7,7 @@ from typing import Literal
 MAX_HEADLINE = 300
 MAX_EXCERPT = 280
 MAX_ITEMS = 2000
+MAX_STORED_BYTES = 4 * 1024 * 1024  # of one feed's cards
 
 FeedFormat = Literal["rss", "rdf", "atom", "json"]
 

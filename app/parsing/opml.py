@@ -5,10 +5,9 @@ that the outlines are scanned for rather than parsed as XML.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-
-from lxml import etree
+from xml.sax.saxutils import escape
 
 from app.parsing.decoding import decode
 from app.parsing.html_tags import attributes_of
@@ -19,6 +18,8 @@ from app.parsing.text import line, unescape, xml_safe
 
 MAX_FOLDER_DEPTH = 20
 
+_LINES_PER_PIECE = 1000
+_IN_ATTRIBUTES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 _ROOT = re.compile(r"<(?:\w++:)?(?:opml|outline)[\s/>]", re.I)
 # A start tag is taken to run up to the next outline, since its own ">" cannot be trusted.
 _OUTLINE = r"/?(?:\w++:)?outline(?![^\s/>])"
@@ -92,21 +93,47 @@ def _read_tag(source: str) -> tuple[dict[str, str], bool]:
 
 def write_opml(title: str, outlines: Iterable[Outline]) -> bytes:
     """OPML 2.0. A folder stands where its first feed does, and holds all of its feeds."""
-    root = etree.Element("opml", version="2.0")
-    etree.SubElement(etree.SubElement(root, "head"), "title").text = xml_safe(title)
-    folders: dict[tuple[str, ...], etree._Element] = {(): etree.SubElement(root, "body")}
+    listed, firsts = list(outlines), dict[tuple[str, ...], int]()
+
+    def place(number: int) -> list[int]:
+        path = listed[number].folder
+        return [*(firsts.setdefault(path[:depth], number) for depth in range(1, len(path) + 1)), number]
+
+    return b"".join(stream_opml(title, (listed[n] for n in sorted(range(len(listed)), key=place))))
+
+
+def stream_opml(title: str, outlines: Iterable[Outline]) -> Iterator[bytes]:
+    """The same in pieces, for outlines that come folder by folder."""
+    head = f"  <head>\n    <title>{escape(xml_safe(title), _IN_ATTRIBUTES)}</title>\n  </head>\n  <body>"
+    lines = [f'<?xml version="1.0" encoding="UTF-8"?>\n<opml version="2.0">\n{head}']
+    path: tuple[str, ...] = ()
     for outline in outlines:
-        path = outline.folder
-        for depth, name in enumerate(path):
-            if path[: depth + 1] not in folders:
-                folders[path[: depth + 1]] = _add(folders[path[:depth]], text=name, title=name)
+        if outline.folder != path:
+            lines += _change_folder(path, outline.folder)
+            path = outline.folder
         # OPML requires `text`, even when there is nothing to say.
-        name = outline.title or ""
-        feed = _add(folders[path], type="rss", text=name, title=name, xmlUrl=outline.url)
-        if outline.site_url:
-            feed.set("htmlUrl", xml_safe(outline.site_url))
-    return etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True)
+        site = f" htmlUrl={_quoted(outline.site_url)}" if outline.site_url else ""
+        feed = f'<outline type="rss" {_named(outline.title or "")} xmlUrl={_quoted(outline.url)}{site}/>'
+        lines.append(_indented(len(path), feed))
+        if len(lines) >= _LINES_PER_PIECE:
+            yield "\n".join([*lines, ""]).encode()
+            lines = []
+    yield "\n".join([*lines, *_change_folder(path, ()), "  </body>\n</opml>\n"]).encode()
 
 
-def _add(parent: etree._Element, **attributes: str) -> etree._Element:
-    return etree.SubElement(parent, "outline", {key: xml_safe(value) for key, value in attributes.items()})
+def _change_folder(old: tuple[str, ...], new: tuple[str, ...]) -> list[str]:
+    shared = max(depth for depth in range(len(old) + 1) if old[:depth] == new[:depth])
+    closed = [_indented(depth, "</outline>") for depth in reversed(range(shared, len(old)))]
+    return closed + [_indented(depth, f"<outline {_named(new[depth])}>") for depth in range(shared, len(new))]
+
+
+def _indented(depth: int, tag: str) -> str:
+    return "  " * (depth + 2) + tag
+
+
+def _named(name: str) -> str:
+    return f"text={(text := _quoted(name))} title={text}"
+
+
+def _quoted(value: str) -> str:
+    return f'"{escape(xml_safe(value), _IN_ATTRIBUTES)}"'

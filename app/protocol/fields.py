@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from app.errors import HubError
+from app.protocol.json_size import has_more_values
 from app.protocol.names import dns_name
 from app.protocol.urls import MAX_URL_LENGTH, origin_of, web_url
 
@@ -13,6 +14,8 @@ VERSION = 1
 MAX_LINKS = 8
 MAX_LINK_LABEL = 80
 MAX_WARNINGS = 200
+# The fullest valid roster of 16 MB has fewer values than this, and an honest one far fewer faults.
+MAX_VALUES, MAX_FAULTS = 1_300_000, 200_000
 
 # Control characters other than line breaks, and surrogates that JSON escapes left unpaired.
 _UNWANTED = re.compile(r"[\x00-\x09\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -46,7 +49,7 @@ def quoted(value: object) -> str:
     """A stranger's value, short and harmless enough to stand in a message."""
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "a list"
-    text = clean(json.dumps(value, ensure_ascii=False))
+    text = clean(json.dumps(value[:500] if isinstance(value, str) else value, ensure_ascii=False))
     return text if len(text) <= 80 else f"{text[:79]}…"
 
 
@@ -81,6 +84,11 @@ class FieldReader:
             self._warnings.append(f"{self.document}: {where} {what}.")
         else:
             self._unlisted += 1
+            if self._unlisted > MAX_FAULTS:
+                first = self._warnings[0].partition(": ")[2] if self._warnings else ""
+                raise DocumentError(
+                    f"{self.document}: more than {MAX_FAULTS:,} entries are faulty; mend them. {first}"
+                )
 
     @property
     def warnings(self) -> list[str]:
@@ -135,7 +143,12 @@ class FieldReader:
 
     def _parse(self, body: bytes) -> JsonObject:
         try:
-            top = json.loads(body)
+            text = body.decode(json.detect_encoding(body), "surrogatepass")
+            if has_more_values(text, MAX_VALUES):
+                raise DocumentError(
+                    f"{self.document}: it holds far more values than the protocol uses; remove the rest."
+                )
+            top = json.loads(text)
         except json.JSONDecodeError as error:
             opening = error.doc.lstrip()[:1]
             if opening == "<":

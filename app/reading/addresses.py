@@ -36,8 +36,6 @@ def feed_address(typed: str) -> str:
         if url.protocol == "http:":
             url.protocol = "https:"
         href = target_of(url.href).href
-        if len(href) > MAX_URL_LENGTH:
-            raise AddressRefusedError(f"it is longer than {MAX_URL_LENGTH:,} characters")
     except ValueError:
         raise ReadingError(Fault.BAD_REQUEST, f"{quoted(typed)} is not a web address.") from None
     except AddressRefusedError as error:

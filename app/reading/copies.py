@@ -8,8 +8,9 @@ from sqlalchemy.orm import Session
 
 from app.fetch.fetcher import MAX_REDIRECTS
 from app.hub import Hub
+from app.models.due import is_past
 from app.models.reading import Follow, WebFeed
-from app.reading.pace import Pace, first_allowed
+from app.reading.pace import LONGEST_WAIT, Pace, first_allowed
 
 _LEASE = timedelta(minutes=3)
 
@@ -42,7 +43,7 @@ def ensure_copy(session: Session, url: str, now: datetime) -> WebFeed:
 
 def is_due(feed: WebFeed, now: datetime) -> bool:
     """An overdue feed still waits out the hours and days that it skips."""
-    overdue = feed.next_read_at is not None and feed.next_read_at <= now
+    overdue = feed.next_read_at is not None and is_past(feed.next_read_at, now, LONGEST_WAIT)
     return overdue and first_allowed(Pace(**feed.pace), now) == now
 
 

@@ -7,15 +7,19 @@ from dataclasses import dataclass, field
 
 from app.directory.browse.shared_feeds import claimed_feeds
 from app.fetch.errors import HostBusyError
+from app.fetch.reply import Reply
 from app.hub import Hub
+from app.models.failures import DatabaseBusyError
 from app.models.reading import WebFeed
 from app.protocol.fields import JsonObject, present
 from app.protocol.urls import host_of
 from app.reading.addresses import feed_address, looks_like_feed, usual_addresses
 from app.reading.copies import FeedState, claim, ensure_copy, find_copy, is_due, is_followed, is_held, release
 from app.reading.errors import Fault, ReadingError
+from app.reading.quotas import trim_unfollowed
 from app.reading.refresh import fetch_feed, store_read
 from app.reading.robots import Robots
+from app.workload import parsing
 
 _LINKS_TRIED = 3
 _SEARCH_SECONDS = 15  # no new read starts after this
@@ -123,6 +127,7 @@ class _Search:
             if copy and (not is_due(copy, hub.now()) or time.monotonic() > patience):
                 return copy
             if copy and is_held(copy, hub.now()):
+                hub.db.end_snapshot()
                 time.sleep(0.1)
                 hub.leases.free_abandoned(WebFeed)
                 continue
@@ -137,9 +142,14 @@ class _Search:
         try:
             if permit:
                 permit(copy.url)
-            return store_read(self._hub, copy, fetch_feed(self._hub, copy, permit))
+            fetched = fetch_feed(self._hub, copy, permit)
+            with parsing(len(fetched.body) if isinstance(fetched, Reply) else 0):
+                stored = store_read(self._hub, copy, fetched)
+            trim_unfollowed(self._hub)
+            return stored
         except BaseException as error:
-            release(self._hub, [copy.id])
+            with suppress(DatabaseBusyError):  # the lease then runs out by itself
+                release(self._hub, [copy.id])
             if isinstance(error, HostBusyError):
                 raise ReadingError(Fault.FETCH_FAILED, f"{copy.url} could not be read: {error}.") from error
             raise

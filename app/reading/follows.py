@@ -16,6 +16,7 @@ from app.reading.copies import ensure_copy
 from app.reading.discovery import discover
 from app.reading.errors import Fault, ReadingError
 from app.reading.followed import Followed, describe, is_following
+from app.reading.quotas import trim_followers
 
 MAX_FOLLOWS = 2000
 MAX_TITLE, MAX_FOLDER_NAME, MAX_FOLDER_DEPTH = 200, 80, 8
@@ -35,6 +36,7 @@ def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Foll
         [row] = add_follows(session, user_id, [url], hub.now())
         row.title = tidy(title, MAX_TITLE) or row.title
         session.flush()
+        trim_followers(session, row.feed_id, hub.settings.account_quota_mb, hub.now())
         return describe(session, [row])[0]
 
 

@@ -1,5 +1,6 @@
 """Bringing a feed's stored items up to date with its document."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
@@ -13,6 +14,8 @@ from app.models.reading import WebItem
 from app.parsing.card_json import card_to_json
 from app.parsing.model import Card
 from app.protocol.fields import JsonObject
+
+_BYTES_PER_ROW = 200
 
 
 def store_items(
@@ -49,6 +52,7 @@ def store_items(
             "story": _story(shape, landing_pages) or f"{feed_id}:{identity}",
             "position": position,
             "card": shape,
+            "size": len(json.dumps(shape)) + _BYTES_PER_ROW,
             "read_from": host,
             "sort_at": min(card.shared_at or card.published_at or first_seen_at, first_seen_at),
             "expires_at": card.alert.expires if card.alert else None,

@@ -16,8 +16,10 @@ from app.reading.addresses import feed_address
 from app.reading.errors import Fault, ReadingError
 from app.reading.followed import list_follows
 from app.reading.follows import AT_THE_LIMIT, MAX_FOLLOWS, MAX_TITLE, tidy, tidy_folder
+from app.workload import parsing
 
 MAX_OPML_BYTES = 5 * 1024 * 1024
+MAX_OUTLINES = 20_000
 TOO_LARGE = f"An OPML file can be {MAX_OPML_BYTES >> 20} MB at most."
 
 
@@ -34,13 +36,19 @@ def import_opml(hub: Hub, user_id: int, source: bytes | str) -> Imported:
     """Nothing is fetched here: new feeds are due at once, and the scheduler reads them."""
     if len(source if isinstance(source, bytes) else source.encode(errors="replace")) > MAX_OPML_BYTES:
         raise ReadingError(Fault.TOO_LARGE, TOO_LARGE)
+    hub.db.end_snapshot()
     try:
-        outlines = read_opml(source)
+        with parsing(len(source)):
+            outlines = read_opml(source)
     except ParseError as error:
         raise ReadingError(Fault.BAD_REQUEST, f"The file cannot be imported: {error}.") from error
 
     result, wanted = Imported(), dict[str, Outline]()
-    for outline in outlines:
+    if surplus := outlines[MAX_OUTLINES:]:
+        result.skip(
+            surplus[0], f"Only a file's first {MAX_OUTLINES:,} feeds are read: {len(surplus):,} were left."
+        )
+    for outline in outlines[:MAX_OUTLINES]:
         try:
             url = feed_address(outline.url)
         except ReadingError as error:

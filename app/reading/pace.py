@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from app.fetch.backoff import backoff
+from app.fetch.reply import LONGEST_RETRY_AFTER
 
 SHORTEST_INTERVAL = timedelta(minutes=30)
 LONGEST_INTERVAL = timedelta(days=1)
 JITTER = 0.1
+LONGEST_WAIT = LONGEST_RETRY_AFTER + timedelta(days=7)  # and then the days that it skips
 
 _MAX_AGE = re.compile(r'(?:^|,)\s*max-age\s*=\s*"?([0-9]+)', re.IGNORECASE)
 

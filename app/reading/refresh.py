@@ -25,6 +25,7 @@ from app.reading.errors import Fault
 from app.reading.items import store_items
 from app.reading.official import official_domain
 from app.reading.pace import LONGEST_INTERVAL, Pace, max_age, next_read
+from app.reading.quotas import trim_feed
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,12 @@ def store_read(hub: Hub, copy: WebFeed, fetched: Reply | Failure) -> WebFeed:
         if isinstance(outcome, Failure):
             _store_failure(session, feed, outcome, now)
         elif outcome.reply.moved and outcome.reply.url != feed.url:
-            return _move(session, feed, outcome, hub.settings.official_domains, now)
+            feed = _move(session, feed, outcome, hub.settings.official_domains, now)
+            trim_feed(session, feed, hub.settings.account_quota_mb, now)
         else:
             _store_success(session, feed, outcome, now)
+            if outcome.feed:
+                trim_feed(session, feed, hub.settings.account_quota_mb, now)
         return feed
 
 
@@ -162,5 +166,6 @@ def _move(session: Session, old: WebFeed, read: Success, official: tuple[str, ..
     session.execute(update(WebFeed).where(WebFeed.moved_to == old.url).values(moved_to=new.url))
     old.state, old.about, old.read_url, old.pace = FeedState.UNREAD, {}, None, {}
     old.etag = old.last_modified = old.digest = old.error = old.error_code = None
+    old.stored_bytes = 0
     old.moved_to, old.failures, old.next_read_at = new.url, 0, now + LONGEST_INTERVAL
     return new

@@ -4,43 +4,68 @@ import re
 from datetime import timedelta
 
 from protego import Protego
+from sqlalchemy import delete, select
 
 from app.fetch.errors import AddressRefusedError, FetchError
 from app.fetch.fetcher import PRODUCT
+from app.fetch.reply import LONGEST_RETRY_AFTER
 from app.hub import Hub
+from app.models.due import is_past
 from app.models.reading import RobotsFile
 from app.protocol.fields import clean
 from app.protocol.urls import host_of, origin_of
 from app.reading.errors import Fault, ReadingError
+from app.workload import parsing
 
 ROBOTS_LIFETIME = timedelta(hours=1)
+MAX_STORED = 200
 _MAX_BYTES = 512 * 1024  # section 2.5 asks for at least 500 KiB
-_AGENT_LINE = re.compile(r"(?<![^\r\n]) *+user-agent *+: *+([\w-]++)[^\r\n]*+", re.IGNORECASE)
+_LINE = re.compile(r"(?<![^\r\n]) *+(user[ -]?agent|allow|dis+al+ow) *+: *+([^\r\n#]*+)", re.IGNORECASE)
+_TOKEN = re.compile(r"\*(?!\S)|[\w-]*+")
+
+
+def our_rules(text: str) -> str:
+    """The rules of the groups for our whole product token, or else of those for `*` (section 2.2.1).
+
+    Protego would copy each rule for each agent of its group, and take "RSS" for our token too.
+    """
+    rules: dict[str, list[str]] = {}
+    agents: set[str] = set()
+    in_rules = False
+    for line in _LINE.finditer(text):
+        if line[1][0] in "Uu":
+            token = _TOKEN.match(line[2])[0].lower()  # type: ignore[index]
+            agents, in_rules = set() if in_rules else agents, False
+            if token in ("*", PRODUCT.lower()):
+                agents.add(token)
+                rules.setdefault(token, [])
+        else:
+            in_rules = True
+            for agent in agents:
+                rules[agent].append(f"{'Allow' if line[1][0] in 'Aa' else 'Disallow'}: {line[2]}")
+    return "\n".join(["User-agent: *", *rules.get(PRODUCT.lower(), rules.get("*", []))])
 
 
 def parse_rules(text: str) -> Protego:
-    """A group is ours by its whole product token (section 2.2.1). Protego would take "RSS" for it too."""
-
-    def exact(line: re.Match[str]) -> str:
-        return f"User-agent: {PRODUCT if line[1].lower() == PRODUCT.lower() else 'another'}"
-
-    return Protego.parse(_AGENT_LINE.sub(exact, text))
+    return Protego.parse(our_rules(text))
 
 
 class Robots:
-    """The rules met during one search for a feed."""
+    """The rules met during one search for a feed. They are kept as text, which is far smaller."""
 
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
-        self._rules: dict[str, Protego | None] = {}
+        self._rules: dict[str, str | None] = {}
 
     def allows(self, url: str) -> bool:
         origin = origin_of(url)
         if origin not in self._rules:
-            text = self._text(origin)
-            self._rules[origin] = None if text is None else parse_rules(text)
-        rules = self._rules[origin]
-        return rules is not None and rules.can_fetch(url, PRODUCT)
+            self._rules[origin] = self._text(origin)
+        if (text := self._rules[origin]) is None:
+            return False
+        self._hub.db.end_snapshot()
+        with parsing(len(text)):
+            return parse_rules(text).can_fetch(url, PRODUCT)
 
     def require(self, url: str) -> None:
         if not self.allows(url):
@@ -55,7 +80,7 @@ class Robots:
         """None when the server fails to say, which disallows everything (section 2.3.1.4)."""
         with self._hub.db.read() as session:
             stored = session.get(RobotsFile, origin)
-        if stored and stored.expires_at > self._hub.now():
+        if stored and not is_past(stored.expires_at, self._hub.now(), LONGEST_RETRY_AFTER):
             return stored.text
         try:
             reply = self._hub.fetcher.get(f"{origin}/robots.txt", _MAX_BYTES, accept="text/plain, */*;q=0.5")
@@ -64,9 +89,11 @@ class Robots:
             raise ReadingError(fault, f"{host_of(origin + '/')} could not be read: {error}.") from error
         failing = reply.status >= 500 or reply.status == 429
         body = reply.body.rpartition(b"\n")[0] if reply.cut else reply.body  # half a rule is another rule
-        text = None if failing else clean(body.decode("utf-8-sig", "replace").replace("\t", " "))
+        text = None if failing else our_rules(clean(body.decode("utf-8-sig", "replace").replace("\t", " ")))
         now = self._hub.now()
         expires_at = reply.retry_at(now) or now + (timedelta(minutes=5) if failing else ROBOTS_LIFETIME)
         with self._hub.db.write() as session:
+            surplus = select(RobotsFile.origin).order_by(RobotsFile.expires_at.desc()).offset(MAX_STORED - 1)
+            session.execute(delete(RobotsFile).where(RobotsFile.origin.in_(session.scalars(surplus).all())))
             session.merge(RobotsFile(origin=origin, text=text, expires_at=expires_at))
         return text

@@ -9,19 +9,20 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sqlalchemy import func, select
-from sqlalchemy.exc import OperationalError
 
 from app.directory.browse.shared_feeds import claimed_feeds
 from app.fetch.errors import CRASHED, HostBusyError
 from app.fetch.reply import Reply
 from app.hub import Hub
 from app.models.accounts import User
+from app.models.due import has_come
+from app.models.failures import is_outage
 from app.models.leases import is_free
 from app.models.reading import Follow, WebFeed
 from app.protocol.urls import host_of
 from app.reading.copies import claim, is_held, release
 from app.reading.errors import Fault
-from app.reading.pace import SHORTEST_INTERVAL, Pace, first_allowed
+from app.reading.pace import LONGEST_WAIT, SHORTEST_INTERVAL, Pace, first_allowed
 from app.reading.refresh import Failure, fetch_feed, store_read
 from app.words import counted
 
@@ -90,7 +91,7 @@ class _Round:
             select(WebFeed.id, Follow.user_id, WebFeed.url, turn.label("turn"))
             .join_from(WebFeed, Follow)
             .join(User)
-            .where(WebFeed.next_read_at <= now, is_free(WebFeed, now), ~User.disabled)
+            .where(has_come(WebFeed.next_read_at, now, LONGEST_WAIT), is_free(WebFeed, now), ~User.disabled)
             .subquery()
         )
         with self._hub.db.read() as session:
@@ -122,7 +123,9 @@ class _Round:
         with self._hub.db.write() as session:
             now = self._hub.now()
             feeds = session.scalars(
-                select(WebFeed).where(WebFeed.id.in_(chosen), WebFeed.next_read_at <= now)
+                select(WebFeed).where(
+                    WebFeed.id.in_(chosen), has_come(WebFeed.next_read_at, now, LONGEST_WAIT)
+                )
             ).all()
             in_directory = claimed_feeds(session, (feed.url for feed in feeds))
             for feed in feeds:
@@ -160,9 +163,9 @@ class _Round:
     def _store(self, feed: WebFeed, fetched: Reply | Failure) -> WebFeed:
         try:
             return store_read(self._hub, feed, fetched)
-        except OperationalError:
-            raise
-        except Exception:
+        except Exception as error:
+            if is_outage(error):
+                raise
             # The host alone is logged: a private feed's address is its password.
             log.exception("Storing a feed on %s crashed", host_of(feed.url))
             return store_read(self._hub, feed, Failure(Fault.FETCH_FAILED, CRASHED))

@@ -1,11 +1,13 @@
 """What is new in a timeline since the last visit."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sqlalchemy import func, select
 
 from app.hub import Hub
+from app.models.failures import DatabaseBusyError
 from app.models.reading import Visit
 from app.reading.streams import SHARES, WEB_ITEMS, Place
 
@@ -40,5 +42,5 @@ def note_visit(hub: Hub, user_id: int, shown: list[Place]) -> None:
         if now - latest.at <= _SAME_VISIT and not any(map(latest.missed, shown)):
             return
         fresh.previous_at, fresh.previous_ids = latest.at, latest.highest_ids
-    with hub.db.write() as session:
+    with suppress(DatabaseBusyError), hub.db.write(patience=0) as session:
         session.merge(fresh)

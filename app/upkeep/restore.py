@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from app.errors import HubError
 from app.hub import make_data_dir
-from app.models.database import Database, make_engine
+from app.models.database import JOB_PATIENCE, Database, make_engine
 from app.models.schema import migrate
 from app.models.snapshots import backups_folder, require_room, take_snapshot
 from app.settings import Settings
@@ -61,7 +61,7 @@ def _prepare(backup: Path, draft: Path) -> str:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
         return describe_contents(database)
     finally:
-        database.engine.dispose()
+        database.close()
 
 
 def _can_be_overwritten(file: Path) -> bool:
@@ -90,7 +90,11 @@ def _overwrite(live: Database, draft: Path, kept: Path) -> None:
             _carry_over(kept, source)
 
     try:
-        with closing(sqlite3.connect(draft)) as source, closing(sqlite3.connect(live.file)) as target:
+        with (
+            live.write_lock.held(JOB_PATIENCE),
+            closing(sqlite3.connect(draft)) as source,
+            closing(sqlite3.connect(live.file)) as target,
+        ):
             source.backup(target, pages=_PAGES_A_STEP, progress=between_steps)
     except sqlite3.Error as error:
         raise HubError(f"Could not write {live.file}: {error}.") from error

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, and_, delete, exists, func, or_, select
 from app.audit import Source
 from app.directory.people_mirror import erase_people
 from app.directory.states import State
+from app.fetch.reply import LONGEST_RETRY_AFTER
 from app.hub import Hub
 from app.models.accounts import Credential, User
 from app.models.base import Base
@@ -25,10 +26,12 @@ from app.models.directory import (
     Trend,
     UnsettledArticle,
 )
+from app.models.due import has_come
 from app.models.leases import is_free
 from app.models.moderation import AuditEntry, Notice, ReasonPreset, Report, Restriction
 from app.models.reading import Follow, RobotsFile, Visit, WebFeed, WebItem
 from app.models.state import HubState, mark_changed
+from app.reading.pace import LONGEST_WAIT
 
 UNFOLLOWED_COPIES = timedelta(days=2)
 NOTICES = timedelta(days=7)
@@ -37,6 +40,7 @@ REJECTED_PEOPLE = timedelta(days=30)
 DEPARTED_ITEMS = timedelta(days=90)
 RESOLVED_REPORTS = timedelta(days=180)
 ROUTINE_AUDIT = timedelta(days=365)
+IDLE_APPLICATIONS = timedelta(days=180)
 DELISTED_SERVERS = timedelta(days=365)
 
 
@@ -50,16 +54,30 @@ def _abandoned_copy(now: datetime) -> ColumnElement[bool]:
     # Forgetting a copy forgets its schedule, and the next preview would ask the publisher too soon.
     return and_(
         ~exists().where(Follow.feed_id == WebFeed.id),
-        func.coalesce(WebFeed.read_at, WebFeed.created_at) < now - UNFOLLOWED_COPIES,
-        or_(WebFeed.next_read_at.is_(None), WebFeed.next_read_at <= now),
+        ~func.coalesce(WebFeed.read_at, WebFeed.created_at).between(
+            now - UNFOLLOWED_COPIES, now + UNFOLLOWED_COPIES
+        ),
+        or_(WebFeed.next_read_at.is_(None), has_come(WebFeed.next_read_at, now, LONGEST_WAIT)),
         is_free(WebFeed, now),
+    )
+
+
+def _forgotten_server(now: datetime) -> ColumnElement[bool]:
+    idle_since = now - IDLE_APPLICATIONS
+    return or_(
+        and_(Server.state == State.DELISTED, Server.state_since < now - DELISTED_SERVERS),
+        and_(
+            Server.state == State.PENDING, Server.state_since < idle_since, Server.last_good_at < idle_since
+        ),
     )
 
 
 RETENTION: dict[type[Base], Rule] = {
     Server: Rule(
-        f"{DELISTED_SERVERS.days} days once delisted; a pending one until it is decided or withdrawn",
-        lambda now: and_(Server.state == State.DELISTED, Server.state_since < now - DELISTED_SERVERS),
+        f"{DELISTED_SERVERS.days} days once delisted;"
+        f" a pending one {IDLE_APPLICATIONS.days} days after its last nudge",
+        _forgotten_server,
+        batch=10,  # an application takes its sample of people with it
     ),
     Person: Rule(f"while their server publishes them; {REJECTED_PEOPLE.days} days once it is rejected"),
     SharedFeed: Rule("while their server publishes them"),
@@ -101,7 +119,9 @@ RETENTION: dict[type[Base], Rule] = {
         f"{DEPARTED_ITEMS.days} days after they leave their feed",
         lambda now: WebItem.left_at < now - DEPARTED_ITEMS,
     ),
-    RobotsFile: Rule("until they expire", lambda now: RobotsFile.expires_at <= now),
+    RobotsFile: Rule(
+        "until they expire", lambda now: has_come(RobotsFile.expires_at, now, LONGEST_RETRY_AFTER)
+    ),
     Document: Rule("a fixed number of rows"),
     HubState: Rule("a fixed number of rows"),
 }
@@ -135,7 +155,7 @@ def _erase_rejected_people(hub: Hub) -> int:
     overdue = select(Server).where(
         Server.state == State.REJECTED,
         Server.state_since < hub.now() - REJECTED_PEOPLE,
-        exists().where(Person.server_id == Server.id),
+        exists().where(Person.server_id == Server.id, Person.published),
     )
     total = 0
     while True:

@@ -9,7 +9,7 @@ from app.accounts.users import confirm_password, delete_own_account, set_passwor
 from app.web.context import hub, reads
 from app.web.parameters import field
 from app.web.sessions import account, begin_session, end_session, require_account
-from app.web.throttle import Limit, forgive, spend
+from app.web.throttle import Limit, forgive, hashing_passwords, spend
 
 blueprint = Blueprint("account", __name__, url_prefix="/account")
 blueprint.before_request(require_account)
@@ -28,9 +28,10 @@ def page(problem: str | None = None, new_token: str | None = None) -> str:
 
 @blueprint.post("/password")
 def password() -> ResponseReturnValue:
-    name = _confirmed_name()
-    set_password(hub(), name, field("password"))
-    begin_session(sign_in(hub(), name, field("password")))
+    with hashing_passwords():
+        name = _confirmed_name()
+        set_password(hub(), name, field("password"))
+        begin_session(sign_in(hub(), name, field("password")))
     flash("Your password is changed, and you are signed out everywhere else.")
     return redirect(url_for(".page"), 303)
 
@@ -49,7 +50,8 @@ def revoke(token_id: int) -> ResponseReturnValue:
 
 @blueprint.post("/delete")
 def delete() -> str:
-    delete_own_account(hub(), _confirmed_name())
+    with hashing_passwords():
+        delete_own_account(hub(), _confirmed_name())
     end_session()
     return render_template("account/deleted.html")
 
@@ -58,6 +60,7 @@ def _confirmed_name() -> str:
     """A borrowed browser must not be enough, nor a way to guess the password at leisure."""
     user = account()
     spend(Limit.CONFIRMATIONS, user.name)
+    hub().db.end_snapshot()
     confirm_password(user, field("current"))
     forgive(Limit.CONFIRMATIONS, user.name)
     return user.name

@@ -1,11 +1,40 @@
-"""Reading a request's body, whatever its Content-Type says."""
+"""Receiving a request's body in time, and reading it whatever its Content-Type says."""
 
+import io
 import json
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
-from flask import request
+from flask import Flask, abort, current_app, g, request
 from werkzeug.exceptions import RequestEntityTooLarge
+
+from app.protocol.json_size import has_more_values
+from app.web.watchdog import watchdog
+from app.workload import LARGE_UPLOADS
+
+MAX_BODY_BYTES = 256 * 1024
+BODY_SECONDS, UPLOAD_SECONDS = 10, 60
+
+_MOST_VALUES = 10_000
+
+View = TypeVar("View", bound=Callable[..., Any])
+
+
+def takes_upload(limit: int) -> Callable[[View], View]:
+    """Marks a view whose body may hold a file."""
+
+    def mark(view: View) -> View:
+        view.upload_limit = limit  # type: ignore[attr-defined]
+        return view
+
+    return mark
+
+
+def install_bodies(app: Flask) -> None:
+    """Before anything else, so that a request holds nothing but its thread while its body arrives."""
+    app.before_request(_receive)
+    app.teardown_request(lambda _: LARGE_UPLOADS.give_back() if g.pop("large_upload", False) else None)
 
 
 def read_body(limit: int, too_large: str | None = None) -> bytes:
@@ -19,10 +48,50 @@ def read_body(limit: int, too_large: str | None = None) -> bytes:
 
 def parse_json(body: bytes) -> Any:
     """Raises ValueError for anything but JSON."""
+    text = body.decode(json.detect_encoding(body), "surrogatepass")
+    if has_more_values(text, _MOST_VALUES):
+        raise ValueError("it holds too many values")
     try:
-        return json.loads(body, parse_constant=_refuse)
+        return json.loads(text, parse_constant=_refuse)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def _receive() -> None:
+    length = request.content_length
+    if not length and "Transfer-Encoding" not in request.headers:
+        return
+    upload_limit = getattr(current_app.view_functions.get(request.endpoint or ""), "upload_limit", None)
+    limit, seconds = (upload_limit, UPLOAD_SECONDS) if upload_limit else (MAX_BODY_BYTES, BODY_SECONDS)
+    request.max_content_length = limit
+    if length and length > limit:
+        return  # whatever reads it refuses it
+    wanted = length or limit + 1
+    body = _read(min(wanted, MAX_BODY_BYTES + 1), seconds)
+    if upload_limit and len(body) > MAX_BODY_BYTES:
+        LARGE_UPLOADS.take()
+        g.large_upload = True
+        body += _read(wanted - len(body), seconds)
+    request.environ["wsgi.input"] = io.BytesIO(body)
+
+
+def _read(size: int, seconds: float) -> bytes:
+    client, body = request.environ.get("gunicorn.socket") or request.environ.get("werkzeug.socket"), None
+    if client:
+        watchdog.watch(client, seconds)
+    try:
+        with suppress(OSError):  # its chunks are malformed, or broke off
+            body = request.environ["wsgi.input"].read(size)
+    finally:
+        in_time = not client or watchdog.release(client)
+    if body is None or (request.content_length and len(body) < size):
+        if in_time:
+            abort(400, "The body broke off before its end.")
+        abort(
+            408,
+            f"The body did not arrive in time. It has {seconds:g} seconds, and less when the hub is busy.",
+        )
+    return bytes(body)
 
 
 def _refuse(constant: str) -> NoReturn:

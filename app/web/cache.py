@@ -8,7 +8,7 @@ import time
 import zlib
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
@@ -16,7 +16,7 @@ from weakref import WeakValueDictionary
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from sqlalchemy import select
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import SQLAlchemyError
 from werkzeug.datastructures import Headers
 from werkzeug.http import parse_accept_header
 from werkzeug.test import run_wsgi_app
@@ -24,6 +24,7 @@ from werkzeug.wsgi import ClosingIterator
 
 from app.models.database import Database
 from app.models.state import HubState
+from app.protocol.names import dns_name
 from app.web.sessions import COOKIE
 
 CAPACITY_BYTES = 48 * 1024 * 1024
@@ -31,6 +32,9 @@ _KEEP_PLAIN_BYTES = 256 * 1024  # larger bodies are kept compressed only
 _LIFETIME_SECONDS = 60  # pages say how long ago things happened
 _POLL_SECONDS = 0.5
 _HAS_SESSION = re.compile(rf"(?:^|[;,\s]){COOKIE}\s*=")
+_NAMES_A_SERVER = re.compile(r"(/(?:servers|status|people)/)([^/]+)(\.(?:json|opml|html)|/[^/]+)")
+_MAY_BE_LARGE = re.compile(r"\0/(?:people|servers/.+)\.(?:json|opml)")
+_LARGE_BUILDS = threading.BoundedSemaphore(2)
 
 
 @dataclass(slots=True)
@@ -43,10 +47,11 @@ class _Entry:
     anonymous_only: bool
     generation: int = 0
     expires: float = 0
+    key_length: int = 0
 
     @property
     def size(self) -> int:
-        return len(self.zipped) + len(self.plain or b"") + 2048
+        return len(self.zipped) + len(self.plain or b"") + self.key_length + 2048
 
 
 class Generation:
@@ -61,9 +66,9 @@ class Generation:
         if commits != self._database.commits or time.monotonic() >= ask_at:
             commits, ask_at = self._database.commits, time.monotonic() + _POLL_SECONDS
             try:
-                with self._database.engine.connect() as connection:
+                with self._database.snapshots.connect() as connection:
                     generation = connection.scalar(select(HubState.generation)) or 0
-            except DBAPIError:
+            except SQLAlchemyError:
                 pass  # what is cached may serve out its lifetime; the app reports the failure
             self._known = (generation, commits, ask_at)
         return generation
@@ -87,7 +92,10 @@ class PublicCache:
             return _serve(entry, environ, start_response)
 
         # What is known to be cacheable is built by one thread, while the others wait for it.
-        with self._builder(key) if entry or key.endswith(".json") else nullcontext():
+        with (
+            self._builder(key) if entry or key.endswith((".json", ".opml")) else nullcontext(),
+            _room_for(key),
+        ):
             entry, fresh = self._look_up(key, personal)
             if not (entry and fresh):
                 generation = self._generation.current()
@@ -119,6 +127,7 @@ class PublicCache:
 
     def _keep(self, key: str, entry: _Entry, generation: int) -> None:
         entry.generation, entry.expires = generation, time.monotonic() + _LIFETIME_SECONDS
+        entry.key_length = len(key)
         with self._lock:
             replaced = self._entries.pop(key, None)
             self._entries[key] = entry
@@ -142,7 +151,14 @@ def _key(environ: WSGIEnvironment) -> str:
     query = environ.get("QUERY_STRING")
     # Otherwise a made-up query would have the whole of /people.json built again.
     takes_query = not path.endswith((".json", ".opml")) or path.startswith("/trending")
+    if named := _NAMES_A_SERVER.fullmatch(path):  # likewise for each spelling of a server's name
+        name = dns_name(named[2].encode("latin-1").decode(errors="replace"))
+        path = f"{named[1]}{name}{named[3]}" if name else path
     return f"{query}\0{path}" if query and takes_query else f"\0{path}"
+
+
+def _room_for(key: str) -> AbstractContextManager[object]:
+    return _LARGE_BUILDS if _MAY_BE_LARGE.fullmatch(key) else nullcontext()
 
 
 def _is_public(headers: Headers) -> bool:

@@ -1,13 +1,32 @@
 """How a view reaches the hub and the database."""
 
-from flask import Flask, current_app
-from flask_sqlalchemy import SQLAlchemy
+from typing import Any
+
+from flask import Flask, Response, current_app, has_request_context
+from flask_sqlalchemy import SQLAlchemy, session
+from sqlalchemy import Engine
 from sqlalchemy.orm import Session
 
 from app.hub import Hub
 from app.models.base import Base
 
-db = SQLAlchemy(metadata=Base.metadata)
+
+class _Snapshot(session.Session):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._snapshots = hub().db.snapshots
+
+    def get_bind(self, *args: Any, **kwargs: Any) -> Engine:
+        return self._snapshots
+
+
+db = SQLAlchemy(metadata=Base.metadata, session_options={"class_": _Snapshot})
+
+
+def install_hub(app: Flask, hub: Hub) -> None:
+    """From here on, whatever a request reads through the hub comes from the request's own session."""
+    app.extensions["hub"] = hub
+    hub.db.request_session = lambda: reads() if has_request_context() and hub_of(current_app) is hub else None
 
 
 def hub_of(app: Flask) -> Hub:
@@ -20,8 +39,16 @@ def hub() -> Hub:
 
 
 def reads() -> Session:
-    """The request's session, for reading only. Changes go through functions that take the hub."""
+    """The request's read-only snapshot. Changes go through functions that take the hub."""
     return db.session()
+
+
+def streamed_from_snapshot(response: Response) -> Response:
+    """Keep the snapshot open until a response's body has been made, which is after its request has ended."""
+    snapshot = reads()
+    db.session.registry.clear()
+    response.call_on_close(snapshot.close)
+    return response
 
 
 def absolute(path: str) -> str:

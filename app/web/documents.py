@@ -1,7 +1,6 @@
 """The protocol's public JSON documents."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 
 from flask import Blueprint, Response, abort, request
 from sqlalchemy.orm import Session
@@ -17,7 +16,7 @@ from app.directory.browse.documents import (
 )
 from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
 from app.protocol.names import dns_name
-from app.web.context import hub
+from app.web.context import reads, streamed_from_snapshot
 from app.web.headers import already_held, same_for_everyone
 
 blueprint = Blueprint("documents", __name__)
@@ -60,13 +59,11 @@ def article(key: str) -> Response:
 
 def _send(find: Callable[[Session], PublicDocument | None], missing: str | None = None) -> Response:
     """The body is streamed from one snapshot, and not built at all if the cache's copy still holds."""
-    with ExitStack() as stack:
-        document = find(stack.enter_context(hub().db.read())) or abort(404, missing)
-        response = same_for_everyone(Response(_encoded(document), mimetype="application/json"))
-        if document.changed_at and already_held(response, document.changed_at):
-            return response
-        response.call_on_close(stack.pop_all().close)
+    document = find(reads()) or abort(404, missing)
+    response = same_for_everyone(Response(_encoded(document), mimetype="application/json"))
+    if document.changed_at and already_held(response, document.changed_at):
         return response
+    return streamed_from_snapshot(response)
 
 
 def _encoded(document: PublicDocument) -> Iterator[bytes]:

@@ -5,11 +5,13 @@ import logging
 from flask import Flask, Response, jsonify, make_response, render_template, request
 from flask_wtf.csrf import CSRFError
 from htmx_flask import request as htmx_request
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from werkzeug.exceptions import HTTPException, InternalServerError, ServiceUnavailable
 from werkzeug.wrappers import Response as BaseResponse
 
-from app.models.database import describe_failure
+from app.errors import BusyError
+from app.models.failures import describe_failure, is_disk_full, is_outage
 from app.protocol.fields import VERSION, clean
 from app.reading.errors import Fault, ReadingError
 from app.web.headers import is_for_programs
@@ -23,7 +25,7 @@ FAULT_STATUS = {
     Fault.TOO_LARGE: 413,
     Fault.FETCH_FAILED: 502,
 }
-_CODES = {413: "too_large", 429: "rate_limited", 500: "internal_error", 503: "unavailable"}
+_CODES = {408: "timeout", 413: "too_large", 429: "rate_limited", 500: "internal_error", 503: "unavailable"}
 _REASONS = {
     404: "There is nothing at this address.",
     405: "This address does not take that method.",
@@ -38,7 +40,9 @@ def install_error_handlers(app: Flask) -> None:
     app.register_error_handler(HTTPException, _http_error)
     app.register_error_handler(CSRFError, _csrf_error)
     app.register_error_handler(ReadingError, _reading_error)
-    app.register_error_handler(OperationalError, _database_error)
+    app.register_error_handler(DBAPIError, _database_error)
+    for busy in (BusyError, PoolTimeoutError):
+        app.register_error_handler(busy, _busy)
     app.register_error_handler(Exception, _crash)
 
 
@@ -80,10 +84,20 @@ def _reading_error(error: ReadingError) -> Response:
     return error_response(FAULT_STATUS[error.fault], error.fault, str(error))
 
 
-def _database_error(error: OperationalError) -> Response:
+def _busy(error: Exception) -> Response:
+    reason = (
+        "The hub is too busy just now. Try again shortly."
+        if isinstance(error, PoolTimeoutError)
+        else str(error)
+    )
+    return _http_error(ServiceUnavailable(reason, retry_after=5))
+
+
+def _database_error(error: DBAPIError) -> Response:
+    if not is_outage(error):
+        return _crash(error)
     log.error("%s", describe_failure(error))
-    full = "full" in str(error.orig) or "No space" in str(error.orig)
-    cause = "The hub's disk is full" if full else "The hub's database is not available"
+    cause = "The hub's disk is full" if is_disk_full(error) else "The hub's database is not available"
     return _http_error(
         ServiceUnavailable(f"{cause}, so nothing was changed. Try again later.", retry_after=60)
     )

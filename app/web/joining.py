@@ -83,7 +83,7 @@ def submit() -> ResponseReturnValue:
         return redirect(url_for(".join", server=name), 303)
     if field("step") == "register":
         try:
-            limited_nudge(name)
+            limited_nudge(name, path == "leave" if field("path") else None)
             return redirect(url_for(".done", server=name), 303)
         except RegistrationError:
             pass  # the check lists the same problems

@@ -6,8 +6,10 @@ from contextlib import contextmanager
 from werkzeug.exceptions import TooManyRequests
 
 from app.directory.registration.check import Checkup, check_server
-from app.directory.registration.nudge import Answer, nudge
+from app.directory.registration.nudge import Answer, QueueFullError, nudge
+from app.errors import BusyError
 from app.fetch.errors import HostBusyError
+from app.models.failures import DatabaseBusyError
 from app.protocol.fields import JsonObject
 from app.protocol.urls import host_of
 from app.reading.addresses import feed_address
@@ -19,18 +21,21 @@ from app.web.context import hub
 from app.web.throttle import Limit, caller, spend, waiting_on
 
 
-def limited_nudge(name: str) -> Answer:
+def limited_nudge(name: str, leaving: bool | None = None) -> Answer:
     spend(Limit.NUDGES_BY_CALLER, caller())
     spend(Limit.NUDGES_BY_SERVER, name)
     with _registering(name):
-        return nudge(hub(), name)
+        try:
+            return nudge(hub(), name, leaving)
+        except QueueFullError as error:
+            raise TooManyRequests(str(error), retry_after=3600) from error
 
 
 def limited_check(name: str) -> Checkup:
     spend(Limit.CHECKS_BY_CALLER, caller())
     spend(Limit.CHECKS_BY_SERVER, name)
     with _registering(name):
-        return check_server(hub(), name)
+        return check_server(hub(), name, most_people=12)
 
 
 def limited_preview(typed: str) -> JsonObject:
@@ -55,5 +60,9 @@ def _registering(name: str) -> Iterator[None]:
     try:
         with waiting_on("registration", name):
             yield
+    except DatabaseBusyError:
+        raise
+    except BusyError as error:
+        raise TooManyRequests(str(error), retry_after=15) from error
     except HostBusyError as error:
         raise TooManyRequests(f"{name} was not read: {error}.", retry_after=15) from error

@@ -12,6 +12,7 @@ from app.reading.follows import count_follows, edit_follow, follow_person, unfol
 from app.reading.opml_transfer import MAX_OPML_BYTES, TOO_LARGE, export_opml
 from app.reading.timeline import read_timeline
 from app.reading.visits import last_visit, note_visit
+from app.web.bodies import takes_upload
 from app.web.context import hub, reads
 from app.web.directory import visible_person
 from app.web.errors import FAULT_STATUS, error_response
@@ -28,13 +29,6 @@ _FOLDER_SEPARATOR = " / "
 
 blueprint = Blueprint("reading", __name__, url_prefix="/reading")
 blueprint.before_request(require_account)
-
-
-@blueprint.url_value_preprocessor
-def allow_an_opml_file(endpoint: str | None, values: object) -> None:
-    """This runs before the CSRF check, which reads the form."""
-    if endpoint == "reading.import_file":
-        request.max_content_length = MAX_OPML_BYTES + 64 * 1024
 
 
 @blueprint.errorhandler(RequestEntityTooLarge)
@@ -125,6 +119,7 @@ def after_import() -> ResponseReturnValue:
 
 
 @blueprint.post("/import")
+@takes_upload(MAX_OPML_BYTES + 64 * 1024)
 def import_file() -> ResponseReturnValue:
     try:
         if not (file := request.files.get("opml")):

@@ -20,7 +20,7 @@ from app.accounts.users import (
 from app.web.context import hub, reads
 from app.web.parameters import field, local_path
 from app.web.sessions import account, begin_session, end_session, signed_in
-from app.web.throttle import Limit, caller, forgive, spend
+from app.web.throttle import Limit, caller, forgive, hashing_passwords, spend
 
 blueprint = Blueprint("sign_in", __name__)
 
@@ -41,9 +41,10 @@ def login() -> ResponseReturnValue:
     if request.method == "POST":
         name = as_kept(field("name"))
         spend(Limit.SIGN_INS_BY_CALLER, caller())
-        spend(Limit.SIGN_INS_BY_ACCOUNT, name[: MAX_NAME + 1])
         try:
-            begin_session(sign_in(hub(), name, field("password")))
+            with hashing_passwords():
+                spend(Limit.SIGN_INS_BY_ACCOUNT, name[: MAX_NAME + 1])
+                begin_session(sign_in(hub(), name, field("password")))
             forgive(Limit.SIGN_INS_BY_ACCOUNT, name)
             return _onward()
         except AccountError as error:
@@ -64,9 +65,10 @@ def signup() -> ResponseReturnValue:
         spend(Limit.SIGN_INS_BY_CALLER, caller())
         try:
             check_new_account(reads(), field("name"), field("password"))  # a slip costs no sign-up
-            spend(Limit.SIGN_UPS, caller())
-            user = create_user(hub(), field("name"), field("password"))
-            begin_session(sign_in(hub(), user.name, field("password")))
+            with hashing_passwords():
+                spend(Limit.SIGN_UPS, caller())
+                user = create_user(hub(), field("name"), field("password"))
+                begin_session(sign_in(hub(), user.name, field("password")))
             return _onward()
         except AccountError as error:
             problem = str(error)
@@ -87,10 +89,11 @@ def reset(secret: str) -> ResponseReturnValue:
     problem = None
     if request.method == "POST":
         try:
-            reset_password(hub(), secret, field("password"))
+            with hashing_passwords():
+                reset_password(hub(), secret, field("password"))
+                begin_session(sign_in(hub(), user.name, field("password")))
             forgive(Limit.SIGN_INS_BY_ACCOUNT, user.name)  # those were guesses at the old password
             forgive(Limit.CONFIRMATIONS, user.name)
-            begin_session(sign_in(hub(), user.name, field("password")))
             flash("Your password is set.")
             return _onward()
         except AccountError as error:

@@ -1,5 +1,7 @@
 """The directory to take away: trending as RSS and JSON Feed, and people's feeds as OPML."""
 
+from collections.abc import Iterable
+from datetime import datetime
 from email.utils import format_datetime
 
 from flask import Blueprint, Response, render_template, url_for
@@ -7,13 +9,14 @@ from flask import Blueprint, Response, render_template, url_for
 from app.directory.browse.articles import trends_of
 from app.directory.browse.documents import people_document
 from app.directory.browse.people import visible_feeds
+from app.directory.browse.servers import listed_at
 from app.directory.shapes import to_json
 from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
 from app.models.directory import Person, Server
-from app.parsing.opml import Outline, write_opml
+from app.parsing.opml import Outline, stream_opml
 from app.protocol.fields import present
 from app.protocol.times import timestamp
-from app.web.context import absolute, hub, reads
+from app.web.context import absolute, hub, reads, streamed_from_snapshot
 from app.web.directory import listed_server, visible_person
 from app.web.headers import already_held, same_for_everyone
 from app.web.parameters import choice
@@ -59,16 +62,13 @@ def trending_json_feed() -> Response:
 @blueprint.get("/people.opml")
 def network_opml() -> Response:
     """As large as /people.json, and so likewise built only when that has changed."""
-    response, changed_at = same_for_everyone(opml_response(b"")), people_document(reads()).changed_at
-    if not (changed_at and already_held(response, changed_at)):
-        response.data = _opml(f"Everyone on {hub().settings.site_name}", None).data
-    return response
+    return _opml(f"Everyone on {hub().settings.site_name}", None, people_document(reads()).changed_at)
 
 
 @blueprint.get("/servers/<name>.opml")
 def server_opml(name: str) -> Response:
     server = listed_server(name)
-    return _opml(f"Everyone on {server.title}", server)
+    return _opml(f"Everyone on {server.title}", server, listed_at(reads(), server))
 
 
 @blueprint.get("/people/<server>/<handle>.opml")
@@ -77,10 +77,11 @@ def person_opml(server: str, handle: str) -> Response:
     return _opml(person.display_name, person)
 
 
-def opml_response(document: bytes) -> Response:
+def opml_response(document: bytes | Iterable[bytes]) -> Response:
     return Response(document, mimetype="text/x-opml", headers={"Content-Disposition": "attachment"})
 
 
-def _opml(title: str, of: Server | Person | None) -> Response:
+def _opml(title: str, of: Server | Person | None, changed_at: datetime | None = None) -> Response:
     outlines = (Outline(url, name, (server,), page) for server, name, url, page in visible_feeds(reads(), of))
-    return same_for_everyone(opml_response(write_opml(title, outlines)))
+    response = same_for_everyone(opml_response(stream_opml(title, outlines)))
+    return response if changed_at and already_held(response, changed_at) else streamed_from_snapshot(response)

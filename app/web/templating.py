@@ -21,7 +21,7 @@ from app.web.assets import asset_url
 from app.web.context import absolute, hub, reads
 from app.web.parameters import field
 from app.web.sessions import signed_in
-from app.words import counted, duration
+from app.words import counted, duration, size
 
 OUTBOUND = "nofollow ugc noopener"
 _TONES = 8
@@ -55,6 +55,7 @@ def install_templating(app: Flask, settings: Settings) -> None:
         people=lambda number: counted(number, "person", "people"),
         play_time=_play_time,
         publisher=publisher_of,
+        size=size,
         row_id=lambda name: f"row-{name.replace('.', '_')}",  # htmx takes a dot for a class
         tone=lambda name: zlib.crc32(name.encode()) % _TONES,
     )

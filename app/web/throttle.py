@@ -1,4 +1,4 @@
-"""Rate limits, and the bound on how many request threads may wait on other hosts."""
+"""Rate limits, and the bound on how many request threads may wait."""
 
 import ipaddress
 import math
@@ -6,7 +6,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from enum import Enum
 
@@ -16,11 +16,11 @@ from limits.storage import MemoryStorage
 from limits.strategies import MovingWindowRateLimiter
 from werkzeug.exceptions import TooManyRequests
 
-from app.web.context import reads
 from app.words import duration
 
 WAITING_FOR_ONE_PURPOSE = 32
 WAITING_ON_ONE_HOST = 24
+WAITING_FOR_A_HASH = 12
 _FORGET_EVERY_SECONDS = 60
 
 
@@ -103,21 +103,27 @@ def forgive(limit: Limit, key: object) -> None:
             throttle.limiter.clear(rate, limit.name, str(key))
 
 
-@contextmanager
-def waiting_on(purpose: str, host: str) -> Iterator[None]:
+def waiting_on(purpose: str, host: str) -> AbstractContextManager[None]:
     """Wrap any fetch made for a request, so that slow hosts cannot take the threads that serve pages."""
-    throttle, wanted = _throttle(), Counter([(purpose, None), (purpose, host)])
+    limits = {(purpose, None): WAITING_FOR_ONE_PURPOSE, (purpose, host): WAITING_ON_ONE_HOST}
+    return _share_of_threads(limits, "The hub is already waiting on too many slow hosts.", 15)
+
+
+def hashing_passwords() -> AbstractContextManager[None]:
+    """Likewise for anything that checks or sets a password, since only two are hashed at a time."""
+    return _share_of_threads({("passwords", None): WAITING_FOR_A_HASH}, "Too many people are signing in.", 5)
+
+
+@contextmanager
+def _share_of_threads(
+    limits: dict[tuple[str, str | None], int], reason: str, retry_after: int
+) -> Iterator[None]:
+    throttle, wanted = _throttle(), Counter(limits.keys())
     with throttle.lock:
-        if (
-            throttle.waiting[purpose, None] >= WAITING_FOR_ONE_PURPOSE
-            or throttle.waiting[purpose, host] >= WAITING_ON_ONE_HOST
-        ):
-            raise TooManyRequests(
-                "The hub is already waiting on too many slow hosts. Try again shortly.", retry_after=15
-            )
+        if any(throttle.waiting[kind] >= limit for kind, limit in limits.items()):
+            raise TooManyRequests(f"{reason} Try again shortly.", retry_after=retry_after)
         throttle.waiting += wanted
     try:
-        reads().close()  # nor may they take the database's connections
         yield
     finally:
         with throttle.lock:

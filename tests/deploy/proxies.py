@@ -74,14 +74,17 @@ class Proxy:
         homes = (f"XDG_{kind}_HOME={self.folder}" for kind in ("CONFIG", "DATA"))
         return "env", *homes, find_program("caddy"), "run", "--config", self.folder / "Caddyfile"
 
+    def connect(self, caller="127.0.0.1"):
+        plain = socket.create_connection(("127.0.0.1", self.port), 30, source_address=(caller, 0))
+        return self.tls.wrap_socket(plain, server_hostname=HOST)
+
     def ask(self, path, method="GET", body=None, caller="127.0.0.1", **headers):
         """None while nothing listens. In a header's name, `_` stands for `-`."""
+        connection = HTTPConnection(HOST)
         try:
-            plain = socket.create_connection(("127.0.0.1", self.port), 30, source_address=(caller, 0))
+            connection.sock = self.connect(caller)
         except ConnectionRefusedError:
             return None
-        connection = HTTPConnection(HOST)
-        connection.sock = self.tls.wrap_socket(plain, server_hostname=HOST)
         connection.request(
             method, path, body, {name.replace("_", "-"): text for name, text in headers.items()}
         )

@@ -2,6 +2,8 @@
 
 import os
 import re
+import time
+from contextlib import ExitStack
 from urllib.parse import urlencode
 
 import pytest
@@ -9,6 +11,7 @@ from lxml import html
 
 from app.settings import PREFIX
 from app.web.throttle import Limit
+from app.web.watchdog import CROWD
 from tests.deploy.proxies import DEPLOY, HOST, Proxy, find_program
 from tests.harness import PASSWORD
 from tests.processes import HUB, eventually, free_port, get
@@ -33,7 +36,7 @@ MUST_AGREE = (
 @pytest.mark.parametrize("program", ["nginx", "caddy"])
 def test_the_hub_behind_the_example(program, make_site, launch, tmp_path):
     if not find_program(program):
-        assert not (program == "nginx" and os.environ.get("CI")), "CI must install nginx"
+        assert not os.environ.get("CI"), f"CI must install {program}"
         pytest.skip(f"{program} is not installed")
     example = dict(re.findall(rf"(?m)^{PREFIX}(\w+)=(.*)", (DEPLOY / "rssnetwork.env").read_text()))
     del example["DATA_DIR"]
@@ -51,6 +54,7 @@ def test_the_hub_behind_the_example(program, make_site, launch, tmp_path):
     check_links(proxy, takes_any_host=program == "nginx")
     cookie = check_cookies(proxy)
     check_rate_limits(proxy)
+    check_half_a_request_does_not_reach_the_hub(proxy)
     check_the_export_follows_the_hub(proxy, site, server, cookie)
     hub.terminate()
     assert hub.wait(60) == 0
@@ -97,6 +101,20 @@ def check_rate_limits(proxy):
     allowed = Limit.NUDGES_BY_CALLER.rates[0].amount
     assert [nudge(number, "127.0.0.2") for number in range(allowed + 1)] == [422] * allowed + [429]
     assert nudge(0, "127.0.0.3") == 422
+
+
+def check_half_a_request_does_not_reach_the_hub(proxy):
+    """Had it, the hub would have cut the crowd off with 408."""
+    with ExitStack() as stack:
+        clients = [stack.enter_context(proxy.connect()) for _ in range(CROWD + 4)]
+        for client in clients:
+            client.sendall(
+                b"POST /api/register HTTP/1.1\r\nHost: %s\r\nContent-Length: 2\r\n\r\n[" % HOST.encode()
+            )
+        time.sleep(1.5)
+        for client in clients:
+            client.sendall(b"]")
+        assert {client.recv(12) for client in clients} == {b"HTTP/1.1 400"}
 
 
 def check_the_export_follows_the_hub(proxy, site, server, cookie):

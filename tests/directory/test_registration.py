@@ -96,7 +96,8 @@ def test_leaving_erases_the_profile(site, reader, verb):
 
 def test_a_server_dead_for_ninety_days_is_delisted_until_its_next_nudge(site, listed):
     listed.go_down()
-    read_after(site, days=89)
+    for days in (83, 1, 1, 1, 1, 1, 1):
+        read_after(site, days=days)
     assert site.status(listed) == "listed"
     read_after(site, days=1)
     assert (site.status(listed), read_after(site, days=2)) == ("delisted", [])

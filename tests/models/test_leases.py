@@ -60,7 +60,7 @@ def test_a_holder_whose_connection_was_cut_announces_itself_again(site, other, o
     if outage:
         allow = f"ALTER DATABASE {other.db.engine.url.database} ALLOW_CONNECTIONS"
         postgres.execute(postgres.SERVER_URL, f"{allow} false")
-        other.db.engine.dispose()
+        other.db.close()
         with pytest.raises(DBAPIError):
             other.leases.holder()
         postgres.execute(postgres.SERVER_URL, f"{allow} true")

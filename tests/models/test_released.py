@@ -11,3 +11,10 @@ def test_the_directory_opens_whole_less_the_profiles_of_those_who_left(site):
     assert [word in servers for word in ("Wim", "Greta", "greta", "lake", "https://gone.test")] == [True] + [
         False
     ] * 4
+
+
+def test_a_listing_that_is_built_again_is_the_same(site):
+    upgrade_from_release(site)
+    before = site.json("/people.json")
+    site.restrict("person", "nobody@reader.one.test")  # which builds the listing again
+    assert site.json("/people.json") == before

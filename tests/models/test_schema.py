@@ -59,7 +59,7 @@ def test_a_backup_is_taken_before_an_upgrade_and_only_then(site, monkeypatch, tm
     saved = Database(make_engine(f"sqlite:///{site.folder}/backups/{name}"))
     assert "motto" not in user_columns(saved)
     assert rows(saved) == rows(site.hub.db)
-    saved.engine.dispose()
+    saved.close()
 
 
 def test_a_failed_upgrade_changes_nothing(site, monkeypatch, tmp_path):

@@ -35,7 +35,7 @@ def rows_in(path):
     try:
         return rows(database)
     finally:
-        database.engine.dispose()
+        database.close()
 
 
 def test_the_commands_bring_everything_back_under_a_running_site(site, file):

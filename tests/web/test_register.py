@@ -90,6 +90,10 @@ def test_only_the_path_for_leaving_erases_a_listing_and_it_says_so(site):
     server.record["listed"] = False
     assert buttons(submit(site, server.publish(), "check", "update")) == ["Check again"]
     assert buttons(submit(site, server, "check", "leave")) == ["Leave, and erase my listing", "Check again"]
+    assert (buttons(submit(site, server, "register", "update")), site.status(server)) == (
+        ["Check again"],
+        "listed",
+    )
     assert "You have left" in words(submit(site, server, "register", "leave"))
 
 

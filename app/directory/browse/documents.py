@@ -85,7 +85,9 @@ def _joined(session: Session, name: str, column: InstrumentedAttribute[str]) -> 
     def parts() -> Iterator[str]:
         yield f'{opening(updated_at)}"{name}":['
         in_order = select(column).join_from(Server, Listing).order_by(Server.name)
-        with session.connection().scalars(in_order) as stored:  # the session would load them all first
+        with session.connection().scalars(
+            in_order.execution_options(yield_per=1)
+        ) as stored:  # each can be 16 MB
             for index, part in enumerate(filter(None, stored)):
                 yield f",{part}" if index else part
         yield "]}"

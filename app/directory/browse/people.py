@@ -1,9 +1,9 @@
 """Visible people."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from sqlalchemy import Select, select
+from sqlalchemy import Row, Select, select
 from sqlalchemy.orm import Session, selectinload
 
 from app.directory.browse.paging import Page, window
@@ -74,7 +74,7 @@ def active_addresses(session: Session, count: int) -> Sequence[tuple[str, str]]:
     return session.execute(_visible_ids("active").with_only_columns(server, Person.handle).limit(count)).all()
 
 
-def visible_feeds(session: Session, of: Server | Person | None) -> Iterable[tuple[str, str, str, str | None]]:
+def visible_feeds(session: Session, of: Server | Person | None) -> Iterator[Row[str, str, str, str | None]]:
     """(server, title, address, page) of one person's feeds, one server's, or everyone's."""
     feeds = (
         select(Server.name, SharedFeed.title, SharedFeed.xml_url, SharedFeed.html_url)
@@ -83,7 +83,9 @@ def visible_feeds(session: Session, of: Server | Person | None) -> Iterable[tupl
         .where(LISTED, is_visible(Person))
         .order_by(Server.name, Person.handle, SharedFeed.position)
     )
-    return session.execute(feeds.where(type(of).id == of.id) if of else feeds)
+    theirs = feeds.where(type(of).id == of.id) if of else feeds
+    with session.connection().execute(theirs.execution_options(yield_per=1000)) as rows:
+        yield from rows
 
 
 def _visible_ids(order: str) -> Select[int]:

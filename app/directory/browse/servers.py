@@ -1,5 +1,6 @@
 """Listed servers, and any server's status."""
 
+from datetime import datetime
 from typing import NamedTuple
 
 from sqlalchemy import func, select
@@ -38,9 +39,14 @@ def find_listed(session: Session, name: str) -> Server | None:
     return session.scalar(select(Server).where(Server.name == name, LISTED))
 
 
+def listed_at(session: Session, server: Server) -> datetime | None:
+    """When its listing last changed."""
+    return session.scalar(select(Listing.updated_at).where(Listing.server_id == server.id))
+
+
 def listing_version(session: Session, server: Server) -> int | None:
     """For a link to the server's page that must get past a copy in the operator's browser."""
-    changed_at = session.scalar(select(Listing.updated_at).where(Listing.server_id == server.id))
+    changed_at = listed_at(session, server)
     return int(changed_at.timestamp() * 1000) if changed_at else None
 
 

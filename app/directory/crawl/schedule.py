@@ -13,11 +13,12 @@ from app.directory.registration.intake import is_overtaken, known_of, step_for, 
 from app.directory.registration.publication import Publication
 from app.directory.registration.table import Finding, Step
 from app.directory.states import State
-from app.directory.transitions import HEAD_OF_QUEUE, TAKEN_FROM_HEAD
+from app.directory.transitions import HEAD_OF_QUEUE, TAKEN_FROM_HEAD, holds_only_a_sample
 from app.directory.visibility import is_blocked
-from app.fetch.reply import Validators
+from app.fetch.reply import LONGEST_RETRY_AFTER, Validators
 from app.hub import Hub
-from app.models.directory import Server, SharedFeed
+from app.models.directory import Person, Server, SharedFeed
+from app.models.due import has_come
 from app.models.leases import is_free
 
 # Only a process that hangs needs this; a dead one's leases are freed at once.
@@ -25,7 +26,8 @@ _LEASE = LONGEST_TURN + timedelta(minutes=10)
 
 
 def is_due(now: datetime) -> ColumnElement[bool]:
-    return and_(Server.next_crawl_at <= now, or_(Server.not_before.is_(None), Server.not_before <= now))
+    rested = or_(Server.not_before.is_(None), has_come(Server.not_before, now, LONGEST_RETRY_AFTER))
+    return and_(has_come(Server.next_crawl_at, now, INTERVAL), rested)
 
 
 def count_due(hub: Hub) -> int:
@@ -68,8 +70,10 @@ def plan_turn(session: Session, turn: Turn, found: Publication, now: datetime) -
         step = step_for(server, found, now)
         if step == Step.REFUSE_DOCUMENTS:
             server.failures, server.error = server.failures + 1, "\n".join(found.problems)
+            server.last_good_at = min(server.last_good_at, now)  # or it would not age until that came round
         elif step != Step.APPLY and not (step == Step.RELIST and is_blocked(session, server.name)):
-            turn.departed = take_step(session, server, step, found, CRAWLER, now)
+            turn.departed |= take_step(session, server, step, found, CRAWLER, now)
+            put_back |= step == Step.RELIST and holds_only_a_sample(session, server)
     if server.state != State.LISTED or put_back:  # a turn that begins after it was put back reads its feeds
         return []
     server.next_crawl_at = now
@@ -110,11 +114,13 @@ def _feeds_left(session: Session, server: Server, now: datetime) -> list[FeedToR
         select(
             SharedFeed.id, SharedFeed.xml_url, SharedFeed.etag, SharedFeed.last_modified, SharedFeed.digest
         )
-        .where(SharedFeed.server_id == server.id)
+        .join(Person, Person.id == SharedFeed.person_id)
+        .where(SharedFeed.server_id == server.id, Person.published)
         .order_by(SharedFeed.read_at, SharedFeed.id)
     )
-    if server.round_began_at:
-        feeds = feeds.where(SharedFeed.read_at < max(server.round_began_at, now - INTERVAL))
+    if server.round_began_at and server.round_began_at <= now:
+        since = max(server.round_began_at, now - INTERVAL)
+        feeds = feeds.where(or_(SharedFeed.read_at < since, SharedFeed.read_at > now))
     else:
         server.round_began_at, server.crawl_requested = now, False
     return [FeedToRead(row.id, row.xml_url, Validators(*row[2:])) for row in session.execute(feeds)]

@@ -1,6 +1,6 @@
 """Making the stored shares of a batch of feeds match what was read, writing only what differs."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -37,6 +37,7 @@ class _Feed(NamedTuple):
     person_id: int
     server_id: int
     digest: str | None
+    stored_bytes: int
     visible: bool
     domain: str
 
@@ -47,10 +48,10 @@ def mirror_feeds(session: Session, reads: list[FeedRead], now: datetime) -> None
         select(
             SharedFeed.id, SharedFeed.xml_url, SharedFeed.warning, SharedFeed.person_id, SharedFeed.server_id
         )
-        .add_columns(SharedFeed.digest, Person.visible, Server.domain, Server.state)
+        .add_columns(SharedFeed.digest, SharedFeed.stored_bytes, Person.visible, Server.domain, Server.state)
         .join(Person, Person.id == SharedFeed.person_id)
         .join(Server, Server.id == SharedFeed.server_id)
-        .where(SharedFeed.id.in_([read.feed_id for read in reads]))
+        .where(SharedFeed.id.in_([read.feed_id for read in reads]), Person.published)
     )
     feeds = {row.id: _Feed(*row[:-1]) for row in rows if row.state == State.LISTED}
     wanted = [read for read in reads if read.feed_id in feeds and _applies(read, feeds[read.feed_id])]
@@ -59,6 +60,13 @@ def mirror_feeds(session: Session, reads: list[FeedRead], now: datetime) -> None
     if wanted:
         outcomes = [_outcome(read, feeds[read.feed_id], drops.get(read.feed_id), now) for read in wanted]
         session.connection().execute(update(SharedFeed).where(SharedFeed.id == bindparam("feed")), outcomes)
+    growth = Counter[int]()
+    for read in changed:
+        feed = feeds[read.feed_id]
+        growth[feed.server_id] += _stored_bytes(read, feed) - feed.stored_bytes
+    if changes := [{"server": id, "more": more} for id, more in growth.items() if more]:
+        grow = update(Server).values(stored_bytes=Server.stored_bytes + bindparam("more"))
+        session.connection().execute(grow.where(Server.id == bindparam("server")), changes)
 
 
 def _applies(read: FeedRead, feed: _Feed) -> bool:
@@ -71,7 +79,20 @@ def _outcome(read: FeedRead, feed: _Feed, drop: str | None, now: datetime) -> di
     copy = read.copy
     warning = feed.warning if copy.items is None else "; ".join(filter(None, (copy.warning, drop))) or None
     state = {"read_at": now, "error": copy.error, "warning": warning, "troubled": bool(copy.error or warning)}
-    return {"feed": read.feed_id, **copy.validators._asdict(), **state}
+    return {
+        "feed": read.feed_id,
+        **copy.validators._asdict(),
+        **state,
+        "stored_bytes": _stored_bytes(read, feed),
+    }
+
+
+def _stored_bytes(read: FeedRead, feed: _Feed) -> int:
+    if read.copy.items is None:
+        return feed.stored_bytes
+    return read.copy.stored_bytes + (
+        feed.stored_bytes if _caught_mid_write(read.copy.warning, feed.warning) else 0
+    )
 
 
 def _caught_mid_write(warning: str | None, old_warning: str | None) -> bool:
@@ -124,14 +145,23 @@ class _Mirror:
     def _earliest_times(self, stored: _StoredTimes) -> ShareTimes:
         """An article has one time a person, by (person id, key), and it never moves forward."""
         times: ShareTimes = {}
+        first_seen: ShareTimes = {}  # used only where nothing else is known: the clock may be behind
         for read in self._reads:
-            person_id = self._feeds[read.feed_id].person_id
+            person_id, undated = self._feeds[read.feed_id].person_id, read.copy.undated
             for key, item in (read.copy.items or {}).items():
-                at = min(item.shared_at, times.get((person_id, key), item.shared_at))
-                if article_id := self._article_ids.get(key):
-                    at = min(at, stored.get((person_id, article_id), at))
-                times[person_id, key] = min(at, read.departed.get((person_id, key), at))
-        return times
+                pair, article_id = (person_id, key), self._article_ids.get(key, 0)
+                stated = None if key in undated else item.shared_at
+                known = (
+                    stated,
+                    times.get(pair),
+                    stored.get((person_id, article_id)),
+                    read.departed.get(pair),
+                )
+                if at := min(filter(None, known), default=None):
+                    times[pair] = at
+                else:
+                    first_seen.setdefault(pair, item.shared_at)
+        return first_seen | times
 
     def _differences(
         self, times: ShareTimes

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import accumulate
 from typing import NamedTuple
 
 from app.directory.registration.publication import staying_on
@@ -12,7 +13,7 @@ from app.fetch.errors import FetchError
 from app.fetch.fetcher import FEED_TYPES, MAX_FEED_BYTES, Fetcher
 from app.fetch.reply import Reply, Validators
 from app.parsing.feed import parse_feed
-from app.parsing.model import MAX_ITEMS, Feed, ParseError
+from app.parsing.model import MAX_ITEMS, MAX_STORED_BYTES, Feed, ParseError
 from app.protocol.article_key import untracked
 from app.words import counted
 
@@ -43,6 +44,15 @@ class Item(NamedTuple):
         """All but its time."""
         return self[1:]
 
+    @property
+    def length(self) -> int:
+        return len("".join(filter(None, self.text)).encode())
+
+    @property
+    def stored_bytes(self) -> int:
+        """Its article repeats the text, and both rows are indexed."""
+        return 2 * self.length + 300
+
 
 @dataclass(frozen=True)
 class FeedCopy:
@@ -50,6 +60,8 @@ class FeedCopy:
     items: dict[str, Item] | None = None  # by articleKey; None leaves the last good items as they are
     error: str | None = None
     warning: str | None = None
+    undated: Collection[str] = ()  # the keys of items whose time is only the hub's own clock
+    stored_bytes: int = 0
 
 
 def fetch_shared_feed(fetcher: Fetcher, url: str, known: Validators, for_crawl: bool) -> Reply | FetchError:
@@ -81,7 +93,13 @@ def read_shared_feed(reply: Reply | FetchError, known: Validators, now: datetime
         return FeedCopy(known, error=str(error))
     if feed.truncated and not feed.cards:
         return FeedCopy(known, error="the file ends before its first item is complete")
-    return FeedCopy(reply.validators(known), _items(feed, now), warning=_warning(feed, reply.cut))
+    items, undated = _items(feed, now)
+    sizes = {key: item.stored_bytes for key, item in items.items()}
+    crowded_out = _oldest_beyond_limit(items) if sum(sizes.values()) > MAX_STORED_BYTES else []
+    for key in crowded_out:
+        del items[key], sizes[key]
+    warning = _warning(feed, reply.cut, len(crowded_out))
+    return FeedCopy(reply.validators(known), items, None, warning, undated, sum(sizes.values()))
 
 
 def early_drop_warning(
@@ -99,12 +117,15 @@ def early_drop_warning(
     return None
 
 
-def _items(feed: Feed, now: datetime) -> dict[str, Item]:
+def _items(feed: Feed, now: datetime) -> tuple[dict[str, Item], set[str]]:
     items: dict[str, Item] = {}
+    dated = set()
     for card in feed.cards:
         if card.article_key is None or card.article_url is None:
             continue
         shared_at = min(card.shared_at or card.published_at or now, now)
+        if shared_at < now:
+            dated.add(card.article_key)
         if first := items.get(card.article_key):
             items[card.article_key] = first._replace(shared_at=min(first.shared_at, shared_at))
         else:
@@ -112,11 +133,20 @@ def _items(feed: Feed, now: datetime) -> dict[str, Item]:
             items[card.article_key] = Item(
                 shared_at, url, card.title, card.excerpt, card.image_url, card.url, guid
             )
-    return items
+    return items, items.keys() - dated
 
 
-def _warning(feed: Feed, cut: bool) -> str | None:
+def _oldest_beyond_limit(items: dict[str, Item]) -> list[str]:
+    """Short relative addresses can resolve to long ones, so a feed may swell past its file's size."""
+    newest_first = sorted(items, key=lambda key: items[key].shared_at, reverse=True)
+    totals = accumulate(items[key].length for key in newest_first)
+    return [key for key, total in zip(newest_first, totals, strict=True) if total > MAX_STORED_BYTES]
+
+
+def _warning(feed: Feed, cut: bool, crowded_out: int) -> str | None:
     warnings = []
+    if crowded_out:
+        warnings.append(f"old items dropped for taking it past {MAX_STORED_BYTES >> 20} MB: {crowded_out:,}")
     if keyless := sum(card.article_key is None for card in feed.cards):
         warnings.append(f"items skipped for having no http(s) reader:original or link: {keyless:,}")
     if feed.surplus:

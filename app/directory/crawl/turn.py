@@ -64,8 +64,9 @@ def take_turn(hub: Hub, turn: Turn, deliver: Callable[[Message], None]) -> None:
     shares_host = (turn.known.record.shares_url or "").removeprefix("https://")
     try:
         with hub.fetcher.keep_alive(shares_host):
-            deliver(DocumentsFetched(turn, _fetch_documents(hub, turn)))
-            turn.planned.wait()
+            with _fetch_documents(hub, turn) as found:
+                deliver(DocumentsFetched(turn, found))
+                turn.planned.wait()
             done = threading.Event()
             second = threading.Thread(
                 target=_help_if_slow, args=(hub, turn, deliver, done), name="crawl", daemon=True

@@ -3,8 +3,7 @@
 import logging
 import time
 
-from sqlalchemy.exc import OperationalError
-
+from app.directory.crawl.quota import trim_servers
 from app.directory.crawl.schedule import end_turn, no_longer_listed, plan_turn
 from app.directory.crawl.share_mirror import FeedRead, mirror_feeds
 from app.directory.crawl.shared_feed import FeedCopy, read_shared_feed
@@ -12,9 +11,11 @@ from app.directory.crawl.tally import Tally
 from app.directory.crawl.turn import DocumentsFetched, FeedsFetched, FeedToRead, Message, Turn, unread
 from app.directory.registration.publication import Publication, validate
 from app.directory.registration.table import Finding
+from app.directory.staging import stage_roster
 from app.fetch.errors import CRASHED, FetchError
 from app.fetch.reply import Reply
 from app.hub import Hub
+from app.models.failures import is_outage
 
 _BATCH_ITEMS, _BATCH_FEEDS, _BATCH_SECONDS = 3000, 200, 0.5
 
@@ -47,6 +48,8 @@ class Writer:
         """Returns the turns that it has ended."""
         if self._reads:
             self._write_reads(self._reads)
+            if any(read.copy.items for _, read in self._reads):
+                trim_servers(self._hub)
             self.unpublished = True
         if ended := self._over:
             holder = self._hub.leases.holder()
@@ -65,10 +68,12 @@ class Writer:
 
     def _store_documents(self, turn: Turn, found: Publication) -> None:
         try:
-            self._plan(turn, validate(found))
-        except OperationalError:
-            raise
-        except Exception:
+            if validate(found).finding == Finding.VALID and found.roster:
+                turn.departed = stage_roster(self._hub, turn.server, found.entries, found.read_at)
+            self._plan(turn, found)
+        except Exception as error:
+            if is_outage(error):
+                raise
             log.exception("Storing %s crashed", turn.server)
             found = unread(turn.server, found.read_at, CRASHED)
             self._plan(turn, found)
@@ -100,9 +105,9 @@ class Writer:
             with self._hub.db.write() as session:
                 mirror_feeds(session, [read for _, read in reads], self._hub.now())
                 unlisted = no_longer_listed(session, {turn.server for turn, _ in reads})
-        except OperationalError:
-            raise
-        except Exception:
+        except Exception as error:
+            if is_outage(error):
+                raise
             # Whatever one feed did, it must not cost the others of its batch, nor be retried for ever.
             if len(reads) > 1:
                 for one in reads:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from sqlalchemy.orm import Session
 
-from app.directory.publish import publish
+from app.directory.publish import publish_after_change
 from app.directory.trends.unsettled import any_unsettled
 from app.errors import HubError
 from app.hub import Hub
@@ -29,7 +29,7 @@ def moderating(hub: Hub) -> Iterator[Session]:
         yield session
         shares_changed = any_unsettled(session)
     if shares_changed:
-        publish(hub)
+        publish_after_change(hub)
 
 
 def typed_text(text: str | None, what: str, limit: int) -> str | None:

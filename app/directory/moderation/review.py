@@ -55,14 +55,16 @@ def next_in_queue(session: Session, server: Server) -> str | None:
 
 def people_of(session: Session, server: Server, page: int) -> Page[Person]:
     """Hidden and not yet listed people too."""
-    people = select(Person).where(Person.server_id == server.id).order_by(Person.handle)
+    people = select(Person).where(Person.server_id == server.id, Person.published).order_by(Person.handle)
     return paged(session, people.options(selectinload(Person.feeds)), page, 20)
 
 
 def first_feeds(session: Session, server: Server, count: int) -> list[tuple[str, str]]:
     """(handle, address) of some people's first feed."""
     feeds = select(Person.handle, SharedFeed.xml_url).join(SharedFeed, SharedFeed.person_id == Person.id)
-    theirs = feeds.where(Person.server_id == server.id, SharedFeed.position == 0).order_by(Person.handle)
+    theirs = feeds.where(Person.server_id == server.id, Person.published, SharedFeed.position == 0).order_by(
+        Person.handle
+    )
     return [(handle, url) for handle, url in session.execute(theirs.limit(count))]
 
 
@@ -96,9 +98,7 @@ def crawl_progress(session: Session, server: Server) -> tuple[int, int]:
 
 
 def _with_background(session: Session, servers: Sequence[Server]) -> list[QueueRow]:
-    ids, domains = [server.id for server in servers], {server.domain for server in servers}
-    counts = select(Person.server_id, func.count()).where(Person.server_id.in_(ids))
-    people = dict(session.execute(counts.group_by(Person.server_id)).all())
+    domains = {server.domain for server in servers}
     refusals = select(AuditEntry.domain, AuditEntry.target).where(
         AuditEntry.domain.in_(domains), _is_one_of(Action.REJECTED, Action.SUSPENDED)
     )
@@ -107,7 +107,7 @@ def _with_background(session: Session, servers: Sequence[Server]) -> list[QueueR
     return [
         QueueRow(
             server=each,
-            people=people.get(each.id, 0),
+            people=each.roster_size,
             refusals=by_server[each.name],
             domain_refusals=by_domain[each.domain] - by_server[each.name],
         )

@@ -1,6 +1,6 @@
 """A dry run of a registration, which stores nothing."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from app.directory.browse.servers import find_server
@@ -15,7 +15,12 @@ from app.directory.crawl.shared_feed import (
     read_shared_feed,
 )
 from app.directory.registration.intake import step_for
-from app.directory.registration.nudge import blocked_error, rejected_error
+from app.directory.registration.nudge import (
+    QueueFullError,
+    blocked_error,
+    rejected_error,
+    require_room_in_queue,
+)
 from app.directory.registration.publication import Publication, read_publication
 from app.directory.registration.table import Step
 from app.directory.states import State
@@ -23,9 +28,11 @@ from app.directory.visibility import is_blocked, load_hidden
 from app.fetch.errors import FetchError
 from app.fetch.reply import Validators
 from app.hub import Hub
+from app.models.directory import Server
 from app.protocol.fields import MAX_WARNINGS
 from app.protocol.roster import Roster
 from app.words import counted
+from app.workload import parsing
 
 SAMPLE_FEEDS = 3
 _USUAL_LENGTHS = (10, 15, 20, 25, 30, 40, 50, 60, 100, 200)  # at which programs cut their feeds
@@ -59,6 +66,8 @@ class Checkup:
     errors: list[str]
     step: Step | None = None  # what a nudge would do
     samples: list[Sample] = field(default_factory=list)
+    people: int = 0
+    feeds: int = 0
 
     @property
     def verdict(self) -> str | None:
@@ -73,7 +82,10 @@ class Checkup:
         return _FORECASTS.get(self.step) if self.step else None
 
 
-def check_server(hub: Hub, name: str, most_warnings: int = MAX_WARNINGS) -> Checkup:
+def check_server(
+    hub: Hub, name: str, most_warnings: int = MAX_WARNINGS, most_people: int | None = None
+) -> Checkup:
+    """`most_people` cuts the roster that it returns, though not the counts."""
     with hub.db.read() as session:
         server, hidden = find_server(session, name), load_hidden(session)
         if is_blocked(session, name):
@@ -82,18 +94,34 @@ def check_server(hub: Hub, name: str, most_warnings: int = MAX_WARNINGS) -> Chec
         suspended = f"The server is suspended: “{server.reason}” Only a moderator can lift that."
         return Checkup(Publication(name, hub.now()), [suspended])
 
-    found = read_publication(hub, name, most_warnings)
-    step = step_for(server, found, hub.now())
-    errors = found.problems if step == Step.REFUSE_DOCUMENTS else []
+    with read_publication(hub, name, most_warnings) as read:
+        found = replace(read, give_back_slot=None)
+        step = step_for(server, found, hub.now())
+        checkup = Checkup(found, _errors(hub, server, found, step), step)
+        if found.roster is None:
+            return checkup
+        # Anyone may run a check, so it shows no more than the listing would.
+        people = [each for each in found.roster.people if not hidden.covers_person(each.handle, name)]
+        checkup.people, checkup.feeds = len(people), sum(len(person.feeds) for person in people)
+        firsts = [(person.handle, person.feeds[0].xml_url) for person in people if person.feeds][
+            :SAMPLE_FEEDS
+        ]
+        found.roster = Roster(people[:most_people], hidden.public_warnings(found.roster.warnings, name))
+        del people
+    checkup.samples = sample_feeds(hub, firsts)
+    return checkup
+
+
+def _errors(hub: Hub, server: Server | None, found: Publication, step: Step) -> list[str]:
     if server and step == Step.REFUSE_REJECTED:
-        errors = [str(rejected_error(server))]
-    if found.roster is None:
-        return Checkup(found, errors, step)
-    # Anyone may run a check, so it shows no more than the listing would.
-    people = [each for each in found.roster.people if not hidden.covers_person(each.handle, name)]
-    found.roster = Roster(people, hidden.public_warnings(found.roster.warnings, name))
-    firsts = [(person.handle, person.feeds[0].xml_url) for person in people if person.feeds]
-    return Checkup(found, errors, step, sample_feeds(hub, firsts))
+        return [str(rejected_error(server))]
+    if step == Step.APPLY:
+        try:
+            with hub.db.read() as session:
+                require_room_in_queue(session, found.server)
+        except QueueFullError as error:
+            return [str(error)]
+    return found.problems if step == Step.REFUSE_DOCUMENTS else []
 
 
 def sample_feeds(hub: Hub, feeds: list[tuple[str, str]]) -> list[Sample]:
@@ -101,7 +129,8 @@ def sample_feeds(hub: Hub, feeds: list[tuple[str, str]]) -> list[Sample]:
     samples = []
     for handle, url in islice(feeds, SAMPLE_FEEDS):
         reply = fetch_shared_feed(hub.fetcher, url, Validators(), for_crawl=False)
-        copy = read_shared_feed(reply, Validators(), hub.now())
+        with parsing(0 if isinstance(reply, FetchError) else len(reply.body)):
+            copy = read_shared_feed(reply, Validators(), hub.now())
         samples.append(Sample(handle, url, copy, _caution(hub, url, copy.items) if copy.items else None))
         if isinstance(reply, FetchError) or reply.retry_at(hub.now()):
             break

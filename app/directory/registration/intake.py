@@ -2,20 +2,23 @@
 
 from datetime import datetime
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.audit import OPERATOR, Action, Actor, log_action
 from app.directory.crawl.pace import early_crawl, next_look_for_missing
 from app.directory.listings import relist
-from app.directory.people_mirror import ShareTimes, mirror_people
+from app.directory.people_mirror import Entry, ShareTimes, mirror_people
 from app.directory.registration.publication import Known, Publication
 from app.directory.registration.table import GRACE, Finding, Standing, Step, decide
 from app.directory.states import HIDDEN_AFTER, Health, State
 from app.directory.terms import index_terms, sort_key
 from app.directory.transitions import erase_publication, flag, move
+from app.directory.trends.unsettled import unsettle
 from app.fetch.reply import Validators
 from app.models.base import EPOCH
-from app.models.directory import Server
+from app.models.directory import Server, Share, SharedFeed
+from app.models.moderation import AuditEntry
 from app.models.state import mark_changed
 from app.protocol.names import registrable_domain
 from app.protocol.profile import PROFILE, Profile
@@ -26,6 +29,8 @@ _WHY_DELISTED = {
     Finding.LEFT: "Its record says that it no longer wishes to be listed.",
     Finding.MISSING: f"Its record is gone. If that returns within {GRACE.days} days, so does the listing.",
 }
+# With the profile and the warnings, an application stays under 1 MB.
+_SAMPLE_BYTES, _MOST_SAMPLED, _BYTES_PER_ROW = 450_000, 200, 300
 _BACK_AT_LAST = f"It is back after more than {HIDDEN_AFTER.days} days unreachable."
 _BACK_FROM_RETIREMENT = "It is back after being retired as unreachable."
 
@@ -62,7 +67,7 @@ def take_step(
             validators={},
             warnings={},
         )
-        _store(session, server, found)
+        _store(session, server, found, whole=False)
         move(session, server, State.PENDING, now, actor, Action.APPLIED)
     elif server is None:
         pass
@@ -95,7 +100,7 @@ def _relist(session: Session, server: Server, found: Publication, actor: Actor, 
         _BACK_FROM_RETIREMENT if server.retired else server.flag_on_return,
         server.shares_url,
     )
-    _store(session, server, found)
+    _store(session, server, found, whole=False)  # it is due at once, and the crawl reads the rest
     move(session, server, State.LISTED, now, actor, Action.RELISTED)
     if doubt:
         moved = f" {_moved(old_shares_url, server)}" if server.shares_url != old_shares_url else ""
@@ -114,13 +119,17 @@ def _refresh(session: Session, server: Server, found: Publication, actor: Actor,
     old_shares_url, was_ailing = server.shares_url, server.health != Health.OK or server.dormant
     long_gone = _is_long_gone(server, now)
     was_showing = _content(known_of(server).validators)
-    departed = _store(session, server, found)
+    departed = _store(session, server, found, whole=server.state == State.LISTED)
     if server.shares_url != old_shares_url and server.state == State.LISTED:
         flag(session, server, now, actor, _moved(old_shares_url, server))
     elif server.state == State.PENDING and was_showing != _content(found.validators):
         # A moderator who looked before this must not approve what came after.
         server.revision += 1
-        log_action(session, now, actor, Action.REVISED, server.name, domain=server.domain)
+        latest = (
+            select(AuditEntry.action).where(AuditEntry.target == server.name).order_by(AuditEntry.id.desc())
+        )
+        if session.scalar(latest.limit(1)) != Action.REVISED:
+            log_action(session, now, actor, Action.REVISED, server.name, domain=server.domain)
     elif long_gone and server.state == State.LISTED:
         flag(session, server, now, actor, _BACK_AT_LAST)
     roster_changed = was_showing.get(ROSTER) != _content(found.validators).get(ROSTER)
@@ -146,12 +155,14 @@ def _withdraw(session: Session, server: Server, actor: Actor, now: datetime) -> 
     erase_publication(session, server)
     if server.state == State.PENDING:
         log_action(session, now, actor, Action.WITHDREW, server.name, domain=server.domain)
+        # Any shares are of an earlier listing, and were about to be erased.
+        unsettle(session, select(Share.article_id).join(SharedFeed).where(SharedFeed.server_id == server.id))
         session.delete(server)
         mark_changed(session)
 
 
-def _store(session: Session, server: Server, found: Publication) -> ShareTimes:
-    """Keep a valid publication as the last good copy."""
+def _store(session: Session, server: Server, found: Publication, whole: bool) -> ShareTimes:
+    """Keep a valid publication as the last good copy: with all of its people, or with a sample."""
     assert found.record and found.record.shares_url
     server.shares_url, server.requested_at = found.record.shares_url, found.record.requested_at
     server.validators = {name: list(values) for name, values in found.validators.items()}
@@ -164,7 +175,23 @@ def _store(session: Session, server: Server, found: Publication) -> ShareTimes:
     server.warnings = server.warnings | {ROSTER: found.roster.warnings}
     session.add(server)
     session.flush()  # a new server needs its id
-    return mirror_people(session, server, found.roster)
+    server.roster_size = len(found.entries)
+    return mirror_people(session, server, found.entries if whole else _sample(found.entries))
+
+
+def _sample(entries: list[Entry]) -> list[Entry]:
+    """The first people who fit. Their text is stored twice, and their terms are indexed."""
+    sample, room = [], _SAMPLE_BYTES
+    for entry in entries[:_MOST_SAMPLED]:
+        size = (
+            3 * len(entry.json.encode())
+            + 4 * len(entry.terms.encode())
+            + _BYTES_PER_ROW * (1 + len(entry.person.feeds))
+        )
+        if size <= room:
+            sample.append(entry)
+            room -= size
+    return sample
 
 
 def _store_profile(server: Server, profile: Profile) -> None:

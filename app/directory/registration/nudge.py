@@ -3,18 +3,26 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
 from app.audit import OPERATOR
 from app.directory.browse.servers import find_server
-from app.directory.publish import publish
+from app.directory.publish import publish_after_change
 from app.directory.registration.intake import is_overtaken, step_for, take_step
-from app.directory.registration.publication import read_publication
-from app.directory.registration.table import Step
+from app.directory.registration.publication import Publication, read_publication
+from app.directory.registration.table import Finding, Step
+from app.directory.staging import stage_roster
 from app.directory.states import State
 from app.directory.trends.unsettled import any_unsettled
 from app.directory.visibility import is_blocked, load_hidden
 from app.errors import HubError
 from app.hub import Hub
 from app.models.directory import Server
+from app.models.state import hub_state
+from app.protocol.names import registrable_domain
+
+MAX_PENDING_PER_DOMAIN, MAX_PENDING = 20, 5000
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,10 @@ class RegistrationError(HubError):
         self.code, self.problems = code, problems
 
 
+class QueueFullError(HubError):
+    pass
+
+
 def blocked_error(name: str) -> RegistrationError:
     return RegistrationError("blocked", f"This hub does not accept registrations from the domain of {name}.")
 
@@ -41,7 +53,8 @@ def rejected_error(server: Server) -> RegistrationError:
     return RegistrationError("rejected", f"The application was rejected: “{server.reason}”", mend)
 
 
-def nudge(hub: Hub, name: str) -> Answer:
+def nudge(hub: Hub, name: str, leaving: bool | None = None) -> Answer:
+    """A form says whether it was meant for leaving, and is refused if the record now says otherwise."""
     with hub.db.read() as session:
         server = find_server(session, name)
         if is_blocked(session, name):
@@ -49,25 +62,51 @@ def nudge(hub: Hub, name: str) -> Answer:
         if server and server.state == State.SUSPENDED:
             return Answer(name, server.state, server.reason)
 
-    found = read_publication(hub, name)
-
-    with hub.db.write() as session:
-        now, server = hub.now(), find_server(session, name)
-        if is_blocked(session, name):
-            raise blocked_error(name)
-        step = step_for(server, found, now)
-        if step == Step.REFUSE_DOCUMENTS:
-            raise RegistrationError("invalid_documents", *found.problems)
-        if server and is_overtaken(server, found, now):
-            step = Step.STAY
-        else:
-            take_step(session, server, step, found, OPERATOR, now)
-        warnings = load_hidden(session).public_warnings(found.warnings, name)
-        answer = _answer(name, find_server(session, name), step, warnings, now)
-        shares_changed = any_unsettled(session)
+    with read_publication(hub, name) as found:
+        if (
+            leaving is not None
+            and found.finding != Finding.FAILED
+            and leaving == (found.finding == Finding.VALID)
+        ):
+            raise RegistrationError("invalid_documents", "The record has changed since it was checked.")
+        if found.finding == Finding.VALID:
+            stage_roster(hub, name, found.entries, found.read_at)
+        with hub.db.write() as session:
+            answer, shares_changed = _store(session, found, hub.now())
     if shares_changed:
-        publish(hub)
+        publish_after_change(hub)
     return answer
+
+
+def _store(session: Session, found: Publication, now: datetime) -> tuple[Answer, bool]:
+    """Also whether this nudge changed any shares, so that a stranger's cannot keep the hub ranking."""
+    name = found.server
+    server, generation = find_server(session, name), hub_state(session).generation
+    if is_blocked(session, name):
+        raise blocked_error(name)
+    step, was_listed = step_for(server, found, now), server is not None and server.state == State.LISTED
+    if step == Step.REFUSE_DOCUMENTS:
+        raise RegistrationError("invalid_documents", *found.problems)
+    if step == Step.APPLY:
+        require_room_in_queue(session, name)
+    if server and is_overtaken(server, found, now):
+        step = Step.STAY
+    else:
+        take_step(session, server, step, found, OPERATOR, now)
+    warnings = load_hidden(session).public_warnings(found.warnings, name)
+    answer = _answer(name, find_server(session, name), step, warnings, now)
+    return answer, was_listed and hub_state(session).generation != generation and any_unsettled(session)
+
+
+def require_room_in_queue(session: Session, name: str) -> None:
+    domain, pending = registrable_domain(name), select(func.count()).where(Server.state == State.PENDING)
+    if (session.scalar(pending.where(Server.domain == domain)) or 0) >= MAX_PENDING_PER_DOMAIN:
+        raise QueueFullError(
+            f"{MAX_PENDING_PER_DOMAIN} servers under {domain} are waiting for a moderator, which is the"
+            " most that one domain may have. Apply once some of those have been decided."
+        )
+    if (session.scalar(pending) or 0) >= MAX_PENDING:
+        raise QueueFullError("This hub has too many applications waiting to take another. Apply again later.")
 
 
 def _answer(name: str, server: Server | None, step: Step, warnings: list[str], now: datetime) -> Answer:

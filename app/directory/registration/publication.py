@@ -1,10 +1,14 @@
 """Fetching and validating what a server publishes. It touches no table."""
 
+import weakref
 from codecs import BOM_UTF8
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
+from typing import Self
 
+from app.directory.people_mirror import Entry
 from app.directory.registration.table import Finding
 from app.fetch.errors import FetchError, HostBusyError
 from app.fetch.policy import Target
@@ -15,6 +19,9 @@ from app.protocol.profile import MAX_PROFILE_BYTES, PROFILE, Profile, profile_ur
 from app.protocol.record import MAX_RECORD_BYTES, RECORD, Record, RecordError, read_record, record_url
 from app.protocol.roster import MAX_ROSTER_BYTES, ROSTER, Roster, read_roster, roster_url
 from app.protocol.urls import host_of
+from app.workload import LARGE_ROSTERS, parsing
+
+_SMALL_ROSTER_BYTES = 512 * 1024
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,8 @@ class Known:
 
 @dataclass
 class Publication:
+    """Only one with a large roster is in memory at a time, so close it, or use it in a `with`."""
+
     server: str
     read_at: datetime  # when reading began
     record: Record | None = None
@@ -38,6 +47,24 @@ class Publication:
     problems: list[str] = field(default_factory=list)
     retry_at: datetime | None = None
     unparsed: dict[str, bytes] = field(default_factory=dict)
+    give_back_slot: Callable[[], object] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Let go of the roster."""
+        self.roster, self.unparsed = None, {}
+        self.__dict__.pop("entries", None)
+        if self.give_back_slot:
+            self.give_back_slot()
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return [Entry(self.server, person) for person in (self.roster.people if self.roster else ())]
 
     @property
     def finding(self) -> Finding:
@@ -63,7 +90,13 @@ def staying_on(url: str) -> Callable[[Target], None]:
 
 
 def read_publication(hub: Hub, server: str, most_warnings: int = MAX_WARNINGS) -> Publication:
-    return validate(fetch_publication(hub, server), most_warnings)
+    found = fetch_publication(hub, server)
+    try:
+        with parsing(0 if found.give_back_slot else sum(map(len, found.unparsed.values()))):
+            return validate(found, most_warnings)
+    except BaseException:
+        found.close()
+        raise
 
 
 def fetch_publication(
@@ -80,6 +113,9 @@ def fetch_publication(
                     reader.profile_and_roster(record.shares_url, same)
     except DocumentError as error:
         reader.found.problems += error.problems
+    except BaseException:
+        reader.found.close()
+        raise
     return reader.found
 
 
@@ -152,8 +188,23 @@ class _Reader:
                 self.found.problems.append(_unserved(name, url, reply))
 
     def _get(self, name: str, url: str, limit: int, before: Validators | None) -> Reply:
+        reply = self._fetch(name, url, min(limit, _SMALL_ROSTER_BYTES), before)
+        if reply.cut and limit > _SMALL_ROSTER_BYTES:
+            # Asked for again once there is room, since its size is not known until it has been inflated.
+            LARGE_ROSTERS.take(for_good=self.for_crawl)
+            self.found.give_back_slot = weakref.finalize(self.found, LARGE_ROSTERS.give_back)
+            reply = self._fetch(name, url, limit, before)
+        if reply.cut:
+            size = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} KB"
+            raise DocumentError(f"{name}: it is larger than {size}; make it smaller.")
+        if reply.ok or reply.status == 304:
+            self.found.validators[name] = reply.validators(before or Validators())
+        self.found.retry_at = reply.retry_at(self.hub.now())
+        return reply
+
+    def _fetch(self, name: str, url: str, limit: int, before: Validators | None) -> Reply:
         try:
-            reply = self.hub.fetcher.get(
+            return self.hub.fetcher.get(
                 url,
                 limit,
                 accept="application/json, */*;q=0.5",
@@ -165,13 +216,6 @@ class _Reader:
             raise
         except FetchError as error:
             raise DocumentError(f"{name}: {url} could not be read: {error}.") from error
-        if reply.cut:
-            size = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} KB"
-            raise DocumentError(f"{name}: it is larger than {size}; make it smaller.")
-        if reply.ok or reply.status == 304:
-            self.found.validators[name] = reply.validators(before or Validators())
-        self.found.retry_at = reply.retry_at(self.hub.now())
-        return reply
 
 
 def _unserved(name: str, url: str, reply: Reply) -> str:

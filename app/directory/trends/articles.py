@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.directory.terms import index_terms
 from app.directory.trends.summary import Counts, Sharing, Wording, summarise
-from app.directory.trends.unsettled import any_unsettled
+from app.directory.trends.unsettled import any_unsettled, pass_on_people
 from app.directory.visibility import Hidden, load_hidden
 from app.hub import Hub
 from app.models.bulk import among, insert_rows, update_rows
@@ -54,7 +54,8 @@ def settle_articles(hub: Hub) -> None:
         unsettled = any_unsettled(session)
     while unsettled:
         with hub.db.write() as session:
-            _settle(session, _next_batch(session))
+            if not pass_on_people(session):
+                _settle(session, _next_batch(session))
             unsettled = any_unsettled(session)
 
 

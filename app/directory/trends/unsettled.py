@@ -1,9 +1,25 @@
-"""Noting which articles need adding up again. The note commits with the change, so a crash loses none."""
+"""Noting which articles need adding up again. The note commits with the change, so a crash loses none.
 
-from sqlalchemy import Select, exists, insert, select
+A person who is shown, hidden or removed may have a great many, so they are noted in their articles' place.
+"""
+
+from sqlalchemy import Select, delete, exists, func, insert, select, update
 from sqlalchemy.orm import Session
 
-from app.models.directory import UnsettledArticle
+from app.models.base import EPOCH
+from app.models.bulk import among
+from app.models.directory import Person, Share, SharedFeed, UnsettledArticle
+
+SHARES_PER_WRITE = 4000
+UNREAD = {
+    "etag": None,
+    "last_modified": None,
+    "digest": None,
+    "read_at": EPOCH,
+}  # a feed's, to have it read anew
+
+_PEOPLE_PER_WRITE, _BYTES_PER_WRITE = 200, 10_000_000
+_BYTES_PER_FEED = 2000  # as which an empty feed counts
 
 
 def unsettle(session: Session, article_ids: Select[int]) -> None:
@@ -14,4 +30,43 @@ def unsettle(session: Session, article_ids: Select[int]) -> None:
 
 
 def any_unsettled(session: Session) -> bool:
-    return session.scalar(select(UnsettledArticle.article_id).limit(1)) is not None
+    return bool(
+        session.scalar(select(exists(select(UnsettledArticle.article_id)) | exists().where(Person.unsettled)))
+    )
+
+
+def pass_on_people(session: Session) -> bool:
+    """Note a few unsettled people's articles, and erase any who were removed. False if there are none."""
+    connection = session.connection()
+    staying, leaving = _next_people(session)
+    if staying:
+        unsettle(session, select(Share.article_id).where(among(connection, Share.person_id, staying)))
+        connection.execute(
+            update(Person).where(among(connection, Person.id, staying)).values(unsettled=False)
+        )
+    if leaving:
+        theirs = select(Share.id).where(among(connection, Share.person_id, leaving))
+        shares = connection.scalars(theirs.limit(SHARES_PER_WRITE)).all()
+        unsettle(session, select(Share.article_id).where(among(connection, Share.id, shares)))
+        connection.execute(delete(Share).where(among(connection, Share.id, shares)))
+        if len(shares) < SHARES_PER_WRITE:
+            connection.execute(delete(Person).where(among(connection, Person.id, leaving)))
+        else:  # they may be published again before the rest has gone
+            connection.execute(
+                update(SharedFeed).where(among(connection, SharedFeed.person_id, leaving)).values(UNREAD)
+            )
+    return bool(staying or leaving)
+
+
+def _next_people(session: Session) -> tuple[list[int], list[int]]:
+    feeds = select(func.sum(SharedFeed.stored_bytes + _BYTES_PER_FEED)).where(
+        SharedFeed.person_id == Person.id
+    )
+    waiting = select(Person.id, Person.published, feeds.scalar_subquery()).where(Person.unsettled)
+    staying, leaving, total = list[int](), list[int](), 0
+    for id, published, size in session.execute(waiting.limit(_PEOPLE_PER_WRITE)).all():
+        (staying if published else leaving).append(id)
+        total += int(size or 0)
+        if total >= _BYTES_PER_WRITE:
+            break
+    return staying, leaving

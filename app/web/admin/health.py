@@ -2,6 +2,7 @@
 
 from flask import Blueprint, render_template
 
+from app.directory.moderation.disk_use import disk_use
 from app.directory.moderation.hub_health import health_report, is_backup_overdue, scheduler_state
 from app.models.state import hub_state
 from app.web.context import hub, reads
@@ -15,6 +16,7 @@ def page() -> str:
     return render_template(
         "admin/health.html",
         report=health_report(reads(), page_number("servers"), page_number("feeds")),
+        disk=disk_use(reads(), hub()),
         state=hub_state(reads()),
         scheduler=scheduler_state(reads(), hub()),
         backup_overdue=is_backup_overdue(hub()),

@@ -5,7 +5,7 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Unauthorized
 
 from app.accounts.credentials import Purpose, holder_of
-from app.web.context import absolute, hub
+from app.web.context import absolute, hub, reads
 
 
 def token_holder() -> int:
@@ -13,9 +13,8 @@ def token_holder() -> int:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not token.strip():
         raise _refusal('Send an API token as "Authorization: Bearer <token>".')
-    with hub().db.read() as session:
-        if user := holder_of(session, Purpose.TOKEN, token.strip(), hub().now()):
-            return user.id
+    if user := holder_of(reads(), Purpose.TOKEN, token.strip(), hub().now()):
+        return user.id
     raise _refusal("That token is unknown or revoked, or its account is disabled.", error="invalid_token")
 
 

@@ -7,7 +7,7 @@ from app.reading.opml_transfer import MAX_OPML_BYTES, TOO_LARGE
 from app.reading.timeline import DEFAULT_ITEMS
 from app.web.api import actions
 from app.web.api.bearer import token_holder
-from app.web.bodies import parse_json, read_body
+from app.web.bodies import parse_json, read_body, takes_upload
 from app.web.outbound import limited_preview
 from app.web.parameters import whole_number
 from app.web.sessions import csrf
@@ -58,6 +58,7 @@ def items() -> JsonObject:
 
 
 @blueprint.post("/me/web-feeds/opml")
+@takes_upload(MAX_OPML_BYTES + 1)
 def import_opml() -> JsonObject:
     return actions.import_feeds(token_holder(), read_body(MAX_OPML_BYTES, TOO_LARGE))
 

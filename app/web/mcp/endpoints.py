@@ -5,7 +5,7 @@ from flask import Blueprint, Response, abort, jsonify, make_response, request
 from app.protocol.fields import JsonObject
 from app.reading.opml_transfer import MAX_OPML_BYTES
 from app.web.api.bearer import token_holder
-from app.web.bodies import parse_json, read_body
+from app.web.bodies import parse_json, read_body, takes_upload
 from app.web.context import absolute, hub
 from app.web.mcp.directory_tools import DIRECTORY_TOOLS
 from app.web.mcp.feed_tools import ACCOUNT_TOOLS, PREVIEW_TOOL
@@ -41,6 +41,7 @@ def for_anyone() -> Response:
 
 
 @blueprint.post("/me/mcp")
+@takes_upload(MAX_ACCOUNT_BYTES + 1)
 def for_an_account() -> Response:
     purpose = (
         "Manage and read the feeds that this account follows."

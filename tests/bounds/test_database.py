@@ -1,0 +1,121 @@
+"""One snapshot a request, and a bounded wait to write."""
+
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import pytest
+from sqlalchemy import select, text, update
+from sqlalchemy.exc import DBAPIError
+
+from app.errors import HubError
+from app.hub import Hub
+from app.models import database
+from app.models.failures import DatabaseBusyError, is_disk_full, is_outage
+from app.models.state import HubState, mark_changed
+from app.reading.follows import follow
+from app.web.context import reads
+from tests.directory.looking import during_next_read
+from tests.upkeep.lived_in import BLOG, serve_blog
+
+GENERATION = select(HubState.generation)
+
+
+@contextmanager
+def another_writer(site):
+    with closing(Hub(site.hub.settings)) as other, other.db.write():
+        yield
+
+
+def test_a_request_reads_one_snapshot_until_it_writes(site):
+    with closing(Hub(site.hub.settings)) as other, site.app.test_request_context():
+        assert reads().scalar(GENERATION) == 0
+        with other.db.write() as session:
+            mark_changed(session)
+        with site.hub.db.read() as session:
+            assert (session is reads(), session.scalar(GENERATION)) == (True, 0)
+        with site.hub.db.write():
+            assert site.hub.db.snapshots.pool.checkedout() == 0
+        assert reads().scalar(GENERATION) == 1
+
+
+def test_a_write_through_a_snapshot_fails(site):
+    with site.app.test_request_context(), pytest.raises(DBAPIError, match=r"read-?only"):
+        reads().execute(update(HubState).values(generation=9))
+
+
+def test_a_request_holds_no_connection_while_it_waits_on_the_network(site, web):
+    held, ada = [], site.signed_in()
+    serve_blog(web, "first")
+    during_next_read(web, BLOG, lambda: held.append(site.hub.db.snapshots.pool.checkedout()))
+    assert (ada.get(f"/search?q={BLOG}").status_code, held) == (200, [0])
+
+
+def test_more_readers_than_connections_all_get_their_page(site, web):
+    cookie = site.signed_in().client.get_cookie("rssnetwork")
+    serve_blog(web, "first")
+    follow(site.hub, 1, BLOG)
+    together = threading.Barrier(2 * database.READ_CONNECTIONS)
+
+    def read(_):
+        client = site.app.test_client(use_cookies=False)
+        together.wait()
+        return client.get("/reading", headers={"Cookie": f"rssnetwork={cookie.value}"}).status_code
+
+    with ThreadPoolExecutor(together.parties) as pool:
+        assert set(pool.map(read, range(together.parties))) == {200}
+    assert site.hub.db.snapshots.pool.checkedout() == 0
+
+
+def test_while_another_process_writes_reads_go_on_and_writes_get_503(site, web, monkeypatch):
+    monkeypatch.setattr(database, "REQUEST_PATIENCE", 0.1)
+    ada, server = site.signed_in(), site.reader()
+    with another_writer(site):
+        assert [ada.get(path).status_code for path in ("/reading", "/healthz", "/people.json")] == [200] * 3
+        refused = site.nudge(server)
+    assert (refused.status_code, refused.headers["Retry-After"], site.status(server)) == (503, "5", None)
+    assert site.nudge(server).status_code == 202
+
+
+@pytest.mark.sqlite_only
+def test_so_too_when_the_lock_is_some_other_programs(site):
+    with closing(sqlite3.connect(site.hub.db.file, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(DatabaseBusyError), site.hub.db.write(patience=0.05):
+            pass
+
+
+@pytest.mark.sqlite_only
+def test_no_other_process_can_commit_during_the_checkpoint_after_a_commit(site):
+    """SQLite's own lock is free by then, which is what lets its WAL-reset bug in."""
+    with (
+        closing(Hub(site.hub.settings)) as other,
+        site.hub.db.write_lock.held(1),
+        pytest.raises(DatabaseBusyError),
+        other.db.write(patience=0.05),
+    ):
+        pass
+
+
+def test_a_bad_value_is_told_from_an_outage(site):
+    # PostgreSQL's complaint of an index entry that is too long speaks of a "full" text index.
+    too_long = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 200) n)"
+    origin = "NULL" if site.hub.db.is_sqlite else too_long
+    with pytest.raises(DBAPIError) as raised, site.hub.db.write() as session:
+        session.execute(text(f"INSERT INTO robots_files (origin, expires_at) VALUES ({origin}, 0)"))
+    assert (is_outage(raised.value), is_disk_full(raised.value)) == (False, False)
+
+
+@pytest.mark.sqlite_only
+def test_a_full_disk_is_known_by_its_code(site):
+    with pytest.raises(DBAPIError) as raised, site.hub.db.write() as session:
+        session.execute(text("PRAGMA max_page_count = 1"))
+        session.execute(update(HubState).values(rules_html="x" * 2_000_000))
+    assert (is_outage(raised.value), is_disk_full(raised.value)) == (True, True)
+
+
+def test_an_old_sqlite_is_named_at_start(monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(HubError, match=r"needs SQLite 3\.35 or newer"):
+        database.make_engine("sqlite:///hub.sqlite")

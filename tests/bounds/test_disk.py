@@ -1,0 +1,113 @@
+"""The quotas: for a feed, a server, an account, and feeds that nobody follows."""
+
+from sqlalchemy import func, select
+
+from app.demo.reader_server import Shared
+from app.models.directory import Share
+from app.models.reading import RobotsFile, WebFeed, WebItem
+from app.reading import robots
+from app.reading.follows import follow
+from app.reading.previews import preview
+from app.reading.quotas import measure_accounts
+from tests.directory.looking import article
+from tests.web.scenery import page, words
+
+
+def swollen(tag, count):
+    """Each short link resolves to 2,000 characters, and is stored two or three times."""
+    entries = "".join(
+        f'<entry><title>{tag} {n}</title><link href="{tag}-{n}"/>'
+        f"<updated>{1_700_000_000 + tag * 10_000 - n}</updated></entry>"
+        for n in range(count)
+    )
+    return (
+        f'<feed xmlns="http://www.w3.org/2005/Atom" xml:base="https://x.test/{"a" * 1980}/">{entries}</feed>'
+    )
+
+
+def stored(site, column, *where):
+    with site.hub.db.read() as session:
+        return session.scalar(select(func.sum(func.length(column))).where(*where)) or 0
+
+
+def titles(site, url):
+    with site.hub.db.read() as session:
+        return {
+            card["title"]
+            for card in session.scalars(select(WebItem.card).join(WebFeed).where(WebFeed.url == url))
+        }
+
+
+def test_a_followed_feed_that_rotates_stops_at_four_megabytes(site, web):
+    url = web.serve("https://blog.test/feed.xml", swollen(0, 600))
+    follow(site.hub, site.account().id, url)
+    web.serve(url, swollen(1, 600))
+    site.wait(hours=1)
+    site.crawl()
+    kept = titles(site, url)
+    assert (900 < len(kept) < 1050, {"1 0", "1 599", "0 0"} <= kept, "0 599" in kept) == (True, True, False)
+
+
+def test_a_shared_feed_keeps_its_newest_four_megabytes(site, web):
+    server = site.reader().share("alice")
+    web.serve(server.feed_url("alice"), swollen(0, 1200))
+    site.admit(server)
+    assert 4_000_000 < stored(site, Share.url + Share.copy_url) < 4 << 20
+    assert [bool(article(site, f"https://x.test/{'a' * 1980}/0-{n}")) for n in (0, 1199)] == [True, False]
+    assert "past 4 MB" in words(site.client.get(f"/status/{server.name}.html"))
+
+
+def test_a_server_over_its_quota_loses_its_oldest_and_is_told(make_site):
+    site = make_site(SERVER_QUOTA_MB="1", ACCOUNT_QUOTA_MB="1", UNFOLLOWED_QUOTA_MB="1")
+    urls = [f"https://news.test/{n}/{'a' * 1900}" for n in range(400)]
+    shares = [Shared(url, site.ago(hours=n + 1)) for n, url in enumerate(urls)]
+    server, other = (
+        site.reader().share("alice", *shares[::2]).share("bob", *shares[1::2]),
+        site.reader("b.test"),
+    )
+    site.admit(server, other.share("carol", Shared("https://news.test/old", site.ago(days=900))))
+    assert [bool(article(site, url)) for url in (*urls[:2], urls[300], "https://news.test/old")] == [
+        True,
+        True,
+        False,
+        True,
+    ]
+    assert 400_000 < stored(site, Share.url) < 500_000
+    assert "quota of 1.0 MB" in words(site.client.get(f"/status/{server.name}.html"))
+    assert "trimmed just now" in words(site.signed_in(moderator=True).get("/admin/health"))
+
+
+def test_an_account_over_its_quota_costs_no_other_account_an_item(make_site, web):
+    site = make_site(SERVER_QUOTA_MB="1", ACCOUNT_QUOTA_MB="1", UNFOLLOWED_QUOTA_MB="1")
+    ada, bo = site.signed_in(moderator=True), site.account("bo")
+    common, older, newer = (web.serve(f"https://blog.test/{n}.xml", swollen(n, 100)) for n in range(3))
+    follow(site.hub, bo.id, common)
+    for url in (common, older, newer):
+        follow(site.hub, 1, url)
+    counts = [len(titles(site, url)) for url in (common, older, newer)]
+    assert (counts[0], 0 < counts[1] < 50, counts[2]) == (100, True, 100)
+    assert "quota of 1.0 MB" in words(ada.get("/reading/feeds"))
+    measure_accounts(site.hub)
+    assert page(ada, "/admin/health").xpath("//td/a/text()") == ["ada", "bo"]
+
+
+def test_previews_push_out_the_oldest_copy_that_nobody_follows(make_site, web):
+    site = make_site(SERVER_QUOTA_MB="1", ACCOUNT_QUOTA_MB="1", UNFOLLOWED_QUOTA_MB="1")
+    urls = [web.serve(f"https://blog.test/{n}.xml", swollen(n, 100)) for n in range(4)]
+    follow(site.hub, site.account().id, urls[0])
+    for url in urls[1:]:
+        site.wait(seconds=1)
+        assert len(preview(site.hub, url)["items"]) == 20
+    assert [len(titles(site, url)) for url in urls] == [100, 0, 100, 100]
+
+
+def test_only_our_rules_of_only_a_few_robots_files_are_kept(site, web, monkeypatch):
+    monkeypatch.setattr(robots, "MAX_STORED", 2)
+    others = "".join(f"User-agent: *{n}\n" for n in range(2000)) + "Disallow: /\n" * 2000
+    for name in "abc":
+        web.serve(f"https://{name}.test/robots.txt", f"{others}User-agent: *\nDisallow: /no")
+        assert [robots.Robots(site.hub).allows(f"https://{name}.test/{path}") for path in ("yes", "no")] == [
+            True,
+            False,
+        ]
+    assert stored(site, RobotsFile.text) == 2 * len("User-agent: *\nDisallow: /no")

@@ -14,6 +14,7 @@ from pathlib import Path
 from app.demo.loopback import LoopbackWeb
 from benchmarks.drill.crashes import kill_during_crawls, terminate_during_crawls
 from benchmarks.drill.disk import fill_the_disk
+from benchmarks.drill.flood import flood
 from benchmarks.drill.rig import DrillError, Rig
 from benchmarks.drill.soak import soak
 
@@ -21,6 +22,7 @@ SECTIONS = {
     "kill": lambda rig, options: kill_during_crawls(rig, options.kills),
     "sigterm": lambda rig, options: terminate_during_crawls(rig),
     "disk": lambda rig, options: fill_the_disk(rig, may_mount=not options.no_mount),
+    "flood": lambda rig, options: flood(rig),
     "soak": lambda rig, options: soak(rig, options.minutes * 60),
 }
 

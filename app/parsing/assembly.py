@@ -35,7 +35,7 @@ def assemble(raw: RawFeed, url: str) -> Feed:
         skip_hours=frozenset(hour % 24 for hour in hours if hour is not None and hour <= 24),
         skip_days=frozenset(_DAYS.index(day) for day in days if day in _DAYS),
     )
-    source = Source(url, site_url, byline(raw.authors) if raw.authors else None)
+    source = Source(url, site_url, byline(raw.authors) if raw.authors else None, feed.language)
     cards = DistinctCards()
     feed.surplus = raw.entry_count
     for entry in islice(raw.entries, _MOST_TRIED):

@@ -4,20 +4,20 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from app.parsing.alerts import make_alert, severity_rank
 from app.parsing.dates import parse_date
 from app.parsing.excerpts import excerpt_of, headline_from
 from app.parsing.html_text import as_html, plain_text
 from app.parsing.images import declared_image, inline_image, is_image
 from app.parsing.links import link
-from app.parsing.model import MAX_HEADLINE, Alert, Card, Enclosure
+from app.parsing.model import MAX_HEADLINE, Card, Enclosure
 from app.parsing.raw import Link, Media, RawEntry, Text
-from app.parsing.text import clip, line
-from app.parsing.values import byline, media_type, seconds
+from app.parsing.text import clip
+from app.parsing.values import byline, language_tag, media_type, seconds
 from app.protocol.article_key import key_of
 from app.protocol.urls import publisher_of, web_url
 
-_MAX_ALERT_FIELD = 100
-_MAX_AREA = 500
+_CAP_FILE = re.compile(r"\.(?:cap|xml)(?:[?#]|$)", re.I)
 _PLAYABLE = ("audio", "video")
 _PLAYABLE_FILE = re.compile(r"\.(?:mp[34]|m4[av]|og[agv]|opus|webm)(?:[?#]|$)", re.I)
 _IMAGE_TAG = re.compile("<(?:img|video|IMG|Img)")
@@ -30,6 +30,7 @@ class Source:
     url: str
     site_url: str | None
     author: str | None
+    language: str | None = None
 
 
 def make_card(entry: RawEntry, source: Source) -> Card | None:
@@ -42,6 +43,7 @@ def make_card(entry: RawEntry, source: Source) -> Card | None:
             card.published_at = moment
             break
     card.author = (byline(entry.authors) if entry.authors else None) or source.author
+    card.language = (entry.language and language_tag(entry.language)) or source.language
     is_large = False
     if entry.media:
         card.image_url, is_large = declared_image(entry.media, source.url)
@@ -49,7 +51,7 @@ def make_card(entry: RawEntry, source: Source) -> Card | None:
     if not is_large:
         card.image_url = _article_image(entry.bodies, url, source) or card.image_url
     if entry.alert:
-        _add_alert(card, entry.alert)
+        _add_alert(card, entry, source)
     # Taken exactly as written, with no mending, so that its key is the one its own server gives it.
     card.article_url = web_url(entry.original) if entry.original else card.url
     if card.article_url:
@@ -117,15 +119,16 @@ def _is_playable(media: Media) -> bool:
     return kind.startswith(_PLAYABLE) if kind else _PLAYABLE_FILE.search(media.url) is not None
 
 
-def _add_alert(card: Card, fields: dict[str, str]) -> None:
+def _add_alert(card: Card, entry: RawEntry, source: Source) -> None:
     """An alert's own words fill whatever its entry leaves out."""
-    event, severity, urgency, certainty = (
-        line(fields.get(name), _MAX_ALERT_FIELD) for name in ("event", "severity", "urgency", "certainty")
-    )
-    area, expires = line(fields.get("areadesc"), _MAX_AREA), parse_date(fields.get("expires"))
-    alert = Alert(event, severity, urgency, certainty, area, expires)
-    card.alert = alert if alert != Alert() else None
+    # Equally severe blocks are translations, of which the first is the publisher's own choice.
+    blocks = sorted(entry.alert, key=lambda block: -severity_rank(block.get("severity")))
+    fields, card.alert = blocks[0], make_alert(blocks)
     card.title = card.title or plain_text(fields.get("headline", ""), "unknown", MAX_HEADLINE)
     card.excerpt = card.excerpt or excerpt_of([(fields.get("description", ""), "unknown", None)], card.title)
-    card.url = card.url or link(fields.get("web"))
     card.published_at = card.published_at or parse_date(fields.get("sent"))
+    offered = [
+        link(text, base or source.url) for text, base in entry.links if (text, base) not in entry.documents
+    ]
+    offered += [None if entry.links else card.url, link(fields.get("web"))]
+    card.url = next((url for url in offered if url and not _CAP_FILE.search(url)), card.url or offered[-1])

@@ -72,6 +72,7 @@ def _entry(item: Object) -> RawEntry:
         bodies=_texts(item, summary="unknown", content_text="text", content_html="html"),
         dates=[date for key in ("date_published", "date_modified") if (date := _string(item, key))],
         authors=_authors(item),
+        language=_string(item, "language"),
         media=media,
     )
 

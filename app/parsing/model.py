@@ -35,10 +35,15 @@ class Alert:
     certainty: str | None = None
     area: str | None = None
     expires: datetime | None = None
+    status: str | None = None  # unless it is Actual
+    msg_type: str | None = None  # only ever Cancel
+    then: "Alert | None" = None  # a milder `info` block of the same alert, which outlasts this one
 
 
 @dataclass(slots=True)
 class Card:
+    """An item, whether it comes from a web feed or as a share. Its JSON is derived from these fields."""
+
     id: str
     title: str
     url: str | None = None
@@ -48,6 +53,7 @@ class Card:
     published_at: datetime | None = None
     enclosure: Enclosure | None = None
     alert: Alert | None = None
+    language: str | None = None  # as the item or its feed declares
     # The article that the card stands for: `reader:original` when the item has one, else `url`.
     # Both are None when that address is not http(s).
     article_url: str | None = None

@@ -2,6 +2,7 @@
 
 ATOM = "http://www.w3.org/2005/Atom"
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 READER = "https://gghc.tools/ns/reader/1"
 
 # Our own prefix for each vocabulary: its proper namespace, then others that it goes by.

@@ -40,7 +40,9 @@ class RawEntry:
     authors: Sequence[str] = ()
     media: Sequence[Media] = ()
     duration: str | None = None
-    alert: dict[str, str] | None = None  # by CAP's element names, in lower case
+    alert: Sequence[dict[str, str]] = ()  # its `info` blocks, by CAP's element names in lower case
+    documents: Sequence[Link] = ()  # those of `links` that are said to be XML, and so no page
+    language: str | None = None
     original: str | None = None
     shared_at: str | None = None
 

@@ -68,7 +68,7 @@ def _entry(entry: dict[str, Any], format: FeedFormat, url: str) -> RawEntry:
         authors=_authors(entry),
         media=_media(entry),
         duration=_string(entry, "itunes_duration"),
-        alert=alert or None,
+        alert=[alert] if alert else (),
         original=(_string(entry, "reader_original") or "").strip(),
         shared_at=_string(entry, "reader_sharedat"),
     )

@@ -1,7 +1,7 @@
 """An RSS item or Atom entry. One reader serves both, since feeds mix their vocabularies freely."""
 
-from app.parsing.namespaces import RDF
-from app.parsing.raw import Media, RawEntry
+from app.parsing.namespaces import RDF, XML_LANG
+from app.parsing.raw import Link, Media, RawEntry
 from app.parsing.values import byline
 from app.parsing.xml_alert import read_alert
 from app.parsing.xml_document import Children, Document, Element, first_text, relation, text_of
@@ -78,10 +78,19 @@ def _any_entry(item: Element, document: Document) -> RawEntry:
         authors=_authors(children, document),
         media=_media(children, document),
         duration=first_text(children, "itunes:duration"),
-        alert=read_alert(children, document) if document.may_have_alerts else None,
+        alert=read_alert(children, document) if document.may_have_alerts else (),
+        documents=_documents(children, document) if document.may_have_alerts else (),
+        language=first_text(children, "dc:language") or item.get(XML_LANG),
         original=first_text(children, "reader:original"),
         shared_at=first_text(children, "reader:sharedat"),
     )
+
+
+def _documents(children: Children, document: Document) -> list[Link]:
+    typed = [(e, e.get("type", "")) for e in children.get("atom:link", ())]
+    return [
+        (e.get("href", ""), document.base(e)) for e, kind in typed if "xml" in kind and "html" not in kind
+    ]
 
 
 def _is_permalink(guid: Element) -> bool:

@@ -1,13 +1,11 @@
 """RSS, RSS 1.0 and Atom, from a well-formed document."""
 
 from app.parsing.model import FeedFormat, ParseError
-from app.parsing.namespaces import RDF, Names, split_tag
+from app.parsing.namespaces import RDF, XML_LANG, Names, split_tag
 from app.parsing.raw import Link, RawFeed
 from app.parsing.xml_document import Children, Document, Element, first_text, relation, text_of
 from app.parsing.xml_entry import read_entry
 from app.parsing.xml_tree import parse_tree
-
-_XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
 def read_xml(source: str, format: FeedFormat, url: str) -> RawFeed | None:
@@ -45,7 +43,7 @@ def read_xml(source: str, format: FeedFormat, url: str) -> RawFeed | None:
         next_page=document.links(children, "next"),
         language=first_text(children, "language")
         or first_text(children, "dc:language")
-        or root.get(_XML_LANG),
+        or root.get(XML_LANG),
         ttl=first_text(children, "ttl"),
         skip_hours=[text_of(hour) for hours in children.get("skiphours", ()) for hour in hours],
         skip_days=[text_of(day) for days in children.get("skipdays", ()) for day in days],

@@ -163,7 +163,11 @@ def test_an_embedded_alert_fills_in_its_entry():
     assert warning.excerpt == "Stay ashore."
     assert warning.url == "https://met.example/gale"
     assert warning.alert == Alert(
-        "Gale", "Severe", area="Sole; Lundy", expires=datetime(2026, 3, 4, 11, tzinfo=UTC)
+        "Gale",
+        "Severe",
+        area="Sole; Lundy",
+        expires=datetime(2026, 3, 4, 11, tzinfo=UTC),
+        then=Alert("Coup de vent"),
     )
 
 

@@ -1,0 +1,114 @@
+"""Whether two cards are one item: from one read of a feed to the next, and from one feed to another."""
+
+import re
+from datetime import timedelta
+from difflib import SequenceMatcher
+from hashlib import sha256
+
+from app.parsing.alerts import severity_rank
+from app.parsing.model import Card
+from app.protocol.article_key import normalise
+
+_SESSION = re.compile(
+    r";[^/?]*|(?<=[?&])(?:[\w.-]*sess(?:ion)?_?(?:id)?|sid|cfid|cftoken|oscsid)=[^&]*&?", re.I
+)
+_WORD = re.compile(r"[^\W\u2e80-\ud7af]+|[\u2e80-\ud7af]")  # Chinese and Japanese have no spaces
+_ALIKE = 0.6  # the share of words that an edit leaves in place
+_BETWEEN_BULLETINS = timedelta(hours=3)
+
+
+def is_same_item(old: Card, new: Card) -> bool:
+    """Whether a card that was just read is an edit of a stored one of the same feed, and not news."""
+    same_id, same_title, same_text = old.id == new.id, old.title == new.title, old.excerpt == new.excerpt
+    if old.alert and new.alert:
+        if severity_rank(new.alert.severity) > severity_rank(old.alert.severity):
+            return False
+        if not same_id:
+            return same_title and same_text and old.alert == new.alert
+        if _has_own_id(new):
+            return True
+    if old.enclosure and new.enclosure:
+        if _file(old) == _file(new):
+            return same_id or same_title
+        if not (same_id and _has_own_id(new)):  # hosts move files, but do not give one episode two ids
+            return same_title and same_text and old.published_at == new.published_at is not None
+    if page_of(old) == page_of(new):
+        return _is_edit(old, new)
+    # Under another link, nearly all else must agree: one id with two links is two items.
+    if old.published_at != new.published_at or not (old.published_at or old.excerpt):
+        return False
+    if same_id and _has_own_id(new):
+        return same_title or bool(same_text and old.excerpt)
+    same_path = page_of(old).partition("?")[0] == page_of(new).partition("?")[0]
+    return same_title and same_text and (same_path or bool(old.published_at and old.excerpt))
+
+
+def page_of(card: Card) -> str:
+    """Its address, less what changes from one visit to the next."""
+    return _SESSION.sub("", normalise(card.url)).rstrip("?&") if card.url else ""
+
+
+def variant_of(card: Card) -> str:
+    """What tells an alert or an episode from others that link to the same page. Empty for an article."""
+    if card.alert:
+        return digest(card.id, card.title, card.alert.severity, card.alert.area)
+    return episode_variant(card.title) if _is_episode(card) else ""
+
+
+def episode_variant(title: str) -> str:
+    return digest("episode", title.casefold())
+
+
+def digest(*parts: object) -> str:
+    return sha256(repr(parts).encode(errors="replace")).hexdigest()[:12]
+
+
+def _is_edit(old: Card, new: Card) -> bool:
+    """Both have one page, which a bulletin keeps as surely as an article does."""
+    same_id, gap = old.id == new.id, timedelta()
+    if old.published_at and new.published_at:
+        gap = new.published_at - old.published_at
+    if same_id and old.published_at and gap <= timedelta():
+        return True
+    if old.excerpt and new.excerpt:
+        if old.excerpt == new.excerpt:
+            # Some feeds give every item the site's slogan and home page.
+            return (
+                _are_alike(old.title, new.title)
+                or abs(gap) < _BETWEEN_BULLETINS
+                or (same_id and _has_own_id(new))
+            )
+        if not same_id and old.title == new.title and gap:
+            return False  # a forecast may differ from the last by one number
+        return _are_alike(old.excerpt, new.excerpt)
+    if same_id and _has_own_id(new):
+        return True
+    if old.title == new.title:
+        return same_id or abs(gap) < _BETWEEN_BULLETINS
+    return (
+        abs(gap) < _BETWEEN_BULLETINS
+        and (same_id or _numbers(old.title) == _numbers(new.title))
+        and _are_alike(old.title, new.title)
+    )
+
+
+def _are_alike(one: str, other: str) -> bool:
+    matcher = SequenceMatcher(None, _WORD.findall(one.casefold()), _WORD.findall(other.casefold()))
+    # A typo in one of very few words leaves none in place, but most of the letters.
+    return matcher.ratio() >= _ALIKE or (len(one) < 40 and SequenceMatcher(None, one, other).ratio() >= 0.75)
+
+
+def _numbers(text: str) -> list[str]:
+    return re.findall(r"\d+", text)
+
+
+def _has_own_id(card: Card) -> bool:
+    return card.id != card.url
+
+
+def _file(card: Card) -> str | None:
+    return card.enclosure.url.partition("?")[0] if card.enclosure else None
+
+
+def _is_episode(card: Card) -> bool:
+    return bool(card.enclosure and (card.enclosure.type or "audio").startswith(("audio", "video")))

@@ -32,6 +32,7 @@ class Slots:
 
 LARGE_ROSTERS = Slots(1, 15, "large lists of people")
 LARGE_UPLOADS = Slots(2, 3, "large uploads")
+LONG_LISTS = Slots(4, 3, "long lists of feeds")
 _PARSING = Slots(1, 15, "large feeds")
 
 

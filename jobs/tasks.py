@@ -15,7 +15,7 @@ from app.hub import Hub
 from app.interpreter import giving_way
 from app.models.state import hub_state
 from app.reading.quotas import measure_accounts, trim_unfollowed
-from app.reading.rounds import refresh_feeds
+from app.reading.rounds import adopt_listed_feeds, refresh_feeds
 from app.upkeep.daily import tidy_if_due
 from app.upkeep.export import Exporter
 from app.web.context import hub_of
@@ -36,6 +36,7 @@ def jobs_for(app: Flask, stop: threading.Event) -> list[Job]:
         Job("feeds", 2, lambda: _feeds(hub, stop)),
         Job("publish", 60, lambda: _publish(hub)),
         Job("notices", 5, lambda: send_notices(hub)),
+        Job("adoption", 60, lambda: adopt_listed_feeds(hub)),
         Job("quotas", 60, lambda: trim_unfollowed(hub)),
         Job("sizes", 600, lambda: measure_accounts(hub)),
         Job("tidy", 600, lambda: tidy_if_due(hub, stop)),

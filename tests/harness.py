@@ -24,7 +24,7 @@ from app.directory.moderation.restrictions import restrict
 from app.directory.publish import publish
 from app.directory.visibility import Kind
 from app.factory import create_app
-from app.reading.rounds import refresh_feeds
+from app.reading.rounds import adopt_listed_feeds, refresh_feeds
 from app.settings import PREFIX, load_settings
 from app.web.context import hub_of
 
@@ -136,6 +136,7 @@ class Site:
             make_all_due(self.hub)
         tally = crawl_servers(self.hub)
         refresh_feeds(self.hub)
+        adopt_listed_feeds(self.hub)
         if not tally.servers:
             publish(self.hub)
         return tally

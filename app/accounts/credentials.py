@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from hashlib import sha256
 
-from sqlalchemy import delete, or_, select
+from sqlalchemy import delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from app.accounts.passwords import AccountError
@@ -54,6 +54,15 @@ def holder_of(session: Session, purpose: Purpose, secret: str, now: datetime) ->
         select(User).join(Credential).where(Credential.digest == _digest(secret), Credential.kind == purpose)
     )
     return session.scalar(held.where(current, ~User.disabled))
+
+
+def renew_sign_in(hub: Hub, secret: str) -> None:
+    """Its lifetime begins again. A page does this, so it raises DatabaseBusyError rather than wait."""
+    theirs = Credential.digest == _digest(secret), Credential.kind == Purpose.SIGN_IN
+    with hub.db.write(patience=0) as session:
+        session.execute(
+            update(Credential).where(*theirs).values(expires_at=hub.now() + LIFETIMES[Purpose.SIGN_IN])
+        )
 
 
 def sign_out(hub: Hub, secret: str) -> None:

@@ -15,7 +15,7 @@ from app.directory.notices import send_notices
 from app.directory.publish import publish
 from app.interpreter import tune_interpreter
 from app.reading.quotas import measure_accounts, trim_unfollowed
-from app.reading.rounds import refresh_feeds
+from app.reading.rounds import adopt_listed_feeds, refresh_feeds
 from app.upkeep.daily import tidy_if_due
 
 _BAR = 24
@@ -58,6 +58,7 @@ def command(force: bool) -> None:
         raise click.Abort
     if not tally.servers:
         publish(hub)  # health and windows move even when nothing is due
+    adopt_listed_feeds(hub)
     trim_unfollowed(hub)
     measure_accounts(hub)
     send_notices(hub)

@@ -9,9 +9,11 @@ import click
 from app.cli.opening import open_hub
 from app.directory.shapes import to_json
 from app.fetch.fetcher import MAX_FEED_BYTES
+from app.hub import system_clock
+from app.parsing.alerts import in_force
 from app.parsing.card_json import card_to_json, feed_to_json
 from app.parsing.feed import parse_feed
-from app.parsing.model import ParseError
+from app.parsing.model import Card, ParseError
 from app.protocol.fields import JsonObject, clean, present
 from app.protocol.urls import host_of, web_url
 from app.reading.errors import Fault, ReadingError
@@ -48,6 +50,12 @@ def _is_file(source: str) -> bool:
     return os.path.lexists(source) or source.startswith(("/", "./", "../")) or first.endswith(_FILE_ENDINGS)
 
 
+def _as_shown(card: Card) -> JsonObject:
+    """All of a file's alerts are listed. One that is not in force shows why in its own fields."""
+    shape = card_to_json(card)
+    return in_force(shape, system_clock()) or shape
+
+
 def _preview_file(path: Path, url: str) -> JsonObject:
     try:
         with path.open("rb") as file:
@@ -59,5 +67,5 @@ def _preview_file(path: Path, url: str) -> JsonObject:
         raise ReadingError(Fault.NO_FEED, f"{path}: {error}.") from error
     official = official_mark(host_of(url), load_settings().official_domains)
     return present(
-        feedUrl=url, **feed_to_json(feed), official=official, items=list(map(card_to_json, feed.cards))
+        feedUrl=url, **feed_to_json(feed), official=official, items=list(map(_as_shown, feed.cards))
     )

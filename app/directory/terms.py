@@ -45,7 +45,7 @@ _ASCII = bytes(ord(_folded(chr(code).lower())) for code in range(128)) + bytes(r
 _BEYOND_ASCII = re.compile(r"[^\0-\x7f]")
 
 
-def _fold(text: str) -> str:
+def fold(text: str) -> str:
     text = text.replace("…", " ").replace("’", "'")  # often all that keeps a text from the quick way
     if not text.isascii():
         bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
@@ -54,12 +54,12 @@ def _fold(text: str) -> str:
 
 
 def sort_key(name: str) -> str:
-    return " ".join(_fold(name).replace("'", "").split())[:_LONGEST_SORT_KEY]
+    return " ".join(fold(name).replace("'", "").split())[:_LONGEST_SORT_KEY]
 
 
 def index_terms(*texts: str | None) -> str:
     """The distinct terms of some texts, between spaces."""
-    folded = _fold(" ".join(filter(None, texts)))
+    folded = fold(" ".join(filter(None, texts)))
     if "'" in folded:
         # "L'été" is found by "lete", "l ete" and "ete".
         folded = f"{folded.replace(chr(39), '')} {folded.replace(chr(39), ' ')}"
@@ -74,7 +74,7 @@ def index_terms(*texts: str | None) -> str:
 def query_terms(typed: str) -> list[str]:
     """Each must begin some term of a match."""
     folded = _UNSPACED.sub(
-        lambda run: f" {' '.join(_pairs(run[0])) or run[0]} ", _fold(typed).replace("'", "")
+        lambda run: f" {' '.join(_pairs(run[0])) or run[0]} ", fold(typed).replace("'", "")
     )
     return list(dict.fromkeys(word[:_LONGEST_TERM] for word in folded.split()))[:MAX_QUERY_TERMS]
 

@@ -130,6 +130,7 @@ class SharedFeed(Base):
     description: Mapped[str | None]
     xml_url: Mapped[str] = mapped_column(index=True)
     html_url: Mapped[str | None]
+    language: Mapped[str | None]  # as the feed itself declares
 
     etag: Mapped[str | None]
     last_modified: Mapped[str | None]
@@ -204,6 +205,8 @@ class Share(Base):
     image_url: Mapped[str | None]
     copy_url: Mapped[str | None]  # the item's link: the person's own copy
     guid: Mapped[str | None]  # the item's id, unless that is its link
+    details: Mapped[str | None]  # the rest of its card as JSON, if there is more
+    variant: Mapped[str | None]  # of an alert or an episode, as for a web feed's item
 
 
 class Trend(Base):

@@ -33,6 +33,7 @@ class Leases:
         self._connection: Connection | None = None
         self._held = ExitStack()
         self._lock = threading.Lock()
+        self._given_up: dict[Leased, set[int]] = {Server: set(), WebFeed: set()}
 
     def holder(self) -> int:
         """This process's number. It is drawn on first use, which comes after any fork."""
@@ -42,7 +43,16 @@ class Leases:
                 self._holder = self._announce()
             return self._holder
 
+    def give_up(self, table: Leased, id: int) -> None:
+        """For when the writer is too busy to free a lease now. The next `free_abandoned` does it."""
+        self._given_up[table].add(id)
+
     def free_abandoned(self, table: Leased) -> None:
+        if ids := self._given_up[table].copy():
+            with self._database.write() as session:
+                mine = table.id.in_(ids), table.holder == self._holder
+                session.execute(update(table).where(*mine).values(holder=None))
+            self._given_up[table] -= ids
         with self._database.read() as session:
             holders = session.scalars(select(table.holder).where(table.holder > 0).distinct()).all()
         dead = [holder for holder in holders if holder and holder != self._holder and not self._lives(holder)]

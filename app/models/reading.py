@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
+from sqlalchemy.orm import Mapped, mapped_column
 
 from app.models.base import NEVER_REUSE_IDS, Base, Id
 
@@ -30,6 +30,7 @@ class WebFeed(Base):
     error: Mapped[str | None]
     error_code: Mapped[str | None]
     last_status: Mapped[int | None]  # of the last failure, if the host answered
+    resting: Mapped[bool] = mapped_column(default=False, server_default=false())  # as it asked
     failures: Mapped[int] = mapped_column(default=0)
     stored_bytes: Mapped[int] = mapped_column(default=0, server_default="0")  # of its items
     created_at: Mapped[datetime]
@@ -40,9 +41,10 @@ class WebFeed(Base):
 
 
 class WebItem(Base):
+    """Ids rise in the order that items reached the hub. An edit keeps its row, and so its place."""
+
     __tablename__ = "web_items"
     __table_args__ = (
-        UniqueConstraint("feed_id", "identity"),
         Index(None, "feed_id", "sort_at", "id"),
         Index(None, "feed_id", "position"),
         NEVER_REUSE_IDS,
@@ -50,10 +52,12 @@ class WebItem(Base):
 
     id: Mapped[Id]
     feed_id: Mapped[int] = mapped_column(ForeignKey("web_feeds.id", ondelete="CASCADE"))
-    identity: Mapped[str]  # tells the item from the others of its feed
-    story: Mapped[str] = mapped_column(index=True)  # items with the same story make one card
+    # Items with the same story and variant make one card. Neither ever changes.
+    story: Mapped[str] = mapped_column(index=True)  # its articleKey, if it has one
+    variant: Mapped[str] = mapped_column(server_default="-")  # "-" unless its page is not its own
     position: Mapped[int | None]  # in the document; None once it has left
     card: Mapped[dict[str, Any]]
+    terms: Mapped[str | None]
     size: Mapped[int] = mapped_column(server_default="0")  # in bytes, roughly
     read_from: Mapped[str]  # the host that served it, on which the official mark is judged
     first_seen_at: Mapped[datetime]
@@ -63,29 +67,70 @@ class WebItem(Base):
 
 
 class Follow(Base):
+    """Of a web feed (`feed_id`), a person (`server` and `handle`), or one feed of theirs (`basename` too).
+
+    People are named, not referred to, so that a follow outlasts their leaving.
+    """
+
     __tablename__ = "follows"
-    __table_args__ = (UniqueConstraint("user_id", "feed_id"), NEVER_REUSE_IDS)
+    __table_args__ = (
+        UniqueConstraint("user_id", "feed_id"),
+        UniqueConstraint("user_id", "server", "handle", "basename"),
+        NEVER_REUSE_IDS,
+    )
 
     id: Mapped[Id]
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"))
-    feed_id: Mapped[int] = mapped_column(ForeignKey("web_feeds.id"), index=True)
+    feed_id: Mapped[int | None] = mapped_column(ForeignKey("web_feeds.id"), index=True)
+    server: Mapped[str | None]
+    handle: Mapped[str | None]
+    basename: Mapped[str | None]
+    url: Mapped[str | None]  # where a person's feed was when it was followed, to show once it has gone
+    listed_as: Mapped[int | None]  # the id that a person's later feed had before it got a row
+    excluded: Mapped[bool] = mapped_column(default=False, server_default=false())  # from following its person
+
     title: Mapped[str | None]  # the follower's own name for it
     folder: Mapped[list[str]] = mapped_column(default=list)  # outermost first
+    muted: Mapped[bool] = mapped_column(default=False, server_default=false())
+    was_http: Mapped[bool] = mapped_column(default=False, server_default=false())
     created_at: Mapped[datetime]
+    # Both are ids of items, or of shares: the last that was there when it was followed, and the last seen.
+    backlog_through: Mapped[int] = mapped_column(default=0, server_default="0")
+    seen_through: Mapped[int] = mapped_column(default=0, server_default="0")
 
-    feed: Mapped[WebFeed] = relationship(lazy="joined", innerjoin=True, viewonly=True)
 
+class Reader(Base):
+    """An account that follows something. Its revisions are random, so a restore cannot repeat one."""
 
-class Visit(Base):
-    """When someone looked at their timeline, for the marker under what is new."""
-
-    __tablename__ = "visits"
+    __tablename__ = "readers"
 
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), primary_key=True)
-    latest_at: Mapped[datetime]
-    latest_ids: Mapped[list[int]]  # the highest share and web item by then
-    previous_at: Mapped[datetime | None]
-    previous_ids: Mapped[list[int]] = mapped_column(default=list)
+    follows_revision: Mapped[int]
+    seen_revision: Mapped[int]
+    caught_up_at: Mapped[datetime | None]
+
+
+class SeenStory(Base):
+    """A story beyond its follow's mark that the account has seen."""
+
+    __tablename__ = "seen_stories"
+
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), primary_key=True)
+    story: Mapped[str] = mapped_column(primary_key=True)  # with its variant
+    seen_at: Mapped[datetime]
+
+
+class PrivateFeed(Base):
+    """A secret address for a timeline, or for one folder of it."""
+
+    __tablename__ = "private_feeds"
+    __table_args__ = (NEVER_REUSE_IDS,)
+
+    id: Mapped[Id]
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), index=True)
+    folder: Mapped[list[str]]
+    secret: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[datetime]
 
 
 class RobotsFile(Base):

@@ -26,7 +26,7 @@ _SITE = re.compile(
 def feed_address(typed: str) -> str:
     """The scheme may be missing; `http:` and `feed:` become https."""
     if parse_address(typed.strip()):
-        mend = "Search for it to find their page, which lists their feeds."
+        mend = "Follow it as it is, or search for it to find their page."
         raise ReadingError(Fault.BAD_REQUEST, f"{quoted(typed)} names a person, not a site or feed. {mend}")
     text = _FEED_SCHEME.sub("", typed.strip().removeprefix("<").removesuffix(">"))
     if not _HAS_SCHEME.match(text):

@@ -2,8 +2,9 @@
 
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import Any
 
-from sqlalchemy import exists, select, update
+from sqlalchemy import Row, exists, select, update
 from sqlalchemy.orm import Session
 
 from app.fetch.fetcher import MAX_REDIRECTS
@@ -13,6 +14,7 @@ from app.models.reading import Follow, WebFeed
 from app.reading.pace import LONGEST_WAIT, Pace, first_allowed
 
 _LEASE = timedelta(minutes=3)
+_AFTER_ONE_FAILURE = timedelta(minutes=1)
 
 
 class FeedState(StrEnum):
@@ -63,8 +65,27 @@ def claim(feed: WebFeed, holder: int, now: datetime) -> bool:
     return True
 
 
-def release(hub: Hub, feed_ids: list[int]) -> None:
+def retry_time(feed: WebFeed | Row[Any]) -> datetime | None:
+    """From when a follower may have a failing feed read ahead of its back-off, if at all."""
+    if feed.state != FeedState.FAILING or feed.resting or feed.read_at is None:
+        return None
+    return feed.read_at + (_AFTER_ONE_FAILURE if feed.failures == 1 else Pace(**feed.pace).interval)
+
+
+def allow_retry(hub: Hub, feed_id: int) -> None:
+    def waits(feed: WebFeed | None) -> bool:
+        return bool(feed and (at := retry_time(feed)) and at <= hub.now() and not is_due(feed, hub.now()))
+
+    with hub.db.read() as session:
+        if not waits(session.get(WebFeed, feed_id)):
+            return
+    with hub.db.write() as session:
+        if (feed := session.get(WebFeed, feed_id)) and waits(feed):
+            feed.next_read_at = hub.now()
+
+
+def release(hub: Hub, feed_ids: list[int], patience: float | None = None) -> None:
     """Give up leases with nothing learnt, leaving the feeds due."""
     mine = (WebFeed.id.in_(feed_ids), WebFeed.holder == hub.leases.holder())
-    with hub.db.write() as session:
+    with hub.db.write(patience) as session:
         session.execute(update(WebFeed).where(*mine).values(holder=None))

@@ -148,8 +148,10 @@ class _Search:
             trim_unfollowed(self._hub)
             return stored
         except BaseException as error:
-            with suppress(DatabaseBusyError):  # the lease then runs out by itself
-                release(self._hub, [copy.id])
+            try:
+                release(self._hub, [copy.id], patience=0)
+            except DatabaseBusyError:
+                self._hub.leases.give_up(WebFeed, copy.id)
             if isinstance(error, HostBusyError):
                 raise ReadingError(Fault.FETCH_FAILED, f"{copy.url} could not be read: {error}.") from error
             raise

@@ -1,22 +1,57 @@
 """An account's follows, as they are shown to it."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
-from sqlalchemy import Text, cast, select
+from sqlalchemy import BindParameter, bindparam, func, select
 from sqlalchemy.orm import Session
 
-from app.directory.browse.shared_feeds import claimed_feeds, feeds_with_owners
 from app.directory.crawl.pace import INTERVAL
+from app.directory.terms import MAX_QUERY_TERMS, fold
 from app.models.base import EPOCH
-from app.models.directory import Person, SharedFeed
+from app.models.directory import Person, Server, SharedFeed
 from app.models.reading import Follow, WebFeed
 from app.protocol.fields import JsonObject, present
 from app.protocol.urls import publisher_of
-from app.reading.copies import FeedState
+from app.reading.copies import FeedState, retry_time
 from app.reading.pace import Pace
+from app.reading.sources import Source, sources_of
+from app.reading.streams import SHARES, WEB_ITEMS
+
+_GONE = "its owner has left the network, no longer lists it, or is not shown on this hub"
+_WAS_HTTP = ". Its address was http:, and the hub reads only https, which this site may not offer"
+
+_IDS: BindParameter[list[int]] = bindparam("ids", expanding=True)
+_WEB_FEEDS = (
+    select(
+        WebFeed.id, WebFeed.url, WebFeed.state, WebFeed.error, WebFeed.about, WebFeed.pace, WebFeed.read_at
+    )
+    .add_columns(WebFeed.read_url, WebFeed.failures, WebFeed.resting)
+    .where(WebFeed.id.in_(_IDS))
+)
+_SHARED_FEEDS = (
+    select(SharedFeed.id, SharedFeed.xml_url, SharedFeed.html_url, SharedFeed.title, SharedFeed.error)
+    .add_columns(SharedFeed.read_at, Person.display_name, Person.avatar_url, Server.failures)
+    .join_from(SharedFeed, Person, Person.id == SharedFeed.person_id)
+    .join(Server, Server.id == SharedFeed.server_id)
+    .where(SharedFeed.id.in_(_IDS))
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    """The person whose feed it is."""
+
+    server: str
+    handle: str
+    display_name: str
+    is_followed: bool  # as a whole, with whatever feeds they add
+
+    @property
+    def address(self) -> str:
+        return f"{self.handle}@{self.server}"
 
 
 @dataclass(frozen=True)
@@ -35,7 +70,14 @@ class Followed:
     site_url: str | None = None
     icon_url: str | None = None
     rights: str | None = None
-    person: Person | None = None
+    person: Owner | None = None
+    muted: bool = False
+    retry_at: datetime | None = None  # from when its follower may have it tried again
+
+    @property
+    def name(self) -> str:
+        """What stands over its cards."""
+        return self.own_title or (self.person.display_name if self.person else self.title)
 
     def shape(self) -> JsonObject:
         return present(
@@ -45,93 +87,137 @@ class Followed:
             state=self.state,
             folder=self.folder or None,
             error=self.error,
+            person=self.person.address if self.person and self.person.is_followed else None,
+            muted=self.muted or None,
         )
 
 
 def list_follows(session: Session, user_id: int) -> list[Followed]:
     """By folder, then by title."""
-    followed = describe(session, session.scalars(select(Follow).where(Follow.user_id == user_id)).all())
+    followed = describe(session, sources_of(session, user_id).by_id.values())
     return sorted(
-        followed, key=lambda each: ([name.casefold() for name in each.folder], each.title.casefold())
+        followed, key=lambda each: ([name.casefold() for name in each.folder], each.title.casefold(), each.id)
     )
 
 
+def matching(follows: list[Followed], query: str) -> list[Followed]:
+    """Those whose names, folder or address hold every word."""
+    words = fold(query).split()[:MAX_QUERY_TERMS]
+
+    def matches(each: Followed) -> bool:
+        text = fold(" ".join([each.title, each.name, each.url, *each.folder]))
+        return all(word in text for word in words)
+
+    return list(filter(matches, follows)) if words else follows
+
+
 def describe_by_id(session: Session, user_id: int, ids: Iterable[int]) -> dict[int, Followed]:
-    rows = session.scalars(select(Follow).where(Follow.id.in_(set(ids))))
-    return {each.id: each for each in describe(session, [row for row in rows if row.user_id == user_id])}
+    sources = sources_of(session, user_id).by_id
+    return {each.id: each for each in describe(session, [sources[id] for id in set(ids) if id in sources])}
 
 
 def followed_feeds_of(session: Session, user_id: int, person_ids: Iterable[int]) -> dict[int, set[str]]:
     """For each of these people that the account follows, the addresses of the feeds that it follows."""
-    followed = select(Follow.id).where(Follow.feed_id == WebFeed.id, Follow.user_id == user_id).exists()
-    feeds = select(SharedFeed.person_id, WebFeed.url).join(WebFeed, WebFeed.url == SharedFeed.xml_url)
+    people, feeds = set(person_ids), sources_of(session, user_id).all.feeds[SHARES.number]
     result: dict[int, set[str]] = {}
-    for person_id, url in session.execute(feeds.where(SharedFeed.person_id.in_(set(person_ids)), followed)):
-        result.setdefault(person_id, set()).add(url)
+    if ids := [id for id, source in feeds.items() if source.person_id in people]:
+        for person_id, url in session.execute(
+            select(SharedFeed.person_id, SharedFeed.xml_url).where(SharedFeed.id.in_(ids))
+        ):
+            result.setdefault(person_id, set()).add(url)
     return result
 
 
+def find_source(session: Session, sources: Collection[Source], url: str) -> Source | None:
+    """By the address that its feed has now, or else by one that it had."""
+    web = session.execute(select(WebFeed.id, WebFeed.moved_to).where(WebFeed.url == url)).first()
+    moved = (
+        session.scalar(select(WebFeed.id).where(WebFeed.url == web.moved_to))
+        if web and web.moved_to
+        else None
+    )
+    shared = session.scalars(select(SharedFeed.id).where(SharedFeed.xml_url == url))
+    by_feed = {(source.stream, source.feed_id): source for source in sources if source.feed_id}
+    feeds = [
+        *((SHARES.number, id) for id in shared),
+        (WEB_ITEMS.number, web and web.id),
+        (WEB_ITEMS.number, moved),
+    ]
+    current = (by_feed[feed] for feed in feeds if feed in by_feed)
+    return next(current, None) or next((source for source in sources if source.follow.url == url), None)
+
+
 def is_following(session: Session, user_id: int, url: str) -> bool:
-    theirs = select(Follow.id).join(WebFeed).where(Follow.user_id == user_id, WebFeed.url == url)
-    return session.scalar(theirs) is not None
+    return find_source(session, sources_of(session, user_id).by_id.values(), url) is not None
 
 
 def folders_of(session: Session, user_id: int) -> list[list[str]]:
-    """Every folder that holds a follow, or holds a folder that does, in order."""
-    stored = select(cast(Follow.folder, Text)).where(Follow.user_id == user_id).distinct()
-    paths = [tuple(json.loads(text)) for text in session.scalars(stored)]
-    folders = {path[:depth] for path in paths for depth in range(1, len(path) + 1)}
-    return sorted(map(list, folders), key=lambda path: [name.casefold() for name in path])
+    return sources_of(session, user_id).folders
 
 
 def count_unread(session: Session, user_id: int) -> int:
-    """Follows that wait for their first read. The directory's feeds are not read for followers."""
-    unread = select(WebFeed.url).join(Follow).where(Follow.user_id == user_id, WebFeed.read_at.is_(None))
-    urls = session.scalars(unread).all()
-    return len(urls) - len(claimed_feeds(session, urls))
+    """Web feeds that have yet to be fetched."""
+    unfetched = select(func.count()).join_from(Follow, WebFeed).where(WebFeed.read_at.is_(None))
+    return session.scalar(unfetched.where(Follow.user_id == user_id)) or 0
 
 
-def describe(session: Session, rows: Sequence[Follow]) -> list[Followed]:
-    claimed = claimed_feeds(session, (row.feed.url for row in rows))
-    shared = feeds_with_owners(session, filter(None, claimed.values()))
+def describe(session: Session, sources: Collection[Source]) -> list[Followed]:
+    feeds: dict[tuple[int, int | None], Any] = {}
+    for stream, statement in ((SHARES, _SHARED_FEEDS), (WEB_ITEMS, _WEB_FEEDS)):
+        if ids := [source.feed_id for source in sources if source.stream == stream.number and source.feed_id]:
+            feeds |= {
+                (stream.number, row[0]): row for row in session.connection().execute(statement, {"ids": ids})
+            }
     described = []
-    for row in rows:
-        url = row.feed.url
-        facts = _shared_facts(shared.get(claimed[url] or 0)) if url in claimed else _web_facts(row.feed)
-        title = facts.pop("title", None)
+    for source in sources:
+        follow, feed = source.follow, feeds.get((source.stream, source.feed_id))
+        facts = (
+            _web_facts(source, feed)
+            if source.stream == WEB_ITEMS.number and feed
+            else _shared_facts(source, feed)
+        )
+        own_title, url = follow.title if source.has_row else None, facts.pop("url")
+        title = facts.pop("title") or publisher_of(url)
         described.append(
-            Followed(row.id, url, row.title or title or publisher_of(url), row.title, row.folder, **facts)
+            Followed(
+                source.id, url, own_title or title, own_title, follow.folder, muted=follow.muted, **facts
+            )
         )
     return described
 
 
-def _web_facts(feed: WebFeed) -> JsonObject:
-    about = feed.about
+def _web_facts(source: Source, feed: Any) -> JsonObject:
+    about, never_worked = feed.about, feed.read_url is None
     return {
+        "url": feed.url,
         "title": about.get("title"),
         "state": feed.state,
-        "error": feed.error,
+        "error": feed.error and feed.error + (_WAS_HTTP if source.follow.was_http and never_worked else ""),
         "interval": Pace(**feed.pace).interval,
         "read_at": feed.read_at,
         "site_url": about.get("siteUrl"),
         "icon_url": about.get("iconUrl"),
         "rights": about.get("rights"),
+        "retry_at": retry_time(feed),
     }
 
 
-def _shared_facts(found: tuple[SharedFeed, Person] | None) -> JsonObject:
-    if found is None:
-        return {"state": FeedState.GONE, "error": "it is not shown on this hub", "interval": INTERVAL}
-    feed, person = found
-    unread = feed.read_at == EPOCH
-    error = feed.error or ("its server is failing" if person.server.failures else None)
+def _shared_facts(source: Source, feed: Any) -> JsonObject:
+    follow = source.follow
+    if feed is None:
+        owner = Owner(follow.server, follow.handle, follow.handle, source.with_person)
+        gone = {"state": FeedState.GONE, "error": _GONE, "interval": INTERVAL, "person": owner}
+        return gone | {"url": follow.url, "title": f"{owner.address} · {source.basename}"}
+    _, url, page, title, error, read_at, name, avatar_url, server_failures = feed
+    error, unread = error or ("its server is failing" if server_failures else None), read_at == EPOCH
     return {
-        "title": feed.title,
+        "url": url,
+        "title": title,
         "state": FeedState.FAILING if error else FeedState.UNREAD if unread else FeedState.OK,
         "error": error,
         "interval": INTERVAL,
-        "read_at": None if unread else feed.read_at,
-        "site_url": feed.html_url,
-        "icon_url": person.avatar_url,
-        "person": person,
+        "read_at": None if unread else read_at,
+        "site_url": page,
+        "icon_url": avatar_url,
+        "person": Owner(follow.server, follow.handle, name, source.with_person),
     }

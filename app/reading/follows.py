@@ -1,116 +1,214 @@
 """Following and unfollowing. Every function here takes the account, and touches no other's follows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from sqlalchemy import Select, func, literal, select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from app.directory.browse.people import find_person
+from app.directory.browse.shared_feeds import owners_of
 from app.hub import Hub
 from app.models.directory import Person, SharedFeed
 from app.models.reading import Follow, WebFeed
-from app.protocol.fields import clean, quoted
+from app.protocol.fields import quoted
+from app.protocol.names import parse_address
 from app.reading.addresses import feed_address
-from app.reading.copies import ensure_copy
+from app.reading.copies import allow_retry, ensure_copy
 from app.reading.discovery import discover
 from app.reading.errors import Fault, ReadingError
-from app.reading.followed import Followed, describe, is_following
+from app.reading.filing import MAX_TITLE as MAX_TITLE
+from app.reading.filing import tidy, tidy_folder
+from app.reading.followed import Followed, describe, find_source
 from app.reading.quotas import trim_followers
+from app.reading.rows import own_row
+from app.reading.sources import MAX_FOLLOWS as MAX_FOLLOWS
+from app.reading.sources import Source, Sources, follows_changed, resolve, sources_of
+from app.reading.streams import SHARES, WEB_ITEMS, highest_ids
 
-MAX_FOLLOWS = 2000
-MAX_TITLE, MAX_FOLDER_NAME, MAX_FOLDER_DEPTH = 200, 80, 8
 AT_THE_LIMIT = f"An account can follow {MAX_FOLLOWS:,} feeds; unfollow some first."
 
 
 def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Followed:
-    """Find the feed, reading it if it is due. Following it again changes nothing but a given title."""
+    """Find the feed, reading it if it is due, or follow `handle@server`.
+
+    Following again changes nothing but a given title, and tries a failing feed once more if that is allowed.
+    """
+    if address := parse_address(typed.strip()):
+        return _follow_person(hub, user_id, address[1], address[0], title)
+    url = feed_address(typed)
+    with hub.db.read() as session:
+        known = find_source(session, sources_of(session, user_id).by_id.values(), url)
+    if known and known.stream == WEB_ITEMS.number:
+        allow_retry(hub, known.follow.feed_id)
     try:
-        url = discover(hub, typed).url
+        url = url if known and known.stream == SHARES.number else discover(hub, typed).url
     except ReadingError:
-        url = feed_address(typed)
-        with hub.db.read() as session:
-            if not is_following(session, user_id, url):
-                raise
+        if not known:
+            raise
     with hub.db.write() as session:
-        [row] = add_follows(session, user_id, [url], hub.now())
+        sources = resolve(session, user_id)
+        source = find_source(session, sources.by_id.values(), url)
+        if source is None:
+            _require_room(sources, 1)
+            row = _add(session, user_id, url, hub.now())
+            if row.feed_id:
+                trim_followers(session, row.feed_id, hub.settings.account_quota_mb, hub.now())
+        else:
+            row = own_row(session, source, hub.now())
         row.title = tidy(title, MAX_TITLE) or row.title
-        session.flush()
-        trim_followers(session, row.feed_id, hub.settings.account_quota_mb, hub.now())
-        return describe(session, [row])[0]
+        return _changed(session, row)
 
 
 def follow_person(hub: Hub, user_id: int, person: Person) -> None:
-    with hub.db.write() as session:
-        urls = session.scalars(select(SharedFeed.xml_url).where(SharedFeed.person_id == person.id)).all()
-        if not urls:
-            raise ReadingError(Fault.NO_FEED, f"{person.display_name} has no feed to follow yet.")
-        add_follows(session, user_id, urls, hub.now())
-
-
-def add_follows(session: Session, user_id: int, urls: Iterable[str], now: datetime) -> list[Follow]:
-    rows = []
-    for url in urls:
-        feed = ensure_copy(session, url, now)
-        row = session.scalar(_theirs(user_id).where(Follow.feed_id == feed.id))
-        if row is None:
-            if count_follows(session, user_id) >= MAX_FOLLOWS:
-                raise ReadingError(Fault.BAD_REQUEST, AT_THE_LIMIT)
-            row = Follow(user_id=user_id, feed_id=feed.id, created_at=now)
-            session.add(row)
-        rows.append(row)
-    return rows
+    _follow_person(hub, user_id, person.server.name, person.handle, None)
 
 
 def unfollow(hub: Hub, user_id: int, which: str) -> Followed:
-    """By the follow's id or the feed's address."""
+    """One feed, by its id or address; or a person, by `handle@server`."""
     with hub.db.write() as session:
-        row = _find(session, user_id, which.strip())
-        [followed] = describe(session, [row])
-        session.delete(row)
+        sources = resolve(session, user_id)
+        if address := parse_address(which.strip()):
+            chosen = [
+                each for each in sources.by_id.values() if (each.follow.handle, each.follow.server) == address
+            ]
+        else:
+            chosen = list(filter(None, [_find(session, sources, which.strip())]))
+        if not chosen:
+            raise _not_followed(which.strip())
+        [followed] = describe(session, chosen[:1])
+        _remove(session, user_id, sources, chosen, hub.now())
     return followed
 
 
-def unfollow_person(hub: Hub, user_id: int, person: Person) -> None:
-    urls = select(SharedFeed.xml_url).where(SharedFeed.person_id == person.id)
+def unfollow_many(hub: Hub, user_id: int, ids: Collection[int]) -> int:
+    """How many of these were followed."""
     with hub.db.write() as session:
-        for row in session.scalars(_theirs(user_id).join(WebFeed).where(WebFeed.url.in_(urls))).all():
-            session.delete(row)
+        sources = resolve(session, user_id)
+        chosen = [sources.by_id[id] for id in set(ids) if id in sources.by_id]
+        _remove(session, user_id, sources, chosen, hub.now())
+    return len(chosen)
+
+
+def unfollow_person(hub: Hub, user_id: int, person: Person) -> None:
+    with hub.db.write() as session:
+        _forget_person(session, user_id, person.server.name, person.handle)
+        follows_changed(session, [user_id])
 
 
 def edit_follow(hub: Hub, user_id: int, follow_id: int, title: str, folder: Sequence[str]) -> None:
     with hub.db.write() as session:
-        row = _find(session, user_id, str(follow_id))
+        source = resolve(session, user_id).by_id.get(follow_id)
+        if source is None:
+            raise _not_followed(str(follow_id))
+        row = own_row(session, source, hub.now())
         row.title, row.folder = tidy(title, MAX_TITLE), tidy_folder(folder)
+        follows_changed(session, [user_id])
 
 
 def count_follows(session: Session, user_id: int) -> int:
-    return session.scalar(select(func.count()).where(Follow.user_id == user_id)) or 0
+    return len(sources_of(session, user_id).by_id)
 
 
-def tidy(text: str | None, limit: int) -> str | None:
-    return clean(" ".join((text or "").split()))[:limit].strip() or None
+def find_follow(session: Session, user_id: int, which: str) -> int:
+    """The id of a followed feed, given that or its address."""
+    source = _find(session, sources_of(session, user_id), which.strip())
+    if source is None:
+        raise _not_followed(which.strip())
+    return source.id
 
 
-def tidy_folder(names: Sequence[str]) -> list[str]:
-    return [name for each in names if (name := tidy(each, MAX_FOLDER_NAME))][:MAX_FOLDER_DEPTH]
+def _follow_person(hub: Hub, user_id: int, server: str, handle: str, title: str | None) -> Followed:
+    """Their present feeds get rows, so that each is listed after they have gone. Returns the first."""
+    with hub.db.write() as session:
+        now, sources = hub.now(), resolve(session, user_id)
+        person = find_person(session, server, handle)
+        if person is None:
+            raise ReadingError(Fault.NOT_FOUND, f"Nobody is listed here as {handle}@{server}.")
+        listed = select(SharedFeed.basename, SharedFeed.xml_url).where(SharedFeed.person_id == person.id)
+        feeds = dict(session.execute(listed.order_by(SharedFeed.position)).all())
+        if not feeds:
+            raise ReadingError(Fault.NO_FEED, f"{person.display_name} has no feed to follow yet.")
+        had = {each.basename: each for each in sources.by_id.values() if each.person_id == person.id}
+        _require_room(sources, len(feeds.keys() - had.keys()))
+        rows = [
+            own_row(session, had[basename], now)
+            if basename in had
+            else _add_named(session, user_id, (server, handle, basename), url, now)
+            for basename, url in feeds.items()
+        ]
+        if (server, handle) not in sources.people:
+            _add_named(session, user_id, (server, handle, None), None, now).folder = rows[0].folder
+        rows[0].title = tidy(title, MAX_TITLE) or rows[0].title
+        return _changed(session, rows[0])
 
 
-def _theirs(user_id: int) -> Select[Follow]:
-    return select(Follow).where(Follow.user_id == user_id)
-
-
-def _find(session: Session, user_id: int, which: str) -> Follow:
-    row = None
-    if which.isascii() and which.isdigit():
-        row = session.scalar(_theirs(user_id).where(Follow.id == int(which))) if len(which) < 19 else None
-    else:
-        with suppress(ReadingError):
-            # The address that was followed may since have moved.
-            url = feed_address(which)
-            moved = select(WebFeed.moved_to).where(WebFeed.url == url).correlate(None).scalar_subquery()
-            either = _theirs(user_id).join(WebFeed).where(WebFeed.url.in_([literal(url), moved]))
-            row = session.scalar(either.order_by(WebFeed.url != url).limit(1))
-    if row is None:
-        raise ReadingError(Fault.NOT_FOUND, f"You follow no feed with the id or address {quoted(which)}.")
+def _add(session: Session, user_id: int, url: str, now: datetime) -> Follow:
+    if owner := owners_of(session, [url]).get(url):
+        return _add_named(session, user_id, owner, url, now)
+    feed: WebFeed = ensure_copy(session, url, now)
+    backlog = highest_ids(session)[WEB_ITEMS.number]
+    row = Follow(user_id=user_id, feed_id=feed.id, created_at=now, backlog_through=backlog)
+    session.add(row)
+    session.flush()
     return row
+
+
+def _add_named(
+    session: Session, user_id: int, name: tuple[str, str, str | None], url: str | None, now: datetime
+) -> Follow:
+    server, handle, basename = name
+    named = {"user_id": user_id, "server": server, "handle": handle, "basename": basename}
+    session.execute(delete(Follow).filter_by(**named))  # which can only be one that excludes it
+    row = Follow(**named, url=url, created_at=now, backlog_through=highest_ids(session)[SHARES.number])
+    session.add(row)
+    session.flush()
+    return row
+
+
+def _changed(session: Session, row: Follow) -> Followed:
+    follows_changed(session, [row.user_id])
+    return describe(session, [resolve(session, row.user_id).by_id[row.listed_as or row.id]])[0]
+
+
+def _remove(session: Session, user_id: int, sources: Sources, chosen: list[Source], now: datetime) -> None:
+    """One feed of a followed person is excluded. With the last of them, the person goes too."""
+    ids = {source.id for source in chosen}
+    staying = {
+        (each.follow.server, each.follow.handle) for each in sources.by_id.values() if each.id not in ids
+    }
+    deleted, people = [], set()
+    for source in chosen:
+        person = source.follow.server, source.follow.handle
+        if not source.with_person:
+            deleted.append(source.follow.id)
+        elif person in staying:
+            own_row(session, source, now).excluded = True
+        else:
+            people.add(person)
+    session.connection().execute(delete(Follow).where(Follow.id.in_(deleted)))
+    for server, handle in people:
+        _forget_person(session, user_id, server, handle)
+    follows_changed(session, [user_id])
+
+
+def _forget_person(session: Session, user_id: int, server: str, handle: str) -> None:
+    session.connection().execute(delete(Follow).filter_by(user_id=user_id, server=server, handle=handle))
+
+
+def _require_room(sources: Sources, more: int) -> None:
+    if more and len(sources.by_id) + more > MAX_FOLLOWS:
+        raise ReadingError(Fault.BAD_REQUEST, AT_THE_LIMIT)
+
+
+def _find(session: Session, sources: Sources, which: str) -> Source | None:
+    if which.isascii() and which.isdigit():
+        return sources.by_id.get(int(which)) if len(which) < 19 else None
+    with suppress(ReadingError):
+        return find_source(session, sources.by_id.values(), feed_address(which))
+    return None
+
+
+def _not_followed(which: str) -> ReadingError:
+    return ReadingError(Fault.NOT_FOUND, f"You follow no feed with the id or address {quoted(which)}.")

@@ -1,102 +1,133 @@
 """Bringing a feed's stored items up to date with its document."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterator
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from datetime import datetime
-from hashlib import sha256
+from itertools import accumulate
 from typing import Any
 
-from sqlalchemy import delete, insert, or_, select, update
+from sqlalchemy import Row, delete, insert, select, update
 from sqlalchemy.orm import Session
 
+from app.directory.terms import index_terms
+from app.models.bulk import among
 from app.models.reading import WebItem
-from app.parsing.card_json import card_to_json
-from app.parsing.model import Card
-from app.protocol.fields import JsonObject
+from app.parsing.alerts import is_real, last_expiry
+from app.parsing.card_json import card_from_json, card_to_json
+from app.parsing.model import MAX_STORED_BYTES, Card, Feed
+from app.parsing.sameness import digest, is_same_item, page_of, variant_of
+from app.reading.streams import NO_VARIANT
 
 _BYTES_PER_ROW = 200
+_MOST_LOOKALIKES = 3  # of each kind, that a card is compared with
 
 
 def store_items(
-    session: Session, feed_id: int, cards: list[Card], host: str, keep_leavers: bool, now: datetime
+    session: Session, feed_id: int, feed: Feed, host: str, keep_leavers: bool, now: datetime
 ) -> None:
-    fresh = {_hash(card.id, card.url): (card, card_to_json(card)) for card in cards}
-    keys = {card.article_key for card in cards if card.article_key}
-    relevant = or_(WebItem.position.is_not(None), WebItem.identity.in_(fresh), WebItem.story.in_(keys))
-    rows = session.execute(select(WebItem.__table__).where(WebItem.feed_id == feed_id, relevant))
-    stored = {row.identity: row for row in rows}
-
-    # An item whose link or id was edited is still the item that readers have already seen.
-    absent = {
-        likeness: row
-        for row in stored.values()
-        if row.identity not in fresh
-        for likeness in _likenesses(row.card)
-    }
-    matches = {}
-    for identity, (_, shape) in fresh.items():
-        alike = (absent[likeness].identity for likeness in _likenesses(shape) if likeness in absent)
-        was = identity if identity in stored else next((other for other in alike if other in stored), None)
-        matches[identity] = stored.pop(was) if was else None
-
-    landing_pages = _landing_pages(
-        [shape for _, shape in fresh.values()] + [row.card for row in stored.values()]
+    connection = session.connection()
+    rows = connection.execute(
+        select(WebItem.__table__).where(WebItem.feed_id == feed_id).order_by(WebItem.id.desc())
+    ).all()
+    stored = [card_from_json(row.card) for row in rows]
+    fresh = _that_fit(
+        [(card, _columns(card)) for card in feed.cards if not card.alert or is_real(card.alert)], now
     )
-    added, changed = [], []
-    for position, (identity, (card, shape)) in enumerate(fresh.items()):
-        row = matches[identity]
-        first_seen_at = row.first_seen_at if row else now
-        values = {
-            "identity": identity,
-            "story": _story(shape, landing_pages) or f"{feed_id}:{identity}",
-            "position": position,
-            "card": shape,
-            "size": len(json.dumps(shape)) + _BYTES_PER_ROW,
-            "read_from": host,
-            "sort_at": min(card.shared_at or card.published_at or first_seen_at, first_seen_at),
-            "expires_at": card.alert.expires if card.alert else None,
-            "left_at": None,
-        }
-        if row is None:
-            added.append(values | {"feed_id": feed_id, "first_seen_at": now})
-        elif differences := {name: value for name, value in values.items() if getattr(row, name) != value}:
-            changed.append(differences | {"id": row.id})
+    matches = match_cards(stored, [card for card, _ in fresh])
+    arrivals = [card for number, (card, _) in enumerate(fresh) if number not in matches]
+    pages = Counter(card.article_key for card in (*stored, *arrivals))
+    variants = {(row.story, row.variant) for row in rows}
 
-    if left := [row.id for row in stored.values() if row.position is not None]:
-        leave = update(WebItem).values(position=None, left_at=now) if keep_leavers else delete(WebItem)
-        session.connection().execute(leave.where(WebItem.id.in_(left)))
+    added, changed = [], []
+    for position, (card, columns) in enumerate(fresh):
+        values = columns | {"position": position, "read_from": host, "left_at": None}
+        if position not in matches:
+            place = {"first_seen_at": now, "sort_at": _date(card, now), **_story(card, pages, variants)}
+            added.append(values | place | {"feed_id": feed_id})
+        elif differences := _differences(rows[matches[position]], values):
+            changed.append(differences | {"id": rows[matches[position]].id})
+
+    # An alert that has left its feed is withdrawn, unless the feed was only cut short.
+    leavers = [
+        number for number in set(range(len(rows))) - set(matches.values()) if rows[number].left_at is None
+    ]
+    leavers = [number for number in leavers if not (feed.truncated and stored[number].alert)]
+    kept = {rows[number].id for number in leavers if keep_leavers and not stored[number].alert}
+    gone = {rows[number].id for number in leavers} - kept
+    connection.execute(
+        update(WebItem).where(among(connection, WebItem.id, kept)).values(position=None, left_at=now)
+    )
+    connection.execute(delete(WebItem).where(among(connection, WebItem.id, gone)))
     if changed:
         session.execute(update(WebItem), changed)
     if added:
         # Last first, so that among items of one date the document's first has the highest id.
-        session.connection().execute(insert(WebItem), added[::-1])
+        connection.execute(insert(WebItem), added[::-1])
 
 
-def _likenesses(card: JsonObject) -> Iterator[tuple[Any, ...]]:
-    yield "id and title", card["id"], card["title"]
-    if key := card.get("articleKey"):
-        yield "id and article", card["id"], key
-        yield "all but the id", key, _substance(card), card.get("publishedAt")
+def match_cards(stored: Sequence[Card], fresh: Sequence[Card]) -> dict[int, int]:
+    """For each fresh card that is a stored one, the index of that. `stored` is newest first.
+
+    Closer likenesses are tried for every card before looser ones, so no edit takes an unchanged item's row.
+    """
+    matches: dict[int, int] = {}
+    for likeness in (
+        lambda card: (card.id, card.url, card.title, card.excerpt),
+        lambda card: (card.id, card.url),
+        lambda card: (card.title, card.excerpt, card.published_at),
+        lambda card: card.id,
+        page_of,
+        lambda card: card.enclosure and card.enclosure.url.partition("?")[0],
+    ):
+        if len(matches) == len(fresh):
+            break
+        taken, lookalikes = set(matches.values()), defaultdict(list)
+        for index, card in enumerate(stored):
+            if index not in taken and (key := likeness(card)):
+                lookalikes[key].append(index)
+        for number, card in enumerate(fresh):
+            candidates = [] if number in matches else lookalikes.get(likeness(card), [])
+            for index in candidates[:_MOST_LOOKALIKES]:
+                if is_same_item(stored[index], card):
+                    matches[number] = index
+                    candidates.remove(index)
+                    break
+    return matches
 
 
-def _substance(card: JsonObject) -> str:
-    return _hash(card["title"], card.get("enclosure", {}).get("url"), repr(card.get("alert")))
+def _columns(card: Card) -> dict[str, Any]:
+    shape, terms = card_to_json(card), index_terms(card.title, card.excerpt, card.author)
+    size = len(json.dumps(shape)) + len(terms) + _BYTES_PER_ROW
+    return {"card": shape, "terms": terms, "size": size, "expires_at": card.alert and last_expiry(card.alert)}
 
 
-def _landing_pages(cards: list[JsonObject]) -> set[str]:
-    """Keys that several different items link to, as when every episode links to the show's home page."""
-    substances = defaultdict(set)
-    for card in cards:
-        if key := card.get("articleKey"):
-            substances[key].add(_substance(card))
-    return {key for key, found in substances.items() if len(found) > 1}
+def _that_fit(fresh: list[tuple[Card, dict[str, Any]]], now: datetime) -> list[tuple[Card, dict[str, Any]]]:
+    """The newest. Any others would only be stored to be trimmed, and arrive anew at every read."""
+    newest_first = sorted(range(len(fresh)), key=lambda number: _date(fresh[number][0], now), reverse=True)
+    totals = accumulate(fresh[number][1]["size"] for number in newest_first)
+    fitting = {
+        number for number, total in zip(newest_first, totals, strict=True) if total <= MAX_STORED_BYTES
+    }
+    return [each for number, each in enumerate(fresh) if number in fitting]
 
 
-def _story(card: JsonObject, landing_pages: set[str]) -> str | None:
-    key = card.get("articleKey")
-    return f"{key}:{_substance(card)}" if key in landing_pages else key
+def _date(card: Card, now: datetime) -> datetime:
+    return min(card.shared_at or card.published_at or now, now)
 
 
-def _hash(*parts: str | None) -> str:
-    return sha256("\n".join(part or "" for part in parts).encode()).hexdigest()[:24]
+def _story(card: Card, pages: Counter[str | None], variants: set[tuple[str, str]]) -> dict[str, str]:
+    """An item stands for its page only if no other item of its feed links there, and it is no home page."""
+    if card.article_key is None:
+        return {"story": secrets.token_hex(10), "variant": NO_VARIANT}
+    variant = variant_of(card)
+    if not variant and (pages[card.article_key] > 1 or page_of(card).count("/") < 3):
+        variant = digest(card.title, card.excerpt)
+    if (card.article_key, variant) in variants:  # the same words again, and yet news
+        variant = digest(variant, card.id, card.published_at)
+    return {"story": card.article_key, "variant": variant or NO_VARIANT}
+
+
+def _differences(row: Row[Any], values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if getattr(row, name) != value}

@@ -1,12 +1,16 @@
 """Importing and exporting an account's follows as OPML."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 
-from sqlalchemy import insert, select
+from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
+from app.directory.browse.shared_feeds import claimed_feeds, owners_of
 from app.hub import Hub
 from app.models.bulk import among
+from app.models.failures import DatabaseBusyError
 from app.models.reading import Follow, WebFeed
 from app.parsing.model import ParseError
 from app.parsing.opml import Outline, read_opml, write_opml
@@ -14,8 +18,12 @@ from app.protocol.fields import JsonObject, clean
 from app.protocol.urls import MAX_URL_LENGTH, publisher_of
 from app.reading.addresses import feed_address
 from app.reading.errors import Fault, ReadingError
-from app.reading.followed import list_follows
-from app.reading.follows import AT_THE_LIMIT, MAX_FOLLOWS, MAX_TITLE, tidy, tidy_folder
+from app.reading.filing import MAX_TITLE, tidy, tidy_folder
+from app.reading.followed import describe, list_follows
+from app.reading.follows import AT_THE_LIMIT
+from app.reading.quotas import trim_account
+from app.reading.sources import MAX_FOLLOWS, follows_changed, resolve
+from app.reading.streams import SHARES, WEB_ITEMS, highest_ids
 from app.workload import parsing
 
 MAX_OPML_BYTES = 5 * 1024 * 1024
@@ -27,6 +35,7 @@ TOO_LARGE = f"An OPML file can be {MAX_OPML_BYTES >> 20} MB at most."
 class Imported:
     added: int = 0
     skipped: list[JsonObject] = field(default_factory=list)
+    made_https: int = 0  # of those added
 
     def skip(self, outline: Outline, reason: str) -> None:
         self.skipped.append({"url": clean(outline.url[:MAX_URL_LENGTH]), "reason": reason})
@@ -60,6 +69,8 @@ def import_opml(hub: Hub, user_id: int, source: bytes | str) -> Imported:
             wanted[url] = outline
     with hub.db.write() as session:
         _follow_all(session, hub, user_id, wanted, result)
+    with suppress(DatabaseBusyError):  # the follows are in, and a job trims too
+        trim_account(hub, user_id)
     return result
 
 
@@ -73,34 +84,73 @@ def export_opml(session: Session, user_id: int, title: str) -> bytes:
 def _follow_all(
     session: Session, hub: Hub, user_id: int, wanted: dict[str, Outline], result: Imported
 ) -> None:
-    now, connection = hub.now(), session.connection()
-    following = set(session.scalars(select(WebFeed.url).join(Follow).where(Follow.user_id == user_id)))
+    now, connection, sources = hub.now(), session.connection(), resolve(session, user_id).by_id.values()
+    following = {each.url for each in describe(session, sources)}
+    named = {(each.follow.server, each.follow.handle, each.basename) for each in sources}
     signposts = select(WebFeed.url, WebFeed.moved_to).where(WebFeed.next_read_at > now)
     moves = dict(connection.execute(signposts.where(among(connection, WebFeed.url, wanted))).all())
+    urls = {listed: moves.get(listed) or listed for listed in wanted}
+    claimed, owners = claimed_feeds(session, urls.values()), owners_of(session, set(urls.values()))
 
     adding: dict[str, Outline] = {}
     for listed, outline in wanted.items():
-        url = moves.get(listed) or listed
-        if url in following or url in adding:
+        url = urls[listed]
+        if url in following or url in adding or owners.get(url) in named:
             result.skip(outline, "You already follow it.")
-        elif len(following) + len(adding) >= MAX_FOLLOWS:
+        elif url in claimed and claimed[url] is None:
+            result.skip(outline, "That feed is not shown on this hub.")
+        elif len(sources) + len(adding) >= MAX_FOLLOWS:
             result.skip(outline, AT_THE_LIMIT)
         else:
             adding[url] = outline
-    if not adding:
-        return
+    if adding:
+        _insert_follows(session, user_id, adding, owners, now)
+    result.added, result.made_https = len(adding), sum(map(_was_http, adding.values()))
 
-    copies = select(WebFeed.url, WebFeed.id).where(WebFeed.url.in_(adding))
-    if new := adding.keys() - set(connection.scalars(copies)):
-        rows = [{"url": url, "created_at": now, "next_read_at": now} for url in adding if url in new]
-        connection.execute(insert(WebFeed), rows)
-    ids = dict(connection.execute(copies).all())
-    follows = [
-        {"feed_id": ids[url], "title": _own_title(outline, url), "folder": tidy_folder(outline.folder)}
-        for url, outline in adding.items()
-    ]
-    connection.execute(insert(Follow).values(user_id=user_id, created_at=now), follows)
-    result.added = len(follows)
+
+def _insert_follows(
+    session: Session,
+    user_id: int,
+    adding: dict[str, Outline],
+    owners: dict[str, tuple[str, str, str]],
+    now: datetime,
+) -> None:
+    connection, web = session.connection(), [url for url in adding if url not in owners]
+    copies = select(WebFeed.url, WebFeed.id).where(WebFeed.url.in_(web))
+    if new := set(web) - set(connection.scalars(copies)):
+        connection.execute(
+            insert(WebFeed),
+            [{"url": url, "created_at": now, "next_read_at": now} for url in web if url in new],
+        )
+    ids, highest, rows = dict(connection.execute(copies).all()), highest_ids(session), []
+    excluded = select(Follow.server, Follow.handle, Follow.basename, Follow.id).where(
+        Follow.user_id == user_id, Follow.excluded
+    )
+    taken_back = {owners.get(url) for url in adding}
+    connection.execute(
+        delete(Follow).where(
+            Follow.id.in_([row.id for row in connection.execute(excluded) if row[:3] in taken_back])
+        )
+    )
+    for url, outline in adding.items():
+        target = dict(zip(("server", "handle", "basename"), owners.get(url, (None,) * 3), strict=True))
+        own = {
+            "title": _own_title(outline, url),
+            "folder": tidy_folder(outline.folder),
+            "was_http": _was_http(outline),
+        }
+        backlog = highest[(SHARES if url in owners else WEB_ITEMS).number]
+        rows.append(
+            target
+            | own
+            | {"feed_id": ids.get(url), "url": url if url in owners else None, "backlog_through": backlog}
+        )
+    connection.execute(insert(Follow).values(user_id=user_id, created_at=now), rows)
+    follows_changed(session, [user_id])
+
+
+def _was_http(outline: Outline) -> bool:
+    return outline.url.lower().removeprefix("feed:").startswith("http:")
 
 
 def _own_title(outline: Outline, url: str) -> str | None:

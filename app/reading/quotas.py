@@ -41,9 +41,29 @@ def trim_followers(session: Session, feed_id: int, account_quota_mb: int, now: d
         user_id, least = excess.most_common()[-1]
         other = aliased(Follow)
         alone = ~exists().where(other.feed_id == Follow.feed_id, other.user_id != user_id)
-        theirs = session.scalars(select(Follow.feed_id).where(Follow.user_id == user_id, alone)).all()
+        theirs = session.scalars(select(WebFeed.id).join(Follow).where(Follow.user_id == user_id, alone))
         _remove_oldest(session, [feed_id, *theirs], least)
         session.execute(update(User).where(User.id.in_(excess)).values(trimmed_at=now))
+
+
+def trim_account(hub: Hub, user_id: int) -> None:
+    """For what no read has trimmed: feeds that came by import, or that another follower has left."""
+    quota, other = hub.settings.account_quota_mb * 10**6, aliased(Follow)
+    has_room = select(other.id).join(User).where(User.id != user_id, User.stored_bytes <= quota)
+    theirs = select(WebFeed.id).join(Follow).where(Follow.user_id == user_id, WebFeed.stored_bytes > 0)
+    theirs = theirs.where(~has_room.where(other.feed_id == WebFeed.id).exists())
+    while True:
+        with hub.db.read() as session:
+            excess, feed_ids = _used_by(session, user_id) - quota, list(session.scalars(theirs))
+        if excess <= 0 or not feed_ids:
+            return
+        with hub.db.write() as session:
+            _remove_oldest(session, feed_ids, min(excess, _BYTES_PER_WRITE))
+            used = _used_by(session, user_id)
+            trimmed = update(User).where(User.id == user_id).values(stored_bytes=used, trimmed_at=hub.now())
+            session.execute(trimmed)
+        if used - quota >= excess:
+            return
 
 
 def trim_unfollowed(hub: Hub) -> None:
@@ -67,7 +87,7 @@ def trim_unfollowed(hub: Hub) -> None:
 
 
 def measure_accounts(hub: Hub) -> None:
-    """For the console. A feed counts in full for each of its followers."""
+    """A feed counts in full for each of its followers. Accounts over their quota are then trimmed."""
     used = (
         select(func.coalesce(func.sum(WebFeed.stored_bytes), 0)).join(Follow).where(Follow.user_id == User.id)
     )
@@ -79,6 +99,11 @@ def measure_accounts(hub: Hub) -> None:
             update_rows(
                 session.connection(), User, ["stored_bytes"], changed[start : start + _ITEMS_PER_WRITE]
             )
+    with hub.db.read() as session:
+        over = select(User.id).where(User.stored_bytes > hub.settings.account_quota_mb * 10**6)
+        user_ids = session.scalars(over).all()
+    for user_id in user_ids:
+        trim_account(hub, user_id)
 
 
 def _is_unfollowed() -> ColumnElement[bool]:

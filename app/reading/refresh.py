@@ -26,6 +26,8 @@ from app.reading.items import store_items
 from app.reading.official import official_domain
 from app.reading.pace import LONGEST_INTERVAL, Pace, max_age, next_read
 from app.reading.quotas import trim_feed
+from app.reading.sources import follows_changed
+from app.reading.streams import WEB_ITEMS, highest_ids
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,9 @@ def _understand(copy: WebFeed, reply: Reply) -> Success | Failure:
 def _store_success(session: Session, feed: WebFeed, read: Success, now: datetime) -> None:
     reply, pace = read.reply, Pace(**feed.pace)
     if parsed := read.feed:
-        store_items(session, feed.id, parsed.cards, host_of(reply.url), is_followed(session, feed), now)
+        store_items(session, feed.id, parsed, host_of(reply.url), is_followed(session, feed), now)
+        if feed.read_url is None:  # what a feed holds at its first read is not news
+            _change_follows(session, feed.id, backlog_through=highest_ids(session)[WEB_ITEMS.number])
         feed.about, feed.read_url = feed_to_json(parsed), reply.url
         pace = Pace(parsed.ttl_minutes or 0, 0, sorted(parsed.skip_hours), sorted(parsed.skip_days))
     if reply.status != 304 or "Cache-Control" in reply.headers:
@@ -123,6 +127,11 @@ def _store_success(session: Session, feed: WebFeed, read: Success, now: datetime
     feed.etag, feed.last_modified, feed.digest = reply.validators(_known(feed))
     feed.state, feed.failures, feed.error, feed.error_code = FeedState.OK, 0, None, None
     feed.pace, feed.next_read_at = asdict(pace), next_read(pace, 0, None, now, random.random())
+
+
+def _change_follows(session: Session, of_feed: int, **values: int) -> None:
+    change = update(Follow).where(Follow.feed_id == of_feed).values(values).returning(Follow.user_id)
+    follows_changed(session, session.connection().scalars(change).all())
 
 
 def _store_failure(session: Session, feed: WebFeed, failure: Failure, now: datetime) -> None:
@@ -134,6 +143,7 @@ def _store_failure(session: Session, feed: WebFeed, failure: Failure, now: datet
         if not is_followed(session, feed):
             feed.failures = 0  # a page that someone typed is not failing to be a feed
     retry_at = reply.retry_at(now) if reply else None
+    feed.resting = retry_at is not None or feed.last_status == 429
     feed.next_read_at = next_read(Pace(**feed.pace), feed.failures, retry_at, now, random.random())
     # Behind a temporary redirect, it is only the stand-in that has gone.
     if reply and reply.status == 410 and (reply.moved or reply.url == feed.url):
@@ -152,7 +162,10 @@ def _move(session: Session, old: WebFeed, read: Success, official: tuple[str, ..
     trusted = host == host_of(old.url) or not (is_followed(session, new) or official_domain(host, official))
     both = select(Follow.user_id).where(Follow.feed_id == new.id).correlate(None)
     session.execute(delete(Follow).where(Follow.feed_id == old.id, Follow.user_id.in_(both)))
-    session.execute(update(Follow).where(Follow.feed_id == old.id).values(feed_id=new.id))
+    if new.read_url:  # its items are the ones that they have had, under other ids
+        _change_follows(session, old.id, backlog_through=highest_ids(session)[WEB_ITEMS.number])
+    follows_changed(session, session.scalars(both))
+    _change_follows(session, old.id, feed_id=new.id)
 
     if new.read_url is None:
         carried = update(WebItem).where(WebItem.feed_id == old.id).values(feed_id=new.id)

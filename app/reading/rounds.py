@@ -8,13 +8,15 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 
 from app.directory.browse.shared_feeds import claimed_feeds
+from app.directory.states import State
 from app.fetch.errors import CRASHED, HostBusyError
 from app.fetch.reply import Reply
 from app.hub import Hub
 from app.models.accounts import User
+from app.models.directory import Server, SharedFeed
 from app.models.due import has_come
 from app.models.failures import is_outage
 from app.models.leases import is_free
@@ -24,12 +26,14 @@ from app.reading.copies import claim, is_held, release
 from app.reading.errors import Fault
 from app.reading.pace import LONGEST_WAIT, SHORTEST_INTERVAL, Pace, first_allowed
 from app.reading.refresh import Failure, fetch_feed, store_read
+from app.reading.rows import adopt
 from app.words import counted
 
 FEEDS_AT_ONCE = 32
 FEEDS_AT_ONCE_FOR_AN_ACCOUNT = 8
 _LOOK_AHEAD = 100  # feeds an account
 _LOOK_SECONDS = 1.0
+_ADOPTED_PER_WRITE = 20
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +51,21 @@ class _Due(NamedTuple):
     feed_id: int
     user_id: int
     host: str
+
+
+def adopt_listed_feeds(hub: Hub) -> None:
+    """For feeds that were followed before their server was listed, or that have moved into the directory."""
+    listed = exists().where(
+        SharedFeed.xml_url == WebFeed.url,
+        Server.id == SharedFeed.server_id,
+        Server.state + "" == State.LISTED,
+    )
+    with hub.db.read() as session:
+        followed = select(WebFeed.url, WebFeed.id).where(listed, exists().where(Follow.feed_id == WebFeed.id))
+        feeds = session.execute(followed).all()
+    for start in range(0, len(feeds), _ADOPTED_PER_WRITE):
+        with hub.db.write() as session:
+            adopt(session, dict(feeds[start : start + _ADOPTED_PER_WRITE]))
 
 
 def refresh_feeds(hub: Hub, stop: threading.Event | None = None) -> FeedTally:
@@ -129,7 +148,7 @@ class _Round:
             ).all()
             in_directory = claimed_feeds(session, (feed.url for feed in feeds))
             for feed in feeds:
-                if feed.url in in_directory:  # the daily crawl reads it for everyone
+                if feed.url in in_directory:  # it is withheld, or about to be adopted
                     feed.next_read_at = now + SHORTEST_INTERVAL
                 elif claim(feed, holder, now):
                     claimed.append(feed)

@@ -1,16 +1,36 @@
-"""Merging many feeds' rows, newest first, while touching only the few that can reach the page."""
+"""The two tables that a timeline draws on, shares and web feeds' items, behind the same few queries.
 
-from collections.abc import Collection
+They are SQL text, built once, because a timeline makes half a dozen for every request.
+"""
+
+import json
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, and_, func, or_, select, true
+from sqlalchemy import TextClause, text
 from sqlalchemy.orm import Session
 
-from app.models.bulk import among
-from app.models.directory import Share, SharedFeed
-from app.models.reading import WebFeed, WebItem
+NO_VARIANT = "-"
+END = 2**62  # beyond any time or id
+
+_FEW_ARRIVALS = 5000
+_UNPACKING = re.compile(r"(NUMBERS|TEXTS|PAIRS)\((:\w+)\)")
+_UNPACKED = {
+    "sqlite": {
+        "NUMBERS": "SELECT value FROM json_each({})",
+        "TEXTS": "SELECT value FROM json_each({})",
+        "PAIRS": "json_each({})",
+    },
+    "postgresql": {
+        "NUMBERS": "SELECT CAST(json_array_elements_text(CAST({} AS json)) AS BIGINT)",
+        "TEXTS": "SELECT json_array_elements_text(CAST({} AS json))",
+        "PAIRS": "json_each_text(CAST({} AS json))",
+    },
+}
 
 
 class Place(NamedTuple):
@@ -21,63 +41,142 @@ class Place(NamedTuple):
     id: int
 
 
+class Copy(NamedTuple):
+    """A share or an item, without its card. It sorts by its place."""
+
+    at: int  # Unix milliseconds
+    stream: int
+    id: int
+    feed_id: int
+    story: str
+    variant: str
+
+    @property
+    def identity(self) -> str:
+        """Copies that have the same make one card."""
+        return f"{self.story}:{self.variant}"
+
+
+class Head(NamedTuple):
+    """A feed's highest time and id. Rows may have gone since, so these are only upper bounds."""
+
+    at: int
+    id: int
+
+
 @dataclass(frozen=True, eq=False)
 class Stream:
+    """In its parts of SQL, `x` is the share or item."""
+
     number: int
-    feed_table_id: Any
-    id: Any
-    feed_id: Any
-    at: Any
+    table: str
+    at: str
+    story: str
+    terms: str
+    story_join: str
+    owner: str  # an indexed column by which its copies are narrowed down
+    current: str
+
+    def heads(self, session: Session, feed_ids: Collection[int], after: int, through: int) -> dict[int, Head]:
+        """Of the feeds that have rows beyond `after`."""
+        # The "+ 0" has the planner start from the new rows, and not from every feed.
+        feed, id = (
+            ("x.feed_id + 0", "x.id")
+            if after and through - after < _FEW_ARRIVALS
+            else ("x.feed_id", "x.id + 0")
+        )
+        sql = f"""SELECT {feed}, max({self.at}), max(x.id) FROM {self.table} x
+            WHERE {feed} IN (NUMBERS(:feeds)) AND {id} > :after GROUP BY {feed}"""
+        rows = _run(session, sql, feeds=json.dumps(list(feed_ids)), after=after)
+        return {feed_id: Head(at, id) for feed_id, at, id in rows}
 
     def newest(
-        self, session: Session, feed_ids: Collection[int], before: Place | None, count: int
-    ) -> list[Place]:
-        if not feed_ids:
+        self,
+        session: Session,
+        marks: Mapping[int, int],
+        through: int,
+        before: Copy,
+        count: int,
+        now: int,
+        terms: Collection[str] = (),
+    ) -> list[Copy]:
+        """`marks` has, for each feed, the id that its rows must be beyond."""
+        if not marks:
             return []
-        earlier = self._before(before)
-        of_one_feed = select(self.at).where(self.feed_id == self.feed_table_id, earlier)
-        newest = of_one_feed.order_by(self.at.desc()).limit(1)
-
-        # One seek a feed finds its newest row. Only the `count` feeds with the newest can reach the page.
-        heads = (
-            select(self.feed_table_id.label("id"), newest.scalar_subquery().label("at"))
-            .where(among(session.connection(), self.feed_table_id, feed_ids))
-            .cte()
-            .prefix_with("MATERIALIZED")  # or each seek is made again wherever `at` is named
+        matching = "".join(f" AND ' ' || {self.terms} LIKE :term{number}" for number in range(len(terms)))
+        sql = f"""SELECT {self._copy} FROM (
+                SELECT x.id FROM PAIRS(:marks) AS m
+                CROSS JOIN {self.table} x {self.story_join if terms else ""}
+                WHERE x.feed_id = CAST(m.key AS BIGINT)
+                    AND x.id + 0 > CAST(m.value AS BIGINT) AND x.id + 0 <= :through
+                    AND {self.at} <= :at AND ({self.at} < :at OR x.id + 0 < :id) AND {self.current}{matching}
+                ORDER BY {self.at} DESC, x.id DESC LIMIT :count
+            ) AS found CROSS JOIN {self.table} x {self.story_join} WHERE x.id = found.id"""
+        # Among rows of the very same time, those of the lower stream come later.
+        id = before.id if before.stream == self.number else END if self.number < before.stream else 0
+        patterns = {f"term{number}": f"% {term}%" for number, term in enumerate(terms)}
+        bounds = {"through": through, "at": before.at, "id": id, "count": count, "now": now}
+        return sorted(
+            map(Copy._make, _run(session, sql, marks=json.dumps(marks), **bounds, **patterns)), reverse=True
         )
-        last_place = select(heads.c.at).where(heads.c.at.is_not(None)).order_by(heads.c.at.desc())
-        floor = func.coalesce(last_place.offset(count - 1).limit(1).scalar_subquery(), heads.c.at)
-        leading = session.execute(select(heads).where(heads.c.at >= floor).order_by(heads.c.at.desc())).all()
-        feeds = [head.id for head in leading]
-        floors = [leading[-1].at] if len(leading) >= count else []
-        # Nor can anything older than the `count`th row of a single feed get in.
-        deepest = select(newest.offset(count - 1).scalar_subquery())
-        floors += filter(None, session.scalars(deepest.where(self.feed_table_id.in_(feeds[:count]))))
 
-        rows = select(self.at, self.id).where(self.feed_id.in_(feeds), earlier)
-        if floors:
-            rows = rows.where(self.at >= max(floors))
-        found = session.execute(rows.order_by(self.at.desc(), self.id.desc()).limit(count))
-        return [Place(at, self.number, id) for at, id in found]
+    def copies(self, session: Session, stories: Collection[str], owners: str, now: int) -> list[Copy]:
+        """All of some stories' rows that `owners`, a JSON list of people or web feeds, have."""
+        sql = f"""SELECT {self._copy} FROM {self.table} x {self.story_join}
+            WHERE {self.story} IN (TEXTS(:stories))
+                AND {self.owner} + 0 IN (NUMBERS(:owners)) AND {self.current}"""
+        rows = _run(session, sql, stories=json.dumps(list(stories)), owners=owners, now=now)
+        return list(map(Copy._make, rows))
 
-    def earliest(self, session: Session, feed_ids: Collection[int], copies: Select[str]) -> dict[str, Place]:
-        """The first place in these feeds of each story. `copies` selects the story of each of its rows."""
-        if not feed_ids:
-            return {}
-        turn = func.row_number().over(partition_by=copies.selected_columns[0], order_by=(self.at, self.id))
-        # The "+ 0" keeps the planner on the story's index, rather than on every followed feed's.
-        followed = among(session.connection(), self.feed_id + 0, feed_ids)
-        numbered = copies.add_columns(self.at, self.id, turn.label("turn")).where(followed).subquery()
-        firsts = session.execute(select(numbered).where(numbered.c.turn == 1))
-        return {story: Place(at, self.number, id) for story, at, id, _ in firsts}
+    def before_arrivals(self, session: Session, feed_ids: Collection[int], count: int) -> int:
+        """The id beyond which these feeds have `count` rows."""
+        sql = f"""SELECT x.id FROM {self.table} x WHERE x.feed_id IN (NUMBERS(:feeds))
+            ORDER BY x.id + 0 DESC LIMIT 1 OFFSET :count"""
+        rows = _run(session, sql, feeds=json.dumps(list(feed_ids)), count=count)
+        return int(rows[0][0]) if rows else 0
 
-    def _before(self, place: Place | None) -> ColumnElement[bool]:
-        if place is None:
-            return true()
-        if place.stream == self.number:
-            return and_(self.at <= place.at, or_(self.at < place.at, self.id < place.id))
-        return and_(self.at <= place.at if self.number < place.stream else self.at < place.at)
+    @property
+    def _copy(self) -> str:
+        return f"{self.at}, {self.number}, x.id, x.feed_id, {self.story}, coalesce(x.variant, '{NO_VARIANT}')"
 
 
-SHARES = Stream(0, SharedFeed.id, Share.id, Share.feed_id, Share.shared_at)
-WEB_ITEMS = Stream(1, WebFeed.id, WebItem.id, WebItem.feed_id, WebItem.sort_at)
+SHARES = Stream(
+    0,
+    "shares",
+    "x.shared_at",
+    "a.key",
+    "a.terms",
+    "JOIN articles a ON a.id = x.article_id",
+    "x.person_id",
+    "true",
+)
+WEB_ITEMS = Stream(
+    1,
+    "web_items",
+    "x.sort_at",
+    "x.story",
+    "x.terms",
+    "",
+    "x.feed_id",
+    "(x.expires_at IS NULL OR x.expires_at > :now)",
+)
+STREAMS = (SHARES, WEB_ITEMS)
+
+TOP = Copy(END, 0, 0, 0, "", "")  # the place before every row
+
+
+def highest_ids(session: Session) -> tuple[int, int]:
+    """By stream. Writers take turns, so whatever arrives later has a higher one."""
+    shares, items = _run(session, "SELECT (SELECT max(id) FROM shares), (SELECT max(id) FROM web_items)")[0]
+    return shares or 0, items or 0
+
+
+def _run(session: Session, sql: str, **values: Any) -> Any:
+    connection = session.connection()
+    return connection.execute(_statement(sql, connection.dialect.name), values).all()
+
+
+@cache
+def _statement(sql: str, dialect: str) -> TextClause:
+    """Lists and maps are passed as JSON, which each database unpacks in its own words."""
+    return text(_UNPACKING.sub(lambda found: _UNPACKED[dialect][found[1]].format(found[2]), sql))

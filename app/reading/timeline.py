@@ -1,28 +1,34 @@
 """One account's timeline: web feeds' items and listed people's shares, newest first, one card a story."""
 
 import re
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from itertools import islice
 from typing import NamedTuple
 
-from sqlalchemy import or_, select
-from sqlalchemy.orm import Session
+from sqlalchemy import bindparam, select
 
-from app.directory.browse.shared_feeds import claimed_feeds, share_card
-from app.directory.visibility import is_visible, load_hidden
+from app.directory.terms import query_terms
+from app.directory.visibility import is_visible
 from app.hub import Hub
 from app.models.base import EPOCH, MILLISECOND
-from app.models.directory import Article, Share
-from app.models.reading import Follow, WebFeed, WebItem
+from app.models.directory import Article
 from app.protocol.fields import JsonObject, present
 from app.reading.errors import Fault, ReadingError
-from app.reading.followed import Followed, describe_by_id
-from app.reading.previews import is_hidden, official_mark
-from app.reading.streams import SHARES, WEB_ITEMS, Place
+from app.reading.followed import Followed, describe
+from app.reading.marks import Latest
+from app.reading.official import official_mark
+from app.reading.sources import Selection, Source
+from app.reading.stories import Stories, Story
+from app.reading.streams import STREAMS, TOP, Copy, Place, Stream
 
 DEFAULT_ITEMS, MAX_ITEMS = 30, 100
-_MOST_ROUNDS = 10  # past this many stretches of hidden or expired rows, a short page is returned
+_MOST_ROUNDS = 10  # past this many stretches of repeats and hidden rows, a short page is returned
+
+# The released cursor is a place alone. With `latest` after it, later pages ignore what arrives meanwhile.
+_CURSOR = re.compile(r"([0-9]{1,14})-([01])-([0-9]{1,18})(?:-([0-9.]+))?")
+_PEOPLE_COUNTS = select(Article.key, Article.people_count).where(
+    Article.key.in_(bindparam("keys", expanding=True)), is_visible(Article)
+)
 
 
 @dataclass(frozen=True)
@@ -32,23 +38,23 @@ class Entry:
     source: Followed
     official: JsonObject | None
     people_count: int  # how many on the network shared it
+    identity: str = ""  # by which it is marked as seen
+    is_new: bool = False
 
     def shape(self) -> JsonObject:
         feed = {"id": self.source.id, "feedUrl": self.source.url, "title": self.source.title}
         return self.card | present(feed=feed, official=self.official, peopleCount=self.people_count or None)
 
 
-class TimelinePage(NamedTuple):
+class _Page(NamedTuple):
     entries: list[Entry]
     cursor: str | None
 
 
-class _Row(NamedTuple):
-    place: Place
-    story: str
-    follow_id: int
-    card: JsonObject
-    read_from: str | None
+class TimelinePage(_Page):
+    """It unpacks as its entries and cursor."""
+
+    latest: Latest
 
 
 def read_timeline(
@@ -58,102 +64,148 @@ def read_timeline(
     cursor: str | None = None,
     follow_id: int | None = None,
     folder: list[str] | None = None,
+    *,
+    since: str | None = None,
+    only_new: bool = False,
+    query: str = "",
 ) -> TimelinePage:
-    before, limit = _place(cursor) if cursor else None, min(max(limit, 1), MAX_ITEMS)
+    """`since` is an earlier page's `latest`. Each word of `query` must begin one of a card's."""
+    before, latest = _read_cursor(cursor) if cursor else (TOP, None)
     with hub.db.read() as session:
-        rows, last = _Timeline(session, user_id, follow_id, folder, hub.now()).page(before, limit)
-        sources = describe_by_id(session, user_id, (row.follow_id for row in rows))
-        keys = {row.card["articleKey"] for row in rows if "articleKey" in row.card}
-        shared = select(Article.key, Article.people_count).where(Article.key.in_(keys), is_visible(Article))
-        counts = dict(session.execute(shared).all())
-    entries = [
-        Entry(
-            place=row.place,
-            card=row.card,
-            source=sources[row.follow_id],
-            official=official_mark(row.read_from, hub.settings.official_domains) if row.read_from else None,
-            people_count=counts.get(row.card.get("articleKey", ""), 0),
+        stories = Stories(session, user_id, hub.now(), latest)
+        # A search is for something that one remembers, whichever feed it was in.
+        selection = (
+            stories.sources.all
+            if query and follow_id is None and not folder
+            else stories.sources.select(follow_id, folder)
         )
-        for row in rows
-    ]
-    return TimelinePage(
-        entries, f"{(last.at - EPOCH) // MILLISECOND}-{last.stream}-{last.id}" if last else None
-    )
+        view = _View(stories, selection, Latest.parse(since) if since else None, only_new, query_terms(query))
+        found, last = view.page(before, min(max(limit, 1), MAX_ITEMS))
+        page = TimelinePage(
+            _entries(hub, stories, found), last and f"{last.at}-{last.stream}-{last.id}-{stories.latest}"
+        )
+    page.latest = stories.latest
+    return page
 
 
-def _place(cursor: str) -> Place:
-    match = re.fullmatch(r"([0-9]{1,14})-([01])-([0-9]{1,18})", cursor)
-    if match is None:
+def _read_cursor(cursor: str) -> tuple[Copy, Latest | None]:
+    match = _CURSOR.fullmatch(cursor)
+    if match is None or (match[4] and match[4].count(".") != 2):
         raise ReadingError(
             Fault.BAD_REQUEST, "That is not a cursor. Pass the one from the previous page as it is."
         )
-    return Place(EPOCH + int(match[1]) * MILLISECOND, int(match[2]), int(match[3]))
+    place = TOP._replace(at=int(match[1]), stream=int(match[2]), id=int(match[3]))
+    return place, Latest.parse(match[4]) if match[4] else None
 
 
-class _Timeline:
-    def __init__(
-        self, session: Session, user_id: int, follow_id: int | None, folder: list[str] | None, now: datetime
-    ) -> None:
-        self._session, self._hidden = session, load_hidden(session)
-        self._current = or_(WebItem.expires_at.is_(None), WebItem.expires_at > now)
-        follows = _follows(session, user_id, follow_id, folder)
-        claimed = claimed_feeds(session, (url for _, _, url in follows))
-        # Each maps a feed's id to the follow's.
-        self._web = {feed_id: id for id, feed_id, url in follows if url not in claimed}
-        self._shared = {shared_id: id for id, _, url in follows if (shared_id := claimed.get(url))}
-        self._first: dict[str, Place] = {}  # where each story met so far first appeared
+def _entries(hub: Hub, stories: Stories, found: dict[Copy, Story]) -> list[Entry]:
+    if not found:
+        return []
+    cards, new = stories.cards(list(found)), stories.new_among(found.values())
+    followed = describe(
+        stories.session, {source.id: source for source in map(stories.source_of, found)}.values()
+    )
+    sources = {each.id: each for each in followed}
+    counts = dict(
+        stories.session.connection().execute(_PEOPLE_COUNTS, {"keys": [copy.story for copy in found]}).all()
+    )
+    return [
+        Entry(
+            place=Place(EPOCH + copy.at * MILLISECOND, copy.stream, copy.id),
+            card=cards[copy],
+            source=sources[stories.source_of(copy).id],
+            official=official_mark(host, hub.settings.official_domains)
+            if (host := stories.read_from.get(copy))
+            else None,
+            people_count=counts.get(copy.story, 0),
+            identity=copy.identity,
+            is_new=story[0] in new,
+        )
+        for copy, story in found.items()
+    ]
 
-    def page(self, before: Place | None, limit: int) -> tuple[list[_Row], Place | None]:
-        """The rows, and the place to go on from if there may be more."""
-        rows: list[_Row] = []
+
+@dataclass
+class _View:
+    stories: Stories
+    selection: Selection
+    since: Latest | None
+    only_new: bool
+    terms: list[str]
+
+    def page(self, before: Copy, limit: int) -> tuple[dict[Copy, Story], Copy | None]:
+        """Stories by the copy that stands for each, and the place to go on from if there may be more."""
+        found: dict[Copy, Story] = {}
         count = limit + 10
         for _ in range(_MOST_ROUNDS):
-            places = SHARES.newest(self._session, self._shared, before, count)
-            places += WEB_ITEMS.newest(self._session, self._web, before, count)
-            places = sorted(places, reverse=True)[:count]
-            rows += self._first_of_each_story(self._load(places))
-            if len(rows) > limit:
-                return rows[:limit], rows[limit - 1].place
-            if len(places) < count:
-                return rows, None
-            before, count = places[-1], min(count * 2, 1000)
-        return rows, before
+            copies = sorted(
+                (copy for stream in STREAMS for copy in self._newest(stream, before, count)), reverse=True
+            )[:count]
+            found |= self._standing(copies, found)
+            if len(found) > limit:
+                found = dict(islice(found.items(), limit))
+                return found, next(reversed(found))
+            if len(copies) < count:
+                return found, None
+            before, count = copies[-1], min(count * 2, 1000)
+        return found, before
 
-    def _load(self, places: list[Place]) -> list[_Row]:
-        """In the same order, less what is hidden or has expired."""
-        rows = {row.place: row for row in (*self._web_rows(places), *self._shared_rows(places))}
-        return [row for place in places if (row := rows.get(place)) and not is_hidden(row.card, self._hidden)]
+    def _standing(self, copies: list[Copy], found: dict[Copy, Story]) -> dict[Copy, Story]:
+        """A story stands where it first appeared: it is on one page only, and re-shares do not move it."""
+        stories = self.stories.of(copies)
+        firsts = {story[0] for story in found.values()}
+        standing = {}
+        for copy, story in stories.items():
+            # In a search only some of its copies may match, and any of those will do.
+            if story[0] not in firsts and (self.terms or copy == next(filter(self._holds, story), None)):
+                firsts.add(story[0])
+                standing[copy] = story
+        if since := self.since:
+            standing = {
+                copy: story
+                for copy, story in standing.items()
+                if not any(self._had(since, each) for each in story)
+            }
+        if self.only_new:
+            new = self.stories.new_among(standing.values())
+            standing = {copy: story for copy, story in standing.items() if story[0] in new}
+        return standing
 
-    def _web_rows(self, places: list[Place]) -> Iterator[_Row]:
-        if wanted := {place.id: place for place in places if place.stream == WEB_ITEMS.number}:
-            for item in self._session.scalars(select(WebItem).where(WebItem.id.in_(wanted), self._current)):
-                yield _Row(wanted[item.id], item.story, self._web[item.feed_id], item.card, item.read_from)
+    def _holds(self, copy: Copy) -> bool:
+        source = self.selection.feeds[copy.stream].get(copy.feed_id)
+        return source is not None and copy.id > self._floor(source)
 
-    def _shared_rows(self, places: list[Place]) -> Iterator[_Row]:
-        if wanted := {place.id: place for place in places if place.stream == SHARES.number}:
-            shares = select(Share, Article.key).join(Article).where(Share.id.in_(wanted))
-            for share, key in self._session.execute(shares):
-                yield _Row(wanted[share.id], key, self._shared[share.feed_id], share_card(share, key), None)
+    def _had(self, since: Latest, copy: Copy) -> bool:
+        source = self.selection.feeds[copy.stream].get(copy.feed_id)
+        return source is not None and since.covers(copy, source)
 
-    def _first_of_each_story(self, rows: list[_Row]) -> list[_Row]:
-        """A story stands where it first appeared: it is on one page only and re-shares do not move it."""
-        stories = {row.story for row in rows} - self._first.keys()
-        items = select(WebItem.story).where(WebItem.story.in_(stories), self._current)
-        shares = select(Article.key).join_from(Article, Share).where(Article.key.in_(stories))
-        for stream, copies, feeds in ((WEB_ITEMS, items, self._web), (SHARES, shares, self._shared)):
-            for story, place in stream.earliest(self._session, feeds, copies).items():
-                self._first[story] = min(place, self._first.get(story, place))
-        return [row for row in rows if self._first[row.story] == row.place]
+    def _floor(self, source: Source) -> int:
+        return max(source.mark if self.only_new else 0, self.since[source.stream] if self.since else 0)
 
+    def _newest(self, stream: Stream, before: Copy, count: int) -> list[Copy]:
+        """Only the feeds with the newest heads can reach a page, so the others are not looked at."""
+        stories, feeds = self.stories, self.selection.feeds[stream.number]
+        heads = stories.sources.heads(stories.session, stream.number, stories.highest[stream.number])
+        waiting = (
+            (feed_id, head, floor)
+            for feed_id, head in heads.items()
+            if (source := feeds.get(feed_id))
+            and source.since_follow <= stories.latest.follow
+            and head.id > (floor := self._floor(source))
+        )
+        marks: dict[int, int] = {}
 
-def _follows(
-    session: Session, user_id: int, follow_id: int | None, folder: list[str] | None
-) -> Sequence[tuple[int, int, str]]:
-    """(id, feed id, address) of the follows that pass the filters."""
-    theirs = select(Follow.id, Follow.feed_id, WebFeed.url).join(WebFeed).where(Follow.user_id == user_id)
-    if follow_id is not None:
-        theirs = theirs.where(Follow.id == follow_id)
-    if not folder:
-        return session.connection().execute(theirs).all()
-    filed = session.connection().execute(theirs.add_columns(Follow.folder))
-    return [(id, feed_id, url) for id, feed_id, url, path in filed if path[: len(folder)] == folder]
+        def ask() -> list[Copy]:
+            return stream.newest(
+                stories.session, marks, stories.latest[stream.number], before, count, stories.now, self.terms
+            )
+
+        copies, older, asked = None, 0, 0
+        for feed_id, head, floor in waiting:
+            if older == count and copies is None:
+                copies, asked = ask(), len(marks)
+            if copies is not None and len(copies) == count and head.at < copies[-1].at:
+                break
+            marks[feed_id] = floor
+            older += head.at < before.at
+        return copies if copies is not None and asked == len(marks) else ask()

@@ -1,17 +1,13 @@
-"""What is new in a timeline since the last visit."""
+"""The released names for an account's mark, which is now moved only by `marks.catch_up`."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-
-from sqlalchemy import func, select
+from datetime import datetime
 
 from app.hub import Hub
-from app.models.failures import DatabaseBusyError
-from app.models.reading import Visit
-from app.reading.streams import SHARES, WEB_ITEMS, Place
-
-_SAME_VISIT = timedelta(minutes=30)
+from app.models.reading import Reader
+from app.reading.marks import catch_up
+from app.reading.sources import sources_of
+from app.reading.streams import Place
 
 
 @dataclass(frozen=True)
@@ -20,27 +16,16 @@ class LastVisit:
     highest_ids: list[int]  # by stream
 
     def missed(self, place: Place) -> bool:
-        """Judged by when the hub stored it: a share can be a day old by the time the crawl brings it."""
         return place.id > self.highest_ids[place.stream]
 
 
 def last_visit(hub: Hub, user_id: int) -> LastVisit | None:
+    """When the account last caught up with everything."""
     with hub.db.read() as session:
-        visit = session.get(Visit, user_id)
-    return LastVisit(visit.previous_at, visit.previous_ids) if visit and visit.previous_at else None
+        reader, streams = session.get(Reader, user_id), sources_of(session, user_id).unmuted.feeds
+        marks = [min((source.mark for source in feeds.values()), default=0) for feeds in streams]
+        return LastVisit(reader.caught_up_at, marks) if reader and reader.caught_up_at else None
 
 
 def note_visit(hub: Hub, user_id: int, shown: list[Place]) -> None:
-    """A reload that brings nothing new is the same visit, and leaves the marks where they are."""
-    now = hub.now()
-    with hub.db.read() as session:
-        visit = session.get(Visit, user_id)
-        highest = [session.scalar(select(func.max(stream.id))) or 0 for stream in (SHARES, WEB_ITEMS)]
-    fresh = Visit(user_id=user_id, latest_at=now, latest_ids=highest)
-    if visit:
-        latest = LastVisit(visit.latest_at, visit.latest_ids)
-        if now - latest.at <= _SAME_VISIT and not any(map(latest.missed, shown)):
-            return
-        fresh.previous_at, fresh.previous_ids = latest.at, latest.highest_ids
-    with suppress(DatabaseBusyError), hub.db.write(patience=0) as session:
-        session.merge(fresh)
+    catch_up(hub, user_id)

@@ -48,18 +48,46 @@ function searchAsTyped(box) {
   });
 }
 
+// It goes on through a network cut. At the end the rows are fetched again, unless they are being edited.
 async function poll() {
   const element = document.querySelector("[data-poll]");
   if (!element) return;
-  const html = await fragment(element.dataset.poll);
-  if (html === null) return;
-  element.outerHTML = html;
-  setTimeout(poll, 1500);
+  const html = await fragment(element.dataset.poll, AbortSignal.timeout(10_000));
+  if (html !== null && (html.includes("data-poll") || (await refreshRows()))) element.outerHTML = html;
+  setTimeout(poll, html === null ? 3000 : 1500);
+}
+
+async function refreshRows() {
+  const rows = document.getElementById("followed");
+  const html = await fragment(rows.dataset.source, AbortSignal.timeout(10_000));
+  if (html !== null && !rows.querySelector("[open], input:checked, input:focus")) {
+    rows.replaceWith(new DOMParser().parseFromString(html, "text/html").getElementById(rows.id));
+  }
+  return html !== null;
+}
+
+function markOpenedAsSeen({ target, button }) {
+  const card = target.closest(".headline a, .publisher, .episode")?.closest("[data-story]");
+  if (!card || button > 1) return;
+  const form = document.getElementById("seen");
+  navigator.sendBeacon(form.action, new URLSearchParams({ csrf_token: form.csrf_token.value, stories: card.dataset.story }));
+  delete card.dataset.story;
+  card.querySelector(".badge.new").style.visibility = "hidden";
+}
+
+// The box for a whole list shows its effect on the rows, and is cleared when one of them is.
+function tickTogether({ target }) {
+  const boxes = [...(target.form?.elements ?? [])].filter((box) => box.type === "checkbox");
+  const all = boxes.find((box) => "all" in box.dataset);
+  if (target === all) for (const box of boxes) box.checked = all.checked;
+  else if (all && target.type === "checkbox") all.checked = false;
 }
 
 showCopyButtons();
 document.addEventListener("htmx:load", showCopyButtons);
 document.addEventListener("click", copy);
+document.addEventListener("change", tickTogether);
+for (const kind of ["click", "auxclick"]) document.addEventListener(kind, markOpenedAsSeen);
 document.querySelectorAll("img").forEach(dropIfUseless);
 for (const outcome of ["load", "error"]) {
   document.addEventListener(outcome, ({ target }) => dropIfUseless(target), { capture: true });

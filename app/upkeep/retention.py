@@ -29,8 +29,9 @@ from app.models.directory import (
 from app.models.due import has_come
 from app.models.leases import is_free
 from app.models.moderation import AuditEntry, Notice, ReasonPreset, Report, Restriction
-from app.models.reading import Follow, RobotsFile, Visit, WebFeed, WebItem
+from app.models.reading import Follow, PrivateFeed, Reader, RobotsFile, SeenStory, WebFeed, WebItem
 from app.models.state import HubState, mark_changed
+from app.reading.marks import MAX_SEEN
 from app.reading.pace import LONGEST_WAIT
 
 UNFOLLOWED_COPIES = timedelta(days=2)
@@ -108,7 +109,9 @@ RETENTION: dict[type[Base], Rule] = {
         lambda now: Credential.expires_at <= now,
     ),
     Follow: Rule("until unfollowed, or the account is deleted"),
-    Visit: Rule("until the account is deleted"),
+    Reader: Rule("until the account is deleted"),
+    SeenStory: Rule(f"an account's latest {MAX_SEEN:,}"),
+    PrivateFeed: Rule("until revoked, or the account is deleted"),
     WebFeed: Rule(
         f"while followed; otherwise {UNFOLLOWED_COPIES.days} days after the last read,"
         " or until the next is allowed",

@@ -31,6 +31,7 @@ CAPACITY_BYTES = 48 * 1024 * 1024
 _KEEP_PLAIN_BYTES = 256 * 1024  # larger bodies are kept compressed only
 _LIFETIME_SECONDS = 60  # pages say how long ago things happened
 _POLL_SECONDS = 0.5
+_SECRET = "/feeds/"  # private feeds, whose addresses must not be kept
 _HAS_SESSION = re.compile(rf"(?:^|[;,\s]){COOKIE}\s*=")
 _NAMES_A_SERVER = re.compile(r"(/(?:servers|status|people)/)([^/]+)(\.(?:json|opml|html)|/[^/]+)")
 _MAY_BE_LARGE = re.compile(r"\0/(?:people|servers/.+)\.(?:json|opml)")
@@ -83,7 +84,7 @@ class PublicCache:
         self._builders: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if environ["REQUEST_METHOD"] not in ("GET", "HEAD"):
+        if environ["REQUEST_METHOD"] not in ("GET", "HEAD") or environ["PATH_INFO"].startswith(_SECRET):
             return self._app(environ, start_response)
         key = _key(environ)
         personal = "HTTP_COOKIE" in environ and bool(_HAS_SESSION.search(environ["HTTP_COOKIE"]))

@@ -12,6 +12,7 @@ _PAGES = ("/", "/trending", "/people", "/servers", "/about", "/register", "/docs
 _NOT_FOR_ROBOTS = (
     "/admin",
     "/account",
+    "/feeds/",
     "/login",
     "/signup",
     "/reading",

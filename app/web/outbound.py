@@ -1,7 +1,7 @@
 """Everything that a request can make the hub fetch, behind its limits. Pages, REST and MCP all call these."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from werkzeug.exceptions import TooManyRequests
 
@@ -11,6 +11,7 @@ from app.errors import BusyError
 from app.fetch.errors import HostBusyError
 from app.models.failures import DatabaseBusyError
 from app.protocol.fields import JsonObject
+from app.protocol.names import parse_address
 from app.protocol.urls import host_of
 from app.reading.addresses import feed_address
 from app.reading.followed import Followed
@@ -46,7 +47,7 @@ def limited_preview(typed: str) -> JsonObject:
 
 def limited_follow(user_id: int, typed: str, title: str | None = None) -> Followed:
     spend(Limit.FOLLOWS, user_id)
-    with waiting_on("feeds", host_of(feed_address(typed))):
+    with nullcontext() if parse_address(typed.strip()) else waiting_on("feeds", host_of(feed_address(typed))):
         return follow(hub(), user_id, typed, title)
 
 

@@ -13,11 +13,13 @@ from flask_login import LoginManager, UserMixin, current_user, login_user, logou
 from flask_wtf import CSRFProtect
 from htmx_flask import make_response
 from htmx_flask import request as htmx_request
+from sqlalchemy.exc import DBAPIError
 from werkzeug.wrappers import Response as BaseResponse
 
-from app.accounts.credentials import LIFETIMES, Purpose, holder_of, sign_out
+from app.accounts.credentials import LIFETIMES, Purpose, holder_of, renew_sign_in, sign_out
 from app.errors import HubError
 from app.models.accounts import User
+from app.models.failures import DatabaseBusyError
 from app.settings import Settings
 from app.web.context import hub, reads
 from app.web.parameters import field
@@ -67,6 +69,7 @@ def install_sessions(app: Flask, settings: Settings) -> None:
     )
     LoginManager(app, add_context_processor=False).user_loader(_load)
     csrf.init_app(app)
+    app.after_request(_renew_daily)
 
 
 def secret_key(settings: Settings) -> str:
@@ -106,7 +109,7 @@ def refuse_other_sites() -> None:
 
 def begin_session(secret: str) -> None:
     end_session()  # with a new CSRF token, too
-    session.permanent = True
+    session.permanent, session["renewed"] = True, hub().now().toordinal()
     login_user(_load(secret))
 
 
@@ -136,9 +139,21 @@ def to_login() -> BaseResponse:
     return response
 
 
+def _renew_daily(response: Response) -> Response:
+    """A sign-in ends only after 30 days without use. After a failure, the next page tries again."""
+    if g.get("used_sign_in") and not g.get("same_for_everyone") and signed_in():
+        today = hub().now().toordinal()
+        with suppress(DatabaseBusyError, DBAPIError):
+            if session.get("renewed") != today:
+                renew_sign_in(hub(), current_user.secret)
+                session["renewed"] = today
+    return response
+
+
 def _load(secret: str) -> SignIn | None:
     user = holder_of(reads(), Purpose.SIGN_IN, secret, hub().now())
     if user is None:
         return None
     reads().expunge(user)  # it outlives the session, which is closed before any fetch
+    g.used_sign_in = True
     return SignIn(user, secret)

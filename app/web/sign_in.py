@@ -3,6 +3,7 @@
 from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError
+from werkzeug.exceptions import TooManyRequests
 
 from app.accounts.credentials import Purpose, holder_of
 from app.accounts.passwords import AccountError
@@ -17,8 +18,13 @@ from app.accounts.users import (
     reset_password,
     sign_in,
 )
+from app.errors import BusyError
+from app.protocol.urls import MAX_URL_LENGTH
+from app.reading.errors import ReadingError
 from app.web.context import hub, reads
+from app.web.outbound import limited_follow
 from app.web.parameters import field, local_path
+from app.web.reading.feeds import outcome_of
 from app.web.sessions import account, begin_session, end_session, signed_in
 from app.web.throttle import Limit, caller, forgive, hashing_passwords, spend
 
@@ -32,7 +38,7 @@ def expired(error: CSRFError) -> ResponseReturnValue:
     if signing_out and not signed_in():
         return redirect(url_for("directory.home"), 303)
     form = url_for("directory.home") if signing_out else request.path
-    return render_template("account/expired.html", form=form, next=_next("")), 400
+    return render_template("account/expired.html", form=form, carried=_carried()), 400
 
 
 @blueprint.route("/login", methods=["GET", "POST"])
@@ -52,7 +58,7 @@ def login() -> ResponseReturnValue:
     elif signed_in():
         return _onward()
     hint = None if has_moderator(reads()) else NO_MODERATOR
-    page = render_template("account/login.html", problem=problem, hint=hint, next=_next(""))
+    page = render_template("account/login.html", problem=problem, hint=hint, carried=_carried())
     return page, 422 if problem else 200
 
 
@@ -72,7 +78,9 @@ def signup() -> ResponseReturnValue:
             return _onward()
         except AccountError as error:
             problem = str(error)
-    return render_template("account/signup.html", problem=problem, next=_next("")), 422 if problem else 200
+    return render_template(
+        "account/signup.html", problem=problem, carried=_carried()
+    ), 422 if problem else 200
 
 
 @blueprint.post("/logout")
@@ -101,9 +109,22 @@ def reset(secret: str) -> ResponseReturnValue:
     return render_template("account/reset.html", user=user, problem=problem), 422 if problem else 200
 
 
+def _carried() -> dict[str, str]:
+    """What someone was doing, which goes with them from form to form."""
+    return {"next": _next(""), "follow": request.values.get("follow", "")[:MAX_URL_LENGTH]}
+
+
 def _next(default: str) -> str:
     return local_path(request.values.get("next"), default)
 
 
 def _onward() -> ResponseReturnValue:
+    # Only from the form, which named it: a link alone must not make anyone follow anything.
+    if wanted := field("follow"):
+        try:
+            flash(*outcome_of(limited_follow(account().id, wanted)))
+        except (ReadingError, BusyError, TooManyRequests) as error:
+            flash(
+                f"You are signed in, but not following it. {getattr(error, 'description', error)}", "problem"
+            )
     return redirect(_next("/admin" if account().moderator else "/reading"), 303)

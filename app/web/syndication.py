@@ -2,22 +2,20 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from email.utils import format_datetime
 
-from flask import Blueprint, Response, render_template, url_for
+from flask import Blueprint, Response, request
 
 from app.directory.browse.articles import trends_of
 from app.directory.browse.documents import people_document
 from app.directory.browse.people import visible_feeds
 from app.directory.browse.servers import listed_at
-from app.directory.shapes import to_json
 from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
-from app.models.directory import Person, Server
+from app.models.directory import Article, Person, Server
 from app.parsing.opml import Outline, stream_opml
 from app.protocol.fields import present
-from app.protocol.times import timestamp
-from app.web.context import absolute, hub, reads, streamed_from_snapshot
+from app.web.context import hub, reads, streamed_from_snapshot
 from app.web.directory import listed_server, visible_person
+from app.web.feed_formats import Channel, Item
 from app.web.headers import already_held, same_for_everyone
 from app.web.parameters import choice
 
@@ -26,37 +24,12 @@ blueprint = Blueprint("syndication", __name__)
 
 @blueprint.get("/trending.rss")
 def trending_rss() -> Response:
-    period = choice("window", WINDOWS, DEFAULT_WINDOW)
-    xml = render_template(
-        "feeds/trending.xml", period=period, trends=trends_of(reads(), period), date=format_datetime
-    )
-    # JSON can carry these two noncharacters, and XML cannot.
-    return same_for_everyone(
-        Response(xml.replace("\ufffe", "").replace("\uffff", ""), mimetype="application/rss+xml")
-    )
+    return same_for_everyone(_trending().as_rss())
 
 
 @blueprint.get("/trending.feed.json")
 def trending_json_feed() -> Response:
-    period = choice("window", WINDOWS, DEFAULT_WINDOW)
-    feed = {
-        "version": "https://jsonfeed.org/version/1.1",
-        "title": f"{hub().settings.site_name}: trending this {period}",
-        "home_page_url": absolute(url_for("directory.trending", window=period)),
-        "feed_url": absolute(url_for(".trending_json_feed", window=period)),
-        "items": [
-            present(
-                id=trend.article.key,
-                url=trend.article.url,
-                title=trend.article.title,
-                content_text=trend.article.excerpt or trend.article.title,
-                image=trend.article.image_url,
-                date_published=timestamp(trend.last_shared_at),
-            )
-            for trend in trends_of(reads(), period)
-        ],
-    }
-    return same_for_everyone(Response(to_json(feed), mimetype="application/feed+json"))
+    return same_for_everyone(_trending().as_json_feed())
 
 
 @blueprint.get("/people.opml")
@@ -79,6 +52,22 @@ def person_opml(server: str, handle: str) -> Response:
 
 def opml_response(document: bytes | Iterable[bytes]) -> Response:
     return Response(document, mimetype="text/x-opml", headers={"Content-Disposition": "attachment"})
+
+
+def _trending() -> Channel:
+    period = choice("window", WINDOWS, DEFAULT_WINDOW)
+    return Channel(
+        f"{hub().settings.site_name}: trending this {period}",
+        f"The articles that people on independent feed readers shared most in the past {period}.",
+        f"/trending?window={period}",
+        f"{request.path}?window={period}",
+        [article_item(trend.article, trend.last_shared_at) for trend in trends_of(reads(), period)],
+    )
+
+
+def article_item(article: Article, at: datetime) -> Item:
+    card = present(title=article.title, url=article.url, excerpt=article.excerpt, imageUrl=article.image_url)
+    return Item(article.key, at, card, f"/articles/{article.key}")
 
 
 def _opml(title: str, of: Server | Person | None, changed_at: datetime | None = None) -> Response:

@@ -39,6 +39,8 @@ class Limit(Enum):
     PREVIEWS = ("previews", "30/minute; 500/day")
     FOLLOWS = ("follows", "60/minute; 2000/day")
     IMPORTS = ("imports", "10/hour")
+    SEARCHES = ("searches of your items", "30/minute")
+    PRIVATE_FEEDS = ("reads of your private feeds", "120/minute; 5000/day")
 
     def __init__(self, what: str, rates: str) -> None:
         self.what, self.rates = what, parse_many(rates)

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 from sqlalchemy import select, text, update
@@ -15,8 +15,12 @@ from app.models import database
 from app.models.failures import DatabaseBusyError, is_disk_full, is_outage
 from app.models.state import HubState, mark_changed
 from app.reading.follows import follow
+from app.reading.opml_transfer import import_opml
+from app.web.api import actions
 from app.web.context import reads
+from app.workload import Slots
 from tests.directory.looking import during_next_read
+from tests.reading.follower import opml
 from tests.upkeep.lived_in import BLOG, serve_blog
 
 GENERATION = select(HubState.generation)
@@ -119,3 +123,25 @@ def test_an_old_sqlite_is_named_at_start(monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     with pytest.raises(HubError, match=r"needs SQLite 3\.35 or newer"):
         database.make_engine("sqlite:///hub.sqlite")
+
+
+def test_a_read_that_cannot_be_stored_leaves_no_lease_behind(site, web, monkeypatch):
+    monkeypatch.setattr(database, "REQUEST_PATIENCE", 0.05)
+    serve_blog(web, "first")
+    with ExitStack() as stuck:
+        during_next_read(web, BLOG, lambda: stuck.enter_context(another_writer(site)))
+        assert site.client.get(f"/v1/web-feeds/preview?url={BLOG}").status_code == 503
+    serve_blog(web, "second")
+    assert site.json(f"/v1/web-feeds/preview?url={BLOG}")["items"][0]["title"] == "second"
+
+
+def test_only_a_few_long_lists_are_on_their_way_at_once(site, monkeypatch):
+    monkeypatch.setattr(actions, "LONG_LISTS", Slots(1, 0, "long lists"))
+    ada, bo = site.bearer(), site.bearer("bo")
+    import_opml(site.hub, 1, opml(*(f"{BLOG}?{number}" for number in range(201))))
+    with site.client.get("/v1/me/web-feeds", headers=ada):
+        assert [site.client.get("/v1/me/web-feeds/opml", headers=who).status_code for who in (ada, bo)] == [
+            503,
+            200,
+        ]
+    assert site.client.get("/v1/me/web-feeds/opml", headers=ada).status_code == 200

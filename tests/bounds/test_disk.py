@@ -1,15 +1,19 @@
 """The quotas: for a feed, a server, an account, and feeds that nobody follows."""
 
+import pytest
 from sqlalchemy import func, select
 
 from app.demo.reader_server import Shared
+from app.models.accounts import User
 from app.models.directory import Share
 from app.models.reading import RobotsFile, WebFeed, WebItem
 from app.reading import robots
-from app.reading.follows import follow
+from app.reading.follows import follow, unfollow
+from app.reading.opml_transfer import import_opml
 from app.reading.previews import preview
 from app.reading.quotas import measure_accounts
 from tests.directory.looking import article
+from tests.reading.follower import FEED, opml
 from tests.web.scenery import page, words
 
 
@@ -89,6 +93,29 @@ def test_an_account_over_its_quota_costs_no_other_account_an_item(make_site, web
     assert "quota of 1.0 MB" in words(ada.get("/reading/feeds"))
     measure_accounts(site.hub)
     assert page(ada, "/admin/health").xpath("//td/a/text()") == ["ada", "bo"]
+
+
+def test_feeds_that_come_by_import_or_are_left_by_another_follower_count_too(make_site, web):
+    site = make_site(ACCOUNT_QUOTA_MB="1")
+    ada, bo = site.account(), site.account("bo")
+    urls = [web.serve(f"https://blog.test/{n}.xml", swollen(n, 100)) for n in range(4)]
+    for url in urls[2:]:
+        preview(site.hub, url)
+    for url in urls[:2]:
+        follow(site.hub, bo.id, url)
+    import_opml(site.hub, ada.id, opml(*urls))
+    assert [len(titles(site, url)) for url in urls] == [
+        100,
+        100,
+        pytest.approx(0, abs=50),
+        pytest.approx(0, abs=50),
+    ]
+    for url in urls[:2]:
+        unfollow(site.hub, bo.id, url)
+    import_opml(site.hub, ada.id, opml(preview(site.hub, web.serve(FEED, swollen(9, 100)))["feedUrl"]))
+    measure_accounts(site.hub)
+    with site.hub.db.read() as session:
+        assert 900_000 < session.get(User, ada.id).stored_bytes <= 1_000_000
 
 
 def test_previews_push_out_the_oldest_copy_that_nobody_follows(make_site, web):

@@ -7,8 +7,8 @@ import pytest
 from app.accounts.administration import issue_reset
 from app.demo.reader_server import Shared
 from app.demo.web_feeds import publish_web_feeds
-from app.reading.follows import follow
-from app.reading.visits import note_visit
+from app.reading.follows import edit_follow, follow
+from app.reading.private_feeds import make_private_feed
 from tests.harness import MODERATOR
 from tests.web.scenery import TIDES, small_network
 
@@ -118,10 +118,20 @@ def test_the_console_and_reading_pages(site, network, open_page):
     site.client.post(f"/report/server/{server}", data={"category": "spam", "details": LONG})
     for address in (*network.sites, network.awkward.feed_url("h" * 64)):
         follow(site.hub, 1, address)
-    note_visit(site.hub, 1, [])
     site.wait(hours=1)
+    publish_web_feeds(site.web, site.now)
+    site.crawl()
+    edit_follow(site.hub, 1, 1, LONG, [LONG])
+    make_private_feed(site.hub, 1, [LONG])
 
-    paths = ["/reading", "/reading/feeds", "/account", "/admin?view=listed", f"/admin/servers/{server}"]
+    paths = [
+        "/reading",
+        "/reading/feeds",
+        "/reading/addresses",
+        "/account",
+        "/admin?view=listed",
+        f"/admin/servers/{server}",
+    ]
     paths += [
         f"/admin/{name}"
         for name in ("servers/one.spam.test", "reports", "hidden", "log", "health", "rules", "accounts")

@@ -79,7 +79,7 @@ def test_an_address_can_be_copied(site, open_page):
 def test_a_reader(site, web, open_page):
     network = small_network(site)
     blog, podcast, alerts = publish_web_feeds(web, site.now)
-    page = open_page()
+    page = open_page(refusals=[502])
     page.goto("/people")
     click(page, "link", "Follow Carol")
     click(page, "link", "Create an account")
@@ -87,7 +87,6 @@ def test_a_reader(site, web, open_page):
     page.get_by_label("Password").fill(PASSWORD)
     click(page, "button", "Create the account")
     page.wait_for_url("**/carol")
-    click(page, "button", "Follow Carol")
     expect(page.locator("#notices")).to_have_text("You are following Carol.")
 
     page.goto(f"/search?q={blog}")
@@ -101,7 +100,10 @@ def test_a_reader(site, web, open_page):
     )
     page.get_by_role("button", name="Import", exact=True).click()
     expect(page.get_by_text("2 feeds waiting")).to_be_visible()
+    with page.expect_request("**/progress"):
+        page.route("**/progress", lambda route: route.fulfill(status=502), times=1)
     site.crawl()
+    expect(page.locator(".state.ok")).to_have_count(4)
     click(page, "link", "Start reading")
     expect(page.locator(".card")).to_have_count(9)
     click(page, "link", "Imported")

@@ -1,4 +1,8 @@
-from tests.models.released import upgrade_from_release
+from app.accounts.credentials import create_token
+from app.reading.marks import catch_up
+from app.reading.timeline import read_timeline
+from tests.models.released import RELEASED, upgrade_from_release
+from tests.reading.follower import read_after, rss
 from tests.upkeep.lived_in import rows
 
 
@@ -18,3 +22,33 @@ def test_a_listing_that_is_built_again_is_the_same(site):
     before = site.json("/people.json")
     site.restrict("person", "nobody@reader.one.test")  # which builds the listing again
     assert site.json("/people.json") == before
+
+
+def test_every_follow_title_folder_and_item_is_kept(site):
+    upgrade_from_release(site)
+    saw, ada = RELEASED["adaSaw"], {"Authorization": f"Bearer {create_token(site.hub, 1, 'tests')}"}
+    feeds = {feed["id"]: feed for feed in site.json("/v1/me/web-feeds", headers=ada)["feeds"]}
+    assert feeds.keys() == {feed["id"] for feed in saw["follows"]}
+    for old in saw["follows"]:
+        kept = old if old["state"] == "ok" else {"feedUrl": old["feedUrl"], "state": "gone"}
+        assert kept.items() <= feeds[old["id"]].items()
+    # She followed all of Alice's feeds, and one of Bob's.
+    assert [feeds[id].get("person") for id in (4, 5, 6)] == ["alice@reader.one.test"] * 2 + [None]
+    assert site.json("/v1/me/web-feeds/items", headers=ada)["items"] == saw["items"]
+    later = site.json(f"/v1/me/web-feeds/items?cursor={saw['cursorAfterThree']}", headers=ada)
+    assert later["items"] == saw["items"][3:]
+
+
+def test_an_item_stored_by_the_release_is_known_at_the_next_read(site, web):
+    upgrade_from_release(site)
+    catch_up(site.hub, 1)
+    posts = [
+        f"<item><guid isPermaLink='false'>post-{n}</guid><title>Post {n}</title>"
+        f"<link>https://blog.test/{n}</link><description>Text {n}.</description>"
+        f"<pubDate>2026-12-01T0{n}:00:00Z</pubDate></item>"
+        for n in (4, 3, 2, 1)
+    ]
+    web.serve("https://blog.test/feed.xml", rss(*posts))
+    assert not [url for url in read_after(site, hours=1) if "/shares/" in url]
+    entries, _ = read_timeline(site.hub, 1, follow_id=1)
+    assert [entry.is_new for entry in entries] == [True, False, False, False]

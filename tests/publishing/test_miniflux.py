@@ -9,10 +9,13 @@ import pytest
 import requests
 
 from app.publishing import recipes
+from app.reading.follows import follow
+from app.reading.private_feeds import list_private_feeds, make_private_feed
 from tests import postgres
 from tests.deploy.proxies import HOST, Proxy, find_program
 from tests.processes import HUB, Process, eventually, free_port, get
 from tests.publishing.feeds import item, rss
+from tests.reading import follower
 
 PASSWORD = "a long password"
 
@@ -109,3 +112,24 @@ def test_stars_become_the_hubs_trending(make_site, launch, miniflux, reader, tmp
     assert "Its feeds will be read in" in publish()
     assert trending_after(minutes=30) == ["frost"]
     assert b"private" not in proxy.ask("/shares/ada/saved.xml").data
+
+
+@pytest.mark.parametrize("ending", ["rss", "json"])
+def test_miniflux_reads_a_private_feed(site, web, miniflux, ending):
+    episode = (
+        '<enclosure url="https://cdn.test/1.mp3" type="audio/mpeg"/><description>a &amp;lt; b</description>'
+    )
+    follow(
+        site.hub,
+        site.account().id,
+        web.serve(follower.FEED, follower.rss(follower.post("one", extra=episode))),
+    )
+    make_private_feed(site.hub, 1, [])
+    with site.hub.db.read() as session:
+        ada = User(miniflux, "ada", f"{site.url}/feeds/{list_private_feeds(session, 1)[0].secret}.{ending}")
+    web.serve(follower.FEED, follower.rss(follower.post("two"), follower.post("one", extra=episode)))
+    follower.read_after(site, hours=1)
+    ada.call("PUT", "feeds/1/refresh")
+    one, two = ada.call("GET", "entries?order=id&direction=asc")["entries"]
+    assert (one["url"], one["author"], two["title"]) == ("https://news.test/one", "Notes", "two")
+    assert (one["content"], one["enclosures"][0]["url"]) == ("a &lt; b", "https://cdn.test/1.mp3")

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 from lxml import html
+from werkzeug.datastructures import MultiDict
 
 from app.demo.reader_server import Shared
 from app.protocol.article_key import article_key
@@ -35,6 +36,17 @@ def texts(document, class_name):
 
 def words(response):
     return " ".join(html.fromstring(response.text).text_content().split())
+
+
+def submit(visitor, document, label, **more):
+    """Press the button whose text begins with a label."""
+    [button] = document.xpath("//main//button[starts-with(normalize-space(), $label)]", label=label)
+    form = next(button.iterancestors("form"))
+    own = [(button.get("name"), button.get("value"))] if button.get("name") else []
+    data = MultiDict([*(each for each in form.form_values() if each[0] not in more), *own])
+    data.update(more)
+    answer = visitor.client.post(button.get("formaction", form.action), data=data, follow_redirects=True)
+    return html.fromstring(answer.text)
 
 
 def public_paths(network):

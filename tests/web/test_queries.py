@@ -46,6 +46,9 @@ def tour(site, web):
         "/people?order=newest",
         "/reading",
         "/reading?cursor=9999999999999-1-1",
+        "/reading?only=new",
+        "/reading?q=tide",
+        "/reading/addresses",
         "/reading/feeds",
         "/reading/progress",
     ]
@@ -118,7 +121,7 @@ def test_the_number_of_queries_does_not_grow(site, tour):
     for server in others:
         follow(site.hub, 1, server.feed_url("alice"))
         site.nudge(site.reader(f"new.{server.name}"))
-    queries_by_path()  # the timeline notes the visit once
     site.crawl()
+    queries_by_path()  # the account's feeds are worked out once for each change
     after = {path: len(queries) for path, queries in queries_by_path().items()}
     assert {path: count for path, count in after.items() if count > min(before[path], MOST_QUERIES)} == {}

@@ -1,13 +1,17 @@
 import io
 from email.utils import format_datetime
 
+import pytest
 from sqlalchemy import func, select
 
 from app.demo.reader_server import Shared
 from app.models.accounts import Credential, User
-from app.models.reading import Follow, Visit
+from app.models.reading import Follow, PrivateFeed, Reader
+from app.parsing.opml import read_opml
+from app.reading.opml_transfer import import_opml
 from tests.harness import PASSWORD
-from tests.web.scenery import TIDES, page, small_network, texts, words
+from tests.reading.follower import opml
+from tests.web.scenery import TIDES, page, small_network, submit, texts, words
 
 
 def serve_blog(site, *items, url="https://blog.test/feed"):
@@ -45,21 +49,6 @@ def test_following_a_person_reads_nothing_and_can_be_undone(site, web):
     assert texts(page(ada, "/reading"), "headline") == []
 
 
-def test_the_marker_stands_at_the_last_visit(site):
-    ada, old = site.signed_in(), ("Old", "https://blog.test/1", site.ago(hours=1))
-    ada.post("/reading/follow", url=serve_blog(site, old))
-    assert page(ada, "/reading").find_class("marker") == []
-    site.wait(hours=2)
-    serve_blog(site, ("New", "https://blog.test/2", site.ago(minutes=5)), old)
-    site.crawl()
-    for _ in range(2):
-        assert [item.get("class") for item in page(ada, "/reading").find_class("cards")[0]] == [
-            "card",
-            "marker",
-            "card",
-        ]
-
-
 def test_renaming_filing_and_filtering_touch_only_ones_own(site):
     ada, bo = site.signed_in(), site.signed_in("bo")
     for name in ("a", "b"):
@@ -88,6 +77,7 @@ def test_an_import_reports_at_once_and_shows_progress(site, web):
     opml = f"<opml><body>{outlines}<!--{' ' * 600_000}--></body></opml>"
     text = words(ada.post("/reading/import", opml=(io.BytesIO(opml.encode()), "feeds.opml")))
     assert "Added 2 feeds, and skipped 1" in text
+    assert "1 address with http: became https" in text
     assert "2 feeds waiting" in text
     assert web.requests == []
     site.crawl()
@@ -110,14 +100,14 @@ def test_deleting_the_account_erases_all_its_data(site):
     ada = site.signed_in()
     ada.post("/reading/follow", url=serve_blog(site, ("Post", "https://blog.test/1", site.now)))
     ada.post("/account/tokens", name="Agent")
-    ada.get("/reading")
+    ada.post("/reading/addresses")
     assert ada.post("/account/delete", current="wrong").status_code == 422
     assert "is deleted" in words(ada.post("/account/delete", current=PASSWORD))
     with site.hub.db.read() as session:
         assert [
             session.scalar(select(func.count()).select_from(table))
-            for table in (User, Credential, Follow, Visit)
-        ] == [0] * 4
+            for table in (User, Credential, Follow, Reader, PrivateFeed)
+        ] == [0] * 5
 
 
 def test_a_share_that_the_crawl_brings_late_is_still_new(site):
@@ -135,3 +125,89 @@ def test_following_from_live_results_comes_back_to_the_whole_page(site):
     small_network(site)
     [back] = page(site.signed_in(), "/search/results?q=carol").xpath("//input[@name='next']/@value")
     assert back.startswith("/search?q=carol#")
+
+
+def posts(site, count):
+    return [(f"Post {n}", f"https://blog.test/{n}", site.ago(minutes=n)) for n in range(count)]
+
+
+def test_new_marks_outlast_reloads_until_seen_or_caught_up(site):
+    ada = site.signed_in()
+    ada.post("/reading/follow", url=serve_blog(site))
+    site.wait(hours=1)
+    serve_blog(site, *posts(site, 45))
+    site.crawl()
+    for _ in range(2):
+        first = page(ada, "/reading?only=new")
+        assert (texts(first, "tally"), len(first.find_class("new"))) == (["45 new"], 30)
+    second = submit(ada, first, "Mark these 30")
+    assert (texts(second, "tally"), texts(second, "headline")[0]) == (["15 new"], "Post 30")
+    serve_blog(site, ("Meanwhile", "https://blog.test/m", site.ago(days=2)))
+    site.wait(hours=1)
+    site.crawl()
+    assert texts(submit(ada, second, "I’m caught up"), "headline") == ["Meanwhile"]
+
+
+def test_many_feeds_are_found_filed_muted_and_unfollowed_at_once(site, web):
+    ada = site.signed_in()
+    import_opml(site.hub, 1, opml(*(f"https://dead.test/{n}" for n in range(60))))
+    ada.post("/reading/follow", url=serve_blog(site, *posts(site, 1)))
+    with site.hub.fetcher.keep_alive("dead.test"):
+        site.crawl()
+
+    def to_all(path, label, **more):
+        listing = page(ada, path)
+        after = submit(ada, listing, label, feeds=listing.xpath("//input[@data-all]/@value"), **more)
+        return texts(after, "notice")
+
+    assert to_all("/reading/feeds?q=NOTES", "Mute") == ["Left 1 feed out of Everything."]
+    assert texts(page(ada, "/reading"), "headline") == []
+    assert to_all("/reading/feeds?only=troubled", "Unfollow the ticked") == ["You no longer follow 60 feeds."]
+    ada.post("/reading/feeds/file", feeds="61 x 99", folder="Kept")
+    assert texts(page(ada, "/reading?folder=Kept"), "headline") == ["Post 0"]
+    assert "0 feeds" in words(
+        site.signed_in("bo").post("/reading/feeds/unfollow", feeds="61", follow_redirects=True)
+    )
+
+
+def test_renaming_does_not_split_an_imported_folder(site):
+    ada = site.signed_in()
+    opml = (
+        b'<opml><body><outline text="Mac / iOS"><outline xmlUrl="https://a.test/f"/></outline></body></opml>'
+    )
+    ada.post("/reading/import", opml=(io.BytesIO(opml), "feeds.opml"))
+    submit(ada, page(ada, "/reading/feeds"), "Save")
+    assert [outline.folder for outline in read_opml(ada.get("/reading/export").data)] == [("Mac / iOS",)]
+
+
+@pytest.mark.parametrize(("status", "offered"), [(500, True), (429, False)])
+def test_a_feed_that_failed_once_can_be_tried_after_a_minute_unless_resting(site, web, status, offered):
+    ada, url = site.signed_in(), web.serve("https://blog.test/feed", status=status)
+    import_opml(site.hub, 1, opml(url))
+    site.crawl()
+    serve_blog(site)
+    assert "cannot be read" in words(ada.post("/reading/follow", url=url, follow_redirects=True))
+    site.wait(minutes=1)
+    assert ("Try again" in words(ada.get("/reading/feeds"))) == offered
+    ada.post("/reading/follow", url=url)
+    assert len(web.requests_for(url)) == 1 + offered
+
+
+def test_a_follow_begun_while_signed_out_needs_the_form_and_not_just_a_link(site):
+    ada, url = site.signed_in(), serve_blog(site)
+    ada.get(f"/login?follow={url}")
+    assert site.web.requests == []
+    ada.post("/logout")
+    form = page(ada, f"/login?follow={url}&next=/about")
+    assert texts(form, "notice")[-1] == f"Signing in also follows {url}."
+    after = submit(ada, form, "Sign in", name="ada", password=PASSWORD)
+    assert texts(after, "notice") == ["You are following Notes."]
+
+
+def test_a_sign_in_lasts_while_it_is_used(site):
+    ada = site.signed_in()
+    for _ in range(3):
+        site.wait(days=20)
+        assert "Expires" in ada.get("/reading").headers["Set-Cookie"]
+    site.wait(days=31)
+    assert ada.get("/reading").status_code == 302

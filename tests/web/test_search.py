@@ -69,7 +69,7 @@ def test_a_site_is_previewed_when_sent_but_never_while_typed(site, web):
     preview = page(site.client, "/search?q=blog.test/feed")
     assert texts(preview, "headline") == ["First post"]
     assert preview.find_class("preview")[0].xpath(".//a/@href") == [
-        "/login?next=%2Fsearch%3Fq%3Dblog.test%2Ffeed"
+        "/login?next=%2Fsearch%3Fq%3Dblog.test%2Ffeed&follow=https%3A%2F%2Fblog.test%2Ffeed"
     ]
 
 

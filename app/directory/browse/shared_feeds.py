@@ -1,9 +1,11 @@
 """Listed people's feeds, as previews and timelines see them: from the stored shares, with no fetch."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from posixpath import normpath
+from typing import Any
 from urllib.parse import unquote
 
 from sqlalchemy import Row, select
@@ -14,9 +16,17 @@ from app.directory.states import State
 from app.directory.visibility import Hidden, is_visible, load_hidden
 from app.models.bulk import among
 from app.models.directory import Article, Person, Server, Share, SharedFeed
-from app.protocol.fields import JsonObject, present
-from app.protocol.times import timestamp
+from app.parsing.card_json import card_to_json
+from app.parsing.model import Card
+from app.protocol.fields import JsonObject
 from app.protocol.urls import origin_of
+
+CARD_COLUMNS = (
+    select(Share.id, Share.guid, Share.copy_url, Share.title, Share.url, Share.excerpt, Share.image_url)
+    .add_columns(Share.shared_at, Share.details, Article.key, SharedFeed.language)
+    .join_from(Share, Article)
+    .join(SharedFeed)
+)
 
 
 def claimed_feeds(session: Session, urls: Iterable[str]) -> dict[str, int | None]:
@@ -82,18 +92,40 @@ def share_times(session: Session, url: str) -> dict[str, datetime]:
 
 
 def newest_cards(session: Session, feed_id: int, limit: int | None) -> list[JsonObject]:
-    shares = select(Share, Article.key).join(Article).where(Share.feed_id == feed_id, is_visible(Article))
-    rows = session.execute(shares.order_by(Share.shared_at.desc(), Share.id).limit(limit))
-    return [share_card(share, key) for share, key in rows]
-
-
-def share_card(share: Share, key: str) -> JsonObject:
-    return present(
-        id=share.guid or share.copy_url or share.url,
-        title=share.title,
-        url=share.url,
-        articleKey=key,
-        excerpt=share.excerpt,
-        imageUrl=share.image_url,
-        publishedAt=timestamp(share.shared_at),
+    shares = CARD_COLUMNS.where(Share.feed_id == feed_id, is_visible(Article))
+    return list(
+        map(share_card, session.execute(shares.order_by(Share.shared_at.desc(), Share.id).limit(limit)))
     )
+
+
+def share_card(share: Sequence[Any]) -> JsonObject:
+    """From a row of CARD_COLUMNS. Its address is the article's, and its date is when it was shared."""
+    _, guid, copy_url, title, url, excerpt, image_url, shared_at, details, key, language = share
+    card = Card(
+        guid or copy_url or url,
+        title,
+        url,
+        excerpt,
+        image_url,
+        None,
+        shared_at,
+        language=language,
+        article_key=key,
+    )
+    return card_to_json(card) | json.loads(details) if details else card_to_json(card)
+
+
+def owners_of(session: Session, urls: Collection[str]) -> dict[str, tuple[str, str, str]]:
+    """The server, handle and basename of each address that a listed server's roster names."""
+    feeds = select(SharedFeed.xml_url, Server.name, Person.handle, SharedFeed.basename).select_from(
+        SharedFeed
+    )
+    joined = feeds.join(Person, Person.id == SharedFeed.person_id).join(
+        Server, Server.id == SharedFeed.server_id
+    )
+    named = joined.where(
+        among(session.connection(), SharedFeed.xml_url, urls),
+        Person.published,
+        Server.state + "" == State.LISTED,
+    )
+    return {url: (server, handle, basename) for url, server, handle, basename in session.execute(named)}

@@ -38,6 +38,7 @@ class _Feed(NamedTuple):
     server_id: int
     digest: str | None
     stored_bytes: int
+    language: str | None
     visible: bool
     domain: str
 
@@ -48,7 +49,14 @@ def mirror_feeds(session: Session, reads: list[FeedRead], now: datetime) -> None
         select(
             SharedFeed.id, SharedFeed.xml_url, SharedFeed.warning, SharedFeed.person_id, SharedFeed.server_id
         )
-        .add_columns(SharedFeed.digest, SharedFeed.stored_bytes, Person.visible, Server.domain, Server.state)
+        .add_columns(
+            SharedFeed.digest,
+            SharedFeed.stored_bytes,
+            SharedFeed.language,
+            Person.visible,
+            Server.domain,
+            Server.state,
+        )
         .join(Person, Person.id == SharedFeed.person_id)
         .join(Server, Server.id == SharedFeed.server_id)
         .where(SharedFeed.id.in_([read.feed_id for read in reads]), Person.published)
@@ -84,6 +92,7 @@ def _outcome(read: FeedRead, feed: _Feed, drop: str | None, now: datetime) -> di
         **copy.validators._asdict(),
         **state,
         "stored_bytes": _stored_bytes(read, feed),
+        "language": feed.language if copy.items is None else copy.language,
     }
 
 

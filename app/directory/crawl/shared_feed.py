@@ -7,13 +7,16 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from app.directory.registration.publication import staying_on
+from app.directory.shapes import to_json
 from app.directory.trends.score import WINDOWS
 from app.directory.trends.summary import Wording
 from app.fetch.errors import FetchError
 from app.fetch.fetcher import FEED_TYPES, MAX_FEED_BYTES, Fetcher
 from app.fetch.reply import Reply, Validators
+from app.parsing.card_json import card_to_json
 from app.parsing.feed import parse_feed
-from app.parsing.model import MAX_ITEMS, MAX_STORED_BYTES, Feed, ParseError
+from app.parsing.model import MAX_ITEMS, MAX_STORED_BYTES, Card, Feed, ParseError
+from app.parsing.sameness import variant_of
 from app.protocol.article_key import untracked
 from app.words import counted
 
@@ -34,6 +37,8 @@ class Item(NamedTuple):
     image_url: str | None
     copy_url: str | None
     guid: str | None
+    details: str | None
+    variant: str | None
 
     @property
     def wording(self) -> Wording:
@@ -62,6 +67,7 @@ class FeedCopy:
     warning: str | None = None
     undated: Collection[str] = ()  # the keys of items whose time is only the hub's own clock
     stored_bytes: int = 0
+    language: str | None = None
 
 
 def fetch_shared_feed(fetcher: Fetcher, url: str, known: Validators, for_crawl: bool) -> Reply | FetchError:
@@ -99,7 +105,9 @@ def read_shared_feed(reply: Reply | FetchError, known: Validators, now: datetime
     for key in crowded_out:
         del items[key], sizes[key]
     warning = _warning(feed, reply.cut, len(crowded_out))
-    return FeedCopy(reply.validators(known), items, None, warning, undated, sum(sizes.values()))
+    return FeedCopy(
+        reply.validators(known), items, None, warning, undated, sum(sizes.values()), feed.language
+    )
 
 
 def early_drop_warning(
@@ -131,9 +139,27 @@ def _items(feed: Feed, now: datetime) -> tuple[dict[str, Item], set[str]]:
         else:
             url, guid = untracked(card.article_url), None if card.id == card.url else card.id
             items[card.article_key] = Item(
-                shared_at, url, card.title, card.excerpt, card.image_url, card.url, guid
+                shared_at,
+                url,
+                card.title,
+                card.excerpt,
+                card.image_url,
+                card.url,
+                guid,
+                *_rest_of(card, feed),
             )
     return items, items.keys() - dated
+
+
+def _rest_of(card: Card, feed: Feed) -> tuple[str | None, str | None]:
+    """A share's `details` and `variant`."""
+    language = card.language if card.language != feed.language else None
+    if not (card.author or card.enclosure or card.alert or language):  # as with most
+        return None, None
+    rest = Card("", "", author=card.author, enclosure=card.enclosure, alert=card.alert, language=language)
+    return to_json({key: value for key, value in card_to_json(rest).items() if value}), variant_of(
+        card
+    ) or None
 
 
 def _oldest_beyond_limit(items: dict[str, Item]) -> list[str]:

@@ -87,6 +87,7 @@ TRENDING_FEED = record(
     {
         "version": one_of(["https://jsonfeed.org/version/1.1"]),
         "title": text(),
+        "description": text(),
         "home_page_url": address(),
         "feed_url": address(),
         "items": list_of(record(_JSON_FEED_ITEM), "Best first."),

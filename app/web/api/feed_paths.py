@@ -80,7 +80,9 @@ PATHS = {
             },
             description="Following a feed again changes nothing but its title, if one is given.",
             requestBody=body(
-                record({"url": schemas.TYPED_URL, "title?": schemas.OWN_TITLE | {"type": ["string", "null"]}})
+                record(
+                    {"url": schemas.FOLLOW_TARGET, "title?": schemas.OWN_TITLE | {"type": ["string", "null"]}}
+                )
             ),
         ),
         "delete": _mine(
@@ -96,8 +98,17 @@ PATHS = {
             "getWebFeedItems",
             "Your timeline, one card an article",
             answer("One page.", schemas.ITEMS),
-            {400: "`bad_request`: the limit or the cursor is malformed."},
-            parameters=[parameter("limit?", schemas.LIMIT), parameter("cursor?", schemas.CURSOR)],
+            {
+                400: "`bad_request`: the limit, the cursor or since is malformed.",
+                404: "`not_found`: you have no such folder or feed.",
+            },
+            parameters=[
+                parameter("limit?", schemas.LIMIT),
+                parameter("cursor?", schemas.CURSOR),
+                parameter("since?", schemas.SINCE),
+                parameter("folder?", schemas.FOLDER),
+                parameter("feed?", schemas.ONE_FEED),
+            ],
         )
     },
     "/v1/me/web-feeds/opml": {

@@ -14,10 +14,19 @@ TYPED_URL = text(
     minLength=1,
     examples=["https://blog.example.org/feed.xml"],
 )
+FOLLOW_TARGET = TYPED_URL | {
+    "description": f"{TYPED_URL['description']} handle@server follows a listed person, with every feed that"
+    " they have now or add later."
+}
 OWN_TITLE = text(f"A name to show in place of the feed's own, clipped to {MAX_TITLE} characters.")
-WHICH_FEED = text("The id or feedUrl of a followed feed.", minLength=1)
+WHICH_FEED = text(
+    "The id or feedUrl of a followed feed, or handle@server for all of a person's.", minLength=1
+)
 LIMIT = number(f"How many items, at most; above {MAX_ITEMS} counts as {MAX_ITEMS}.", 1, default=DEFAULT_ITEMS)
 CURSOR = text("The cursor that came with the previous page. Leave it out for the newest items.")
+SINCE = text("An earlier answer's latest. Only what has arrived since is given, whatever its date.")
+FOLDER = text('Only this folder and those inside it. Join nested names with " / ", as in "News / Local".')
+ONE_FEED = text("Only this feed: the id or feedUrl of a followed one.", minLength=1)
 
 _OFFICIAL = record(
     {"domain": text()},
@@ -33,6 +42,7 @@ _CARD = {
     "imageUrl?": address(),
     "author?": text(),
     "publishedAt?": moment(),
+    "language?": text("As the item or its feed declares it."),
     "enclosure?": record(
         {"url": address(), "type?": text("A media type."), "seconds?": number()},
         "Enclosure",
@@ -76,6 +86,8 @@ _FOLLOW = record(
         "state": one_of(FeedState, "unread: not fetched yet; failing: being retried; gone: given up."),
         "folder?": list_of(text(), "The folders that it is filed in, outermost first."),
         "error?": text("Why the last read failed."),
+        "person?": text("As handle@server, if its owner is followed as a whole."),
+        "muted?": {"type": "boolean", "description": "Its items come only with its folder or itself."},
     },
     "Follow",
 )
@@ -97,6 +109,7 @@ ITEMS = record(
     {
         "items": list_of(_ITEM, "Newest first.", maxItems=MAX_ITEMS),
         "cursor?": text("Present when there may be older items."),
+        "latest": text("Pass it as since next time. It is the same on every page of one listing."),
     }
 )
 IMPORTED = record(

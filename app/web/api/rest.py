@@ -3,6 +3,7 @@
 from flask import Blueprint, Response, abort, request
 
 from app.protocol.fields import JsonObject, quoted
+from app.reading.filing import SEPARATOR
 from app.reading.opml_transfer import MAX_OPML_BYTES, TOO_LARGE
 from app.reading.timeline import DEFAULT_ITEMS
 from app.web.api import actions
@@ -54,7 +55,11 @@ def items() -> JsonObject:
     limit = whole_number(asked) if asked else DEFAULT_ITEMS
     if not limit:
         abort(400, f'"limit" is {quoted(asked)}; make it a whole number, 1 or more.')
-    return actions.read_items(user_id, limit, request.args.get("cursor"))
+    # A nested folder may also be given as the pages give it, one name to a parameter.
+    cursor, since, feed = map(request.args.get, ("cursor", "since", "feed"))
+    return actions.read_items(
+        user_id, limit, cursor, since, SEPARATOR.join(request.args.getlist("folder")), feed
+    )
 
 
 @blueprint.post("/me/web-feeds/opml")

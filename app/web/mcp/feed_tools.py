@@ -5,7 +5,7 @@ from app.reading.opml_transfer import TOO_LARGE
 from app.reading.previews import PREVIEW_ITEMS
 from app.web.api import actions
 from app.web.api import feed_schemas as schemas
-from app.web.api.schema_parts import number, record, text
+from app.web.api.schema_parts import Schema, number, record, text
 from app.web.mcp.tool import Tool
 from app.web.outbound import limited_preview
 
@@ -13,6 +13,11 @@ _FAILURES = (
     "On no_feed or robots_disallowed, try the feed's own address; on fetch_failed, the reason says when"
     " to call again."
 )
+
+
+def _or_a_number(schema: Schema) -> Schema:
+    return {"description": schema["description"], "anyOf": [text(minLength=1), number(minimum=1)]}
+
 
 PREVIEW_TOOL = Tool(
     name="preview_web_feed",
@@ -43,10 +48,11 @@ ACCOUNT_TOOLS = (
         name="follow_web_feed",
         title="Follow a web feed",
         description=(
-            "Follow a feed, given its address or its site's. Following it again changes nothing but its"
+            "Follow a feed, given its address or its site's, or a listed person, given as handle@server."
+            " Following again changes nothing but the"
             f" title, if one is given. An account can follow {MAX_FOLLOWS:,} feeds. {_FAILURES}"
         ),
-        takes={"url": schemas.TYPED_URL, "title?": schemas.OWN_TITLE},
+        takes={"url": schemas.FOLLOW_TARGET, "title?": schemas.OWN_TITLE},
         gives=schemas.FOLLOWED,
         run=actions.follow_feed,
         read_only=False,
@@ -59,12 +65,7 @@ ACCOUNT_TOOLS = (
             "Stop following one feed. Its items leave the timeline, and its own title and folder are"
             " forgotten. Take the id or feedUrl from list_web_feeds: a site's address is not enough."
         ),
-        takes={
-            "feed": {
-                "description": schemas.WHICH_FEED["description"],
-                "anyOf": [text(minLength=1), number(minimum=1)],
-            }
-        },
+        takes={"feed": _or_a_number(schemas.WHICH_FEED)},
         gives=schemas.UNFOLLOWED,
         run=actions.unfollow_feed,
         read_only=False,
@@ -75,11 +76,17 @@ ACCOUNT_TOOLS = (
         title="Read the timeline",
         description=(
             "Get the newest items of all followed feeds, one for each article however many feeds carry it."
-            " While a result has a cursor, pass it back for older items. Nothing is marked as seen, and"
-            " an item can arrive a day late, below newer ones. So to find what is new, read to a day before"
-            " your last call, and leave out the items that you have had."
+            " While a result has a cursor, pass it back for older items. Nothing is marked as seen. An"
+            " item can arrive a day late, below newer ones, so to get only what is new, keep a result's"
+            " latest and pass it as since next time, with every page."
         ),
-        takes={"limit?": schemas.LIMIT, "cursor?": schemas.CURSOR},
+        takes={
+            "limit?": schemas.LIMIT,
+            "cursor?": schemas.CURSOR,
+            "since?": schemas.SINCE,
+            "folder?": schemas.FOLDER,
+            "feed?": _or_a_number(schemas.ONE_FEED),
+        },
         gives=schemas.ITEMS,
         run=actions.read_items,
     ),

@@ -64,7 +64,27 @@ def test_follow_read_and_unfollow(site, ada):
 
     assert ada.delete(MINE, feed=followed["id"]).json == {"unfollowed": renamed}
     assert ada.delete(MINE, 404, feed=url).json["error"] == "not_found"
-    assert ada.get(f"{MINE}/items").json == {"items": []}
+    assert ada.get(f"{MINE}/items").json["items"] == []
+
+
+def test_items_can_be_asked_for_by_folder_feed_and_arrival(site, ada):
+    one, _ = network(site)
+    latest = ada.get(f"{MINE}/items").json["latest"]
+    filed = f'<outline text="A / B"><outline text="C"><outline xmlUrl="{blog(site)}"/></outline></outline>'
+    ada.post(f"{MINE}/opml", data=f"<opml><body>{filed}</body></opml>")
+    bob = ada.post(MINE, json={"url": f"bob@{one.name}"}).json["followed"]
+    site.crawl()
+    assert bob["person"] == f"bob@{one.name}"
+    for folder in ("A / B", "A / B / C", ["A / B", "C"]):
+        assert titles(ada.get(f"{MINE}/items", folder=folder).json) == ["Post 1", "Post 2", "Post 3"]
+    for feed in (bob["id"], bob["feedUrl"]):
+        assert titles(ada.get(f"{MINE}/items", feed=feed).json) == ["Tides", "Dunes"]
+    news = ada.get(f"{MINE}/items", since=latest).json
+    assert titles(news) == ["Post 1", "Post 2", "Post 3"]  # Bob's shares had reached the hub before
+    assert ada.get(f"{MINE}/items", since=news["latest"]).json["items"] == []
+    assert 'no folder "A"' in ada.get(f"{MINE}/items", 404, folder="A").json["reason"]
+    assert ada.get(f"{MINE}/items", 404, feed="99").json["error"] == "not_found"
+    assert "latest" in ada.get(f"{MINE}/items", 400, since="yesterday").json["reason"]
 
 
 def test_an_item_names_its_feed_and_counts_its_sharers(site, ada):
@@ -93,7 +113,8 @@ def test_an_export_imports_back_to_the_same_list(site, ada):
     assert bo.post(f"{MINE}/opml", data=exported).json == {"added": 1, "skipped": []}
     site.crawl()
     [hers], [his] = ada.get(MINE).json["feeds"], bo.get(MINE).json["feeds"]
-    assert his == hers | {"id": his["id"]}
+    assert his == hers | {"id": his["id"], "error": his["error"]}
+    assert hers["error"].startswith(his["error"] + ". Its address was http:")  # in her file, and not in his
     assert (his["folder"], his["state"], "404" in his["error"]) == (["Food & drink"], "failing", True)
 
 

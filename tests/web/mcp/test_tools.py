@@ -93,7 +93,7 @@ def test_failures_tell_an_agent_what_to_do(make_site, connect, mode):
 def test_one_account_cannot_reach_anothers_follows(site, connect):
     ada, bo = (connect(site, "/me/mcp", site.bearer(name)) for name in ("ada", "bo"))
     hers = ada.call("follow_web_feed", url=blog(site))["followed"]
-    assert (bo.call("list_web_feeds"), bo.call("get_web_feed_items")) == ({"feeds": []}, {"items": []})
+    assert (bo.call("list_web_feeds"), bo.call("get_web_feed_items")["items"]) == ({"feeds": []}, [])
     assert "blog.test" not in bo.call("export_opml")["opml"]
     for feed in (hers["id"], hers["feedUrl"]):
         assert bo.fail("unfollow_web_feed", feed=feed)["error"] == "not_found"

@@ -1,0 +1,11 @@
+"""The reading pages, which all need an account."""
+
+from flask import Blueprint
+
+from app.web.reading import addresses, feeds, timeline
+from app.web.sessions import require_account
+
+blueprint = Blueprint("reading", __name__, url_prefix="/reading")
+blueprint.before_request(require_account)
+for views in (addresses, feeds, timeline):
+    blueprint.register_blueprint(views.blueprint)

@@ -1,0 +1,163 @@
+"""The list of an account's feeds, and the forms that change it."""
+
+from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import RequestEntityTooLarge
+
+from app.directory.browse.paging import page_of
+from app.reading.errors import Fault, ReadingError
+from app.reading.filing import SEPARATOR, change_many, folder_named
+from app.reading.followed import Followed, count_unread, folders_of, matching
+from app.reading.follows import (
+    count_follows,
+    edit_follow,
+    follow_person,
+    unfollow,
+    unfollow_many,
+    unfollow_person,
+)
+from app.reading.opml_transfer import MAX_OPML_BYTES, TOO_LARGE
+from app.web.api.actions import all_follows, export_feeds
+from app.web.bodies import takes_upload
+from app.web.context import hub, reads
+from app.web.directory import visible_person
+from app.web.errors import FAULT_STATUS, error_response
+from app.web.outbound import limited_follow, limited_import
+from app.web.parameters import choice, field, local_path, page_number, whole_number
+from app.web.sessions import account
+from app.web.syndication import opml_response
+from app.web.throttle import Limit, spend
+from app.words import counted
+
+_FEEDS_PER_PAGE = 50
+_SKIPPED_SHOWN = 200
+_KINDS = {
+    "": lambda feed: True,
+    "troubled": lambda feed: feed.state in ("failing", "gone"),
+    "stopped": lambda feed: feed.state == "gone",
+    "muted": lambda feed: feed.muted,
+}
+
+blueprint = Blueprint("feeds", __name__)
+
+
+@blueprint.errorhandler(RequestEntityTooLarge)
+def too_large(error: RequestEntityTooLarge) -> Response:
+    return error_response(413, Fault.TOO_LARGE, TOO_LARGE)
+
+
+@blueprint.get("/feeds")
+def page(**shown: object) -> str:
+    only, query = choice("only", _KINDS, ""), request.args.get("q", "").strip()
+    follows = matching(all_follows(account().id), query)
+    kinds: dict[str, list[Followed]] = {kind: list(filter(test, follows)) for kind, test in _KINDS.items()}
+    return render_template(
+        "reading/feeds.html",
+        page=page_of(kinds[only], page_number(), _FEEDS_PER_PAGE),
+        only=only,
+        query=query,
+        kinds=kinds,
+        total=count_follows(reads(), account().id),
+        unread=count_unread(reads(), account().id),
+        separator=SEPARATOR,
+        folders=folders_of(reads(), account().id),
+        **{"problem": None, "typed": "", "imported": None} | shown,
+    )
+
+
+@blueprint.get("/progress")
+def progress() -> str:
+    user_id = account().id
+    return render_template(
+        "reading/progress.html", unread=count_unread(reads(), user_id), total=count_follows(reads(), user_id)
+    )
+
+
+@blueprint.post("/follow")
+def follow() -> ResponseReturnValue:
+    try:
+        followed = limited_follow(account().id, field("url"))
+    except ReadingError as error:
+        return page(problem=str(error), typed=field("url")), FAULT_STATUS[error.fault]
+    return _back(*outcome_of(followed))
+
+
+@blueprint.post("/unfollow")
+def stop_following() -> ResponseReturnValue:
+    return _back(f"You no longer follow {unfollow(hub(), account().id, field('feed')).title}.")
+
+
+@blueprint.post("/people/<server>/<handle>/<any(follow, unfollow):verb>")
+def person(server: str, handle: str, verb: str) -> ResponseReturnValue:
+    found = visible_person(server, handle)
+    if verb == "unfollow":
+        unfollow_person(hub(), account().id, found)
+        return _back(f"You no longer follow {found.display_name}.")
+    spend(Limit.FOLLOWS, account().id)
+    follow_person(hub(), account().id, found)
+    return _back(f"You are following {found.display_name}.")
+
+
+@blueprint.post("/feeds/<id:follow_id>")
+def edit(follow_id: int) -> ResponseReturnValue:
+    edit_follow(hub(), account().id, follow_id, field("title"), _typed_folder())
+    return _back("Saved.")
+
+
+@blueprint.post("/feeds/<any(unfollow, file, mute, unmute):verb>")
+def change(verb: str) -> ResponseReturnValue:
+    """A box's value is one id, or all of those that the list held when its page was made."""
+    user_id = account().id
+    ids = set(filter(None, map(whole_number, " ".join(request.form.getlist("feeds")).split())))
+    if not ids:
+        return _back("Tick the feeds first.", "problem")
+    if verb == "unfollow":
+        return _back(f"You no longer follow {counted(unfollow_many(hub(), user_id, ids), 'feed')}.")
+    if verb == "file":
+        folder = _typed_folder()
+        feeds = counted(change_many(hub(), user_id, ids, folder=folder), "feed")
+        return _back(f"Filed {feeds} in {SEPARATOR.join(folder) or 'no folder'}.")
+    feeds = counted(change_many(hub(), user_id, ids, muted=verb == "mute"), "feed")
+    return _back(f"Left {feeds} out of Everything." if verb == "mute" else f"Put {feeds} back in Everything.")
+
+
+@blueprint.get("/import")
+def after_import() -> ResponseReturnValue:
+    """The result of an import stands at this address, and people reload and bookmark it."""
+    return redirect(url_for(".page"))
+
+
+@blueprint.post("/import")
+@takes_upload(MAX_OPML_BYTES + 64 * 1024)
+def import_file() -> ResponseReturnValue:
+    try:
+        if not (file := request.files.get("opml")):
+            raise ReadingError(Fault.BAD_REQUEST, "Choose the OPML file that your other reader exported.")
+        imported = limited_import(account().id, file.read())
+    except ReadingError as error:
+        return page(problem=str(error)), FAULT_STATUS[error.fault]
+    return page(imported=imported, skipped=imported.skipped[:_SKIPPED_SHOWN])
+
+
+@blueprint.get("/export")
+def export() -> Response:
+    response = opml_response(export_feeds(account().id))
+    response.headers["Content-Disposition"] += "; filename=feeds.opml"
+    return response
+
+
+def outcome_of(followed: Followed) -> tuple[str, str]:
+    """A notice and its category. Following again is how a failing feed is tried again."""
+    name = followed.name if followed.person and followed.person.is_followed else followed.title
+    if followed.error:
+        return f"You are following {name}, but it cannot be read: {followed.error}.", "problem"
+    return f"You are following {name}.", "message"
+
+
+def _typed_folder() -> list[str]:
+    return folder_named(field("folder"), folders_of(reads(), account().id))
+
+
+def _back(message: str, category: str = "message") -> ResponseReturnValue:
+    flash(message, category)
+    return redirect(local_path(field("next"), url_for(".page")), 303)

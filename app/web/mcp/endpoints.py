@@ -1,6 +1,6 @@
 """/open/mcp and /me/mcp. Each POST stands alone and gets JSON, so GET and DELETE are left to be 405."""
 
-from flask import Blueprint, Response, abort, jsonify, make_response, request
+from flask import Blueprint, Response, abort, json, jsonify, make_response, request
 
 from app.protocol.fields import JsonObject
 from app.reading.opml_transfer import MAX_OPML_BYTES
@@ -17,6 +17,7 @@ from app.web.sessions import csrf
 MAX_OPEN_BYTES = 64 * 1024
 MAX_ACCOUNT_BYTES = 2 * MAX_OPML_BYTES  # a file grows when it is escaped as JSON
 MAX_BATCH = 10
+BATCH_ANSWER_BYTES = 1024 * 1024
 
 _JSON = ("application/json", "application/json; charset=utf-8")  # Werkzeug matches parameters too
 
@@ -72,16 +73,27 @@ def _serve_batch(server: Server, messages: list[object]) -> Response:
         )
     if not 0 < len(messages) <= MAX_BATCH:
         return _refuse(RpcError(Code.INVALID_REQUEST, f"A batch holds 1 to {MAX_BATCH} messages."))
-    replies = [reply for message in messages if (reply := _reply(server, message)[0])]
-    return _respond(replies, 200)
+    replies: list[str] = []
+    for message in messages:
+        if reply := _reply(server, message, has_room=sum(map(len, replies)) < BATCH_ANSWER_BYTES)[0]:
+            replies.append(json.dumps(reply, separators=(",", ":")))
+    if not replies:
+        return _respond(None, 202)
+    return Response(f"[{','.join(replies)}]", mimetype="application/json")
 
 
-def _reply(server: Server, message: object) -> tuple[JsonObject | None, int]:
+def _reply(server: Server, message: object, has_room: bool = True) -> tuple[JsonObject | None, int]:
     try:
         call = read_call(message)
         revision = revision_of(call, request.headers)
         if call.id is None:  # with nothing kept between requests, a notification has nothing to act on
             return None, 202
+        if not has_room:
+            raise RpcError(
+                Code.BATCH_FULL,
+                f"This call was not run: the batch's answers have passed {BATCH_ANSWER_BYTES >> 20} MB."
+                " Send it again by itself.",
+            )
         return call.reply(server.answer(call, revision)), 200
     except RpcError as error:
         return error.reply_to(message), error.status
@@ -91,7 +103,7 @@ def _refuse(error: RpcError) -> Response:
     return _respond(error.reply_to(None), error.status)
 
 
-def _respond(reply: JsonObject | list[JsonObject] | None, status: int) -> Response:
+def _respond(reply: JsonObject | None, status: int) -> Response:
     if reply:
         return make_response(jsonify(reply), status)
     accepted = Response(status=202)

@@ -1,0 +1,26 @@
+"""What an agent's calls can make the hub load and send."""
+
+from app.web.mcp import endpoints
+
+
+def call(name, id=1, **arguments):
+    return {
+        "jsonrpc": "2.0",
+        "id": id,
+        "method": "tools/call",
+        "params": {"name": name, "arguments": arguments},
+    }
+
+
+def test_calls_past_a_batchs_budget_are_not_run(site, web, monkeypatch):
+    monkeypatch.setattr(endpoints, "BATCH_ANSWER_BYTES", 1000)
+    batch = [
+        {"jsonrpc": "2.0", "id": 1, "method": "ping"},
+        {"jsonrpc": "2.0", "id": 2, "method": "tools/list"},
+        {"jsonrpc": "2.0", "method": "notifications/initialized"},
+        call("preview_web_feed", 3, url="blog.test"),
+    ]
+    replies = site.client.post("/open/mcp", json=batch).json
+    assert [(reply["id"], "result" in reply) for reply in replies] == [(1, True), (2, True), (3, False)]
+    assert "was not run" in replies[2]["error"]["message"]
+    assert web.requests == []

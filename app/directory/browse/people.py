@@ -1,9 +1,9 @@
 """Visible people."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from sqlalchemy import Row, Select, select
+from sqlalchemy import Row, Select, func, select
 from sqlalchemy.orm import Session, selectinload
 
 from app.directory.browse.paging import Page, window
@@ -34,6 +34,20 @@ def people_by_id(session: Session, ids: Iterable[int], *, with_feeds: bool = Fal
 def people_in_order(session: Session, ids: Sequence[int]) -> list[Person]:
     people = people_by_id(session, ids)
     return [people[id] for id in ids if id in people]
+
+
+def first_feeds(session: Session, ids: Collection[int], most: int) -> dict[int, list[SharedFeed]]:
+    """Each of these people's first few feeds, by the person's id."""
+    feeds = select(SharedFeed).where(SharedFeed.person_id.in_(ids), SharedFeed.position < most)
+    found: dict[int, list[SharedFeed]] = {id: [] for id in ids}
+    for feed in session.scalars(feeds.order_by(SharedFeed.position)):
+        found[feed.person_id].append(feed)
+    return found
+
+
+def feed_counts(session: Session, ids: Collection[int]) -> Counter[int]:
+    counts = select(SharedFeed.person_id, func.count()).where(SharedFeed.person_id.in_(ids))
+    return Counter(dict(session.execute(counts.group_by(SharedFeed.person_id)).all()))
 
 
 def list_people(session: Session, order: str, server: Server | None, page: int, size: int) -> Page[Person]:

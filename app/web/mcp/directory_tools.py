@@ -3,7 +3,7 @@
 import re
 
 from app.directory.browse.articles import find_article, sharers_of, trends_of
-from app.directory.browse.people import people_by_id
+from app.directory.browse.people import feed_counts, first_feeds
 from app.directory.browse.search import MAX_QUERY, exact_match, search
 from app.directory.browse.shared_feeds import feed_addresses
 from app.directory.shapes import article_shape, person_shape, server_shape
@@ -102,10 +102,11 @@ def _server(server: Server) -> JsonObject:
 
 
 def _people(people: list[Person]) -> list[JsonObject]:
-    people_by_id(reads(), (person.id for person in people), with_feeds=True)  # their feeds, in one query
+    ids = [person.id for person in people]
+    feeds, counts = first_feeds(reads(), ids, FEEDS_A_PERSON), feed_counts(reads(), ids)
     return [
-        person_shape(person.server.name, person, person.feeds[:FEEDS_A_PERSON])
-        | {"feedCount": len(person.feeds), "pageUrl": _page_of(person)}
+        person_shape(person.server.name, person, feeds[person.id])
+        | {"feedCount": counts[person.id], "pageUrl": _page_of(person)}
         for person in people
     ]
 

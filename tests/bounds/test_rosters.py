@@ -10,6 +10,7 @@ from app import workload
 from app.demo.reader_server import Shared
 from app.directory import people_mirror, staging
 from app.directory.registration import nudge
+from app.directory.registration.check import check_server
 from app.directory.trends import unsettled
 from app.models.directory import Person, Share
 from app.protocol import fields
@@ -162,3 +163,9 @@ def test_someone_who_returns_while_being_erased_gets_all_their_shares_back(site,
     site.nudge(server)
     site.crawl(force=True)
     assert (site.handles(), count(site, Share)) == (["alice"], 35)
+
+
+def test_a_check_keeps_only_the_items_that_are_shown(site):
+    server = site.reader().share("alice", *(Shared(f"https://news.test/{n}") for n in range(35)))
+    [sample] = check_server(site.hub, server.name).samples
+    assert (sample.verdict, len(sample.copy.items), sample.copy.undated) == ("35 shares", 5, ())

@@ -34,7 +34,7 @@ from app.protocol.roster import Roster
 from app.words import counted
 from app.workload import parsing
 
-SAMPLE_FEEDS = 3
+SAMPLE_FEEDS, SAMPLE_ITEMS = 3, 5
 _USUAL_LENGTHS = (10, 15, 20, 25, 30, 40, 50, 60, 100, 200)  # at which programs cut their feeds
 
 _FORECASTS = {
@@ -51,12 +51,13 @@ _FORECASTS = {
 class Sample:
     handle: str
     url: str
-    copy: FeedCopy
+    copy: FeedCopy  # with only its first few items
     caution: str | None = None  # that it drops recent shares
+    count: int = 0  # of all its items
 
     @property
     def verdict(self) -> str:
-        shares = counted(len(self.copy.items or ()), "share")
+        shares = counted(self.count, "share")
         return self.copy.error or "; ".join(filter(None, (shares, self.copy.warning, self.caution)))
 
 
@@ -130,11 +131,20 @@ def sample_feeds(hub: Hub, feeds: list[tuple[str, str]]) -> list[Sample]:
     for handle, url in islice(feeds, SAMPLE_FEEDS):
         reply = fetch_shared_feed(hub.fetcher, url, Validators(), for_crawl=False)
         with parsing(0 if isinstance(reply, FetchError) else len(reply.body)):
-            copy = read_shared_feed(reply, Validators(), hub.now())
-        samples.append(Sample(handle, url, copy, _caution(hub, url, copy.items) if copy.items else None))
+            samples.append(_sample(hub, handle, url, read_shared_feed(reply, Validators(), hub.now())))
         if isinstance(reply, FetchError) or reply.retry_at(hub.now()):
             break
     return samples
+
+
+def _sample(hub: Hub, handle: str, url: str, copy: FeedCopy) -> Sample:
+    """A whole copy can take megabytes, and this is held while the next feed is waited for."""
+    if not copy.items:
+        return Sample(handle, url, copy)
+    shown = FeedCopy(
+        copy.validators, dict(islice(copy.items.items(), SAMPLE_ITEMS)), copy.error, copy.warning
+    )
+    return Sample(handle, url, shown, _caution(hub, url, copy.items), len(copy.items))
 
 
 def _caution(hub: Hub, url: str, items: dict[str, Item]) -> str | None:

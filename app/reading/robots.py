@@ -2,6 +2,8 @@
 
 import re
 from datetime import timedelta
+from itertools import accumulate
+from urllib.parse import unquote
 
 from protego import Protego
 from sqlalchemy import delete, select
@@ -22,6 +24,9 @@ MAX_STORED = 200
 _MAX_BYTES = 512 * 1024  # section 2.5 asks for at least 500 KiB
 _LINE = re.compile(r"(?<![^\r\n]) *+(user[ -]?agent|allow|dis+al+ow) *+: *+([^\r\n#]*+)", re.IGNORECASE)
 _TOKEN = re.compile(r"\*(?!\S)|[\w-]*+")
+# A rule; as much of its path as can be compared without decoding; and the rest.
+_RULE = re.compile(r"^((?:Allow|Disallow): (/[A-Za-z0-9/_.~-]*+|)(.*))", re.MULTILINE)
+_MOST_WEIGHED = 32 * 1024  # characters of rules, for one address
 
 
 def our_rules(text: str) -> str:
@@ -50,12 +55,29 @@ def parse_rules(text: str) -> Protego:
     return Protego.parse(our_rules(text))
 
 
+def _rules_for(url: str, text: str) -> str:
+    """Those of `our_rules` that could match an address, up to a limit. The plain ones come first.
+
+    Protego is slow over a full file, and one search asks about many addresses.
+    """
+    path = unquote(url.removeprefix(origin_of(url)))
+    is_doubtful = {
+        rule: bool(rest)
+        for rule, start, rest in _RULE.findall(text)
+        if path.startswith(start.removesuffix("index.html"))  # which Protego takes to allow its folder too
+    }
+    rules = sorted(is_doubtful, key=is_doubtful.__getitem__)
+    fitting = sum(total <= _MOST_WEIGHED for total in accumulate(map(len, rules)))
+    return "\n".join(["User-agent: *", *rules[:fitting]])
+
+
 class Robots:
     """The rules met during one search for a feed. They are kept as text, which is far smaller."""
 
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._rules: dict[str, str | None] = {}
+        self._verdicts: dict[str, bool] = {}
 
     def allows(self, url: str) -> bool:
         origin = origin_of(url)
@@ -63,9 +85,11 @@ class Robots:
             self._rules[origin] = self._text(origin)
         if (text := self._rules[origin]) is None:
             return False
-        self._hub.db.end_snapshot()
-        with parsing(len(text)):
-            return parse_rules(text).can_fetch(url, PRODUCT)
+        if url not in self._verdicts:
+            self._hub.db.end_snapshot()
+            with parsing(len(text)):
+                self._verdicts[url] = parse_rules(_rules_for(url, text)).can_fetch(url, PRODUCT)
+        return self._verdicts[url]
 
     def require(self, url: str) -> None:
         if not self.allows(url):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn, TypeVar
@@ -10,13 +11,14 @@ from flask import Flask, abort, current_app, g, request
 from werkzeug.exceptions import RequestEntityTooLarge
 
 from app.protocol.json_size import has_more_values
-from app.web.watchdog import watchdog
+from app.web.watchdog import Progress, watchdog
 from app.workload import LARGE_UPLOADS
 
 MAX_BODY_BYTES = 256 * 1024
 BODY_SECONDS, UPLOAD_SECONDS = 10, 60
 
 _MOST_VALUES = 10_000
+_FIRST_PIECE, _LARGEST_PIECE = 1024, 16 * 1024  # a read returns only when its piece is whole
 
 View = TypeVar("View", bound=Callable[..., Any])
 
@@ -76,15 +78,19 @@ def _receive() -> None:
 
 
 def _read(size: int, seconds: float) -> bytes:
-    client, body = request.environ.get("gunicorn.socket") or request.environ.get("werkzeug.socket"), None
+    client = request.environ.get("gunicorn.socket") or request.environ.get("werkzeug.socket")
+    body, progress, ended = bytearray(), Progress(time.monotonic()), False
     if client:
-        watchdog.watch(client, seconds)
+        watchdog.watch(client, seconds, progress)
     try:
         with suppress(OSError):  # its chunks are malformed, or broke off
-            body = request.environ["wsgi.input"].read(size)
+            while piece := _next_piece(progress.size, size):
+                progress.advance(len(piece))
+                body += piece
+            ended = True
     finally:
         in_time = not client or watchdog.release(client)
-    if body is None or (request.content_length and len(body) < size):
+    if not ended or (request.content_length and progress.size < size):
         if in_time:
             abort(400, "The body broke off before its end.")
         abort(
@@ -92,6 +98,11 @@ def _read(size: int, seconds: float) -> bytes:
             f"The body did not arrive in time. It has {seconds:g} seconds, and less when the hub is busy.",
         )
     return bytes(body)
+
+
+def _next_piece(received: int, size: int) -> bytes:
+    wanted = min(size - received, _FIRST_PIECE + received, _LARGEST_PIECE)
+    return bytes(request.environ["wsgi.input"].read(wanted)) if wanted else b""
 
 
 def _refuse(constant: str) -> NoReturn:

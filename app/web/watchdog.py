@@ -1,29 +1,48 @@
-"""Cutting off clients that keep a thread waiting for what they have yet to send.
+"""Cutting off clients that keep a thread waiting, by a deadline and by how many of them there are.
 
-A socket's own timeout starts afresh with each byte. Shutting down its reading side ends any wait at once,
-and leaves it able to carry an answer.
+A socket's own timeout starts afresh with each byte. Shutting the socket down ends any wait at once.
 """
 
+import math
 import socket
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 CROWD = 16
 _SECONDS_IN_A_CROWD = 1.0
 _TICK_SECONDS = 0.2
 
 
+@dataclass(slots=True)
+class Progress:
+    """How far a body has got."""
+
+    since: float
+    size: int = 0
+    moved_at: float = -math.inf
+
+    def advance(self, size: int) -> None:
+        self.size, self.moved_at = self.size + size, time.monotonic()
+
+    def merit(self, now: float) -> tuple[bool, int, float]:
+        """A crowd loses first those who are idle, then those who have stalled, then the least advanced."""
+        return now - self.moved_at < _SECONDS_IN_A_CROWD, self.size, self.since
+
+
 class Watchdog:
-    def __init__(self) -> None:
-        self._watched: dict[socket.socket, tuple[float, float]] = {}  # since and until when; oldest first
+    def __init__(self, cut_off: Callable[[socket.socket], None]) -> None:
+        self._cut_off = cut_off
+        self._watched: dict[socket.socket, tuple[Progress, float]] = {}  # and until when
         self._lock = threading.Lock()
         self._running = False
 
-    def watch(self, client: socket.socket, seconds: float) -> None:
+    def watch(self, client: socket.socket, seconds: float, progress: Progress | None = None) -> None:
         now = time.monotonic()
         with self._lock:
-            self._watched[client] = now, now + seconds
+            self._watched[client] = progress or Progress(now), now + seconds
             if not self._running:
                 self._running = True
                 threading.Thread(target=self._run, name="watchdog", daemon=True).start()
@@ -34,22 +53,25 @@ class Watchdog:
             return self._watched.pop(client, None) is not None
 
     def _run(self) -> None:
-        while self._running:
+        running = True
+        while running:
             time.sleep(_TICK_SECONDS)
             with self._lock:
                 self._cut_off_the_late(time.monotonic())
-                self._running = bool(self._watched)
+                running = self._running = bool(self._watched)
 
     def _cut_off_the_late(self, now: float) -> None:
-        for client, (since, until) in list(self._watched.items()):
-            if now >= until or (len(self._watched) > CROWD and now - since >= _SECONDS_IN_A_CROWD):
+        ranked = sorted(self._watched.items(), key=lambda each: each[1][0].merit(now), reverse=True)
+        for place, (client, (progress, until)) in enumerate(ranked):
+            if now >= until or (place >= CROWD and now - progress.since >= _SECONDS_IN_A_CROWD):
                 del self._watched[client]
-                stop_reading(client)
+                self._cut_off(client)
 
 
 def stop_reading(client: socket.socket) -> None:
+    """It can still carry an answer."""
     with suppress(OSError):
         socket.socket.shutdown(client, socket.SHUT_RD)  # a TLS socket's own method would drop its session
 
 
-watchdog = Watchdog()
+watchdog = Watchdog(stop_reading)

@@ -1,16 +1,15 @@
 """gunicorn's threaded worker, which by itself would wait for a stalled client for ever."""
 
 import socket
-import struct
 from contextlib import suppress
 from typing import Any
 
 from gunicorn.workers.gthread import ThreadWorker
 
 from app.web.watchdog import stop_reading, watchdog
+from jobs.sending import Client
 
 HEADER_SECONDS = 10
-SEND_SECONDS = 10  # with no progress
 
 _LINGER_SECONDS, _LINGER_BYTES = 2, 1 << 24
 
@@ -20,10 +19,9 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         """The watch covers the headers, and afterwards whatever of the body the app left unread."""
         if self.cfg.is_ssl:  # gunicorn then replaces the socket midway; TLS is meant to be the proxy's job
             return super().handle(conn)
+        if not isinstance(conn.sock, Client):
+            conn.sock = Client(conn.sock)
         client = conn.sock
-        if not conn.initialized:
-            with suppress(OSError):
-                client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", SEND_SECONDS, 0))
         watchdog.watch(client, HEADER_SECONDS)
         try:
             keep_open = super().handle(conn)
@@ -39,8 +37,6 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         watchdog.release(conn.sock)
         try:
             return bool(super().handle_request(req, conn))
-        except BlockingIOError:  # the send timed out
-            return False
         finally:
             watchdog.watch(conn.sock, HEADER_SECONDS)
 

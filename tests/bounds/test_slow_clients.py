@@ -2,12 +2,17 @@
 
 import select
 import socket
+import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+
+import pytest
 
 from app.web import watchdog
 from app.web.watchdog import CROWD, Progress, Watchdog
-from tests.processes import eventually
+from jobs import sending
+from jobs.gunicorn_options import threads
+from tests.processes import HUB, eventually, free_port, get
 
 
 def test_a_crowd_loses_the_idle_then_the_stalled_then_the_least_advanced(monkeypatch):
@@ -42,3 +47,44 @@ def test_an_upload_outlasts_a_crowd_of_idle_clients(site):
         assert (first is upload, first.recv(12)[-3:]) == (False, b"408")
         upload.sendall(body[20_000:])
         assert upload.recv(12).endswith(b" 200")
+
+
+@pytest.mark.parametrize(("slowest", "arrives"), [(1, True), (1e12, False)])
+def test_a_reader_must_keep_up_a_rate_however_steadily_it_reads(monkeypatch, slowest, arrives):
+    monkeypatch.setattr(sending, "SEND_SECONDS", 30 if arrives else 0.3)
+    monkeypatch.setattr(sending, "SLOWEST_BYTES_A_SECOND", slowest)
+    (ours, theirs), answer, received = socket.socketpair(), bytes(range(256)) * 20_000, bytearray()
+
+    def read():
+        with suppress(OSError):
+            while piece := theirs.recv(65536):
+                received.extend(piece)
+                time.sleep(0.02)
+
+    with theirs:
+        (reader := threading.Thread(target=read)).start()
+        with sending.Client(ours) as client, suppress(BrokenPipeError):
+            client.sendall(answer)
+        reader.join()
+    assert answer.startswith(received)
+    assert (received == answer) == arrives
+
+
+def test_slow_readers_leave_threads_for_pages(site, launch):
+    server, port = site.reader(), free_port()
+    links = [{"url": f"https://a.test/{n}/{'x' * 2000}"} for n in range(4)]
+    server.roster["users"] = {f"p{n}": {"links": links} for n in range(700)}
+    site.admit(server.publish())
+    launch(site, *HUB, "serve", "--bind", f"127.0.0.1:{port}")
+    assert len(eventually(lambda: get(f"http://127.0.0.1:{port}/people.json")).content) > 5_000_000
+    with ExitStack() as stack:
+        clients = [
+            stack.enter_context(socket.create_connection(("127.0.0.1", port), 30)) for _ in range(threads)
+        ]
+        for client in clients:
+            client.sendall(b"GET /people.json HTTP/1.1\r\nHost: x\r\n\r\n")
+        hung_up = select.poll()
+        for client in clients:
+            hung_up.register(client, select.POLLHUP)
+        eventually(lambda: len(hung_up.poll(0)) >= threads - CROWD)
+        assert get(f"http://127.0.0.1:{port}/healthz").ok

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from app.errors import BusyError
+from app.spool import Room
 
 _SMALL_BYTES = 64 * 1024
 
@@ -34,6 +35,10 @@ LARGE_ROSTERS = Slots(1, 15, "large lists of people")
 LARGE_UPLOADS = Slots(2, 3, "large uploads")
 LONG_LISTS = Slots(4, 3, "long lists of feeds")
 _PARSING = Slots(1, 15, "large feeds")
+
+# A slot is taken only once all has arrived. A crowd of stalled uploads is too small to fill their room.
+ARRIVING_ROSTERS = Room(256 * 1024 * 1024, "large lists of people")
+ARRIVING_UPLOADS = Room(256 * 1024 * 1024, "large uploads")
 
 
 def parsing(size: int) -> AbstractContextManager[None]:

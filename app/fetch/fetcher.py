@@ -71,17 +71,19 @@ class Fetcher:
         known_at: str | None = None,
         for_crawl: bool = False,
         check_redirect: Callable[[Target], None] | None = None,
+        write_to: Callable[[bytes], None] | None = None,
     ) -> Reply:
         """Read up to `limit` bytes. Any status is a reply; `check_redirect` may raise to refuse a hop.
 
         The request is conditional on `known`: at every hop, or only at `known_at` if that is given.
+        With `write_to`, the body goes there as it arrives, and the reply has none.
         """
         headers = self._headers | {"Accept": accept}
         conditional = headers | (known.conditions() if known else {})
         target, attempt, permanent = target_of(url), self._attempt(), True
         for hop in range(MAX_REDIRECTS + 1):
             request = _request("GET", target, conditional if known_at in (None, target.href) else headers)
-            reply = self._exchange(target, request, limit, attempt, for_crawl)
+            reply = self._exchange(target, request, limit, attempt, for_crawl, write_to)
             if reply.status not in _REDIRECTS:
                 return replace(reply, moved=True) if hop and permanent else reply
             permanent = permanent and reply.status in _PERMANENT
@@ -101,22 +103,29 @@ class Fetcher:
         return Attempt(deadline=time.monotonic() + self._seconds)
 
     def _exchange(
-        self, target: Target, request: requests.PreparedRequest, limit: int, attempt: Attempt, for_crawl: bool
+        self,
+        target: Target,
+        request: requests.PreparedRequest,
+        limit: int,
+        attempt: Attempt,
+        for_crawl: bool,
+        write_to: Callable[[bytes], None] | None = None,
     ) -> Reply:
         self._before_waiting()
         queued = time.monotonic()
         patience = self._seconds * (12 if for_crawl else 1)
         with self._hosts.use(target.host) as host, host.connection(for_crawl, patience) as adapter:
             attempt.deadline += time.monotonic() - queued  # waiting for our own turn is not the host's fault
+            pieces: list[bytes] = []
             token = current_attempt.set(attempt)
             try:
                 with _send(adapter, request, attempt) as response:
-                    body = _read_body(response, limit)
+                    cut = _read_body(response, limit, write_to or pieces.append)
             except (OSError, HTTPError, HTTPException, ValueError) as error:
                 raise explain(error, target.host, self._seconds) from error
             finally:
                 current_attempt.reset(token)
-        return Reply(target.href, response.status_code, response.headers, body[:limit], cut=len(body) > limit)
+        return Reply(target.href, response.status_code, response.headers, b"".join(pieces), cut=cut)
 
 
 def _request(
@@ -141,20 +150,19 @@ def _send(adapter: HostAdapter, request: requests.PreparedRequest, attempt: Atte
         return adapter.send(request, stream=True)
 
 
-def _read_body(response: requests.Response, limit: int) -> bytes:
-    """One byte past the limit at most, counted after decompression."""
+def _read_body(response: requests.Response, limit: int, write: Callable[[bytes], None]) -> bool:
+    """Whether there was more than the limit, counted after decompression."""
     raw = response.raw
     if not 200 <= response.status_code < 300:
         # Nobody wants this body, but reading a short one keeps the connection.
         if raw.length_remaining is not None and raw.length_remaining <= _WORTH_DRAINING:
             raw.drain_conn()
-        return b""
-    body = bytearray()
-    while len(body) <= limit and (
-        chunk := raw.read(min(limit + 1 - len(body), 1 << 18), decode_content=True)
-    ):
-        body += chunk
-    return bytes(body)
+        return False
+    left = limit
+    while left >= 0 and (chunk := raw.read(min(left + 1, 1 << 18), decode_content=True)):
+        write(chunk[:left])
+        left -= len(chunk)
+    return left < 0
 
 
 def _redirect_target(reply: Reply) -> Target:

@@ -1,6 +1,5 @@
 """Receiving a request's body in time, and reading it whatever its Content-Type says."""
 
-import io
 import json
 import time
 from collections.abc import Callable
@@ -11,8 +10,10 @@ from flask import Flask, abort, current_app, g, request
 from werkzeug.exceptions import RequestEntityTooLarge
 
 from app.protocol.json_size import has_more_values
+from app.spool import Spool
+from app.web.context import hub
 from app.web.watchdog import Progress, watchdog
-from app.workload import LARGE_UPLOADS
+from app.workload import ARRIVING_UPLOADS, LARGE_UPLOADS
 
 MAX_BODY_BYTES = 256 * 1024
 BODY_SECONDS, UPLOAD_SECONDS = 10, 60
@@ -36,7 +37,12 @@ def takes_upload(limit: int) -> Callable[[View], View]:
 def install_bodies(app: Flask) -> None:
     """Before anything else, so that a request holds nothing but its thread while its body arrives."""
     app.before_request(_receive)
-    app.teardown_request(lambda _: LARGE_UPLOADS.give_back() if g.pop("large_upload", False) else None)
+    app.teardown_request(_let_go)
+
+
+def is_large_upload() -> bool:
+    """Such a request holds one of few slots, so it must not wait on other hosts."""
+    return "large_upload" in g
 
 
 def read_body(limit: int, too_large: str | None = None) -> bytes:
@@ -68,25 +74,32 @@ def _receive() -> None:
     request.max_content_length = limit
     if length and length > limit:
         return  # whatever reads it refuses it
-    wanted = length or limit + 1
-    body = _read(min(wanted, MAX_BODY_BYTES + 1), seconds)
-    if upload_limit and len(body) > MAX_BODY_BYTES:
+    body = g.body = Spool(ARRIVING_UPLOADS, hub().settings.data_dir, MAX_BODY_BYTES + 1)
+    _read(body, length or limit + 1, seconds)
+    if body.is_large:
         LARGE_UPLOADS.take()
         g.large_upload = True
-        body += _read(wanted - len(body), seconds)
-    request.environ["wsgi.input"] = io.BytesIO(body)
+    body.file.seek(0)
+    request.environ["wsgi.input"] = body.file
 
 
-def _read(size: int, seconds: float) -> bytes:
+def _let_go(_: BaseException | None) -> None:
+    if body := g.pop("body", None):
+        body.close()
+    if g.pop("large_upload", False):
+        LARGE_UPLOADS.give_back()
+
+
+def _read(body: Spool, size: int, seconds: float) -> None:
     client = request.environ.get("gunicorn.socket") or request.environ.get("werkzeug.socket")
-    body, progress, ended = bytearray(), Progress(time.monotonic()), False
+    progress, ended = Progress(time.monotonic()), False
     if client:
         watchdog.watch(client, seconds, progress)
     try:
         with suppress(OSError):  # its chunks are malformed, or broke off
             while piece := _next_piece(progress.size, size):
                 progress.advance(len(piece))
-                body += piece
+                body.write(piece)
             ended = True
     finally:
         in_time = not client or watchdog.release(client)
@@ -97,7 +110,6 @@ def _read(size: int, seconds: float) -> bytes:
             408,
             f"The body did not arrive in time. It has {seconds:g} seconds, and less when the hub is busy.",
         )
-    return bytes(body)
 
 
 def _next_piece(received: int, size: int) -> bytes:

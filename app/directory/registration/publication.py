@@ -3,13 +3,15 @@
 import weakref
 from codecs import BOM_UTF8
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Self
 
 from app.directory.people_mirror import Entry
 from app.directory.registration.table import Finding
+from app.errors import BusyError
 from app.fetch.errors import FetchError, HostBusyError
 from app.fetch.policy import Target
 from app.fetch.reply import Reply, Validators
@@ -19,7 +21,8 @@ from app.protocol.profile import MAX_PROFILE_BYTES, PROFILE, Profile, profile_ur
 from app.protocol.record import MAX_RECORD_BYTES, RECORD, Record, RecordError, read_record, record_url
 from app.protocol.roster import MAX_ROSTER_BYTES, ROSTER, Roster, read_roster, roster_url
 from app.protocol.urls import host_of
-from app.workload import LARGE_ROSTERS, parsing
+from app.spool import Spool
+from app.workload import ARRIVING_ROSTERS, LARGE_ROSTERS, parsing
 
 _SMALL_ROSTER_BYTES = 512 * 1024
 
@@ -188,12 +191,7 @@ class _Reader:
                 self.found.problems.append(_unserved(name, url, reply))
 
     def _get(self, name: str, url: str, limit: int, before: Validators | None) -> Reply:
-        reply = self._fetch(name, url, min(limit, _SMALL_ROSTER_BYTES), before)
-        if reply.cut and limit > _SMALL_ROSTER_BYTES:
-            # Asked for again once there is room, since its size is not known until it has been inflated.
-            LARGE_ROSTERS.take(for_good=self.for_crawl)
-            self.found.give_back_slot = weakref.finalize(self.found, LARGE_ROSTERS.give_back)
-            reply = self._fetch(name, url, limit, before)
+        reply = self._download(name, url, limit, before)
         if reply.cut:
             size = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} KB"
             raise DocumentError(f"{name}: it is larger than {size}; make it smaller.")
@@ -202,7 +200,36 @@ class _Reader:
         self.found.retry_at = reply.retry_at(self.hub.now())
         return reply
 
-    def _fetch(self, name: str, url: str, limit: int, before: Validators | None) -> Reply:
+    def _download(self, name: str, url: str, limit: int, before: Validators | None) -> Reply:
+        with closing(Spool(ARRIVING_ROSTERS, self.hub.settings.data_dir, _SMALL_ROSTER_BYTES)) as spool:
+            try:
+                reply = self._fetch(name, url, limit, before, spool.write)
+            except BusyError:
+                if not self.for_crawl:
+                    raise
+            else:
+                if reply.cut:
+                    return reply
+                if spool.is_large:
+                    self._take_slot()
+                spool.file.seek(0)
+                return replace(reply, body=spool.file.read())
+        # Strangers who use up the room on disk must not make a listed server fail.
+        self._take_slot()
+        return self._fetch(name, url, limit, before)
+
+    def _take_slot(self) -> None:
+        LARGE_ROSTERS.take(for_good=self.for_crawl)
+        self.found.give_back_slot = weakref.finalize(self.found, LARGE_ROSTERS.give_back)
+
+    def _fetch(
+        self,
+        name: str,
+        url: str,
+        limit: int,
+        before: Validators | None,
+        write_to: Callable[[bytes], None] | None = None,
+    ) -> Reply:
         try:
             return self.hub.fetcher.get(
                 url,
@@ -211,6 +238,7 @@ class _Reader:
                 known=before,
                 for_crawl=self.for_crawl,
                 check_redirect=staying_on(url),
+                write_to=write_to,
             )
         except HostBusyError:
             raise

@@ -5,11 +5,11 @@ from flask import Blueprint, Response, abort, json, jsonify, make_response, requ
 from app.protocol.fields import JsonObject
 from app.reading.opml_transfer import MAX_OPML_BYTES
 from app.web.api.bearer import token_holder
-from app.web.bodies import parse_json, read_body, takes_upload
+from app.web.bodies import MAX_BODY_BYTES, is_large_upload, parse_json, read_body, takes_upload
 from app.web.context import absolute, hub
 from app.web.mcp.directory_tools import DIRECTORY_TOOLS
 from app.web.mcp.feed_tools import ACCOUNT_TOOLS, PREVIEW_TOOL
-from app.web.mcp.messages import Code, RpcError, read_call
+from app.web.mcp.messages import Call, Code, RpcError, read_call
 from app.web.mcp.revisions import allows_batches, revision_of
 from app.web.mcp.server import Server
 from app.web.sessions import csrf
@@ -94,9 +94,19 @@ def _reply(server: Server, message: object, has_room: bool = True) -> tuple[Json
                 f"This call was not run: the batch's answers have passed {BATCH_ANSWER_BYTES >> 20} MB."
                 " Send it again by itself.",
             )
+        if is_large_upload() and _waits_on_other_hosts(server, call):
+            raise RpcError(
+                Code.INVALID_REQUEST, f"Send this call in a body of {MAX_BODY_BYTES >> 10} KB at most.", 413
+            )
         return call.reply(server.answer(call, revision)), 200
     except RpcError as error:
         return error.reply_to(message), error.status
+
+
+def _waits_on_other_hosts(server: Server, call: Call) -> bool:
+    """An import leaves its feeds to the scheduler."""
+    name = call.params.get("name")
+    return name != "import_opml" and any(tool.open_world and tool.name == name for tool in server.tools)
 
 
 def _refuse(error: RpcError) -> Response:

@@ -8,7 +8,7 @@ import time
 import zlib
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
@@ -22,12 +22,14 @@ from werkzeug.http import parse_accept_header
 from werkzeug.test import run_wsgi_app
 from werkzeug.wsgi import ClosingIterator
 
+from app.errors import BusyError
 from app.models.database import Database
 from app.models.state import HubState
 from app.protocol.names import dns_name
 from app.web.sessions import COOKIE
 
 CAPACITY_BYTES = 48 * 1024 * 1024
+TURNED_AWAY = "rssnetwork.turned_away"  # in the environ of a request that the app is to refuse
 _KEEP_PLAIN_BYTES = 256 * 1024  # larger bodies are kept compressed only
 _LIFETIME_SECONDS = 60  # pages say how long ago things happened
 _POLL_SECONDS = 0.5
@@ -36,6 +38,9 @@ _HAS_SESSION = re.compile(rf"(?:^|[;,\s]){COOKIE}\s*=")
 _NAMES_A_SERVER = re.compile(r"(/(?:servers|status|people)/)([^/]+)(\.(?:json|opml|html)|/[^/]+)")
 _MAY_BE_LARGE = re.compile(r"\0/(?:people|servers/.+)\.(?:json|opml)")
 _LARGE_BUILDS = threading.BoundedSemaphore(2)
+_PATIENT_WAITERS = threading.BoundedSemaphore(16)
+_PATIENT_SECONDS = 60
+_HURRIED_SECONDS = 1.0  # for any beyond those, so that a slow build cannot collect every thread
 
 
 @dataclass(slots=True)
@@ -93,11 +98,15 @@ class PublicCache:
             return _serve(entry, environ, start_response)
 
         # What is known to be cacheable is built by one thread, while the others wait for it.
-        with (
-            self._builder(key) if entry or key.endswith((".json", ".opml")) else nullcontext(),
-            _room_for(key),
-        ):
-            entry, fresh = self._look_up(key, personal)
+        with ExitStack() as held:
+            try:
+                if entry or key.endswith((".json", ".opml")):
+                    held.enter_context(_turn_at(self._builder(key)))
+                    entry, fresh = self._look_up(key, personal)
+                if not fresh and _MAY_BE_LARGE.fullmatch(key):
+                    held.enter_context(_turn_at(_LARGE_BUILDS))
+            except BusyError as error:
+                return self._app(environ | {TURNED_AWAY: error}, start_response)
             if not (entry and fresh):
                 generation = self._generation.current()
                 asking = environ | {
@@ -158,8 +167,19 @@ def _key(environ: WSGIEnvironment) -> str:
     return f"{query}\0{path}" if query and takes_query else f"\0{path}"
 
 
-def _room_for(key: str) -> AbstractContextManager[object]:
-    return _LARGE_BUILDS if _MAY_BE_LARGE.fullmatch(key) else nullcontext()
+@contextmanager
+def _turn_at(lock: "threading.Lock | threading.Semaphore") -> Iterator[None]:
+    """An outdated copy is no way out of waiting, since it may show what a moderator has hidden."""
+    is_patient = _PATIENT_WAITERS.acquire(blocking=False)
+    acquired = lock.acquire(timeout=_PATIENT_SECONDS if is_patient else _HURRIED_SECONDS)
+    if is_patient:
+        _PATIENT_WAITERS.release()
+    if not acquired:
+        raise BusyError("The hub is still putting this together. Try again shortly.")
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _is_public(headers: Headers) -> bool:

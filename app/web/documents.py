@@ -16,10 +16,18 @@ from app.directory.browse.documents import (
 )
 from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
 from app.protocol.names import dns_name
+from app.web.cache import TURNED_AWAY
 from app.web.context import reads, streamed_from_snapshot
 from app.web.headers import already_held, same_for_everyone
 
 blueprint = Blueprint("documents", __name__)
+
+
+@blueprint.before_app_request
+def refuse_what_the_cache_turned_away() -> None:
+    """Here, so that the refusal has the same form and headers as any other."""
+    if error := request.environ.get(TURNED_AWAY):
+        raise error
 
 
 @blueprint.get("/servers.json")

@@ -12,7 +12,7 @@ from app import workload
 from app.accounts import credentials, users
 from app.directory.notices import send_notices
 from app.reading.follows import follow
-from app.web import bodies
+from app.web import bodies, cache, documents
 from app.web.throttle import WAITING_FOR_A_HASH
 from jobs.gunicorn_options import threads
 from tests.harness import PASSWORD, Visitor
@@ -101,6 +101,34 @@ def test_every_spelling_of_a_server_shares_one_cache_entry(site, path):
             site.client.get(path.format(each)).data for each in (name.upper(), f"{name}.", f"ｒ{name[1:]}")
         } == {first}
     assert [sql for sql, _ in sent if "servers" in sql] == []
+
+
+@pytest.mark.parametrize("path", ["/people.json", "/servers/s{}.test.json"])
+def test_only_so_many_wait_for_a_slow_build(site, monkeypatch, path):
+    release, builds = threading.Event(), 1 if path == "/people.json" else 2
+    monkeypatch.setattr(cache, "_PATIENT_WAITERS", threading.BoundedSemaphore(3))
+    monkeypatch.setattr(cache, "_HURRIED_SECONDS", 0.01)
+    send, building = documents._send, threading.Semaphore(0)
+    monkeypatch.setattr(
+        documents, "_send", lambda *given: building.release() or (release.wait(30) and send(*given))
+    )
+
+    with ThreadPoolExecutor(10) as pool:
+
+        def ask(number):
+            return pool.submit(site.app.test_client().get, path.format(number))
+
+        first = [(ask(n), building.acquire(timeout=30))[0] for n in range(builds)]
+        rest = [ask(n) for n in range(builds, 10)]
+        try:
+            eventually(lambda: sum(each.done() for each in rest) >= len(rest) - 3)
+            refused = [each.result() for each in rest if each.done()]
+        finally:
+            release.set()
+    assert {(each.status_code, each.headers["Retry-After"], each.json["error"]) for each in refused} == {
+        (503, "5", "unavailable")
+    }
+    assert sum(each.result().status_code != 503 for each in first + rest) > builds
 
 
 def test_a_redirect_to_an_overlong_address_fails_that_feed_alone(site, web):

@@ -57,7 +57,8 @@ class Entry:
         return len(self.profile[-1])
 
 
-def mirror_people(session: Session, server: Server, entries: Sequence[Entry]) -> ShareTimes:
+def mirror_people(session: Session, server: Server, entries: Sequence[Entry], in_doubt: bool = False) -> ShareTimes:
+    """`in_doubt` says that another roster was partly staged, so someone's JSON does not vouch for the rest."""
     connection = session.connection()
     rows = select(Person.handle, Person.id, Person.public_json, Person.published, Person.active_at)
     stored = {row.handle: row for row in connection.execute(rows.where(Person.server_id == server.id))}
@@ -67,7 +68,7 @@ def mirror_people(session: Session, server: Server, entries: Sequence[Entry]) ->
         if row is None:
             added.append(entry)
             continue
-        if row.public_json != entry.json:
+        if in_doubt or row.public_json != entry.json:
             changed[row.id] = entry
         if not row.published:
             staged.append(row.id)

@@ -3,54 +3,82 @@
 None of it changes who is shown. Whatever it leaves undone, or another process undoes, `mirror_people` does.
 """
 
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from app.directory.browse.servers import LISTED
 from app.directory.people_mirror import Entry, ShareTimes, insert_people, remove_shares
+from app.directory.registration.publication import Publication
+from app.directory.staging_mark import mark_in, new_mark
 from app.directory.trends.unsettled import SHARES_PER_WRITE, UNREAD
+from app.fetch.reply import Validators
 from app.hub import Hub
 from app.models.bulk import among, update_rows
 from app.models.directory import Person, Server, Share, SharedFeed
+from app.protocol.roster import ROSTER
 
 _BYTES_PER_WRITE = 300_000  # of public JSON
 _SHARE_BYTES_AT_ONCE = 2_000_000
 _MOST_TIMES_KEPT = 100_000
 
 
-def stage_roster(hub: Hub, name: str, entries: Sequence[Entry], read_at: datetime) -> ShareTimes:
+class _OvertakenError(Exception):
+    """The server was stored, erased or staged by someone else meanwhile."""
+
+
+@dataclass
+class _Stage:
+    hub: Hub
+    server_id: int
+    validators: dict[str, Any]  # the server's, as long as nobody else has touched it
+    mark: Validators
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        ours = Server.id == self.server_id
+        with self.hub.db.write() as session:
+            if session.scalar(select(Server.validators).where(ours, LISTED)) != self.validators:
+                raise _OvertakenError
+            self.validators = self.validators | {ROSTER: list(self.mark)}
+            session.execute(update(Server).where(ours).values(validators=self.validators))
+            yield session
+
+
+def stage_roster(hub: Hub, found: Publication) -> ShareTimes:
     with hub.db.read() as session:
         server = session.execute(
-            select(Server.id, Server.last_good_at).where(Server.name == name, LISTED)
+            select(Server.id, Server.last_good_at, Server.validators).where(Server.name == found.server, LISTED)
         ).first()
-        if server is None or read_at < server.last_good_at <= hub.now():
+        if server is None or found.read_at < server.last_good_at <= hub.now():
             return {}
+        in_doubt = mark_in(server.validators) is not None
         people = select(Person.handle, Person.id, Person.public_json).where(Person.server_id == server.id)
         stored = {row.handle: row for row in session.connection().execute(people)}
-        new = [entry for entry in entries if entry.person.handle not in stored]
+        new = [entry for entry in found.entries if entry.person.handle not in stored]
         changed = {
             row.id: entry
-            for entry in entries
-            if (row := stored.get(entry.person.handle)) and row.public_json != entry.json
+            for entry in found.entries
+            if (row := stored.get(entry.person.handle)) and (in_doubt or row.public_json != entry.json)
         }
         del stored
         dropped = _dropped_feeds(session, changed)
 
     if sum(entry.derive() for entry in (*new, *changed.values())) > _BYTES_PER_WRITE:
-        for some in _portions(new):
-            _insert_unpublished(hub, server.id, some)
-        ids = {entry.person.handle: id for id, entry in changed.items()}
-        for some in _portions(list(changed.values())):  # the full-text index is most of a person's cost
-            with hub.db.write() as session:
-                update_rows(
-                    session.connection(),
-                    Person,
-                    ["terms"],
-                    [(each.terms, ids[each.person.handle]) for each in some],
-                )
+        stage = _Stage(hub, server.id, server.validators, new_mark())
+        with suppress(_OvertakenError):
+            for some in _portions(new):
+                _insert_unpublished(stage, some)
+            ids = {entry.person.handle: id for id, entry in changed.items()}
+            for some in _portions(list(changed.values())):  # the full-text index is most of a person's cost
+                with stage.write() as session:
+                    terms = [(each.terms, ids[each.person.handle]) for each in some]
+                    update_rows(session.connection(), Person, ["terms"], terms)
+        found.staged_as = stage.mark
     return _drain(hub, list(dropped)) if sum(dropped.values()) > _SHARE_BYTES_AT_ONCE else {}
 
 
@@ -63,14 +91,9 @@ def _portions(entries: list[Entry]) -> Iterator[list[Entry]]:
             start, size = end, 0
 
 
-def _insert_unpublished(hub: Hub, server_id: int, entries: list[Entry]) -> None:
-    with hub.db.write() as session:
-        if session.scalar(select(Server.id).where(Server.id == server_id, LISTED)):
-            handles = among(session.connection(), Person.handle, [entry.person.handle for entry in entries])
-            taken = set(session.scalars(select(Person.handle).where(Person.server_id == server_id, handles)))
-            insert_people(
-                session, server_id, [each for each in entries if each.person.handle not in taken], False
-            )
+def _insert_unpublished(stage: _Stage, entries: list[Entry]) -> None:
+    with stage.write() as session:
+        insert_people(session, stage.server_id, entries, published=False)
 
 
 def _dropped_feeds(session: Session, changed: dict[int, Entry]) -> dict[int, int]:

@@ -10,7 +10,7 @@ from app.directory.browse.servers import find_server
 from app.directory.crawl.pace import INTERVAL, LONGEST_TURN, early_crawl, next_crawl, next_look_for_missing
 from app.directory.crawl.turn import FeedToRead, Turn
 from app.directory.registration.intake import is_overtaken, known_of, step_for, take_step
-from app.directory.registration.publication import Publication
+from app.directory.registration.publication import Known, Publication
 from app.directory.registration.table import Finding, Step
 from app.directory.states import State
 from app.directory.transitions import HEAD_OF_QUEUE, TAKEN_FROM_HEAD, holds_only_a_sample
@@ -20,6 +20,7 @@ from app.hub import Hub
 from app.models.directory import Person, Server, SharedFeed
 from app.models.due import has_come
 from app.models.leases import is_free
+from app.protocol.roster import ROSTER
 
 # Only a process that hangs needs this; a dead one's leases are freed at once.
 _LEASE = LONGEST_TURN + timedelta(minutes=10)
@@ -65,7 +66,7 @@ def plan_turn(session: Session, turn: Turn, found: Publication, now: datetime) -
         return []
     server.last_crawl_at, turn.retry_at = now, found.retry_at
     put_back = server.next_crawl_at == HEAD_OF_QUEUE
-    superseded = is_overtaken(server, found, now) or known_of(server) != turn.known
+    superseded = is_overtaken(server, found, now) or _was_stored_meanwhile(server, turn, found)
     if not superseded:
         step = step_for(server, found, now)
         if step == Step.REFUSE_DOCUMENTS:
@@ -106,6 +107,11 @@ def release_turns(hub: Hub, turns: set[Turn]) -> None:
     mine = (Server.name.in_([turn.server for turn in turns]), Server.holder == hub.leases.holder())
     with hub.db.write() as session:
         session.execute(update(Server).where(*mine).values(holder=None))
+
+
+def _was_stored_meanwhile(server: Server, turn: Turn, found: Publication) -> bool:
+    own_mark = {ROSTER: found.staged_as} if found.staged_as else {}
+    return known_of(server) not in (turn.known, Known(turn.known.record, turn.known.validators | own_mark))
 
 
 def _feeds_left(session: Session, server: Server, now: datetime) -> list[FeedToRead]:

@@ -69,7 +69,7 @@ class Writer:
     def _store_documents(self, turn: Turn, found: Publication) -> None:
         try:
             if validate(found).finding == Finding.VALID and found.roster:
-                turn.departed = stage_roster(self._hub, turn.server, found.entries, found.read_at)
+                turn.departed = stage_roster(self._hub, found)
             self._plan(turn, found)
         except Exception as error:
             if is_outage(error):

@@ -11,6 +11,7 @@ from app.directory.listings import relist
 from app.directory.people_mirror import Entry, ShareTimes, mirror_people
 from app.directory.registration.publication import Known, Publication
 from app.directory.registration.table import GRACE, Finding, Standing, Step, decide
+from app.directory.staging_mark import mark_in
 from app.directory.states import HIDDEN_AFTER, Health, State
 from app.directory.terms import index_terms, sort_key
 from app.directory.transitions import erase_publication, flag, move
@@ -164,6 +165,7 @@ def _withdraw(session: Session, server: Server, actor: Actor, now: datetime) -> 
 def _store(session: Session, server: Server, found: Publication, whole: bool) -> ShareTimes:
     """Keep a valid publication as the last good copy: with all of its people, or with a sample."""
     assert found.record and found.record.shares_url
+    mark = mark_in(server.validators)
     server.shares_url, server.requested_at = found.record.shares_url, found.record.requested_at
     server.validators = {name: list(values) for name, values in found.validators.items()}
     server.last_good_at = found.read_at
@@ -176,7 +178,8 @@ def _store(session: Session, server: Server, found: Publication, whole: bool) ->
     session.add(server)
     session.flush()  # a new server needs its id
     server.roster_size = len(found.entries)
-    return mirror_people(session, server, found.entries if whole else _sample(found.entries))
+    entries = found.entries if whole else _sample(found.entries)
+    return mirror_people(session, server, entries, in_doubt=mark not in (None, found.staged_as))
 
 
 def _sample(entries: list[Entry]) -> list[Entry]:

@@ -70,7 +70,7 @@ def nudge(hub: Hub, name: str, leaving: bool | None = None) -> Answer:
         ):
             raise RegistrationError("invalid_documents", "The record has changed since it was checked.")
         if found.finding == Finding.VALID:
-            stage_roster(hub, name, found.entries, found.read_at)
+            stage_roster(hub, found)
         with hub.db.write() as session:
             answer, shares_changed = _store(session, found, hub.now())
     if shares_changed:

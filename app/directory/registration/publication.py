@@ -50,6 +50,7 @@ class Publication:
     problems: list[str] = field(default_factory=list)
     retry_at: datetime | None = None
     unparsed: dict[str, bytes] = field(default_factory=dict)
+    staged_as: Validators | None = None  # the mark that staging this roster left on the server
     give_back_slot: Callable[[], object] | None = None
 
     def __enter__(self) -> Self:

@@ -1,0 +1,60 @@
+"""A large roster is written ahead in parts, and ends up right whatever comes between them."""
+
+import pytest
+from sqlalchemy import select
+
+from app.directory import staging
+from app.directory.registration.publication import read_publication
+from app.models.directory import Person
+
+
+@pytest.fixture
+def server(site, monkeypatch):
+    monkeypatch.setattr(staging, "_BYTES_PER_WRITE", 500)
+    server = site.reader()
+    site.admit(everyone(server, "old"))
+    return server
+
+
+def everyone(server, word):
+    server.roster["users"] = {f"p{n}": {"bio": word} for n in range(12)}
+    for handle in server.roster["users"]:
+        server.roster["users"][handle] |= {"displayName": handle, "feeds": []}
+        server.write_feed(handle, title=word)
+    return server.publish()
+
+
+def stored(site, column):
+    with site.hub.db.read() as session:
+        return set(session.scalars(select(column)))
+
+
+def words_indexed(site):
+    return {terms.split()[-1] for terms in stored(site, Person.terms)}
+
+
+@pytest.mark.parametrize("in_parts", [True, False])
+@pytest.mark.parametrize("word", ["old", "new", "other"])
+def test_the_crawl_mends_what_interrupted_staging_left(site, server, monkeypatch, word, in_parts):
+    with read_publication(site.hub, everyone(server, "new").name) as found:
+        staging.stage_roster(site.hub, found)
+    assert words_indexed(site) == {"new"}
+    monkeypatch.setattr(staging, "_BYTES_PER_WRITE", 500 if in_parts else 10**9)
+    everyone(server, word)
+    site.crawl(force=True)
+    assert words_indexed(site) == stored(site, Person.bio) == {word}
+
+
+def test_staging_stops_once_another_roster_is_stored(site, server, monkeypatch):
+    portions = staging._portions
+
+    def interrupted(*given):
+        for some in portions(*given):
+            yield some
+            monkeypatch.setattr(staging, "_portions", portions)
+            site.nudge(everyone(server, "old"))
+
+    with read_publication(site.hub, everyone(server, "new").name) as found:
+        monkeypatch.setattr(staging, "_portions", interrupted)
+        staging.stage_roster(site.hub, found)
+    assert words_indexed(site) == {"old"}

@@ -57,8 +57,10 @@ class Entry:
         return len(self.profile[-1])
 
 
-def mirror_people(session: Session, server: Server, entries: Sequence[Entry], in_doubt: bool = False) -> ShareTimes:
-    """`in_doubt` says that another roster was partly staged, so someone's JSON does not vouch for the rest."""
+def mirror_people(
+    session: Session, server: Server, entries: Sequence[Entry], in_doubt: bool = False
+) -> ShareTimes:
+    """`in_doubt`: another roster was partly staged, so unchanged JSON does not vouch for the rest."""
     connection = session.connection()
     rows = select(Person.handle, Person.id, Person.public_json, Person.published, Person.active_at)
     stored = {row.handle: row for row in connection.execute(rows.where(Person.server_id == server.id))}

@@ -52,7 +52,9 @@ class _Stage:
 def stage_roster(hub: Hub, found: Publication) -> ShareTimes:
     with hub.db.read() as session:
         server = session.execute(
-            select(Server.id, Server.last_good_at, Server.validators).where(Server.name == found.server, LISTED)
+            select(Server.id, Server.last_good_at, Server.validators).where(
+                Server.name == found.server, LISTED
+            )
         ).first()
         if server is None or found.read_at < server.last_good_at <= hub.now():
             return {}

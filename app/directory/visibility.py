@@ -12,6 +12,7 @@ from app.models.base import EPOCH
 from app.models.bulk import among
 from app.models.directory import Article, Person, Server
 from app.models.moderation import Restriction
+from app.models.prepared import Prepared
 from app.protocol.names import with_parents
 from app.protocol.roster import handle_in
 
@@ -23,6 +24,10 @@ class Kind(StrEnum):
     ARTICLE = "article"  # an articleKey
     PUBLISHER = "publisher"  # a domain, whose articles are hidden
     BLOCK = "block"  # a domain, whose servers may not register
+
+
+_HIDING = (Kind.PERSON, Kind.ARTICLE, Kind.PUBLISHER)
+_RESTRICTIONS = Prepared(select(Restriction.kind, Restriction.target).where(Restriction.kind.in_(_HIDING)))
 
 
 @dataclass(frozen=True)
@@ -50,11 +55,9 @@ def is_visible(model: type[Person] | type[Article]) -> ColumnElement[bool]:
 
 
 def load_hidden(session: Session) -> Hidden:
-    kinds = (Kind.PERSON, Kind.ARTICLE, Kind.PUBLISHER)
-    rows = session.execute(
-        select(Restriction.kind, Restriction.target).where(Restriction.kind.in_(kinds))
-    ).all()
-    return Hidden(*(frozenset(target for kind, target in rows if kind == wanted) for wanted in kinds))
+    session.flush()
+    rows = _RESTRICTIONS(session)
+    return Hidden(*(frozenset(target for kind, target in rows if kind == wanted) for wanted in _HIDING))
 
 
 def is_blocked(session: Session, name: str) -> bool:

@@ -12,6 +12,7 @@ from app.directory.crawl.pace import INTERVAL
 from app.directory.terms import MAX_QUERY_TERMS, fold
 from app.models.base import EPOCH
 from app.models.directory import Person, Server, SharedFeed
+from app.models.prepared import Prepared
 from app.models.reading import Follow, WebFeed
 from app.protocol.fields import JsonObject, present
 from app.protocol.urls import publisher_of
@@ -24,14 +25,14 @@ _GONE = "its owner has left the network, no longer lists it, or is not shown on 
 _WAS_HTTP = ". Its address was http:, and the hub reads only https, which this site may not offer"
 
 _IDS: BindParameter[list[int]] = bindparam("ids", expanding=True)
-_WEB_FEEDS = (
+_WEB_FEEDS = Prepared(
     select(
         WebFeed.id, WebFeed.url, WebFeed.state, WebFeed.error, WebFeed.about, WebFeed.pace, WebFeed.read_at
     )
     .add_columns(WebFeed.read_url, WebFeed.failures, WebFeed.resting)
     .where(WebFeed.id.in_(_IDS))
 )
-_SHARED_FEEDS = (
+_SHARED_FEEDS = Prepared(
     select(SharedFeed.id, SharedFeed.xml_url, SharedFeed.html_url, SharedFeed.title, SharedFeed.error)
     .add_columns(SharedFeed.read_at, Person.display_name, Person.avatar_url, Server.failures)
     .join_from(SharedFeed, Person, Person.id == SharedFeed.person_id)
@@ -163,11 +164,9 @@ def count_unread(session: Session, user_id: int) -> int:
 
 def describe(session: Session, sources: Collection[Source]) -> list[Followed]:
     feeds: dict[tuple[int, int | None], Any] = {}
-    for stream, statement in ((SHARES, _SHARED_FEEDS), (WEB_ITEMS, _WEB_FEEDS)):
+    for stream, query in ((SHARES, _SHARED_FEEDS), (WEB_ITEMS, _WEB_FEEDS)):
         if ids := [source.feed_id for source in sources if source.stream == stream.number and source.feed_id]:
-            feeds |= {
-                (stream.number, row[0]): row for row in session.connection().execute(statement, {"ids": ids})
-            }
+            feeds |= {(stream.number, row[0]): row for row in query(session, ids=ids)}
     described = []
     for source in sources:
         follow, feed = source.follow, feeds.get((source.stream, source.feed_id))

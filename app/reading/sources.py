@@ -59,6 +59,11 @@ class Selection:
                 self.feeds[source.stream][source.feed_id] = source
 
     @cached_property
+    def shared_feeds(self) -> str:
+        """For `reshares`."""
+        return json.dumps(list(self.feeds[SHARES.number]))
+
+    @cached_property
     def owners(self) -> tuple[str, str]:
         """For `Stream.copies`."""
         shared, web = self.feeds

@@ -12,6 +12,7 @@ from app.directory.browse.shared_feeds import CARD_COLUMNS, share_card
 from app.directory.visibility import Hidden, load_hidden
 from app.models.base import EPOCH, MILLISECOND
 from app.models.directory import Share
+from app.models.prepared import Prepared
 from app.models.reading import SeenStory, WebItem
 from app.parsing.alerts import in_force
 from app.parsing.sameness import episode_variant
@@ -24,8 +25,8 @@ from app.reading.streams import NO_VARIANT, STREAMS, Copy, highest_ids
 Story = list[Copy]  # earliest first
 
 _IDS: BindParameter[list[int]] = bindparam("ids", expanding=True)
-_SHARES = CARD_COLUMNS.where(Share.id.in_(_IDS))
-_ITEMS = select(WebItem.id, WebItem.card, WebItem.read_from).where(WebItem.id.in_(_IDS))
+_SHARES = Prepared(CARD_COLUMNS.where(Share.id.in_(_IDS)))
+_ITEMS = Prepared(select(WebItem.id, WebItem.card, WebItem.read_from).where(WebItem.id.in_(_IDS)))
 _SEEN = select(SeenStory.story).where(SeenStory.user_id == bindparam("user"), SeenStory.story.in_(_IDS))
 
 
@@ -91,14 +92,13 @@ class Stories:
         return {story[0] for story in fresh if seen.isdisjoint(copy.identity for copy in story)}
 
     def cards(self, copies: Sequence[Copy]) -> dict[Copy, JsonObject]:
-        connection = self.session.connection()
         shares, items = (
             {copy.id: copy for copy in copies if copy.stream == stream.number and copy not in self._cards}
             for stream in STREAMS
         )
-        for row in connection.execute(_SHARES, {"ids": list(shares)}) if shares else ():
+        for row in _SHARES(self.session, ids=list(shares)) if shares else ():
             self._cards[shares[row[0]]] = shown_share(share_card(row), self._now)
-        for id, card, host in connection.execute(_ITEMS, {"ids": list(items)}) if items else ():
+        for id, card, host in _ITEMS(self.session, ids=list(items)) if items else ():
             self._cards[items[id]], self.read_from[items[id]] = in_force(card, self._now) or card, host
         return self._cards
 

@@ -11,8 +11,10 @@ from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import TextClause, text
+from sqlalchemy import column, text
 from sqlalchemy.orm import Session
+
+from app.models.prepared import Prepared
 
 NO_VARIANT = "-"
 END = 2**62  # beyond any time or id
@@ -87,7 +89,7 @@ class Stream:
         )
         sql = f"""SELECT {feed}, max({self.at}), max(x.id) FROM {self.table} x
             WHERE {feed} IN (NUMBERS(:feeds)) AND {id} > :after GROUP BY {feed}"""
-        rows = _run(session, sql, feeds=json.dumps(list(feed_ids)), after=after)
+        rows = _run(session, sql, 3, feeds=json.dumps(list(feed_ids)), after=after)
         return {feed_id: Head(at, id) for feed_id, at, id in rows}
 
     def newest(
@@ -117,7 +119,8 @@ class Stream:
         patterns = {f"term{number}": f"% {term}%" for number, term in enumerate(terms)}
         bounds = {"through": through, "at": before.at, "id": id, "count": count, "now": now}
         return sorted(
-            map(Copy._make, _run(session, sql, marks=json.dumps(marks), **bounds, **patterns)), reverse=True
+            map(Copy._make, _run(session, sql, 6, marks=json.dumps(marks), **bounds, **patterns)),
+            reverse=True,
         )
 
     def copies(self, session: Session, stories: Collection[str], owners: str, now: int) -> list[Copy]:
@@ -125,14 +128,14 @@ class Stream:
         sql = f"""SELECT {self._copy} FROM {self.table} x {self.story_join}
             WHERE {self.story} IN (TEXTS(:stories))
                 AND {self.owner} + 0 IN (NUMBERS(:owners)) AND {self.current}"""
-        rows = _run(session, sql, stories=json.dumps(list(stories)), owners=owners, now=now)
+        rows = _run(session, sql, 6, stories=json.dumps(list(stories)), owners=owners, now=now)
         return list(map(Copy._make, rows))
 
     def before_arrivals(self, session: Session, feed_ids: Collection[int], count: int) -> int:
         """The id beyond which these feeds have `count` rows."""
         sql = f"""SELECT x.id FROM {self.table} x WHERE x.feed_id IN (NUMBERS(:feeds))
             ORDER BY x.id + 0 DESC LIMIT 1 OFFSET :count"""
-        rows = _run(session, sql, feeds=json.dumps(list(feed_ids)), count=count)
+        rows = _run(session, sql, 1, feeds=json.dumps(list(feed_ids)), count=count)
         return int(rows[0][0]) if rows else 0
 
     @property
@@ -165,18 +168,36 @@ STREAMS = (SHARES, WEB_ITEMS)
 TOP = Copy(END, 0, 0, 0, "", "")  # the place before every row
 
 
+def reshares(session: Session, ids: list[int], feeds: str, people: str, through: int) -> set[int]:
+    """Those of these shares that plainly repeat an earlier one in some feeds, which are these people's.
+
+    It stops at the first, where loading a much-shared article's copies would take thousands of rows.
+    """
+    sql = """SELECT x.id FROM shares x WHERE x.id IN (NUMBERS(:ids)) AND EXISTS (
+        SELECT 1 FROM shares y WHERE y.article_id = x.article_id AND y.shared_at < x.shared_at
+            AND y.person_id + 0 IN (NUMBERS(:people)) AND y.feed_id + 0 IN (NUMBERS(:feeds))
+            AND y.id + 0 <= :through AND y.title = x.title
+            AND coalesce(y.variant, '') = coalesce(x.variant, ''))"""
+    rows = _run(session, sql, 1, ids=json.dumps(ids), feeds=feeds, people=people, through=through)
+    return {id for (id,) in rows}
+
+
 def highest_ids(session: Session) -> tuple[int, int]:
     """By stream. Writers take turns, so whatever arrives later has a higher one."""
-    shares, items = _run(session, "SELECT (SELECT max(id) FROM shares), (SELECT max(id) FROM web_items)")[0]
+    shares, items = _run(session, "SELECT (SELECT max(id) FROM shares), (SELECT max(id) FROM web_items)", 2)[
+        0
+    ]
     return shares or 0, items or 0
 
 
-def _run(session: Session, sql: str, **values: Any) -> Any:
-    connection = session.connection()
-    return connection.execute(_statement(sql, connection.dialect.name), values).all()
+def _run(session: Session, sql: str, width: int, **values: Any) -> list[Any]:
+    return _prepared(sql, width, session.connection().dialect.name)(session, **values)
 
 
 @cache
-def _statement(sql: str, dialect: str) -> TextClause:
+def _prepared(sql: str, width: int, dialect: str) -> Prepared:
     """Lists and maps are passed as JSON, which each database unpacks in its own words."""
-    return text(_UNPACKING.sub(lambda found: _UNPACKED[dialect][found[1]].format(found[2]), sql))
+    unpacked = _UNPACKING.sub(lambda found: _UNPACKED[dialect][found[1]].format(found[2]), sql)
+    names = [f"c{number}" for number in range(width)]
+    named = text(f"WITH answer ({', '.join(names)}) AS ({unpacked}) SELECT * FROM answer")
+    return Prepared(named.columns(*map(column, names)))

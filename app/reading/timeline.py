@@ -12,6 +12,7 @@ from app.directory.visibility import is_visible
 from app.hub import Hub
 from app.models.base import EPOCH, MILLISECOND
 from app.models.directory import Article
+from app.models.prepared import Prepared
 from app.protocol.fields import JsonObject, present
 from app.reading.errors import Fault, ReadingError
 from app.reading.followed import Followed, describe
@@ -19,15 +20,17 @@ from app.reading.marks import Latest
 from app.reading.official import official_mark
 from app.reading.sources import Selection, Source
 from app.reading.stories import Stories, Story
-from app.reading.streams import STREAMS, TOP, Copy, Place, Stream
+from app.reading.streams import SHARES, STREAMS, TOP, Copy, Place, Stream, reshares
 
 DEFAULT_ITEMS, MAX_ITEMS = 30, 100
 _MOST_ROUNDS = 10  # past this many stretches of repeats and hidden rows, a short page is returned
 
 # The released cursor is a place alone. With `latest` after it, later pages ignore what arrives meanwhile.
 _CURSOR = re.compile(r"([0-9]{1,14})-([01])-([0-9]{1,18})(?:-([0-9.]+))?")
-_PEOPLE_COUNTS = select(Article.key, Article.people_count).where(
-    Article.key.in_(bindparam("keys", expanding=True)), is_visible(Article)
+_PEOPLE_COUNTS = Prepared(
+    select(Article.key, Article.people_count).where(
+        Article.key.in_(bindparam("keys", expanding=True)), is_visible(Article)
+    )
 )
 
 
@@ -106,9 +109,7 @@ def _entries(hub: Hub, stories: Stories, found: dict[Copy, Story]) -> list[Entry
         stories.session, {source.id: source for source in map(stories.source_of, found)}.values()
     )
     sources = {each.id: each for each in followed}
-    counts = dict(
-        stories.session.connection().execute(_PEOPLE_COUNTS, {"keys": [copy.story for copy in found]}).all()
-    )
+    counts = dict(_PEOPLE_COUNTS(stories.session, keys=[copy.story for copy in found]))
     return [
         Entry(
             place=Place(EPOCH + copy.at * MILLISECOND, copy.stream, copy.id),
@@ -136,12 +137,12 @@ class _View:
     def page(self, before: Copy, limit: int) -> tuple[dict[Copy, Story], Copy | None]:
         """Stories by the copy that stands for each, and the place to go on from if there may be more."""
         found: dict[Copy, Story] = {}
-        count = limit + 10
+        count = 3 * limit + 10
         for _ in range(_MOST_ROUNDS):
             copies = sorted(
                 (copy for stream in STREAMS for copy in self._newest(stream, before, count)), reverse=True
             )[:count]
-            found |= self._standing(copies, found)
+            found |= self._standing(self._less_reshares(copies), found)
             if len(found) > limit:
                 found = dict(islice(found.items(), limit))
                 return found, next(reversed(found))
@@ -149,6 +150,16 @@ class _View:
                 return found, None
             before, count = copies[-1], min(count * 2, 1000)
         return found, before
+
+    def _less_reshares(self, copies: list[Copy]) -> list[Copy]:
+        """A short cut past what `_standing` would drop, in the views where any earlier copy counts."""
+        stories, selection = self.stories, self.selection
+        ids = [copy.id for copy in copies if copy.stream == SHARES.number]
+        if not ids or self.terms or self.only_new or stories.latest.follow < stories.sources.last_follow:
+            return copies
+        people = selection.owners[SHARES.number]
+        repeats = reshares(stories.session, ids, selection.shared_feeds, people, stories.latest.share)
+        return [copy for copy in copies if copy.stream != SHARES.number or copy.id not in repeats]
 
     def _standing(self, copies: list[Copy], found: dict[Copy, Story]) -> dict[Copy, Story]:
         """A story stands where it first appeared: it is on one page only, and re-shares do not move it."""

@@ -36,6 +36,7 @@ class Entry:
 
     server: str
     person: PersonEntry
+    feeds_staged: bool = False  # their feeds' rows were written ahead
 
     @cached_property
     def json(self) -> str:
@@ -81,7 +82,8 @@ def mirror_people(
     connection.execute(update(Person).where(among(connection, Person.id, staged)).values(published=True))
     update_rows(connection, Person, _PROFILE, [(*entry.profile, id) for id, entry in changed.items()])
     insert_people(session, server.id, added, published=True)
-    departed = _mirror_feeds(session, server.id, changed)
+    unstaged = {id: entry for id, entry in changed.items() if in_doubt or not entry.feeds_staged}
+    departed = mirror_listed_feeds(session, server.id, unstaged)
     if stored or changed or staged:
         server.stored_bytes = stored_bytes_of(session, server.id)
     return departed
@@ -142,7 +144,7 @@ def _remove_people(session: Session, ids: list[int], any_shares: bool) -> None:
         connection.execute(delete(Person).where(among(connection, Person.id, ids)))
 
 
-def _mirror_feeds(session: Session, server_id: int, entries: dict[int, Entry]) -> ShareTimes:
+def mirror_listed_feeds(session: Session, server_id: int, entries: dict[int, Entry]) -> ShareTimes:
     """`entries` are by person id."""
     if not entries:
         return {}

@@ -12,7 +12,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from app.directory.browse.servers import LISTED
-from app.directory.people_mirror import Entry, ShareTimes, insert_people, remove_shares
+from app.directory.people_mirror import Entry, ShareTimes, insert_people, mirror_listed_feeds, remove_shares
 from app.directory.registration.publication import Publication
 from app.directory.staging_mark import mark_in, new_mark
 from app.directory.trends.unsettled import SHARES_PER_WRITE, UNREAD
@@ -24,6 +24,7 @@ from app.protocol.roster import ROSTER
 
 _BYTES_PER_WRITE = 300_000  # of public JSON
 _SHARE_BYTES_AT_ONCE = 2_000_000
+_FEEDS_AT_ONCE = 20_000  # more change a few people at a time, though who is listed does not
 _MOST_TIMES_KEPT = 100_000
 
 
@@ -70,18 +71,27 @@ def stage_roster(hub: Hub, found: Publication) -> ShareTimes:
         del stored
         dropped = _dropped_feeds(session, changed)
 
+    departed: ShareTimes = {}
+    if sum(dropped.values()) > _SHARE_BYTES_AT_ONCE:
+        departed = _drain(hub, list(dropped))
     if sum(entry.derive() for entry in (*new, *changed.values())) > _BYTES_PER_WRITE:
         stage = _Stage(hub, server.id, server.validators, new_mark())
         with suppress(_OvertakenError):
             for some in _portions(new):
                 _insert_unpublished(stage, some)
             ids = {entry.person.handle: id for id, entry in changed.items()}
+            many_feeds = sum(len(entry.person.feeds) for entry in changed.values()) > _FEEDS_AT_ONCE
             for some in _portions(list(changed.values())):  # the full-text index is most of a person's cost
+                by_id = {ids[each.person.handle]: each for each in some}
                 with stage.write() as session:
-                    terms = [(each.terms, ids[each.person.handle]) for each in some]
+                    terms = [(each.terms, id) for id, each in by_id.items()]
                     update_rows(session.connection(), Person, ["terms"], terms)
+                    if many_feeds:
+                        departed |= mirror_listed_feeds(session, server.id, by_id)
+                for each in some:
+                    each.feeds_staged = many_feeds
         found.staged_as = stage.mark
-    return _drain(hub, list(dropped)) if sum(dropped.values()) > _SHARE_BYTES_AT_ONCE else {}
+    return departed
 
 
 def _portions(entries: list[Entry]) -> Iterator[list[Entry]]:

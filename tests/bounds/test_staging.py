@@ -5,12 +5,13 @@ from sqlalchemy import select
 
 from app.directory import staging
 from app.directory.registration.publication import read_publication
-from app.models.directory import Person
+from app.models.directory import Person, SharedFeed
 
 
 @pytest.fixture
 def server(site, monkeypatch):
     monkeypatch.setattr(staging, "_BYTES_PER_WRITE", 500)
+    monkeypatch.setattr(staging, "_FEEDS_AT_ONCE", 5)
     server = site.reader()
     site.admit(everyone(server, "old"))
     return server
@@ -38,11 +39,12 @@ def words_indexed(site):
 def test_the_crawl_mends_what_interrupted_staging_left(site, server, monkeypatch, word, in_parts):
     with read_publication(site.hub, everyone(server, "new").name) as found:
         staging.stage_roster(site.hub, found)
-    assert words_indexed(site) == {"new"}
+    assert words_indexed(site) == stored(site, SharedFeed.title) == {"new"}
+    assert stored(site, Person.bio) == {"old"}
     monkeypatch.setattr(staging, "_BYTES_PER_WRITE", 500 if in_parts else 10**9)
     everyone(server, word)
     site.crawl(force=True)
-    assert words_indexed(site) == stored(site, Person.bio) == {word}
+    assert words_indexed(site) == stored(site, Person.bio) == stored(site, SharedFeed.title) == {word}
 
 
 def test_staging_stops_once_another_roster_is_stored(site, server, monkeypatch):
@@ -57,4 +59,4 @@ def test_staging_stops_once_another_roster_is_stored(site, server, monkeypatch):
     with read_publication(site.hub, everyone(server, "new").name) as found:
         monkeypatch.setattr(staging, "_portions", interrupted)
         staging.stage_roster(site.hub, found)
-    assert words_indexed(site) == {"old"}
+    assert words_indexed(site) == stored(site, SharedFeed.title) == {"old"}

@@ -179,7 +179,7 @@ def _store(session: Session, server: Server, found: Publication, whole: bool) ->
     session.flush()  # a new server needs its id
     server.roster_size = len(found.entries)
     entries = found.entries if whole else _sample(found.entries)
-    return mirror_people(session, server, entries, in_doubt=mark not in (None, found.staged_as))
+    return mirror_people(session, server, entries, in_doubt=mark != found.staged_as)
 
 
 def _sample(entries: list[Entry]) -> list[Entry]:

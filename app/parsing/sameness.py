@@ -10,18 +10,23 @@ from app.parsing.model import Card
 from app.protocol.article_key import normalise
 
 _SESSION = re.compile(
-    r";[^/?]*|(?<=[?&])(?:[\w.-]*sess(?:ion)?_?(?:id)?|sid|cfid|cftoken|oscsid)=[^&]*&?", re.I
+    r";[^/?]*|(?<=[?&])(?:[\w.-]*sess(?:ion)?_?(?:id)?|sid(?==\w{12})|cfid|cftoken|oscsid)=[^&]*&?", re.I
 )
 _WORD = re.compile(r"[^\W\u2e80-\ud7af]+|[\u2e80-\ud7af]")  # Chinese and Japanese have no spaces
 _ALIKE = 0.6  # the share of words that an edit leaves in place
+_WORDS_OF_AN_EDIT = 3
 _BETWEEN_BULLETINS = timedelta(hours=3)
+_BULLETIN = re.compile(
+    r"(?:\w++[ -]){1,4}?(?:warning|advisory|outlook|bulletin|watch(?= ))(?: (?:issued|for|until|#?\d).*)?",
+    re.I,
+)
 
 
 def is_same_item(old: Card, new: Card) -> bool:
     """Whether a card that was just read is an edit of a stored one of the same feed, and not news."""
     same_id, same_title, same_text = old.id == new.id, old.title == new.title, old.excerpt == new.excerpt
     if old.alert and new.alert:
-        if severity_rank(new.alert.severity) > severity_rank(old.alert.severity):
+        if severity_rank(new.alert.severity) > severity_rank(old.alert.severity) or _is_reissued(old, new):
             return False
         if not same_id:
             return same_title and same_text and old.alert == new.alert
@@ -35,10 +40,18 @@ def is_same_item(old: Card, new: Card) -> bool:
     if page_of(old) == page_of(new):
         return _is_edit(old, new)
     # Under another link, nearly all else must agree: one id with two links is two items.
+    if (
+        same_id
+        and _has_own_id(new)
+        and same_text
+        and old.excerpt
+        and abs(_gap(old, new)) < _BETWEEN_BULLETINS
+    ):
+        return True
     if old.published_at != new.published_at or not (old.published_at or old.excerpt):
         return False
     if same_id and _has_own_id(new):
-        return same_title or bool(same_text and old.excerpt)
+        return same_title
     same_path = page_of(old).partition("?")[0] == page_of(new).partition("?")[0]
     return same_title and same_text and (same_path or bool(old.published_at and old.excerpt))
 
@@ -51,8 +64,13 @@ def page_of(card: Card) -> str:
 def variant_of(card: Card) -> str:
     """What tells an alert or an episode from others that link to the same page. Empty for an article."""
     if card.alert:
-        return digest(card.id, card.title, card.alert.severity, card.alert.area)
+        return digest(card.id, card.title, card.alert.severity, card.alert.area, card.alert.expires)
     return episode_variant(card.title) if _is_episode(card) else ""
+
+
+def is_bulletin(card: Card) -> bool:
+    """Warnings that are not written in CAP link to shared pages too. Only English ones are known."""
+    return bool(_BULLETIN.fullmatch(card.title))
 
 
 def episode_variant(title: str) -> str:
@@ -65,31 +83,59 @@ def digest(*parts: object) -> str:
 
 def _is_edit(old: Card, new: Card) -> bool:
     """Both have one page, which a bulletin keeps as surely as an article does."""
-    same_id, gap = old.id == new.id, timedelta()
-    if old.published_at and new.published_at:
-        gap = new.published_at - old.published_at
+    same_id, gap = old.id == new.id, _gap(old, new)
+    is_dated, is_soon = bool(old.published_at and new.published_at), abs(gap) < _BETWEEN_BULLETINS
     if same_id and old.published_at and gap <= timedelta():
         return True
+    if not same_id and _numbers(old.title) != _numbers(new.title) and (gap or not is_dated):
+        return False  # the next release, or the next advisory
     if old.excerpt and new.excerpt:
         if old.excerpt == new.excerpt:
             # Some feeds give every item the site's slogan and home page.
-            return (
-                _are_alike(old.title, new.title)
-                or abs(gap) < _BETWEEN_BULLETINS
-                or (same_id and _has_own_id(new))
-            )
-        if not same_id and old.title == new.title and gap:
-            return False  # a forecast may differ from the last by one number
-        return _are_alike(old.excerpt, new.excerpt)
+            return _are_alike(old.title, new.title) or is_soon or (same_id and _has_own_id(new))
+        # Bulletins are mostly boilerplate, and a forecast may differ from the last by one word.
+        if is_dated and is_soon and (same_id or not gap or old.title != new.title):
+            return _are_alike(old.excerpt, new.excerpt)
+        return _is_mended(old.excerpt, new.excerpt, rewordings=2 if same_id and not is_dated else 0)
     if same_id and _has_own_id(new):
         return True
     if old.title == new.title:
-        return same_id or abs(gap) < _BETWEEN_BULLETINS
+        return same_id or is_soon
     return (
-        abs(gap) < _BETWEEN_BULLETINS
+        is_soon
         and (same_id or _numbers(old.title) == _numbers(new.title))
         and _are_alike(old.title, new.title)
     )
+
+
+def _is_mended(one: str, other: str, rewordings: int) -> bool:
+    """Whether only typos were mended, a few words added or dropped, and at most so many replaced."""
+    before, after = _WORD.findall(one.casefold()), _WORD.findall(other.casefold())
+    changes = [
+        change for change in SequenceMatcher(None, before, after).get_opcodes() if change[0] != "equal"
+    ]
+    if len(changes) > 1 and changes[-1][2] == len(before) and "…" in (one[-1], other[-1]):
+        changes.pop()  # any edit moves the place where an excerpt is cut
+    moved = 0
+    for kind, start, end, other_start, other_end in changes:
+        old, new = " ".join(before[start:end]), " ".join(after[other_start:other_end])
+        if kind != "replace":
+            moved += end - start + other_end - other_start
+        elif _numbers(old) != _numbers(new) or SequenceMatcher(None, old, new).ratio() < 0.65:
+            rewordings -= max(end - start, other_end - other_start)
+    return rewordings >= 0 and moved <= _WORDS_OF_AN_EDIT
+
+
+def _is_reissued(old: Card, new: Card) -> bool:
+    """An alert that is only extended is sent again before it ends, and for some hours more."""
+    ended, ends = (card.alert.expires if card.alert else None for card in (old, new))
+    if not (ended and ends and ends > ended):
+        return False
+    return ends - ended >= timedelta(days=1) or bool(new.published_at and new.published_at > ended)
+
+
+def _gap(old: Card, new: Card) -> timedelta:
+    return new.published_at - old.published_at if old.published_at and new.published_at else timedelta()
 
 
 def _are_alike(one: str, other: str) -> bool:

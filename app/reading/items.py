@@ -17,7 +17,7 @@ from app.models.reading import WebItem
 from app.parsing.alerts import is_real, last_expiry
 from app.parsing.card_json import card_from_json, card_to_json
 from app.parsing.model import MAX_STORED_BYTES, Card, Feed
-from app.parsing.sameness import digest, is_same_item, page_of, variant_of
+from app.parsing.sameness import digest, is_bulletin, is_same_item, page_of, variant_of
 from app.reading.streams import NO_VARIANT
 
 _BYTES_PER_ROW = 200
@@ -122,7 +122,7 @@ def _story(card: Card, pages: Counter[str | None], variants: set[tuple[str, str]
     if card.article_key is None:
         return {"story": secrets.token_hex(10), "variant": NO_VARIANT}
     variant = variant_of(card)
-    if not variant and (pages[card.article_key] > 1 or page_of(card).count("/") < 3):
+    if not variant and (pages[card.article_key] > 1 or page_of(card).count("/") < 3 or is_bulletin(card)):
         variant = digest(card.title, card.excerpt)
     if (card.article_key, variant) in variants:  # the same words again, and yet news
         variant = digest(variant, card.id, card.published_at)

@@ -14,6 +14,9 @@ BARE = replace(POST, id=PAGE, excerpt=None, published_at=None)
 OUTLOOK = replace(POST, title="Tropical outlook", excerpt="No storms expected this week.")
 EPISODE = replace(POST, title="The show", enclosure=Enclosure("https://cdn.test/1.mp3?t=1"))
 WARNING = replace(POST, title="Rain warning", alert=Alert(severity="Moderate", area="Hills"))
+GALE = replace(POST, title="Gale", alert=Alert(expires=NOON + timedelta(hours=6)))
+OPENING = "For the North Atlantic, the Caribbean Sea and the Gulf, during the next seven days:"
+FORECAST = replace(OUTLOOK, excerpt=f"{OPENING} No storms expected.")
 
 EDITS = {
     "nothing changed": (POST, {}),
@@ -32,6 +35,18 @@ EDITS = {
     "a typo in a bare link's title": (BARE, {"title": "Bridge shut after crahs"}),
     "an episode's signed address": (EPISODE, {"enclosure": Enclosure("https://cdn.test/1.mp3?t=2")}),
     "an episode on a new host": (EPISODE, {"enclosure": Enclosure("https://other.test/a.mp3")}),
+    "a typo mended under a new guid": (
+        POST,
+        {"id": "g2", "excerpt": "Police are at the scenne of it.", "published_at": SOON},
+    ),
+    "a mended headline and slug": (
+        POST,
+        {"title": "Bridge closed", "url": f"{PAGE}-closed", "published_at": SOON},
+    ),
+    "an alert that is extended": (
+        GALE,
+        {"alert": Alert(expires=NOON + timedelta(hours=9)), "published_at": SOON},
+    ),
     "an alert that is eased": (WARNING, {"alert": Alert(severity="Minor", area="Hills")}),
     "an alert that is reworded": (WARNING, {"excerpt": "Expect floods.", "published_at": SOON}),
 }
@@ -57,6 +72,26 @@ NEWS = {
         {"id": "g2", "enclosure": Enclosure("https://cdn.test/2.mp3"), "published_at": TOMORROW},
     ),
     "a warning for another area": (WARNING, {"id": "g2", "alert": Alert(severity="Moderate", area="Coast")}),
+    "a bulletin that is mostly boilerplate": (
+        FORECAST,
+        {"excerpt": f"{OPENING} A hurricane is likely.", "published_at": TOMORROW},
+    ),
+    "the same, with no date": (
+        replace(FORECAST, published_at=None),
+        {"excerpt": f"{OPENING} A hurricane is likely."},
+    ),
+    "the next advisory": (
+        replace(FORECAST, title="Advisory 4"),
+        {"id": "g2", "title": "Advisory 5", "published_at": SOON},
+    ),
+    "a short sid, which is an article's number": (
+        replace(BARE, url=f"{PAGE}?sid=101"),
+        {"id": "x", "url": f"{PAGE}?sid=102", "title": "Bridge open after crash"},
+    ),
+    "an alert that is issued again": (
+        GALE,
+        {"alert": Alert(expires=TOMORROW + timedelta(hours=2)), "published_at": TOMORROW},
+    ),
     "a raised severity": (WARNING, {"alert": Alert(severity="Extreme", area="Hills")}),
 }
 

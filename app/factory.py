@@ -23,6 +23,7 @@ from app.web import (
     search,
     sign_in,
     syndication,
+    topics,
 )
 from app.web.api import openapi, rest
 from app.web.bodies import MAX_BODY_BYTES, install_bodies
@@ -57,6 +58,7 @@ _VIEWS = (
     search,
     sign_in,
     syndication,
+    topics,
 )
 
 

@@ -25,6 +25,14 @@ from app.settings import Settings
 
 MODERATOR = Actor(Source.COMMAND_LINE, "demo")
 _SPAM = "Most of what this server shares is advertising or spam."
+_CATEGORIES = {  # by publisher
+    "longshore.example": ("Rivers and seas",),
+    "fieldglass.example": ("Wildlife",),
+    "parallax.example": ("Astronomy",),
+    "kerbside.example": ("Urbanism", "Transport"),
+    "marginalia.example": ("Essays",),
+    "benchnotes.example": ("Repair",),
+}
 
 
 @dataclass(frozen=True)
@@ -109,5 +117,13 @@ def _choose_shares(
             # A story breaks at a time of its own, and is passed around after that.
             broke = timedelta(hours=random.Random(story.url).choice((10, 20, 40, 90, 150, 400)))
             url, at = f"{story.url}?utm_source={handle}", now - broke * chance.uniform(0.1, 1)
-            by_topic[story.topic].append(Shared(url, at, story.title, story.excerpt))
+            by_topic[story.topic].append(
+                Shared(
+                    url,
+                    at,
+                    story.title,
+                    story.excerpt,
+                    categories=_CATEGORIES.get(story.url.split("/")[2], ()),
+                )
+            )
     return by_topic

@@ -14,8 +14,9 @@ from sqlalchemy import ColumnElement, delete, func, literal, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.shapes import person_shape, to_json
-from app.directory.terms import index_terms, sort_key
-from app.directory.trends.unsettled import UNREAD, unsettle
+from app.directory.terms import person_terms, sort_key
+from app.directory.topics import feed_topic
+from app.directory.trends.unsettled import UNREAD, unsettle, unsettle_interests
 from app.models.base import EPOCH, Instant
 from app.models.bulk import among, insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
@@ -26,7 +27,7 @@ from app.protocol.roster import FeedEntry, PersonEntry
 ShareTimes = dict[tuple[int, str], datetime]
 
 _PROFILE = ("display_name", "sort_name", "bio", "website", "links", "avatar_url", "terms", "public_json")
-_FEED = ("position", "title", "description", "xml_url", "html_url")
+_FEED = ("position", "title", "description", "xml_url", "html_url", "topic")
 _ERASED_AT_ONCE = 300
 
 
@@ -44,7 +45,7 @@ class Entry:
 
     @cached_property
     def terms(self) -> str:
-        return index_terms(self.person.display_name, self.person.handle, self.person.bio)
+        return person_terms(self.server, self.person, self.person.feeds)
 
     @cached_property
     def profile(self) -> tuple[Any, ...]:
@@ -84,6 +85,7 @@ def mirror_people(
     insert_people(session, server.id, added, published=True)
     unstaged = {id: entry for id, entry in changed.items() if in_doubt or not entry.feeds_staged}
     departed = mirror_listed_feeds(session, server.id, unstaged)
+    unsettle_interests(session, changed)
     if stored or changed or staged:
         server.stored_bytes = stored_bytes_of(session, server.id)
     return departed
@@ -94,7 +96,7 @@ def insert_people(session: Session, server_id: int, entries: Sequence[Entry], pu
     rows = [(server_id, entry.person.handle, *entry.profile, published, False, EPOCH) for entry in entries]
     ids = dict(insert_rows(session.connection(), Person, names, rows, returning="handle, id"))
     feeds = [
-        (ids[entry.person.handle], position, feed)
+        (ids[entry.person.handle], feed.basename, *_feed_values(entry.person, position, feed))
         for entry in entries
         for position, feed in enumerate(entry.person.feeds)
     ]
@@ -133,10 +135,12 @@ def refresh_activity(session: Session, person_ids: Collection[int]) -> None:
     change = update(Person).values(active_at=func.coalesce(newest, literal(EPOCH, Instant)))
     connection = session.connection()
     connection.execute(change.where(among(connection, Person.id, person_ids)))
+    unsettle_interests(session, person_ids)
 
 
 def _remove_people(session: Session, ids: list[int], any_shares: bool) -> None:
     connection = session.connection()
+    unsettle_interests(session, ids)
     if any_shares or len(ids) > _ERASED_AT_ONCE:
         leaving = update(Person).values(published=False, unsettled=True)
         connection.execute(leaving.where(among(connection, Person.id, ids)))
@@ -157,16 +161,21 @@ def mirror_listed_feeds(session: Session, server_id: int, entries: dict[int, Ent
     )
     rows = connection.execute(columns.where(among(connection, SharedFeed.person_id, entries)))
     stored = {(row[1], row[2]): row for row in rows}
-    added, changed, moved = [], [], []
+    added, changed, moved, refiled = [], [], [], []
     for person_id, entry in entries.items():
         for position, feed in enumerate(entry.person.feeds):
-            row, values = stored.pop((person_id, feed.basename), None), _feed_values(position, feed)
+            row, values = (
+                stored.pop((person_id, feed.basename), None),
+                _feed_values(entry.person, position, feed),
+            )
             if row is None:
-                added.append((person_id, position, feed))
+                added.append((person_id, feed.basename, *values))
             elif row[3:] != values:
                 changed.append((*values, row.id))
                 if row.xml_url != feed.xml_url:
                     moved.append(row.id)
+                if row.topic != values[-1]:
+                    refiled.append(person_id)
 
     departed: ShareTimes = {}
     if gone := [row.id for row in stored.values()]:
@@ -174,18 +183,18 @@ def mirror_listed_feeds(session: Session, server_id: int, entries: dict[int, Ent
         connection.execute(delete(SharedFeed).where(among(connection, SharedFeed.id, gone)))
     update_rows(connection, SharedFeed, _FEED, changed)
     connection.execute(update(SharedFeed).where(among(connection, SharedFeed.id, moved)).values(UNREAD))
+    with_shares = update(Person).where(among(connection, Person.id, refiled), Person.active_at > EPOCH)
+    connection.execute(with_shares.values(unsettled=True))
     _insert_feeds(session, server_id, added)
     return departed
 
 
-def _insert_feeds(session: Session, server_id: int, feeds: list[tuple[int, int, FeedEntry]]) -> None:
+def _insert_feeds(session: Session, server_id: int, feeds: list[tuple[Any, ...]]) -> None:
+    """Each is its person's id, its basename and its values."""
     names = ("server_id", "person_id", "basename", *_FEED, "read_at", "troubled")
-    rows = [
-        (server_id, person_id, feed.basename, *_feed_values(position, feed), EPOCH, False)
-        for person_id, position, feed in feeds
-    ]
-    insert_rows(session.connection(), SharedFeed, names, rows)
+    insert_rows(session.connection(), SharedFeed, names, [(server_id, *feed, EPOCH, False) for feed in feeds])
 
 
-def _feed_values(position: int, feed: FeedEntry) -> tuple[Any, ...]:
-    return position, feed.title, feed.description, feed.xml_url, feed.html_url
+def _feed_values(person: PersonEntry, position: int, feed: FeedEntry) -> tuple[Any, ...]:
+    topic = feed_topic(feed.basename, feed.title, person.handle, person.display_name)
+    return position, feed.title, feed.description, feed.xml_url, feed.html_url, topic

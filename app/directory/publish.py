@@ -6,6 +6,8 @@ from datetime import timedelta
 from app.directory.aging import age_servers
 from app.directory.trends.articles import settle_articles
 from app.directory.trends.ranking import store_rankings
+from app.directory.trends.topics import settle_interests
+from app.directory.trends.unsettled import any_unsettled_articles
 from app.hub import Hub
 from app.models.failures import DatabaseBusyError
 from app.models.state import HubState, hub_state
@@ -18,14 +20,20 @@ def publish(hub: Hub, *, keep_a_recent_ranking: bool = False) -> None:
     with hub.db.write() as session:
         age_servers(session, hub.now())
     settle_articles(hub)
+    settle_interests(hub)
     if not (keep_a_recent_ranking and _ranking_holds(hub)):
         store_rankings(hub)
 
 
 def publish_after_change(hub: Hub) -> None:
     """The change itself is stored, so if another writer is in the way this is left to the next tick."""
+    with hub.db.read() as session:
+        moves_articles = any_unsettled_articles(session)
     with suppress(DatabaseBusyError):
-        publish(hub)
+        if moves_articles:
+            publish(hub)
+        else:
+            settle_interests(hub)
 
 
 def publish_if_due(hub: Hub) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from app.directory.trends.summary import Wording
-from app.models.directory import Article, Server
+from app.directory.topics import topic_slug
+from app.models.directory import Server
 from app.protocol.fields import VERSION, JsonObject, present
 from app.protocol.times import timestamp
 
@@ -58,13 +58,21 @@ def person_shape(server: str, person: Any, feeds: Iterable[Any]) -> JsonObject:
     )
 
 
-def article_shape(key: str, wording: Article | Wording, people: int, servers: int) -> JsonObject:
+def article_shape(
+    key: str, wording: Any, people: int, servers: int, language: str | None = None
+) -> JsonObject:
+    """`wording` has the fields of `trends.summary.Wording`."""
     return present(
         articleKey=key,
         url=wording.url,
         title=wording.title,
         excerpt=wording.excerpt,
         imageUrl=wording.image_url,
+        language=language or None,
         peopleCount=people,
         serverCount=servers,
     )
+
+
+def topic_shape(name: str, people: int) -> JsonObject:
+    return {"topic": topic_slug(name), "name": name, "peopleCount": people}

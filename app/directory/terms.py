@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
 MAX_QUERY_TERMS = 12
 _LONGEST_TERM = 40
@@ -13,17 +15,19 @@ _LONGEST_SORT_KEY, _LONGEST_TERMS = 100, 3000
 _OPTIONAL_MARKS = re.compile(
     "[\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\ufe00-\ufe0f]"
 )
-_WITHOUT_DECOMPOSITION = {
-    "ø": "o",
-    "ł": "l",
-    "đ": "d",
-    "ð": "d",
-    "ħ": "h",
-    "ı": "i",
-    "æ": "ae",
-    "œ": "oe",
-    "þ": "th",
-}
+_WITHOUT_DECOMPOSITION = str.maketrans(
+    {
+        "ø": "o",
+        "ł": "l",
+        "đ": "d",
+        "ð": "d",
+        "ħ": "h",
+        "ı": "i",
+        "æ": "ae",
+        "œ": "oe",
+        "þ": "th",
+    }
+)
 _APOSTROPHES = "'’ʼ"
 # Thai, Lao, Burmese, Khmer, kana, Han and Hangul: scripts whose words are not set off by spaces.
 _UNSPACED = re.compile(
@@ -36,20 +40,23 @@ _UNSPACED = re.compile(
 def _folded(character: str) -> str:
     if character in _APOSTROPHES:
         return "'"
-    if unicodedata.category(character)[0] not in "LNM":
-        return " "
-    return _WITHOUT_DECOMPOSITION.get(character, character)
+    return character if unicodedata.category(character)[0] in "LNM" else " "
 
 
 _ASCII = bytes(ord(_folded(chr(code).lower())) for code in range(128)) + bytes(range(128, 256))
 _BEYOND_ASCII = re.compile(r"[^\0-\x7f]")
 
 
+def without_accents(text: str) -> str:
+    """In lower case, with its punctuation."""
+    bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare).translate(_WITHOUT_DECOMPOSITION)
+
+
 def fold(text: str) -> str:
     text = text.replace("…", " ").replace("’", "'")  # often all that keeps a text from the quick way
     if not text.isascii():
-        bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
-        text = _BEYOND_ASCII.sub(lambda found: _folded(found[0]), unicodedata.normalize("NFC", bare))
+        text = _BEYOND_ASCII.sub(lambda found: _folded(found[0]), without_accents(text))
     return text.encode().translate(_ASCII).decode()
 
 
@@ -69,6 +76,12 @@ def index_terms(*texts: str | None) -> str:
     if max(map(len, words), default=0) > _LONGEST_TERM:
         words = dict.fromkeys(word[:_LONGEST_TERM] for word in words)
     return " ".join(words)[:_LONGEST_TERMS].rstrip()
+
+
+def person_terms(server: str, person: Any, feeds: Iterable[Any], topics: Iterable[str] = ()) -> str:
+    """Nearly everyone has a feed of "saved stories", so those words tell nobody apart."""
+    titles = (feed.title.removesuffix("saved stories") for feed in feeds)
+    return index_terms(person.display_name, person.handle, server, person.bio, *titles, *topics)
 
 
 def query_terms(typed: str) -> list[str]:

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.states import State
+from app.directory.trends.unsettled import unsettle_interests
 from app.models.base import EPOCH
 from app.models.bulk import among
 from app.models.directory import Article, Person, Server
@@ -23,10 +24,11 @@ class Kind(StrEnum):
     PERSON = "person"  # handle@server
     ARTICLE = "article"  # an articleKey
     PUBLISHER = "publisher"  # a domain, whose articles are hidden
+    TOPIC = "topic"  # a topic's key
     BLOCK = "block"  # a domain, whose servers may not register
 
 
-_HIDING = (Kind.PERSON, Kind.ARTICLE, Kind.PUBLISHER)
+_HIDING = (Kind.PERSON, Kind.ARTICLE, Kind.PUBLISHER, Kind.TOPIC)
 _RESTRICTIONS = Prepared(select(Restriction.kind, Restriction.target).where(Restriction.kind.in_(_HIDING)))
 
 
@@ -35,6 +37,7 @@ class Hidden:
     people: frozenset[str]
     articles: frozenset[str]
     publishers: frozenset[str]
+    topics: frozenset[str] = frozenset()
 
     def covers_person(self, handle: str, server: str) -> bool:
         return f"{handle}@{server}" in self.people
@@ -84,3 +87,4 @@ def refresh_visibility(session: Session, server: Server) -> None:
             visible=~Person.visible, unsettled=Person.unsettled | (Person.active_at > EPOCH)
         )
         connection.execute(flip.where(among(connection, Person.id, flipping)))
+        unsettle_interests(session, flipping)

@@ -38,9 +38,10 @@ def insert_rows(
 ) -> list[Any]:
     """Many rows a statement, since FTS5 flushes its index after each. Defaults are not filled in."""
     one = f"({', '.join([_placeholder(connection)] * len(names))})"
+    columns = ", ".join(f'"{name}"' for name in names)
     returned: list[Any] = []
     for some in _statements(_converted(connection, model, names, rows)):
-        sql = f"INSERT INTO {model.__tablename__} ({', '.join(names)}) VALUES {', '.join([one] * len(some))}"
+        sql = f"INSERT INTO {model.__tablename__} ({columns}) VALUES {', '.join([one] * len(some))}"
         values = tuple(chain.from_iterable(some))
         result = connection.exec_driver_sql(f"{sql} RETURNING {returning}" if returning else sql, values)
         returned += result.all() if returning else ()

@@ -9,6 +9,12 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from app.models.base import EPOCH, NEVER_REUSE_IDS, Base, Id
 from app.protocol.fields import Link
 
+CONTENDS = text("reach > 1")  # visible, and shared by two people. Queries must spell it as the indexes do.
+
+
+def _contenders(name: str, *columns: str) -> Index:
+    return Index(name, *columns, sqlite_where=CONTENDS, postgresql_where=CONTENDS)
+
 
 class Server(Base):
     __tablename__ = "servers"
@@ -103,6 +109,8 @@ class Person(Base):
     # They were shown, hidden or removed, and their articles have yet to be told.
     unsettled: Mapped[bool] = mapped_column(default=False, server_default=false(), index=True)
     active_at: Mapped[datetime] = mapped_column(default=EPOCH)  # their newest share
+    # Their main `topics` and `publishers`, as lists of names.
+    interests: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
     visible: Mapped[bool] = mapped_column(default=False)  # written by app.directory.visibility alone
 
     server: Mapped[Server] = relationship(lazy="joined", innerjoin=True, viewonly=True)
@@ -130,6 +138,7 @@ class SharedFeed(Base):
     description: Mapped[str | None]
     xml_url: Mapped[str] = mapped_column(index=True)
     html_url: Mapped[str | None]
+    topic: Mapped[str | None]  # the name that its title gives to all its shares
     language: Mapped[str | None]  # as the feed itself declares
 
     etag: Mapped[str | None]
@@ -148,13 +157,12 @@ class Article(Base):
     __tablename__ = "articles"
     __table_args__ = (
         Index(None, "visible", "last_shared_at"),
-        Index(
-            "ix_articles_contenders",
-            "reach",
-            "last_shared_at",
-            sqlite_where=text("reach > 1"),
-            postgresql_where=text("reach > 1"),
-        ),
+        Index(None, "language", "visible", "last_shared_at"),
+        Index(None, "publisher", "visible", "last_shared_at"),
+        Index(None, "publisher", "visible", "people_count", "last_shared_at"),
+        _contenders("ix_articles_contenders", "reach", "last_shared_at"),
+        _contenders("ix_articles_most_shared", "people_count", "last_shared_at"),
+        _contenders("ix_articles_most_shared_in", "language", "people_count", "last_shared_at"),
         NEVER_REUSE_IDS,
     )
 
@@ -165,6 +173,7 @@ class Article(Base):
     title: Mapped[str]
     excerpt: Mapped[str | None]
     image_url: Mapped[str | None]
+    language: Mapped[str | None]  # empty if it could not be told, and None if that has not been tried
     terms: Mapped[str]
     people_count: Mapped[int]
     server_count: Mapped[int]
@@ -172,6 +181,7 @@ class Article(Base):
     last_shared_at: Mapped[datetime]
     latest_sharers: Mapped[list[int]]  # person ids, newest first
     daily_shares: Mapped[dict[str, int]]  # by ISO date
+    sharing_domains: Mapped[int] = mapped_column(server_default="0")  # a fingerprint of the set
     visible: Mapped[bool]
 
 
@@ -207,6 +217,7 @@ class Share(Base):
     guid: Mapped[str | None]  # the item's id, unless that is its link
     details: Mapped[str | None]  # the rest of its card as JSON, if there is more
     variant: Mapped[str | None]  # of an alert or an episode, as for a web feed's item
+    topics: Mapped[str | None]  # the item's categories, one to a line
 
 
 class Trend(Base):
@@ -215,6 +226,8 @@ class Trend(Base):
     __tablename__ = "trends"
 
     window: Mapped[str] = mapped_column(primary_key=True)
+    language: Mapped[str] = mapped_column(primary_key=True, default="")  # empty for all
+    most_shared: Mapped[bool] = mapped_column(primary_key=True, default=False)  # by people, and not by score
     place: Mapped[int] = mapped_column(primary_key=True)
     article_id: Mapped[int] = mapped_column(ForeignKey("articles.id", ondelete="CASCADE"), index=True)
     people_count: Mapped[int]
@@ -237,7 +250,7 @@ class Listing(Base):
 
 
 class Document(Base):
-    """When a list document last changed. The trending ones, being small, keep their content here too."""
+    """When a list document last changed. Small ones, such as the rankings, keep their content here too."""
 
     __tablename__ = "documents"
 

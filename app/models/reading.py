@@ -129,6 +129,7 @@ class PrivateFeed(Base):
     id: Mapped[Id]
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), index=True)
     folder: Mapped[list[str]]
+    popular_in: Mapped[str | None]  # a window, if it gives what the account's people share most instead
     secret: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[datetime]
 

@@ -10,7 +10,7 @@ from app.parsing.model import Alert, Card, Enclosure, Feed
 from app.protocol.fields import JsonObject, present
 from app.protocol.times import timestamp
 
-_ONLY_FOR_THE_CRAWL = ("article_url", "shared_at")
+_ONLY_FOR_THE_CRAWL = ("article_url", "shared_at", "categories")
 # Each type's fields, by their names in JSON.
 _FIELDS: dict[type, dict[str, str]] = {
     kind: {

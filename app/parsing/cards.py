@@ -57,6 +57,7 @@ def make_card(entry: RawEntry, source: Source) -> Card | None:
     if card.article_url:
         card.article_key = key_of(card.article_url)
     card.shared_at = parse_date(entry.shared_at)
+    card.categories = tuple(entry.categories)
     card.title = card.title or _stand_in_title(card)
     if card.excerpt == card.title:
         card.excerpt = None

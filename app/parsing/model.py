@@ -1,5 +1,6 @@
 """What parsing hands to the rest of the hub. All text is plain, and all times are aware and in UTC."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
@@ -59,6 +60,7 @@ class Card:
     article_url: str | None = None
     article_key: str | None = None
     shared_at: datetime | None = None
+    categories: Sequence[str] = ()  # as written
 
 
 @dataclass(slots=True)

@@ -54,6 +54,12 @@ def is_public_suffix(name: str) -> bool:
     return _suffix_list().privatesuffix(name) is None
 
 
+def has_real_ending(name: str) -> bool:
+    """Whether its last label is a top-level domain, or one that is reserved for examples and tests."""
+    ending = name.rpartition(".")[2]
+    return ending in ("example", "test") or bool(_suffix_list().publicsuffix(name, accept_unknown=False))
+
+
 def with_parents(name: str) -> list[str]:
     """A name and each domain above it, longest first."""
     labels = name.split(".")

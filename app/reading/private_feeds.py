@@ -49,18 +49,24 @@ def private_entries(hub: Hub, user_id: int, folder: list[str]) -> list[Entry]:
     return sorted(distinct.values(), key=lambda entry: entry.place, reverse=True)
 
 
-def make_private_feed(hub: Hub, user_id: int, folder: Sequence[str]) -> None:
+def make_private_feed(hub: Hub, user_id: int, folder: Sequence[str], popular_in: str | None = None) -> None:
     """A folder has one address, so asking twice makes no second."""
     with hub.db.write() as session:
         existing, path = list_private_feeds(session, user_id), tidy_folder(folder)
-        if any(feed.folder == path for feed in existing):
+        if any((feed.folder, feed.popular_in) == (path, popular_in) for feed in existing):
             return
         if len(existing) >= MAX_PRIVATE_FEEDS:
             raise ReadingError(
                 Fault.BAD_REQUEST, f"An account can have {MAX_PRIVATE_FEEDS} addresses; revoke one first."
             )
         session.add(
-            PrivateFeed(user_id=user_id, folder=path, secret=secrets.token_urlsafe(24), created_at=hub.now())
+            PrivateFeed(
+                user_id=user_id,
+                folder=path,
+                popular_in=popular_in,
+                secret=secrets.token_urlsafe(24),
+                created_at=hub.now(),
+            )
         )
 
 

@@ -27,8 +27,8 @@ _MOST_ROUNDS = 10  # past this many stretches of repeats and hidden rows, a shor
 
 # The released cursor is a place alone. With `latest` after it, later pages ignore what arrives meanwhile.
 _CURSOR = re.compile(r"([0-9]{1,14})-([01])-([0-9]{1,18})(?:-([0-9.]+))?")
-_PEOPLE_COUNTS = Prepared(
-    select(Article.key, Article.people_count).where(
+_ARTICLES = Prepared(
+    select(Article.key, Article.people_count, Article.language).where(
         Article.key.in_(bindparam("keys", expanding=True)), is_visible(Article)
     )
 )
@@ -43,6 +43,7 @@ class Entry:
     people_count: int  # how many on the network shared it
     identity: str = ""  # by which it is marked as seen
     is_new: bool = False
+    language: str | None = None  # as told from the text, where the directory has done so
 
     def shape(self) -> JsonObject:
         feed = {"id": self.source.id, "feedUrl": self.source.url, "title": self.source.title}
@@ -83,7 +84,8 @@ def read_timeline(
             else stories.sources.select(follow_id, folder)
         )
         view = _View(stories, selection, Latest.parse(since) if since else None, only_new, query_terms(query))
-        found, last = view.page(before, min(max(limit, 1), MAX_ITEMS))
+        has_no_words = query and not view.terms
+        found, last = ({}, None) if has_no_words else view.page(before, min(max(limit, 1), MAX_ITEMS))
         page = TimelinePage(
             _entries(hub, stories, found), last and f"{last.at}-{last.stream}-{last.id}-{stories.latest}"
         )
@@ -109,7 +111,8 @@ def _entries(hub: Hub, stories: Stories, found: dict[Copy, Story]) -> list[Entry
         stories.session, {source.id: source for source in map(stories.source_of, found)}.values()
     )
     sources = {each.id: each for each in followed}
-    counts = dict(_PEOPLE_COUNTS(stories.session, keys=[copy.story for copy in found]))
+    articles = _ARTICLES(stories.session, keys=[copy.story for copy in found])
+    counts, languages = {key: count for key, count, _ in articles}, {key: code for key, _, code in articles}
     return [
         Entry(
             place=Place(EPOCH + copy.at * MILLISECOND, copy.stream, copy.id),
@@ -121,6 +124,7 @@ def _entries(hub: Hub, stories: Stories, found: dict[Copy, Story]) -> list[Entry
             people_count=counts.get(copy.story, 0),
             identity=copy.identity,
             is_new=story[0] in new,
+            language=languages.get(copy.story) or cards[copy].get("language"),
         )
         for copy, story in found.items()
     ]

@@ -43,7 +43,8 @@ function searchAsTyped(box) {
       if (html === null) return;
       results.innerHTML = html;
       document.getElementById("found").textContent = results.firstElementChild.dataset.found;
-      history.replaceState(null, "", query);
+      // Back would land on an address that leads straight forward again.
+      if (!("opens" in results.firstElementChild.dataset)) history.replaceState(null, "", query);
     }, 150);
   });
 }

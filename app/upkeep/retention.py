@@ -27,6 +27,14 @@ from app.models.directory import (
     UnsettledArticle,
 )
 from app.models.due import has_come
+from app.models.interests import (
+    ArticleTopic,
+    PersonLanguage,
+    PersonTopic,
+    Topic,
+    UnsettledPerson,
+    UnsettledTopic,
+)
 from app.models.leases import is_free
 from app.models.moderation import AuditEntry, Notice, ReasonPreset, Report, Restriction
 from app.models.reading import Follow, PrivateFeed, Reader, RobotsFile, SeenStory, WebFeed, WebItem
@@ -85,7 +93,12 @@ RETENTION: dict[type[Base], Rule] = {
     Share: Rule("while their server publishes them"),
     Article: Rule("while somebody shares them"),
     UnsettledArticle: Rule("until the next ranking"),
+    UnsettledPerson: Rule("until the next ranking"),
+    UnsettledTopic: Rule("until the next ranking"),
     Trend: Rule("until the next ranking"),
+    **dict.fromkeys(
+        (Topic, ArticleTopic, PersonTopic, PersonLanguage), Rule("while what they sum up is shown")
+    ),
     Listing: Rule("while the server is listed"),
     CrawlRun: Rule(f"{CRAWL_RUNS.days} days", lambda now: CrawlRun.started_at < now - CRAWL_RUNS),
     AuditEntry: Rule(
@@ -125,7 +138,7 @@ RETENTION: dict[type[Base], Rule] = {
     RobotsFile: Rule(
         "until they expire", lambda now: has_come(RobotsFile.expires_at, now, LONGEST_RETRY_AFTER)
     ),
-    Document: Rule("a fixed number of rows"),
+    Document: Rule("a few rows, and four for each language"),
     HubState: Rule("a fixed number of rows"),
 }
 

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
+from urllib.parse import parse_qs
 from weakref import WeakValueDictionary
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -22,6 +23,7 @@ from werkzeug.http import parse_accept_header
 from werkzeug.test import run_wsgi_app
 from werkzeug.wsgi import ClosingIterator
 
+from app.directory.languages import language_code
 from app.errors import BusyError
 from app.models.database import Database
 from app.models.state import HubState
@@ -36,7 +38,7 @@ _POLL_SECONDS = 0.5
 _SECRET = "/feeds/"  # private feeds, whose addresses must not be kept
 _HAS_SESSION = re.compile(rf"(?:^|[;,\s]){COOKIE}\s*=")
 _NAMES_A_SERVER = re.compile(r"(/(?:servers|status|people)/)([^/]+)(\.(?:json|opml|html)|/[^/]+)")
-_MAY_BE_LARGE = re.compile(r"\0/(?:people|servers/.+)\.(?:json|opml)")
+_MAY_BE_LARGE = re.compile(r".*\0/(?:people|servers/.+|topics/.+)\.(?:json|opml)")
 _LARGE_BUILDS = threading.BoundedSemaphore(2)
 _PATIENT_WAITERS = threading.BoundedSemaphore(16)
 _PATIENT_SECONDS = 60
@@ -158,13 +160,20 @@ class PublicCache:
 
 def _key(environ: WSGIEnvironment) -> str:
     path: str = environ["PATH_INFO"]
-    query = environ.get("QUERY_STRING")
+    query = environ.get("QUERY_STRING", "")
     # Otherwise a made-up query would have the whole of /people.json built again.
-    takes_query = not path.endswith((".json", ".opml")) or path.startswith("/trending")
+    if path.endswith((".json", ".opml")) and not path.startswith("/trending"):
+        narrows = query and (path.endswith(".opml") or path.startswith("/topics"))
+        query = _language_alone(query) if narrows else ""
     if named := _NAMES_A_SERVER.fullmatch(path):  # likewise for each spelling of a server's name
         name = dns_name(named[2].encode("latin-1").decode(errors="replace"))
         path = f"{named[1]}{name}{named[3]}" if name else path
-    return f"{query}\0{path}" if query and takes_query else f"\0{path}"
+    return f"{query}\0{path}" if query else f"\0{path}"
+
+
+def _language_alone(query: str) -> str:
+    typed = parse_qs(query, keep_blank_values=True).get("language", [""])[0]
+    return typed and (language_code(typed) or "-")
 
 
 @contextmanager

@@ -5,10 +5,23 @@ from flask import Blueprint, Response, render_template
 from app.directory.browse.articles import trends_of
 from app.directory.browse.people import active_addresses
 from app.directory.browse.servers import list_servers
+from app.directory.stored_lists import TOPICS, stored_list
 from app.web.context import absolute, reads
 from app.web.headers import same_for_everyone
+from app.web.topics import topic_path
 
-_PAGES = ("/", "/trending", "/people", "/servers", "/about", "/register", "/docs/protocol", "/docs/web-feeds")
+_PAGES = (
+    "/",
+    "/trending",
+    "/latest",
+    "/topics",
+    "/people",
+    "/servers",
+    "/about",
+    "/register",
+    "/docs/protocol",
+    "/docs/web-feeds",
+)
 _NOT_FOR_ROBOTS = (
     "/admin",
     "/account",
@@ -46,6 +59,7 @@ def sitemap() -> Response:
             for server in list_servers(reads(), "people", 1, _MOST_SERVERS).items
         ),
         *(f"/people/{server}/{handle}" for server, handle in active_addresses(reads(), _MOST_PEOPLE)),
+        *(topic_path(topic["name"]) for topic in stored_list(reads(), TOPICS)),
         *(f"/articles/{trend.article.key}" for trend in trends_of(reads(), "month")),
     ]
     return same_for_everyone(

@@ -1,4 +1,4 @@
-"""The directory's pages: what is trending, articles, people and servers."""
+"""The directory's pages: what is trending, articles, publishers, people and servers."""
 
 from collections import Counter
 from datetime import date, timedelta
@@ -7,25 +7,37 @@ from flask import Blueprint, Response, abort, make_response, redirect, render_te
 from flask.typing import ResponseReturnValue
 
 from app.directory.browse.articles import (
+    count_shares,
     find_article,
     latest_shares,
     latest_stories,
     sharers_of,
     trending_stories,
     trends_of,
+    window_counts,
 )
-from app.directory.browse.paging import page_of
+from app.directory.browse.latest import (
+    MOST_COUNTED,
+    count_articles,
+    home_page,
+    latest,
+    most_shared,
+    regular_sharers,
+)
+from app.directory.browse.paging import Page, page_of, window
 from app.directory.browse.people import PEOPLE_ORDERS, find_person, kindred, list_people, people_to_follow
 from app.directory.browse.servers import SERVER_ORDERS, find_listed, list_servers, network_totals
-from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
+from app.directory.stored_lists import TOPICS, stored_list
+from app.directory.trends.score import DEFAULT_WINDOW
 from app.directory.trends.summary import CHART_DAYS
 from app.models.directory import Article, Person, Server
 from app.protocol.names import dns_name
-from app.web.context import reads
+from app.web.context import hub, reads
+from app.web.filters import asked_language, asked_ranking, languages_offered, publisher_name
 from app.web.headers import DOCUMENT_SECONDS, public_page
 from app.web.parameters import choice, page_number
 
-STORIES_A_PAGE, PEOPLE_A_PAGE, SERVERS_A_PAGE = 25, 30, 30
+STORIES_A_PAGE, SHARES_A_PAGE, PEOPLE_A_PAGE, SERVERS_A_PAGE = 25, 20, 30, 30
 
 blueprint = Blueprint("directory", __name__)
 blueprint.after_request(public_page)
@@ -41,57 +53,97 @@ def home() -> str:
         stories=trending_stories(reads(), trends) if trends else latest_stories(reads(), 8),
         people=people_to_follow(reads(), 6),
         servers=list_servers(reads(), "people", 1, 5).items,
+        topics=stored_list(reads(), TOPICS)[:10],
+        languages=languages_offered(),
     )
 
 
 @blueprint.get("/trending")
 def trending() -> str:
-    period, order = choice("window", WINDOWS, DEFAULT_WINDOW), choice("order", ("shared",), "")
-    publisher = (dns_name(request.args.get("publisher", "")) or "").removeprefix("www.")
-    trends = trends_of(reads(), period)
-    publishers = Counter(trend.article.publisher for trend in trends)
-    if publisher:
-        trends = [trend for trend in trends if trend.article.publisher == publisher]
-    if order:
-        trends.sort(key=lambda trend: -trend.people_count)
+    ranking = asked_ranking()
+    trends = ranking.trends(reads(), hub().now())
     page = page_of(trends, page_number(), STORIES_A_PAGE)
+    publishers = Counter(trend.article.publisher for trend in trends if not ranking.publisher)
     return render_template(
         "directory/trending.html",
         page=page.showing(trending_stories(reads(), page.items)),
-        period=period,
-        order=order,
-        publisher=publisher,
-        publishers=sorted(publishers.items()),
+        ranking=ranking,
+        publishers=[name for name, _ in publishers.most_common(12)],
+        languages=languages_offered(),
+    )
+
+
+@blueprint.get("/latest")
+def latest_articles() -> str:
+    language, cursor = asked_language(), request.args.get("before", "")
+    return render_template(
+        "directory/latest.html",
+        stretch=latest(reads(), STORIES_A_PAGE, cursor, language),
+        later_page=bool(cursor),
+        language=language,
+        languages=languages_offered(),
+    )
+
+
+@blueprint.get("/publishers/<name>")
+def publisher(name: str) -> str:
+    # An article may lie at an IP address, which is no DNS name.
+    name, cursor = publisher_name(name) or name, request.args.get("before", "")
+    total = count_articles(reads(), name) or abort(404, "Nobody here shares an article from that site.")
+    newest = bool(choice("order", ("latest",), ""))
+    return render_template(
+        "directory/publisher.html",
+        publisher=name,
+        home=home_page(reads(), name),
+        total=total,
+        is_exact=total < MOST_COUNTED,
+        page=None if newest else most_shared(reads(), name, total, page_number(), STORIES_A_PAGE),
+        stretch=latest(reads(), STORIES_A_PAGE, cursor, publisher=name) if newest else None,
+        later_page=bool(cursor),
+        people=regular_sharers(reads(), name, 6),
     )
 
 
 @blueprint.get("/articles/<key>")
 def article(key: str) -> str:
     found = find_article(reads(), key) or abort(404, "Nobody here shares that article, or not any more.")
-    sharers = sharers_of(reads(), found, page_number(), PEOPLE_A_PAGE)
-    return render_template("directory/article.html", article=found, page=sharers, days=_shares_by_day(found))
+    return render_template(
+        "directory/article.html",
+        article=found,
+        page=sharers_of(reads(), found, page_number(), PEOPLE_A_PAGE),
+        windows=window_counts(reads(), found),
+        days=_shares_by_day(found),
+    )
 
 
 @blueprint.get("/people")
 def people() -> str:
     order, name = choice("order", PEOPLE_ORDERS, "active"), request.args.get("server", "").strip()
-    server = find_listed(reads(), dns_name(name) or "") if name else None
+    server, language = find_listed(reads(), dns_name(name) or "") if name else None, asked_language()
     return render_template(
         "directory/people.html",
-        page=list_people(reads(), order, server, page_number(), PEOPLE_A_PAGE),
+        page=list_people(reads(), order, server, page_number(), PEOPLE_A_PAGE, language),
         order=order,
         server=server,
         unknown_server=bool(name and not server),
         servers=list_servers(reads(), "people", 1, 100).items,
+        language=language,
+        languages=languages_offered(),
     )
 
 
 @blueprint.get("/people/<server>/<handle>")
 def person(server: str, handle: str) -> str:
     found = visible_person(server, handle)
-    shares = latest_shares(reads(), found, 20)
-    alike = kindred(reads(), found, (article for _, article in shares), 5)
-    return render_template("directory/person.html", person=found, shares=shares, kindred=alike)
+    total = count_shares(reads(), found)
+    number, offset = window(page_number(), SHARES_A_PAGE, total)
+    shares = latest_shares(reads(), found, SHARES_A_PAGE, offset)
+    return render_template(
+        "directory/person.html",
+        person=found,
+        page=Page(shares, number, SHARES_A_PAGE, total),
+        kindred=kindred(reads(), found, (article for _, article in shares), 5),
+    )
 
 
 @blueprint.get("/servers")

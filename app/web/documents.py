@@ -8,16 +8,19 @@ from sqlalchemy.orm import Session
 from app.directory.browse.documents import (
     PublicDocument,
     article_document,
+    narrowed_trending_document,
     people_document,
     server_document,
     servers_document,
     status_document,
+    topic_document,
+    topics_document,
     trending_document,
 )
-from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
 from app.protocol.names import dns_name
 from app.web.cache import TURNED_AWAY
-from app.web.context import reads, streamed_from_snapshot
+from app.web.context import hub, reads, streamed_from_snapshot
+from app.web.filters import asked_language, asked_ranking
 from app.web.headers import already_held, same_for_everyone
 
 blueprint = Blueprint("documents", __name__)
@@ -54,10 +57,23 @@ def status(name: str) -> Response:
 
 @blueprint.get("/trending.json")
 def trending() -> Response:
-    window = request.args.get("window") or DEFAULT_WINDOW
-    if window not in WINDOWS:
-        abort(400, f'"window" must be one of {", ".join(WINDOWS)}.')
-    return _send(lambda session: trending_document(session, window))
+    ranking = asked_ranking(strict=True)
+    if ranking.most_shared or ranking.publisher:
+        return _send(lambda session: narrowed_trending_document(session, ranking, hub().now()))
+    return _send(lambda session: trending_document(session, ranking.window, ranking.language))
+
+
+@blueprint.get("/topics.json")
+def topics() -> Response:
+    return _send(lambda session: topics_document(session, asked_language(strict=True)))
+
+
+@blueprint.get("/topics/<path:name>.json")
+def topic(name: str) -> Response:
+    language = asked_language(strict=True)
+    return _send(
+        lambda session: topic_document(session, name, language), "Nobody here shares under that topic."
+    )
 
 
 @blueprint.get("/articles/<key>.json")

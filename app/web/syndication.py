@@ -1,23 +1,30 @@
-"""The directory to take away: trending as RSS and JSON Feed, and people's feeds as OPML."""
+"""The directory to take away: articles as RSS and JSON Feed, and people's feeds as OPML."""
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Any
+from urllib.parse import quote, urlencode
 
 from flask import Blueprint, Response, request
 
-from app.directory.browse.articles import trends_of
+from app.directory.browse.articles import Story, stories_by_id
 from app.directory.browse.documents import people_document
+from app.directory.browse.latest import latest
 from app.directory.browse.people import visible_feeds
 from app.directory.browse.servers import listed_at
-from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
-from app.models.directory import Article, Person, Server
+from app.directory.browse.topics import article_ids, topic_feeds
+from app.directory.languages import language_name
+from app.models.directory import Article
 from app.parsing.opml import Outline, stream_opml
 from app.protocol.fields import present
 from app.web.context import hub, reads, streamed_from_snapshot
 from app.web.directory import listed_server, visible_person
 from app.web.feed_formats import Channel, Item
+from app.web.filters import asked_language, asked_ranking
 from app.web.headers import already_held, same_for_everyone
-from app.web.parameters import choice
+from app.web.topics import known_topic, topic_path
+
+_IN_A_FEED = 50
 
 blueprint = Blueprint("syndication", __name__)
 
@@ -32,45 +39,102 @@ def trending_json_feed() -> Response:
     return same_for_everyone(_trending().as_json_feed())
 
 
+@blueprint.get("/latest.rss")
+def latest_rss() -> Response:
+    language = asked_language()
+    about = "What people on independent feed readers have just shared."
+    return _stories_rss(
+        f"latest shares{_in(language)}",
+        about,
+        "/latest",
+        {"language": language},
+        latest(reads(), _IN_A_FEED, language=language).stories,
+    )
+
+
+@blueprint.get("/topics/<path:name>.rss")
+def topic_rss(name: str) -> Response:
+    topic = known_topic(name, asked_language())
+    stories = stories_by_id(reads(), article_ids(reads(), topic, latest=True)[:_IN_A_FEED])
+    stories.sort(key=lambda story: story.article.last_shared_at, reverse=True)
+    about = f"What people on independent feed readers share under {topic.name}."
+    return _stories_rss(
+        topic.name + _in(topic.language), about, topic_path(topic.name), {"language": topic.language}, stories
+    )
+
+
 @blueprint.get("/people.opml")
 def network_opml() -> Response:
     """As large as /people.json, and so likewise built only when that has changed."""
-    return _opml(f"Everyone on {hub().settings.site_name}", None, people_document(reads()).changed_at)
+    language = asked_language(strict=True)
+    title = f"Everyone on {hub().settings.site_name}{_in(language)}"
+    changed_at = None if language else people_document(reads()).changed_at
+    return _opml(title, visible_feeds(reads(), None, language), changed_at)
 
 
 @blueprint.get("/servers/<name>.opml")
 def server_opml(name: str) -> Response:
-    server = listed_server(name)
-    return _opml(f"Everyone on {server.title}", server, listed_at(reads(), server))
+    server, language = listed_server(name), asked_language(strict=True)
+    changed_at = None if language else listed_at(reads(), server)
+    return _opml(
+        f"Everyone on {server.title}{_in(language)}", visible_feeds(reads(), server, language), changed_at
+    )
 
 
 @blueprint.get("/people/<server>/<handle>.opml")
 def person_opml(server: str, handle: str) -> Response:
     person = visible_person(server, handle)
-    return _opml(person.display_name, person)
+    return _opml(person.display_name, visible_feeds(reads(), person))
+
+
+@blueprint.get("/topics/<path:name>.opml")
+def topic_opml(name: str) -> Response:
+    topic = known_topic(name, asked_language(strict=True))
+    return _opml(topic.name + _in(topic.language), topic_feeds(reads(), topic))
 
 
 def opml_response(document: bytes | Iterable[bytes]) -> Response:
     return Response(document, mimetype="text/x-opml", headers={"Content-Disposition": "attachment"})
 
 
-def _trending() -> Channel:
-    period = choice("window", WINDOWS, DEFAULT_WINDOW)
-    return Channel(
-        f"{hub().settings.site_name}: trending this {period}",
-        f"The articles that people on independent feed readers shared most in the past {period}.",
-        f"/trending?window={period}",
-        f"{request.path}?window={period}",
-        [article_item(trend.article, trend.last_shared_at) for trend in trends_of(reads(), period)],
+def article_item(article: Article, at: datetime) -> Item:
+    card = present(title=article.title, url=article.url, excerpt=article.excerpt, imageUrl=article.image_url)
+    return Item(
+        article.key, at, card | present(language=article.language or None), f"/articles/{article.key}"
     )
 
 
-def article_item(article: Article, at: datetime) -> Item:
-    card = present(title=article.title, url=article.url, excerpt=article.excerpt, imageUrl=article.image_url)
-    return Item(article.key, at, card, f"/articles/{article.key}")
+def _trending() -> Channel:
+    ranking = asked_ranking()
+    what = f"{'most shared' if ranking.most_shared else 'trending'} this {ranking.window}"
+    source = f" from {ranking.publisher}" if ranking.publisher else ""
+    return _channel(
+        what + source + _in(ranking.language),
+        f"The articles that people on independent feed readers shared most in the past {ranking.window}.",
+        "/trending",
+        ranking.parameters,
+        [article_item(trend.article, trend.last_shared_at) for trend in ranking.trends(reads(), hub().now())],
+    )
 
 
-def _opml(title: str, of: Server | Person | None, changed_at: datetime | None = None) -> Response:
-    outlines = (Outline(url, name, (server,), page) for server, name, url, page in visible_feeds(reads(), of))
+def _stories_rss(
+    title: str, about: str, page: str, filters: dict[str, str], stories: list[Story]
+) -> Response:
+    items = [article_item(story.article, story.article.last_shared_at) for story in stories]
+    return same_for_everyone(_channel(title, about, page, filters, items).as_rss())
+
+
+def _channel(title: str, about: str, page: str, filters: dict[str, str], items: list[Item]) -> Channel:
+    query = urlencode({name: value for name, value in filters.items() if value})
+    page_path, own_path = (f"{path}?{query}".removesuffix("?") for path in (page, quote(request.path)))
+    return Channel(f"{hub().settings.site_name}: {title}", about, page_path, own_path, items)
+
+
+def _in(language: str) -> str:
+    return f" ({language_name(language)})" if language else ""
+
+
+def _opml(title: str, feeds: Iterable[Any], changed_at: datetime | None = None) -> Response:
+    outlines = (Outline(url, name, (server,), page) for server, name, url, page in feeds)
     response = same_for_everyone(opml_response(stream_opml(title, outlines)))
     return response if changed_at and already_held(response, changed_at) else streamed_from_snapshot(response)

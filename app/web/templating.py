@@ -12,6 +12,7 @@ from flask import Flask, g, request
 from markupsafe import Markup, escape
 
 from app.accounts.passwords import SHORTEST_PASSWORD
+from app.directory.browse.people import who_has_feeds
 from app.models.directory import Person
 from app.protocol.times import timestamp
 from app.protocol.urls import publisher_of
@@ -74,9 +75,10 @@ def _here() -> str:
 
 
 def _following(people: Iterable[Person]) -> dict[int, set[str]]:
-    """Which feeds of these people the visitor follows."""
-    user = signed_in()
-    return followed_feeds_of(reads(), user.id, (person.id for person in people)) if user else {}
+    """For each of these people who has feeds, which of them the visitor follows."""
+    user, ids = signed_in(), [person.id for person in people]
+    followed = followed_feeds_of(reads(), user.id, ids) if user else {}
+    return {id: followed.get(id, set()) for id in who_has_feeds(reads(), ids)}
 
 
 def _page_of(person: Person) -> str:

@@ -40,6 +40,7 @@ class Limit(Enum):
     FOLLOWS = ("follows", "60/minute; 2000/day")
     IMPORTS = ("imports", "10/hour")
     SEARCHES = ("searches of your items", "30/minute")
+    POPULAR = ("looks at what is popular among your people", "30/minute")
     PRIVATE_FEEDS = ("reads of your private feeds", "120/minute; 5000/day")
 
     def __init__(self, what: str, rates: str) -> None:

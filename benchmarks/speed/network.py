@@ -22,6 +22,11 @@ ITEMS_A_FEED, BASENAMES = 50, ("saved", "tag-1")
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 WORDS = ["".join(random.Random(n).choices(_SYLLABLES, k=2 + n % 3)) for n in range(20_000)]
 _FREQUENCIES = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
+# Enough real words for nine articles in ten to be told as English, and the tenth as German.
+_OPENINGS = (
+    "This is what they have said about it, and why you should know that there will be more of the same:",
+    "Das ist es, was sie darüber gesagt haben, und warum wir wissen müssen, dass es nicht dabei bleibt:",
+)
 
 
 @dataclass(frozen=True)
@@ -90,14 +95,16 @@ def _publish(web: LoopbackWeb, name: str, shape: Shape) -> ReaderServer:
                 )
                 for n in picked
             )
-            server.write_feed(handle, *shares, basename=basename)
+            topic = chance.choices(WORDS[:2000], cum_weights=_FREQUENCIES[:2000])[0]
+            title = f"{handle} · {topic}" if basename != "saved" else None
+            server.write_feed(handle, *shares, basename=basename, title=title)
     return server.publish()
 
 
 @lru_cache(maxsize=50_000)
 def _text(article: int) -> tuple[str, str]:
     chance = random.Random(article)
-    return _words(chance, 8), _words(chance, 60)
+    return _words(chance, 8), f"{_OPENINGS[article % 10 == 0]} {_words(chance, 48)}"
 
 
 def _words(chance: random.Random, count: int) -> str:

@@ -40,12 +40,26 @@ def _paths(client: Client, shape: Shape) -> dict[str, list[str]]:
     servers = chance.choices(shape.names, k=_SAMPLES)
     return {
         "/": ["/"],
-        "/trending": [f"/trending?window={window}" for window in ("day", "week", "month")],
+        "/trending": [
+            f"/trending?window={window}&{query}"
+            for window in ("day", "week", "month")
+            for query in ("", "order=shared", "language=de")
+        ],
         "the most shared article": [f"/articles/{trending[0]['articleKey']}"],
         "/people, any page": [
             f"/people?page={chance.randrange(shape.servers * shape.people // 30)}" for _ in servers
         ],
         "a person": [f"/people/{server}/person-{chance.randrange(shape.people)}" for server in servers],
+        "/people in a language": [f"/people?language=de&page={number}" for number in range(1, 6)],
+        "/latest": ["/latest", "/latest?language=de"],
+        "/topics": ["/topics", "/topics?language=de"],
+        "the widest topic": [
+            f"/topics/{WORDS[0]}?{query}" for query in ("", "show=latest", "show=people", "language=de")
+        ],
+        "a publisher": [
+            f"/publishers/news{n}.example?{query}" for n in range(20) for query in ("", "order=latest")
+        ],
+        "/trending from a publisher": [f"/trending?publisher=news{n}.example" for n in range(20)],
         "/servers": [f"/servers?order={order}" for order in ("people", "name", "newest")],
         "a server": [f"/servers/{server}.html" for server in servers],
         "search, the commonest words": [f"/search?q={word}" for word in WORDS[:20]],

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.demo.reader_server import Shared
-from app.directory.trends import ranking
+from app.directory.stored_lists import LOCKSTEP, stored_list
+from app.directory.trends import ranker, ranking
 from app.directory.trends.score import freshness, score
 from app.protocol.article_key import article_key
 from tests.directory.looking import STORY, article, read_after
@@ -75,7 +76,7 @@ def test_wording_is_what_most_domains_agree_on_then_what_was_seen_first(site):
     assert wording() == [STORY, "Tides", "Why they turn", None]
 
 
-def brute_force(shares, window, now):
+def brute_force(shares, window, now, most_shared=False):
     """Scores every article, from (url, server, time) triples, one a person."""
     by_url = defaultdict(list)
     for url, server, at in shares:
@@ -88,19 +89,21 @@ def brute_force(shares, window, now):
             len({each[0] for each in by_url[url]}),
             len(by_url[url]),
         )
-        return [-count for count in counts], article_key(url)
+        return -counts[2] * most_shared, [-count for count in counts], article_key(url)
 
-    places, alone = [], []
+    places, earlier = [], []
     for url in sorted((url for url in by_url if len(by_url[url]) >= 2), key=merit):
         domains = {each[1] for each in by_url[url]}
-        alone.append(domains)
-        if len(domains) > 1 or alone.count(domains) <= 10:
-            places.append((url, len(by_url[url])))
-    return places[:100]
+        its_round = earlier.count(domains) // 10
+        earlier.append(domains)
+        if len(domains) > 1 or its_round == 0:
+            places.append((its_round, len(places), url))
+    return [(url, len(by_url[url])) for _, _, url in sorted(places)[:100]]
 
 
 def test_the_pruned_ranking_equals_a_brute_force_one(site, monkeypatch):
-    monkeypatch.setattr(ranking, "_ARTICLES_AT_ONCE", 7)  # so that pruning is decided many times
+    monkeypatch.setattr(ranker, "_ARTICLES_AT_ONCE", 7)  # so that pruning is decided many times
+    monkeypatch.setattr(ranker, "_MOST_OF_A_PUBLISHER", 1000)
     chance, shares = random.Random(1), []
     readers = servers(site, "1.a.test", "2.a.test", "1.b.test", "1.c.test")
     for reader in readers:
@@ -119,6 +122,10 @@ def test_the_pruned_ranking_equals_a_brute_force_one(site, monkeypatch):
         for name, window in WINDOWS.items():
             ranked = [(each["url"], each["peopleCount"]) for each in site.trending(name)]
             assert ranked == brute_force(visible, window, site.now)
+            for query in ("order=shared", "order=shared&publisher=news.test", "publisher=news.test"):
+                found = site.client.get(f"/trending.json?window={name}&{query}").json["articles"]
+                expected = brute_force(visible, window, site.now, "shared" in query)
+                assert [(each["url"], each["peopleCount"]) for each in found] == expected
         assert len(ranked) == 100
 
 
@@ -130,9 +137,9 @@ def test_one_domain_alone_takes_ten_places(site):
 
 
 def test_a_large_server_is_ranked_without_scoring_all_of_its_articles(site, monkeypatch):
-    monkeypatch.setattr(ranking, "_ARTICLES_AT_ONCE", 5)
-    scored, real = [], ranking._score
-    monkeypatch.setattr(ranking, "_score", lambda *given: scored.extend(given[1]) or real(*given))
+    monkeypatch.setattr(ranker, "_ARTICLES_AT_ONCE", 5)
+    scored, real = [], ranker.Ranker._score
+    monkeypatch.setattr(ranker.Ranker, "_score", lambda *given: scored.extend(given[1]) or real(*given))
     chance, shares = random.Random(2), []
     large, small = servers(site, "1.large.test", "1.small.test")
     own, neighbours, both = range(200), range(200, 204), [300]
@@ -150,3 +157,15 @@ def test_a_large_server_is_ranked_without_scoring_all_of_its_articles(site, monk
         assert ranked == brute_force(shares, window, site.now)
         assert len(ranked) == 10 + len(neighbours) + len(both)
     assert len(set(scored)) < 50
+
+
+def test_a_pair_takes_its_places_in_rounds_and_is_noted(site):
+    honest, pair = servers(site, "a.test", "b.test", "c.test"), servers(site, "x.test", "y.test")
+    for reader in honest:
+        reader.share("p", *(Shared(f"{STORY}/honest{n}", site.ago(days=3)) for n in range(15)))
+    for reader in pair:
+        reader.share("p", *(Shared(f"{STORY}/spam{n}", site.ago(minutes=1)) for n in range(100)))
+    site.admit(*honest, *pair)
+    assert "".join(path[0] for path in paths(site)) == "s" * 10 + "h" * 10 + "s" * 10 + "h" * 5 + "s" * 65
+    with site.hub.db.read() as session:
+        assert stored_list(session, LOCKSTEP)[0][:4] == [["x.test", "y.test"], 100, 100, 0]

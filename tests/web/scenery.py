@@ -13,7 +13,9 @@ TIDES = "https://news.test/tides"
 
 def small_network(site):
     """Three listed servers on three domains. Everyone shares the tides; two share the night trains."""
-    tides = Shared(TIDES, site.ago(hours=2), "Why the tide is late", "The moon is to blame.")
+    tides = Shared(
+        TIDES, site.ago(hours=2), "Why the tide is late", "The moon is to blame.", categories=("The Sea",)
+    )
     trains = Shared("https://rail.test/night", site.ago(days=3), "Night trains are back")
     one, two, three = (site.reader(f"reader.{name}.test") for name in ("one", "two", "three"))
     one.person("alice").update(displayName="Alice Åkesson", bio="Counts kelp.")
@@ -77,6 +79,13 @@ def public_paths(network):
             "/trending.feed.json",
             "/people.opml",
         ),
+        *("/latest", "/latest?language=en&before=9999999999999-9", "/latest.rss", "/topics", "/topics.json"),
+        *("/topics?language=en", "/trending?language=en&publisher=news.test", "/people?language=en"),
+        *(
+            f"/topics/the-sea{rest}"
+            for rest in ("", "?show=latest&language=en", "?show=people", ".json", ".rss", ".opml")
+        ),
+        *("/publishers/news.test", "/publishers/news.test?order=latest"),
         *("/search", "/search?q=tide", "/search/results?q=a", "/sitemap.xml", "/robots.txt", "/about"),
         *(
             "/register",

@@ -19,6 +19,10 @@ LARGE_TABLES = {
     "shared_feeds",
     "shares",
     "articles",
+    "topics",
+    "article_topics",
+    "person_topics",
+    "person_languages",
     "web_feeds",
     "web_items",
     "follows",
@@ -49,6 +53,7 @@ def tour(site, web):
         "/reading?only=new",
         "/reading?q=tide",
         "/reading/addresses",
+        "/reading/popular",
         "/reading/feeds",
         "/reading/progress",
     ]
@@ -112,7 +117,10 @@ def test_the_number_of_queries_does_not_grow(site, tour):
     before = {path: len(queries) for path, queries in queries_by_path().items()}
     shares = [Shared(f"https://news.test/{number}", site.ago(hours=3), "Tides") for number in range(6)]
     others = [
-        site.reader(f"reader.more{number}.test").share("alice", Shared(TIDES), *shares) for number in range(4)
+        site.reader(f"reader.more{number}.test").share(
+            "alice", Shared(TIDES, title="Why the tide is late"), *shares
+        )
+        for number in range(4)
     ]
     for handle in ("alice", "eve", "fay"):
         network.one.share(handle, *shares, basename="tag-more")

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.directory.browse.paging import Page, window
 from app.directory.browse.people import people_by_id
+from app.directory.trends.score import WINDOWS
 from app.directory.visibility import is_visible
 from app.models.directory import Article, Person, Share, Trend
 
@@ -39,9 +40,24 @@ def stories(session: Session, articles: Sequence[Article], trends: Sequence[Tren
     return result
 
 
-def trends_of(session: Session, window_name: str, limit: int | None = None) -> list[Trend]:
-    ranking = select(Trend).where(Trend.window == window_name).order_by(Trend.place).limit(limit)
+def trends_of(
+    session: Session,
+    window_name: str,
+    limit: int | None = None,
+    language: str = "",
+    most_shared: bool = False,
+) -> list[Trend]:
+    which = Trend.window == window_name, Trend.language == language, Trend.most_shared == most_shared
+    ranking = select(Trend).where(*which).order_by(Trend.place).limit(limit)
     return [trend for trend in session.scalars(ranking) if trend.article.visible]
+
+
+def window_counts(session: Session, article: Article) -> list[Trend]:
+    """Its counts within each window in which it is ranked, the shortest first."""
+    found = {
+        trend.window: trend for trend in session.scalars(select(Trend).where(Trend.article_id == article.id))
+    }
+    return [found[name] for name in WINDOWS if name in found]
 
 
 def trending_stories(session: Session, trends: Sequence[Trend]) -> list[Story]:
@@ -69,7 +85,15 @@ def sharers_of(session: Session, article: Article, page: int, size: int) -> Page
     return Page(pairs, number, size, article.people_count)
 
 
-def latest_shares(session: Session, person: Person, count: int) -> list[tuple[Share, Article]]:
+def count_shares(session: Session, person: Person) -> int:
+    """Of distinct articles."""
+    theirs = select(func.count(Share.article_id.distinct())).join(Article).where(Share.person_id == person.id)
+    return session.scalar(theirs.where(is_visible(Article))) or 0
+
+
+def latest_shares(
+    session: Session, person: Person, count: int, offset: int = 0
+) -> list[tuple[Share, Article]]:
     """One share an article, newest first."""
     firsts = (
         select(func.min(Share.id))
@@ -78,9 +102,14 @@ def latest_shares(session: Session, person: Person, count: int) -> list[tuple[Sh
         .group_by(Share.shared_at, Share.article_id)
         .order_by(Share.shared_at.desc(), Share.article_id.desc())
     )
-    shares = _shares_in_order(session, session.scalars(firsts.limit(count)).all())
+    shares = _shares_in_order(session, session.scalars(firsts.offset(offset).limit(count)).all())
     articles = articles_by_id(session, (share.article_id for share in shares))
     return [(share, articles[share.article_id]) for share in shares if share.article_id in articles]
+
+
+def stories_by_id(session: Session, ids: Sequence[int]) -> list[Story]:
+    articles = articles_by_id(session, ids)
+    return stories(session, [articles[id] for id in ids if id in articles])
 
 
 def articles_by_id(session: Session, ids: Iterable[int]) -> dict[int, Article]:

@@ -7,12 +7,17 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from app.directory.browse.articles import find_article
-from app.directory.shapes import article_shape, opening, to_json
+from app.directory.browse.articles import articles_by_id, find_article
+from app.directory.browse.rankings import Ranking
+from app.directory.browse.topics import article_ids, find_topic
+from app.directory.shapes import article_shape, opening, to_json, topic_shape
+from app.directory.stored_lists import TOPICS, stored_text
 from app.directory.trends.articles import load_sharings
 from app.directory.trends.summary import summarise
 from app.directory.visibility import is_visible
-from app.models.directory import Document, Listing, Person, Server, Share
+from app.models.base import EPOCH
+from app.models.directory import Article, Document, Listing, Person, Server, Share, Trend
+from app.protocol.fields import JsonObject
 from app.protocol.times import timestamp
 
 
@@ -44,14 +49,53 @@ def status_document(session: Session, name: str) -> PublicDocument | None:
     server = session.scalar(select(Server).where(Server.name == name))
     if server is None:
         return None
-    text = opening(server.state_since, server=name, status=server.state, reason=server.reason)
-    return PublicDocument(lambda: (text[:-1], "}"))
+    return _whole(server.state_since, server=name, status=server.state, reason=server.reason)
 
 
-def trending_document(session: Session, window: str) -> PublicDocument:
-    stored = session.get_one(Document, window)
-    parts = (opening(stored.updated_at, window=window), '"articles":[', stored.content or "", "]}")
-    return PublicDocument(lambda: parts)
+def trending_document(session: Session, window: str, language: str = "") -> PublicDocument:
+    articles, updated_at = stored_text(session, window, language)
+    head = opening(updated_at, window=window, language=language or None)
+    return PublicDocument(lambda: (head, '"articles":', articles, "}"))
+
+
+def narrowed_trending_document(session: Session, ranking: Ranking, now: datetime) -> PublicDocument:
+    trends = ranking.trends(session, now)
+    articles = [shape_of(trend.article, trend) for trend in trends]
+    newest = max((trend.last_shared_at for trend in trends), default=EPOCH)
+    return _whole(newest, window=ranking.window, language=ranking.language or None, articles=articles)
+
+
+def topics_document(session: Session, language: str = "") -> PublicDocument:
+    topics, updated_at = stored_text(session, TOPICS, language)
+    return PublicDocument(lambda: (opening(updated_at, language=language or None), '"topics":', topics, "}"))
+
+
+def topic_document(session: Session, name: str, language: str = "") -> PublicDocument | None:
+    if (topic := find_topic(session, name, language)) is None:
+        return None
+    ids = article_ids(session, topic, latest=False)
+    found = articles_by_id(session, ids)
+    articles = [found[id] for id in ids if id in found]
+    stored = select(Person.id, Person.public_json).where(Person.id.in_(topic.people), is_visible(Person))
+    people = dict(session.execute(stored).all())
+    head = opening(
+        max([topic.updated_at, *(article.last_shared_at for article in articles)]),
+        **topic_shape(topic.name, topic.people_count),
+        language=language or None,
+        articles=list(map(shape_of, articles)),
+    )
+    return PublicDocument(
+        lambda: (head, '"people":[', ",".join(people[id] for id in topic.people if id in people), "]}")
+    )
+
+
+def shape_of(article: Article, trend: Trend | None = None) -> JsonObject:
+    counts = trend or article
+    return article_shape(article.key, article, counts.people_count, counts.server_count, article.language)
+
+
+def _whole(updated_at: datetime, **fields: object) -> PublicDocument:
+    return PublicDocument(lambda: (opening(updated_at, **fields)[:-1], "}"))
 
 
 def article_document(session: Session, key: str) -> PublicDocument | None:
@@ -74,7 +118,7 @@ def article_document(session: Session, key: str) -> PublicDocument | None:
     shares = [
         {"server": server, "handle": handle, "sharedAt": timestamp(at)} for server, handle, at in sharers
     ]
-    shape = article_shape(key, wording, counts.people_count, counts.server_count)
+    shape = article_shape(key, wording, counts.people_count, counts.server_count, article.language)
     head = opening(counts.last_shared_at, **shape)
     return PublicDocument(lambda: (head, '"shares":', to_json(shares), "}"))
 

@@ -1,24 +1,34 @@
-"""One search over people, servers and articles."""
+"""One search over people, servers, topics and articles."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.orm import Session
 
-from app.directory.browse.articles import Story, articles_by_id, find_article, stories
+from app.directory.browse.articles import Story, articles_by_id, find_article, stories_by_id
 from app.directory.browse.people import find_person, people_in_order
 from app.directory.browse.servers import LISTED
-from app.directory.terms import index_terms, query_terms
+from app.directory.browse.topics import topics_beginning
+from app.directory.recogniser import Address, recognise
+from app.directory.terms import index_terms, query_terms, sort_key
 from app.directory.visibility import is_visible
-from app.models.directory import Article, Person, Server, Share
+from app.models.bulk import among
+from app.models.directory import CONTENDS, Article, Person, Server, Share
 from app.models.fulltext import Searchable, newest_matches
-from app.protocol.article_key import article_key
-from app.protocol.names import parse_address
-from app.protocol.urls import serialise
+from app.models.interests import PersonLanguage, Topic
+from app.parsing.text import clip
+from app.protocol.article_key import normalise
 
 MAX_QUERY = 2048
-CANDIDATES = 200  # only the newest matches are ranked, so that a common word costs no more than a rare one
+CANDIDATES = 500  # of the newest matches, so that a common word costs no more than a rare one
+KINDS = ("people", "servers", "articles")
+
+_MOST_SHARED = 2000  # articles, which are looked through too when there are more matches than that
+_SHARERS_FROM, _TOPICS = 50, 8
+_COPIES_COMPARED = 500
 
 
 @dataclass(frozen=True)
@@ -26,60 +36,155 @@ class Results:
     people: list[Person] = field(default_factory=list)
     servers: list[Server] = field(default_factory=list)
     stories: list[Story] = field(default_factory=list)
+    topics: list[Topic] = field(default_factory=list)
+    totals: Counter[str] = field(default_factory=Counter)  # by kind
+    capped: set[str] = field(default_factory=set)  # the kinds that have more matches than were ranked
+    reasons: dict[int, str] = field(default_factory=dict)  # by id, for people who are here for a share
 
     def __bool__(self) -> bool:
-        return bool(self.people or self.servers or self.stories)
+        return bool(self.totals.total() or self.topics)
 
 
 def exact_match(session: Session, typed: str) -> Person | Article | None:
-    """The person of a `handle@server`, or the article of any copy of its address."""
-    if address := parse_address(typed):
-        return find_person(session, address[1], address[0])
-    key = article_key(typed) or (article_key(f"https://{typed}") if "/" in typed else None)
-    return (find_article(session, key) or _by_own_copy(session, typed)) if key else None
+    """The person or the article whose address is in a text, in any spelling or as anyone's copy."""
+    if (address := recognise(typed)) is None:
+        return None
+    if address.person and (person := find_person(session, address.person[1], address.person[0])):
+        return person
+    if address.is_bare_name:
+        return None
+    articles = filter(None, (find_article(session, key) for key in address.keys))
+    return next(articles, None) or _by_own_copy(session, address)
 
 
-def search(session: Session, typed: str, limit: int) -> Results:
+def search(session: Session, typed: str, limit: int, page: int = 1, language: str = "") -> Results:
+    """Up to `limit` of each kind. `language` narrows the people and the articles."""
     terms = query_terms(typed[:MAX_QUERY])
     if not terms:
         return Results()
-
-    def best(model: Searchable, shown: ColumnElement[bool], name: Any, weight: Any) -> list[int]:
-        """Those named by the query before those that only mention it, and then the weightiest."""
-        ids = session.scalars(newest_matches(session, model, terms, CANDIDATES, shown)).all()
-        rows = session.execute(
-            select(model.id, name).where(model.id.in_(ids)).order_by(weight.desc(), model.id)
-        )
-        return [id for id, _ in sorted(rows, key=lambda row: _distance(terms, row[1]))[:limit]]
-
-    person_ids = best(Person, is_visible(Person), Person.display_name + " " + Person.handle, Person.active_at)
-    server_ids = best(Server, LISTED, Server.title + " " + Server.name, Server.people_count)
-    article_ids = best(Article, is_visible(Article), Article.title, Article.reach)
+    finder, start = _Finder(session, terms, language), (page - 1) * limit
+    articles, server_ids = finder.articles(), finder.servers()
+    named = finder.people(typed)
+    shared = finder.sharers([row.id for row in articles[:_SHARERS_FROM]], set(named))
+    person_ids, shown = [*named, *shared], slice(start, start + limit)
     servers = {
-        server.id: server for server in session.scalars(select(Server).where(Server.id.in_(server_ids)))
+        each.id: each for each in session.scalars(select(Server).where(Server.id.in_(server_ids[shown])))
     }
-    articles = articles_by_id(session, article_ids)
     return Results(
-        people_in_order(session, person_ids),
-        [servers[id] for id in server_ids if id in servers],
-        stories(session, [articles[id] for id in article_ids if id in articles]),
+        people_in_order(session, person_ids[shown]),
+        [servers[id] for id in server_ids[shown]],
+        stories_by_id(session, [row.id for row in articles[shown]]),
+        topics_beginning(session, typed, _TOPICS) if page == 1 else [],
+        Counter(people=len(person_ids), servers=len(server_ids), articles=len(articles)),
+        finder.capped,
+        {id: f"Shared “{clip(shared[id], 70)}”" for id in person_ids[shown] if id in shared},
     )
 
 
-def _distance(terms: list[str], name: str) -> tuple[int, int]:
-    """How many terms begin no word of the name, and how many are not whole words of it."""
-    words = f" {index_terms(name)} "
-    return sum(f" {term}" not in words for term in terms), sum(f" {term} " not in words for term in terms)
+@dataclass
+class _Finder:
+    session: Session
+    terms: list[str]
+    language: str
+    capped: set[str] = field(default_factory=set)
+
+    def articles(self) -> list[Any]:
+        """The most shared first. A match in the headline counts for several sharers."""
+        in_language = [Article.language + "" == self.language] if self.language else []
+        ids = self._newest(Article, is_visible(Article), *in_language)
+        if "articles" in self.capped:
+            most_shared = (
+                select(Article.id).where(CONTENDS).order_by(Article.reach.desc()).limit(_MOST_SHARED)
+            )
+            ids += self._matching(Article, most_shared, *in_language)
+        rows = self._rows(Article, ids, Article.title, Article.reach)
+        return sorted(rows, key=lambda row: (-row[2] * self._nearness(row[1]), -row.id))
+
+    def servers(self) -> list[int]:
+        rows = self._rows(
+            Server, self._newest(Server, LISTED), Server.title + " " + Server.name, Server.people_count
+        )
+        return self._named_first(rows)
+
+    def people(self, typed: str) -> list[int]:
+        ids = self._newest(Person, *self._shown_people())
+        if "people" in self.capped:
+            name = sort_key(typed)
+            namesakes = select(Person.id).where(
+                Person.visible, Person.sort_name.between(name, f"{name}\U0010ffff")
+            )
+            ids += self._matching(
+                Person, namesakes.order_by(Person.sort_name).limit(CANDIDATES), *self._shown_people()
+            )
+        return self._named_first(
+            self._rows(Person, ids, Person.display_name + " " + Person.handle, Person.active_at)
+        )
+
+    def sharers(self, article_ids: list[int], besides: set[int]) -> dict[int, str]:
+        """Who shared the most of these articles, each with the headline of their best."""
+        rows = {
+            row.id: row for row in self._rows(Article, article_ids, Article.title, Article.latest_sharers)
+        }
+        counts, headlines = Counter[int](), dict[int, str]()
+        for _, title, sharers in (rows[id] for id in article_ids):
+            for id in sharers:
+                if id not in besides:
+                    counts[id] += 1
+                    headlines.setdefault(id, title)
+        these = among(self.session.connection(), Person.id, counts)
+        shown = set(self.session.connection().scalars(select(Person.id).where(these, *self._shown_people())))
+        return {id: headlines[id] for id, _ in counts.most_common() if id in shown}
+
+    def _shown_people(self) -> list[ColumnElement[bool]]:
+        speaks = exists().where(
+            PersonLanguage.language == self.language, PersonLanguage.person_id == Person.id
+        )
+        return [is_visible(Person), *([speaks] if self.language else [])]
+
+    def _newest(self, model: Searchable, shown: ColumnElement[bool], *more: ColumnElement[bool]) -> list[int]:
+        matches = newest_matches(self.session, model, self.terms, CANDIDATES + 1, shown).where(*more)
+        ids = list(self.session.connection().scalars(matches))
+        if len(ids) > CANDIDATES:
+            self.capped.add(model.__tablename__)
+        return ids[:CANDIDATES]
+
+    def _matching(self, model: Searchable, candidates: Any, *shown: ColumnElement[bool]) -> Sequence[int]:
+        has_terms = ((" " + model.terms).contains(f" {term}") for term in self.terms)
+        matches = select(model.id).where(model.id.in_(candidates.correlate(None)), *has_terms, *shown)
+        return self.session.connection().scalars(matches).all()
+
+    def _rows(self, model: Searchable, ids: list[int], *columns: Any) -> Sequence[Any]:
+        connection = self.session.connection()
+        return connection.execute(select(model.id, *columns).where(among(connection, model.id, ids))).all()
+
+    def _named_first(self, rows: Sequence[Any]) -> list[int]:
+        """Those named by the query before those that only mention it, and then the weightiest."""
+        return [
+            row.id
+            for row in sorted(rows, key=lambda row: (self._nearness(row[1]), row[2], -row.id), reverse=True)
+        ]
+
+    def _nearness(self, name: str) -> float:
+        """From 1, if no term begins a word of the name, to 4 if each is a whole word of it."""
+        words = f" {index_terms(name)} "
+        return 1 + sum(2 * (f" {term}" in words) + (f" {term} " in words) for term in self.terms) / len(
+            self.terms
+        )
 
 
-def _by_own_copy(session: Session, typed: str) -> Article | None:
+def _by_own_copy(session: Session, address: Address) -> Article | None:
     """A sharer's copy lies in their folder, which says whose shares to look through."""
-    href = serialise(typed) or ""
-    shares_url, found, rest = href.partition("/shares/")
+    normal = normalise(address.url) if address.url else ""
+    origin, found, rest = normal.partition("/shares/")
     if not found:
         return None
-    servers = select(Server.id).where(Server.shares_url == shares_url)
+    servers = select(Server.id).where(Server.shares_url.in_([origin, origin.replace("//", "//www.", 1)]))
     owner = select(Person.id).where(Person.server_id.in_(servers), Person.handle == rest.partition("/")[0])
-    copies = select(Share.article_id).where(Share.copy_url == href)
-    ids = session.scalars(copies.where(Share.person_id.in_(owner.where(is_visible(Person)))).limit(1))
-    return next(iter(articles_by_id(session, ids.all()).values()), None)
+    copies = select(Share.article_id, Share.copy_url).where(
+        Share.person_id.in_(owner.where(is_visible(Person))),
+        Share.copy_url.contains(rest.partition("?")[0], autoescape=True),
+    )
+    ids = [
+        id for id, url in session.execute(copies.limit(_COPIES_COMPARED)) if url and normalise(url) == normal
+    ]
+    return next(iter(articles_by_id(session, ids).values()), None)

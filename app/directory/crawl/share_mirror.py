@@ -39,6 +39,7 @@ class _Feed(NamedTuple):
     digest: str | None
     stored_bytes: int
     language: str | None
+    topic: str | None
     visible: bool
     domain: str
 
@@ -53,6 +54,7 @@ def mirror_feeds(session: Session, reads: list[FeedRead], now: datetime) -> None
             SharedFeed.digest,
             SharedFeed.stored_bytes,
             SharedFeed.language,
+            SharedFeed.topic,
             Person.visible,
             Server.domain,
             Server.state,
@@ -116,8 +118,8 @@ class _Mirror:
         self._session, self._reads, self._feeds, self._now = session, reads, feeds, now
         self._connection = session.connection()
         self._people = {feeds[read.feed_id].person_id for read in reads}
-        self._article_ids = self._stored_articles()
         self._touched: set[int] = set()  # stored articles whose shares change
+        self._article_ids = self._stored_articles()
         self._drops: dict[int, str | None] = {}
 
     def write(self) -> dict[int, str | None]:
@@ -140,8 +142,10 @@ class _Mirror:
 
     def _stored_articles(self) -> dict[str, int]:
         keys = {key for read in self._reads for key in read.copy.items or ()}
-        stored = select(Article.key, Article.id).where(among(self._connection, Article.key, keys))
-        return dict(self._connection.execute(stored).all())
+        stored = select(Article.key, Article.id, Article.language)
+        rows = self._connection.execute(stored.where(among(self._connection, Article.key, keys))).all()
+        self._touched.update(id for _, id, language in rows if language is None)  # from before languages
+        return {key: id for key, id, _ in rows}
 
     def _stored_times(self) -> _StoredTimes:
         """When these people shared these articles, through any of their feeds."""
@@ -205,12 +209,14 @@ class _Mirror:
     def _add_articles(self, added: list[tuple[_Feed, str, Item]]) -> None:
         """A new article has no shares but these, so it is added up here and needs no settling."""
         new: dict[str, list[Sharing]] = defaultdict(list)
+        languages = {read.feed_id: read.copy.language for read in self._reads}
         for feed, key, item in added:
             if key in self._article_ids:
                 self._touched.add(self._article_ids[key])
             else:
                 who = feed.person_id, feed.server_id, feed.domain, feed.visible
-                new[key].append(Sharing(*who, item.shared_at, item.wording))
+                said = feed.topic, item.topics, languages[feed.id], item.details
+                new[key].append(Sharing(*who, item.shared_at, item.wording, *said))
         if new:
             self._article_ids |= insert_articles(self._session, new)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from app.directory.registration.publication import staying_on
 from app.directory.shapes import to_json
+from app.directory.topics import item_topics
 from app.directory.trends.score import WINDOWS
 from app.directory.trends.summary import Wording
 from app.fetch.errors import FetchError
@@ -39,6 +40,7 @@ class Item(NamedTuple):
     guid: str | None
     details: str | None
     variant: str | None
+    topics: str | None = None
 
     @property
     def wording(self) -> Wording:
@@ -55,8 +57,8 @@ class Item(NamedTuple):
 
     @property
     def stored_bytes(self) -> int:
-        """Its article repeats the text, and both rows are indexed."""
-        return 2 * self.length + 300
+        """Its article repeats the text, both rows are indexed, and so is each topic."""
+        return 2 * self.length + 300 + (self.topics.count("\n") * 200 + 200 if self.topics else 0)
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,7 @@ def _items(feed: Feed, now: datetime) -> tuple[dict[str, Item], set[str]]:
                 card.url,
                 guid,
                 *_rest_of(card, feed),
+                item_topics(card.categories) if card.categories else None,
             )
     return items, items.keys() - dated
 

@@ -8,29 +8,44 @@ from typing import Any
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
+from app.directory.languages import tell_language
 from app.directory.terms import index_terms
-from app.directory.trends.summary import Counts, Sharing, Wording, summarise
-from app.directory.trends.unsettled import any_unsettled, pass_on_people
+from app.directory.trends.summary import (
+    Counts,
+    Filing,
+    Sharing,
+    Wording,
+    declared_language,
+    filings,
+    summarise,
+)
+from app.directory.trends.unsettled import any_unsettled_articles, pass_on_people, unsettle_interests
 from app.directory.visibility import Hidden, load_hidden
 from app.hub import Hub
 from app.models.bulk import among, insert_rows, update_rows
-from app.models.directory import Article, Person, Server, Share, UnsettledArticle
+from app.models.directory import Article, Person, Server, Share, SharedFeed, UnsettledArticle
+from app.models.interests import ArticleTopic
 from app.models.state import mark_changed
 from app.protocol.urls import host_of, publisher_of
 
 _BATCH_ARTICLES, _BATCH_SHARES = 500, 5000
 
-_TEXT = (*Wording._fields, "visible", "publisher", "terms")
+_TEXT = (*Wording._fields, "visible", "publisher", "terms", "language")
 
 
 def insert_articles(session: Session, sharings: dict[str, list[Sharing]]) -> dict[str, int]:
     """Add articles that have no shares but these, and so need no settling. Returns their ids by key."""
-    hidden, rows = load_hidden(session), []
+    hidden, rows, filed = load_hidden(session), [], {}
     for key, shares in sharings.items():
         wording, visible, counts = _sum_up(key, shares, hidden)
-        rows.append((key, *_text(wording, visible), *counts))
+        language = _language(wording, shares)
+        rows.append((key, *_text(wording, visible, language), *counts))
+        if visible:
+            filed[key] = [(language, *filing) for filing in filings(shares, counts.reach)]
     names = ("key", *_TEXT, *Counts._fields)
-    return dict(insert_rows(session.connection(), Article, names, rows, returning="key, id"))
+    ids = dict(insert_rows(session.connection(), Article, names, rows, returning="key, id"))
+    _file(session, [(ids[key], *row) for key, rows in filed.items() for row in rows])
+    return ids
 
 
 def load_sharings(session: Session, article_ids: Sequence[int]) -> dict[int, list[Sharing]]:
@@ -38,25 +53,29 @@ def load_sharings(session: Session, article_ids: Sequence[int]) -> dict[int, lis
     rows = session.connection().execute(
         select(Share.id, Share.article_id, Share.person_id, Person.server_id, Server.domain, Person.visible)
         .add_columns(Share.shared_at, Share.url, Share.title, Share.excerpt, Share.image_url)
+        .add_columns(SharedFeed.topic, Share.topics, SharedFeed.language, Share.details)
+        .join(SharedFeed, SharedFeed.id == Share.feed_id)
         .join(Person, Person.id == Share.person_id)
         .join(Server, Server.id == Person.server_id)
         .where(among(session.connection(), Share.article_id, article_ids))
     )
     sharings = defaultdict(list)
     for _, article_id, person_id, server_id, domain, visible, at, *text in sorted(rows, key=itemgetter(0)):
-        sharings[article_id].append(Sharing(person_id, server_id, domain, visible, at, Wording._make(text)))
+        sharings[article_id].append(
+            Sharing(person_id, server_id, domain, visible, at, Wording._make(text[:4]), *text[4:])
+        )
     return sharings
 
 
 def settle_articles(hub: Hub) -> None:
     """In short transactions, so that other writers get their turn."""
     with hub.db.read() as session:
-        unsettled = any_unsettled(session)
+        unsettled = any_unsettled_articles(session)
     while unsettled:
         with hub.db.write() as session:
             if not pass_on_people(session):
                 _settle(session, _next_batch(session))
-            unsettled = any_unsettled(session)
+            unsettled = any_unsettled_articles(session)
 
 
 def _next_batch(session: Session) -> list[int]:
@@ -76,18 +95,28 @@ def _next_batch(session: Session) -> list[int]:
 def _settle(session: Session, ids: list[int]) -> None:
     connection, hidden = session.connection(), load_hidden(session)
     wording_columns = (getattr(Article, name) for name in Wording._fields)
-    articles = select(Article.id, Article.key, Article.visible, *wording_columns)
+    articles = select(Article.id, Article.key, Article.visible, Article.language, *wording_columns)
     stored = connection.execute(articles.where(among(connection, Article.id, ids))).all()
-    sharings, counted, reworded = load_sharings(session, ids), [], []
-    for article_id, key, was_visible, *old_wording in stored:
-        if article_id in sharings:
-            wording, visible, counts = _sum_up(key, sharings[article_id], hidden)
-            counted.append((*counts, article_id))
-            # Seldom, which spares the full-text index.
-            if visible != was_visible or list(wording) != old_wording:
-                reworded.append((*_text(wording, visible), article_id))
+    sharings, counted, reworded, filed, affected = load_sharings(session, ids), [], [], [], set[int]()
+    for article_id, key, was_visible, old_language, *old_wording in stored:
+        if not (shares := sharings.get(article_id)):
+            continue
+        wording, visible, counts = _sum_up(key, shares, hidden)
+        counted.append((*counts, article_id))
+        same_words = list(wording) == old_wording
+        language = (same_words and old_language) or _language(wording, shares)
+        if visible != was_visible or language != old_language:
+            affected.update(share.person_id for share in shares)
+        # Seldom, which spares the full-text index.
+        if visible != was_visible or language != old_language or not same_words:
+            reworded.append((*_text(wording, visible, language), article_id))
+        if visible:
+            filed += [(article_id, language, *filing) for filing in filings(shares, counts.reach)]
     update_rows(connection, Article, Counts._fields, counted)
     update_rows(connection, Article, _TEXT, reworded)
+    connection.execute(delete(ArticleTopic).where(among(connection, ArticleTopic.article_id, ids)))
+    _file(session, filed)
+    unsettle_interests(session, affected)
     connection.execute(delete(Article).where(among(connection, Article.id, set(ids) - sharings.keys())))
     connection.execute(delete(UnsettledArticle).where(among(connection, UnsettledArticle.article_id, ids)))
     mark_changed(session)
@@ -100,8 +129,16 @@ def _sum_up(key: str, sharings: Sequence[Sharing], hidden: Hidden) -> tuple[Word
     return wording, visible, counts if visible else counts._replace(reach=0.0)
 
 
-def _text(wording: Wording, visible: bool) -> tuple[Any, ...]:
+def _language(wording: Wording, sharings: Sequence[Sharing]) -> str:
+    return tell_language(wording.title, wording.excerpt) or declared_language(sharings) or ""
+
+
+def _file(session: Session, rows: list[tuple[Any, ...]]) -> None:
+    insert_rows(session.connection(), ArticleTopic, ("article_id", "language", *Filing._fields), rows)
+
+
+def _text(wording: Wording, visible: bool, language: str) -> tuple[Any, ...]:
     """The values of the _TEXT columns."""
     publisher = publisher_of(wording.url)
     terms = index_terms(wording.title, publisher, wording.excerpt) if visible else ""
-    return *wording, visible, publisher, terms
+    return *wording, visible, publisher, terms, language

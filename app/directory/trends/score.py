@@ -6,17 +6,21 @@ so no number of handles on one domain outweighs two people on two domains at the
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from hashlib import blake2b
 from math import fsum
+from typing import TypeVar
 
 WINDOWS = {"day": timedelta(hours=24), "week": timedelta(days=7), "month": timedelta(days=30)}
 DEFAULT_WINDOW = "week"
 FEWEST_PEOPLE = 2
 PLACES = 100
 PLACES_FOR_ONE_DOMAIN = 10
-REACH_OF_TWO_DOMAINS = 2.0  # at the least, so an article with less was shared from one
+PLACES_PER_ROUND = 10
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class Contender:
     servers: int
     domains: frozenset[str]
     last_shared_at: datetime
+    spread: timedelta = timedelta()  # from its first share in the window to its last
+
+    def merit(self, most_shared: bool) -> float:
+        return self.people if most_shared else self.score
 
 
 def freshness(age: timedelta, window: timedelta) -> float:
@@ -46,26 +54,48 @@ def score(shares: Iterable[tuple[str, float]]) -> float:
     )
 
 
-def rank(contenders: Iterable[Contender]) -> list[Contender]:
-    placed: list[Contender] = []
-    taken: Counter[frozenset[str]] = Counter()
-    for contender in sorted(
-        contenders, key=lambda each: (-each.score, -each.servers, -each.people, each.key)
-    ):
-        if contender.people < FEWEST_PEOPLE:
-            continue
-        if len(contender.domains) == 1:
-            taken[contender.domains] += 1
-            if taken[contender.domains] > PLACES_FOR_ONE_DOMAIN:
-                continue
-        placed.append(contender)
-    return placed[:PLACES]
+def fingerprint(domains: Iterable[str]) -> int:
+    """Stands for a set of domains in an index."""
+    return int.from_bytes(blake2b(" ".join(sorted(set(domains))).encode(), digest_size=6).digest())
 
 
-def bars_of_full_domains(placed: Iterable[Contender]) -> dict[str, float]:
-    """For each domain that has all the places that it may take alone, the score of its last."""
-    scores = defaultdict(list)
+def rounds(
+    best_first: Iterable[T], owner: Callable[[T], Hashable], size: int = PLACES_PER_ROUND
+) -> list[int]:
+    """The round in which each takes its place: an owner's eleventh comes after everyone's first ten."""
+    taken, numbers = Counter[Hashable](), []
+    for each in map(owner, best_first):
+        numbers.append(taken[each] // size)
+        taken[each] += 1
+    return numbers
+
+
+def in_rounds(best_first: list[T], owner: Callable[[T], Hashable], size: int = PLACES_PER_ROUND) -> list[T]:
+    numbers = rounds(best_first, owner, size)
+    return [best_first[index] for index in sorted(range(len(best_first)), key=numbers.__getitem__)]
+
+
+def rank(contenders: Iterable[Contender], most_shared: bool = False) -> list[Contender]:
+    best_first = sorted(
+        (each for each in contenders if each.people >= FEWEST_PEOPLE),
+        key=lambda each: (-each.merit(most_shared), -each.score, -each.servers, -each.people, each.key),
+    )
+    numbers = rounds(best_first, lambda each: each.domains, PLACES_FOR_ONE_DOMAIN)
+    allowed = [
+        each for each, later in zip(best_first, numbers, strict=True) if len(each.domains) > 1 or not later
+    ]
+    return in_rounds(allowed, lambda each: each.domains)[:PLACES]
+
+
+def cutoffs(placed: list[Contender], most_shared: bool) -> tuple[float, dict[int, float]]:
+    """The merit that an article needs to take a place; and, by fingerprint, where a domain has all it may."""
+    by_set = defaultdict(list)
     for contender in placed:
-        if len(contender.domains) == 1:
-            scores[min(contender.domains)].append(contender.score)
-    return {domain: min(own) for domain, own in scores.items() if len(own) == PLACES_FOR_ONE_DOMAIN}
+        by_set[contender.domains].append(contender.merit(most_shared))
+    # While there are later rounds, any article of another set would go ahead of them.
+    is_full = len(placed) == PLACES and all(len(merits) <= PLACES_PER_ROUND for merits in by_set.values())
+    return placed[-1].merit(most_shared) if is_full else 0, {
+        fingerprint(domains): min(merits)
+        for domains, merits in by_set.items()
+        if len(domains) == 1 and len(merits) == PLACES_FOR_ONE_DOMAIN
+    }

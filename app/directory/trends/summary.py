@@ -1,12 +1,15 @@
 """What an article's shares add up to. Pure functions."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from app.directory.trends.score import score
+from app.directory.languages import language_code
+from app.directory.topics import topic_key, topics_of_share
+from app.directory.trends.score import fingerprint, score
 
 CHART_DAYS = 30
 _LATEST_SHARERS = 20
@@ -29,6 +32,16 @@ class Counts(NamedTuple):
     last_shared_at: datetime
     latest_sharers: list[int]
     daily_shares: dict[str, int]
+    sharing_domains: int = 0
+
+
+class Filing(NamedTuple):
+    """An article under one topic. Its fields are named for the columns of `article_topics`."""
+
+    topic: str
+    weight: float
+    last_shared_at: datetime
+    sharing_domains: int
 
 
 class Sharing(NamedTuple):
@@ -38,6 +51,10 @@ class Sharing(NamedTuple):
     visible: bool
     shared_at: datetime
     wording: Wording
+    feed_topic: str | None = None
+    topics: str | None = None
+    feed_language: str | None = None
+    details: str | None = None
 
 
 def summarise(sharings: Sequence[Sharing]) -> tuple[Wording, Counts]:
@@ -45,10 +62,41 @@ def summarise(sharings: Sequence[Sharing]) -> tuple[Wording, Counts]:
     first = sharings[0]
     if len(sharings) == 1 and first.visible:  # most articles
         day = {first.shared_at.date().isoformat(): 1}
-        return first.wording, Counts(1, 1, 1.0, first.shared_at, [first.person_id], day)
+        return first.wording, Counts(
+            1, 1, 1.0, first.shared_at, [first.person_id], day, fingerprint([first.domain])
+        )
     if visible := [sharing for sharing in sharings if sharing.visible]:
         return _agreed_wording(visible), _counts(visible)
     return first.wording, Counts(0, 0, 0.0, first.shared_at, [], {})
+
+
+def filings(sharings: Sequence[Sharing], reach: float) -> list[Filing]:
+    """Only those who file it under a topic count there. Its whole reach just breaks ties."""
+    filers: dict[str, dict[int, Sharing]] = defaultdict(dict)
+    for sharing in sharings:
+        if sharing.visible and (sharing.feed_topic or sharing.topics):
+            for name in topics_of_share(sharing.feed_topic, sharing.topics):
+                filers[topic_key(name)][sharing.person_id] = sharing
+    return [
+        Filing(
+            key,
+            score((each.domain, 1.0) for each in people.values()) + (1 - 1 / reach) / 100,
+            max(each.shared_at for each in people.values()),
+            fingerprint(each.domain for each in people.values()),
+        )
+        for key, people in filers.items()
+    ]
+
+
+def declared_language(sharings: Sequence[Sharing]) -> str | None:
+    """What most domains' items, or else their feeds, say."""
+    declared = [
+        (code, each.domain)
+        for each in sharings
+        if each.visible
+        and (code := language_code(json.loads(each.details or "{}").get("language", each.feed_language)))
+    ]
+    return _agreed(*zip(*declared, strict=True)) if declared else None
 
 
 def _counts(sharings: list[Sharing]) -> Counts:
@@ -63,6 +111,7 @@ def _counts(sharings: list[Sharing]) -> Counts:
         last_shared_at=last,
         latest_sharers=[each.person_id for each in people[:_LATEST_SHARERS]],
         daily_shares={day.isoformat(): n for day, n in days.items() if day > charted_after},
+        sharing_domains=fingerprint(each.domain for each in people),
     )
 
 

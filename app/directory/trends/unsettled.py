@@ -1,14 +1,18 @@
-"""Noting which articles need adding up again. The note commits with the change, so a crash loses none.
+"""Noting which articles, people and topics to add up again. A note commits with its change, so none is lost.
 
 A person who is shown, hidden or removed may have a great many, so they are noted in their articles' place.
 """
 
+from collections.abc import Collection
+from typing import Any
+
 from sqlalchemy import Select, delete, exists, func, insert, select, update
 from sqlalchemy.orm import Session
 
-from app.models.base import EPOCH
-from app.models.bulk import among
+from app.models.base import EPOCH, Base
+from app.models.bulk import among, insert_rows
 from app.models.directory import Person, Share, SharedFeed, UnsettledArticle
+from app.models.interests import UnsettledPerson, UnsettledTopic
 
 SHARES_PER_WRITE = 4000
 UNREAD = {
@@ -29,10 +33,37 @@ def unsettle(session: Session, article_ids: Select[int]) -> None:
     )
 
 
-def any_unsettled(session: Session) -> bool:
+def unsettle_interests(session: Session, person_ids: Collection[int]) -> None:
+    _note(session, UnsettledPerson, UnsettledPerson.person_id, person_ids)
+
+
+def unsettle_topics(session: Session, keys: Collection[str]) -> None:
+    _note(session, UnsettledTopic, UnsettledTopic.key, keys)
+
+
+def _note(
+    session: Session, model: type[Base], column: Any, values: Collection[int] | Collection[str]
+) -> None:
+    if values:
+        connection = session.connection()
+        noted = set(connection.scalars(select(column).where(among(connection, column, values))))
+        insert_rows(connection, model, [column.name], [(value,) for value in {*values} - noted])
+
+
+def any_unsettled_articles(session: Session) -> bool:
     return bool(
         session.scalar(select(exists(select(UnsettledArticle.article_id)) | exists().where(Person.unsettled)))
     )
+
+
+def any_unsettled_interests(session: Session) -> bool:
+    return bool(
+        session.scalar(select(exists(select(UnsettledPerson.person_id)) | exists(select(UnsettledTopic.key))))
+    )
+
+
+def any_unsettled(session: Session) -> bool:
+    return any_unsettled_articles(session) or any_unsettled_interests(session)
 
 
 def pass_on_people(session: Session) -> bool:

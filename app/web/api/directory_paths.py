@@ -6,6 +6,14 @@ from app.web.api.operations import PROTOCOL_ERROR, RATE_LIMITED, answer, body, o
 from app.web.api.schema_parts import ARTICLE_KEY, Schema, one_of, record, text
 
 _SERVER = parameter("server", schemas.SERVER_NAME, "path")
+_LANGUAGE = parameter("language?", schemas.LANGUAGE)
+_BAD_LANGUAGE = {400: "`bad_request`: the language is not a two-letter code."}
+_RANKING = (
+    parameter("window?", schemas.WINDOW),
+    _LANGUAGE,
+    parameter("order?", schemas.ORDER),
+    parameter("publisher?", schemas.PUBLISHER),
+)
 _HEALTH = record(
     {
         "status": one_of(["ok", "degraded"], "degraded: some work has stalled, but pages still serve."),
@@ -47,14 +55,29 @@ PATHS = {
         "listTrending",
         "The articles that are trending",
         schemas.TRENDING,
-        parameter("window?", schemas.WINDOW),
-        failures={400: "`bad_request`: there is no such window."},
+        *_RANKING,
+        failures={400: "`bad_request`: there is no such window or order, or a filter is malformed."},
+    ),
+    "/topics.json": _document(
+        "listTopics",
+        "The topics that two or more people use",
+        schemas.TOPICS,
+        _LANGUAGE,
+        failures=_BAD_LANGUAGE,
+    ),
+    "/topics/{topic}.json": _document(
+        "getTopic",
+        "A topic, with its first 100 people and its best 100 articles",
+        schemas.ONE_TOPIC,
+        parameter("topic", schemas.TOPIC, "path"),
+        _LANGUAGE,
+        failures=_BAD_LANGUAGE | {404: "`not_found`: nobody here uses it."},
     ),
     "/trending.feed.json": _document(
         "getTrendingFeed",
         "The articles that are trending, as a JSON Feed",
         schemas.TRENDING_FEED,
-        parameter("window?", schemas.WINDOW),
+        *_RANKING,
         media_type="application/feed+json",
     ),
     "/articles/{articleKey}.json": _document(

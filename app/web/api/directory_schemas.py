@@ -7,6 +7,10 @@ from app.web.api.schema_parts import ARTICLE_KEY, address, list_of, moment, numb
 
 SERVER_NAME = text("A reader server's host name.", examples=["reader.example.org"])
 WINDOW = one_of(WINDOWS, "The last 24 hours, 7 days or 30 days.", default=DEFAULT_WINDOW)
+LANGUAGE = text("A two-letter code.", pattern="^[a-z]{2}$", examples=["de"])
+ORDER = one_of(["trending", "shared"], "shared goes by the number of people alone.", default="trending")
+PUBLISHER = text("A site's host name, with or without www.", examples=["example.org"], minLength=1)
+TOPIC = text("Its name in lower case, with - for spaces. Any spelling of the name finds it.", minLength=1)
 VERSIONED = {"version": {"type": "integer", "const": VERSION}}
 
 _DOCUMENT = VERSIONED | {"updatedAt": moment("Moves only when the document's content does.")}
@@ -50,9 +54,11 @@ ARTICLE_FIELDS = {
     "title": text(),
     "excerpt?": text(),
     "imageUrl?": address(),
+    "language?": LANGUAGE,
     "peopleCount": number("How many people shared it; within the window, when it is shown as trending."),
     "serverCount": number("How many servers those people are on."),
 }
+TOPIC_FIELDS = {"topic": TOPIC, "name": text("As most domains spell it."), "peopleCount": number()}
 SHARE_FIELDS = {"server": SERVER_NAME, "handle": text(), "sharedAt": moment()}
 
 _PEOPLE = {"people": list_of(record(PERSON_FIELDS, "Person"))}
@@ -66,10 +72,11 @@ SERVERS = record(_DOCUMENT | {"servers": list_of(record(SERVER_FIELDS, "Server")
 SERVER = record(_DOCUMENT | SERVER_FIELDS | _PEOPLE)
 PEOPLE = record(_DOCUMENT | _PEOPLE)
 STATUS = record(_DOCUMENT | _OUTCOME)
-TRENDING = record(
-    _DOCUMENT
-    | {"window": one_of(WINDOWS), "articles": list_of(record(ARTICLE_FIELDS, "Article"), "Best first.")}
-)
+_NARROWED = _DOCUMENT | {"language?": LANGUAGE}
+_ARTICLES = {"articles": list_of(record(ARTICLE_FIELDS, "Article"), "Best first.")}
+TRENDING = record(_NARROWED | {"window": one_of(WINDOWS)} | _ARTICLES)
+TOPICS = record(_NARROWED | {"topics": list_of(record(TOPIC_FIELDS, "Topic"), "Widest first.")})
+ONE_TOPIC = record(_NARROWED | TOPIC_FIELDS | _PEOPLE | _ARTICLES)
 ARTICLE = record(
     _DOCUMENT
     | ARTICLE_FIELDS
@@ -81,6 +88,7 @@ _JSON_FEED_ITEM = {
     "title": text(),
     "content_text": text(),
     "image?": address(),
+    "language?": LANGUAGE,
     "date_published": moment("When it was last shared."),
 }
 TRENDING_FEED = record(

@@ -1,50 +1,87 @@
-"""Read-only tools over the directory: search, what is trending, and who shared an article."""
+"""Read-only tools over the directory: search, rankings, topics, and who shared an article."""
 
-import re
-
-from app.directory.browse.articles import find_article, sharers_of, trends_of
-from app.directory.browse.people import feed_counts, first_feeds
-from app.directory.browse.search import MAX_QUERY, exact_match, search
+from app.directory.browse.articles import sharers_of, stories_by_id
+from app.directory.browse.latest import latest
+from app.directory.browse.people import people_in_order
+from app.directory.browse.rankings import Ranking
+from app.directory.browse.search import KINDS, MAX_QUERY, exact_match, search
 from app.directory.browse.shared_feeds import feed_addresses
-from app.directory.shapes import article_shape, person_shape, server_shape
+from app.directory.browse.topics import article_ids, find_topic, neighbours
+from app.directory.languages import language_code
+from app.directory.recogniser import recognise
+from app.directory.shapes import topic_shape
+from app.directory.stored_lists import TOPICS, stored_list
 from app.directory.trends.score import DEFAULT_WINDOW
-from app.models.directory import Article, Person, Server, Trend
-from app.protocol.article_key import KEY_PATTERN
+from app.models.directory import Article
 from app.protocol.fields import JsonObject, present, quoted
 from app.protocol.times import timestamp
-from app.protocol.urls import serialise
-from app.reading.addresses import looks_like_address
+from app.protocol.urls import publisher_of
 from app.reading.errors import Fault, ReadingError
-from app.web.api.directory_schemas import ARTICLE_FIELDS, PERSON_FIELDS, SERVER_FIELDS, SHARE_FIELDS, WINDOW
-from app.web.api.schema_parts import address, list_of, number, record, text
-from app.web.context import absolute, reads
+from app.web.api import directory_schemas as schemas
+from app.web.api.schema_parts import address, list_of, number, one_of, record, text
+from app.web.context import hub, reads
+from app.web.filters import publisher_name
+from app.web.mcp import directory_shapes as shapes
 from app.web.mcp.tool import Tool
 
 DEFAULT_MATCHES, MOST_MATCHES = 5, 20
 DEFAULT_LISTED, MOST_LISTED = 20, 100
-FEEDS_A_PERSON = 10
-
-_BEFORE_THE_HOST = re.compile(r"^\s*https?://(?:www\.)?", re.I)
 
 
-def _search(query: str, limit: int = DEFAULT_MATCHES) -> JsonObject:
-    exact = _named_by(query.strip())
-    if isinstance(exact, Article):
-        return {"people": [], "servers": [], "articles": [_article(exact)]}
-    if exact:
-        return {"people": _people([exact]), "servers": [], "articles": []}
+def _search(query: str, limit: int = DEFAULT_MATCHES, page: int = 1, language: str = "") -> JsonObject:
+    if exact := exact_match(reads(), query):
+        articles = [shapes.article(exact)] if isinstance(exact, Article) else []
+        people = [] if isinstance(exact, Article) else shapes.people([exact])
+        return {"people": people, "servers": [], "articles": articles}
     # Servers and publishers are indexed by host, and every word must match.
-    found = search(reads(), _BEFORE_THE_HOST.sub("", query), limit)
-    return {
-        "people": _people(found.people),
-        "servers": [_server(server) for server in found.servers],
-        "articles": [_article(story.article) for story in found.stories],
+    site = recognise(query)
+    words = publisher_of(site.url) if site and site.url and site.is_site else query
+    found = search(reads(), words, limit, page, _language(language))
+    return present(
+        people=shapes.people(found.people, found.reasons),
+        servers=list(map(shapes.server, found.servers)),
+        articles=[shapes.article(story.article) for story in found.stories],
+        topics=[topic_shape(topic.name, topic.people_count) for topic in found.topics] or None,
+        totals={kind: found.totals[kind] for kind in KINDS} if found else None,
+        nextPage=page + 1 if max(found.totals.values(), default=0) > page * limit else None,
+    )
+
+
+def _trending(
+    window: str = DEFAULT_WINDOW,
+    limit: int = DEFAULT_LISTED,
+    language: str = "",
+    order: str = "",
+    publisher: str = "",
+) -> JsonObject:
+    ranking = Ranking(window, _language(language), order == "shared", _publisher(publisher))
+    trends = ranking.trends(reads(), hub().now())[:limit]
+    return {"window": window, "articles": [shapes.article(trend.article, trend) for trend in trends]}
+
+
+def _latest(
+    limit: int = DEFAULT_LISTED, cursor: str = "", language: str = "", publisher: str = ""
+) -> JsonObject:
+    found = latest(reads(), limit, cursor, _language(language), _publisher(publisher))
+    return present(articles=[shapes.article(story.article) for story in found.stories], cursor=found.cursor)
+
+
+def _topics(limit: int = DEFAULT_LISTED, language: str = "") -> JsonObject:
+    return {"topics": stored_list(reads(), TOPICS, _language(language))[:limit]}
+
+
+def _topic(topic: str, limit: int = DEFAULT_MATCHES, language: str = "", order: str = "") -> JsonObject:
+    found = find_topic(reads(), topic, _language(language))
+    if found is None:
+        raise ReadingError(
+            Fault.NOT_FOUND, f"Nobody shares under {quoted(topic)}. Try list_topics or search_directory."
+        )
+    stories = stories_by_id(reads(), article_ids(reads(), found, order == "latest")[:limit])
+    return topic_shape(found.name, found.people_count) | {
+        "people": shapes.people(people_in_order(reads(), found.people[:limit])),
+        "articles": [shapes.article(story.article) for story in stories],
+        "neighbours": [topic_shape(each.name, each.people_count) for each in neighbours(reads(), found, 8)],
     }
-
-
-def _trending(window: str = DEFAULT_WINDOW, limit: int = DEFAULT_LISTED) -> JsonObject:
-    trends = trends_of(reads(), window)[:limit]
-    return {"window": window, "articles": [_article(trend.article, trend) for trend in trends]}
 
 
 def _who_shared(url: str, limit: int = DEFAULT_LISTED, page: int = 1) -> JsonObject:
@@ -61,90 +98,82 @@ def _who_shared(url: str, limit: int = DEFAULT_LISTED, page: int = 1) -> JsonObj
             "displayName": person.display_name,
             "sharedAt": timestamp(share.shared_at),
             "feedUrl": feed_urls[share.feed_id],
-            "pageUrl": _page_of(person),
+            "pageUrl": shapes.page_of(person),
         }
         for person, share in on_page
         if share.feed_id in feed_urls  # a crawl may just have erased it
     ]
     return present(
-        article=_article(article), shares=shares, nextPage=page + 1 if page < sharers.last else None
+        article=shapes.article(article), shares=shares, nextPage=page + 1 if page < sharers.last else None
     )
 
 
 def _find_article(typed: str) -> Article | None:
-    href = serialise(typed) or (serialise(f"https://{typed}") if looks_like_address(typed) else None)
-    if href is None and not KEY_PATTERN.fullmatch(typed):
+    named = recognise(typed)
+    if named is None or not named.keys:
         raise ReadingError(
             Fault.BAD_REQUEST,
             f"{quoted(typed)} is neither a web address nor an articleKey. For words, use search_directory.",
         )
-    found = _named_by(href or typed)
+    found = exact_match(reads(), named.url if named.is_bare_name and named.url else typed)
     return found if isinstance(found, Article) else None
 
 
-def _named_by(typed: str) -> Person | Article | None:
-    """Agents hand back what the tools gave them, so an articleKey or a pageUrl will also do."""
-    if KEY_PATTERN.fullmatch(key := typed.removeprefix(absolute("/articles/"))):
-        return find_article(reads(), key)
-    if page := re.fullmatch(re.escape(absolute("/people/")) + "([^/]+)/([^/]+)", typed):
-        return exact_match(reads(), f"{page[2]}@{page[1]}")
-    return exact_match(reads(), typed)
+def _language(typed: str) -> str:
+    if typed and not language_code(typed):
+        raise ReadingError(
+            Fault.BAD_REQUEST, f'"language" is {quoted(typed)}; it must be a two-letter code, such as de.'
+        )
+    return language_code(typed) or ""
 
 
-def _article(article: Article, trend: Trend | None = None) -> JsonObject:
-    counts = trend or article
-    shape = article_shape(article.key, article, counts.people_count, counts.server_count)
-    return shape | {"pageUrl": absolute(f"/articles/{article.key}")}
+def _publisher(typed: str) -> str:
+    if typed and not publisher_name(typed):
+        raise ReadingError(
+            Fault.BAD_REQUEST, f'"publisher" is {quoted(typed)}; it must be a host name, such as example.org.'
+        )
+    return publisher_name(typed)
 
 
-def _server(server: Server) -> JsonObject:
-    return server_shape(server) | {"pageUrl": absolute(f"/servers/{server.name}.html")}
-
-
-def _people(people: list[Person]) -> list[JsonObject]:
-    ids = [person.id for person in people]
-    feeds, counts = first_feeds(reads(), ids, FEEDS_A_PERSON), feed_counts(reads(), ids)
-    return [
-        person_shape(person.server.name, person, feeds[person.id])
-        | {"feedCount": counts[person.id], "pageUrl": _page_of(person)}
-        for person in people
-    ]
-
-
-def _page_of(person: Person) -> str:
-    return absolute(f"/people/{person.server.name}/{person.handle}")
-
-
-_PAGE = {"pageUrl": address("Its page on this hub.")}
-_ARTICLE = record(ARTICLE_FIELDS | _PAGE)
-_PERSON = record(PERSON_FIELDS | _PAGE | {"feedCount": number(f"The first {FEEDS_A_PERSON} are listed.")})
 _SHARER = record(
-    SHARE_FIELDS | {"displayName": text(), "feedUrl": address("Their feed that has the article.")} | _PAGE
+    schemas.SHARE_FIELDS
+    | {"displayName": text(), "feedUrl": address("Their feed that has the article.")}
+    | shapes.PAGE
 )
+_ARTICLES, _TOPICS = list_of(shapes.ARTICLE), list_of(record(schemas.TOPIC_FIELDS))
+_LANGUAGE = text("Only this language, as a two-letter code.", examples=["de"])
 _LIMIT = number("How many, at most.", 1, maximum=MOST_LISTED, default=DEFAULT_LISTED)
+_OF_EACH = number("How many of each kind, at most.", 1, maximum=MOST_MATCHES, default=DEFAULT_MATCHES)
+_PAGE_ASKED = number("The nextPage of the previous result, with the same limit.", 1, default=1)
+_NEXT_PAGE = number("Present when there are more.", 2)
 
 DIRECTORY_TOOLS = (
     Tool(
         name="search_directory",
         title="Search the directory",
         description=(
-            "Search the network's people, servers and shared articles. Every word must match, though case,"
-            " accents and word endings may be left off. handle@server finds that person, and an article's"
-            " address finds that article. People match by name and biography alone: for those who share"
-            " about a topic, give the articles found to who_shared_url. To follow a person, give the xml of"
-            " one of their feeds to follow_web_feed."
+            "Search the network's people, servers, topics and shared articles. Every word must match, though"
+            " case, accents and word endings may be left off. handle@server finds that person, and an"
+            " article's address finds that article. People match by name, biography, feed titles and topics,"
+            " and then by having shared a matching article. To follow one, give handle@server to"
+            " follow_web_feed."
         ),
         takes={
             "query": text("A few words, handle@server or an address.", minLength=1, maxLength=MAX_QUERY),
-            "limit?": number(
-                "How many of each kind, at most.", 1, maximum=MOST_MATCHES, default=DEFAULT_MATCHES
-            ),
+            "limit?": _OF_EACH,
+            "page?": _PAGE_ASKED,
+            "language?": _LANGUAGE,
         },
         gives=record(
             {
-                "people": list_of(_PERSON),
-                "servers": list_of(record(SERVER_FIELDS | _PAGE)),
-                "articles": list_of(_ARTICLE),
+                "people": list_of(shapes.PERSON),
+                "servers": list_of(shapes.SERVER),
+                "articles": _ARTICLES,
+                "topics?": _TOPICS,
+                "totals?": record(
+                    dict.fromkeys(KINDS, number()), description="At 500 or over, there may be more."
+                ),
+                "nextPage?": _NEXT_PAGE,
             }
         ),
         run=_search,
@@ -156,9 +185,52 @@ DIRECTORY_TOOLS = (
             "Get the articles that the network is sharing most, best first. More people, more servers and"
             " newer shares rank higher. It takes two people to trend, so a short window can be empty."
         ),
-        takes={"window?": WINDOW, "limit?": _LIMIT},
-        gives=record({"window": WINDOW, "articles": list_of(_ARTICLE)}),
+        takes={
+            "window?": schemas.WINDOW,
+            "limit?": _LIMIT,
+            "language?": _LANGUAGE,
+            "order?": schemas.ORDER,
+            "publisher?": schemas.PUBLISHER,
+        },
+        gives=record({"window": schemas.WINDOW, "articles": _ARTICLES}),
         run=_trending,
+    ),
+    Tool(
+        name="get_latest_articles",
+        title="Get the latest articles",
+        description="Get shared articles, the most recently shared first. Pass cursor back for more.",
+        takes={
+            "limit?": _LIMIT,
+            "cursor?": text("From the previous result."),
+            "language?": _LANGUAGE,
+            "publisher?": schemas.PUBLISHER,
+        },
+        gives=record({"articles": _ARTICLES, "cursor?": text("Present when there are older ones.")}),
+        run=_latest,
+    ),
+    Tool(
+        name="list_topics",
+        title="List topics",
+        description="List what people call their shares, the most widely used first. Give one to get_topic.",
+        takes={"limit?": _LIMIT, "language?": _LANGUAGE},
+        gives=record({"topics": _TOPICS}),
+        run=_topics,
+    ),
+    Tool(
+        name="get_topic",
+        title="Get a topic",
+        description="Get who shares under a topic, its best or latest articles, and its neighbours.",
+        takes={
+            "topic": schemas.TOPIC | {"maxLength": MAX_QUERY},
+            "limit?": _OF_EACH,
+            "language?": _LANGUAGE,
+            "order?": one_of(["best", "latest"], "Of the articles.", default="best"),
+        },
+        gives=record(
+            schemas.TOPIC_FIELDS
+            | {"people": list_of(shapes.PERSON), "articles": _ARTICLES, "neighbours": _TOPICS}
+        ),
+        run=_topic,
     ),
     Tool(
         name="who_shared_url",
@@ -171,13 +243,13 @@ DIRECTORY_TOOLS = (
         takes={
             "url": text("The article's url, articleKey or pageUrl.", minLength=1, maxLength=MAX_QUERY),
             "limit?": _LIMIT,
-            "page?": number("The nextPage of the previous result, with the same limit.", 1, default=1),
+            "page?": _PAGE_ASKED,
         },
         gives=record(
             {
-                "article?": _ARTICLE,
+                "article?": shapes.ARTICLE,
                 "shares": list_of(_SHARER, "One a person."),
-                "nextPage?": number("Present when there are more.", 2),
+                "nextPage?": _NEXT_PAGE,
             }
         ),
         run=_who_shared,

@@ -10,6 +10,7 @@ from app.web.context import absolute, hub
 from app.web.mcp.directory_tools import DIRECTORY_TOOLS
 from app.web.mcp.feed_tools import ACCOUNT_TOOLS, PREVIEW_TOOL
 from app.web.mcp.messages import Call, Code, RpcError, read_call
+from app.web.mcp.popular_tool import POPULAR_TOOL
 from app.web.mcp.revisions import allows_batches, revision_of
 from app.web.mcp.server import Server
 from app.web.sessions import csrf
@@ -48,7 +49,9 @@ def for_an_account() -> Response:
         "Manage and read the feeds that this account follows."
         f" Previews and the directory of people are on the server at {absolute('/open/mcp')}."
     )
-    server = Server("rssnetwork-account", purpose, ACCOUNT_TOOLS, {"user_id": token_holder()})
+    server = Server(
+        "rssnetwork-account", purpose, (*ACCOUNT_TOOLS, POPULAR_TOOL), {"user_id": token_holder()}
+    )
     return _serve(server, MAX_ACCOUNT_BYTES)
 
 

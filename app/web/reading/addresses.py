@@ -17,7 +17,7 @@ blueprint = Blueprint("addresses", __name__, url_prefix="/addresses")
 def page() -> str:
     made = list_private_feeds(reads(), account().id)
     folders = [[], *folders_of(reads(), account().id)]
-    offered = [path for path in folders if all(feed.folder != path for feed in made)]
+    offered = [path for path in folders if all(feed.popular_in or feed.folder != path for feed in made)]
     return render_template("reading/addresses.html", made=made, offered=offered, separator=SEPARATOR)
 
 

@@ -43,6 +43,7 @@ def page() -> str:
         only=only,
         query=query,
         feed=describe_by_id(reads(), user_id, [follow_id]).get(follow_id) if follow_id else None,
+        follow_id=follow_id,
         folder=folder,
         folders=[path for path in folders_of(reads(), user_id) if _is_near(path, folder)][:_FOLDERS_SHOWN],
         follows=count_follows(reads(), user_id),

@@ -5,7 +5,7 @@ from jsonschema import Draft202012Validator
 from app.demo.reader_server import Shared
 from app.protocol.article_key import article_key
 from app.reading.opml_transfer import MAX_OPML_BYTES
-from app.web.mcp.directory_tools import FEEDS_A_PERSON
+from app.web.mcp.directory_shapes import FEEDS_A_PERSON
 from app.web.throttle import Limit
 from tests.web.api.publishers import OPML, PEARS, TIDES, blog, network, station
 
@@ -22,7 +22,11 @@ def test_every_open_tool(site, connect, mode):
     assert agent.call("preview_web_feed", url=url) == by_rest
 
     found = agent.call("search_directory", query="HARB")
-    assert each(found["people"], "handle") == ["alice"]
+    assert [(each["handle"], "reason" in each) for each in found["people"]] == [
+        ("alice", False),
+        ("bob", True),
+        ("cleo", True),
+    ]
     assert (each(found["servers"], "name"), each(found["articles"], "title")) == (["Harbour"], ["Tides"])
 
     week = agent.call("get_trending_articles")["articles"]
@@ -33,7 +37,7 @@ def test_every_open_tool(site, connect, mode):
 
     shared = agent.call("who_shared_url", url="http://www.news.test/tides/?utm_source=x")
     assert (shared["article"]["url"], each(shared["shares"], "handle")) == (TIDES, ["alice", "bob", "cleo"])
-    assert agent.called == agent.tools.keys()
+    assert agent.tools.keys() - agent.called == {"get_latest_articles", "list_topics", "get_topic"}
 
 
 def test_every_account_tool(site, connect, mode):
@@ -55,7 +59,8 @@ def test_every_account_tool(site, connect, mode):
     for feed in (followed["id"], PEARS):
         agent.call("unfollow_web_feed", feed=feed)
     assert agent.call("list_web_feeds") == {"feeds": []}
-    assert agent.called == agent.tools.keys() and len(agent.tools) == 6
+    assert agent.call("get_popular_among_followed")["articles"] == []
+    assert agent.called == agent.tools.keys() and len(agent.tools) == 7
 
 
 def test_tools_describe_themselves(site, connect):

@@ -169,7 +169,7 @@ def test_odd_text_in_any_argument_is_no_crash(site):
 
 
 def test_a_crash_is_logged_and_its_details_kept_from_the_agent(wire, monkeypatch, caplog):
-    monkeypatch.setattr(directory_tools, "trends_of", lambda *_: {}["private detail"])
+    monkeypatch.setattr(directory_tools, "Ranking", lambda *_: {}["private detail"])
     result = wire.modern("tools/call", name=TRENDING)["result"]
     assert result["isError"] and json.loads(result["content"][0]["text"])["error"] == "internal_error"
     assert "private detail" in caplog.text and "private detail" not in str(result)

@@ -1,0 +1,103 @@
+"""Finding the address in whatever someone typed or pasted, for search, agents and the console. Pure."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from app.protocol.article_key import KEY_PATTERN, key_of
+from app.protocol.fields import clean
+from app.protocol.names import dns_name, has_real_ending, parse_address
+from app.protocol.urls import MAX_URL_LENGTH, host_of, serialise
+
+_TOKEN = re.compile(r"""[^\s<>"“”„«»‹›「」『』（）、。，`]+""")
+_SCHEMES = re.compile(r"(?:https?|feeds?|rss|itpc|pcast|podcast):/*(?:https?://)?", re.I)
+_OPENING, _CLOSING = "'‘([{*_", "'’.,;:!?*…"
+_BRACKETS = {")": "(", "]": "[", "}": "{"}
+_HUB_PAGE = re.compile(
+    rf"https?://[^/]+/(?:articles/(?P<key>{KEY_PATTERN.pattern})(?:\.json)?"
+    r"|people/(?P<server>[^/]+)/(?P<handle>[^/?#]+)|topics/(?P<topic>[^?#]+))/?(?:[?#].*)?"
+)
+
+
+@dataclass(frozen=True)
+class Address:
+    """A hub's own page is both a web address and what that page is about."""
+
+    text: str  # as it was written
+    url: str | None = None
+    keys: tuple[str, ...] = ()  # the articleKeys that it may stand for
+    person: tuple[str, str] | None = None  # handle and server
+    page_key: str | None = None
+    topic: str | None = None
+    is_bare_name: bool = False  # with no scheme or path, so perhaps a word, as "Node.js" is
+
+    @property
+    def host(self) -> str | None:
+        return host_of(self.url) if self.url else None
+
+    @property
+    def is_site(self) -> bool:
+        return bool(self.url and self.url.count("/") == 3 and self.url.endswith("/"))
+
+
+def recognise(typed: str) -> Address | None:
+    """The first address in a text. A bare name or key counts only when it is all that there is."""
+    tokens = _TOKEN.findall(clean(typed[: 2 * MAX_URL_LENGTH].replace("\t", " ")))
+    if len(tokens) == 1 and KEY_PATTERN.fullmatch(key := _trimmed(tokens[0].lstrip(_OPENING))):
+        return Address(key, keys=(key,), page_key=key)
+    for token in tokens:
+        found = _address(token)
+        if found and (len(tokens) == 1 or not found.is_bare_name):
+            return found
+    return None
+
+
+def _address(token: str) -> Address | None:
+    scheme = next(
+        (each for each in _SCHEMES.finditer(token) if not token[: each.start()][-1:].isalnum()), None
+    )
+    written = (
+        token[scheme.start() :] if scheme and "/" not in token[: scheme.start()] else token.lstrip(_OPENING)
+    )
+    text, scheme = _trimmed(written), _SCHEMES.match(written)
+    if not scheme and (person := parse_address(text)):
+        return Address(text, person=person)
+    url = _url(text, scheme.end() if scheme else 0)
+    if url is None or not (scheme or _names_a_site(text, url)):
+        return None
+    # A final full stop or bracket is mostly the sentence's, but some addresses do end in one.
+    whole = _url(written, scheme.end() if scheme else 0)
+    keys = [key_of(each) for each in (url, whole) if each]
+    page = found.groupdict() if (found := _HUB_PAGE.fullmatch(url)) else {}
+    return Address(
+        text,
+        url,
+        tuple(dict.fromkeys(filter(None, [*keys, page.get("key")]))),
+        parse_address(f"{page['handle']}@{page['server']}") if page.get("handle") else None,
+        page.get("key"),
+        unquote(page["topic"]) if page.get("topic") else None,
+        is_bare_name=not (scheme or "/" in text or text.lower().startswith("www.")),
+    )
+
+
+def _url(text: str, start: int) -> str | None:
+    return (
+        serialise(f"{'http' if text[:5].lower() == 'http:' else 'https'}://{text[start:]}")
+        if text[start:]
+        else None
+    )
+
+
+def _names_a_site(text: str, url: str) -> bool:
+    name = dns_name(host_of(url))
+    return bool(name and has_real_ending(name) and "@" not in text.partition("/")[0] and text[0] != "/")
+
+
+def _trimmed(text: str) -> str:
+    """Less the punctuation of the sentence around it."""
+    unopened = {closing: text.count(closing) - text.count(opening) for closing, opening in _BRACKETS.items()}
+    end = len(text)
+    while end and (text[end - 1] in _CLOSING or unopened.get(text[end - 1], 0) > 0):
+        end -= 1
+        unopened[text[end]] = unopened.get(text[end], 0) - 1
+    return text[:end]

@@ -1,0 +1,41 @@
+"""Small lists that the publish step stores whole, as rows of `documents`."""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.directory.listings import later_than
+from app.directory.shapes import to_json
+from app.models.base import EPOCH
+from app.models.directory import Document
+
+TOPICS, LANGUAGES, LOCKSTEP = "topics", "languages", "lockstep"
+
+
+def store_lists(session: Session, name: str, by_language: Mapping[str, list[Any]], now: datetime) -> None:
+    """The empty language is all of them. One that has gone keeps an empty list, so that its date moves."""
+    contents = {_name(name, code): ",".join(map(to_json, items)) for code, items in by_language.items()}
+    for document in session.scalars(select(Document).where(Document.name.between(name, f"{name}/~"))).all():
+        content = contents.pop(document.name, "")
+        if document.content != content:
+            document.content, document.updated_at = content, later_than(document.updated_at, now)
+    session.add_all(Document(name=new, updated_at=now, content=content) for new, content in contents.items())
+
+
+def stored_text(session: Session, name: str, language: str = "") -> tuple[str, datetime]:
+    """The list as JSON, and when it last changed."""
+    document = session.get(Document, _name(name, language))
+    return (f"[{document.content or ''}]", document.updated_at) if document else ("[]", EPOCH)
+
+
+def stored_list(session: Session, name: str, language: str = "") -> list[Any]:
+    items: list[Any] = json.loads(stored_text(session, name, language)[0])
+    return items
+
+
+def _name(name: str, language: str) -> str:
+    return f"{name}/{language}" if language else name

@@ -1,0 +1,108 @@
+"""Keeping each topic's row equal to the sum of its people, and listing the widest topics."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import delete, exists, func, select
+from sqlalchemy.orm import Session
+
+from app.directory.listings import later_than
+from app.directory.shapes import topic_shape
+from app.directory.stored_lists import TOPICS, store_lists
+from app.directory.trends.interests import settle_people
+from app.directory.trends.score import FEWEST_PEOPLE, fingerprint, in_rounds, rounds
+from app.directory.trends.unflooded import without_floods
+from app.directory.trends.unsettled import any_unsettled_interests
+from app.directory.visibility import load_hidden
+from app.hub import Hub
+from app.models.bulk import among, insert_rows
+from app.models.interests import PersonTopic, Topic, UnsettledTopic
+from app.models.state import mark_changed
+
+TOPICS_LISTED, PEOPLE_LISTED = 200, 100
+_TOPICS_PER_WRITE, _PEOPLE_PER_WRITE = 1000, 20_000
+_COLUMNS = ("key", "language", "name", "people_count", "domain_count", "sharing_domains", "people")
+
+
+def settle_interests(hub: Hub) -> None:
+    """People and then their topics, in short transactions."""
+    with hub.db.read() as session:
+        unsettled = any_unsettled_interests(session)
+    while unsettled:
+        with hub.db.write() as session:
+            if not settle_people(session):
+                _settle(session, _next_batch(session), hub.now())
+            unsettled = any_unsettled_interests(session)
+
+
+def agreed_name(uses: Sequence[Any], present: str | None) -> str:
+    """The spelling that most domains use. A tie leaves the name as it is, so one server cannot change it."""
+    voters = defaultdict(set)
+    for use in sorted(uses, key=lambda use: use.person_id):
+        voters[use.name].add(use.domain)
+    return str(max(voters, key=lambda name: (len(voters[name]), name == present)))
+
+
+def _next_batch(session: Session) -> list[str]:
+    size = select(func.count()).where(PersonTopic.topic == UnsettledTopic.key).scalar_subquery()
+    keys, people = [], 0
+    with session.connection().execute(select(UnsettledTopic.key, size).limit(_TOPICS_PER_WRITE)) as rows:
+        for key, count in rows:
+            keys.append(key)
+            if (people := people + count) >= _PEOPLE_PER_WRITE:
+                break
+    return keys
+
+
+def _settle(session: Session, keys: list[str], now: datetime) -> None:
+    connection, uses = session.connection(), defaultdict(list)
+    shown = set(keys) - load_hidden(session).topics
+    for use in connection.execute(
+        select(PersonTopic.__table__).where(among(connection, PersonTopic.topic, shown))
+    ):
+        uses[use.topic].append(use)
+    these = among(connection, Topic.key, keys)
+    columns = select(*(getattr(Topic, name) for name in _COLUMNS), Topic.updated_at)
+    stored = {(row.key, row.language): row for row in connection.execute(columns.where(these))}
+    rows = []
+    for key, everyone in uses.items():
+        name = agreed_name(everyone, stored[key, ""].name if (key, "") in stored else None)
+        for language, people in _by_language(everyone).items():
+            domains, old = {use.domain for use in people}, stored.get((key, language))
+            ids = [use.person_id for use in in_rounds(people, lambda use: use.domain, 1)[:PEOPLE_LISTED]]
+            row = key, language, name, len(people), len(domains), fingerprint(domains), ids
+            if old is None:
+                rows.append((*row, now))
+            else:
+                rows.append((*row, old.updated_at if old[:-1] == row else later_than(old.updated_at, now)))
+    connection.execute(delete(Topic).where(these))
+    insert_rows(connection, Topic, (*_COLUMNS, "updated_at"), rows)
+    connection.execute(delete(UnsettledTopic).where(among(connection, UnsettledTopic.key, keys)))
+    if not session.scalar(select(exists(select(UnsettledTopic.key)))):
+        languages = connection.scalars(select(Topic.language).distinct()).all()
+        store_lists(session, TOPICS, {code: _widest(session, code) for code in languages}, now)
+    mark_changed(session)
+
+
+def _by_language(uses: list[Any]) -> dict[str, list[Any]]:
+    """Those with the most articles first."""
+    people = defaultdict(list)
+    for use in sorted(uses, key=lambda use: (-use.article_count, use.person_id)):
+        for language in ("", *use.languages.split()):
+            people[language].append(use)
+    return people
+
+
+def _widest(session: Session, language: str) -> list[Any]:
+    """By domains. Among equals, the same domains take turns with others, ten topics at a time."""
+    topics = (
+        select(Topic.key, Topic.name, Topic.people_count, Topic.domain_count, Topic.sharing_domains)
+        .where(Topic.language == language, Topic.people_count >= FEWEST_PEOPLE)
+        .order_by(Topic.domain_count.desc(), Topic.people_count.desc(), Topic.key)
+    )
+    rows = without_floods(session, topics, 2 * TOPICS_LISTED)
+    placed = zip(rounds(rows, lambda row: row.sharing_domains), rows, strict=True)
+    in_order = sorted(placed, key=lambda pair: (-pair[1].domain_count, pair[0]))
+    return [topic_shape(row.name, row.people_count) for _, row in in_order[:TOPICS_LISTED]]

@@ -1,0 +1,10 @@
+// Offers the visitor's own language beside the menu. The browser knows it, so the hub need not be told.
+
+const menu = document.currentScript.closest(".languages");
+const codes = navigator.languages.map((tag) => tag.toLowerCase().split("-")[0].replace(/^nb$/, "no"));
+const own = codes.map((code) => menu.querySelector(`nav a[lang="${CSS.escape(code)}"]`)).find(Boolean);
+if (own) {
+  const offer = own.cloneNode(true);
+  offer.className = "button small own-language";
+  menu.prepend(offer);
+}

@@ -1,0 +1,44 @@
+"""The filters that the directory's pages, feeds and documents share."""
+
+from flask import abort, request
+
+from app.directory.browse.rankings import Ranking
+from app.directory.languages import language_code
+from app.directory.stored_lists import LANGUAGES, stored_list
+from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
+from app.protocol.names import dns_name
+from app.web.context import reads
+from app.web.parameters import choice
+
+
+def asked_language(strict: bool = False) -> str:
+    """Empty for all. A page forgives nonsense, and a program is told of it."""
+    typed = request.args.get("language", "")
+    code = language_code(typed)
+    if strict and typed and not code:
+        abort(400, '"language" must be a two-letter code, such as de.')
+    return code or ""
+
+
+def asked_ranking(strict: bool = False) -> Ranking:
+    window, order, publisher = (request.args.get(name, "") for name in ("window", "order", "publisher"))
+    if strict and window and window not in WINDOWS:
+        abort(400, f'"window" must be one of {", ".join(WINDOWS)}.')
+    if strict and order not in ("", "trending", "shared"):
+        abort(400, '"order" must be trending or shared.')
+    if strict and publisher and not publisher_name(publisher):
+        abort(400, '"publisher" must be a host name, such as example.org.')
+    return Ranking(
+        choice("window", WINDOWS, DEFAULT_WINDOW),
+        asked_language(strict),
+        order == "shared",
+        publisher_name(publisher),
+    )
+
+
+def publisher_name(typed: str) -> str:
+    return (dns_name(typed.strip()) or "").removeprefix("www.")
+
+
+def languages_offered() -> list[str]:
+    return [code for code, _ in stored_list(reads(), LANGUAGES)]

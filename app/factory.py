@@ -32,7 +32,9 @@ from app.web.context import db, install_hub
 from app.web.errors import install_error_handlers
 from app.web.front import behind_proxies
 from app.web.headers import finish
+from app.web.landing import Landing
 from app.web.mcp import endpoints as mcp
+from app.web.once import Once
 from app.web.parameters import IdConverter, refuse_nul
 from app.web.sessions import install_sessions
 from app.web.templating import install_templating
@@ -83,6 +85,8 @@ def create_app(settings: Settings, clock: Clock = system_clock) -> Flask:
     install_bodies(app)
     app.before_request(refuse_nul)
     app.after_request(finish)
+    Landing(app)
+    Once(app)
     install_sessions(app, settings)
     install_error_handlers(app)
     install_templating(app, settings)

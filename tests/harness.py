@@ -7,7 +7,7 @@ import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
-from jinja2 import BytecodeCache
+from jinja2 import BytecodeCache, StrictUndefined
 from lxml import html
 from sqlalchemy import event
 from werkzeug.serving import make_server
@@ -60,6 +60,7 @@ class Site:
         self.environ = web.environ | {PREFIX + name: value for name, value in own.items()}
         self.app = create_app(load_settings(self.environ), clock=lambda: self.now)
         self.app.jinja_env.bytecode_cache = COMPILED_TEMPLATES
+        self.app.jinja_env.undefined = StrictUndefined
         self.hub = hub_of(self.app)
         self.client = self.app.test_client()
         self._listener = None

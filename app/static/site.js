@@ -84,7 +84,22 @@ function tickTogether({ target }) {
   else if (all && target.type === "checkbox") all.checked = false;
 }
 
+// The second click of a double click lands on whatever the first has moved under the pointer.
+function ignoreSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest('form[method="post"] button, [hx-get]')) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+// A page that Back brings out of a cache has its old nonce, though what is sent from it now is a new act.
+function renewNonces() {
+  const nonce = crypto.getRandomValues(new Uint32Array(3)).join("-");
+  for (const field of document.getElementsByName("nonce")) field.value = nonce;
+}
+
 showCopyButtons();
+document.addEventListener("click", ignoreSecondClick, { capture: true });
+addEventListener("pageshow", renewNonces);
 document.addEventListener("htmx:load", showCopyButtons);
 document.addEventListener("click", copy);
 document.addEventListener("change", tickTogether);

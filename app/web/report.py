@@ -1,6 +1,7 @@
 """The form on which visitors report a server, a person or an article."""
 
-from flask import Blueprint, abort, render_template, request
+from flask import Blueprint, abort, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
 
 from app.directory.moderation.acting import ModerationError
 from app.directory.moderation.reports import CATEGORIES, MAX_DETAILS, file_report, find_subject
@@ -16,7 +17,7 @@ blueprint.before_request(refuse_other_sites)
 
 
 @blueprint.route("/report/<any(server, person, article):kind>/<target>", methods=["GET", "POST"])
-def form(kind: str, target: str) -> tuple[str, int]:
+def form(kind: str, target: str) -> ResponseReturnValue:
     subject = find_subject(reads(), kind, target)
     if subject is None:
         abort(404, f"That {kind} is not shown here, so there is nothing to report.")
@@ -25,8 +26,13 @@ def form(kind: str, target: str) -> tuple[str, int]:
         spend(Limit.REPORTS, caller())
         try:
             file_report(hub(), subject, field("category"), field("details"))
-            return render_template("directory/reported.html"), 200
+            return redirect(url_for(".thanks"), 303)
         except ModerationError as error:
             problem, status = str(error), 422
     shown = {"subject": subject, "categories": CATEGORIES, "limit": MAX_DETAILS, "problem": problem}
     return render_template("directory/report.html", **shown), status
+
+
+@blueprint.get("/report/thanks")
+def thanks() -> str:
+    return render_template("directory/reported.html")

@@ -97,6 +97,12 @@ def account() -> User:
     return user
 
 
+def session_identity() -> str | None:
+    """A secret that tells this browser's session from others, if it has one."""
+    identity: str | None = session.get("_user_id") or session.get("csrf_token")
+    return identity
+
+
 def require_account() -> BaseResponse | None:
     return None if signed_in() else to_login()
 

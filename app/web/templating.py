@@ -20,12 +20,14 @@ from app.reading.followed import followed_feeds_of
 from app.settings import Settings
 from app.web.assets import asset_url
 from app.web.context import absolute, hub, reads
+from app.web.once import form_nonce
 from app.web.parameters import field
 from app.web.sessions import signed_in
 from app.words import counted, duration, size
 
 OUTBOUND = "nofollow ugc noopener"
 _TONES = 8
+_TEXT_FIELDS = ("reason", "note", "rules", "text", "details", "target", "url", "title", "folder", "name")
 # bleach's own pattern knows only old top-level domains, and takes "server.py" for one.
 _WRITTEN_OUT = re.compile(r"\bhttps?://[^\s<>\"“”]+")
 
@@ -40,7 +42,9 @@ def install_templating(app: Flask, settings: Settings) -> None:
         now=lambda: hub().now(),
         signed_in=signed_in,
         following=_following,
+        form_nonce=form_nonce,
         here=_here,
+        typed_text=_typed_text,
         with_query=_with_query,
         OUTBOUND=OUTBOUND,
         SHORTEST_PASSWORD=SHORTEST_PASSWORD,
@@ -72,6 +76,11 @@ def _here() -> str:
     """The address of the page that is being shown. A fragment names the page that it is part of."""
     own = request.full_path.removesuffix("?") if request.method == "GET" else field("next")
     return str(g.get("part_of", own))
+
+
+def _typed_text() -> dict[str, str]:
+    """For an error page to give back. A body that has not been parsed may never have arrived."""
+    return {name: field(name) for name in _TEXT_FIELDS if field(name)} if "form" in vars(request) else {}
 
 
 def _following(people: Iterable[Person]) -> dict[int, set[str]]:

@@ -21,6 +21,7 @@ from app.words import duration
 WAITING_FOR_ONE_PURPOSE = 32
 WAITING_ON_ONE_HOST = 24
 WAITING_FOR_A_HASH = 12
+WAITING_FOR_A_FIRST_COPY = 8
 _FORGET_EVERY_SECONDS = 60
 
 
@@ -115,6 +116,12 @@ def waiting_on(purpose: str, host: str) -> AbstractContextManager[None]:
 def hashing_passwords() -> AbstractContextManager[None]:
     """Likewise for anything that checks or sets a password, since only two are hashed at a time."""
     return _share_of_threads({("passwords", None): WAITING_FOR_A_HASH}, "Too many people are signing in.", 5)
+
+
+def waiting_for_first_copy() -> AbstractContextManager[None]:
+    """Likewise for a form that was sent again before its answer came."""
+    reason = "That was sent twice, and the hub is still working on the first."
+    return _share_of_threads({("copies", None): WAITING_FOR_A_FIRST_COPY}, reason, 5)
 
 
 @contextmanager

@@ -1,0 +1,103 @@
+"""A form that is sent twice has the effect of once.
+
+Every form carries a nonce. A second copy waits for the first, and then gets its answer and its session: a
+browser shows only the last answer, and may never have stored the first one's cookie. Refusals changed
+nothing, so they are not kept, and sending one again tries again.
+"""
+
+import json
+import secrets
+import threading
+from copy import deepcopy
+from dataclasses import dataclass
+from hashlib import file_digest, sha256
+from typing import Any
+from weakref import WeakValueDictionary
+
+from flask import Flask, Response, g, request, session
+
+from app.errors import BusyError
+from app.web.expiring import ExpiringStore
+from app.web.headers import is_for_programs
+from app.web.sessions import session_identity
+from app.web.throttle import waiting_for_first_copy
+
+FIELD = "nonce"
+KEPT_SECONDS = 30  # a page that Back brings out of a cache has its old nonce, and must work again
+CAPACITY_BYTES = 8 * 1024 * 1024
+_PATIENCE_SECONDS = 45
+
+
+@dataclass(frozen=True)
+class _Answer:
+    status: int
+    headers: list[tuple[str, str]]
+    body: bytes
+    session: dict[str, Any] | None  # None if it was left as it was
+    senders: tuple[str | None, str | None]  # the session's identity before and after
+
+
+def form_nonce() -> str:
+    """One serves a whole page, since a submission is known by its address and fields too."""
+    return str(g.setdefault("nonce", secrets.token_urlsafe(12)))
+
+
+class Once:
+    """Install it before the CSRF check: the first copy may have replaced the token that the second holds."""
+
+    def __init__(self, app: Flask) -> None:
+        self._answers = ExpiringStore[_Answer](KEPT_SECONDS, CAPACITY_BYTES)
+        self._turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+        self._lock = threading.Lock()
+        app.before_request(self._begin)
+        app.after_request(self._keep)
+        app.teardown_request(self._end)
+
+    def _begin(self) -> Response | None:
+        if request.method != "POST" or is_for_programs() or not request.form.get(FIELD):
+            return None
+        key = _fingerprint()
+        self._take_turn(key)
+        answer = self._answers.get(key)
+        if answer is None:
+            g.first_copy = key, session_identity()
+        elif session_identity() in answer.senders:  # a form's fields alone must not fetch someone's cookie
+            if answer.session is not None:
+                session.clear()
+                session.update(deepcopy(answer.session))
+            return Response(answer.body, answer.status, answer.headers)
+        return None
+
+    def _take_turn(self, key: str) -> None:
+        with self._lock:
+            turn = self._turns.setdefault(key, threading.Lock())
+        if not turn.acquire(blocking=False):
+            with waiting_for_first_copy():
+                if not turn.acquire(timeout=_PATIENCE_SECONDS):
+                    raise BusyError("That was sent twice, and the hub is still working on the first.")
+        g.turn = turn
+
+    def _keep(self, response: Response) -> Response:
+        if "first_copy" in g and response.status_code < 400:
+            key, sender = g.first_copy
+            answer = _Answer(
+                response.status_code,
+                response.headers.to_wsgi_list(),
+                response.get_data(),
+                deepcopy(dict(session)) if session.modified else None,
+                (sender, session_identity()),
+            )
+            self._answers.put(key, answer, len(answer.body) + len(ascii((answer.headers, answer.session))))
+        return response
+
+    def _end(self, _: BaseException | None) -> None:
+        if turn := g.pop("turn", None):
+            turn.release()
+
+
+def _fingerprint() -> str:
+    digest = sha256(json.dumps([request.path, list(request.form.items(multi=True))]).encode())
+    for _, file in request.files.items(multi=True):
+        digest.update(file_digest(file.stream, "sha256").digest())  # type: ignore[arg-type]
+        file.seek(0)
+    return digest.hexdigest()

@@ -6,7 +6,7 @@ from datetime import datetime
 from flask import Response, g, request, session
 
 from app import __version__
-from app.web.sessions import COOKIE
+from app.web.sessions import has_cookie
 
 DOCUMENT_SECONDS = 300
 
@@ -46,7 +46,7 @@ def already_held(response: Response, changed_at: datetime) -> bool:
 
 def public_page(response: Response, seconds: int = 0) -> Response:
     """Anyone's to cache, as long as it was made for someone with no session."""
-    if COOKIE not in request.cookies and not session and response.status_code == 200:
+    if not has_cookie() and not session and response.status_code == 200:
         response.headers.setdefault("Cache-Control", f"public, max-age={seconds}")
         response.vary.add("Cookie")
     return response

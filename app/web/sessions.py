@@ -7,8 +7,8 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 
-from flask import Flask, Response, abort, flash, g, redirect, request, session, url_for
-from flask.sessions import SecureCookieSessionInterface, SessionMixin
+from flask import Flask, Request, Response, abort, flash, g, redirect, request, session, url_for
+from flask.sessions import SecureCookieSession, SecureCookieSessionInterface, SessionMixin
 from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
 from flask_wtf import CSRFProtect
 from htmx_flask import make_response
@@ -25,6 +25,7 @@ from app.web.context import hub, reads
 from app.web.parameters import field
 
 COOKIE = "rssnetwork"
+HOST_COOKIE = f"__Host-{COOKIE}"
 
 csrf = CSRFProtect()
 
@@ -40,9 +41,30 @@ class SignIn(UserMixin):  # type: ignore[misc]
         return self.secret
 
 
-class _Sessions(SecureCookieSessionInterface):
+class _Cookie(SecureCookieSessionInterface):
     def get_cookie_secure(self, app: Flask) -> bool:
         return request.is_secure
+
+
+class _HostCookie(_Cookie):
+    """Browsers let no other host set this name (RFC 6265bis, section 4.1.3.2)."""
+
+    # Signed apart, or another host could plant one of these under the plain name.
+    salt = "host-cookie-session"
+
+    def get_cookie_name(self, app: Flask) -> str:
+        return HOST_COOKIE
+
+
+class _Sessions(_Cookie):
+    """Behind https, a session that began under the plain name moves to the prefixed one."""
+
+    _prefixed = _HostCookie()
+
+    def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
+        if request.is_secure and HOST_COOKIE in request.cookies:
+            return self._prefixed.open_session(app, request)
+        return super().open_session(app, request)
 
     def save_session(self, app: Flask, session: SessionMixin, response: Response) -> None:
         # Flask-Login peeks at every session, which would add "Vary: Cookie" to the public documents.
@@ -51,7 +73,13 @@ class _Sessions(SecureCookieSessionInterface):
         # Another site's form comes without the cookie, and a new one in the answer would replace it.
         if request.method == "POST" and request.headers.get("Sec-Fetch-Site") == "cross-site":
             return
-        super().save_session(app, session, response)
+        if not request.is_secure:
+            super().save_session(app, session, response)
+            return
+        if COOKIE in request.cookies:
+            session.modified = True
+            response.delete_cookie(COOKIE, secure=True, httponly=True, samesite="Lax")
+        self._prefixed.save_session(app, session, response)
 
 
 def install_sessions(app: Flask, settings: Settings) -> None:
@@ -87,8 +115,12 @@ def secret_key(settings: Settings) -> str:
     raise HubError(f"{path} is empty or not text. Delete it to have another made, which signs everyone out.")
 
 
+def has_cookie() -> bool:
+    return COOKIE in request.cookies or HOST_COOKIE in request.cookies
+
+
 def signed_in() -> User | None:
-    return current_user.user if COOKIE in request.cookies and current_user.is_authenticated else None
+    return current_user.user if has_cookie() and current_user.is_authenticated else None
 
 
 def account() -> User:

@@ -3,10 +3,11 @@ from types import SimpleNamespace
 
 import pytest
 from flask import current_app
+from flask.sessions import SecureCookieSessionInterface
 from werkzeug.exceptions import TooManyRequests
 
 from app.accounts.administration import issue_reset, remove_user
-from app.accounts.users import set_password
+from app.accounts.users import set_password, sign_in
 from app.errors import HubError
 from app.settings import PREFIX, load_settings
 from app.web.sessions import secret_key
@@ -198,3 +199,27 @@ def test_an_unusable_secret_key_is_named(tmp_path):
         (tmp_path / "secret-key").write_bytes(content)
         with pytest.raises(HubError, match="secret-key is empty or not text"):
             secret_key(settings)
+
+
+def test_behind_https_an_older_sign_in_moves_to_the_prefixed_cookie(make_site):
+    site = make_site(BASE_URL="https://hub.test")
+    site.account()
+    older = {"_user_id": sign_in(site.hub, "ada", PASSWORD), "_permanent": True}
+    older = SecureCookieSessionInterface().get_signing_serializer(site.app).dumps(older)
+    client = site.app.test_client(use_cookies=False)
+
+    def ask(path, cookie):
+        return client.get(path, headers={"Cookie": cookie})
+
+    answer = ask("/account", f"rssnetwork={older}")
+    removed, moved = answer.headers.getlist("Set-Cookie")
+    assert (answer.status_code, removed.startswith("rssnetwork=;")) == (200, True)
+    moved, *attributes = moved.split("; ")
+    assert moved.startswith("__Host-rssnetwork=")
+    assert {"Secure", "Path=/"} <= set(attributes)
+    assert {"Domain", "Expires"} & {each.partition("=")[0] for each in attributes} == {"Expires"}
+
+    assert "Sign in" in client.get("/").text  # which the cache now holds
+    assert "Sign out" in ask("/", moved).text
+    assert ask("/account", f"rssnetwork=planted; {moved}").status_code == 200
+    assert ask("/account", moved.removeprefix("__Host-")).status_code == 302

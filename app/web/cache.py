@@ -28,7 +28,7 @@ from app.errors import BusyError
 from app.models.database import Database
 from app.models.state import HubState
 from app.protocol.names import dns_name
-from app.web.sessions import COOKIE
+from app.web.sessions import COOKIE, HOST_COOKIE
 
 CAPACITY_BYTES = 48 * 1024 * 1024
 TURNED_AWAY = "rssnetwork.turned_away"  # in the environ of a request that the app is to refuse
@@ -36,7 +36,7 @@ _KEEP_PLAIN_BYTES = 256 * 1024  # larger bodies are kept compressed only
 _LIFETIME_SECONDS = 60  # pages say how long ago things happened
 _POLL_SECONDS = 0.5
 _SECRET = "/feeds/"  # private feeds, whose addresses must not be kept
-_HAS_SESSION = re.compile(rf"(?:^|[;,\s]){COOKIE}\s*=")
+_HAS_SESSION = re.compile(rf"(?:^|[;,\s])(?:{COOKIE}|{HOST_COOKIE})\s*=")
 _NAMES_A_SERVER = re.compile(r"(/(?:servers|status|people)/)([^/]+)(\.(?:json|opml|html)|/[^/]+)")
 _MAY_BE_LARGE = re.compile(r".*\0/(?:people|servers/.+|topics/.+)\.(?:json|opml)")
 _LARGE_BUILDS = threading.BoundedSemaphore(2)

@@ -99,7 +99,8 @@ function renewNonces() {
 
 showCopyButtons();
 document.addEventListener("click", ignoreSecondClick, { capture: true });
-addEventListener("pageshow", renewNonces);
+renewNonces();
+addEventListener("pageshow", ({ persisted }) => persisted && renewNonces());
 document.addEventListener("htmx:load", showCopyButtons);
 document.addEventListener("click", copy);
 document.addEventListener("change", tickTogether);

@@ -1,6 +1,7 @@
 """Accounts, and the secrets that stand for them."""
 
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
@@ -20,6 +21,7 @@ class User(Base):
     created_at: Mapped[datetime]
     stored_bytes: Mapped[int] = mapped_column(default=0, server_default="0", index=True)  # as last measured
     trimmed_at: Mapped[datetime | None]  # when its feeds last lost items for being over its quota
+    last_import: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
 
 
 class Credential(Base):

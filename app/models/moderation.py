@@ -29,6 +29,18 @@ class AuditEntry(Base):
     domain: Mapped[str | None]  # the registrable domain, when the target is a server
     reason: Mapped[str | None]
     note: Mapped[str | None]  # private
+    label: Mapped[str | None]  # an article's headline or address, since its target is only a key
+    # The target's server or publisher. Reversed, a domain and its subdomains are one range of the index.
+    reversed_host: Mapped[str | None] = mapped_column(index=True)
+
+    @property
+    def host(self) -> str | None:
+        return self.reversed_host and ".".join(reversed(self.reversed_host.split(".")[:-1]))
+
+
+def reverse_host(host: str) -> str:
+    """news.example.org becomes "org.example.news."."""
+    return "".join(f"{label}." for label in reversed(host.split(".")))
 
 
 class Restriction(Base):

@@ -1,4 +1,4 @@
-"""The one row that describes the hub as a whole."""
+"""The hub as a whole: its one row of state, and its size from day to day."""
 
 from datetime import datetime
 
@@ -19,6 +19,17 @@ class HubState(Base):
     tidied_at: Mapped[datetime | None]
     outage_since: Mapped[datetime | None]
     rules_html: Mapped[str]
+    rules_text: Mapped[str | None]  # as a moderator typed them
+
+
+class DailyTotals(Base):
+    __tablename__ = "daily_totals"
+
+    day: Mapped[datetime] = mapped_column(primary_key=True, autoincrement=False)  # its start, in UTC
+    counted_at: Mapped[datetime]
+    servers: Mapped[int]
+    people: Mapped[int]
+    shares: Mapped[int]
 
 
 def hub_state(session: Session) -> HubState:

@@ -38,7 +38,7 @@ from app.models.interests import (
 from app.models.leases import is_free
 from app.models.moderation import AuditEntry, Notice, ReasonPreset, Report, Restriction
 from app.models.reading import Follow, PrivateFeed, Reader, RobotsFile, SeenStory, WebFeed, WebItem
-from app.models.state import HubState, mark_changed
+from app.models.state import DailyTotals, HubState, mark_changed
 from app.reading.marks import MAX_SEEN
 from app.reading.pace import LONGEST_WAIT
 
@@ -51,6 +51,7 @@ RESOLVED_REPORTS = timedelta(days=180)
 ROUTINE_AUDIT = timedelta(days=365)
 IDLE_APPLICATIONS = timedelta(days=180)
 DELISTED_SERVERS = timedelta(days=365)
+DAILY_TOTALS = timedelta(days=365)
 
 
 class Rule(NamedTuple):
@@ -101,6 +102,7 @@ RETENTION: dict[type[Base], Rule] = {
     ),
     Listing: Rule("while the server is listed"),
     CrawlRun: Rule(f"{CRAWL_RUNS.days} days", lambda now: CrawlRun.started_at < now - CRAWL_RUNS),
+    DailyTotals: Rule(f"{DAILY_TOTALS.days} days", lambda now: DailyTotals.day < now - DAILY_TOTALS),
     AuditEntry: Rule(
         f"moderators' decisions for good; operators' and the crawler's entries {ROUTINE_AUDIT.days} days",
         lambda now: and_(

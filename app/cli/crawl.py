@@ -17,6 +17,7 @@ from app.interpreter import tune_interpreter
 from app.reading.quotas import measure_accounts, trim_unfollowed
 from app.reading.rounds import adopt_listed_feeds, refresh_feeds
 from app.upkeep.daily import tidy_if_due
+from app.upkeep.totals import record_totals
 
 _BAR = 24
 
@@ -61,6 +62,7 @@ def command(force: bool) -> None:
     adopt_listed_feeds(hub)
     trim_unfollowed(hub)
     measure_accounts(hub)
+    record_totals(hub)
     send_notices(hub)
     if hub.settings.export_dir:
         from app.cli.export import export  # it brings in Flask, which a crawl otherwise need not load

@@ -1,10 +1,14 @@
 """The list of an account's feeds, and the forms that change it."""
 
+from contextlib import suppress
+
 from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import RequestEntityTooLarge
 
+from app.accounts.imports import keep_import_result, last_import_result
 from app.directory.browse.paging import page_of
+from app.models.failures import DatabaseBusyError
 from app.reading.errors import Fault, ReadingError
 from app.reading.filing import SEPARATOR, change_many, folder_named
 from app.reading.followed import Followed, count_unread, folders_of, matching
@@ -30,7 +34,6 @@ from app.web.throttle import Limit, spend
 from app.words import counted
 
 _FEEDS_PER_PAGE = 50
-_SKIPPED_SHOWN = 200
 _KINDS = {
     "": lambda feed: True,
     "troubled": lambda feed: feed.state in ("failing", "gone"),
@@ -124,7 +127,8 @@ def change(verb: str) -> ResponseReturnValue:
 @blueprint.get("/import")
 def after_import() -> ResponseReturnValue:
     """The result of an import stands at this address, and people reload and bookmark it."""
-    return redirect(url_for(".page"))
+    result = last_import_result(reads(), account().id)
+    return page(imported=result) if result else redirect(url_for(".page"))
 
 
 @blueprint.post("/import")
@@ -136,7 +140,10 @@ def import_file() -> ResponseReturnValue:
         imported = limited_import(account().id, file.read())
     except ReadingError as error:
         return page(problem=str(error)), FAULT_STATUS[error.fault]
-    return page(imported=imported, skipped=imported.skipped[:_SKIPPED_SHOWN])
+    with suppress(DatabaseBusyError):  # the follows are in, so this must not be called a failure
+        keep_import_result(hub(), account().id, imported.added, imported.made_https, imported.skipped)
+        return redirect(url_for(".after_import"), 303)
+    return _back(f"Added {counted(imported.added, 'feed')}, and skipped {len(imported.skipped):,}.")
 
 
 @blueprint.get("/export")

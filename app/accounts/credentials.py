@@ -91,10 +91,12 @@ def create_token(hub: Hub, user_id: int, typed_name: str) -> str:
         return issue(session, user_id, Purpose.TOKEN, hub.now(), name)
 
 
-def revoke_token(hub: Hub, user_id: int, token_id: int) -> None:
+def revoke_token(hub: Hub, user_id: int, token_id: int) -> str | None:
+    """Returns its name, if there was such a token."""
     theirs = (Credential.user_id == user_id, Credential.kind == Purpose.TOKEN)
     with hub.db.write() as session:
-        session.execute(delete(Credential).where(Credential.id == token_id, *theirs))
+        revoked = delete(Credential).where(Credential.id == token_id, *theirs)
+        return session.scalar(revoked.returning(Credential.name))
 
 
 def _digest(secret: str) -> str:

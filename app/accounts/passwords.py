@@ -16,6 +16,9 @@ _METHOD = "scrypt:32768:8:3"
 _DECOY = f"{_METHOD}$decoy${'0' * 128}"
 _hashing = threading.BoundedSemaphore(2)
 
+_FEWEST_GUESSES = 100_000  # which covers zxcvbn's 30,000 commonest, and their obvious variants
+_estimating = threading.Lock()  # zxcvbn keeps a caller's own words in a global
+
 
 class AccountError(HubError):
     pass
@@ -24,6 +27,23 @@ class AccountError(HubError):
 def check_length(password: str) -> None:
     if not SHORTEST_PASSWORD <= len(_normalised(password, "NFC")) <= LONGEST_PASSWORD:
         raise AccountError(f"A password has {SHORTEST_PASSWORD} to {LONGEST_PASSWORD:,} characters.")
+
+
+def refuse_common(password: str, name: str) -> None:
+    """For a password that someone chooses on the site. The command line takes the owner's word."""
+    check_length(password)
+    password = _normalised(password)
+    # zxcvbn takes seconds over a long run of symbols, and no common password is one.
+    if len(password) > (32 if password.isalnum() else 16):
+        return
+    from zxcvbn import zxcvbn  # its word lists take 14 MB, which most processes never need
+
+    with _estimating:
+        guesses = zxcvbn(password, user_inputs=[name])["guesses"]
+    if guesses < _FEWEST_GUESSES:
+        raise AccountError(
+            "That password is among the first that anyone would guess. A few unrelated words make a good one."
+        )
 
 
 def hash_password(password: str) -> str:

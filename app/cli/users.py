@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from app.accounts.access import describe_access, revoke_access
 from app.accounts.administration import remove_user
 from app.accounts.credentials import create_token
 from app.accounts.passwords import AccountError
@@ -41,13 +42,19 @@ def token(name: str) -> None:
 @command.command()
 @click.argument("name")
 @stdin_option
-def password(name: str, password_stdin: bool) -> None:
-    """Set a new password, which signs the account out everywhere."""
+@click.option("--revoke", is_flag=True, help="Also revoke its API tokens and secret feed addresses.")
+def password(name: str, password_stdin: bool, revoke: bool) -> None:
+    """Set a new password, which signs the account out of every browser."""
     hub = open_hub()
     with hub.db.read() as session:
-        existing_user(session, name)
+        user = existing_user(session, name)
+        access = describe_access(session, user.id)
     set_password(hub, name, _read_password(password_stdin))
     click.echo(f"Changed the password of {name}.")
+    if revoke:
+        click.echo(f"Revoked {revoke_access(hub, user.id) or 'nothing'}.")
+    elif access:
+        click.echo(f"Its {access} will go on working, unless you add --revoke.", err=True)
 
 
 @command.command()

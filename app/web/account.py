@@ -1,12 +1,14 @@
 """Someone's own account: the password, API tokens, and deleting it."""
 
-from flask import Blueprint, flash, redirect, render_template, url_for
+from flask import Blueprint, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
+from app.accounts.access import describe_access, revoke_access
 from app.accounts.credentials import create_token, list_tokens, revoke_token
-from app.accounts.passwords import AccountError
+from app.accounts.passwords import AccountError, refuse_common
 from app.accounts.users import confirm_password, delete_own_account, set_password, sign_in
 from app.web.context import hub, reads
+from app.web.notices import Offer, show_once, take_shown, tell
 from app.web.parameters import field
 from app.web.sessions import account, begin_session, end_session, require_account
 from app.web.throttle import Limit, forgive, hashing_passwords, spend
@@ -21,39 +23,58 @@ def refused(error: AccountError) -> ResponseReturnValue:
 
 
 @blueprint.get("")
-def page(problem: str | None = None, new_token: str | None = None) -> str:
+def page(problem: str | None = None) -> str:
     tokens = list_tokens(reads(), account().id)
-    return render_template("account/page.html", tokens=tokens, problem=problem, new_token=new_token)
+    return render_template("account/page.html", tokens=tokens, problem=problem, new_token=take_shown("token"))
 
 
 @blueprint.post("/password")
 def password() -> ResponseReturnValue:
     with hashing_passwords():
         name = _confirmed_name()
+        refuse_common(field("password"), name)
         set_password(hub(), name, field("password"))
         begin_session(sign_in(hub(), name, field("password")))
-    flash("Your password is changed, and you are signed out everywhere else.")
-    return redirect(url_for(".page"), 303)
+    tell_of_new_password("Your password is changed, and every other browser is signed out.")
+    return _back()
 
 
 @blueprint.post("/tokens")
-def make_token() -> str:
-    return page(new_token=create_token(hub(), account().id, field("name")))
+def make_token() -> ResponseReturnValue:
+    show_once("token", secret=create_token(hub(), account().id, field("name")))
+    return _back()
 
 
 @blueprint.post("/tokens/<id:token_id>/revoke")
 def revoke(token_id: int) -> ResponseReturnValue:
-    revoke_token(hub(), account().id, token_id)
-    flash("The token no longer works.")
-    return redirect(url_for(".page"), 303)
+    name = revoke_token(hub(), account().id, token_id)
+    tell(f"The token “{name}” no longer works." if name else "That token was revoked already.")
+    return _back()
+
+
+@blueprint.post("/revoke")
+def revoke_everything() -> ResponseReturnValue:
+    tell(f"You revoked {revoke_access(hub(), account().id) or 'nothing, since nothing was left'}.")
+    return _back()
 
 
 @blueprint.post("/delete")
-def delete() -> str:
+def delete() -> ResponseReturnValue:
     with hashing_passwords():
         delete_own_account(hub(), _confirmed_name())
     end_session()
-    return render_template("account/deleted.html")
+    return redirect(url_for("sign_in.goodbye"), 303)
+
+
+def tell_of_new_password(message: str) -> None:
+    """Whoever knew the old one may have made a token."""
+    if access := describe_access(reads(), account().id):
+        message += f" Your {access} will go on working until revoked."
+    tell(message, offer=Offer("Revoke now", url_for("account.revoke_everything")) if access else None)
+
+
+def _back() -> ResponseReturnValue:
+    return redirect(url_for(".page"), 303)
 
 
 def _confirmed_name() -> str:

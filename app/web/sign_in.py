@@ -6,7 +6,7 @@ from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import TooManyRequests
 
 from app.accounts.credentials import Purpose, holder_of
-from app.accounts.passwords import AccountError
+from app.accounts.passwords import AccountError, refuse_common
 from app.accounts.users import (
     MAX_NAME,
     NO_MODERATOR,
@@ -21,6 +21,7 @@ from app.accounts.users import (
 from app.errors import BusyError
 from app.protocol.urls import MAX_URL_LENGTH
 from app.reading.errors import ReadingError
+from app.web.account import tell_of_new_password
 from app.web.context import hub, reads
 from app.web.outbound import limited_follow
 from app.web.parameters import field, local_path
@@ -70,9 +71,10 @@ def signup() -> ResponseReturnValue:
     if request.method == "POST":
         spend(Limit.SIGN_INS_BY_CALLER, caller())
         try:
-            check_new_account(reads(), field("name"), field("password"))  # a slip costs no sign-up
+            name = check_new_account(reads(), field("name"), field("password"))
             with hashing_passwords():
-                spend(Limit.SIGN_UPS, caller())
+                _refuse_common(name)
+                spend(Limit.SIGN_UPS, caller())  # only now, so that a slip costs no sign-up
                 user = create_user(hub(), field("name"), field("password"))
                 begin_session(sign_in(hub(), user.name, field("password")))
             return _onward()
@@ -89,6 +91,11 @@ def logout() -> ResponseReturnValue:
     return redirect(url_for("directory.home"), 303)
 
 
+@blueprint.get("/goodbye")
+def goodbye() -> ResponseReturnValue:
+    return redirect(url_for("account.page")) if signed_in() else render_template("account/deleted.html")
+
+
 @blueprint.route("/reset/<secret>", methods=["GET", "POST"])
 def reset(secret: str) -> ResponseReturnValue:
     user = holder_of(reads(), Purpose.RESET, secret, hub().now())
@@ -98,15 +105,21 @@ def reset(secret: str) -> ResponseReturnValue:
     if request.method == "POST":
         try:
             with hashing_passwords():
+                _refuse_common(user.name)
                 reset_password(hub(), secret, field("password"))
                 begin_session(sign_in(hub(), user.name, field("password")))
             forgive(Limit.SIGN_INS_BY_ACCOUNT, user.name)  # those were guesses at the old password
             forgive(Limit.CONFIRMATIONS, user.name)
-            flash("Your password is set.")
+            tell_of_new_password(f"The password of {user.name} is set.")
             return _onward()
         except AccountError as error:
             problem = str(error)
     return render_template("account/reset.html", user=user, problem=problem), 422 if problem else 200
+
+
+def _refuse_common(name: str) -> None:
+    hub().db.end_snapshot()  # estimates queue, as hashes do
+    refuse_common(field("password"), name)
 
 
 def _carried() -> dict[str, str]:

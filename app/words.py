@@ -24,3 +24,7 @@ def duration(length: timedelta) -> str:
         if seconds >= 2 * span or (seconds >= span and (span <= 3600 or seconds % span < span / 12)):
             return counted(seconds // span, unit)
     return counted(seconds, "second")
+
+
+def clipped(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"

@@ -64,7 +64,7 @@ def take_step(
             domain=registrable_domain(found.server),
             state=State.PENDING,
             state_since=EPOCH,
-            revision=0,
+            revision=int(now.timestamp() * 1000),  # past any that a withdrawn application reached
             validators={},
             warnings={},
         )

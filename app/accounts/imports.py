@@ -9,19 +9,23 @@ from app.hub import Hub
 from app.models.accounts import User
 from app.protocol.fields import JsonObject
 from app.protocol.times import timestamp
+from app.words import clipped
 
 _SKIPPED_KEPT = 200
 _LONGEST_TEXT = 250
 
 
-def keep_import_result(hub: Hub, user_id: int, added: int, made_https: int, skipped: list[JsonObject]) -> None:
+def keep_import_result(
+    hub: Hub, user_id: int, added: int, made_https: int, skipped: list[JsonObject]
+) -> None:
     result = {
         "at": timestamp(hub.now()),
         "added": added,
         "made_https": made_https,
         "skipped": len(skipped),
         "first_skipped": [
-            {name: _clipped(text) for name, text in each.items()} for each in skipped[:_SKIPPED_KEPT]
+            {name: clipped(text, _LONGEST_TEXT) for name, text in each.items()}
+            for each in skipped[:_SKIPPED_KEPT]
         ],
     }
     with hub.db.write() as session:
@@ -29,8 +33,5 @@ def keep_import_result(hub: Hub, user_id: int, added: int, made_https: int, skip
 
 
 def last_import_result(session: Session, user_id: int) -> dict[str, Any] | None:
-    return session.scalar(select(User.last_import).where(User.id == user_id))
-
-
-def _clipped(text: str) -> str:
-    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 1]}…"
+    result: dict[str, Any] | None = session.scalar(select(User.last_import).where(User.id == user_id))
+    return result

@@ -26,11 +26,11 @@ def named(names: Sequence[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def show_once(name: str, **values: str) -> None:
+def show_once(kind: str, **values: str) -> None:
     """For a new secret, of which the hub keeps only a hash."""
-    session[f"shown_{name}"] = values
+    session[f"shown_{kind}"] = values
 
 
-def take_shown(name: str) -> dict[str, str] | None:
-    values: dict[str, str] | None = session.pop(f"shown_{name}", None)
+def take_shown(kind: str) -> dict[str, str] | None:
+    values: dict[str, str] | None = session.pop(f"shown_{kind}", None)
     return values

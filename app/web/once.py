@@ -10,7 +10,7 @@ import secrets
 import threading
 from copy import deepcopy
 from dataclasses import dataclass
-from hashlib import file_digest, sha256
+from hashlib import sha256
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -98,6 +98,7 @@ class Once:
 def _fingerprint() -> str:
     digest = sha256(json.dumps([request.path, list(request.form.items(multi=True))]).encode())
     for _, file in request.files.items(multi=True):
-        digest.update(file_digest(file.stream, "sha256").digest())  # type: ignore[arg-type]
+        while piece := file.read(64 * 1024):
+            digest.update(piece)
         file.seek(0)
     return digest.hexdigest()

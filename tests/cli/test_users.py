@@ -10,8 +10,17 @@ def test_an_accounts_life(site, run):
     assert run("users", "add", "Ada", "--moderator", "--password-stdin", stdin=b"first password\n").code == 0
     [token] = run("users", "token", "ada").out
     assert (holder(token).name, holder(token).moderator) == ("ada", True)
-    assert run("users", "password", "ada", stdin=" süß and spaced \r\n".encode()).code == 0
+    changed = run("users", "password", "ada", stdin=" süß and spaced \r\n".encode())
+    assert (changed.code, changed.err) == (
+        0,
+        ["Its 1 API token will go on working, unless you add --revoke."],
+    )
     assert sign_in(site.hub, "ada", " süß and spaced ")
+    assert (run("users", "password", "ada", "--revoke", stdin=b"third password").code, holder(token)) == (
+        0,
+        None,
+    )
+    [token] = run("users", "token", "ada").out
     assert (run("users", "remove", "ada").code, holder(token)) == (0, None)
 
 

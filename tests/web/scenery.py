@@ -40,15 +40,21 @@ def words(response):
     return " ".join(html.fromstring(response.text).text_content().split())
 
 
-def submit(visitor, document, label, **more):
-    """Press the button whose text begins with a label."""
-    [button] = document.xpath("//main//button[starts-with(normalize-space(), $label)]", label=label)
+def filled_in(document, label, **more):
+    """The action and fields that pressing a button would send. Its text begins with the label."""
+    buttons = document.xpath("//button[starts-with(normalize-space(), $label)]", label=label)
+    assert len(buttons) == 1, f"{len(buttons)} buttons begin with {label!r}"
+    [button] = buttons
     form = next(button.iterancestors("form"))
     own = [(button.get("name"), button.get("value"))] if button.get("name") else []
     data = MultiDict([*(each for each in form.form_values() if each[0] not in more), *own])
     data.update(more)
-    answer = visitor.client.post(button.get("formaction", form.action), data=data, follow_redirects=True)
-    return html.fromstring(answer.text)
+    return button.get("formaction", form.action), data
+
+
+def submit(visitor, document, label, **more):
+    action, data = filled_in(document, label, **more)
+    return html.fromstring(visitor.client.post(action, data=data, follow_redirects=True).text)
 
 
 def public_paths(network):

@@ -75,7 +75,9 @@ def test_an_import_reports_at_once_and_shows_progress(site, web):
     outlines = '<outline xmlUrl="http://blog.test/feed"/><outline xmlUrl="https://dead.test/feed"/>'
     outlines += '<outline xmlUrl="mailto:a@b.test"/>'
     opml = f"<opml><body>{outlines}<!--{' ' * 600_000}--></body></opml>"
-    text = words(ada.post("/reading/import", opml=(io.BytesIO(opml.encode()), "feeds.opml")))
+    text = words(
+        ada.get(ada.post("/reading/import", opml=(io.BytesIO(opml.encode()), "feeds.opml")).location)
+    )
     assert "Added 2 feeds, and skipped 1" in text
     assert "1 address with http: became https" in text
     assert "2 feeds waiting" in text
@@ -102,7 +104,7 @@ def test_deleting_the_account_erases_all_its_data(site):
     ada.post("/account/tokens", name="Agent")
     ada.post("/reading/addresses")
     assert ada.post("/account/delete", current="wrong").status_code == 422
-    assert "is deleted" in words(ada.post("/account/delete", current=PASSWORD))
+    assert "is deleted" in words(ada.post("/account/delete", current=PASSWORD, follow_redirects=True))
     with site.hub.db.read() as session:
         assert [
             session.scalar(select(func.count()).select_from(table))

@@ -7,6 +7,7 @@ from flask.sessions import SecureCookieSessionInterface
 from werkzeug.exceptions import TooManyRequests
 
 from app.accounts.administration import issue_reset, remove_user
+from app.accounts.credentials import create_token
 from app.accounts.users import set_password, sign_in
 from app.errors import HubError
 from app.settings import PREFIX, load_settings
@@ -14,7 +15,7 @@ from app.web.sessions import secret_key
 from app.web.throttle import Limit, spend
 from tests.harness import MODERATOR, PASSWORD, Visitor
 from tests.processes import eventually
-from tests.web.scenery import page, texts, words
+from tests.web.scenery import page, submit, texts, words
 
 
 def stranger(site):
@@ -94,7 +95,8 @@ def test_changing_the_password_needs_the_old_one_and_keeps_this_session(site):
 
 def test_a_token_is_shown_once_and_only_its_owner_revokes_it(site):
     ada, bo = site.signed_in(), site.signed_in("bo")
-    token = ada.post("/account/tokens", name="My agent").text.partition('data-copy="')[2].partition('"')[0]
+    shown = ada.post("/account/tokens", name="My agent", follow_redirects=True)
+    token = shown.text.partition('data-copy="')[2].partition('"')[0]
     account = page(ada, "/account")
     [revoke] = account.xpath("//form[contains(@action, 'revoke')]/@action")
     assert texts(account, "copyable") == []
@@ -223,3 +225,42 @@ def test_behind_https_an_older_sign_in_moves_to_the_prefixed_cookie(make_site):
     assert "Sign out" in ask("/", moved).text
     assert ask("/account", f"rssnetwork=planted; {moved}").status_code == 200
     assert ask("/account", moved.removeprefix("__Host-")).status_code == 302
+
+
+def test_the_commonest_passwords_are_refused_wherever_one_is_chosen(site):
+    ada, link = site.signed_in(), f"/reset/{issue_reset(site.hub, 'ada', MODERATOR)}"
+    for common in (
+        "password123",
+        "P@ssw0rd",
+        "qwertyuiop",
+        "12345678901234567890",
+        "ｐａｓｓｗｏｒｄ",
+        "Bo.Nilsson",
+    ):
+        assert "would guess" in words(stranger(site).post("/signup", name="bo.nilsson", password=common))
+    assert "would guess" in words(ada.post("/account/password", current=PASSWORD, password="iloveyou1"))
+    assert "would guess" in words(ada.post(link, password="iloveyou1"))
+    for name, rare in (("bo", "kelp tide"), ("cy", "4@8({[<3691!|70$5+%2" * 50)):
+        assert stranger(site).post("/signup", name=name, password=rare).status_code == 303
+
+
+def test_the_reset_page_names_its_own_account_whoever_is_signed_in(site):
+    site.account("bo")
+    link = f"/reset/{issue_reset(site.hub, 'bo', MODERATOR)}"
+    for visitor in (stranger(site), site.signed_in("ada")):
+        shown = page(visitor, link)
+        assert texts(shown, "lede")[0].startswith("This is for the account bo.")
+        assert shown.xpath("//input[@name='username']/@value") == ["bo"]
+    assert texts(shown, "notice")[0].startswith("You are signed in as ada")
+
+
+def test_a_new_password_says_what_still_works_and_offers_to_revoke_it(site):
+    ada, bo = site.signed_in(), site.bearer("bo")
+    own = {"Authorization": f"Bearer {create_token(site.hub, 1, 'agent')}"}
+    ada.post("/reading/addresses")
+    after = submit(ada, page(ada, "/account"), "Change the password", current=PASSWORD, password=PASSWORD)
+    assert "1 API token and 1 secret feed address will go on working" in texts(after, "notice")[0]
+    assert site.client.get("/v1/me/web-feeds", headers=own).status_code == 200
+    submit(ada, after, "Revoke now")
+    assert [site.client.get("/v1/me/web-feeds", headers=each).status_code for each in (own, bo)] == [401, 200]
+    assert texts(page(ada, "/reading/addresses"), "copyable") == []

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy.orm import Session
 
-from app.models.moderation import AuditEntry
+from app.models.moderation import AuditEntry, reverse_host
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +42,7 @@ class Action(StrEnum):
     BLOCKED = "blocked"
     UNBLOCKED = "unblocked"
     DISMISSED_REPORT = "dismissed a report on"
+    REOPENED_REPORT = "reopened a report on"
     EDITED = "edited"
     PROMOTED = "made a moderator of"
     DEMOTED = "took moderation from"
@@ -70,8 +71,14 @@ def log_action(
     domain: str | None = None,
     reason: str | None = None,
     note: str | None = None,
+    host: str | None = None,
+    label: str | None = None,
 ) -> None:
-    """Add an entry in the transaction that makes the change, so that neither exists without the other."""
+    """Add an entry in the transaction that makes the change, so that neither exists without the other.
+
+    `domain` is for a server. Anything else in the directory has its server or publisher as `host`.
+    """
+    host = target if domain else host
     log.info("%s %s %s (%s)", actor.name, action, target, actor.source)
     session.add(
         AuditEntry(
@@ -83,5 +90,7 @@ def log_action(
             domain=domain,
             reason=reason,
             note=note,
+            label=label,
+            reversed_host=host and reverse_host(host),
         )
     )

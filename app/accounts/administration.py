@@ -6,19 +6,14 @@ from sqlalchemy.orm import Session
 
 from app.accounts.credentials import Purpose, issue, revoke_all
 from app.accounts.passwords import AccountError
-from app.accounts.users import create_user, existing_user, find_user, has_moderator
+from app.accounts.users import create_user, existing_user, has_moderator
 from app.audit import Action, Actor, log_action
 from app.hub import Hub
 from app.models.accounts import User
 
 
-def add_moderator(hub: Hub, name: str, actor: Actor) -> str | None:
-    """Promote an account. If there is none it is made, and the secret of its first reset link is returned."""
-    with hub.db.read() as session:
-        exists = find_user(session, name) is not None
-    if exists:
-        set_moderator(hub, name, True, actor)
-        return None
+def add_moderator(hub: Hub, name: str, actor: Actor) -> str:
+    """Make an account, and return the secret of its first reset link. A taken name may be a stranger's."""
     create_user(hub, name, secrets.token_urlsafe(32), promoted_by=actor)
     return issue_reset(hub, name, actor)
 

@@ -1,4 +1,5 @@
 from app.accounts.credentials import create_token
+from app.directory.moderation.lists import audit_entries
 from app.reading.marks import catch_up
 from app.reading.timeline import read_timeline
 from tests.models.released import RELEASED, upgrade_from_release
@@ -52,3 +53,26 @@ def test_an_item_stored_by_the_release_is_known_at_the_next_read(site, web):
     assert not [url for url in read_after(site, hours=1) if "/shares/" in url]
     entries, _ = read_timeline(site.hub, 1, follow_id=1)
     assert [entry.is_new for entry in entries] == [True, False, False, False]
+
+
+def test_old_audit_entries_are_found_by_domain_and_name_their_articles(site, monkeypatch):
+    tables, tides, unshared = RELEASED["tables"], "23e407946e5bb41a", "0123456789abcdef"
+    hid, restriction = tables["audit_log"][5], tables["restrictions"][0]
+    entries = [
+        hid | {"id": 8, "target": tides, "reason": "An older headline"},
+        hid | {"id": 9, "target": tides, "action": "unhid"},
+        hid | {"id": 10, "target": unshared},
+        hid | {"id": 11, "target": "news.test", "action": "disabled"},
+    ]
+    by_address = {"id": 2, "kind": "article", "target": unshared, "label": "https://www.a.news.test/1"}
+    monkeypatch.setitem(tables, "audit_log", tables["audit_log"] + entries)
+    monkeypatch.setitem(tables, "restrictions", [restriction, restriction | by_address])
+    upgrade_from_release(site)
+    with site.hub.db.read() as session:
+        assert [each.id for each in audit_entries(session, {"target": "one.test"}, None, 9)] == [6, 2, 1]
+        found = audit_entries(session, {"target": "news.test"}, None, 9)
+        assert [(each.label, each.host, each.reason) for each in found] == [
+            (None, None, None),
+            (by_address["label"], "a.news.test", None),
+            *[("An older headline", "news.test", None)] * 2,
+        ]

@@ -18,6 +18,7 @@ from app.directory.moderation.acting import (
     moderating,
     typed_text,
 )
+from app.directory.moderation.closing import close_for_suspension
 from app.directory.states import State
 from app.directory.transitions import WHY_RETIRED, make_due, move
 from app.directory.visibility import is_blocked
@@ -90,6 +91,8 @@ def decide(session: Session, ruling: Ruling, name: str, now: datetime, revision:
             raise CollisionError(f"Only a failing server can be retired, and the last read of {name} worked.")
         reason = WHY_RETIRED
     move(session, server, decision.after, now, ruling.actor, decision.action, reason, note)
+    if decision.after == State.SUSPENDED:
+        close_for_suspension(session, name, ruling.actor, now)
 
 
 def add_note(hub: Hub, name: str, actor: Actor, text: str) -> None:
@@ -112,13 +115,15 @@ def clear_flag(hub: Hub, name: str, actor: Actor, revision: int) -> None:
         server.flag = None
 
 
-def request_crawl(hub: Hub, name: str, actor: Actor) -> None:
+def request_crawl(hub: Hub, name: str, actor: Actor) -> datetime | None:
+    """Returns when the server's Retry-After ends, if the crawl must wait for that."""
     with hub.db.write() as session:
         server = existing_server(session, name)
         if server.state != State.LISTED:
             raise CollisionError(f"Only a listed server is crawled, and {name} is {server.state}.")
         make_due(server)
         log_action(session, hub.now(), actor, Action.REQUESTED_CRAWL, name, domain=server.domain)
+    return server.not_before if server.not_before and server.not_before > hub.now() else None
 
 
 def existing_server(session: Session, name: str) -> Server:

@@ -9,12 +9,14 @@ from sqlalchemy.orm import Session
 
 from app.directory.browse.paging import Page, paged
 from app.directory.browse.servers import LISTED
+from app.directory.moderation.wording import rules_editor
 from app.directory.states import State
 from app.hub import Hub
 from app.models.base import EPOCH
 from app.models.directory import CrawlRun, Server, SharedFeed
 from app.models.snapshots import daily_backups, daily_name
-from app.models.state import hub_state
+from app.models.state import DailyTotals, hub_state
+from app.settings import Settings
 
 STALLED_AFTER = timedelta(minutes=5)
 BACKUP_OVERDUE_AFTER = timedelta(days=2)
@@ -26,7 +28,9 @@ class HealthReport:
     by_state: dict[str, int]
     failing_servers: Page[Server]
     failing_feeds: Page[SharedFeed]
+    feed_servers: dict[int, str]  # the names of those feeds' servers, by id
     runs: Sequence[CrawlRun]
+    totals: Sequence[DailyTotals]  # oldest first
 
 
 def health_report(session: Session, servers_page: int, feeds_page: int) -> HealthReport:
@@ -37,16 +41,26 @@ def health_report(session: Session, servers_page: int, feeds_page: int) -> Healt
         SharedFeed.troubled,
         SharedFeed.error.is_not(None),
     )
+    feeds = paged(
+        session, select(SharedFeed).where(*troubled).order_by(SharedFeed.server_id, SharedFeed.id), feeds_page
+    )
+    owners = select(Server.id, Server.name).where(Server.id.in_({feed.server_id for feed in feeds.items}))
     return HealthReport(
         by_state={state: by_state.get(state, 0) for state in State},
         failing_servers=paged(session, failing, servers_page),
-        failing_feeds=paged(
-            session,
-            select(SharedFeed).where(*troubled).order_by(SharedFeed.server_id, SharedFeed.id),
-            feeds_page,
-        ),
+        failing_feeds=feeds,
+        feed_servers=dict(session.execute(owners).all()),
         runs=session.scalars(select(CrawlRun).order_by(CrawlRun.started_at.desc()).limit(10)).all(),
+        totals=session.scalars(
+            select(DailyTotals).where(DailyTotals.day > EPOCH).order_by(DailyTotals.day)
+        ).all(),
     )
+
+
+def still_unset(session: Session, settings: Settings) -> list[str]:
+    """What a new hub's owner has yet to see to."""
+    chosen = {"contact": settings.contact, "webhook": settings.webhook_url, "rules": rules_editor(session)}
+    return [name for name, value in chosen.items() if not value]
 
 
 def scheduler_state(session: Session, hub: Hub) -> str:

@@ -1,18 +1,21 @@
 """The console's other lists: reports, restrictions, accounts and the audit log."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, false, func, or_, select
 from sqlalchemy.orm import Session
 
 from app.directory.browse.paging import Page, paged
+from app.directory.moderation.targets import parse_target
 from app.directory.states import State
+from app.directory.visibility import Kind
 from app.models.accounts import User
 from app.models.base import EPOCH
 from app.models.directory import Server
-from app.models.moderation import AuditEntry, Report, Restriction
+from app.models.moderation import AuditEntry, Report, Restriction, reverse_host
 from app.models.state import HubState
+from app.protocol.urls import origin_of, serialise
 
 
 class Waiting(NamedTuple):
@@ -54,14 +57,33 @@ def list_accounts(session: Session, text: str, page: int) -> tuple[Sequence[User
 def audit_entries(
     session: Session, filters: dict[str, str], before: int | None, limit: int
 ) -> Sequence[AuditEntry]:
-    """`filters` maps column names to values. A target also finds the servers of a registrable domain."""
-    conditions: list[Any] = [
-        getattr(AuditEntry, name) == value for name, value in filters.items() if name != "target"
+    """`filters` maps column names to values, as a moderator typed them."""
+    matchers = {"target": _about, "actor": _by}
+    conditions = [
+        matchers[name](value) if name in matchers else getattr(AuditEntry, name) == value
+        for name, value in filters.items()
     ]
-    if target := filters.get("target"):
-        conditions.append((AuditEntry.target == target) | (AuditEntry.domain == target))
     if before:
         conditions.append(AuditEntry.id < before)
     return session.scalars(
         select(AuditEntry).where(*conditions).order_by(AuditEntry.id.desc()).limit(limit)
     ).all()
+
+
+def _about(typed: str) -> ColumnElement[bool]:
+    """An article's address finds the article. A domain finds its subdomains, their people and articles."""
+    url = serialise(typed) or serialise(f"https://{typed}")
+    exact = {typed.lower(), parse_target(Kind.PERSON, typed), parse_target(Kind.ARTICLE, typed)}
+    exact.add(url and parse_target(Kind.ARTICLE, url))
+    within: ColumnElement[bool] = false()
+    is_a_whole_site = "@" not in typed and (not url or url == f"{origin_of(url)}/")
+    if is_a_whole_site and (domain := parse_target(Kind.PUBLISHER, typed)):
+        first = reverse_host(domain)
+        within = AuditEntry.reversed_host.between(first, f"{first}~")
+    return or_(AuditEntry.target.in_([each for each in exact if each]), within)
+
+
+def _by(typed: str) -> ColumnElement[bool]:
+    """A name from the command line is the shell's, and may have capitals."""
+    actors = select(AuditEntry.actor).where(func.lower(AuditEntry.actor) == typed.lower()).distinct()
+    return AuditEntry.actor.in_(actors.correlate(None))

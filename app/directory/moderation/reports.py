@@ -3,20 +3,21 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from app.audit import Action, Actor, log_action
+from app.audit import Action, Actor
 from app.directory.browse.articles import find_article
 from app.directory.browse.people import find_person
 from app.directory.browse.servers import find_listed
 from app.directory.moderation.acting import CollisionError, ModerationError, moderating, typed_text
+from app.directory.moderation.closing import close_reports
 from app.directory.moderation.decisions import Ruling, decide
 from app.directory.moderation.restrictions import find_restriction, restrict
+from app.directory.moderation.targets import describe, log_about
 from app.directory.notices import notify
 from app.directory.visibility import Kind
 from app.hub import Hub
-from app.models.directory import Article
 from app.models.moderation import Report
 
 MAX_DETAILS = 1000
@@ -63,6 +64,8 @@ def file_report(hub: Hub, subject: Subject, category: str, details: str) -> None
     if category == "other" and not text:
         raise ModerationError("Say in a few words what is wrong.")
     with hub.db.write() as session:
+        if find_subject(session, subject.kind, subject.target) is None:
+            return  # it was taken down meanwhile, and no decision is left that would close the report
         alike = (Report.kind == subject.kind, Report.target == subject.target, Report.resolved_at.is_(None))
         waiting = session.scalar(select(func.count()).where(*alike)) or 0
         if waiting >= MOST_OPEN_ON_ONE_TARGET:
@@ -72,44 +75,73 @@ def file_report(hub: Hub, subject: Subject, category: str, details: str) -> None
             notify(session, hub.now(), f"A visitor reported the {subject.kind} {subject.target}.")
 
 
-def resolve_report(hub: Hub, report_id: int, resolution: str, actor: Actor, reason: str | None) -> None:
-    """Acting on a target closes every open report on it; dismissing closes this one alone."""
+def resolve_report(hub: Hub, report_id: int, resolution: str, actor: Actor, reason: str | None) -> str:
+    """Returns what was done, in words. Dismissing closes this report alone; acting closes all it answers."""
     with moderating(hub) as session:
-        now, report = hub.now(), session.get(Report, report_id)
-        if report is None:
-            raise CollisionError("That report no longer exists.")
+        now, report = hub.now(), _existing_report(session, report_id)
         if report.resolved_at:
             raise CollisionError(
-                f"{report.resolved_by} has already resolved that report ({report.resolution})."
+                f"{report.resolved_by} has already resolved the report on {_name(report)}"
+                f" ({report.resolution})."
             )
         if resolution not in RESOLUTIONS[report.kind]:
             raise ModerationError(f"A report on this {report.kind} cannot be resolved that way.")
-        _act(session, report, resolution, actor, reason, now)
-        closed = update(Report).values(resolved_at=now, resolved_by=actor.name, resolution=resolution)
-        session.execute(closed.where(_settled_by(report, resolution), Report.resolved_at.is_(None)))
+        outcome = _act(session, report, resolution, actor, reason, now)
+        close_reports(session, Report.id == report.id, resolution, actor, now)
+    return outcome
 
 
-def _settled_by(report: Report, resolution: str) -> ColumnElement[bool]:
-    if resolution == "suspend":
-        server = report.target.rpartition("@")[2]
-        return (Report.target == server) | Report.target.endswith(f"@{server}")
-    return Report.id == report.id if resolution == "dismiss" else Report.target == report.target
+def reopen_report(hub: Hub, report_id: int, actor: Actor) -> str:
+    """Undo a dismissal. Returns what was done, in words."""
+    with hub.db.write() as session:
+        report = _existing_report(session, report_id)
+        if report.resolution != "dismiss":
+            state = f"was resolved by {report.resolved_by}" if report.resolved_at else "is open already"
+            raise CollisionError(f"The report on {_name(report)} {state}.")
+        if find_subject(session, report.kind, report.target) is None:
+            raise CollisionError(f"{_name(report)} is no longer shown, so the report stays closed.")
+        report.resolved_at = report.resolved_by = report.resolution = None
+        _log(session, report, Action.REOPENED_REPORT, actor, hub.now())
+    return f"You reopened the report on {_name(report)}."
+
+
+def _existing_report(session: Session, report_id: int) -> Report:
+    if report := session.get(Report, report_id):
+        return report
+    raise CollisionError("That report no longer exists.")
+
+
+def _name(report: Report) -> str:
+    return f"“{report.label}”" if report.kind == Kind.ARTICLE else report.target
+
+
+def _note(report: Report) -> str:
+    return f"Reported for: {CATEGORIES[report.category]}"
+
+
+def _log(session: Session, report: Report, action: Action, actor: Actor, now: datetime) -> None:
+    about = describe(session, report.kind, report.target)
+    if report.kind == Kind.ARTICLE and not about.label:
+        about = about._replace(label=report.label)
+    log_about(session, now, actor, action, report.target, about, _note(report))
 
 
 def _act(
     session: Session, report: Report, resolution: str, actor: Actor, reason: str | None, now: datetime
-) -> None:
-    note = f"Reported for: {CATEGORIES[report.category]}"
+) -> str:
     if resolution == "dismiss":
-        log_action(session, now, actor, Action.DISMISSED_REPORT, report.target, note=note)
-    elif resolution == "suspend":
-        decide(session, Ruling("suspend", actor, reason, note), report.target.rpartition("@")[2], now)
-    else:
+        _log(session, report, Action.DISMISSED_REPORT, actor, now)
+        return f"You dismissed the report on {_name(report)}."
+    host = describe(session, report.kind, report.target).host
+    if resolution == "hide":
         kind, target = Kind(report.kind), report.target
-        if resolution == "hide-publisher":
-            publisher = session.scalar(select(Article.publisher).where(Article.key == target))
-            if publisher is None:
-                raise CollisionError("Nobody shares that article any more, so its publisher is not known.")
-            kind, target = Kind.PUBLISHER, publisher
-        if not find_restriction(session, kind, target):
-            restrict(session, kind, target, actor, note, now)
+    elif host is None:
+        raise CollisionError("Nobody shares that article any more, so its publisher is not known.")
+    elif resolution == "hide-publisher":
+        kind, target = Kind.PUBLISHER, host
+    else:
+        decide(session, Ruling("suspend", actor, reason, _note(report)), host, now)
+        return f"You suspended {host}."
+    if earlier := find_restriction(session, kind, target):
+        return f"{earlier.created_by} had already hidden {earlier.label}, so the report is closed."
+    return restrict(session, kind, target, actor, _note(report), now)

@@ -1,24 +1,25 @@
 """Hiding a person, an article or a publisher, and blocking a domain. Each can be undone."""
 
-import re
 from datetime import datetime
 
-from sqlalchemy import Select, or_, select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from app.audit import Action, Actor, log_action
+from app.audit import Action, Actor
 from app.directory.browse.servers import find_server
 from app.directory.listings import relist
 from app.directory.moderation.acting import MAX_NOTE, CollisionError, ModerationError, moderating, typed_text
+from app.directory.moderation.closing import close_for_restriction
+from app.directory.moderation.targets import describe, log_about, parse_target, published_by
 from app.directory.trends.unsettled import unsettle
 from app.directory.visibility import Kind
 from app.hub import Hub
 from app.models.directory import Article, Person, Server
 from app.models.moderation import Restriction
 from app.models.state import mark_changed
-from app.protocol.article_key import KEY_PATTERN, article_key
-from app.protocol.names import dns_name, is_public_suffix, parse_address
-from app.protocol.urls import host_of, serialise, web_url
+from app.protocol.names import is_public_suffix
+from app.protocol.urls import web_url
+from app.words import counted
 
 _EXPECTED = {
     Kind.PERSON: "Name the person as handle@server, such as alice@reader.example.org.",
@@ -30,21 +31,23 @@ _EXPECTED = {
 
 def restrict(session: Session, kind: Kind, typed: str, actor: Actor, note: str | None, now: datetime) -> str:
     """Returns what was done, in words."""
-    target, note = _target(kind, typed.strip()), typed_text(note, "note", MAX_NOTE)
+    target, note = parse_target(kind, typed.strip()), typed_text(note, "note", MAX_NOTE)
     if target is None:
         raise ModerationError(_EXPECTED[kind])
     if earlier := find_restriction(session, kind, target):
         raise CollisionError(f"{earlier.created_by} already {_action(kind)} {earlier.label}.")
-    title = (
-        session.scalar(select(Article.title).where(Article.key == target)) if kind == Kind.ARTICLE else None
+    about = describe(session, kind, target, typed.strip())
+    label = (
+        f"“{about.label}”" if about.label and about.label != web_url(typed.strip()) else about.label or target
     )
-    label = f"“{title}”" if title else (kind == Kind.ARTICLE and web_url(typed.strip())) or target
     session.add(
         Restriction(kind=kind, target=target, label=label, note=note, created_by=actor.name, created_at=now)
     )
-    log_action(session, now, actor, _action(kind), target, reason=title, note=note)
+    log_about(session, now, actor, _action(kind), target, about, note)
     _take_effect(session, kind, target, now)
-    return f"You {_action(kind)} {label}. {_caveat(session, kind, target)}".strip()
+    closed = close_for_restriction(session, kind, target, actor, now)
+    told = f"You {_action(kind)} {label}.", closed and f"That closed {counted(closed, 'report')}."
+    return " ".join(sentence for sentence in (*told, _caveat(session, kind, target)) if sentence)
 
 
 def lift(hub: Hub, restriction_id: int, actor: Actor) -> str:
@@ -55,7 +58,8 @@ def lift(hub: Hub, restriction_id: int, actor: Actor) -> str:
         kind = Kind(restriction.kind)
         session.delete(restriction)
         action = Action.UNBLOCKED if kind == Kind.BLOCK else Action.UNHID
-        log_action(session, hub.now(), actor, action, restriction.target)
+        about = describe(session, kind, restriction.target)
+        log_about(session, hub.now(), actor, action, restriction.target, about)
         _take_effect(session, kind, restriction.target, hub.now())
     return restriction.label
 
@@ -68,20 +72,6 @@ def _action(kind: Kind) -> Action:
     return Action.BLOCKED if kind == Kind.BLOCK else Action.HID
 
 
-def _target(kind: Kind, typed: str) -> str | None:
-    if kind == Kind.PERSON:
-        address = parse_address(typed)
-        return "@".join(address) if address else None
-    if kind == Kind.ARTICLE:
-        # Moderators will paste the hub's own page for the article as often as the publisher's.
-        own_page = re.fullmatch(rf"(?:https?://[^/]+/articles/)?({KEY_PATTERN.pattern})(?:[?#].*)?", typed)
-        return own_page[1] if own_page else article_key(typed)
-    href = serialise(typed)
-    name = dns_name(host_of(href) if href else re.sub(r"^\*?\.|/$", "", typed))
-    # An article's key ignores "www.", so its publisher must too.
-    return name.removeprefix("www.") if name and kind == Kind.PUBLISHER and name.count(".") > 1 else name
-
-
 def _take_effect(session: Session, kind: Kind, target: str, now: datetime) -> None:
     session.flush()
     mark_changed(session)
@@ -92,8 +82,7 @@ def _take_effect(session: Session, kind: Kind, target: str, now: datetime) -> No
 
 
 def _articles(kind: Kind, target: str) -> Select[int]:
-    theirs = or_(Article.publisher == target, Article.publisher.endswith(f".{target}"))
-    return select(Article.id).where(Article.key == target if kind == Kind.ARTICLE else theirs)
+    return select(Article.id).where(Article.key == target if kind == Kind.ARTICLE else published_by(target))
 
 
 def _caveat(session: Session, kind: Kind, target: str) -> str:

@@ -10,9 +10,11 @@ from sqlalchemy.orm import Session, selectinload
 from app.audit import Action
 from app.directory.browse.paging import Page, paged
 from app.directory.states import State
+from app.directory.visibility import Kind
 from app.models.base import EPOCH
 from app.models.directory import Person, Server, SharedFeed
-from app.models.moderation import AuditEntry
+from app.models.moderation import AuditEntry, Restriction
+from app.protocol.names import with_parents
 
 _HISTORY = 50
 
@@ -23,6 +25,7 @@ class QueueRow:
     people: int
     refusals: int  # rejections and suspensions of this very server
     domain_refusals: int  # and of others on its registrable domain
+    blocked: bool
 
 
 def list_for_review(session: Session, view: str, text: str, page: int) -> Page[QueueRow]:
@@ -84,8 +87,13 @@ def history_of(session: Session, server: Server) -> tuple[Sequence[AuditEntry], 
         AuditEntry.target != server.name,
         _is_one_of(*decisions),
     )
-    own = latest.where(AuditEntry.target == server.name)
-    return session.scalars(own).all(), session.scalars(latest.where(*others)).all()
+    return history_by_name(session, server.name), session.scalars(latest.where(*others)).all()
+
+
+def history_by_name(session: Session, name: str) -> Sequence[AuditEntry]:
+    """It outlives a withdrawn application."""
+    own = select(AuditEntry).where(AuditEntry.target == name)
+    return session.scalars(own.order_by(AuditEntry.id.desc()).limit(_HISTORY)).all()
 
 
 def crawl_progress(session: Session, server: Server) -> tuple[int, int]:
@@ -104,12 +112,14 @@ def _with_background(session: Session, servers: Sequence[Server]) -> list[QueueR
     )
     rows = session.execute(refusals).all()
     by_domain, by_server = Counter(domain for domain, _ in rows), Counter(target for _, target in rows)
+    blocks = set(session.scalars(select(Restriction.target).where(Restriction.kind == Kind.BLOCK)))
     return [
         QueueRow(
             server=each,
             people=each.roster_size,
             refusals=by_server[each.name],
             domain_refusals=by_domain[each.domain] - by_server[each.name],
+            blocked=not blocks.isdisjoint(with_parents(each.name)),
         )
         for each in servers
     ]

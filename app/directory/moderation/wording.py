@@ -1,54 +1,53 @@
 """The text that moderators keep: the listing rules, and preset reasons."""
 
-import re
 from hashlib import sha256
-from html import escape
 
-import bleach
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.audit import Action, Actor, log_action
 from app.directory.moderation.acting import MAX_REASON, ModerationError, typed_text
+from app.directory.moderation.rules_html import RULES_TAGS as RULES_TAGS
+from app.directory.moderation.rules_html import clean_rules as clean_rules
 from app.hub import Hub
-from app.models.moderation import ReasonPreset
+from app.models.moderation import AuditEntry, ReasonPreset
 from app.models.state import hub_state, mark_changed
+from app.words import clipped
 
-RULES_TAGS = ("p", "ul", "ol", "li", "h3", "strong", "em", "code", "blockquote", "br", "a")
 MAX_RULES = 20_000
 MAX_PRESETS = 30
 
-_HAS_A_TAG = re.compile(rf"<(?:{'|'.join(RULES_TAGS)})[\s/>]", re.IGNORECASE)
+_RULES, _PRESETS = "the listing rules", "the preset reasons"
 
 
-def clean_rules(html: str) -> str:
-    """bleach is unmaintained, so it sees only what moderators write, and the CSP stands behind it."""
-    if not _HAS_A_TAG.search(html):  # plain text, with blank lines between paragraphs
-        html = "\n".join(
-            f"<p>{escape(paragraph.strip(), quote=False)}</p>" for paragraph in html.split("\n\n")
-        )
-    protocols = ("http", "https", "mailto")
-    return bleach.clean(html, tags=RULES_TAGS, attributes={"a": ["href"]}, protocols=protocols, strip=True)
+class EditConflictError(ModerationError):
+    """The text is no longer the one that this edit began from."""
 
 
 def edition_of(rules_html: str) -> str:
+    """A form sends this back, to say which text it began from. It serves for presets too."""
     return sha256(rules_html.encode()).hexdigest()[:16]
+
+
+def rules_editor(session: Session) -> str | None:
+    """Who last saved the rules; nobody, while they are those that the hub came with."""
+    edits = select(AuditEntry.actor).where(AuditEntry.target == _RULES)
+    return session.scalar(edits.order_by(AuditEntry.id.desc()).limit(1))
 
 
 def save_rules(hub: Hub, html: str, edition: str, actor: Actor) -> None:
     text = typed_text(html, "text of the rules", MAX_RULES)
     if not text:
         raise ModerationError("The rules cannot be empty.")
+    cleaned = clean_rules(text)
     with hub.db.write() as session:
         state = hub_state(session)
         if edition and edition != edition_of(state.rules_html):
-            raise ModerationError(
-                "Someone has changed the rules since you loaded them. Copy your text, then reload."
+            raise EditConflictError(
+                f"{rules_editor(session)} has changed the rules since you loaded them. Yours are not saved."
             )
-        log_action(
-            session, hub.now(), actor, Action.EDITED, "the listing rules", note=f"Before: {state.rules_html}"
-        )
-        state.rules_html = clean_rules(text)
+        log_action(session, hub.now(), actor, Action.EDITED, _RULES, note=f"Before: {state.rules_html}")
+        state.rules_html, state.rules_text = cleaned, text
         mark_changed(session)
 
 
@@ -56,19 +55,32 @@ def list_presets(session: Session) -> list[ReasonPreset]:
     return list(session.scalars(select(ReasonPreset).order_by(ReasonPreset.id).limit(MAX_PRESETS)))
 
 
-def save_preset(hub: Hub, preset_id: int | None, typed: str, actor: Actor) -> None:
-    """Add a preset, or change one. Empty text removes it."""
+def save_preset(hub: Hub, preset_id: int | None, typed: str, actor: Actor, edition: str = "") -> str:
+    """Add a preset, or change one. Empty text removes it. Returns what was done, in words."""
     text = typed_text(typed, "reason", MAX_REASON)
     with hub.db.write() as session:
-        preset = session.get(ReasonPreset, preset_id) if preset_id else None
+        preset = _unchanged_preset(session, preset_id, edition) if preset_id else None
         if preset and text:
-            preset.text = text
+            verb, note, preset.text = "changed", f"{text}\nBefore: {preset.text}", text
         elif preset:
+            verb, note, text = "removed", f"Removed: {preset.text}", preset.text
             session.delete(preset)
         elif not text:
             raise ModerationError("Write the reason first.")
         elif len(list_presets(session)) >= MAX_PRESETS:
             raise ModerationError(f"There can be {MAX_PRESETS} presets; remove one first.")
         else:
+            verb, note = "added", text
             session.add(ReasonPreset(text=text))
-        log_action(session, hub.now(), actor, Action.EDITED, "the preset reasons", note=text)
+        log_action(session, hub.now(), actor, Action.EDITED, _PRESETS, note=note)
+    return f"You {verb} the preset “{clipped(text, 80)}”"
+
+
+def _unchanged_preset(session: Session, preset_id: int, edition: str) -> ReasonPreset:
+    preset = session.get(ReasonPreset, preset_id)
+    if preset is None or (edition and edition != edition_of(preset.text)):
+        change = "changed" if preset else "removed"
+        raise EditConflictError(
+            f"Someone has {change} that preset since you loaded it, so nothing was saved."
+        )
+    return preset

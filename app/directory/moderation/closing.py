@@ -1,0 +1,32 @@
+"""Closing the reports that a decision answers, wherever it was made."""
+
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, and_, exists, or_, update
+from sqlalchemy.orm import Session
+
+from app.audit import Actor
+from app.directory.moderation.targets import published_by
+from app.directory.visibility import Kind
+from app.models.directory import Article
+from app.models.moderation import Report
+
+
+def close_for_suspension(session: Session, server: str, actor: Actor, now: datetime) -> None:
+    theirs = or_(Report.target == server, Report.target.endswith(f"@{server}", autoescape=True))
+    close_reports(session, theirs, "suspend", actor, now)
+
+
+def close_for_restriction(session: Session, kind: Kind, target: str, actor: Actor, now: datetime) -> int:
+    """A block answers none: what is listed stays."""
+    if kind == Kind.PUBLISHER:
+        theirs = exists().where(Article.key == Report.target, published_by(target))
+        return close_reports(session, theirs, "hide-publisher", actor, now)
+    return close_reports(session, and_(Report.kind == kind, Report.target == target), "hide", actor, now)
+
+
+def close_reports(
+    session: Session, which: ColumnElement[bool], resolution: str, actor: Actor, now: datetime
+) -> int:
+    closed = update(Report).values(resolved_at=now, resolved_by=actor.name, resolution=resolution)
+    return session.connection().execute(closed.where(which, Report.resolved_at.is_(None))).rowcount

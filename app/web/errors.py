@@ -52,7 +52,9 @@ def error_response(status: int, code: str, reason: str) -> Response:
         version = {} if request.path.startswith("/v1/") else {"version": VERSION}
         return make_response(jsonify(**version, error=code, reason=clean(reason)), status)
     if htmx_request.htmx:
-        response = make_response(render_template("parts/notice.html", problem=reason), status)
+        response = make_response(
+            render_template("parts/notice.html", category="problem", message=reason), status
+        )
         response.headers.update(
             {"HX-Retarget": "#notices", "HX-Reswap": "innerHTML", "HX-Reselect": ".notice"}
         )

@@ -71,6 +71,8 @@ def tour(site, web):
             "hidden",
             "log?target=one.test",
             "log?actor=mod",
+            f"people/alice@{network.one.name}",
+            f"articles/{network.key}",
             "health",
             "rules",
             "accounts",

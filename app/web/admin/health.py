@@ -3,7 +3,7 @@
 from flask import Blueprint, render_template
 
 from app.directory.moderation.disk_use import disk_use
-from app.directory.moderation.hub_health import health_report, is_backup_overdue, scheduler_state
+from app.directory.moderation.hub_health import health_report, is_backup_overdue, scheduler_state, still_unset
 from app.models.state import hub_state
 from app.web.context import hub, reads
 from app.web.parameters import page_number
@@ -16,6 +16,7 @@ def page() -> str:
     return render_template(
         "admin/health.html",
         report=health_report(reads(), page_number("servers"), page_number("feeds")),
+        unset=still_unset(reads(), hub().settings),
         disk=disk_use(reads(), hub()),
         state=hub_state(reads()),
         scheduler=scheduler_state(reads(), hub()),

@@ -6,14 +6,14 @@ from htmx_flask import request as htmx_request
 
 from app.directory.browse.servers import network_totals
 from app.directory.moderation.acting import ModerationError
-from app.directory.moderation.decisions import DECISIONS, Ruling, decide_each, existing_server
+from app.directory.moderation.decisions import DECISIONS, Ruling, decide_each
 from app.directory.moderation.review import list_for_review, review_rows
 from app.directory.moderation.wording import list_presets
 from app.directory.states import State
 from app.web.admin.replies import done, moderator, typed_reason
 from app.web.context import hub, reads
+from app.web.notices import named
 from app.web.parameters import choice, field, page_number, whole_number
-from app.words import counted
 
 VIEWS = (State.PENDING, "flagged", State.LISTED, State.REJECTED, State.SUSPENDED, State.DELISTED)
 _MOST_AT_ONCE = 200
@@ -41,10 +41,10 @@ def page() -> str:
 def reason_form(name: str) -> str:
     """A row's form for a decision that needs a reason, loaded when it is asked for."""
     verb = choice("verb", ("reject", "suspend"), "reject")
-    # The revision is the one that the moderator saw in the row, not today's.
-    seen = f"{existing_server(reads(), name).name}:{whole_number(request.args.get('revision')) or 0}"
+    # The row as the moderator saw it. Whatever has changed since is told on sending: they are typing now.
+    revision = whole_number(request.args.get("revision")) or 0
     return render_template(
-        "admin/reason_form.html", name=name, seen=seen, verb=verb, presets=list_presets(reads())
+        "admin/reason_form.html", name=name, revision=revision, verb=verb, presets=list_presets(reads())
     )
 
 
@@ -53,23 +53,29 @@ def decide() -> ResponseReturnValue:
     verb, seen = field("verb"), _seen_servers()
     if verb not in DECISIONS:
         abort(400, "That is not a decision.")
-    outcomes = decide_each(hub(), Ruling(verb, moderator(), typed_reason(), field("note")), seen)
+    ruling = Ruling(verb, moderator(), typed_reason(), field("note"))
+    outcomes = decide_each(hub(), ruling, seen)
 
     decided = [name for name, collision in outcomes.items() if collision is None]
     collisions = [str(collision) for collision in outcomes.values() if collision]
     told = collisions[:_COLLISIONS_TOLD]
     if decided:
-        what = decided[0] if len(decided) == 1 else counted(len(decided), "server")
-        told.insert(0, f"You {DECISIONS[verb].action} {what}.")
+        told.insert(0, f"You {DECISIONS[verb].action} {named(decided)}.")
     if untold := collisions[_COLLISIONS_TOLD:]:
         told.append(f"{len(untold)} more had changed too, and were left as they are.")
     message, category = " ".join(told), "problem" if collisions else "message"
 
     if not (htmx_request.htmx and field("rows")):
         return done(message, category)
-    rows = review_rows(reads(), list(seen))
     html = render_template(
-        "admin/decided.html", rows=rows, names=seen, back=field("next"), **{category: message}
+        "admin/decided.html",
+        rows=review_rows(reads(), list(seen)),
+        names=seen,
+        back=field("next"),
+        category=category,
+        message=message,
+        refused=ruling if collisions and field("in_row") else None,
+        presets=list_presets(reads()),
     )
     return make_response(html, 200 if decided else 409)
 

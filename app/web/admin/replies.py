@@ -1,6 +1,6 @@
 """What the console's views share: who is acting, and how a change or a refusal is answered."""
 
-from flask import flash, redirect, url_for
+from flask import redirect, url_for
 from flask.typing import ResponseReturnValue
 from htmx_flask import request
 
@@ -8,6 +8,7 @@ from app.audit import Actor, Source
 from app.directory.moderation.acting import CollisionError
 from app.errors import HubError
 from app.web.errors import error_response
+from app.web.notices import Offer, tell
 from app.web.parameters import field, local_path
 from app.web.sessions import account
 
@@ -21,10 +22,12 @@ def typed_reason() -> str:
     return field("reason").strip() or field("preset")
 
 
-def done(message: str, category: str = "message") -> ResponseReturnValue:
+def done(
+    message: str, category: str = "message", offer: Offer | None = None, back: str | None = None
+) -> ResponseReturnValue:
     """Back to the page that the form was on. htmx follows the redirect and swaps the page's content."""
-    flash(message, category)
-    return redirect(local_path(field("next"), url_for("admin.queue.page")), 303)
+    tell(message, category, offer)
+    return redirect(local_path(field("next"), back or url_for("admin.queue.page")), 303)
 
 
 def refusal(error: HubError) -> ResponseReturnValue:

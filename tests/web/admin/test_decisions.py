@@ -1,7 +1,8 @@
 import pytest
 
 from app.demo.reader_server import Shared
-from tests.web.scenery import TIDES, page, public_paths, small_network, texts, words
+from tests.upkeep.lived_in import rows
+from tests.web.scenery import TIDES, page, public_paths, small_network, submit, texts, words
 
 HTMX = {"HX-Request": "true"}
 
@@ -83,7 +84,7 @@ def test_one_collision_in_a_bulk_decision_stops_no_other(site, mod):
     before = seen(mod)
     site.rule("reject", servers[1], "Spam")
     text = words(mod.post("/admin/decide", verb="approve", server=before, rows="1", headers=HTMX))
-    assert "You approved 2 servers" in text
+    assert "You approved a.test and c.test." in text
     assert "mod rejected it: “Spam”" in text
     assert [site.status(server) for server in servers] == ["listed", "rejected", "listed"]
 
@@ -142,6 +143,7 @@ def test_health_names_failing_servers_and_feeds(site, web, mod):
         "scheduler is off",
     ):
         assert part in text
+    assert f"/admin/servers/{network.one.name}" in page(mod, "/admin/health").xpath("//li[.//code]//a/@href")
 
 
 def test_an_application_that_was_rewritten_is_not_approved_unseen(site, mod):
@@ -162,3 +164,50 @@ def test_next_application_goes_through_the_whole_queue(site, mod):
         page(mod, f"/admin/servers/{name}.test").xpath("//a[.='Next application']/@href") for name in "abc"
     ]
     assert nexts == [[f"/admin/servers/{name}.test"] for name in "bca"]
+
+
+def test_a_withdrawn_or_blocked_application_is_shown_as_such(site, mod):
+    withdrawn, _ = apply(site, "a.test", "b.spam.test")
+    before = page(mod, "/admin/servers/a.test")
+    withdrawn.record["listed"] = False
+    site.nudge(withdrawn.publish())
+    after = submit(mod, before, "Approve")
+    assert texts(after, "state") == ["Not registered"]
+    assert "the operator withdrew it" in texts(after, "notice")[0]
+
+    site.restrict("block", "spam.test")
+    for path in ("/admin", "/admin/servers/b.spam.test"):
+        shown = page(mod, path)
+        assert "its domain is blocked" in texts(shown, "badge")
+        assert shown.xpath("//form[not(@id='bulk')]//button[@value='approve']") == []
+
+
+def test_an_application_that_was_withdrawn_and_made_again_is_not_approved_unseen(site, mod):
+    [server] = apply(site, "a.test")
+    before = seen(mod)
+    for listed in (False, True):
+        server.record["listed"], server.profile["name"] = listed, "Casino"
+        site.nudge(server.publish())
+    mod.post("/admin/decide", verb="approve", server=before)
+    assert site.status(server) == "pending"
+
+
+def test_crawl_now_does_not_promise_what_retry_after_forbids(site, web, mod):
+    server = small_network(site).one
+    web.serve(server.feed_url("bob"), status=429, Retry_After="7200")
+    site.crawl(force=True)
+    [told] = texts(submit(mod, page(mod, f"/admin/servers/{server.name}"), "Crawl now"), "message")
+    assert f"left alone until {site.ago(hours=-2):%Y-%m-%d at %H:%M} UTC" in told
+
+
+def test_a_suspended_server_can_be_looked_at_and_nothing_is_stored(site, mod):
+    server = small_network(site).one
+    site.rule("suspend", server, "Spam")
+    server.share("newcomer", Shared("https://news.test/clean", title="All cleaned up"))
+    before = rows(site.hub.db)
+    [link] = page(mod, f"/admin/servers/{server.name}").xpath("//a[.='Look at it']/@href")
+    text = words(mod.get(link))
+    assert all(part in text for part in ("3 people", "Counts kelp.", "All cleaned up"))
+    assert rows(site.hub.db) == before
+    server.go_down()
+    assert "could not be read" in words(mod.get(link))

@@ -56,7 +56,7 @@ def test_a_target_that_makes_no_sense_is_explained(mod):
 def test_reports_are_resolved_by_hiding_suspending_or_dismissing(site, mod):
     network = small_network(site)
     for path in (f"person/bob@{network.one.name}", f"article/{network.key}", f"server/{network.two.name}"):
-        assert report(site, path).status_code == 200
+        assert report(site, path).location == "/report/thanks"
     report(site, f"person/bob@{network.one.name}", details="Again")
 
     action, _ = resolve(mod, "hide")
@@ -77,7 +77,7 @@ def test_the_report_form_keeps_what_was_typed_and_is_limited(make_site):
     assert (slip.status_code, "My long story" in slip.text) == (422, True)
     assert site.client.post(f"/report/{path}", headers={"Sec-Fetch-Site": "cross-site"}).status_code == 403
     answers = [report(site, path) for _ in range(5)]
-    assert [answer.status_code for answer in answers] == [200] * 4 + [429]
+    assert [answer.status_code for answer in answers] == [303] * 4 + [429]
     assert "Try again in" in words(answers[-1])
 
 

@@ -1,5 +1,9 @@
-from tests.harness import PASSWORD, Visitor
-from tests.web.scenery import page, words
+import pytest
+
+from app.accounts.administration import remove_user
+from app.directory.moderation.rules_html import clean_rules
+from tests.harness import MODERATOR, PASSWORD, Visitor
+from tests.web.scenery import page, submit, texts, words
 
 
 def link_in(response):
@@ -28,13 +32,13 @@ def test_presets_can_be_added_changed_and_removed(site):
 
 def test_a_new_moderator_gets_a_link_that_works_once(site):
     mod, bo = site.signed_in(moderator=True), Visitor(site.app.test_client())
-    link = link_in(mod.post("/admin/accounts", verb="promote", name="Bo"))
+    link = link_in(mod.post("/admin/accounts", verb="create", name="Bo", follow_redirects=True))
     assert bo.post(link, password=PASSWORD).location == "/admin"
     assert site.client.get(link).status_code == 404
 
     mod.post("/admin/accounts", verb="demote", name="bo")
     assert bo.get("/admin").status_code == 403
-    assert "only moderator" in words(mod.post("/admin/accounts", verb="demote", name="ada"))
+    assert "only moderator" in words(mod.post("/admin/accounts", verb="demote", name="ada", confirmed="yes"))
 
 
 def test_disabling_ends_sessions_and_a_reset_link_expires(site):
@@ -44,7 +48,7 @@ def test_disabling_ends_sessions_and_a_reset_link_expires(site):
     assert "disabled" in words(bo.post("/login", name="bo", password=PASSWORD))
 
     mod.post("/admin/accounts", verb="enable", name="bo")
-    link = link_in(mod.post("/admin/accounts", verb="reset", name="bo"))
+    link = link_in(mod.post("/admin/accounts", verb="reset", name="bo", follow_redirects=True))
     assert site.client.get(link).status_code == 200
     site.wait(hours=25)
     assert site.client.get(link).status_code == 404
@@ -52,7 +56,63 @@ def test_disabling_ends_sessions_and_a_reset_link_expires(site):
 
 def test_plain_rules_stay_whole_and_a_stale_edit_overwrites_nothing(site):
     mod = site.signed_in(moderator=True)
-    [edition] = page(mod, "/admin/rules").xpath("//input[@name='edition']/@value")
+    [edition] = page(mod, "/admin/rules").xpath(
+        "//form[@action='/admin/rules']/input[@name='edition']/@value"
+    )
     mod.post("/admin/rules", rules="No <5 people.\r\n\r\nWrite to <mods@hub.test>.", edition=edition)
-    assert mod.post("/admin/rules", rules="Mine", edition=edition).status_code == 422
+    assert mod.post("/admin/rules", rules="Mine", edition=edition).status_code == 409
     assert "<p>No &lt;5 people.</p>\n<p>Write to &lt;mods@hub.test&gt;.</p>" in site.client.get("/about").text
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ("One\nTwo\n \n\nThree", "<p>One<br>\nTwo</p>\n<p>Three</p>"),
+        ("Give <a reason> & <b>", "<p>Give &lt;a reason&gt; &amp; &lt;b&gt;</p>"),
+        ("<p>Mail <abuse@hub.test> please</p>", "<p>Mail &lt;abuse@hub.test&gt; please</p>"),
+        ("<em>See</em> <https://hub.test>\nnow", "<p><em>See</em> &lt;https://hub.test&gt;<br>\nnow</p>"),
+        ("<ul>\n<li>a</li>\n</ul>\nb\n<your name>", "<ul>\n<li>a</li>\n</ul><p>b<br>\n&lt;your name&gt;</p>"),
+        ("a<br>\nb", "<p>a<br>\nb</p>"),
+    ],
+)
+def test_rules_keep_their_line_breaks_and_whatever_is_not_a_tag(typed, shown):
+    assert clean_rules(typed) == clean_rules(shown) == shown
+
+
+def test_rules_come_back_for_editing_as_they_were_typed(site):
+    mod, typed = site.signed_in(moderator=True), "No spam.\nMail <abuse@hub.test> please"
+    after = submit(mod, page(mod, "/admin/rules"), "Save the rules", rules=typed)
+    assert after.get_element_by_id("rules").text == typed
+
+
+def test_a_preset_that_was_changed_or_removed_meanwhile_is_not_overwritten_unseen(site):
+    mo, jo = site.signed_in("mo", moderator=True), site.signed_in("jo", moderator=True)
+    stale = page(mo, "/admin/rules")
+    submit(jo, page(jo, "/admin/rules"), "Save preset 1", text="Jo’s")
+    assert "Someone has changed" in texts(submit(mo, stale, "Remove preset 1"), "notice")[0]
+    refused = submit(mo, stale, "Save preset 1", text="Mo’s")
+    assert (texts(refused, "typed"), refused.get_element_by_id("preset-1").text) == (["Jo’s"], "Mo’s")
+    assert texts(submit(mo, refused, "Save preset 1"), "notice") == ["You changed the preset “Mo’s”"]
+
+    submit(jo, page(jo, "/admin/rules"), "Remove preset 2")
+    refused = submit(mo, stale, "Save preset 2", text="Still wanted")
+    assert "Someone has removed" in texts(refused, "notice")[0]
+    assert refused.get_element_by_id("preset").text == "Still wanted"
+
+
+def test_a_strangers_account_gets_the_console_only_when_a_moderator_says_yes_to_that_account(site):
+    mod, stranger = site.signed_in(moderator=True), site.signed_in("bo")
+    assert "is taken" in submit(mod, page(mod, "/admin/accounts"), "Add", name="Bo").text_content()
+    question = page(mod, mod.post("/admin/accounts", verb="promote", name="bo").location)
+    assert stranger.get("/admin").status_code == 403
+
+    remove_user(site.hub, "bo", MODERATOR)
+    namesake = site.signed_in("bo")
+    assert "has been deleted" in submit(mod, question, "Make bo a moderator").text_content()
+    assert namesake.get("/admin").status_code == 403
+    submit(mod, page(mod, "/admin/accounts/confirm?verb=promote&name=bo"), "Make bo a moderator")
+    assert namesake.get("/admin").status_code == 200
+
+    question = page(mod, mod.post("/admin/accounts", verb="demote", name="ada").location)
+    assert texts(submit(mod, question, "Remove me"), "notice") == ["You are no longer a moderator."]
+    assert mod.get("/admin").status_code == 403

@@ -9,6 +9,7 @@ from app.demo.reader_server import Shared
 from app.demo.web_feeds import publish_web_feeds
 from app.reading.follows import edit_follow, follow
 from app.reading.private_feeds import make_private_feed
+from app.upkeep.totals import record_totals
 from tests.harness import MODERATOR
 from tests.web.scenery import TIDES, small_network
 
@@ -121,6 +122,7 @@ def test_the_console_and_reading_pages(site, network, open_page):
     site.wait(hours=1)
     publish_web_feeds(site.web, site.now)
     site.crawl()
+    record_totals(site.hub)
     edit_follow(site.hub, 1, 1, LONG, [LONG])
     make_private_feed(site.hub, 1, [LONG])
 
@@ -136,8 +138,10 @@ def test_the_console_and_reading_pages(site, network, open_page):
         f"/admin/{name}"
         for name in ("servers/one.spam.test", "reports", "hidden", "log", "health", "rules", "accounts")
     ]
+    paths += [f"/admin/people/{'h' * 64}@{server}", "/admin/accounts/confirm?verb=demote&name=mo"]
     found = visit(page, paths)
     page.goto("/admin")
+    page.get_by_label("Select one.spam.test").check()
     page.get_by_role("link", name="Reject one.spam.test").click()
     page.locator(".entry-form form").wait_for()
     assert found + faults(page) == []

@@ -4,7 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from app.demo.reader_server import Shared
-from app.directory.moderation.wording import list_presets
+from app.directory.moderation.wording import list_presets, save_rules
+from tests.browser.slowness import button, click_twice, slow_down
+from tests.harness import MODERATOR
 from tests.web.scenery import TIDES
 
 
@@ -23,10 +25,6 @@ def servers(site):
     for server in servers:
         site.nudge(server)
     return servers
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def test_approving_and_rejecting_without_a_reload(site, servers, open_page):
@@ -59,8 +57,6 @@ def test_approving_and_rejecting_without_a_reload(site, servers, open_page):
 def test_by_keyboard_and_in_bulk(site, servers, open_page):
     page = open_page("mo")
     page.keyboard.type("jr")
-    expect(page.locator(".entry select")).to_be_focused()
-    page.keyboard.press("Tab")
     page.keyboard.type("Bad jar, xo")
     page.keyboard.press("Control+Enter")
     expect(page.locator(".entry").first).to_contain_text("Rejected")
@@ -68,7 +64,7 @@ def test_by_keyboard_and_in_bulk(site, servers, open_page):
     page.keyboard.type("jxjx")
     expect(page.locator("#bulk")).to_contain_text("2 selected")
     button(page, "Approve selected").click()
-    expect(page.locator("#notices")).to_have_text("You approved 2 servers.")
+    expect(page.locator("#notices")).to_have_text("You approved elm.test and oak.test.")
     assert [site.status(server) for server in servers] == ["rejected", "listed", "listed"]
     assert site.json("/status/ash.test.json")["reason"] == "Bad jar, xo"
 
@@ -126,3 +122,141 @@ def test_what_is_typed_is_neither_lost_nor_carried_to_another_server(servers, op
     button(page, "Hide elm").click()
     expect(page.locator("#notices")).to_have_text("You hid elm@elm.test.")
     expect(page.get_by_label("Public reason")).to_have_value("Half a thought")
+
+
+def test_after_back_the_ticks_are_on_the_same_servers_and_the_bar_names_them(
+    site, servers, open_page, monkeypatch
+):
+    page = open_page("mo")
+    slow_down(site, monkeypatch)
+    page.get_by_label("Select elm.test").check()
+    page.get_by_role("link", name="oak.test", exact=True).click()
+    page.wait_for_url("**/oak.test")
+    site.rule("approve", servers[0])
+    page.go_back()
+    expect(page.locator(".entry:has(:checked) strong")).to_have_text(["elm.test"])
+    expect(page.locator("#bulk > .quiet")).to_have_text(["1 selected", "elm.test"])
+    page.get_by_text("Reject selected").click()
+    page.get_by_label("Public reason").fill("Spam")
+    button(page, "Reject them").click()
+    expect(page.locator("#notices")).to_have_text("You rejected elm.test.")
+    assert site.status(servers[2]) == "pending"
+
+
+def test_with_script_off_back_moves_no_tick_and_no_draft(site, servers, open_page):
+    page = open_page("mo", java_script_enabled=False)
+    page.get_by_label("Select elm.test").check()
+    page.get_by_role("link", name="Rules").click()
+    page.get_by_label("The rules").fill("Mine")
+    page.get_by_role("link", name="Health").click()
+    page.wait_for_url("**/health")
+    site.rule("approve", servers[0])
+    save_rules(site.hub, "Theirs", "", MODERATOR)
+    page.go_back()
+    expect(page.get_by_label("The rules")).to_have_value("Theirs")
+    page.go_back()
+    expect(page.locator(".entry")).to_have_count(2)
+    expect(page.locator(".entry :checked")).to_have_count(0)
+
+
+def test_keys_that_run_ahead_of_the_hub_decide_nothing(site, servers, open_page, monkeypatch):
+    page, posted = open_page("mo", refusals=[409]), slow_down(site, monkeypatch)
+    page.keyboard.type("jrads")
+    page.locator(".entry select").wait_for()
+    page.keyboard.type(" and junk")
+    expect(page.locator(".entry").get_by_label("Public reason")).to_have_value("ads and junk")
+    page.keyboard.press("Escape")
+    assert posted == []
+
+    site.rule("reject", servers[0], "Spam")
+    page.keyboard.press("a")
+    expect(button(page, "Reopen ash.test")).to_be_visible()
+    page.keyboard.type("ajrads")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#notices")).to_have_text("You rejected elm.test.")
+    assert (len(posted), site.status(servers[0])) == (2, "rejected")
+    assert site.json("/status/elm.test.json")["reason"] == "ads"
+
+    servers[2].profile["name"] = "Casino"
+    site.nudge(servers[2].publish())
+    page.keyboard.type("jrlong thought")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".entry").last).to_contain_text("Casino")
+    expect(page.locator(".entry").get_by_label("Public reason")).to_have_value("long thought")
+
+    servers[2].record["listed"] = False
+    site.nudge(servers[2].publish())
+    button(page, "Approve oak.test").click()
+    expect(page.locator(".entry .state").last).to_have_text("Withdrawn")
+
+
+def test_drafts_outlast_other_saves_and_back_but_never_overwrite_unseen(site, open_page, monkeypatch):
+    page = open_page("mo", refusals=[409])
+    slow_down(site, monkeypatch)
+    page.goto("/admin/rules")
+    rules, new_preset = page.get_by_label("The rules"), page.get_by_label("A new preset")
+    rules.fill("Mine")
+    page.get_by_label("Preset 2", exact=True).fill("Half a thought")
+    new_preset.fill("Too new.")
+    save_rules(site.hub, "Theirs", "", MODERATOR)
+    click_twice(button(page, "Add the preset"))
+    expect(page.locator("#notices")).to_have_text("You added the preset “Too new.”")
+    expect(new_preset).to_have_value("")
+
+    page.goto("/admin/log")
+    page.get_by_label("Who").fill("MO")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**actor=MO**")
+    expect(page.locator(".log > li")).to_contain_text(["Too new."])
+    page.go_back()
+    page.go_back()
+    expect(rules).to_have_value("Mine")
+    button(page, "Save the rules").click()
+    expect(page.locator("#notices")).to_contain_text("mod has changed the rules")
+    expect(page.locator(".typed")).to_have_text("Theirs")
+    button(page, "Save the rules").click()
+    expect(page.locator("#notices")).to_contain_text("The rules are saved")
+    expect(page.get_by_label("Preset 2", exact=True)).to_have_value("Half a thought")
+    assert "<p>Mine</p>" in site.client.get("/about").text
+
+
+def test_a_servers_page_follows_a_failed_crawl_and_keeps_its_drafts(site, servers, open_page, monkeypatch):
+    site.rule("approve", servers[0])
+    site.crawl()
+    site.client.post("/report/server/ash.test", data={"category": "spam"})
+    page = open_page("mo")
+    slow_down(site, monkeypatch)
+    page.goto("/admin/servers/ash.test")
+    page.get_by_label("Leave a note").fill("Half a note")
+    button(page, "Crawl now").click()
+    expect(page.get_by_text("Waiting for the crawl")).to_be_visible()
+    page.get_by_label("Public reason").press_sequentially("Half a ")
+    servers[0].go_down()
+    site.crawl()
+    expect(page.get_by_text("The last read failed")).to_be_visible()
+    expect(page.get_by_text("Nothing went wrong")).to_have_count(0)
+    page.keyboard.type("reason")
+    expect(page.get_by_label("Public reason")).to_have_value("Half a reason")
+    expect(page.get_by_label("Leave a note")).to_have_value("Half a note")
+
+    page.goto("/admin/reports")
+    button(page, "Dismiss").click()
+    button(page, "Undo").click()
+    expect(page.locator("#notices")).to_have_text("You reopened the report on ash.test.")
+    expect(button(page, "Dismiss")).to_be_visible()
+
+
+def test_making_a_moderator_and_promoting_an_account_are_different_acts(site, open_page, monkeypatch):
+    site.account("jo")
+    page = open_page("mo", refusals=[422])
+    slow_down(site, monkeypatch)
+    page.goto("/admin/accounts")
+    page.get_by_label("Add a moderator").fill("jo")
+    button(page, "Add").click()
+    expect(page.locator("#notices")).to_contain_text("The name jo is taken")
+    page.get_by_label("Add a moderator").fill("joanna")
+    click_twice(button(page, "Add"))
+    expect(page.locator(".copyable")).to_contain_text("/reset/")
+    page.get_by_role("link", name="Make a moderator").click()
+    click_twice(button(page, "Make jo a moderator"))
+    expect(page.locator("#notices")).to_have_text("jo is now a moderator.")

@@ -18,7 +18,7 @@ from app.reading.quotas import measure_accounts, trim_unfollowed
 from app.reading.rounds import adopt_listed_feeds, refresh_feeds
 from app.upkeep.daily import tidy_if_due
 from app.upkeep.export import Exporter
-from app.upkeep.totals import record_totals
+from app.upkeep.totals import record_totals_if_due
 from app.web.context import hub_of
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ def jobs_for(app: Flask, stop: threading.Event) -> list[Job]:
         Job("adoption", 60, lambda: adopt_listed_feeds(hub)),
         Job("quotas", 60, lambda: trim_unfollowed(hub)),
         Job("sizes", 600, lambda: measure_accounts(hub)),
-        Job("totals", 600, lambda: record_totals(hub)),
+        Job("totals", 60, lambda: record_totals_if_due(hub)),
         Job("tidy", 600, lambda: tidy_if_due(hub, stop)),
     ]
     if hub.settings.export_dir:

@@ -1,5 +1,5 @@
 from app.demo.reader_server import Shared
-from app.upkeep.totals import record_totals
+from app.upkeep.totals import record_totals, record_totals_if_due
 from tests.web.scenery import page, small_network, texts
 
 
@@ -9,9 +9,9 @@ def test_the_chart_has_each_days_last_count(site):
     record_totals(site.hub)
     assert texts(page(mod, "/admin/health"), "growth")[0].startswith("0 servers")
     site.wait(days=1)
-    record_totals(site.hub)
+    record_totals_if_due(site.hub)
     small_network(site)
-    record_totals(site.hub)
+    record_totals_if_due(site.hub)
     site.wait(days=3)
     site.admit(site.reader("four.test").share("eve", Shared("https://news.test/more")))
     record_totals(site.hub)

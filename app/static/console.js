@@ -132,6 +132,7 @@ document.addEventListener("htmx:afterSettle", ({ target, detail }) => {
 
 for (const failure of ["htmx:sendError", "htmx:responseError"]) {
   document.addEventListener(failure, () => {
+    decidedRow = null;
     const notice = Object.assign(document.createElement("p"), { className: "notice problem" });
     notice.textContent = "The hub did not answer. Reload the page to see whether anything changed.";
     document.getElementById("notices").replaceChildren(notice);

@@ -60,8 +60,9 @@ def preset() -> ResponseReturnValue:
     try:
         return done(save_preset(hub(), preset_id, text, moderator(), field("edition")))
     except ModerationError as error:
-        exists = any(each.id == preset_id for each in list_presets(reads()))
-        return _not_saved(error, f"preset-{preset_id}" if exists else "preset", text)
+        if any(each.id == preset_id for each in list_presets(reads())):
+            return _not_saved(error, f"preset-{preset_id}", field("text"))
+        return _not_saved(error, "preset", text)
 
 
 def _not_saved(error: ModerationError, box: str, text: str) -> ResponseReturnValue:

@@ -29,6 +29,10 @@ def make() -> ResponseReturnValue:
 
 @blueprint.post("/<id:feed_id>/revoke")
 def revoke(feed_id: int) -> ResponseReturnValue:
+    folders = {feed.id: feed.folder for feed in list_private_feeds(reads(), account().id)}
     revoke_private_feed(hub(), account().id, feed_id)
-    flash("That address no longer works.")
+    if feed_id in folders:
+        flash(f"The address of {SEPARATOR.join(folders[feed_id]) or 'Everything'} no longer works.")
+    else:
+        flash("That address was revoked already.")
     return redirect(url_for(".page"), 303)

@@ -11,7 +11,7 @@ from app.directory.browse.paging import page_of
 from app.models.failures import DatabaseBusyError
 from app.reading.errors import Fault, ReadingError
 from app.reading.filing import SEPARATOR, change_many, folder_named
-from app.reading.followed import Followed, count_unread, folders_of, matching
+from app.reading.followed import Followed, count_unread, describe_by_id, folders_of, matching
 from app.reading.follows import (
     count_follows,
     edit_follow,
@@ -104,7 +104,8 @@ def person(server: str, handle: str, verb: str) -> ResponseReturnValue:
 @blueprint.post("/feeds/<id:follow_id>")
 def edit(follow_id: int) -> ResponseReturnValue:
     edit_follow(hub(), account().id, follow_id, field("title"), _typed_folder())
-    return _back("Saved.")
+    saved = describe_by_id(reads(), account().id, [follow_id]).get(follow_id)
+    return _back(f"Saved {saved.title}." if saved else "Saved.")
 
 
 @blueprint.post("/feeds/<any(unfollow, file, mute, unmute):verb>")

@@ -79,7 +79,7 @@ def _about(typed: str) -> ColumnElement[bool]:
     is_a_whole_site = "@" not in typed and (not url or url == f"{origin_of(url)}/")
     if is_a_whole_site and (domain := parse_target(Kind.PUBLISHER, typed)):
         first = reverse_host(domain)
-        within = AuditEntry.reversed_host.between(first, f"{first}~")
+        within = (AuditEntry.reversed_host >= first) & (AuditEntry.reversed_host < f"{first}~")
     return or_(AuditEntry.target.in_([each for each in exact if each]), within)
 
 

@@ -14,7 +14,7 @@ _SCHEMES = re.compile(r"(?:https?|feeds?|rss|itpc|pcast|podcast):/*(?:https?://)
 _OPENING, _CLOSING = "'‘([{*_", "'’.,;:!?*…"
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 _HUB_PAGE = re.compile(
-    rf"https?://[^/]+/(?:articles/(?P<key>{KEY_PATTERN.pattern})(?:\.json)?"
+    rf"https?://[^/]+/(?:(?:admin/)?articles/(?P<key>{KEY_PATTERN.pattern})(?:\.json)?"
     r"|people/(?P<server>[^/]+)/(?P<handle>[^/?#]+)|topics/(?P<topic>[^?#]+))/?(?:[?#].*)?"
 )
 

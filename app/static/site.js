@@ -76,12 +76,16 @@ function markOpenedAsSeen({ target, button }) {
   card.querySelector(".badge.new").style.visibility = "hidden";
 }
 
-// The box for a whole list shows its effect on the rows, and is cleared when one of them is.
+// The box for a whole list shows its effect on the rows. It stands for other pages' too, less any unticked.
 function tickTogether({ target }) {
   const boxes = [...(target.form?.elements ?? [])].filter((box) => box.type === "checkbox");
   const all = boxes.find((box) => "all" in box.dataset);
+  if (!all || target.type !== "checkbox") return;
   if (target === all) for (const box of boxes) box.checked = all.checked;
-  else if (all && target.type === "checkbox") all.checked = false;
+  const spared = boxes.filter((box) => all.checked && !box.checked).map((box) => box.value);
+  all.dataset.all ||= all.value;
+  all.value = all.dataset.all.split(" ").filter((id) => !spared.includes(id)).join(" ");
+  all.indeterminate = spared.length > 0;
 }
 
 // The second click of a double click lands on whatever the first has moved under the pointer.

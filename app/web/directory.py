@@ -53,7 +53,7 @@ def home() -> str:
         stories=trending_stories(reads(), trends) if trends else latest_stories(reads(), 8),
         people=people_to_follow(reads(), 6),
         servers=list_servers(reads(), "people", 1, 5).items,
-        topics=stored_list(reads(), TOPICS)[:10],
+        topics=stored_list(reads(), TOPICS)[:8],
         languages=languages_offered(),
     )
 

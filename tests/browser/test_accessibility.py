@@ -32,7 +32,9 @@ def network(site, web):
     awkward.person("h" * 64).update(displayName=LONG, bio="مرحبا بالعالم " * 20)
     site.admit(
         awkward.share(
-            "h" * 64, Shared(TIDES, site.now), Shared(f"https://{'p' * 60}.test/", site.now, LONG, LONG)
+            "h" * 64,
+            Shared(TIDES, site.now),
+            Shared(f"https://{'p' * 60}.test/", site.now, LONG, LONG, None, (LONG[:60], "The Sea")),
         ).share("Bad")
     )
     network.awkward, network.sites = awkward, publish_web_feeds(web, site.now)
@@ -72,6 +74,10 @@ def test_public_pages(site, network, open_page):
     paths = [
         "/",
         "/trending",
+        "/latest?language=en",
+        "/topics",
+        f"/topics/{LONG[:60]}",
+        f"/publishers/{'p' * 60}.test",
         f"/articles/{network.key}",
         "/people",
         f"/people/{server}/{'h' * 64}",
@@ -128,6 +134,7 @@ def test_the_console_and_reading_pages(site, network, open_page):
 
     paths = [
         "/reading",
+        "/reading/popular",
         "/reading/feeds",
         "/reading/addresses",
         "/account",
@@ -136,7 +143,16 @@ def test_the_console_and_reading_pages(site, network, open_page):
     ]
     paths += [
         f"/admin/{name}"
-        for name in ("servers/one.spam.test", "reports", "hidden", "log", "health", "rules", "accounts")
+        for name in (
+            "servers/one.spam.test",
+            "reports",
+            "hidden",
+            "lockstep",
+            "log",
+            "health",
+            "rules",
+            "accounts",
+        )
     ]
     paths += [f"/admin/people/{'h' * 64}@{server}", "/admin/accounts/confirm?verb=demote&name=mo"]
     found = visit(page, paths)

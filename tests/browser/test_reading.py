@@ -24,12 +24,14 @@ def test_opening_a_headline_marks_that_story_alone(site, web, open_page):
     expect(page.locator(".tally")).to_have_count(0)
 
 
-def test_unticking_one_feed_spares_it_from_what_is_done_to_all(site, web, open_page):
+def test_unticking_one_feed_spares_it_alone_from_what_is_done_to_all(site, web, open_page, monkeypatch):
+    monkeypatch.setattr("app.web.reading.feeds._FEEDS_PER_PAGE", 2)
     page = open_page("ada")
     for name in "abc":
         follow(site.hub, 1, web.serve(FEED + name, rss()), name)
     page.goto("/reading/feeds")
     page.get_by_label("All 3 in this list").check()
     page.get_by_label("Select b").uncheck()
+    page.get_by_text("Unfollow…").click()
     page.get_by_role("button", name="Unfollow the ticked feeds").click()
     expect(page.locator(".tile-name a")).to_have_text(["b"])

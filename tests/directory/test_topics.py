@@ -131,3 +131,15 @@ def test_documents_move_only_with_their_content(site):
     site.admit(site.reader("other.test").share("p", filed(2, "Bread")))
     site.crawl(force=True)
     assert list(map(site.json, paths)) == before
+
+
+def test_a_moderator_hides_a_topic_until_it_is_undone(site):
+    site.admit(*(reader.share("p", filed(1, "Crypto Deals", "Kelp")) for reader in readers(site, 2)))
+    moderator = site.signed_in(moderator=True)
+    moderator.post("/admin/hidden", kind="topic", target="https://hub.test/topics/crypto-deals")
+    site.crawl(force=True)
+    assert (listed(site), site.client.get("/topics/crypto-deals").status_code) == ([("kelp", 2)], 404)
+    for path in ("/people", "/topics/kelp", "/search?q=deal"):
+        assert "Crypto" not in site.client.get(path).text
+    moderator.post("/admin/hidden/1/undo")
+    assert listed(site) == [("crypto-deals", 2), ("kelp", 2)]

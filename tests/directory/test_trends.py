@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.demo.reader_server import Shared
-from app.directory.stored_lists import LOCKSTEP, stored_list
 from app.directory.trends import ranker, ranking
 from app.directory.trends.score import freshness, score
 from app.protocol.article_key import article_key
 from tests.directory.looking import STORY, article, read_after
+from tests.web.scenery import words
 
 WINDOWS = {"day": timedelta(hours=24), "week": timedelta(days=7), "month": timedelta(days=30)}
 
@@ -167,5 +167,5 @@ def test_a_pair_takes_its_places_in_rounds_and_is_noted(site):
         reader.share("p", *(Shared(f"{STORY}/spam{n}", site.ago(minutes=1)) for n in range(100)))
     site.admit(*honest, *pair)
     assert "".join(path[0] for path in paths(site)) == "s" * 10 + "h" * 10 + "s" * 10 + "h" * 5 + "s" * 65
-    with site.hub.db.read() as session:
-        assert stored_list(session, LOCKSTEP)[0][:4] == [["x.test", "y.test"], 100, 100, 0]
+    console = words(site.signed_in(moderator=True).get("/admin/lockstep"))
+    assert "x.testy.test 100 articles, or 100% of" in console

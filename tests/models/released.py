@@ -31,6 +31,23 @@ def upgrade_from_release(site):
     site.now = datetime.fromisoformat(RELEASED["adaSaw"]["now"])
 
 
+def as_released(site):
+    """The site's directory, less the columns that the release did not have."""
+    tables = {}
+    with site.hub.db.engine.connect() as connection:
+        for name in ("servers", "people", "shared_feeds", "articles", "shares"):
+            names = ", ".join(RELEASED["tables"][name][0])
+            rows = connection.execute(text(f"SELECT {names} FROM {name}")).mappings()
+            tables[name] = [
+                {
+                    key: json.dumps(value) if isinstance(value, list | dict) else value
+                    for key, value in row.items()
+                }
+                for row in rows
+            ]
+    return tables
+
+
 def _load(connection, is_sqlite):
     tables = MetaData()
     tables.reflect(connection, only=list(RELEASED["tables"]))

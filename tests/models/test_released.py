@@ -1,8 +1,10 @@
 from app.accounts.credentials import create_token
+from app.demo.reader_server import Shared
 from app.directory.moderation.lists import audit_entries
 from app.reading.marks import catch_up
 from app.reading.timeline import read_timeline
-from tests.models.released import RELEASED, upgrade_from_release
+from tests.harness import present_second
+from tests.models.released import RELEASED, as_released, upgrade_from_release
 from tests.reading.follower import read_after, rss
 from tests.upkeep.lived_in import rows
 
@@ -16,6 +18,22 @@ def test_the_directory_opens_whole_less_the_profiles_of_those_who_left(site):
     assert [word in servers for word in ("Wim", "Greta", "greta", "lake", "https://gone.test")] == [True] + [
         False
     ] * 4
+
+
+def test_stored_shares_gain_topics_and_languages_though_nothing_has_changed(site, monkeypatch):
+    tides = Shared("https://news.test/tides", None, "Why the tide is late", categories=("Moon",))
+    server = site.reader()
+    server.write_feed("alice", tides, basename="tag-1", title="alice · The Sea")
+    site.admit(server.share("bob", tides))
+    # What the release would have stored for these very files, validators and all.
+    stored = as_released(site)
+    monkeypatch.setitem(RELEASED, "tables", stored)
+    upgrade_from_release(site)
+    assert site.json("/topics.json")["topics"] == []
+    site.now = present_second()
+    site.crawl(force=True)
+    assert [site.json(f"/topics/{name}.json")["peopleCount"] for name in ("moon", "the-sea")] == [2, 1]
+    assert [each["language"] for each in site.json("/topics/the-sea.json")["articles"]] == ["en"]
 
 
 def test_a_listing_that_is_built_again_is_the_same(site):

@@ -43,11 +43,9 @@ def test_a_card_and_its_page_both_give_the_window_and_the_total(site):
     network = small_network(site)
     network.two.share("erin", Shared(TIDES, site.ago(days=9), "Why the tide is late"))
     site.crawl(force=True)
-    assert texts(page(site.client, "/trending"), "sharers")[0].endswith(
-        "on 3 servers in the past week; 5 people in all"
-    )
+    assert "on 3 servers this week 5 people in all" in texts(page(site.client, "/trending"), "card-foot")[0]
     answer = words(site.client.get(f"/articles/{network.key}"))
-    assert "5 people on 3 servers in all" in answer and "Past week: 4 people on 3 servers" in answer
+    assert "Shared by 5 people on 3 servers" in answer and "This week: 4 people on 3 servers" in answer
 
 
 def test_articles_in_common_are_all_counted(site):

@@ -27,7 +27,7 @@ def test_a_trending_card_says_who_shared_it_and_why_it_is_there(site):
     first = page(site.client, "/trending").find_class("card")[0]
     assert texts(first, "excerpt") == ["The moon is to blame."]
     assert first.find_class("publisher")[0].get("href") == TIDES
-    assert texts(first, "sharers")[0].endswith("and 2 others on 3 servers in the past week")
+    assert texts(first, "sharers")[0].endswith("and 2 others on 3 servers this week")
     assert "number 1 because 4 people shared it in the past week" in texts(first, "why")[0]
 
 

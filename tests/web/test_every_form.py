@@ -50,6 +50,7 @@ def steps(site, web):
     yield "/reading/feeds", "Unfollow Mine", {}
     yield "/reading/addresses", "Make the address", {}
     yield "/reading/addresses", "Revoke", {}
+    yield "/reading/popular", "Get its address", {}
     yield "/account", "Make a token", {"name": "First"}
     yield "/account", "Revoke First", {}
     yield "/account", "Make a token", {"name": "Second"}

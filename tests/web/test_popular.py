@@ -17,10 +17,11 @@ def test_it_ranks_by_the_people_followed_and_names_them(site, ada):
     assert texts(week, "headline") == ["Why the tide is late", "Only Dan read this", "Night trains are back"]
     assert texts(day, "headline") == texts(week, "headline")[:2]
     assert sorted(texts(week, "named")[0].split(" and ")) == ["Alice Åkesson", "Dan"]
-    assert texts(week, "tile-name") == [
-        "Carol Shared “Why the tide is late” and 1 more that your people did",
-        "Bob Shared “Why the tide is late”, as your people did",
+    assert texts(week, "reason") == [
+        "Shared “Why the tide is late” and 1 more that your people did",
+        "Shared “Why the tide is late”, as your people did",
     ]
+    assert week.xpath("//*[@class='tile-name']/a//text()") == ["Carol", "Bob"]
     assert "You follow nobody here yet" in site.signed_in("eve").get("/reading/popular").text
 
 

@@ -1,4 +1,4 @@
-"""Hiding a person, an article or a publisher, and blocking a domain. Each can be undone."""
+"""Hiding a person, an article, a publisher or a topic, and blocking a domain. Each can be undone."""
 
 from datetime import datetime
 
@@ -11,10 +11,11 @@ from app.directory.listings import relist
 from app.directory.moderation.acting import MAX_NOTE, CollisionError, ModerationError, moderating, typed_text
 from app.directory.moderation.closing import close_for_restriction
 from app.directory.moderation.targets import describe, log_about, parse_target, published_by
-from app.directory.trends.unsettled import unsettle
+from app.directory.trends.unsettled import unsettle, unsettle_interests, unsettle_topics
 from app.directory.visibility import Kind
 from app.hub import Hub
 from app.models.directory import Article, Person, Server
+from app.models.interests import PersonTopic
 from app.models.moderation import Restriction
 from app.models.state import mark_changed
 from app.protocol.names import is_public_suffix
@@ -25,6 +26,7 @@ _EXPECTED = {
     Kind.PERSON: "Name the person as handle@server, such as alice@reader.example.org.",
     Kind.ARTICLE: "Give the article's address, or its 16-character key.",
     Kind.PUBLISHER: "Give the publisher's domain, such as example.com.",
+    Kind.TOPIC: "Give the topic's name, or the address of its page.",
     Kind.BLOCK: "Give the domain to block, such as example.com.",
 }
 
@@ -79,6 +81,13 @@ def _take_effect(session: Session, kind: Kind, target: str, now: datetime) -> No
         relist(session, server, now)
     elif kind in (Kind.ARTICLE, Kind.PUBLISHER):
         unsettle(session, _articles(kind, target))
+    elif kind == Kind.TOPIC:
+        unsettle_topics(session, [target])
+        unsettle_interests(session, session.scalars(_users_of(target)).all())
+
+
+def _users_of(topic: str) -> Select[int]:
+    return select(PersonTopic.person_id).where(PersonTopic.topic == topic)
 
 
 def _articles(kind: Kind, target: str) -> Select[int]:
@@ -93,5 +102,6 @@ def _caveat(session: Session, kind: Kind, target: str) -> str:
         return "It and its subdomains cannot register; any that are listed stay until suspended."
     handle, _, server = target.partition("@")
     person = select(Person.id).join(Server).where(Server.name == server, Person.handle == handle)
-    found = session.scalar((person if kind == Kind.PERSON else _articles(kind, target)).limit(1))
+    matches = {Kind.PERSON: person, Kind.TOPIC: _users_of(target)}.get(kind, _articles(kind, target))
+    found = session.scalar(matches.limit(1))
     return "" if found else "Nothing here matches that at present, so check its spelling."

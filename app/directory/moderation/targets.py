@@ -8,12 +8,14 @@ from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session
 
 from app.audit import Action, Actor, log_action
+from app.directory.recogniser import recognise
+from app.directory.topics import topic_key, topic_name
 from app.directory.visibility import Kind
 from app.models.directory import Article
 from app.models.moderation import AuditEntry
-from app.protocol.article_key import KEY_PATTERN, article_key
-from app.protocol.names import dns_name, parse_address
-from app.protocol.urls import host_of, publisher_of, serialise, web_url
+from app.protocol.article_key import article_key
+from app.protocol.names import dns_name
+from app.protocol.urls import publisher_of, web_url
 
 
 class Description(NamedTuple):
@@ -22,16 +24,16 @@ class Description(NamedTuple):
 
 
 def parse_target(kind: Kind, typed: str) -> str | None:
+    """Moderators will paste the hub's own page for something as often as its name."""
+    found = recognise(typed)
+    if kind == Kind.TOPIC:
+        name = topic_name(found.topic if found and found.topic else typed)
+        return name and topic_key(name)
     if kind == Kind.PERSON:
-        address = parse_address(typed)
-        return "@".join(address) if address else None
+        return "@".join(found.person) if found and found.person else None
     if kind == Kind.ARTICLE:
-        # Moderators will paste the hub's own page for the article as often as the publisher's.
-        page = r"(?:https?://[^/]+(?:/admin)?/articles/)?"
-        own_page = re.fullmatch(rf"{page}({KEY_PATTERN.pattern})(?:[?#].*)?", typed)
-        return own_page[1] if own_page else article_key(typed)
-    href = serialise(typed)
-    name = dns_name(host_of(href) if href else re.sub(r"^\*?\.|/$", "", typed))
+        return found.page_key or found.keys[0] if found and found.keys and not found.is_bare_name else None
+    name = dns_name(found.host if found and found.host else re.sub(r"^\*?\.|/$", "", typed))
     # An article's key ignores "www.", so its publisher must too.
     return name.removeprefix("www.") if name and kind == Kind.PUBLISHER and name.count(".") > 1 else name
 
@@ -42,6 +44,8 @@ def published_by(domain: str) -> ColumnElement[bool]:
 
 def describe(session: Session, kind: str, target: str, typed: str = "") -> Description:
     """An article that nobody shares is known by what was typed, or by what the log said of it before."""
+    if kind == Kind.TOPIC:
+        return Description(None)
     if kind != Kind.ARTICLE:
         return Description(target.rpartition("@")[2])
     if shared := session.execute(

@@ -7,7 +7,7 @@ from app.accounts.passwords import AccountError
 from app.directory.moderation.acting import ModerationError
 from app.directory.moderation.decisions import verbs_for
 from app.directory.moderation.lists import count_waiting
-from app.web.admin import accounts, health, hidden, log, queue, reports, server, subjects, wording
+from app.web.admin import accounts, health, hidden, lockstep, log, queue, reports, server, subjects, wording
 from app.web.admin.replies import refusal
 from app.web.context import reads
 from app.web.sessions import signed_in, to_login
@@ -17,7 +17,7 @@ blueprint.register_error_handler(ModerationError, refusal)
 blueprint.register_error_handler(AccountError, refusal)
 blueprint.context_processor(lambda: {"count_waiting": lambda: count_waiting(reads())})
 blueprint.add_app_template_global(verbs_for)
-for _views in (queue, server, reports, subjects, hidden, log, health, wording, accounts):
+for _views in (queue, server, reports, subjects, hidden, lockstep, log, health, wording, accounts):
     blueprint.register_blueprint(_views.blueprint)
 
 

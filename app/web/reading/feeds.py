@@ -108,7 +108,7 @@ def edit(follow_id: int) -> ResponseReturnValue:
     return _back(f"Saved {saved.title}." if saved else "Saved.")
 
 
-@blueprint.post("/feeds/<any(unfollow, file, mute, unmute):verb>")
+@blueprint.post("/feeds/<any(unfollow, file, unfile, mute, unmute):verb>")
 def change(verb: str) -> ResponseReturnValue:
     """A box's value is one id, or all of those that the list held when its page was made."""
     user_id = account().id
@@ -117,8 +117,8 @@ def change(verb: str) -> ResponseReturnValue:
         return _back("Tick the feeds first.", "problem")
     if verb == "unfollow":
         return _back(f"You no longer follow {counted(unfollow_many(hub(), user_id, ids), 'feed')}.")
-    if verb == "file":
-        folder = _typed_folder()
+    if verb in ("file", "unfile"):
+        folder = _typed_folder() if verb == "file" else []
         feeds = counted(change_many(hub(), user_id, ids, folder=folder), "feed")
         return _back(f"Filed {feeds} in {SEPARATOR.join(folder) or 'no folder'}.")
     feeds = counted(change_many(hub(), user_id, ids, muted=verb == "mute"), "feed")

@@ -2,6 +2,7 @@
 
 from app.accounts.users import sign_in
 from app.demo.world import build_world
+from tests.harness import Visitor
 
 
 def test_the_demo_has_something_to_show_everywhere(site, web):
@@ -12,3 +13,11 @@ def test_the_demo_has_something_to_show_everywhere(site, web):
     assert site.nudge(world.newcomer).status_code == 202
     for name in world.sites:
         assert site.json("/v1/web-feeds/preview", query_string={"url": name})["items"]
+    assert (
+        len(site.json("/topics.json")["topics"]) > 5
+        and site.json("/trending.json?language=de&window=month")["articles"]
+    )
+    visitor = Visitor(site.app.test_client())
+    visitor.post("/login", name=world.moderator, password=world.password)
+    assert "one.echoes.example" in visitor.get("/admin/lockstep").text
+    assert "People to follow" in visitor.get("/reading/popular").text

@@ -21,6 +21,7 @@ from app.directory.moderation.acting import moderating
 from app.directory.moderation.decisions import Ruling, decide
 from app.directory.registration.nudge import nudge
 from app.hub import Hub, system_clock
+from app.reading.follows import follow
 from app.settings import Settings
 
 MODERATOR = Actor(Source.COMMAND_LINE, "demo")
@@ -55,7 +56,12 @@ def build_world(web: LoopbackWeb, settings: Settings) -> World:
     now, behind = system_clock(), timedelta(days=3)
     fates: dict[str, list[ReaderServer]] = {}
     for entry in cast["servers"]:
-        server = _publish(web, entry, cast["stories"], now - behind if entry.get("fate") == "stale" else now)
+        at = now - behind if entry.get("fate") == "stale" else now
+        server = (
+            _echo(web, entry, at)
+            if entry.get("fate") == "lockstep"
+            else _publish(web, entry, cast["stories"], at)
+        )
         fates.setdefault(entry.get("fate", "listed"), []).append(server)
 
     # The clock starts three days back, so that one server has time to go stale and the queue to wait.
@@ -68,10 +74,13 @@ def build_world(web: LoopbackWeb, settings: Settings) -> World:
             nudge(hub, server.name)
             behind -= timedelta(hours=22)
         behind = timedelta()
-        _register(hub, fates["listed"], Ruling("approve", MODERATOR))
+        _register(hub, fates["listed"] + fates["lockstep"], Ruling("approve", MODERATOR))
         crawl_servers(hub)
         password = secrets.token_urlsafe(9)
-        create_user(hub, MODERATOR.name, password, promoted_by=MODERATOR)
+        user = create_user(hub, MODERATOR.name, password, promoted_by=MODERATOR)
+        for server in fates["listed"][:3]:
+            for handle in list(server.roster["users"])[:2]:
+                follow(hub, user.id, f"{handle}@{server.name}")
     return World(MODERATOR.name, password, publish_web_feeds(web, now), fates["unregistered"][0].name)
 
 
@@ -94,10 +103,24 @@ def _publish(web: LoopbackWeb, entry: dict[str, Any], stories: dict[str, Any], n
         server.person(handle).update(displayName=name, bio=bio, website=f"{website}~{handle}")
         by_topic = _choose_shares(handle, server.name, likings, now)
         server.write_feed(handle, *chain.from_iterable(by_topic.values()))
-        topic = entry["topics"][0]
-        title = f"{name} · {topic.title()}"
-        server.write_feed(handle, *by_topic[topic], basename=f"tag-{topic}", title=title)
+        for topic in entry["topics"]:
+            title = f"{name} · {topic.title()}"
+            server.write_feed(handle, *by_topic[topic], basename=f"tag-{topic}", title=title)
     return server.publish()
+
+
+def _echo(web: LoopbackWeb, entry: dict[str, Any], now: datetime) -> ReaderServer:
+    server = ReaderServer(web, entry["host"])
+    server.profile["name"] = entry["name"]
+    lists = (
+        Shared(
+            f"https://toplists.example/{n}",
+            now - timedelta(days=20, hours=n),
+            f"The {n} gadgets that you need now",
+        )
+        for n in range(5, 17)
+    )
+    return server.share("editor", *lists)
 
 
 def _liking(topic: str, interests: list[str]) -> float:

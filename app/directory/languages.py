@@ -9,6 +9,7 @@ _LETTERS_READ = 160  # each costs time, and more were no surer
 # A headline alone is often names and numbers, so it must be clearer to overrule the feeds.
 _SURE_OF_TEXT, _SURE_OF_HEADLINE = 0.45, 0.7
 _ADDRESS = re.compile(r"\S*[./@]\w\S*")
+_KANA = re.compile("[\\u3041-\\u3096\\u30a1-\\u30fa]")
 _KNOWN_AS = {"nb": "no", "iw": "he", "in": "id", "arz": "ar", "yue": "zh", "wuu": "zh", "als": "de"}
 
 
@@ -25,7 +26,9 @@ def tell_language(title: str, excerpt: str | None) -> str | None:
     if "/" in text or "@" in text:
         text = _ADDRESS.sub("", text)
     found = _detector().detect(text, threshold=_SURE_OF_TEXT if excerpt else _SURE_OF_HEADLINE)
-    return language_code(found[0]["lang"]) if found else None
+    code = language_code(found[0]["lang"]) if found else None
+    # A headline that is mostly Han is taken for Chinese, which has no kana.
+    return "ja" if code in (None, "zh") and len(_KANA.findall(text)) * 15 > len(text) else code
 
 
 def language_name(code: str) -> str:

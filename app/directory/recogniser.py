@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 from urllib.parse import unquote
 
 from app.protocol.article_key import KEY_PATTERN, key_of
@@ -9,13 +10,16 @@ from app.protocol.fields import clean
 from app.protocol.names import dns_name, has_real_ending, parse_address
 from app.protocol.urls import MAX_URL_LENGTH, host_of, serialise
 
-_TOKEN = re.compile(r"""[^\s<>"“”„«»‹›「」『』（）、。，`]+""")
+_TOKEN = re.compile(r"""[^\s<>"“”„«»‹›「」『』（）、。，！？；—`]+""")
 _SCHEMES = re.compile(r"(?:https?|feeds?|rss|itpc|pcast|podcast):/*(?:https?://)?", re.I)
+_SCHEME_IN_TEXT = re.compile(rf"(?<![a-z0-9]){_SCHEMES.pattern}", re.I)
+_MOST_ADDRESSES = 4
 _OPENING, _CLOSING = "'‘([{*_", "'’.,;:!?*…"
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 _HUB_PAGE = re.compile(
     rf"https?://[^/]+/(?:(?:admin/)?articles/(?P<key>{KEY_PATTERN.pattern})(?:\.json)?"
-    r"|people/(?P<server>[^/]+)/(?P<handle>[^/?#]+)|topics/(?P<topic>[^?#]+))/?(?:[?#].*)?"
+    r"|people/(?P<server>[^/]+)/(?P<handle>[^/?#]+)|topics/(?P<topic>[^?#]+)"
+    r"|(?:publishers|(?:admin/)?servers|status)/(?P<host>[^/?#]+?)(?:\.html|\.json)?)/?(?:[?#].*)?"
 )
 
 
@@ -29,6 +33,7 @@ class Address:
     person: tuple[str, str] | None = None  # handle and server
     page_key: str | None = None
     topic: str | None = None
+    page_host: str | None = None  # a publisher or a server
     is_bare_name: bool = False  # with no scheme or path, so perhaps a word, as "Node.js" is
 
     @property
@@ -41,33 +46,38 @@ class Address:
 
 
 def recognise(typed: str) -> Address | None:
-    """The first address in a text. A bare name or key counts only when it is all that there is."""
-    tokens = _TOKEN.findall(clean(typed[: 2 * MAX_URL_LENGTH].replace("\t", " ")))
+    """The first web address in a text, or else the first person."""
+    return next(iter(addresses_in(typed)), None)
+
+
+def addresses_in(typed: str) -> list[Address]:
+    """A bare name or key counts only when it is all that there is."""
+    text = clean(typed[: 2 * MAX_URL_LENGTH].replace("\t", " ")).strip()
+    tokens = _TOKEN.findall(text.replace("](", " "))
     if len(tokens) == 1 and KEY_PATTERN.fullmatch(key := _trimmed(tokens[0].lstrip(_OPENING))):
-        return Address(key, keys=(key,), page_key=key)
-    for token in tokens:
-        found = _address(token)
-        if found and (len(tokens) == 1 or not found.is_bare_name):
-            return found
-    return None
+        return [Address(key, keys=(key,), page_key=key)]
+    # What divides a sentence may also be part of an address that was pasted alone.
+    alone = text if len(text.split()) == 1 else ""
+    found = (_address(token, alone) for token in tokens)
+    sure = (each for each in found if each and (len(tokens) == 1 or not each.is_bare_name))
+    return sorted(islice(sure, _MOST_ADDRESSES), key=lambda each: each.url is None)
 
 
-def _address(token: str) -> Address | None:
-    scheme = next(
-        (each for each in _SCHEMES.finditer(token) if not token[: each.start()][-1:].isalnum()), None
-    )
+def _address(token: str, alone: str) -> Address | None:
+    inner = _SCHEME_IN_TEXT.search(token)
     written = (
-        token[scheme.start() :] if scheme and "/" not in token[: scheme.start()] else token.lstrip(_OPENING)
+        token[inner.start() :] if inner and "/" not in token[: inner.start()] else token.lstrip(_OPENING)
     )
     text, scheme = _trimmed(written), _SCHEMES.match(written)
     if not scheme and (person := parse_address(text)):
         return Address(text, person=person)
-    url = _url(text, scheme.end() if scheme else 0)
+    start = scheme.end() if scheme else 0
+    url = _url(text, start)
     if url is None or not (scheme or _names_a_site(text, url)):
         return None
     # A final full stop or bracket is mostly the sentence's, but some addresses do end in one.
-    whole = _url(written, scheme.end() if scheme else 0)
-    keys = [key_of(each) for each in (url, whole) if each]
+    spellings = [alone] * alone.startswith(text) + [written, text.replace("&amp;", "&")]
+    keys = [key_of(each) for each in (url, *(_url(each, start) for each in spellings)) if each]
     page = found.groupdict() if (found := _HUB_PAGE.fullmatch(url)) else {}
     return Address(
         text,
@@ -76,6 +86,7 @@ def _address(token: str) -> Address | None:
         parse_address(f"{page['handle']}@{page['server']}") if page.get("handle") else None,
         page.get("key"),
         unquote(page["topic"]) if page.get("topic") else None,
+        dns_name(page.get("host") or ""),
         is_bare_name=not (scheme or "/" in text or text.lower().startswith("www.")),
     )
 

@@ -13,7 +13,7 @@ from app.directory.shapes import to_json
 from app.models.base import EPOCH
 from app.models.directory import Document
 
-TOPICS, LANGUAGES, LOCKSTEP = "topics", "languages", "lockstep"
+TOPICS, FEATURED, LANGUAGES, LOCKSTEP = "topics", "featured", "languages", "lockstep"
 
 
 def store_lists(session: Session, name: str, by_language: Mapping[str, list[Any]], now: datetime) -> None:

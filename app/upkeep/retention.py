@@ -140,7 +140,7 @@ RETENTION: dict[type[Base], Rule] = {
     RobotsFile: Rule(
         "until they expire", lambda now: has_come(RobotsFile.expires_at, now, LONGEST_RETRY_AFTER)
     ),
-    Document: Rule("a few rows, and four for each language"),
+    Document: Rule("a few rows, and five for each language"),
     HubState: Rule("a fixed number of rows"),
 }
 

@@ -11,6 +11,7 @@ from app.directory.browse.articles import (
     find_article,
     latest_shares,
     latest_stories,
+    recent_sharers,
     sharers_of,
     trending_stories,
     trends_of,
@@ -27,7 +28,7 @@ from app.directory.browse.latest import (
 from app.directory.browse.paging import Page, page_of, window
 from app.directory.browse.people import PEOPLE_ORDERS, find_person, kindred, list_people, people_to_follow
 from app.directory.browse.servers import SERVER_ORDERS, find_listed, list_servers, network_totals
-from app.directory.stored_lists import TOPICS, stored_list
+from app.directory.browse.topics import featured_topics
 from app.directory.trends.score import DEFAULT_WINDOW
 from app.directory.trends.summary import CHART_DAYS
 from app.models.directory import Article, Person, Server
@@ -53,7 +54,7 @@ def home() -> str:
         stories=trending_stories(reads(), trends) if trends else latest_stories(reads(), 8),
         people=people_to_follow(reads(), 6),
         servers=list_servers(reads(), "people", 1, 5).items,
-        topics=stored_list(reads(), TOPICS)[:8],
+        topics=featured_topics(reads(), 8)[0],
         languages=languages_offered(),
     )
 
@@ -142,7 +143,7 @@ def person(server: str, handle: str) -> str:
         "directory/person.html",
         person=found,
         page=Page(shares, number, SHARES_A_PAGE, total),
-        kindred=kindred(reads(), found, (article for _, article in shares), 5),
+        kindred=kindred(reads(), found, recent_sharers(reads(), found), 5),
     )
 
 

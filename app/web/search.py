@@ -67,6 +67,7 @@ def _found(typed: str) -> dict[str, Any]:
     kind, words = choice("kind", KINDS, ""), server.name if server else typed
     size, number = _OF_ONE_KIND if kind else _OF_EACH_KIND, page_number()
     results = search(reads(), words, size, number)
+    kind = kind if results.totals[kind] else ""
     total = results.totals[kind] if kind else max(results.totals.values(), default=0)
     if number > last_page(total, size):
         number = last_page(total, size)

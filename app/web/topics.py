@@ -17,7 +17,6 @@ from app.directory.browse.topics import (
     showcases,
 )
 from app.directory.languages import language_name
-from app.directory.stored_lists import TOPICS, stored_list
 from app.directory.topics import topic_slug
 from app.models.interests import Topic
 from app.web.context import reads
@@ -45,11 +44,11 @@ blueprint.add_app_template_filter(language_name)
 @blueprint.get("/topics")
 def index() -> str:
     language = asked_language()
-    topics = stored_list(reads(), TOPICS, language)
+    leading, others = featured_topics(reads(), _SHOWCASED, language)
     return render_template(
         "directory/topics.html",
-        showcases=showcases(reads(), [each["name"] for each in topics[:_SHOWCASED]], language),
-        others=sorted(topics[_SHOWCASED:], key=lambda each: each["topic"]),
+        showcases=showcases(reads(), leading, language),
+        others=others,
         language=language,
         languages=languages_offered(),
     )

@@ -16,6 +16,7 @@ GERMAN = "Der Hafen ist wieder geöffnet", "Nach dem Sturm kehren die ersten Sch
         (*GERMAN, "de"),
         ("LE PORT ROUVRE APRÈS LA TEMPÊTE", None, "fr"),
         ("嵐のあと、港が再開した", None, "ja"),
+        ("首相、衆院解散を表明", None, "ja"),
         ("v2.1.0", None, None),
         ("news.test/2026/a-b-c", None, None),
     ],

@@ -1,6 +1,8 @@
 import pytest
 
+from app.directory.moderation.targets import parse_target
 from app.directory.recogniser import recognise
+from app.directory.visibility import Kind
 from app.protocol.article_key import article_key
 
 
@@ -13,6 +15,10 @@ from app.protocol.article_key import article_key
         ("(https://wiki.test/Mercury_(planet))", "https://wiki.test/Mercury_(planet)"),
         ("記事「https://news.test/a」です", "https://news.test/a"),
         ("Link:https://news.test/a\nSent from my phone", "https://news.test/a"),
+        ("[https://news.test/a](https://news.test/a)", "https://news.test/a"),
+        ("请看https://news.test/a！", "https://news.test/a"),
+        ("https://news.test/a—good", "https://news.test/a"),
+        ("via bob@mail.test https://news.test/a", "https://news.test/a"),
         ("feed://blog.test/rss", "https://blog.test/rss"),
         ("feed:https://blog.test/rss", "https://blog.test/rss"),
         ("https://social.test/@ann", "https://social.test/@ann"),
@@ -40,5 +46,13 @@ def test_a_person(typed):
     assert recognise(typed).person == ("ann", "one.test")
 
 
-def test_a_final_full_stop_may_belong_to_the_address():
-    assert article_key("https://wiki.test/Acme_Inc.") in recognise("https://wiki.test/Acme_Inc.").keys
+@pytest.mark.parametrize(
+    "url", ["https://wiki.test/Acme_Inc.", "https://ja.test/記事、です", "https://a.test/?b=1&c=2"]
+)
+def test_what_looks_like_punctuation_may_belong_to_the_address(url):
+    assert article_key(url) in recognise(url.replace("&", "&amp;")).keys
+
+
+@pytest.mark.parametrize("path", ["publishers/a.test", "servers/a.test.html", "admin/servers/a.test?x=1"])
+def test_a_page_about_a_host(path):
+    assert parse_target(Kind.BLOCK, f"https://hub.test/{path}") == "a.test"

@@ -1,9 +1,11 @@
 import re
+from types import SimpleNamespace
 
 import pytest
 
 from app.demo.reader_server import Shared
 from app.directory.topics import feed_topic, item_topics, topic_key
+from app.directory.trends.topics import agreed_name
 from app.parsing.opml import read_opml
 from tests.web.scenery import page, texts
 
@@ -42,6 +44,12 @@ def test_only_case_and_accents_make_no_difference():
     assert len({topic_key(name) for name in ("Café Life", "CAFE  life", "café-life", "cafe\u0301 life")}) == 1
     assert len({topic_key(name) for name in ("C", "C++", "C#")}) == 3
     assert item_topics(["a", "A", " ", "b", "c", "d"]) == "A\nb\nc"
+
+
+def test_spellings_that_differ_in_case_outvote_a_defaced_one_together():
+    names = ["Ṁȧċḧïṅë/Learning", "Machine Learning", "machine learning"]
+    uses = [SimpleNamespace(person_id=n, domain=f"{n}.test", name=name) for n, name in enumerate(names)]
+    assert agreed_name(uses, names[0]) == "Machine Learning"
 
 
 def test_a_topic_has_its_people_articles_neighbours_and_feeds(site):
@@ -86,6 +94,9 @@ def test_one_server_cannot_rename_or_flood(site):
     topics, biology = listed(site), site.json("/topics/biology.json")
     assert (topics[0], topics[11], len(topics)) == (("biology", 9), ("bees", 2), 200)
     assert biology["name"] == "Biology"
+    shown = page(site.client, "/topics")
+    assert (shown.xpath("//h2/a//text()"), shown.text_content().count("spam")) == (["Biology"], 10)
+    assert texts(page(site.client, "/topics/biology"), "chips")[0].count("spam") == 2
     assert "ann" in [each["handle"] for each in biology["people"][:2]]
     assert biology["articles"][10]["title"] == "Story honest"
     assert "Story honest" in texts(page(site.client, "/topics/biology?show=latest"), "headline")
@@ -134,12 +145,16 @@ def test_documents_move_only_with_their_content(site):
 
 
 def test_a_moderator_hides_a_topic_until_it_is_undone(site):
-    site.admit(*(reader.share("p", filed(1, "Crypto Deals", "Kelp")) for reader in readers(site, 2)))
+    one, two = (reader.share("p", filed(1, "Crypto Deals", "Kelp")) for reader in readers(site, 2))
+    one.write_feed("p", basename="tag-1", title="p · Crypto Deals")
+    site.admit(one.publish(), two)
     moderator = site.signed_in(moderator=True)
     moderator.post("/admin/hidden", kind="topic", target="https://hub.test/topics/crypto-deals")
     site.crawl(force=True)
     assert (listed(site), site.client.get("/topics/crypto-deals").status_code) == ([("kelp", 2)], 404)
     for path in ("/people", "/topics/kelp", "/search?q=deal"):
         assert "Crypto" not in site.client.get(path).text
+    assert "Nothing matches" in site.client.get("/search?q=deal").text
+    assert "crypto-deals" in moderator.get("/admin/log?target=Crypto Deals").text
     moderator.post("/admin/hidden/1/undo")
     assert listed(site) == [("crypto-deals", 2), ("kelp", 2)]

@@ -137,3 +137,17 @@ def test_it_says_when_nobody_has_shared_an_address_or_has_a_handle(site):
     assert "Nobody is listed here as zed@reader.one.test" in words(
         site.client.get("/search?q=zed@reader.one.test")
     )
+
+
+def test_every_sharer_of_a_match_is_counted(site):
+    server = site.reader()
+    for number in range(25):
+        server.write_feed(f"p{number}", Shared("https://news.test/1", title="Octopus dreams"))
+    site.admit(server.publish())
+    assert texts(page(site.client, "/search?q=octopus"), "section-head")[0].startswith("People 25 ")
+
+
+def test_a_moderator_can_hide_an_article_by_a_sharers_copy(site):
+    network = small_network(site)
+    site.restrict("article", f"{network.two.shares_url}/shares/carol/story/{network.key}.html")
+    assert site.client.get(f"/articles/{network.key}").status_code == 404

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -105,6 +106,14 @@ def latest_shares(
     shares = _shares_in_order(session, session.scalars(firsts.offset(offset).limit(count)).all())
     articles = articles_by_id(session, (share.article_id for share in shares))
     return [(share, articles[share.article_id]) for share in shares if share.article_id in articles]
+
+
+def recent_sharers(session: Session, person: Person) -> Sequence[Any]:
+    """Rows with the `latest_sharers` of a person's latest hundred shares."""
+    theirs = select(Article.latest_sharers).join_from(Share, Article).where(Share.person_id == person.id)
+    return session.execute(
+        theirs.where(is_visible(Article)).order_by(Share.shared_at.desc()).limit(100)
+    ).all()
 
 
 def stories_by_id(session: Session, ids: Sequence[int]) -> list[Story]:

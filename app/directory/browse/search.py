@@ -1,8 +1,10 @@
 """One search over people, servers, topics and articles."""
 
-from collections import Counter
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 from sqlalchemy import ColumnElement, exists, select
@@ -12,7 +14,7 @@ from app.directory.browse.articles import Story, articles_by_id, find_article, s
 from app.directory.browse.people import find_person, people_in_order
 from app.directory.browse.servers import LISTED
 from app.directory.browse.topics import topics_beginning
-from app.directory.recogniser import Address, recognise
+from app.directory.recogniser import Address, addresses_in
 from app.directory.terms import index_terms, query_terms, sort_key
 from app.directory.visibility import is_visible
 from app.models.bulk import among
@@ -27,7 +29,8 @@ CANDIDATES = 500  # of the newest matches, so that a common word costs no more t
 KINDS = ("people", "servers", "articles")
 
 _MOST_SHARED = 2000  # articles, which are looked through too when there are more matches than that
-_SHARERS_FROM, _TOPICS = 50, 8
+_MOST_ADDED = 100  # of those
+_SHARES_READ, _TOPICS = 500, 8
 _COPIES_COMPARED = 500
 
 
@@ -47,14 +50,7 @@ class Results:
 
 def exact_match(session: Session, typed: str) -> Person | Article | None:
     """The person or the article whose address is in a text, in any spelling or as anyone's copy."""
-    if (address := recognise(typed)) is None:
-        return None
-    if address.person and (person := find_person(session, address.person[1], address.person[0])):
-        return person
-    if address.is_bare_name:
-        return None
-    articles = filter(None, (find_article(session, key) for key in address.keys))
-    return next(articles, None) or _by_own_copy(session, address)
+    return next(filter(None, (_named_by(session, address) for address in addresses_in(typed))), None)
 
 
 def search(session: Session, typed: str, limit: int, page: int = 1, language: str = "") -> Results:
@@ -65,7 +61,7 @@ def search(session: Session, typed: str, limit: int, page: int = 1, language: st
     finder, start = _Finder(session, terms, language), (page - 1) * limit
     articles, server_ids = finder.articles(), finder.servers()
     named = finder.people(typed)
-    shared = finder.sharers([row.id for row in articles[:_SHARERS_FROM]], set(named))
+    shared = finder.sharers(articles, set(named))
     person_ids, shown = [*named, *shared], slice(start, start + limit)
     servers = {
         each.id: each for each in session.scalars(select(Server).where(Server.id.in_(server_ids[shown])))
@@ -93,11 +89,9 @@ class _Finder:
         in_language = [Article.language + "" == self.language] if self.language else []
         ids = self._newest(Article, is_visible(Article), *in_language)
         if "articles" in self.capped:
-            most_shared = (
-                select(Article.id).where(CONTENDS).order_by(Article.reach.desc()).limit(_MOST_SHARED)
-            )
-            ids += self._matching(Article, most_shared, *in_language)
-        rows = self._rows(Article, ids, Article.title, Article.reach)
+            most_shared = select(Article.id).where(CONTENDS).order_by(Article.reach.desc())
+            ids += self._matching(Article, most_shared, _MOST_SHARED, *in_language)
+        rows = self._rows(Article, ids, Article.title, Article.reach, Article.people_count)
         return sorted(rows, key=lambda row: (-row[2] * self._nearness(row[1]), -row.id))
 
     def servers(self) -> list[int]:
@@ -114,26 +108,30 @@ class _Finder:
                 Person.visible, Person.sort_name.between(name, f"{name}\U0010ffff")
             )
             ids += self._matching(
-                Person, namesakes.order_by(Person.sort_name).limit(CANDIDATES), *self._shown_people()
+                Person, namesakes.order_by(Person.sort_name), CANDIDATES, *self._shown_people()
             )
         return self._named_first(
             self._rows(Person, ids, Person.display_name + " " + Person.handle, Person.active_at)
         )
 
-    def sharers(self, article_ids: list[int], besides: set[int]) -> dict[int, str]:
-        """Who shared the most of these articles, each with the headline of their best."""
-        rows = {
-            row.id: row for row in self._rows(Article, article_ids, Article.title, Article.latest_sharers)
-        }
-        counts, headlines = Counter[int](), dict[int, str]()
-        for _, title, sharers in (rows[id] for id in article_ids):
-            for id in sharers:
-                if id not in besides:
-                    counts[id] += 1
-                    headlines.setdefault(id, title)
-        these = among(self.session.connection(), Person.id, counts)
-        shown = set(self.session.connection().scalars(select(Person.id).where(these, *self._shown_people())))
-        return {id: headlines[id] for id, _ in counts.most_common() if id in shown}
+    def sharers(self, articles: list[Any], besides: set[int]) -> dict[int, str]:
+        """Who shared the most of the best of these articles, each with the headline of their best."""
+        enough = bisect_left(list(accumulate(row.people_count for row in articles)), _SHARES_READ) + 1
+        places = {row.id: place for place, row in enumerate(articles[:enough])}
+        connection, best = self.session.connection(), defaultdict(set)
+        shares = (
+            select(Share.person_id, Share.article_id)
+            .join(Person, Person.id == Share.person_id)
+            .where(among(connection, Share.article_id, places), *self._shown_people())
+        )
+        rows = connection.execute(shares.limit(2 * _SHARES_READ)).all()
+        if enough < len(articles) or len(rows) == 2 * _SHARES_READ:
+            self.capped.add("people")
+        for person_id, article_id in rows:
+            if person_id not in besides:
+                best[person_id].add(places[article_id])
+        in_order = sorted(best, key=lambda id: (-len(best[id]), min(best[id]), -id))
+        return {id: articles[min(best[id])].title for id in in_order}
 
     def _shown_people(self) -> list[ColumnElement[bool]]:
         speaks = exists().where(
@@ -148,10 +146,14 @@ class _Finder:
             self.capped.add(model.__tablename__)
         return ids[:CANDIDATES]
 
-    def _matching(self, model: Searchable, candidates: Any, *shown: ColumnElement[bool]) -> Sequence[int]:
+    def _matching(
+        self, model: Searchable, ids: Any, among_first: int, *shown: ColumnElement[bool]
+    ) -> Sequence[int]:
+        """The first matches in the order of `ids`, found without the full-text index."""
+        first = ids.limit(among_first).subquery()
         has_terms = ((" " + model.terms).contains(f" {term}") for term in self.terms)
-        matches = select(model.id).where(model.id.in_(candidates.correlate(None)), *has_terms, *shown)
-        return self.session.connection().scalars(matches).all()
+        matches = select(first.c.id).where(exists().where(model.id == first.c.id, *has_terms, *shown))
+        return self.session.connection().scalars(matches.limit(_MOST_ADDED)).all()
 
     def _rows(self, model: Searchable, ids: list[int], *columns: Any) -> Sequence[Any]:
         connection = self.session.connection()
@@ -170,6 +172,15 @@ class _Finder:
         return 1 + sum(2 * (f" {term}" in words) + (f" {term} " in words) for term in self.terms) / len(
             self.terms
         )
+
+
+def _named_by(session: Session, address: Address) -> Person | Article | None:
+    if address.person and (person := find_person(session, address.person[1], address.person[0])):
+        return person
+    if address.is_bare_name:
+        return None
+    articles = filter(None, (find_article(session, key) for key in address.keys))
+    return next(articles, None) or _by_own_copy(session, address)
 
 
 def _by_own_copy(session: Session, address: Address) -> Article | None:

@@ -9,8 +9,9 @@ from sqlalchemy.orm import Session
 
 from app.directory.browse.articles import FACES, articles_by_id
 from app.directory.browse.people import NAMED_FEEDS, people_by_id
+from app.directory.stored_lists import FEATURED, stored_list
 from app.directory.topics import topic_key
-from app.directory.trends.score import FEWEST_PEOPLE, PLACES, in_rounds
+from app.directory.trends.score import FEWEST_PEOPLE, PLACES, in_rounds, rounds
 from app.directory.trends.unflooded import without_floods
 from app.models.directory import Article, Person, SharedFeed
 from app.models.interests import ArticleTopic, PersonTopic, Topic
@@ -32,6 +33,13 @@ class Showcase:
 def find_topic(session: Session, name: str, language: str = "") -> Topic | None:
     """By any spelling."""
     return session.get(Topic, (topic_key(name), language))
+
+
+def featured_topics(session: Session, leaders: int, language: str = "") -> tuple[list[str], list[str]]:
+    """The names of the first few, and of the rest."""
+    featured = stored_list(session, FEATURED, language)
+    first = [name for name, may_lead in featured if may_lead][:leaders]
+    return first, sorted((name for name, _ in featured if name not in first), key=topic_key)
 
 
 def languages_of(session: Session, topic: Topic) -> list[str]:
@@ -63,14 +71,14 @@ def showcases(session: Session, names: Sequence[str], language: str) -> list[Sho
     best = select(ArticleTopic.article_id).where(ArticleTopic.topic == Topic.key)
     best = best.where(*([ArticleTopic.language == language] if language else [])).order_by(*_BEST_FIRST)
     keys = list(map(topic_key, names))
-    topics = select(Topic, best.limit(1).scalar_subquery())
+    topics = select(Topic, *(best.limit(1).offset(place).scalar_subquery() for place in range(3)))
     rows = session.execute(topics.where(Topic.key.in_(keys), Topic.language + "" == language)).all()
-    people = people_by_id(session, (id for topic, _ in rows for id in topic.people[:FACES]))
-    articles = articles_by_id(session, (id for _, id in rows if id))
-    return [
-        Showcase(topic, [people[id] for id in topic.people[:FACES] if id in people], articles.get(article_id))
-        for topic, article_id in sorted(rows, key=lambda row: keys.index(row[0].key))
-    ]
+    people = people_by_id(session, (id for row in rows for id in row[0].people[:FACES]))
+    unused, found = articles_by_id(session, (id for row in rows for id in row[1:] if id)), []
+    for topic, *ids in sorted(rows, key=lambda row: keys.index(row[0].key)):
+        article = next((unused.pop(id) for id in ids if id in unused), None)  # near topics have one best
+        found.append(Showcase(topic, [people[id] for id in topic.people[:FACES] if id in people], article))
+    return found
 
 
 def neighbours(session: Session, topic: Topic, count: int) -> list[Topic]:
@@ -82,7 +90,11 @@ def neighbours(session: Session, topic: Topic, count: int) -> list[Topic]:
     for key, domain in session.connection().execute(theirs):
         domains[key].add(domain)
     domains.pop(topic.key, None)
-    keys = sorted(domains, key=lambda key: (-len(domains[key]), key))[: 5 * count]
+    keys = sorted(domains, key=lambda key: (-len(domains[key]), key))
+    if topic.domain_count > 1:  # one domain alone may then name two
+        turns = rounds(keys, lambda key: frozenset(domains[key]), 2)
+        keys = [key for key, later in zip(keys, turns, strict=True) if len(domains[key]) > 1 or not later]
+    keys = keys[: 5 * count]
     found = session.scalars(select(Topic).where(Topic.key.in_(keys), Topic.language + "" == topic.language))
     wide = [each for each in found if each.people_count >= FEWEST_PEOPLE]
     # Of two that are as common here, the one that is rarer elsewhere is nearer.

@@ -74,7 +74,7 @@ def _about(typed: str) -> ColumnElement[bool]:
     """An article's address finds the article. A domain finds its subdomains, their people and articles."""
     url = serialise(typed) or serialise(f"https://{typed}")
     exact = {typed.lower(), parse_target(Kind.PERSON, typed), parse_target(Kind.ARTICLE, typed)}
-    exact.add(url and parse_target(Kind.ARTICLE, url))
+    exact |= {url and parse_target(Kind.ARTICLE, url), parse_target(Kind.TOPIC, typed)}
     within: ColumnElement[bool] = false()
     is_a_whole_site = "@" not in typed and (not url or url == f"{origin_of(url)}/")
     if is_a_whole_site and (domain := parse_target(Kind.PUBLISHER, typed)):

@@ -6,6 +6,7 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from app.audit import Action, Actor
+from app.directory.browse.search import exact_match
 from app.directory.browse.servers import find_server
 from app.directory.listings import relist
 from app.directory.moderation.acting import MAX_NOTE, CollisionError, ModerationError, moderating, typed_text
@@ -34,6 +35,8 @@ _EXPECTED = {
 def restrict(session: Session, kind: Kind, typed: str, actor: Actor, note: str | None, now: datetime) -> str:
     """Returns what was done, in words."""
     target, note = parse_target(kind, typed.strip()), typed_text(note, "note", MAX_NOTE)
+    if kind == Kind.ARTICLE and isinstance(shared := exact_match(session, typed), Article):
+        target = shared.key  # the address may be a sharer's copy
     if target is None:
         raise ModerationError(_EXPECTED[kind])
     if earlier := find_restriction(session, kind, target):

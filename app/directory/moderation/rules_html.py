@@ -10,13 +10,14 @@ RULES_TAGS = ("p", "ul", "ol", "li", "h3", "strong", "em", "code", "blockquote",
 
 _BLOCK_TAG = re.compile(r"(</?(?:p|ul|ol|li|h3|blockquote)>)")
 _REST_OF_TAG = r"(?:\s[^<>=]*=[^<>]*|\s*/?)>"
-_ALLOWED_TAG = re.compile(rf"<(?:{'|'.join(RULES_TAGS)}){_REST_OF_TAG}", re.IGNORECASE)
+# A lone <p> is more likely to be mentioned than meant.
+_MARKUP = re.compile(rf"</(?:{'|'.join(RULES_TAGS)})>|<br\s*/?>|^\s*<(?:p|ul|ol|li)>", re.IGNORECASE)
 # As in <abuse@hub.example>, which a parser would take for an unknown element and drop.
 _NOT_A_TAG = re.compile(rf"<(?!!--|/?(?:{'|'.join(sorted(html_tags))}){_REST_OF_TAG})", re.IGNORECASE)
 
 
 def clean_rules(html: str) -> str:
-    marked_up = _NOT_A_TAG.sub("&lt;", html) if _ALLOWED_TAG.search(html) else escape(html, quote=False)
+    marked_up = _NOT_A_TAG.sub("&lt;", html) if _MARKUP.search(html) else escape(html, quote=False)
     # Cleaned again, since a paragraph may have ended inside an <em>.
     return _cleaned(_with_paragraphs(_cleaned(marked_up)))
 

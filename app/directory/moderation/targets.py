@@ -33,7 +33,9 @@ def parse_target(kind: Kind, typed: str) -> str | None:
         return "@".join(found.person) if found and found.person else None
     if kind == Kind.ARTICLE:
         return found.page_key or found.keys[0] if found and found.keys and not found.is_bare_name else None
-    name = dns_name(found.host if found and found.host else re.sub(r"^\*?\.|/$", "", typed))
+    name = dns_name(
+        found.page_host or found.host if found and found.host else re.sub(r"^\*?\.|/$", "", typed)
+    )
     # An article's key ignores "www.", so its publisher must too.
     return name.removeprefix("www.") if name and kind == Kind.PUBLISHER and name.count(".") > 1 else name
 

@@ -94,7 +94,8 @@ def settle_people(session: Session) -> bool:
         ]
         names = [use.name for key, use in found.topics.items() if key not in hidden]
         shown = {"topics": names[:_TOPICS_SHOWN], "publishers": found.publishers}
-        terms = person_terms(person.name, person, feeds[id], names)
+        titled = [feed for feed in feeds[id] if not (feed.topic and topic_key(feed.topic) in hidden)]
+        terms = person_terms(person.name, person, titled, names)
         if (shown, terms) != (person.interests, person.terms):
             changes.append((shown, terms, id))
     _replace_topics(session, done, topic_rows)

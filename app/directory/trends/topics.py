@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.directory.listings import later_than
 from app.directory.shapes import topic_shape
-from app.directory.stored_lists import TOPICS, store_lists
+from app.directory.stored_lists import FEATURED, TOPICS, store_lists
 from app.directory.trends.interests import settle_people
 from app.directory.trends.score import FEWEST_PEOPLE, fingerprint, in_rounds, rounds
 from app.directory.trends.unflooded import without_floods
@@ -39,10 +39,16 @@ def settle_interests(hub: Hub) -> None:
 
 def agreed_name(uses: Sequence[Any], present: str | None) -> str:
     """The spelling that most domains use. A tie leaves the name as it is, so one server cannot change it."""
-    voters = defaultdict(set)
-    for use in sorted(uses, key=lambda use: use.person_id):
-        voters[use.name].add(use.domain)
-    return str(max(voters, key=lambda name: (len(voters[name]), name == present)))
+    uses = sorted(uses, key=lambda use: use.person_id)
+    # Letters first and case after, or those who differ only in case would split their vote.
+    for spelling in (str.lower, str):
+        voters = defaultdict(set)
+        for use in uses:
+            voters[spelling(use.name)].add(use.domain)
+        merits = {name: (len(domains), name == spelling(present or "")) for name, domains in voters.items()}
+        winner = max(merits, key=merits.__getitem__)
+        uses = [use for use in uses if spelling(use.name) == winner]
+    return winner
 
 
 def _next_batch(session: Session) -> list[str]:
@@ -82,7 +88,12 @@ def _settle(session: Session, keys: list[str], now: datetime) -> None:
     connection.execute(delete(UnsettledTopic).where(among(connection, UnsettledTopic.key, keys)))
     if not session.scalar(select(exists(select(UnsettledTopic.key)))):
         languages = connection.scalars(select(Topic.language).distinct()).all()
-        store_lists(session, TOPICS, {code: _widest(session, code) for code in languages}, now)
+        widest = {code: _widest(session, code) for code in languages}
+        shapes = {
+            code: [topic_shape(row.name, row.people_count) for row in rows] for code, rows in widest.items()
+        }
+        store_lists(session, TOPICS, shapes, now)
+        store_lists(session, FEATURED, {code: _featured(rows) for code, rows in widest.items()}, now)
     mark_changed(session)
 
 
@@ -105,4 +116,15 @@ def _widest(session: Session, language: str) -> list[Any]:
     rows = without_floods(session, topics, 2 * TOPICS_LISTED)
     placed = zip(rounds(rows, lambda row: row.sharing_domains), rows, strict=True)
     in_order = sorted(placed, key=lambda pair: (-pair[1].domain_count, pair[0]))
-    return [topic_shape(row.name, row.people_count) for _, row in in_order[:TOPICS_LISTED]]
+    return [row for _, row in in_order[:TOPICS_LISTED]]
+
+
+def _featured(widest: list[Any]) -> list[tuple[str, bool]]:
+    """The names that pages show, and whether each may lead. One domain alone gets ten, unless it is alone."""
+    is_alone = len({row.sharing_domains for row in widest}) == 1
+    any_wide = any(row.domain_count > 1 for row in widest)
+    return [
+        (row.name, row.domain_count > 1 or not any_wide)
+        for row, later in zip(widest, rounds(widest, lambda row: row.sharing_domains), strict=True)
+        if row.domain_count > 1 or is_alone or not later
+    ]

@@ -1,4 +1,4 @@
-"""Names of months and time zones, in lower case and without accents."""
+"""Names of months, in lower case and without accents, and of time zones."""
 
 # By their first three letters, or four where three are not enough: English, French, German, Dutch,
 # Spanish, Portuguese, Italian, the Nordic languages, Polish, Turkish, Russian and Ukrainian.
@@ -19,35 +19,12 @@ _MONTH_STEMS = (
 MONTHS = {stem: month for month, stems in enumerate(_MONTH_STEMS, 1) for stem in stems.split()}
 
 # An abbreviation that several zones share means RFC 822's (CST), else the most used (IST, BST).
-_ZONES_BY_OFFSET = {
-    -10: "hst",
-    -9: "akst hdt",
-    -8: "pst pt akdt",
-    -7: "mst mt pdt",
-    -6: "cst ct mdt",
-    -5: "est et cdt cot pet",
-    -4: "ast edt clt vet",
-    -3.5: "nst",
-    -3: "adt art brt clst uyt",
-    -2.5: "ndt",
-    -2: "brst",
-    0: "gmt ut utc z wet",
-    1: "bst cet met mez wat west",
-    2: "cat cedt cest eet mest mesz sast",
-    3: "eat eest idt msk trt",
-    3.5: "irst",
-    4: "gst msd",
-    5: "pkt",
-    5.5: "ist",
-    5.75: "npt",
-    7: "ict wib",
-    8: "awst hkt myt pht sgt wita",
-    9: "jst kst wit",
-    9.5: "acst",
-    10: "aest chst",
-    10.5: "acdt",
-    11: "aedt",
-    12: "nzst",
-    13: "nzdt",
-}
-ZONES = {name: hours for hours, names in _ZONES_BY_OFFSET.items() for name in names.split()}
+_ZONES = """
+    -1000 HST, -0900 AKST HDT, -0800 PST PT AKDT, -0700 MST MT PDT, -0600 CST CT MDT,
+    -0500 EST ET CDT COT PET, -0400 AST EDT CLT VET, -0330 NST, -0300 ADT ART BRT CLST UYT, -0230 NDT,
+    -0200 BRST, +0000 GMT UT UTC Z WET, +0100 BST CET MET MEZ WAT WEST,
+    +0200 CAT CEDT CEST EET MEST MESZ SAST, +0300 EAT EEST IDT MSK TRT, +0330 IRST, +0400 GST MSD,
+    +0500 PKT, +0530 IST, +0545 NPT, +0700 ICT WIB, +0800 AWST HKT MYT PHT SGT WITA, +0900 JST KST WIT,
+    +0930 ACST, +1000 AEST CHST, +1030 ACDT, +1100 AEDT, +1200 NZST, +1300 NZDT
+"""
+OFFSETS = {name: offset for offset, *names in map(str.split, _ZONES.split(",")) for name in names}

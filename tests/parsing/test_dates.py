@@ -24,6 +24,10 @@ from app.parsing.dates import parse_date
         "3 de marzo de 2026 14:30",
         "Вт, 03 мар 2026 17:30:00 MSK",
         "2026年3月3日 14:30",
+        "2026年3月3日(火) 14時30分",
+        "3 de marzo de 2026 a las 14:30",
+        "Tue, 03 Mar 2026 15:30:00 +01:00 GMT",
+        "Tue, 3 Mar 2026 09:30 EST",
         "2026-03-03T14:30:00Z",
         "2026-03-03t14:30:00z",
         "2026-03-03T23:30:00.000+09:00",
@@ -69,3 +73,8 @@ def test_edges(written, moment):
 )  # fmt: skip
 def test_what_is_no_date(written):
     assert parse_date(written) is None
+
+
+@pytest.mark.parametrize("zone", ["0000", "--0700", "+9900", "XYZ"])
+def test_a_garbled_zone_does_not_cost_the_date(zone):
+    assert parse_date(f"Tue, 03 Mar 2026 14:30:00 {zone}").isoformat() == "2026-03-03T14:30:00+00:00"

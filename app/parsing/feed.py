@@ -7,6 +7,7 @@ from app.parsing.assembly import assemble
 from app.parsing.decoding import decode
 from app.parsing.json_feed import read_json
 from app.parsing.model import Feed, ParseError
+from app.parsing.mojibake import MOST_MENDED, allowance
 from app.parsing.raw import RawFeed
 from app.parsing.rescue import rescue
 from app.parsing.sniffing import find_root, refuse_binary
@@ -33,6 +34,7 @@ def read_raw(
 ) -> tuple[RawFeed, bool]:
     """The feed as its publisher wrote it, and whether it ends early. It raises as `parse_feed` does."""
     refuse_binary(body, "a feed")
+    allowance.set(MOST_MENDED)
     text = decode(body, content_type)
     if opening := _JSON_START.match(text):
         if cut:

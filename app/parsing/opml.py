@@ -13,6 +13,7 @@ from app.parsing.decoding import decode
 from app.parsing.html_tags import attributes_of
 from app.parsing.html_text import COMMENT
 from app.parsing.model import MAX_HEADLINE, ParseError
+from app.parsing.mojibake import MOST_MENDED, allowance
 from app.parsing.sniffing import not_wanted, refuse_binary
 from app.parsing.text import line, unescape, xml_safe
 
@@ -51,6 +52,7 @@ def read_opml(source: bytes | str) -> list[Outline]:
         source = decode(source)
     if not _ROOT.search(source):
         raise ParseError(not_wanted(source, "an OPML file"))
+    allowance.set(MOST_MENDED)
     outlines = []
     folders: list[tuple[str, ...]] = [()]  # the path inside each open outline
     for token in _TOKEN.finditer(source):

@@ -1,8 +1,9 @@
 """Plain text: character references, characters unfit to show, and clipping."""
 
 import re
-from contextlib import suppress
 from html.entities import html5
+
+from app.parsing.mojibake import ungarbled
 
 # Only references that end in ";", so that "?a=1&copy=2" stays an address.
 _REFERENCE = re.compile(r"&(?:#(\d{1,8})|#[xX]([0-9a-fA-F]{1,6})|([A-Za-z][A-Za-z0-9]{1,31}));", re.ASCII)
@@ -12,12 +13,6 @@ _NOT_XML = re.compile("[\0-\x08\x0e-\x1f\ufffe\uffff]")
 _UNFIT = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff\ufffc\ufffe\uffff]")
 # The C1 controls are Windows punctuation that was read as Latin-1.
 _WINDOWS = {chr(byte): bytes([byte]).decode("cp1252", "ignore") for byte in range(0x80, 0xA0)}
-_LATIN_1 = {ord(shown): control for control, shown in _WINDOWS.items() if shown}
-# UTF-8 that was read as Windows-1252 and encoded again: "Ã©" for "é", "â€™" for "’".
-# Portuguese words end in "Ã", though, so one in capitals may well stand before punctuation: “IRMÃ”.
-_GARBLED = re.compile(
-    r"(?!(?<=[A-ZÇ]{2})Ã[”’»…](?!\w))" f"(?:[ÂÃ]|â[€\x80])[\x80-\xbf{''.join(_WINDOWS.values())}]"
-)
 
 
 def unescape(text: str) -> str:
@@ -55,19 +50,13 @@ def _paired(text: str) -> str:
 
 def tidy(text: str) -> str:
     """One line of text that is fit to show."""
-    if "Ã" in text or "Â" in text or "â" in text:
-        text = _GARBLED.sub(_ungarbled, text)
+    if not text.isascii():
+        text = ungarbled(text)
     if not text.isprintable():
         text = _UNFIT.sub(lambda unfit: _WINDOWS.get(unfit[0], ""), _paired(text))
     elif "  " not in text:
         return text.strip()
     return " ".join(text.split())
-
-
-def _ungarbled(garbled: re.Match[str]) -> str:
-    with suppress(UnicodeError):
-        return garbled[0].translate(_LATIN_1).encode("latin-1").decode()
-    return garbled[0]
 
 
 def clip(text: str, limit: int) -> str:

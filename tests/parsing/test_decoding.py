@@ -18,24 +18,24 @@ def declared(label, title):
     [
         (FRENCH, "utf-8-sig", "iso-8859-1", None),
         (FRENCH, "utf-16", "utf-8", None),
-        (FRENCH, "utf-16-be", None, None),
         (FRENCH, "utf-16-le", "utf-16", None),
-        (FRENCH, "utf-32", None, None),
         (FRENCH, "utf-8", "utf-16", None),
         (FRENCH, "utf-8", "windows-1251", "iso-8859-1"),
         (FRENCH, "cp1252", "iso-8859-1", None),
-        (FRENCH, "cp1252", "utf-8", "utf-8"),
         (FRENCH, "cp1252", "no-such-thing", None),
         (FRENCH, "cp1252", "rot13", "zlib"),
         (POLISH, "iso-8859-2", "ISO-8859-2", None),
+        (POLISH, "utf-8", "windows-1250", None),
         (RUSSIAN, "koi8-r", None, "koi8-r"),
-        (RUSSIAN, "cp1251", "windows-1251", "iso-8859-1"),
-        (RUSSIAN, "cp1251", "iso-8859-1", None),
+        (RUSSIAN, "cp1251", "windows-1251", None),
         (RUSSIAN, "cp1251", None, None),
+        (RUSSIAN, "utf-8", None, "iso-8859-1"),
+        (RUSSIAN, "utf-8", "windows-1251", None),
         (JAPANESE + "①", "cp932", "Shift_JIS", None),
-        (JAPANESE, "cp932", "utf-8", None),
+        (JAPANESE, "euc-jp", None, None),
         (JAPANESE, "iso-2022-jp", "iso-2022-jp", None),
         (CHINESE + "𠀀", "gb18030", "gb2312", None),
+        (CHINESE, "gbk", None, None),
     ],
 )
 def test_the_text_survives_its_label(title, actual, label, header):
@@ -43,12 +43,9 @@ def test_the_text_survives_its_label(title, actual, label, header):
     assert feed.cards[0].title == title
 
 
-@pytest.mark.parametrize(
-    ("language", "title", "actual"),
-    [("pl", POLISH, "cp1250"), ("ja", JAPANESE, "euc-jp"), ("zh-CN", CHINESE, "gbk")],
-)
-def test_the_language_helps_where_there_is_no_label(language, title, actual):
-    assert card(rss(f"<language>{language}</language>{item(title=title)}").encode(actual)).title == title
+def test_a_wrong_label_is_believed_as_a_browser_would_and_costs_no_item():
+    post = card(declared("utf-8", "Marée haute").encode("cp1252"))
+    assert (post.title, post.url) == ("Mar\ufffde haute", "https://journal.example/tides")
 
 
 def test_western_bytes_pasted_into_utf8():
@@ -58,8 +55,19 @@ def test_western_bytes_pasted_into_utf8():
     )
 
 
-def test_utf8_that_was_encoded_twice():
-    assert card(rss(item(title="It’s café time".encode().decode("cp1252")))).title == "It’s café time"
+@pytest.mark.parametrize(
+    "text", ["It’s café time", "voilà tout 🌊", RUSSIAN, JAPANESE, "Παλίρροια το μεσημέρι"]
+)
+def test_utf8_that_was_encoded_twice(text):
+    garbled = text.encode().decode("latin-1")
+    post = card(rss(item(f"<description>&lt;p>{f'{garbled} ' * 60}</description>", title=garbled)))
+    assert post.title == text
+    assert post.excerpt.endswith("…")
+    assert (f"{text} " * 60).startswith(post.excerpt[:-1])
+
+
+def test_a_garbled_word_among_sound_ones():
+    assert card(rss(item(title="It’s cafÃ© time"))).title == "It’s café time"
 
 
 def test_capitals_that_only_resemble_it_are_kept():

@@ -10,7 +10,6 @@ from pkgutil import walk_packages
 from re import _parser as parser
 
 import app
-from app.parsing.html_tags import TagFinder
 
 SAFE_TO_REPEAT = (parser.ATOMIC_GROUP, parser.ANY, parser.IN, parser.LITERAL, parser.NOT_LITERAL)
 
@@ -33,8 +32,8 @@ def the_hubs_patterns():
     for found in walk_packages(app.__path__, "app."):
         if not found.name.endswith("__main__"):
             for value in vars(import_module(found.name)).values():
-                if isinstance(value, re.Pattern | TagFinder):
-                    yield value if isinstance(value, re.Pattern) else value._pattern
+                if isinstance(value, re.Pattern):
+                    yield value
 
 
 def test_the_check_tells_the_two_apart():

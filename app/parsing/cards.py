@@ -10,7 +10,7 @@ from app.parsing.excerpts import excerpt_of, headline_from
 from app.parsing.html_text import as_html, plain_text
 from app.parsing.images import declared_image, inline_image, is_image
 from app.parsing.links import link
-from app.parsing.model import MAX_HEADLINE, Card, Enclosure
+from app.parsing.model import MAX_HEADLINE, MAX_RIGHTS, Card, Enclosure
 from app.parsing.raw import Link, Media, RawEntry, Text
 from app.parsing.text import clip
 from app.parsing.values import byline, language_tag, media_type, seconds
@@ -20,7 +20,7 @@ from app.protocol.urls import publisher_of, web_url
 _CAP_FILE = re.compile(r"\.(?:cap|xml)(?:[?#]|$)", re.I)
 _PLAYABLE = ("audio", "video")
 _PLAYABLE_FILE = re.compile(r"\.(?:mp[34]|m4[av]|og[agv]|opus|webm)(?:[?#]|$)", re.I)
-_IMAGE_TAG = re.compile("<(?:img|video|IMG|Img)")
+_IMAGE_TAG = re.compile("<(?:img|video|picture|IMG|Img)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ class Source:
 
 def make_card(entry: RawEntry, source: Source) -> Card | None:
     """The card, with the publisher's id or an empty one; None for an entry with nothing in it."""
-    url = first_link(entry.links, source.url) or link(entry.permalink)
+    url = first_link(entry.links, source.url) or link(entry.permalink) or first_link(entry.player, source.url)
     title = first_line(entry.titles, MAX_HEADLINE) or ""
     card = Card(entry.id or "", title, url, excerpt_of(entry.bodies, title))
     for date in entry.dates:
@@ -44,6 +44,7 @@ def make_card(entry: RawEntry, source: Source) -> Card | None:
             break
     card.author = (byline(entry.authors) if entry.authors else None) or source.author
     card.language = (entry.language and language_tag(entry.language)) or source.language
+    card.rights = first_line(entry.rights, MAX_RIGHTS) if entry.rights else None
     is_large = False
     if entry.media:
         card.image_url, is_large = declared_image(entry.media, source.url)
@@ -61,6 +62,9 @@ def make_card(entry: RawEntry, source: Source) -> Card | None:
     card.title = card.title or _stand_in_title(card)
     if card.excerpt == card.title:
         card.excerpt = None
+    # Somewhere for a listener to go. It is not the episode's own page, so the card gets no key from it.
+    if card.enclosure and not card.url and any(map(_is_playable, entry.media)):
+        card.url = source.site_url
     return card if card.title else None
 
 
@@ -92,7 +96,8 @@ def _stand_in_title(card: Card) -> str:
 def _article_image(bodies: Sequence[Text], url: str | None, source: Source) -> str | None:
     for value, markup, base in bodies:
         has_one = _IMAGE_TAG.search(value) if "<" in value else "&lt;img" in value
-        if has_one and (image := inline_image(as_html(value, markup) or "", base or _page(url, source))):
+        html = has_one and as_html(value, markup)
+        if html and (image := inline_image(html, base or _page(url, source), source.url)):
             return image
     return None
 
@@ -100,9 +105,7 @@ def _article_image(bodies: Sequence[Text], url: str | None, source: Source) -> s
 def _page(url: str | None, source: Source) -> str:
     """What an article's relative addresses are relative to: its own page, unless it links elsewhere."""
     home = source.site_url or source.url
-    page = url if url and publisher_of(url) in (publisher_of(home), publisher_of(source.url)) else home
-    # A host that served the feed over https serves its images that way too.
-    return f"https:{page.partition(':')[2]}" if publisher_of(page) == publisher_of(source.url) else page
+    return url if url and publisher_of(url) in (publisher_of(home), publisher_of(source.url)) else home
 
 
 def _enclosure(entry: RawEntry, feed_url: str) -> Enclosure | None:

@@ -3,25 +3,27 @@
 import re
 from collections.abc import Sequence
 
-from app.parsing.html_text import plain_text
+from app.parsing.html_text import opening
 from app.parsing.model import MAX_EXCERPT
 from app.parsing.raw import Text
 from app.parsing.text import clip
 
 _STAND_IN_HEADLINE = 100
-_LONGEST_SUMMARY = 3000
 _SENTENCE = re.compile(r".{19,}?(?:(?<![A-Z.])(?<![A-Z][a-z])[.!?][\"”’]?(?= [^a-z])|[。！？])")
 
-# What publishing software appends to a summary. The card has a link of its own.
-_FOOTER = re.compile(
-    r"(?:The post |Der Beitrag |L[’']article |La entrada |O post |L[’']articolo )(?:(?!The post ).){1,300}?"
-    r" (?:appeared first on|first appeared on|erschien zuerst auf|est apparu en premier sur"
-    r"|se publicó primero en|apareceu primeiro em|proviene da) .{1,100}$"
-    r"|submitted by /u/\S++ (?:to \S++ )?\[link\] \[comments\]$"
-)
-_FOOTER_START = re.compile(
-    r"<p>\s*+(?:The post|Der Beitrag|L[’']article|La entrada|O post|L[’']articolo) <a "
-)
+# What publishing software appends to a summary, by a phrase in it and its first words.
+_FOOTERS = {
+    " appeared first on ": "The post ",
+    " first appeared on ": "The post ",
+    " erschien zuerst auf ": "Der Beitrag ",
+    " est apparu en premier sur ": "L'article ",
+    " se publicó primero en ": "La entrada ",
+    " apareceu primeiro em ": "O post ",
+    " proviene da ": "L'articolo ",
+    " [link] [comments]": "submitted by ",
+    " Comments URL: ": "Article URL: ",
+}
+_LONGEST_SIGNATURE = 100  # what follows the phrase
 _READ_MORE = re.compile(
     r"(?:Continue [Rr]eading|Read [Mm]ore|Read (?:the )?(?:rest|full \w+)"
     r"|Weiterlesen|Lire la suite|Leer más)(?:[ .…»›→>\])]*+| .*[»›→])$"
@@ -29,7 +31,9 @@ _READ_MORE = re.compile(
 _SENTENCE_ENDS = '.!?…])”"'
 _MARKED_CUT = re.compile(r" ?[\[(](?:…|\.\.\.)[\])]$| …$")
 _SHORTCODE = re.compile(r"\[/?(?:caption|gallery|embed|video|audio|vc_\w++|et_pb_\w++)(?: [^\[\]]*+)?\]")
-_WORD = re.compile(r"[^\s.…,:;|\[\]-]")
+# The label of a link, in any language; and some that come as bare words, less spaces and punctuation.
+_ONLY_A_LINK = re.compile(r"\s*+(?:<p>\s*+)?<a\s[^<>]*+>[^<>]{0,30}+</a>\s*+(?:</p>\s*+)?")
+_LABEL = re.compile(r"(?:\d*+(?:comments?|kommentare|commentaires|comentarios)\d*+|discuss|(?:perma)?link)?")
 
 
 def excerpt_of(bodies: Sequence[Text], title: str) -> str | None:
@@ -37,23 +41,30 @@ def excerpt_of(bodies: Sequence[Text], title: str) -> str | None:
     for value, markup, _ in bodies:
         if "[" in value and "[/" in value:
             value = _SHORTCODE.sub(" ", value)
-        # Looked for before clipping too, which could leave half of it.
-        footer = "</a>.</p>" in value[-20:] and _FOOTER_START.search(value, 0, _LONGEST_SUMMARY)
-        if footer and _FOOTER.match(plain_text(value[footer.start() :], "html", 2 * MAX_EXCERPT)):
-            value = value[: footer.start()]
-        elif "[comments]</a>" in value[-60:]:
-            value = value.rpartition("submitted by")[0] or value
-        text = plain_text(value, markup, MAX_EXCERPT)
-        if len(text) < MAX_EXCERPT * 3 // 4 or not text.endswith("…"):
-            text = _without_ending(text)
-        if text != title and _WORD.search(text):
-            return text
+        text = _without_ending(opening(value, markup, MAX_EXCERPT))
+        is_empty = title and len(text) < len(title) + 40 and _adds_nothing(text, value, title)
+        if text.strip(" .…,:;|[]-") and not is_empty:
+            return clip(text, MAX_EXCERPT)
     return None
 
 
+def _adds_nothing(text: str, source: str, title: str) -> bool:
+    words, headline = ("".join(filter(str.isalnum, each.casefold())) for each in (text, title))
+    if not words:  # emoji, perhaps
+        return text == title
+    is_clipped_headline = text.endswith(("…", "...")) and headline.startswith(words)
+    return is_clipped_headline or bool(
+        _LABEL.fullmatch(words.removeprefix(headline)) or _ONLY_A_LINK.fullmatch(source)
+    )
+
+
 def _without_ending(text: str) -> str:
-    text = _FOOTER.sub("", text).rstrip()
-    more = _READ_MORE.search(text)
+    """Before clipping, which could leave half of one. The card has a link of its own."""
+    for phrase, first_words in _FOOTERS.items():
+        if (end := text.find(phrase, -_LONGEST_SIGNATURE - len(phrase))) >= 0:
+            start = text.replace("’", "'").rfind(first_words, 0, end)
+            text = text[:start].rstrip() if start >= 0 else text
+    more = len(text) < MAX_EXCERPT + 40 and _READ_MORE.search(text)
     # After a sentence it is a link's label; inside one, the author's own words.
     if more and (before := text[: more.start()].rstrip(" [("))[-1:] in _SENTENCE_ENDS:
         text = before

@@ -67,4 +67,4 @@ def _patched(raw: RawFeed, rescued: RawFeed, misnested: set[int | None]) -> RawF
     if len(entries) == len(others):
         entries = [others[number] if number in misnested else entry for number, entry in enumerate(entries)]
     entries = entries or others
-    return replace(rescued if None in misnested else raw, entries=entries, entry_count=len(entries))
+    return replace(rescued if None in misnested else raw, entries=entries)

@@ -2,6 +2,7 @@
 
 from hashlib import sha256
 
+from app.parsing.dates import parse_date
 from app.parsing.model import Card
 from app.parsing.text import tidy
 from app.protocol.urls import MAX_URL_LENGTH
@@ -13,7 +14,7 @@ Key = tuple[str, str | None]
 
 
 class DistinctCards:
-    """Collects the first card of each item. In the end no two have both the same id and the same link.
+    """Collects one card for each item. In the end no two have both the same id and the same link.
 
     An item is its id and its link. But some feeds link every post to one page, and some make ids from
     the clock, so a repeat that is plainly another post is kept.
@@ -21,31 +22,38 @@ class DistinctCards:
 
     def __init__(self) -> None:
         self.cards: list[Card] = []
-        self._first: dict[Key, Card] = {}
-        self._repeated: dict[Key, _Namesakes] = {}
+        self._first: dict[Key, tuple[int, str | None]] = {}  # its place, and when it was updated
+        self._repeated: dict[Key, _DuplicateIds] = {}
 
-    def add(self, card: Card) -> None:
+    def add(self, card: Card, updated: str | None = None) -> None:
         given = card.id if card.id.isalnum() else tidy(card.id)
-        card.id = given or card.url or _fingerprint(card)
+        card.id = given or (card.article_url and card.url) or _fingerprint(card)
         if len(card.id) > MAX_ID:
             card.id = _marked(card.id, _digest(card.id))
         key = card.id, card.url
-        first = self._first.setdefault(key, card)
-        if first is not card:
-            namesakes = self._repeated.get(key) or self._repeated.setdefault(key, _Namesakes(first))
-            if not namesakes.admit(card, has_id=bool(given)):
-                return
-        self.cards.append(card)
+        place, first_updated = self._first.setdefault(key, (len(self.cards), updated))
+        if place == len(self.cards):
+            self.cards.append(card)
+            return
+        repeats = self._repeated.get(key) or self._repeated.setdefault(key, _DuplicateIds(self.cards[place]))
+        was, now = parse_date(first_updated), parse_date(updated)
+        # Atom may list an entry's revisions (RFC 4287, section 4.1.1), whose only dates then differ.
+        is_revision = was and now == card.published_at and card.article_key == self.cards[place].article_key
+        if not is_revision and repeats.admit(card, has_id=bool(given)):
+            self.cards.append(card)
+        elif was and now and now > was and len(repeats.cards) == 1:
+            self.cards[place], self._first[key] = card, (place, updated)
+            del self._repeated[key]
 
     def finish(self) -> list[Card]:
-        for namesakes in self._repeated.values():
+        for repeats in self._repeated.values():
             # All of them are marked, so that none changes its id as newer ones arrive.
-            for card in namesakes.cards if len(namesakes.cards) > 1 else ():
+            for card in repeats.cards if len(repeats.cards) > 1 else ():
                 card.id = _marked(card.id, _fingerprint(card))
         return self.cards
 
 
-class _Namesakes:
+class _DuplicateIds:
     """Different posts with one id and link."""
 
     def __init__(self, first: Card) -> None:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
-from app.parsing.html_tags import TagFinder
+from app.parsing.html_text import START_TAG, tokens
 from app.parsing.links import link
 from app.parsing.raw import Media
 from app.parsing.values import whole_number
+from app.protocol.urls import host_of, publisher_of
 
 _SMALLEST = 49  # pixels a side; below that are counters, bullets and emoji
 _THUMBNAIL = 150  # pixels wide, at most
@@ -28,18 +29,29 @@ _NO_PICTURE = re.compile(
 )
 # Names that a real picture may have too, as "google-pixel.png" does. A stated width settles it.
 _PIXEL_NAME = re.compile(
-    r"[/_-](?:pixel|spacer|beacon|tracking|1x1|1px)\.(?:gif|png|php)"
-    r"|[/_-](?:blank|clear|transparent|track|count)\.(?:gif|php)|/(?:blank|clear|transparent|track|count)\.png"
+    r"""
+    [/_-](?:pixel|spacer|beacon|tracking|1x1|1px)\.(?:gif|png|php)
+    | [/_-](?:blank|clear|transparent|track|count)\.(?:gif|php) | /[a-z]{1,2}\.gif | /[a-z]{1,2}\.png\?
+    | /(?:blank|clear|transparent|track|count|counter|open|impression|hit|dot|px|trans)\.(?:png|gif)
+    | /(?:pixels?|beacons?|track|tracking|opens?|impressions?|counter)[/?]
+    """,
+    re.VERBOSE,
+)
+# A counter has no size, no words and no such sign in its address. Nearly every picture has one of them.
+_PICTURE_SIGN = re.compile(
+    r"jpe?g|png|webp|avif|svg|\.gif$|giphy|im(?:age|g)|photo|pic|media|thumb|upload|asset|attach|usercontent"
 )
 _IMAGE_FILE = re.compile(r"\.(?:jpe?g|png|gif|webp|avif)(?:[?#]|$)", re.I)
 _STYLED_AWAY = re.compile(
     r"display\s*+:\s*+none|visibility\s*+:\s*+hidden|(?<![\w-])(?:width|height)\s*+:\s*+[01]px"
 )
 _DECORATION = re.compile(r"emoji|smiley|emoticon|avatar|latex")
+_IMAGE_TAGS = ("img", "source", "video")
 # Lazy-loading scripts keep the real address aside, and a placeholder in `src`.
-_SOURCES = ("data-src", "data-lazy-src", "data-original", "src")
-
-_find_images = TagFinder("img", "video")
+_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-srcset", "data-lazy-srcset", "src", "srcset")
+# An address may hold commas, so only a space ends it (HTML, "parse a srcset attribute").
+_CANDIDATE = re.compile(r"([^\s,]\S*+)(?:(?<=,)|\s*+(?:(\d{1,5})w)?[^,]*+)")
+IMAGE_ATTRIBUTES = (*_SOURCES, "poster", "alt", "width", "height", "class", "style")
 
 
 def is_image(media: Media) -> bool:
@@ -49,48 +61,63 @@ def is_image(media: Media) -> bool:
     return _IMAGE_FILE.search(media.url) is not None
 
 
-def declared_image(media: Sequence[Media], base: str) -> tuple[str | None, bool]:
-    """The first image that the feed names, or a later one where that is too small for a card.
+def declared_image(media: Sequence[Media], feed_url: str) -> tuple[str | None, bool]:
+    """The feed's default or first image, or a later one where that is too small for a card.
 
     With it, whether it is larger than a thumbnail.
     """
     best, best_width = None, 0
-    for candidate in islice(filter(is_image, media), _MOST_TRIED):
-        url = _picture(candidate.url, candidate.base or base, candidate.width, candidate.height)
-        width = whole_number(candidate.width) or _WIDE_ENOUGH
-        if url and width > best_width:
+    for each in islice(filter(is_image, media), _MOST_TRIED):
+        url = https_image(each.url, each.base or feed_url, feed_url)
+        width = _WIDE_ENOUGH if each.is_default else whole_number(each.width) or _WIDE_ENOUGH
+        if url and width > best_width and _is_picture(url, each.width, each.height):
             best, best_width = url, width
             if width >= _WIDE_ENOUGH:
                 break
     return best, best_width > _THUMBNAIL
 
 
-def inline_image(html: str, base: str) -> str | None:
+def inline_image(html: str, base: str, feed_url: str) -> str | None:
     """The first picture in an article."""
-    for name, tag in islice(_find_images(html), _MOST_TRIED):
+    # What stands in for a lazy image is read as a browser without scripts would.
+    html = html.replace("<noscript", "<div").replace("</picture", "<img")  # its `<img>` may be missing
+    tags = (each for each in tokens(html) if each.tag in _IMAGE_TAGS)
+    offers: list[dict[str, str]] = []  # the `<source>` elements of a `<picture>` come before its `<img>`
+    for token in islice((each for each in tags if each.type == START_TAG), _MOST_TRIED):
+        tag = dict(token.attrs or ())
+        if token.tag == "source":
+            offers.append(tag | {"src": ""})
+            continue
+        offers, versions = [], [{"src": tag.get("poster", "")}] if token.tag == "video" else [tag, *offers]
         if _STYLED_AWAY.search(tag.get("style", "").lower()) or _DECORATION.search(tag.get("class", "")):
             continue
-        sources = [tag.get("poster", "")] if name == "video" else [tag.get(key, "") for key in _SOURCES]
-        sources += [first.rstrip(",") for first in tag.get("srcset", "").split(None, 1)[:1]]
-        for source in sources:
-            if source and (url := _picture(source, base, tag.get("width"), tag.get("height"))):
+        is_presented = tag.get("alt") or "width" in tag or "height" in tag
+        for key, value in ((key, each[key]) for key in _SOURCES for each in versions if key in each):
+            url = https_image(_best_candidate(value) if key.endswith("set") else value, base, feed_url)
+            is_likely = url and (is_presented or key != "src" or _PICTURE_SIGN.search(url.lower()))
+            if url and is_likely and _is_picture(url, tag.get("width"), tag.get("height")):
                 return url
     return None
 
 
-def https_image(source: str | None, base: str) -> str | None:
-    if source and source.startswith("//"):
-        source = f"https:{source}"
-    url = link(source, base)
-    return url if url and url.startswith("https:") else None
+def https_image(source: str | None, base: str, feed_url: str) -> str | None:
+    url = link(f"https:{source}" if source and source.startswith("//") else source, base)
+    if url and not url.startswith("https:"):
+        # A host that served the feed over https serves its images that way too.
+        is_own = url.split("/")[2] == host_of(url) and publisher_of(url) == publisher_of(feed_url)
+        return link(f"https{url[4:]}") if is_own and feed_url.startswith("https:") else None
+    return url
 
 
-def _picture(source: str, base: str, width: str | None, height: str | None) -> str | None:
-    for side in (width, height):
-        pixels = whole_number(side and side.removesuffix("px"))
-        if pixels is not None and pixels < _SMALLEST:
-            return None
-    url = https_image(source, base)
-    if not url or _NO_PICTURE.search(url.lower()):
-        return None
-    return url if (whole_number(width) or 0) > _THUMBNAIL or not _PIXEL_NAME.search(url.lower()) else None
+def _best_candidate(srcset: str) -> str:
+    """The narrowest that fills a card, else the widest."""
+    found = [(url.rstrip(","), int(width or _WIDE_ENOUGH)) for url, width in _CANDIDATE.findall(srcset)]
+    return min(found, key=lambda each: (-min(each[1], _WIDE_ENOUGH), each[1]), default=("", 0))[0]
+
+
+def _is_picture(url: str, width: str | None, height: str | None) -> bool:
+    across, down = (whole_number(side and side.removesuffix("px")) for side in (width, height))
+    if any(side is not None and side < _SMALLEST for side in (across, down)):
+        return False
+    is_wide = (across or 0) > _THUMBNAIL
+    return not _NO_PICTURE.search(url.lower()) and (is_wide or not _PIXEL_NAME.search(url.lower()))

@@ -6,7 +6,7 @@ from typing import Any
 
 from app.parsing.html_text import Markup
 from app.parsing.model import ParseError
-from app.parsing.raw import Link, Media, RawEntry, RawFeed, Text
+from app.parsing.raw import LazyEntries, Link, Media, RawEntry, RawFeed, Text
 from app.protocol.json_size import has_more_values
 
 Object = dict[str, Any]
@@ -26,17 +26,16 @@ def read_json(source: str) -> RawFeed:
         raise ParseError("it is JSON that is broken or cut off") from error
     if not isinstance(feed, dict) or not _is_feed(feed):
         raise ParseError("it is JSON, but not a JSON Feed")
-    items = _objects(feed, "items")
     return RawFeed(
         "json",
-        entries=map(_entry, items),
-        entry_count=len(items),
-        titles=_texts(feed, title="unknown"),
-        descriptions=_texts(feed, description="unknown"),
+        entries=LazyEntries(_entry, _objects(feed, "items")),
+        titles=_texts(feed, title="text"),
+        descriptions=_texts(feed, description="text"),
         links=_links(feed, "home_page_url"),
         icons=_links(feed, "favicon", "icon"),
         authors=_authors(feed),
         next_page=_links(feed, "next_url"),
+        expired=feed.get("expired") is True,
         language=_string(feed, "language"),
     )
 
@@ -64,12 +63,12 @@ def _entry(item: Object) -> RawEntry:
     tags = item.get("tags")
     return RawEntry(
         id=_string(item, "id"),
-        titles=_texts(item, title="unknown"),
+        titles=_texts(item, title="text"),
         links=_links(item, "url", "external_url"),
         permalink=_string(item, "id"),
         external=_links(item, "external_url"),
         categories=[tag for tag in tags if isinstance(tag, str)] if isinstance(tags, list) else (),
-        bodies=_texts(item, summary="unknown", content_text="text", content_html="html"),
+        bodies=_texts(item, summary="text", content_text="text", content_html="html"),
         dates=[date for key in ("date_published", "date_modified") if (date := _string(item, key))],
         authors=_authors(item),
         language=_string(item, "language"),

@@ -7,6 +7,7 @@ from typing import Literal
 
 MAX_HEADLINE = 300
 MAX_EXCERPT = 280
+MAX_RIGHTS = 300
 MAX_ITEMS = 2000
 MAX_STORED_BYTES = 4 * 1024 * 1024  # of one feed's cards
 
@@ -61,6 +62,7 @@ class Card:
     article_key: str | None = None
     shared_at: datetime | None = None
     categories: Sequence[str] = ()  # as written
+    rights: str | None = None  # its own copyright line
 
 
 @dataclass(slots=True)
@@ -78,3 +80,5 @@ class Feed:
     skip_days: frozenset[int] = frozenset()  # Monday is 0
     truncated: bool = False  # the document ended early, so there may be more items
     surplus: int = 0  # items dropped for being past MAX_ITEMS
+    moved_to: str | None = None  # `itunes:new-feed-url`
+    expired: bool = False  # JSON Feed: it will never change again

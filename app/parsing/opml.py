@@ -10,12 +10,11 @@ from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
 from app.parsing.decoding import decode
-from app.parsing.html_tags import attributes_of
-from app.parsing.html_text import COMMENT
 from app.parsing.model import MAX_HEADLINE, ParseError
 from app.parsing.mojibake import MOST_MENDED, allowance
 from app.parsing.sniffing import not_wanted, refuse_binary
 from app.parsing.text import line, unescape, xml_safe
+from app.parsing.xml_tokens import attributes_of
 
 MAX_FOLDER_DEPTH = 20
 
@@ -27,7 +26,9 @@ _OUTLINE = r"/?(?:\w++:)?outline(?![^\s/>])"
 # Inside a value, "<!--" starts no comment.
 _VALUE = rf'="(?>[^"<]++|<(?!{_OUTLINE}))*+"'
 _TOKEN = re.compile(
-    rf"<(?:{COMMENT}|(?=(/?))(?:{_OUTLINE})((?>[^<=]++|{_VALUE}|=|<(?!{_OUTLINE}|/body|/opml|!--))*+))", re.I
+    r"<(?:!--.*?(?:-->|\Z)"
+    rf"|(?=(/?))(?:{_OUTLINE})((?>[^<=]++|{_VALUE}|=|<(?!{_OUTLINE}|/body|/opml|!--))*+))",
+    re.I | re.S,
 )
 _SOUND_TAG = re.compile(r"""((?>\s*+[\w:.-]++\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s"'>]++))*+)\s*+(/?)\s*+>""")
 _KNOWN_ATTRIBUTE = re.compile(
@@ -66,7 +67,7 @@ def read_opml(source: bytes | str) -> list[Outline]:
             name = line(attributes.get("text"), MAX_HEADLINE) or line(attributes.get("title"), MAX_HEADLINE)
             if url := _feed_address(attributes):
                 site_url = xml_safe(attributes.get("htmlurl", "")).strip()
-                outlines.append(Outline(url, name, path, site_url or None))
+                outlines.append(Outline(url, name, path or _category(attributes), site_url or None))
             elif name and len(path) < MAX_FOLDER_DEPTH:
                 path = (*path, name)
             if is_open:
@@ -77,6 +78,12 @@ def read_opml(source: bytes | str) -> list[Outline]:
 def _feed_address(attributes: dict[str, str]) -> str:
     is_feed = attributes.get("type", "").lower() in ("rss", "atom", "feed")
     return xml_safe(attributes.get("xmlurl") or (attributes.get("url", "") if is_feed else "")).strip()
+
+
+def _category(attributes: dict[str, str]) -> tuple[str, ...]:
+    """A flat list names folders as "/News/Local,/Daily". A feed is filed in the first."""
+    names = attributes.get("category", "").partition(",")[0].strip(" /").split("/")[:MAX_FOLDER_DEPTH]
+    return tuple(filter(None, (line(name, MAX_HEADLINE) for name in names)))
 
 
 def _read_tag(source: str) -> tuple[dict[str, str], bool]:

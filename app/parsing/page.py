@@ -1,45 +1,35 @@
-"""The feeds that a web page names with `<link rel="alternate">`."""
+"""What a web page says about feeds: those that it names, its icon, and where it has gone."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 from app.parsing.decoding import decode
-from app.parsing.html_tags import TagFinder
+from app.parsing.html_text import END_TAG, TEXT, tokens
+from app.parsing.images import https_image
 from app.parsing.links import link
 from app.parsing.model import MAX_HEADLINE
-from app.parsing.text import line
+from app.parsing.mojibake import MOST_MENDED, allowance
+from app.parsing.text import line, word_set
 from app.parsing.values import media_type
 
 MAX_FEED_LINKS = 20
-_MOST_TAGS = 5000
+_MOST_TOKENS, _MOST_TAGS = 300_000, 5000
 
-_FEED_TYPES = frozenset(
-    f"application/{name}"
-    for name in (
-        "rss+xml",
-        "atom+xml",
-        "rdf+xml",
-        "feed+json",
-        "x-rss+xml",
-        "x-atom+xml",
-        "x.atom+xml",
-        "rss",
-    )
-)
+_FEED_TYPES = word_set("rss+xml atom+xml rdf+xml feed+json x-rss+xml x-atom+xml x.atom+xml rss")
 # These also label APIs, sitemaps and translations, so the link must look like a feed besides.
-_VAGUE_TYPES = frozenset(("application/json", "application/xml", "text/xml", None))
-_LOOKS_LIKE_FEED = re.compile(r"(?<![a-z])(?:feeds?|rss|atom|jsonfeed)(?![a-z])", re.I)
-_NO_FEED = re.compile(r"/wp-json/|[?&]rest_route=|oembed", re.I)
+_VAGUE_TYPES = ("json", "xml", "")
+_FEED_WORD = re.compile(r"(?<![a-z])(?:feeds?|rss|atom|jsonfeed)(?![a-z])", re.I)
+_FEED_ADDRESS = re.compile(r"^feed:|//feeds2?\.|(?:rss2?|[/.=](?:atom|feed))(?:/|\.\w{3,4})?(?:[?&]|$)", re.I)
+_NO_FEED = re.compile(r"/wp-json/|[?&]rest_route=|oembed|=https?(?::|%3a)", re.I)
 _COMMENTS_ADDRESS = re.compile(r"(?<![a-z])comments?(?:[/.?]|-?(?:feed|rss|atom)|$)", re.I)
 _COMMENTS_TITLE = re.compile(
-    r"\bcomments?\b|\bkommentar(?:e|er|flöde)?\b|\bcommentaires\b|\bcoment[aá]rios\b|\bcommenti\b"
-    r"|\breacties\b|комментари|コメント|评论",
+    r"\b(?:[ck]omm?ent(?!ary|ator)|reacties|yorum|hozzászól)|коммент|комент|σχολί|コメント|评论|留言|댓글",
     re.I,
 )
-_FEED_SCHEME = re.compile(r"^\s*+feed:(?:(?=https?:)|(?=//))", re.I)
+_REFRESH = re.compile(r"""\s*+(\d{1,2})(?:\.\d*+)?[;,\s]++(?:url\s*+=\s*+)?["']?([^"']++)""", re.I)
 
-_find_tags = TagFinder("link", "base")
+Tag = dict[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,33 +37,89 @@ class FeedLink:
     url: str
     title: str | None = None
 
+    @property
+    def is_comments(self) -> bool:
+        path = self.url.split("/", 3)[3]
+        return bool(_COMMENTS_ADDRESS.search(path) or _COMMENTS_TITLE.search(self.title or ""))
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    url: str
+    links: list[FeedLink] = field(default_factory=list)  # named by `<link>`
+    visible: list[FeedLink] = field(default_factory=list)  # `<a>` links that seem to lead to feeds
+    icon: str | None = None
+    refresh: str | None = None  # where a stub sends its visitors
+
 
 def feed_links(body: bytes, url: str, content_type: str | None = None) -> list[FeedLink]:
     """The page's feeds in its own order, which puts the main one first, but with comment feeds last."""
-    tags = list(islice(_find_tags(decode(body, content_type)), _MOST_TAGS))
+    return read_page(body, url, content_type).links
+
+
+def read_page(body: bytes, url: str, content_type: str | None = None) -> Page:
+    allowance.set(MOST_MENDED)
+    tags = _tags(decode(body, content_type))
     # The first `<base>` governs the whole page, links above it included.
-    base = link(next((tag["href"] for name, tag in tags if name == "base" and "href" in tag), None), url)
+    base = link(next((tag["href"] for tag in tags["base"] if "href" in tag), None), url) or url
+    icons = (tag.get("href") for tag in tags["link"] if {"icon", "apple-touch-icon"} & _relations(tag))
+    refreshes = (tag for tag in tags["meta"] if tag.get("http-equiv", "").lower() == "refresh")
+    refresh = _REFRESH.match(next(refreshes, {}).get("content", ""))
+    return Page(
+        url,
+        _distinct(list(filter(_names_a_feed, tags["link"])), base),
+        _distinct(list(filter(_seems_a_feed, tags["a"])), base),
+        next(filter(None, (https_image(icon, base, url) for icon in icons)), None),
+        refresh and link(refresh[2], base),
+    )
+
+
+def _tags(html: str) -> dict[str, list[Tag]]:
+    """The attributes of the tags that matter. An `<a>` gets its words, or its image's, as its title."""
+    tags: dict[str, list[Tag]] = {"a": [], "base": [], "link": [], "meta": []}
+    anchor: Tag | None = None
+    for token in islice(tokens(html), _MOST_TOKENS):
+        if token.type == END_TAG:
+            anchor = None if token.tag == "a" else anchor
+        elif token.tag in tags and len(tags[token.tag]) < _MOST_TAGS:
+            tags[token.tag].append(tag := dict(token.attrs or ()))
+            anchor = tag if token.tag == "a" else anchor
+        elif anchor is not None and not anchor.get("title"):
+            words = token.data if token.type == TEXT else token.attr("alt")
+            anchor["title"] = (words or "").strip() or anchor.get("aria-label", "")
+    return tags
+
+
+def _distinct(tags: list[Tag], base: str) -> list[FeedLink]:
     found: dict[str, FeedLink] = {}
-    for name, tag in tags:
-        if name == "link" and _names_a_feed(tag):
-            address = link(_FEED_SCHEME.sub("", tag.get("href", "")), base or url)
-            if address and not _NO_FEED.search(address):
-                address = address.partition("#")[0]
-                found.setdefault(address, FeedLink(address, line(tag.get("title"), MAX_HEADLINE)))
-    return sorted(found.values(), key=_is_comments)[:MAX_FEED_LINKS]
+    for tag in tags:
+        address = link(tag.get("href", "").strip().removeprefix("feed:").partition("#")[0], base)
+        if address and address not in found and not _NO_FEED.search(address):
+            found[address] = FeedLink(address, line(tag.get("title"), MAX_HEADLINE))
+    return sorted(found.values(), key=lambda feed: feed.is_comments)[:MAX_FEED_LINKS]
 
 
-def _names_a_feed(tag: dict[str, str]) -> bool:
-    relations, kind = tag.get("rel", "").lower().split(), media_type(tag.get("type"))
+def _relations(tag: Tag) -> set[str]:
+    return set(tag.get("rel", "").lower().split())
+
+
+def _subtype(tag: Tag) -> str:
+    return (media_type(tag.get("type")) or "").partition("/")[2]
+
+
+def _names_a_feed(tag: Tag) -> bool:
+    relations, kind = _relations(tag), _subtype(tag)
     if "feed" in relations:
         return kind in _FEED_TYPES or kind in _VAGUE_TYPES
     if "alternate" not in relations or "stylesheet" in relations:
         return False
-    if kind in _VAGUE_TYPES and not (kind is None and ("hreflang" in tag or "media" in tag)):
-        return _LOOKS_LIKE_FEED.search(f"{tag.get('href', '')} {tag.get('title', '')}") is not None
+    if kind in _VAGUE_TYPES and (kind or not ("hreflang" in tag or "media" in tag)):
+        return _FEED_WORD.search(f"{tag.get('href', '')} {tag.get('title', '')}") is not None
     return kind in _FEED_TYPES
 
 
-def _is_comments(feed: FeedLink) -> bool:
-    path = feed.url.split("/", 3)[3]
-    return bool(_COMMENTS_ADDRESS.search(path) or _COMMENTS_TITLE.search(feed.title or ""))
+def _seems_a_feed(tag: Tag) -> bool:
+    label = tag.get("title", "").lower()
+    # A longer label is a headline, and "feed" alone may be a verb.
+    is_labelled = len(label.split()) <= 3 and _FEED_WORD.search(label) and not label.startswith("feed ")
+    return bool(is_labelled or _subtype(tag) in _FEED_TYPES or _FEED_ADDRESS.search(tag.get("href", "")))

@@ -1,7 +1,8 @@
 """What a format's reader finds, as the publisher wrote it. One step then makes cards from any format."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from app.parsing.html_text import Markup
 from app.parsing.model import FeedFormat
@@ -22,6 +23,7 @@ class Media:
     height: str | None = None
     base: str | None = None
     attached: bool = False  # an enclosure, which counts whatever its kind
+    is_default: bool = False  # among the versions in a Media RSS group
 
 
 @dataclass(slots=True)
@@ -32,11 +34,14 @@ class RawEntry:
     titles: Sequence[Text] = ()
     links: Sequence[Link] = ()
     permalink: str | None = None
+    player: Sequence[Link] = ()  # a page that plays its media
     external: Sequence[Link] = ()  # the page that it is about: JSON Feed's `external_url`
     via: Sequence[Link] = ()
     categories: Sequence[str] = ()
     bodies: Sequence[Text] = ()
     dates: Sequence[str] = ()
+    updated: str | None = None  # Atom's
+    rights: Sequence[Text] = ()
     authors: Sequence[str] = ()
     media: Sequence[Media] = ()
     duration: str | None = None
@@ -48,10 +53,26 @@ class RawEntry:
 
 
 @dataclass(slots=True)
+class LazyEntries(Sequence[RawEntry]):
+    """Each is read when it is asked for, so those past the limit cost nothing."""
+
+    read: Callable[[Any], RawEntry]
+    items: Sequence[Any]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.read(self.items[index])
+
+    def __iter__(self) -> Iterator[RawEntry]:
+        return map(self.read, self.items)
+
+
+@dataclass(slots=True)
 class RawFeed:
     format: FeedFormat
-    entries: Iterable[RawEntry]
-    entry_count: int  # known without reading them
+    entries: Sequence[RawEntry]
     titles: Sequence[Text] = ()
     descriptions: Sequence[Text] = ()
     rights: Sequence[Text] = ()
@@ -59,7 +80,13 @@ class RawFeed:
     icons: Sequence[Link] = ()
     authors: Sequence[str] = ()  # for entries that name none
     next_page: Sequence[Link] = ()  # RFC 5005, or JSON Feed's `next_url`
+    moved_to: str | None = None
+    expired: bool = False
     language: str | None = None
     ttl: str | None = None
     skip_hours: Sequence[str] = ()
     skip_days: Sequence[str] = ()
+
+    @property
+    def entry_count(self) -> int:
+        return len(self.entries)

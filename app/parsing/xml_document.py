@@ -7,6 +7,7 @@ from itertools import islice
 from lxml import etree
 
 from app.parsing.html_text import Markup
+from app.parsing.images import IMAGE_ATTRIBUTES
 from app.parsing.links import link
 from app.parsing.namespaces import Names, split_tag
 from app.parsing.raw import Link, Text
@@ -16,7 +17,7 @@ Children = dict[str, list[Element]]
 
 _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _EMBEDDED_DATA = ("application/", "audio/", "image/", "video/", "text/xml")
-_IMAGE_ATTRIBUTES = ("src", "data-src", "srcset", "poster", "width", "height", "class", "style")
+_MEDIA_TEXT: dict[str | None, Markup] = {"html": "html", "plain": "text"}
 _ENOUGH_TEXT = 1500
 _MOST_PARTS = 10_000
 
@@ -84,24 +85,24 @@ class Document:
                 continue
             for element in children[name]:
                 if name.startswith("atom:"):
-                    found.append(self._atom_text(element, is_title=markup != "html"))
+                    found.append(self._atom_text(element))
                 elif len(element):  # HTML that the publisher forgot to escape
                     found.append((_inner_html(element, escaped=False), "html", self.base(element)))
                 elif text := element.text:
                     # Media RSS's text is plain unless it says otherwise, which not all who send HTML do.
-                    is_plain = name.startswith("media:") and element.get("type") != "html"
-                    found.append((text, "unknown" if is_plain else markup, self.base(element)))
+                    kind = _MEDIA_TEXT.get(element.get("type"), "unknown") if name[:6] == "media:" else markup
+                    found.append((text, kind, self.base(element)))
         return found
 
-    def _atom_text(self, element: Element, is_title: bool) -> Text:
+    def _atom_text(self, element: Element) -> Text:
         """An Atom text construct (RFC 4287 section 3.1), or its equal in Atom 0.3."""
         kind = element.get("type", "").lower()
         if ("html" not in kind and kind.startswith(_EMBEDDED_DATA)) or element.get("mode") == "base64":
             return "", "text", None
         if len(element):
             return _inner_html(element, escaped=True), "html", self.base(element)
-        # Summaries labelled as text often hold HTML all the same.
-        markup: Markup = "html" if "html" in kind else "text" if kind and is_title else "unknown"
+        # What has no label is text by the standard, but often holds HTML all the same.
+        markup: Markup = "html" if "html" in kind else "text" if kind else "unknown"
         return element.text or "", markup, self.base(element)
 
 
@@ -137,12 +138,13 @@ def _inner_html(element: Element, escaped: bool) -> str:
             parts.append(escape(text) if escaped or name == "code" else text)
             length += len(text.strip())
         if event == "end" and ((length > _ENOUGH_TEXT and name == "p") or len(parts) > _MOST_PARTS):
-            parts += [_start_tag("img", image) for image in islice(element.iter("{*}img"), _MOST_PARTS)]
+            images = islice(element.iter("{*}img", "{*}source"), _MOST_PARTS)
+            parts += [_start_tag(split_tag(image.tag)[1], image) for image in images]
             break
     return "".join(parts)
 
 
 def _start_tag(name: str, element: Element) -> str:
-    keys = _IMAGE_ATTRIBUTES if name in ("img", "video") else ("class", "style")
+    keys = IMAGE_ATTRIBUTES if name in ("img", "source", "video") else ("class", "style")
     pairs = [f' {key}="{escape(value)}"' for key in keys if (value := element.get(key))]
     return f"<{name}{''.join(pairs)}>"

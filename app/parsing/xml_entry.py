@@ -17,6 +17,7 @@ _DATES = (
     *("atom:created", "atom:updated", "atom:modified", "dcterms:modified", "published", "updated", "date"),
 )
 _AUTHORS = ("dc:creator", "atom:author", "author", "itunes:author")
+RIGHTS = ("copyright", "atom:rights", "atom:copyright", "dc:rights", "media:copyright")
 
 _BASIC = frozenset(("title", "link", "guid", "pubdate", "description", "reader:original", "reader:sharedat"))
 _ABOUT = f"{{{RDF}}}about"
@@ -68,6 +69,7 @@ def _any_entry(item: Element, document: Document) -> RawEntry:
         titles=document.texts(children, _TITLES, "unknown"),
         links=document.alternates(children),
         permalink=None if guid and not _is_permalink(children["guid"][0]) else entry_id,
+        player=[(each.get("url", ""), document.base(each)) for each in children.get("media:player", ())],
         via=document.links(children, "via") if "atom:link" in children else (),
         categories=[
             each.get("label") or each.get("term") or each.text or ""
@@ -75,6 +77,8 @@ def _any_entry(item: Element, document: Document) -> RawEntry:
         ],
         bodies=document.texts(children, _BODIES, "html"),
         dates=[text_of(children[name][0]) for name in _DATES if name in children],
+        updated=first_text(children, "atom:updated") if entry_id else None,
+        rights=document.texts(children, RIGHTS, "html"),
         authors=_authors(children, document),
         media=_media(children, document),
         duration=first_text(children, "itunes:duration"),
@@ -132,4 +136,5 @@ def _media(children: Children, document: Document) -> list[Media]:
             base = document.base(element)
             if url and url.strip():
                 found.append(Media(url, element.get("type"), medium, element.get("duration"), *size, base))
-    return found
+                found[-1].is_default = "true" in (element.get("isDefault"), element.get("isdefault"))
+    return sorted(found, key=lambda media: not media.is_default) if len(found) > 1 else found

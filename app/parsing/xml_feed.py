@@ -2,9 +2,9 @@
 
 from app.parsing.model import FeedFormat, ParseError
 from app.parsing.namespaces import RDF, XML_LANG, Names, split_tag
-from app.parsing.raw import Link, RawFeed
+from app.parsing.raw import LazyEntries, Link, RawFeed
 from app.parsing.xml_document import Children, Document, Element, first_text, relation, text_of
-from app.parsing.xml_entry import read_entry
+from app.parsing.xml_entry import RIGHTS, read_entry
 from app.parsing.xml_tree import parse_tree
 
 
@@ -30,17 +30,17 @@ def read_xml(source: str, format: FeedFormat, url: str) -> RawFeed | None:
         items = document.children(children["items"][0]).get("item", [])
     return RawFeed(
         format,
-        entries=(read_entry(item, document) for item in items),
-        entry_count=len(items),
+        entries=LazyEntries(lambda item: read_entry(item, document), items),
         titles=document.texts(children, ("title", "atom:title", "dc:title"), "unknown"),
         descriptions=document.texts(
             children, ("description", "atom:subtitle", "atom:tagline", "itunes:summary"), "html"
         ),
-        rights=document.texts(children, ("copyright", "atom:rights", "atom:copyright", "dc:rights"), "html"),
+        rights=document.texts(children, RIGHTS, "html"),
         links=document.alternates(children),
         icons=_icons(children, document),
         authors=document.people(children.get("atom:author", [])) if format == "atom" else [],
         next_page=document.links(children, "next"),
+        moved_to=first_text(children, "itunes:new-feed-url"),
         language=first_text(children, "language")
         or first_text(children, "dc:language")
         or root.get(XML_LANG),

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from html import escape
 from itertools import islice
 
+from app.parsing.images import IMAGE_ATTRIBUTES
 from app.parsing.model import FeedFormat
 from app.parsing.namespaces import ATOM, FOREIGN, READER, VOCABULARIES, prefix_of
 from app.parsing.text import word_set, xml_safe
@@ -21,9 +22,9 @@ _MAX_DEPTH = 100
 _MOST_TOKENS = 400_000
 _NAME = re.compile(r"[a-z_][a-z0-9_.-]{0,60}")
 _KEPT_ATTRIBUTES = word_set(
-    "class data-src duration height href ispermalink medium mode poster rdf:about rdf:resource rel src "
-    "srcset style type url width xml:base xml:lang"
-)
+    "duration href isdefault ispermalink label medium mode rdf:about rdf:resource rel term type url xml:base "
+    "xml:lang"
+).union(IMAGE_ATTRIBUTES)
 _DECLARATIONS = "".join(
     f' xmlns:{prefix}="{names[0]}"'
     for prefix, names in (VOCABULARIES | {"reader": (READER,), FOREIGN: ("urn:other",)}).items()

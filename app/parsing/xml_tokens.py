@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from app.parsing.html_tags import attributes_of
 from app.parsing.text import unescape, xml_safe
 
 # A tag ends before the next "<", or a few more inside one value, so a failed match never scans far.
@@ -18,6 +17,7 @@ _TOKEN = re.compile(
     | (<)""",
     re.S | re.VERBOSE,
 )
+_ATTRIBUTE = re.compile(r"""([^\s=/"']++)(?>\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?+""")
 _ROOT_END = re.compile(r"</(?:rss|feed|rdf:RDF)>\s*+\Z")
 
 
@@ -43,3 +43,9 @@ def tokens(source: str) -> Iterator[Tag | str]:
             yield Tag(name.lower(), found, not slash, bool(slash) or attributes.endswith("/"))
         elif characters := unescape(text) if text else cdata or bracket:
             yield xml_safe(characters)
+
+
+def attributes_of(source: str) -> dict[str, str]:
+    """Unescaped values by lower-case name. The first of a name counts, as in browsers."""
+    found = reversed(_ATTRIBUTE.findall(source))
+    return {name.lower(): unescape(double or single or bare) for name, double, single, bare in found}

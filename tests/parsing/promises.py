@@ -9,7 +9,7 @@ from app.parsing.feed import parse_feed
 from app.parsing.identity import MAX_ID
 from app.parsing.model import MAX_EXCERPT, MAX_HEADLINE, Card, ParseError
 from app.parsing.opml import read_opml, write_opml
-from app.parsing.page import feed_links
+from app.parsing.page import read_page
 
 ADDRESS = "https://journal.example/feed.xml"
 UNFIT = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -25,7 +25,9 @@ def check_everything(body: bytes) -> None:
             check_card(card)
     with suppress(ParseError):
         write_opml("Feeds", read_opml(body))
-    for link in feed_links(body, ADDRESS):
+    page = read_page(body, ADDRESS)
+    check_fields({"url": page.refresh, "iconUrl": page.icon})
+    for link in page.links + page.visible:
         check_fields({"url": link.url, "title": link.title or ""})
 
 

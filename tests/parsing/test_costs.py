@@ -28,7 +28,7 @@ def calls_to(monkeypatch, module, name):
 def test_surplus_items_are_counted_without_being_read(monkeypatch, module, reader, frame, each):
     calls = calls_to(monkeypatch, module, reader)
     assert read(frame % "".join(each % number for number in range(MANY))).surplus == 500
-    assert len(calls) == MAX_ITEMS
+    assert len(calls) == MAX_ITEMS + 10  # five from each end show which way it runs
 
 
 @pytest.mark.parametrize("name", ["a" * 20_000, f"{'a' * 50}<x> </x>" * 400], ids=["whole", "in pieces"])

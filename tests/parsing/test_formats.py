@@ -88,9 +88,12 @@ def test_a_feed_describes_its_site():
     }
 
 
-def test_a_nameless_feed_is_called_by_its_host_and_an_http_icon_is_left_out():
-    feed = read("<rss><channel><image><url>http://journal.example/i.png</url></image></channel></rss>")
-    assert feed_to_json(feed) == {"format": "rss", "title": "journal.example"}
+@pytest.mark.parametrize(
+    ("host", "icon"), [("cdn.example", {}), ("journal.example", {"iconUrl": "https://journal.example/i.png"})]
+)
+def test_a_nameless_feed_is_called_by_its_host_and_only_its_own_http_icon_is_upgraded(host, icon):
+    feed = read(f"<rss><channel><image><url>http://{host}/i.png</url></image></channel></rss>")
+    assert feed_to_json(feed) == {"format": "rss", "title": "journal.example"} | icon
 
 
 def test_the_publishers_pace():

@@ -104,3 +104,18 @@ def test_any_text_can_be_exported():
 )
 def test_an_odd_outline_loses_no_feed(outline):
     assert read_opml(opml(f'{outline}<outline xmlUrl="next"/>')) == [Outline(URL, "Sea"), Outline("next")]
+
+
+@pytest.mark.parametrize(
+    ("category", "folder"),
+    [
+        ("Sea", ("Sea",)),
+        ("/Sea/Birds, /Daily", ("Sea", "Birds")),
+        ("/", ()),
+        ("/a" * 99, ("a",) * MAX_FOLDER_DEPTH),
+    ],
+)
+def test_a_category_is_the_folder_of_a_feed_that_is_in_none(category, folder):
+    feed = f'<outline xmlUrl="{URL}" category="{category}"/>'
+    outlines = read_opml(opml(f'{feed}<outline text="Mine">{feed}</outline>'))
+    assert [each.folder for each in outlines] == [folder, ("Mine",)]

@@ -56,13 +56,5 @@ def _of_block(fields: Mapping[str, str]) -> Alert:
     )
     area, expires = line(fields.get("areadesc"), _MAX_AREA), parse_date(fields.get("expires"))
     status = None if (status or "").lower() == "actual" else status
-    return Alert(
-        event,
-        severity,
-        urgency,
-        certainty,
-        area,
-        expires,
-        status,
-        kind if (kind or "").lower() == "cancel" else None,
-    )
+    kind = kind if (kind or "").lower() == "cancel" else None
+    return Alert(event, severity, urgency, certainty, area, expires, status, kind)

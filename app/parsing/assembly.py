@@ -1,15 +1,12 @@
 """A raw feed, from any format, becomes a feed of cards."""
 
-from collections.abc import Sequence
-from itertools import islice
-
 from app.parsing.cards import Source, first_line, first_link, make_card
 from app.parsing.dates import parse_date
 from app.parsing.identity import DistinctCards
 from app.parsing.images import https_image
 from app.parsing.links import link
 from app.parsing.model import MAX_HEADLINE, MAX_ITEMS, MAX_RIGHTS, Feed
-from app.parsing.raw import RawEntry, RawFeed
+from app.parsing.raw import RawFeed
 from app.parsing.values import byline, language_tag, whole_number
 from app.protocol.urls import publisher_of
 
@@ -42,8 +39,8 @@ def assemble(raw: RawFeed, url: str) -> Feed:
     source = Source(url, site_url, byline(raw.authors) if raw.authors else None, feed.language)
     cards = DistinctCards()
     feed.surplus = raw.entry_count
-    backwards = raw.entry_count > MAX_ITEMS and _runs_oldest_first(raw.entries)
-    for entry in islice(reversed(raw.entries) if backwards else raw.entries, _MOST_TRIED):
+    backwards = raw.entry_count > MAX_ITEMS and _runs_oldest_first(raw)
+    for entry in map(raw.read, raw.items[:: -1 if backwards else 1][:_MOST_TRIED]):
         feed.surplus -= 1
         if card := make_card(entry, source):
             cards.add(card, entry.updated)
@@ -53,9 +50,9 @@ def assemble(raw: RawFeed, url: str) -> Feed:
     return feed
 
 
-def _runs_oldest_first(entries: Sequence[RawEntry]) -> bool:
+def _runs_oldest_first(raw: RawFeed) -> bool:
     """By a few entries from each end, since one may be pinned or misdated."""
-    ends = (entries[index] for step in range(5) for index in (step, -1 - step))
+    ends = (raw.read(raw.items[index]) for step in range(5) for index in (step, -1 - step))
     dates = [parse_date(entry.shared_at or next(iter(entry.dates), None)) for entry in ends]
     rises = [early < late for early, late in zip(dates[::2], dates[1::2], strict=True) if early and late]
     return sum(rises) > len(rises) / 2

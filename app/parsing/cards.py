@@ -20,6 +20,7 @@ from app.protocol.urls import publisher_of, web_url
 _CAP_FILE = re.compile(r"\.(?:cap|xml)(?:[?#]|$)", re.I)
 _PLAYABLE = ("audio", "video")
 _PLAYABLE_FILE = re.compile(r"\.(?:mp[34]|m4[av]|og[agv]|opus|webm)(?:[?#]|$)", re.I)
+_HIDING_TAG = re.compile("<(?:!--|script|SCRIPT|textarea)")
 _IMAGE_TAG = re.compile("<(?:img|video|picture|IMG|Img)")
 
 
@@ -35,7 +36,7 @@ class Source:
 
 def make_card(entry: RawEntry, source: Source) -> Card | None:
     """The card, with the publisher's id or an empty one; None for an entry with nothing in it."""
-    url = first_link(entry.links, source.url) or link(entry.permalink) or first_link(entry.player, source.url)
+    url = first_link(entry.links, source.url) or link(entry.permalink) or link(entry.player, source.url)
     title = first_line(entry.titles, MAX_HEADLINE) or ""
     card = Card(entry.id or "", title, url, excerpt_of(entry.bodies, title))
     for date in entry.dates:
@@ -95,10 +96,12 @@ def _stand_in_title(card: Card) -> str:
 
 def _article_image(bodies: Sequence[Text], url: str | None, source: Source) -> str | None:
     for value, markup, base in bodies:
-        has_one = _IMAGE_TAG.search(value) if "<" in value else "&lt;img" in value
-        html = has_one and as_html(value, markup)
-        if html and (image := inline_image(html, base or _page(url, source), source.url)):
-            return image
+        html = value if "<" in value else as_html(value, markup) or ""
+        if (first := _IMAGE_TAG.search(html)) and as_html(html, markup):
+            # What comes before it matters only if that may hide it.
+            start = 0 if _HIDING_TAG.search(html, 0, first.start()) else first.start()
+            if image := inline_image(html[start:], base or _page(url, source), source.url):
+                return image
     return None
 
 

@@ -13,7 +13,10 @@ _LONGEST = 100
 _EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
 _NO_YEAR = datetime.min.replace(tzinfo=UTC)
 
-_RFC_822 = re.compile(r"(?:\w{3}, )?(\d\d?) (\w{3}) (\d{4}) (\d\d:\d\d(?::\d\d)?) ([+-]\d{4}|[A-Z]++)", re.A)
+# JavaScript puts the month first.
+_RFC_822 = re.compile(
+    r"(?:\w{3},? )?(\d\d? \w{3}|\w{3} \d\d) (\d{4}) (\d\d:\d\d(?::\d\d)?) +([+-]\d{4}|[A-Z]++)", re.ASCII
+)
 _TWO_DIGITS = {stem.title(): f"{month:02}" for stem, month in MONTHS.items()}
 _ENGLISH = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _PLACE = re.compile(r"(?<=\d) ?([A-Z][a-z]++(?>/[A-Z][A-Za-z_-]++){1,2})$")
@@ -36,13 +39,15 @@ def parse_date(text: str | None) -> datetime | None:
 
 def _standard(text: str) -> datetime | None:
     """The two spellings that the formats ask for. They are nearly all dates, and dateutil is slow."""
-    if text[4:5] != "-" and (parts := _RFC_822.fullmatch(text)):
-        day, month, year, time, zone = parts.groups()
-        text = f"{year}-{_TWO_DIGITS.get(month)}-{day.zfill(2)}T{time}{OFFSETS.get(zone, zone)}"
-    elif text.isdecimal() and len(text) in (9, 10, 13):  # Unix time, in seconds or milliseconds
-        return datetime.fromtimestamp(int(text[:10]), UTC)
+    if text[4:5] != "-":
+        if parts := _RFC_822.fullmatch(text):
+            date, year, time, zone = parts.groups()
+            day, month = sorted(date.split())
+            text = f"{year}-{_TWO_DIGITS.get(month)}-{day.zfill(2)}T{time}{OFFSETS.get(zone, zone)}"
+        elif text.isdecimal():  # perhaps Unix time, in seconds or milliseconds
+            return datetime.fromtimestamp(int(text[:10]), UTC) if len(text) in (9, 10, 13) else None
     try:
-        return None if text.isdecimal() else datetime.fromisoformat(text)
+        return datetime.fromisoformat(text)
     except ValueError:
         return None
 

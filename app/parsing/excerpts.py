@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from app.parsing.html_text import opening
+from app.parsing.html_text import plain_text
 from app.parsing.model import MAX_EXCERPT
 from app.parsing.raw import Text
 from app.parsing.text import clip
 
 _STAND_IN_HEADLINE = 100
+_LONG_TEXT = MAX_EXCERPT * 3 // 4
 _SENTENCE = re.compile(r".{19,}?(?:(?<![A-Z.])(?<![A-Z][a-z])[.!?][\"”’]?(?= [^a-z])|[。！？])")
 
 # What publishing software appends to a summary, by a phrase in it and its first words.
@@ -41,7 +42,12 @@ def excerpt_of(bodies: Sequence[Text], title: str) -> str | None:
     for value, markup, _ in bodies:
         if "[" in value and "[/" in value:
             value = _SHORTCODE.sub(" ", value)
-        text = _without_ending(opening(value, markup, MAX_EXCERPT))
+        # A footer is read whole, since clipping could leave half of it.
+        is_signed = "</a>.</p>" in value[-20:] or ("]" in value and "[comments]</a>" in value[-60:])
+        text = plain_text(value, markup, MAX_EXCERPT * (3 if is_signed else 1))
+        if not is_signed and len(title) < _LONG_TEXT < len(text) and text.endswith("…"):
+            return text  # an article's opening, as most are
+        text = _without_ending(text)
         is_empty = title and len(text) < len(title) + 40 and _adds_nothing(text, value, title)
         if text.strip(" .…,:;|[]-") and not is_empty:
             return clip(text, MAX_EXCERPT)
@@ -59,12 +65,12 @@ def _adds_nothing(text: str, source: str, title: str) -> bool:
 
 
 def _without_ending(text: str) -> str:
-    """Before clipping, which could leave half of one. The card has a link of its own."""
+    """The card has a link of its own."""
     for phrase, first_words in _FOOTERS.items():
         if (end := text.find(phrase, -_LONGEST_SIGNATURE - len(phrase))) >= 0:
             start = text.replace("’", "'").rfind(first_words, 0, end)
             text = text[:start].rstrip() if start >= 0 else text
-    more = len(text) < MAX_EXCERPT + 40 and _READ_MORE.search(text)
+    more = _READ_MORE.search(text)
     # After a sentence it is a link's label; inside one, the author's own words.
     if more and (before := text[: more.start()].rstrip(" [("))[-1:] in _SENTENCE_ENDS:
         text = before

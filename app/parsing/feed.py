@@ -1,7 +1,6 @@
 """Bytes to cards, whatever the feed's format and however it is served."""
 
 import re
-from dataclasses import replace
 
 from app.parsing.assembly import assemble
 from app.parsing.decoding import decode
@@ -9,7 +8,7 @@ from app.parsing.json_feed import read_json
 from app.parsing.model import Feed, ParseError
 from app.parsing.mojibake import MOST_MENDED, allowance
 from app.parsing.raw import RawFeed
-from app.parsing.rescue import rescue
+from app.parsing.rescue import rescued_entries
 from app.parsing.sniffing import find_root, refuse_binary
 from app.parsing.xml_feed import read_xml
 from app.parsing.xml_mending import mend
@@ -47,24 +46,18 @@ def read_raw(
 def _read_any_xml(text: str, url: str) -> tuple[RawFeed, bool]:
     format, start = find_root(text)
     source = text[start:]
-    if not has_huge_namespace(source) and (raw := read_xml(source, format, url)):
+    raw = None if has_huge_namespace(source) else read_xml(source, format, url)
+    if raw and (raw.items or not _has_items(source)):
         return raw, False
-    mended = mend(source, format)
-    if not mended.source:
+    mended, truncated = mend(source, format)
+    if not mended:
         raise ParseError("it is a feed that breaks off in its first tag")
-    raw = read_xml(mended.source, format, url)
-    if raw is None or mended.misnested:
-        rescued = rescue(mended.source, format, url)
-        raw = _patched(raw, rescued, mended.misnested) if raw and rescued else raw or rescued
-    if raw is None:
+    if (raw := read_xml(mended, format, url)) is None:
         raise ParseError("it is XML too broken to read")
-    return raw, mended.truncated
+    if not raw.items and _has_items(mended):
+        raw.items, raw.read = rescued_entries(mended), lambda entry: entry
+    return raw, truncated
 
 
-def _patched(raw: RawFeed, rescued: RawFeed, misnested: set[int | None]) -> RawFeed:
-    """feedparser's reading of the broken parts only, so that one bad item changes no other card."""
-    entries, others = list(raw.entries), list(rescued.entries)
-    if len(entries) == len(others):
-        entries = [others[number] if number in misnested else entry for number, entry in enumerate(entries)]
-    entries = entries or others
-    return replace(rescued if None in misnested else raw, entries=entries)
+def _has_items(source: str) -> bool:
+    return "</item>" in source or "</entry>" in source

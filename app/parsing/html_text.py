@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # "text" is known to be plain. "unknown" is what RSS titles are: plain, unless they clearly hold markup.
 Markup = Literal["text", "html", "unknown"]
 TEXT, START_TAG, END_TAG = range(3)  # turbohtml's TokenType
+_SLACK = 40
 
 _INLINE = word_set(
     "a abbr acronym b bdi bdo big cite code del dfn em font i ins kbd mark nobr q rb ruby s samp small span "
@@ -70,25 +71,26 @@ def as_html(source: str, markup: Markup) -> str | None:
 
 def plain_text(source: str, markup: Markup, limit: int) -> str:
     """The opening of a value as one line of at most `limit` characters."""
-    return clip(opening(source, markup, limit), limit)
-
-
-def opening(source: str, markup: Markup, limit: int) -> str:
-    """Tidy text: all of it, or enough to fill `limit` even if garbled text shrinks as it is mended."""
-    enough = 4 * limit
     if "]" in source:
         source = without_cdata(source)
     if ("<" in source or "&" in source) and (html := as_html(source, markup)):
-        text = _prose(html, enough)
+        text = _prose(html, enough := limit + _SLACK)
+        # Text shrinks as it is tidied, and garbled text to as little as a quarter.
+        if len(tidied := tidy(text[:enough])) > enough - _SLACK // 2 or len(text) <= enough:
+            return clip(tidied, limit)
+        text = _prose(html, 20 * limit)
     else:
         text = source if len(source) <= limit else source.lstrip()[: limit * 20]
         if "&" in text:
             # A reference that outlives unescaping was escaped twice.
             text = unescape(text if markup == "text" else unescape(text))
-    return tidy(text if len(text) <= enough else f"{text[:enough]}…")
+    return clip(tidy(text[: 20 * limit]), limit)
 
 
 def _prose(html: str, enough: int) -> str:
+    head = html[: enough + 4].removeprefix("<p>")
+    if "<" not in head and "&" not in head and len(head.strip()) > enough:  # a long first paragraph
+        return head
     text, skipped, depth, in_code = "", None, 0, False
     for token in tokens(html):
         kind, name = token.type, token.tag
@@ -98,7 +100,7 @@ def _prose(html: str, enough: int) -> str:
         elif kind == TEXT and (words := token.data):
             if words[0] in " \t\r\n":
                 words = words.lstrip() if text.endswith(" ") else f" {words.lstrip()}"
-            text += words if in_code or "&" not in words else unescape(words[: 5 * enough])
+            text += words if in_code or "&" not in words else unescape(words[: 20 * enough])
             if len(text) > enough:
                 break
         elif name:

@@ -8,7 +8,7 @@ from app.parsing.html_text import START_TAG, tokens
 from app.parsing.links import link
 from app.parsing.raw import Media
 from app.parsing.values import whole_number
-from app.protocol.urls import host_of, publisher_of
+from app.protocol.urls import origin_of
 
 _SMALLEST = 49  # pixels a side; below that are counters, bullets and emoji
 _THUMBNAIL = 150  # pixels wide, at most
@@ -80,7 +80,9 @@ def declared_image(media: Sequence[Media], feed_url: str) -> tuple[str | None, b
 def inline_image(html: str, base: str, feed_url: str) -> str | None:
     """The first picture in an article."""
     # What stands in for a lazy image is read as a browser without scripts would.
-    html = html.replace("<noscript", "<div").replace("</picture", "<img")  # its `<img>` may be missing
+    html = html.replace("<noscript", "<div")
+    if "<picture" in html:  # whose `<img>` may be missing
+        html = html.replace("</picture", "<img")
     tags = (each for each in tokens(html) if each.tag in _IMAGE_TAGS)
     offers: list[dict[str, str]] = []  # the `<source>` elements of a `<picture>` come before its `<img>`
     for token in islice((each for each in tags if each.type == START_TAG), _MOST_TRIED):
@@ -104,8 +106,9 @@ def https_image(source: str | None, base: str, feed_url: str) -> str | None:
     url = link(f"https:{source}" if source and source.startswith("//") else source, base)
     if url and not url.startswith("https:"):
         # A host that served the feed over https serves its images that way too.
-        is_own = url.split("/")[2] == host_of(url) and publisher_of(url) == publisher_of(feed_url)
-        return link(f"https{url[4:]}") if is_own and feed_url.startswith("https:") else None
+        url = f"https{url[4:]}"
+        is_own = origin_of(url).replace("//www.", "//") == origin_of(feed_url).replace("//www.", "//")
+        return link(url) if is_own else None
     return url
 
 

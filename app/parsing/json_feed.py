@@ -6,7 +6,7 @@ from typing import Any
 
 from app.parsing.html_text import Markup
 from app.parsing.model import ParseError
-from app.parsing.raw import LazyEntries, Link, Media, RawEntry, RawFeed, Text
+from app.parsing.raw import Link, Media, RawEntry, RawFeed, Text
 from app.protocol.json_size import has_more_values
 
 Object = dict[str, Any]
@@ -28,7 +28,8 @@ def read_json(source: str) -> RawFeed:
         raise ParseError("it is JSON, but not a JSON Feed")
     return RawFeed(
         "json",
-        entries=LazyEntries(_entry, _objects(feed, "items")),
+        items=_objects(feed, "items"),
+        read=_entry,
         titles=_texts(feed, title="text"),
         descriptions=_texts(feed, description="text"),
         links=_links(feed, "home_page_url"),

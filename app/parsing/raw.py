@@ -34,7 +34,7 @@ class RawEntry:
     titles: Sequence[Text] = ()
     links: Sequence[Link] = ()
     permalink: str | None = None
-    player: Sequence[Link] = ()  # a page that plays its media
+    player: str | None = None  # a page that plays its media
     external: Sequence[Link] = ()  # the page that it is about: JSON Feed's `external_url`
     via: Sequence[Link] = ()
     categories: Sequence[str] = ()
@@ -53,26 +53,10 @@ class RawEntry:
 
 
 @dataclass(slots=True)
-class LazyEntries(Sequence[RawEntry]):
-    """Each is read when it is asked for, so those past the limit cost nothing."""
-
-    read: Callable[[Any], RawEntry]
-    items: Sequence[Any]
-
-    def __len__(self) -> int:
-        return len(self.items)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.read(self.items[index])
-
-    def __iter__(self) -> Iterator[RawEntry]:
-        return map(self.read, self.items)
-
-
-@dataclass(slots=True)
 class RawFeed:
     format: FeedFormat
-    entries: Sequence[RawEntry]
+    items: Sequence[Any]  # in its format's own form, so that those past the limit cost nothing
+    read: Callable[[Any], RawEntry]
     titles: Sequence[Text] = ()
     descriptions: Sequence[Text] = ()
     rights: Sequence[Text] = ()
@@ -88,5 +72,9 @@ class RawFeed:
     skip_days: Sequence[str] = ()
 
     @property
+    def entries(self) -> Iterator[RawEntry]:
+        return map(self.read, self.items)
+
+    @property
     def entry_count(self) -> int:
-        return len(self.entries)
+        return len(self.items)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from app.parsing.html_text import plain_text
 
 MAX_NAME = 200
-_MOST_AUTHORS = 10
+_MOST_AUTHORS, _LONGEST_AUTHOR = 10, 2000
 _LONGEST_EPISODE = 1000 * 3600
 
 _CLOCK = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,5}):)?(\d{1,7})(?:[.,]\d*+)?")
@@ -40,10 +41,11 @@ def seconds(text: str | None) -> int | None:
 
 def byline(authors: Sequence[str]) -> str | None:
     """The authors' names. RSS asks for email addresses, which a card leaves out."""
-    names = dict.fromkeys(_name(author) for author in authors[:_MOST_AUTHORS])
+    names = dict.fromkeys(_name(author[:_LONGEST_AUTHOR]) for author in authors[:_MOST_AUTHORS])
     return plain_text(", ".join(filter(None, names)), "text", MAX_NAME) or None
 
 
+@lru_cache(maxsize=256)  # a feed has few authors, and names them again and again
 def _name(author: str) -> str:
     name = plain_text(author, "unknown", MAX_NAME)
     if "@" in name:

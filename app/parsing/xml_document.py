@@ -1,16 +1,15 @@
 """Reading values from a feed's element tree."""
 
+from copy import copy
 from functools import cached_property
-from html import escape
-from itertools import islice
 
 from lxml import etree
 
-from app.parsing.html_text import Markup
-from app.parsing.images import IMAGE_ATTRIBUTES
+from app.parsing.html_text import Markup, as_html
 from app.parsing.links import link
-from app.parsing.namespaces import Names, split_tag
+from app.parsing.namespaces import Names
 from app.parsing.raw import Link, Text
+from app.parsing.text import unescape
 
 Element = etree._Element
 Children = dict[str, list[Element]]
@@ -18,8 +17,6 @@ Children = dict[str, list[Element]]
 _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _EMBEDDED_DATA = ("application/", "audio/", "image/", "video/", "text/xml")
 _MEDIA_TEXT: dict[str | None, Markup] = {"html": "html", "plain": "text"}
-_ENOUGH_TEXT = 1500
-_MOST_PARTS = 10_000
 
 
 class Document:
@@ -86,8 +83,10 @@ class Document:
             for element in children[name]:
                 if name.startswith("atom:"):
                     found.append(self._atom_text(element))
-                elif len(element):  # HTML that the publisher forgot to escape
-                    found.append((_inner_html(element, escaped=False), "html", self.base(element)))
+                elif len(element):  # HTML that the publisher forgot to escape, or escaped in part
+                    html = _inner_html(element)
+                    html = unescape(html) if as_html(element.text or "", "unknown") else html
+                    found.append((html, "html", self.base(element)))
                 elif text := element.text:
                     # Media RSS's text is plain unless it says otherwise, which not all who send HTML do.
                     kind = _MEDIA_TEXT.get(element.get("type"), "unknown") if name[:6] == "media:" else markup
@@ -100,7 +99,7 @@ class Document:
         if ("html" not in kind and kind.startswith(_EMBEDDED_DATA)) or element.get("mode") == "base64":
             return "", "text", None
         if len(element):
-            return _inner_html(element, escaped=True), "html", self.base(element)
+            return _inner_html(element), "html", self.base(element)
         # What has no label is text by the standard, but often holds HTML all the same.
         markup: Markup = "html" if "html" in kind else "text" if kind else "unknown"
         return element.text or "", markup, self.base(element)
@@ -121,30 +120,11 @@ def text_of(element: Element) -> str:
     return ("".join(map(str, element.itertext())) if len(element) else element.text or "").strip()
 
 
-def _inner_html(element: Element, escaped: bool) -> str:
-    """As much of an element's content as a card can use: its opening, then its images.
-
-    lxml's serialiser would write all of it, with every namespace in force declared again.
-    """
-    parts = ["<div>"]
-    length = 0
-    for event, node in etree.iterwalk(element, ("start", "end")):
-        if event == "end" and node is element:
-            break
-        name = split_tag(node.tag)[1]
-        if node is not element:
-            parts.append(_start_tag(name, node) if event == "start" else f"</{name}>")
-        if text := node.text if event == "start" else node.tail:
-            parts.append(escape(text) if escaped or name == "code" else text)
-            length += len(text.strip())
-        if event == "end" and ((length > _ENOUGH_TEXT and name == "p") or len(parts) > _MOST_PARTS):
-            images = islice(element.iter("{*}img", "{*}source"), _MOST_PARTS)
-            parts += [_start_tag(split_tag(image.tag)[1], image) for image in images]
-            break
-    return "".join(parts)
-
-
-def _start_tag(name: str, element: Element) -> str:
-    keys = IMAGE_ATTRIBUTES if name in ("img", "source", "video") else ("class", "style")
-    pairs = [f' {key}="{escape(value)}"' for key in keys if (value := element.get(key))]
-    return f"<{name}{''.join(pairs)}>"
+def _inner_html(element: Element) -> str:
+    """From a copy, since lxml would declare again every namespace that is in force around the original."""
+    html = etree.tostring(copy(element), encoding="unicode", with_tail=False)
+    # Its own tags go, as a "<title>" would hide what it holds; and so does the prefix that XHTML may have.
+    inside = html.partition(">")[2].rpartition("<")[0]
+    if prefix := element[0].prefix:
+        inside = inside.replace(f"<{prefix}:", "<").replace(f"</{prefix}:", "</")
+    return f"<p>{inside}"

@@ -69,7 +69,7 @@ def _any_entry(item: Element, document: Document) -> RawEntry:
         titles=document.texts(children, _TITLES, "unknown"),
         links=document.alternates(children),
         permalink=None if guid and not _is_permalink(children["guid"][0]) else entry_id,
-        player=[(each.get("url", ""), document.base(each)) for each in children.get("media:player", ())],
+        player=children["media:player"][0].get("url") if "media:player" in children else None,
         via=document.links(children, "via") if "atom:link" in children else (),
         categories=[
             each.get("label") or each.get("term") or each.text or ""
@@ -78,7 +78,7 @@ def _any_entry(item: Element, document: Document) -> RawEntry:
         bodies=document.texts(children, _BODIES, "html"),
         dates=[text_of(children[name][0]) for name in _DATES if name in children],
         updated=first_text(children, "atom:updated") if entry_id else None,
-        rights=document.texts(children, RIGHTS, "html"),
+        rights=() if children.keys().isdisjoint(RIGHTS) else document.texts(children, RIGHTS, "html"),
         authors=_authors(children, document),
         media=_media(children, document),
         duration=first_text(children, "itunes:duration"),

@@ -2,7 +2,7 @@
 
 from app.parsing.model import FeedFormat, ParseError
 from app.parsing.namespaces import RDF, XML_LANG, Names, split_tag
-from app.parsing.raw import LazyEntries, Link, RawFeed
+from app.parsing.raw import Link, RawFeed
 from app.parsing.xml_document import Children, Document, Element, first_text, relation, text_of
 from app.parsing.xml_entry import RIGHTS, read_entry
 from app.parsing.xml_tree import parse_tree
@@ -30,7 +30,8 @@ def read_xml(source: str, format: FeedFormat, url: str) -> RawFeed | None:
         items = document.children(children["items"][0]).get("item", [])
     return RawFeed(
         format,
-        entries=LazyEntries(lambda item: read_entry(item, document), items),
+        items=items,
+        read=lambda item: read_entry(item, document),
         titles=document.texts(children, ("title", "atom:title", "dc:title"), "unknown"),
         descriptions=document.texts(
             children, ("description", "atom:subtitle", "atom:tagline", "itunes:summary"), "html"

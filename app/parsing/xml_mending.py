@@ -32,6 +32,7 @@ _DECLARATIONS = "".join(
 )
 
 _ITEMS = word_set("item entry")
+_HOLDERS = _ITEMS | word_set("channel items")
 # Elements in which unescaped HTML turns up, with its unclosed `<br>` and `<p>`.
 _PROSE = word_set(
     "atom:content atom:summary content content:encoded copyright dc:description description itunes:subtitle "
@@ -48,15 +49,8 @@ _LEAVES = word_set(
     "media:thumbnail pubdate published reader:original reader:sharedat title updated"
 )
 _FIELDS = _LEAVES | _PROSE | word_set("author media:content")
-
-
-@dataclass(slots=True)
-class Mended:
-    source: str
-    truncated: bool
-    # Where an unknown element was never closed, so that the fields after it have landed inside it:
-    # the numbers of those items, from 0, and None for the feed's own fields.
-    misnested: set[int | None]
+# What an author, an image and the like hold. Any other child of one that was never closed lies outside it.
+_PARTS = word_set("atom:email atom:name atom:uri day email height hour name uri url width")
 
 
 @dataclass(slots=True)
@@ -66,10 +60,11 @@ class _Open:
     start: int  # where in the output
     declared: list[str]
     in_prose: bool
+    first_stranger: int | None = None  # where its first child that is not among _PARTS starts
 
 
-def mend(source: str, format: FeedFormat) -> Mended:
-    """Mends a document that starts at its root element. What follows that element is dropped."""
+def mend(source: str, format: FeedFormat) -> tuple[str, bool]:
+    """The document from its root element to that element's end, and whether it was cut off."""
     writer = _Writer(format)
     for token in islice(tokens(source), _MOST_TOKENS):
         if isinstance(token, str):
@@ -93,8 +88,6 @@ class _Writer:
         # For each prefix as written, our prefixes for the namespaces that it has been bound to.
         self._scopes: defaultdict[str, list[str]] = defaultdict(list)
         self._own_namespaces = {""}
-        self._misnested: set[int | None] = set()
-        self._items_begun = 0
 
     def start(self, tag: Tag) -> None:
         bindings = self._bindings(tag)
@@ -114,6 +107,8 @@ class _Writer:
         ]
         if not self.stack:
             pairs.append(f'{_DECLARATIONS} xmlns="{ATOM}"' if self._is_atom else _DECLARATIONS)
+        elif name not in _PARTS:
+            self.stack[-1].first_stranger = self.stack[-1].first_stranger or len(self.output)
         self.stack.append(_Open(tag.name, name, len(self.output), list(bindings), in_prose or name in _PROSE))
         self._open_count[tag.name] += 1
         self.output.append(f"<{name}{''.join(pairs)}>")
@@ -126,7 +121,7 @@ class _Writer:
                 self._abandon()
             self._close()
 
-    def finish(self) -> Mended:
+    def finish(self) -> tuple[str, bool]:
         """Drops the item or field that a cut-off document ends in."""
         truncated = bool(self.stack)
         unfinished = next((element for element in self.stack if element.name in _ITEMS), None)
@@ -138,7 +133,7 @@ class _Writer:
             del self.output[unfinished.start :]
         while self.stack:
             self._close()
-        return Mended("".join(self.output), truncated, self._misnested)
+        return "".join(self.output), truncated
 
     def _end_unfinished(self, name: str) -> None:
         """Supplies the end tags that the start of this element shows to be missing."""
@@ -150,13 +145,13 @@ class _Writer:
         if name in _ITEMS:
             while len(self.stack) > 1 and self.stack[-1].name not in ("channel", "items"):
                 self._abandon()
-            self._items_begun += 1
 
     def _abandon(self) -> None:
+        """Ends an element whose end tag is missing, ahead of the fields that have landed inside it."""
         element = self._close()
-        if not (element.in_prose or element.name in _LEAVES or element.name in _ITEMS):
-            in_item = any(outer.name in _ITEMS for outer in self.stack[:4])
-            self._misnested.add(self._items_begun - 1 if in_item else None)
+        if element.first_stranger and not (element.in_prose or element.name in _HOLDERS):
+            end_tag = self.output.pop()
+            self.output[element.first_stranger] = end_tag + self.output[element.first_stranger]
 
     def _close(self) -> _Open:
         element = self.stack.pop()

@@ -1,12 +1,14 @@
 """Work that a large, odd document must not cause."""
 
 import feedparser
+import ftfy
 import pytest
 
 from app.parsing import json_feed, page, xml_feed
+from app.parsing.feed import read_raw
 from app.parsing.model import MAX_ITEMS
-from app.parsing.rescue_limits import is_too_costly
-from tests.parsing.documents import ADDRESS, card, item, read, rss
+from app.parsing.mojibake import MOST_MENDED
+from tests.parsing.documents import ADDRESS, atom, card, item, read, rss
 
 MANY = MAX_ITEMS + 500
 
@@ -31,27 +33,31 @@ def test_surplus_items_are_counted_without_being_read(monkeypatch, module, reade
     assert len(calls) == MAX_ITEMS + 10  # five from each end show which way it runs
 
 
-@pytest.mark.parametrize("name", ["a" * 20_000, f"{'a' * 50}<x> </x>" * 400], ids=["whole", "in pieces"])
-def test_feedparser_is_not_given_an_endless_name(monkeypatch, name):
+def test_feedparser_is_given_neither_people_nor_categories(monkeypatch):
     calls = calls_to(monkeypatch, feedparser, "parse")
-    assert card(rss(item(f"<wrapper><author>{name}</author>"))).title == "Tides"
-    assert calls == []
+    inside = "<category>a</category><itunes:keywords>b,c</itunes:keywords><author>Ada</author>"
+    assert card(atom(item(inside))).author == "Ada"
+    assert {"tags", "author"}.isdisjoint(feedparser.parse(calls[0][0].getvalue()).entries[0])
 
 
-def test_an_article_inside_an_unclosed_author_is_no_name():
-    assert not is_too_costly(f"<author>Ada<description>{'a' * 20_000}</description></author>")
-
-
-def test_feedparser_is_not_given_categories(monkeypatch):
+def test_feedparser_is_not_given_a_large_document(monkeypatch):
     calls = calls_to(monkeypatch, feedparser, "parse")
-    inside = "<category>a</category><itunes:keywords>b,c</itunes:keywords><description>High</description>"
-    assert card(rss(item(f"<wrapper>{inside}"))).excerpt == "High"
-    assert "tags" not in feedparser.parse(calls[0][0].getvalue()).entries[0]
+    assert (read(atom(item("<x></x>" * 15_000))).cards, calls) == ([], [])
 
 
-def test_unescaped_html_is_read_only_so_far():
-    post = card(rss(item(f'<description>High{"<b/>" * 6000} late<img src="/a.jpg"/></description>')))
-    assert (post.excerpt, post.image_url) == ("High", "https://journal.example/a.jpg")
+def test_namespaces_are_not_written_out_again_for_each_item():
+    declared = " ".join(f'xmlns:n{n}="urn:{n}"' for n in range(500))
+    raw, _ = read_raw(atom("<entry><content><b>High</b></content></entry>", declared).encode(), ADDRESS)
+    assert [len(entry.bodies[0][0]) < 100 for entry in raw.entries] == [True]
+
+
+def test_ftfy_is_given_only_suspect_text_and_only_so_much(monkeypatch):
+    calls = calls_to(monkeypatch, ftfy, "fix_encoding")
+    assert (card(rss(item(title="Marée « haute » à Łódź, прилив, 潮"))).title[:5], calls) == ("Marée", [])
+    garbled = "".join(item(title="cafÃ© " * 200, link=f"/{n}") for n in range(600))
+    assert read(rss(garbled)).cards[0].title.startswith("café café")
+    assert sum(len(text) for (text,) in calls) <= MOST_MENDED
+    assert card(rss(item(title="cafÃ©"))).title == "café"
 
 
 def test_a_pages_links_are_read_only_so_far():

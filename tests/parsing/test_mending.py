@@ -47,6 +47,7 @@ FAULTS = {
     "an unclosed item": ("</item><item>", "<item>"),
     "an unclosed unknown element": ("<item>", "<item><wrapper>"),
     "an unclosed element in the channel": ("<channel>", "<channel><wrapper>"),
+    "two unclosed unknown elements": ("<guid", "<outer>a<inner>b<guid"),
     "a foreign element with a familiar name": ("<item>", '<item><title xmlns="urn:x">No</title>'),
     "a huge namespace": ("<item>", f'<item xmlns:x="urn:{"x" * 500}"><x:link>/no</x:link>'),
     "deep nesting": ("<guid", f"{'<x>' * 3000}{'</x>' * 3000}<guid"),
@@ -59,6 +60,32 @@ def test_a_faulty_feed_reads_as_the_clean_one(fault):
     assert read(CLEAN.replace(*FAULTS[fault], 1)) == read(CLEAN)
 
 
+@pytest.mark.parametrize(
+    "document",
+    [
+        atom(FIRST),
+        rss(FIRST.replace("item>", "entry>")),
+        rss(f"<list>{FIRST}</list>"),
+    ],
+    ids=["an item in Atom", "an entry in RSS", "inside an unknown element"],
+)
+def test_items_that_stand_where_their_format_has_none(document):
+    assert card(document) == read(CLEAN).cards[0]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<description>&lt;p>High&lt;/p><br/>&lt;p>tide</description>",
+        "<description><p>High</p><code>tide</code></description>",
+        '<atom:content type="xhtml" xmlns:h="http://www.w3.org/1999/xhtml">'
+        "<h:div>H<h:b>igh</h:b><h:style>p{}</h:style> tide</h:div></atom:content>",
+    ],
+)
+def test_html_that_is_part_of_the_xml(body):
+    assert card(rss(item(body))).excerpt == "High tide"
+
+
 def test_the_clean_one():
     first = read(CLEAN).cards[0]
     assert (first.title, first.excerpt) == ("Ebb & flow — 🌊", "Salt & sand at 3 < 4")
@@ -66,7 +93,7 @@ def test_the_clean_one():
     assert first.shared_at.isoformat() == "2026-03-05T00:00:00+00:00"
 
 
-@pytest.mark.parametrize("fault", ["", "&nbsp;", "<wrapper>"], ids=["well-formed", "mended", "rescued"])
+@pytest.mark.parametrize("fault", ["", "&nbsp;", "<wrapper>"], ids=["well-formed", "mended", "misnested"])
 @pytest.mark.parametrize(
     ("element", "article"),
     [

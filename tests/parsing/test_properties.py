@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.parsing.assembly import assemble
-from app.parsing.rescue import rescue
 from app.parsing.xml_feed import read_xml
 from app.parsing.xml_mending import mend
 from tests.parsing.documents import ADDRESS, atom, card, described, item, read, rss
@@ -122,12 +121,13 @@ PACE = "<link>/</link><ttl>60</ttl><skipHours><hour>1</hour><hour>2</hour></skip
     st.lists(rss_items, max_size=3).map(lambda items: ("rss", rss(PACE + "".join(items))))
     | st.lists(atom_entries, max_size=3).map(lambda entries: ("atom", atom("".join(entries))))
 )
-def test_lxml_and_feedparser_give_the_same_cards(document):
+def test_mending_changes_no_card_and_undoes_unclosed_elements(document):
     format, source = document
-    mended = mend(source, format).source
+    mended, _ = mend(source, format)
     direct = assemble(read_xml(source, format, ADDRESS), ADDRESS)
     assert assemble(read_xml(mended, format, ADDRESS), ADDRESS) == direct
-    assert assemble(rescue(mended, format, ADDRESS), ADDRESS) == direct
+    unclosed = source.replace("<item>", "<item><wrapper>").replace("</author>", "")
+    assert read(unclosed) == direct
 
 
 def test_threads_do_not_disturb_each_other():

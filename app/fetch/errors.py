@@ -20,6 +20,10 @@ class AddressRefusedError(FetchError):
     """The hub never contacts such an address."""
 
 
+class RedirectError(FetchError):
+    """The host answered, with redirects that lead nowhere that the hub can read."""
+
+
 class HostBusyError(FetchError):
     """The hub's own connections to the host were all taken; the host did nothing wrong."""
 

@@ -15,7 +15,7 @@ from urllib3.exceptions import HTTPError
 
 from app import __version__
 from app.fetch.connection import Attempt, Dialler, HostAdapter, Resolver, current_attempt, resolve_with_dns
-from app.fetch.errors import AddressRefusedError, FetchError, explain
+from app.fetch.errors import AddressRefusedError, FetchError, HostBusyError, RedirectError, explain
 from app.fetch.hosts import Hosts
 from app.fetch.policy import Target, target_of
 from app.fetch.reply import Reply, Validators
@@ -70,27 +70,41 @@ class Fetcher:
         known: Validators | None = None,
         known_at: str | None = None,
         for_crawl: bool = False,
-        check_redirect: Callable[[Target], None] | None = None,
+        check_redirect: Callable[[Target], bool | None] | None = None,
+        upgrade: bool = False,
+        refresh: Callable[[Reply], str | None] = lambda reply: None,
         write_to: Callable[[bytes], None] | None = None,
     ) -> Reply:
-        """Read up to `limit` bytes. Any status is a reply; `check_redirect` may raise to refuse a hop.
+        """Read up to `limit` bytes. Any status is a reply.
 
+        `check_redirect` may raise to refuse a hop, or return True to make that redirect the reply.
+        With `upgrade`, a redirect to http: is followed over https. `refresh` may find in a body an address
+        to go on to, which counts as a temporary redirect.
         The request is conditional on `known`: at every hop, or only at `known_at` if that is given.
         With `write_to`, the body goes there as it arrives, and the reply has none.
         """
         headers = self._headers | {"Accept": accept}
         conditional = headers | (known.conditions() if known else {})
-        target, attempt, permanent = target_of(url), self._attempt(), True
-        for hop in range(MAX_REDIRECTS + 1):
+        target, attempt = target_of(url), self._attempt()
+        permanent, moved_to, upgraded = True, None, False
+        for _ in range(MAX_REDIRECTS + 1):
             request = _request("GET", target, conditional if known_at in (None, target.href) else headers)
-            reply = self._exchange(target, request, limit, attempt, for_crawl, write_to)
-            if reply.status not in _REDIRECTS:
-                return replace(reply, moved=True) if hop and permanent else reply
+            try:
+                reply = self._exchange(target, request, limit, attempt, for_crawl, write_to)
+            except FetchError as error:
+                if upgraded and not isinstance(error, HostBusyError):
+                    raise RedirectError(f"it redirects to http:, and over https {error}") from error
+                raise
+            location = _location(reply) if reply.status in _REDIRECTS else refresh(reply)
+            if location is None:
+                return replace(reply, moved_to=moved_to) if moved_to else reply
+            upgraded = upgrade and location[:5].lower() == "http:"
+            target = _redirect_target(location, reply.url, upgraded)
             permanent = permanent and reply.status in _PERMANENT
-            target = _redirect_target(reply)
-            if check_redirect:
-                check_redirect(target)
-        raise FetchError(f"it redirects more than {MAX_REDIRECTS} times")
+            moved_to = target.href if permanent else moved_to
+            if check_redirect and check_redirect(target):
+                return replace(reply, moved_to=moved_to)
+        raise RedirectError(f"it redirects more than {MAX_REDIRECTS} times")
 
     def post_json(self, url: str, document: Mapping[str, object]) -> Reply:
         """Send a document. Redirects are not followed."""
@@ -165,12 +179,19 @@ def _read_body(response: requests.Response, limit: int, write: Callable[[bytes],
     return left < 0
 
 
-def _redirect_target(reply: Reply) -> Target:
+def _location(reply: Reply) -> str:
     location = reply.headers.get("Location", "").strip()
     if not location:
-        raise FetchError(f"{reply.complaint} without saying where to go")
+        raise RedirectError(f"{reply.complaint} without saying where to go")
+    # Header bytes arrive as Latin-1; browsers escape those outside ASCII one by one.
+    return quote(location.encode("latin-1"), safe=_ASCII)
+
+
+def _redirect_target(location: str, origin: str, upgraded: bool) -> Target:
     try:
-        # Header bytes arrive as Latin-1; browsers escape those outside ASCII one by one.
-        return target_of(quote(location.encode("latin-1"), safe=_ASCII), reply.url)
+        target = target_of(location, origin, upgrade=upgraded)
     except AddressRefusedError as error:
-        raise FetchError(f"it redirects to an address that cannot be followed: {error}") from error
+        raise RedirectError(f"it redirects to an address that cannot be followed: {error}") from error
+    if upgraded and target.href == origin:
+        raise RedirectError("it redirects to its own http: address, and the hub reads only https")
+    return target

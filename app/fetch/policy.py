@@ -46,12 +46,14 @@ def is_public(ip: str) -> bool:
     return address in _GLOBAL_V6 and not any(address in network for network in _SPECIAL_V6)
 
 
-def target_of(text: str, base: str | None = None) -> Target:
-    """Refuse all that can be refused without DNS."""
+def target_of(text: str, base: str | None = None, upgrade: bool = False) -> Target:
+    """Refuse all that can be refused without DNS. With `upgrade`, http: becomes https."""
     try:
         url = URL(text, base)
     except ValueError:
         raise AddressRefusedError("it is not a valid web address") from None
+    if upgrade and url.protocol == "http:":
+        url.protocol = "https:"
     href = url.href.partition("#")[0]
     if not href.startswith("https://"):
         raise AddressRefusedError("the hub reads only https addresses")

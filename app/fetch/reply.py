@@ -34,7 +34,12 @@ class Reply:
     headers: Mapping[str, str]
     body: bytes = b""
     cut: bool = False  # reading stopped at the size limit
-    moved: bool = False  # there were redirects, and every one was permanent
+    moved_to: str | None = None  # as far as the redirects were permanent from their start
+
+    @property
+    def moved(self) -> bool:
+        """There were redirects, and every one was permanent."""
+        return self.moved_to == self.url
 
     @property
     def ok(self) -> bool:

@@ -64,6 +64,35 @@ def test_only_a_wholly_permanent_chain_is_a_move(web, fetcher, statuses, moved):
     assert (reply.url, reply.body, reply.moved) == (last, b"here", moved)
 
 
+@pytest.mark.parametrize(("statuses", "reached"), [([301, 308, 302, 301], "2"), ([302, 301], None)])
+def test_a_chain_moves_as_far_as_it_is_permanent(web, fetcher, statuses, reached):
+    for hop, status in enumerate(statuses):
+        web.serve(f"{URL}{hop}", status=status, Location=f"feed{hop + 1}")
+    assert fetcher.get(f"{URL}0", 100).moved_to == (reached and URL + reached)
+
+
+def test_a_redirect_to_http_is_upgraded_only_on_request(web, fetcher):
+    web.serve(URL, status=301, Location="HTTP://a.test:80/feed/")
+    assert fetcher.get(URL, 100, upgrade=True).moved_to == f"{URL}/"
+    with pytest.raises(FetchError, match="only https"):
+        fetcher.get(URL, 100)
+
+
+@pytest.mark.parametrize(
+    ("location", "reason"),
+    [
+        ("http://a.test/feed", "its own http: address"),
+        ("http://a.test:8080/", "only to port 443"),
+        ("http://wrong.test/", "redirects to http:, and over https the TLS certificate"),
+    ],
+)
+def test_a_redirect_to_http_that_https_cannot_serve(web, fetcher, location, reason):
+    web.certified_as["wrong.test"] = "a.test"
+    with pytest.raises(FetchError, match=reason):
+        fetcher.get(web.serve(URL, status=301, Location=location), 100, upgrade=True)
+    assert len(web.requests) == 1
+
+
 def test_a_sixth_redirect_is_not_followed(web, fetcher):
     with pytest.raises(FetchError, match="more than 5"):
         fetcher.get(web.serve(URL, status=302, Location=URL), 100)

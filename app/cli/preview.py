@@ -15,8 +15,9 @@ from app.parsing.card_json import card_to_json, feed_to_json
 from app.parsing.feed import parse_feed
 from app.parsing.model import Card, ParseError
 from app.protocol.fields import JsonObject, clean, present
-from app.protocol.urls import host_of, web_url
+from app.protocol.urls import web_url
 from app.reading.errors import Fault, ReadingError
+from app.reading.official import served_by
 from app.reading.previews import official_mark, preview
 from app.settings import load_settings
 
@@ -65,7 +66,7 @@ def _preview_file(path: Path, url: str) -> JsonObject:
         raise ReadingError(Fault.NOT_FOUND, f"{path}: {error.strerror}.") from error
     except ParseError as error:
         raise ReadingError(Fault.NO_FEED, f"{path}: {error}.") from error
-    official = official_mark(host_of(url), load_settings().official_domains)
+    official = official_mark(served_by(url), load_settings().official_domains)
     return present(
         feedUrl=url, **feed_to_json(feed), official=official, items=list(map(_as_shown, feed.cards))
     )

@@ -22,6 +22,14 @@ class WebFeed(Base):
     read_url: Mapped[str | None]  # where the stored copy really came from, after any redirect
     moved_to: Mapped[str | None]  # this row is then only a signpost
     page: Mapped[dict[str, Any]] = mapped_column(default=dict)  # a web page's `url` and feed `links`
+    site_icon: Mapped[str | None]  # from its site's page, for want of one in the feed
+    icon_sought_at: Mapped[datetime | None]
+    # Another address that its document names as the feed, and whether the next read tries that.
+    successor: Mapped[str | None]
+    trying_successor: Mapped[bool] = mapped_column(default=False, server_default=false())
+    # Where redirects led its last request, and when that address may be requested again.
+    led_to: Mapped[str | None] = mapped_column(index=True)
+    led_to_due_at: Mapped[datetime | None]
 
     etag: Mapped[str | None]
     last_modified: Mapped[str | None]
@@ -33,8 +41,10 @@ class WebFeed(Base):
     resting: Mapped[bool] = mapped_column(default=False, server_default=false())  # as it asked
     failures: Mapped[int] = mapped_column(default=0)
     stored_bytes: Mapped[int] = mapped_column(default=0, server_default="0")  # of its items
+    item_count: Mapped[int] = mapped_column(default=0, server_default="0")  # stored at its last change
     created_at: Mapped[datetime]
     read_at: Mapped[datetime | None]
+    downloaded_at: Mapped[datetime | None]  # when its host last sent the document, rather than a 304
     next_read_at: Mapped[datetime | None] = mapped_column(index=True)
     holder: Mapped[int | None] = mapped_column(index=True)
     held_until: Mapped[datetime | None]
@@ -59,7 +69,7 @@ class WebItem(Base):
     card: Mapped[dict[str, Any]]
     terms: Mapped[str | None]
     size: Mapped[int] = mapped_column(server_default="0")  # in bytes, roughly
-    read_from: Mapped[str]  # the host that served it, on which the official mark is judged
+    read_from: Mapped[str]  # who served it, as `official.served_by` says
     first_seen_at: Mapped[datetime]
     sort_at: Mapped[datetime]
     expires_at: Mapped[datetime | None]
@@ -93,6 +103,8 @@ class Follow(Base):
     folder: Mapped[list[str]] = mapped_column(default=list)  # outermost first
     muted: Mapped[bool] = mapped_column(default=False, server_default=false())
     was_http: Mapped[bool] = mapped_column(default=False, server_default=false())
+    # A section's page was asked for, and it led to the feed of the site around it.
+    site_wide: Mapped[bool] = mapped_column(default=False, server_default=false())
     created_at: Mapped[datetime]
     # Both are ids of items, or of shares: the last that was there when it was followed, and the last seen.
     backlog_through: Mapped[int] = mapped_column(default=0, server_default="0")
@@ -140,3 +152,12 @@ class RobotsFile(Base):
     origin: Mapped[str] = mapped_column(primary_key=True)
     text: Mapped[str | None]  # None while the server fails to give one
     expires_at: Mapped[datetime]
+
+
+class HostRest(Base):
+    """A host that answered 429. None of its feeds or pages is requested meanwhile."""
+
+    __tablename__ = "host_rests"
+
+    host: Mapped[str] = mapped_column(primary_key=True)
+    until: Mapped[datetime]

@@ -18,7 +18,7 @@ _FIELDS: dict[type, dict[str, str]] = {
         for field in fields(kind)
         if field.name not in _ONLY_FOR_THE_CRAWL
     }
-    for kind in (Card, Enclosure, Alert)
+    for kind in (Card, Enclosure, Alert, Feed)
 }
 _READERS: dict[str, Callable[[Any], Any]] = {
     "publishedAt": datetime.fromisoformat,
@@ -56,6 +56,10 @@ def feed_to_json(feed: Feed) -> JsonObject:
         rights=feed.rights,
         truncated=feed.truncated or None,
     )
+
+
+def feed_from_json(shape: JsonObject, cards: list[Card]) -> Feed:
+    return Feed(cards=cards, **{_FIELDS[Feed][key]: value for key, value in shape.items()})
 
 
 def _read(kind: type, shape: JsonObject) -> Any:

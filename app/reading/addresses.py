@@ -8,16 +8,29 @@ from app.fetch.errors import AddressRefusedError
 from app.fetch.policy import target_of
 from app.protocol.fields import quoted
 from app.protocol.names import parse_address
-from app.protocol.urls import MAX_URL_LENGTH, origin_of
+from app.protocol.urls import MAX_URL_LENGTH, host_of, origin_of
 from app.reading.errors import Fault, ReadingError
+from app.reading.official import is_weather_feed_host
 
 USUAL_PATHS = ("feed", "rss", "feed.xml", "rss.xml", "atom.xml", "index.xml", "feed.json")
+USUAL_ENDINGS = ("/.rss", ".rss", ".atom")  # of a section's path
 
 _FEED_SCHEME = re.compile(
     r"^(?:feeds?|rss|itpc|pcast|podcast):(?://)?(?=https?:)|^(?:feeds?|rss|itpc|pcast|podcast):", re.I
 )
 _HAS_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.I)  # "host:443/" has none
-_FEED_WORD = re.compile(r"(?<![a-z])(?:feeds?|rss2?|atom|rdf|xml|json)(?![a-z])|(?:rss|news|json)feed", re.I)
+# A whole segment, as in /feed, /atom.php or /WarningsRSS; an extension; or a parameter, as in ?format=rss.
+_FEED_SIGN = re.compile(
+    r"""
+    ^[^?]*?/(?:feeds?|atom|rdf|xml|json|(?:atom|json|news)_?feeds?|rss\w*+|\w*?rss\d?)
+        (?:\.(?:php|aspx?|ashx|cgi|cfm|cms|jsp))?(?:[/?]|$)
+    | ^[^?]*?\.(?:rss2?|atom|rdf|xml|json)/?(?:\?|$)
+    | [?&](?:(?:feed|rss|atom)(?:[=&]|$)|(?!(?:q|s|query|search|tag)=)\w++=(?:feed|rss\d*+|atom)(?:&|$))
+    """,
+    re.I | re.VERBOSE,
+)
+_PAGE_NUMBER = re.compile(r"(?<=/)page/\d++/?$")
+_PAGE_FILE = re.compile(r"\.(?:[sx]?html?|php|aspx?|jsp|cfm|cgi)$", re.I)
 _SITE = re.compile(
     r"(?:[a-z]+:/*)*[^\s/@:.]+(?:\.[^\s/@:.]+)*\.[^\W\d_][\w-]+\.?(?::\d+)?(?:[/?#]\S*)?", re.I
 )
@@ -32,10 +45,7 @@ def feed_address(typed: str) -> str:
     if not _HAS_SCHEME.match(text):
         text = f"https://{text.lstrip('/')}"
     try:
-        url = URL(text)
-        if url.protocol == "http:":
-            url.protocol = "https:"
-        href = target_of(url.href).href
+        href = target_of(URL(text).href, upgrade=True).href
     except ValueError:
         raise ReadingError(Fault.BAD_REQUEST, f"{quoted(typed)} is not a web address.") from None
     except AddressRefusedError as error:
@@ -43,17 +53,31 @@ def feed_address(typed: str) -> str:
     return href
 
 
+def readable(href: str | None) -> str | None:
+    """As `feed_address`, for an address that a document names; None when the hub may not read it."""
+    try:
+        return target_of(href, upgrade=True).href if href else None
+    except AddressRefusedError:
+        return None
+
+
 def looks_like_feed(href: str) -> bool:
-    """Whether its path or query says so, as in /feed, /index.xml or ?format=rss."""
-    return bool(_FEED_WORD.search(href.split("/", 3)[3]))
+    """Whether its path or query says so, or it lies on a host that serves a weather service's feeds."""
+    return is_weather_feed_host(host_of(href)) or bool(_FEED_SIGN.search(href.removeprefix(origin_of(href))))
 
 
 def usual_addresses(page: str) -> list[str]:
-    """Where a page's feed is likely to be: in the page's own folder, then at the top of its site."""
-    address = page.partition("?")[0]
-    names_a_file = "." in address.split("/", 3)[3].rpartition("/")[2]
+    """Where a page's feed is likely to be: under the page's own path, then at the top of its site."""
+    return [*addresses_under(page), *(f"{origin_of(page)}/{path}" for path in USUAL_PATHS)]
+
+
+def addresses_under(page: str) -> list[str]:
+    address = _PAGE_NUMBER.sub("", page.partition("?")[0])
+    names_a_file = _PAGE_FILE.search(address, len(origin_of(page)))
     folder = address.rpartition("/")[0] if names_a_file else address.rstrip("/")
-    return [f"{base}/{path}" for base in dict.fromkeys((folder, origin_of(page))) for path in USUAL_PATHS]
+    if folder == origin_of(page):
+        return []
+    return [*(f"{folder}/{path}" for path in USUAL_PATHS), *(folder + ending for ending in USUAL_ENDINGS)]
 
 
 def looks_like_address(typed: str) -> bool:

@@ -25,10 +25,10 @@ class FeedState(StrEnum):
 
 
 def find_copy(session: Session, url: str, now: datetime) -> WebFeed | None:
-    """The row for an address, or for where it has lately been seen to move."""
+    """The row for an address, or for where it has lately been seen to move. A page stays one."""
     feed = session.scalar(select(WebFeed).where(WebFeed.url == url))
     for _ in range(MAX_REDIRECTS):
-        if feed is None or feed.moved_to is None or is_due(feed, now):
+        if feed is None or feed.moved_to is None or feed.page or is_due(feed, now):
             break
         feed = session.scalar(select(WebFeed).where(WebFeed.url == feed.moved_to)) or feed
     return feed
@@ -62,6 +62,7 @@ def claim(feed: WebFeed, holder: int, now: datetime) -> bool:
     if not is_due(feed, now) or is_held(feed, now):
         return False
     feed.holder, feed.held_until = holder, now + _LEASE
+    feed.led_to = feed.led_to_due_at = None
     return True
 
 

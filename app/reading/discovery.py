@@ -1,9 +1,9 @@
 """Finding the feed behind whatever a person typed."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from app.directory.browse.shared_feeds import claimed_feeds
 from app.fetch.errors import HostBusyError
@@ -11,14 +11,21 @@ from app.fetch.reply import Reply
 from app.hub import Hub
 from app.models.failures import DatabaseBusyError
 from app.models.reading import WebFeed
+from app.parsing.page import FeedLink, Page
 from app.protocol.fields import JsonObject, present
-from app.protocol.urls import host_of
-from app.reading.addresses import feed_address, looks_like_feed, usual_addresses
+from app.protocol.urls import host_of, publisher_of
+from app.reading.addresses import addresses_under, feed_address, looks_like_feed, readable, usual_addresses
 from app.reading.copies import FeedState, claim, ensure_copy, find_copy, is_due, is_followed, is_held, release
 from app.reading.errors import Fault, ReadingError
+from app.reading.fetching import fetch_feed
+from app.reading.icons import take_icon
+from app.reading.outcomes import stored_page
+from app.reading.platforms import platform_feed
 from app.reading.quotas import trim_unfollowed
-from app.reading.refresh import fetch_feed, store_read
+from app.reading.refresh import store_read
+from app.reading.rests import resting_until
 from app.reading.robots import Robots
+from app.reading.sections import is_listing, is_own, is_site_wide, is_wider, ranked, visible_on_site
 from app.workload import parsing
 
 _LINKS_TRIED = 3
@@ -34,10 +41,20 @@ class Found:
     copy: WebFeed | None = None
     shared_feed_id: int | None = None
     others: list[JsonObject] = field(default_factory=list)  # the page's other feeds
+    icon: str | None = None  # the page's
+    site_wide: bool = False  # the page is a section's, and the feed that of the site around it
+
+    @property
+    def about(self) -> JsonObject:
+        return self.copy.about if self.copy else {}
+
+    @property
+    def read_url(self) -> str:
+        return (self.copy and self.copy.read_url) or self.url
 
 
 def discover(hub: Hub, typed: str) -> Found:
-    url = feed_address(typed)
+    url = platform_feed(feed_address(typed))
     with hub.fetcher.keep_alive(host_of(url)):
         return _Search(hub).start(url)
 
@@ -55,37 +72,69 @@ class _Search:
         if not copy.page or copy.read_url:
             return self._found(copy)
         self._robots.require(copy.page["url"])
-        links = copy.page["links"]
-        return self._first_named(links) if links else self._first_guessed(copy.page["url"])
+        page = stored_page(copy.page)
+        found = self._named_by(page) if page.links else self._unnamed(page)
+        if found.copy is None:
+            return found
+        take_icon(self._hub, found.copy, page)
+        site_wide = is_site_wide(url, page.url, found.read_url, found.about.get("siteUrl"))
+        return replace(found, icon=page.icon, site_wide=site_wide)
 
-    def _first_named(self, links: list[JsonObject]) -> Found:
+    def _named_by(self, page: Page) -> Found:
+        links = ranked(page.links, page.url)
+        if links[0].is_comments or not is_own(links[0].url, page.url):
+            # Many a category's page names only the site's feed, though it has one of its own.
+            guesses = addresses_under(page.url) if is_listing(page.url) else []
+            for found in self._each_feed(_own_visible(page), guesses):
+                if not is_wider(page.url, found.read_url, found.about.get("siteUrl")):
+                    return replace(found, others=_offered(links))
         errors = []
         for link in links[:_LINKS_TRIED]:
             try:
-                url = feed_address(link["url"])
+                url = feed_address(link.url)
                 found = self._listed(url) or self._found(self._current_copy(url))
             except ReadingError as error:
                 errors.append(error)
                 if time.monotonic() > self._give_up_at:
                     break
             else:
-                found.others.extend(_offered(other for other in links if other is not link))
-                return found
+                return replace(found, others=_offered([other for other in links if other is not link]))
         raise errors[0]
 
-    def _first_guessed(self, page: str) -> Found:
-        for url in usual_addresses(page):
+    def _unnamed(self, page: Page) -> Found:
+        near = visible_on_site(page)
+        for found in chain(
+            self._each_feed(_own_visible(page), addresses_under(page.url)),
+            self._each_feed(near, usual_addresses(page.url)),
+        ):
+            return found
+        far = [link for link in page.visible if link not in near and not link.is_comments]
+        for found in self._each_feed(far, []):
+            site = found.about.get("siteUrl")
+            if publisher_of(site) == publisher_of(page.url) if site else len(far) == 1:
+                return found
+        raise ReadingError(
+            Fault.NO_FEED, f"{page.url} is a web page that names no feed, and none is in the usual places."
+        )
+
+    def _each_feed(self, links: list[FeedLink], guesses: list[str]) -> Iterator[Found]:
+        """The feeds among them, less those of comments, which is what lies under an article's path."""
+        linked = filter(None, (readable(link.url) for link in links[:_LINKS_TRIED]))
+        for url in (*linked, *guesses):
             if time.monotonic() > self._give_up_at:
-                break
+                return
             try:
-                self._robots.require(url)
-                return self._listed(url) or self._found(self._current_copy(url, self._robots.require))
+                if url in guesses:
+                    self._robots.require(url)
+                permit = self._robots.require if url in guesses else None
+                found = self._listed(url) or self._found(self._current_copy(url, permit))
             except ReadingError:
                 if self._asked_for_a_rest(url):
                     raise
-        raise ReadingError(
-            Fault.NO_FEED, f"{page} is a web page that names no feed, and none is in the usual places."
-        )
+            else:
+                is_at_the_top = url.count("/") == 3
+                if is_at_the_top or not FeedLink(found.url, found.about.get("title")).is_comments:
+                    yield found
 
     def _listed(self, url: str) -> Found | None:
         with self._hub.db.read() as session:
@@ -97,7 +146,8 @@ class _Search:
     def _found(self, copy: WebFeed) -> Found:
         if listed := self._listed(copy.url):  # a move may have led into the directory
             return listed
-        if copy.read_url and copy.state != FeedState.GONE:
+        # A feed that its publisher has ended is still there to be seen.
+        if copy.read_url and not (copy.state == FeedState.GONE and copy.error_code):
             return Found(copy.url, copy)
         retry = f" It can be tried again after {copy.next_read_at:%H:%M} UTC." if copy.next_read_at else ""
         fault = Fault(copy.error_code or Fault.FETCH_FAILED)
@@ -107,7 +157,8 @@ class _Search:
     def _asked_for_a_rest(self, url: str) -> bool:
         with self._hub.db.read() as session:
             copy = find_copy(session, url, self._hub.now())
-        return copy is not None and copy.last_status in (429, 503)
+            is_resting = resting_until(session, url, self._hub.now()) is not None
+        return is_resting or (copy is not None and copy.last_status in (429, 503))
 
     def _is_known_feed(self, url: str) -> bool:
         with self._hub.db.read() as session:
@@ -136,7 +187,9 @@ class _Search:
                 copy = ensure_copy(session, url, hub.now())
                 claimed = claim(copy, holder, hub.now())
             if claimed:
-                return self._read(copy, permit)
+                copy = self._read(copy, None if copy.trying_successor else permit)
+                if not copy.trying_successor:
+                    return copy
 
     def _read(self, copy: WebFeed, permit: Callable[[str], None] | None) -> WebFeed:
         try:
@@ -157,7 +210,9 @@ class _Search:
             raise
 
 
-def _offered(links: Iterable[JsonObject]) -> Iterator[JsonObject]:
-    for link in links:
-        with suppress(ReadingError):
-            yield present(feedUrl=feed_address(link["url"]), title=link["title"])
+def _own_visible(page: Page) -> list[FeedLink]:
+    return [link for link in visible_on_site(page) if is_own(link.url, page.url)]
+
+
+def _offered(links: list[FeedLink]) -> list[JsonObject]:
+    return [present(feedUrl=url, title=link.title) for link in links if (url := readable(link.url))]

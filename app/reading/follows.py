@@ -21,6 +21,7 @@ from app.reading.errors import Fault, ReadingError
 from app.reading.filing import MAX_TITLE as MAX_TITLE
 from app.reading.filing import tidy, tidy_folder
 from app.reading.followed import Followed, describe, find_source
+from app.reading.platforms import platform_feed
 from app.reading.quotas import trim_followers
 from app.reading.rows import own_row
 from app.reading.sources import MAX_FOLLOWS as MAX_FOLLOWS
@@ -37,13 +38,15 @@ def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Foll
     """
     if address := parse_address(typed.strip()):
         return _follow_person(hub, user_id, address[1], address[0], title)
-    url = feed_address(typed)
+    url, site_wide = platform_feed(feed_address(typed)), False
     with hub.db.read() as session:
         known = find_source(session, sources_of(session, user_id).by_id.values(), url)
     if known and known.stream == WEB_ITEMS.number:
         allow_retry(hub, known.follow.feed_id)
     try:
-        url = url if known and known.stream == SHARES.number else discover(hub, typed).url
+        if not (known and known.stream == SHARES.number):
+            found = discover(hub, typed)
+            url, site_wide = found.url, found.site_wide
     except ReadingError:
         if not known:
             raise
@@ -57,7 +60,7 @@ def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Foll
                 trim_followers(session, row.feed_id, hub.settings.account_quota_mb, hub.now())
         else:
             row = own_row(session, source, hub.now())
-        row.title = tidy(title, MAX_TITLE) or row.title
+        row.title, row.site_wide = tidy(title, MAX_TITLE) or row.title, site_wide or row.site_wide
         return _changed(session, row)
 
 
@@ -206,7 +209,8 @@ def _find(session: Session, sources: Sources, which: str) -> Source | None:
     if which.isascii() and which.isdigit():
         return sources.by_id.get(int(which)) if len(which) < 19 else None
     with suppress(ReadingError):
-        return find_source(session, sources.by_id.values(), feed_address(which))
+        url, followed = feed_address(which), sources.by_id.values()
+        return find_source(session, followed, url) or find_source(session, followed, platform_feed(url))
     return None
 
 

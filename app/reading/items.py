@@ -26,7 +26,8 @@ _MOST_LOOKALIKES = 3  # of each kind, that a card is compared with
 
 def store_items(
     session: Session, feed_id: int, feed: Feed, host: str, keep_leavers: bool, now: datetime
-) -> None:
+) -> int:
+    """Returns how many of the document's items are stored."""
     connection = session.connection()
     rows = connection.execute(
         select(WebItem.__table__).where(WebItem.feed_id == feed_id).order_by(WebItem.id.desc())
@@ -65,6 +66,7 @@ def store_items(
     if added:
         # Last first, so that among items of one date the document's first has the highest id.
         connection.execute(insert(WebItem), added[::-1])
+    return len(fresh)
 
 
 def match_cards(stored: Sequence[Card], fresh: Sequence[Card]) -> dict[int, int]:

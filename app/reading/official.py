@@ -1,20 +1,43 @@
 """The official mark. It says only which domain served a feed."""
 
+import re
 from collections.abc import Collection
 from importlib.resources import files
+from urllib.parse import unquote
 
 from app.protocol.fields import JsonObject
 from app.protocol.names import with_parents
+from app.protocol.urls import host_of, origin_of
 
 _LINES = files("app.reading").joinpath("official_domains.txt").read_text(encoding="utf-8").splitlines()
-OFFICIAL_DOMAINS = frozenset(line for line in _LINES if line and not line.startswith("#"))
+_ROWS = [line.split() for line in _LINES if line and not line.startswith("#")]
+# The domain that each host's feeds are said to be from.
+OFFICIAL_DOMAINS = {host: row[0] for row in _ROWS for host in (row[0], row[1].partition("/")[0])}
+_WEATHER_FEED_HOSTS = frozenset(address.partition("/")[0] for _, address, *flags in _ROWS if "data" in flags)
+
+# Where others than the outlet write: /comments/feed, /blogs/someone/rss, ?feed=comments-rss2.
+_PUBLIC_PART = re.compile(
+    r"[/=?&.](?:blogs?|(?:with)?comments|commentaires|comentarios|kommentare|community|discussions?|forums?"
+    r"|messageboards?|users?)(?![a-z])",
+    re.I,
+)
+
+
+def served_by(url: str) -> str:
+    """Its host; followed, for a feed of comments or hosted blogs, by a path that keeps the mark from it."""
+    part = _PUBLIC_PART.search(unquote(url.removeprefix(origin_of(url))))
+    return f"{host_of(url)}/{part[0][1:].lower()}" if part else host_of(url)
 
 
 def official_domain(host: str, extra: Collection[str] = ()) -> str | None:
-    """The listed domain that a host is, or lies under, by whole labels."""
-    return next((name for name in with_parents(host) if name in OFFICIAL_DOMAINS or name in extra), None)
+    """A listed host's domain, or else the one among `extra` that it is or lies under, by whole labels."""
+    return OFFICIAL_DOMAINS.get(host) or next((name for name in with_parents(host) if name in extra), None)
 
 
 def official_mark(host: str, extra: tuple[str, ...]) -> JsonObject | None:
     domain = official_domain(host, extra)
     return {"domain": domain} if domain else None
+
+
+def is_weather_feed_host(host: str) -> bool:
+    return host in _WEATHER_FEED_HOSTS

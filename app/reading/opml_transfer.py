@@ -21,6 +21,7 @@ from app.reading.errors import Fault, ReadingError
 from app.reading.filing import MAX_TITLE, tidy, tidy_folder
 from app.reading.followed import describe, list_follows
 from app.reading.follows import AT_THE_LIMIT
+from app.reading.platforms import platform_feed
 from app.reading.quotas import trim_account
 from app.reading.sources import MAX_FOLLOWS, follows_changed, resolve
 from app.reading.streams import SHARES, WEB_ITEMS, highest_ids
@@ -59,7 +60,7 @@ def import_opml(hub: Hub, user_id: int, source: bytes | str) -> Imported:
         )
     for outline in outlines[:MAX_OUTLINES]:
         try:
-            url = feed_address(outline.url)
+            url = platform_feed(feed_address(outline.url))
         except ReadingError as error:
             result.skip(outline, str(error))
             continue
@@ -87,8 +88,14 @@ def _follow_all(
     now, connection, sources = hub.now(), session.connection(), resolve(session, user_id).by_id.values()
     following = {each.url for each in describe(session, sources)}
     named = {(each.follow.server, each.follow.handle, each.basename) for each in sources}
-    signposts = select(WebFeed.url, WebFeed.moved_to).where(WebFeed.next_read_at > now)
-    moves = dict(connection.execute(signposts.where(among(connection, WebFeed.url, wanted))).all())
+    signposts = select(WebFeed.url, WebFeed.moved_to, WebFeed.page).where(
+        WebFeed.next_read_at > now, WebFeed.moved_to.is_not(None), among(connection, WebFeed.url, wanted)
+    )
+    rows = connection.execute(signposts).all()
+    moves, site_wide = (
+        {row.url: row.moved_to for row in rows},
+        {row.moved_to for row in rows if row.page.get("siteWide")},
+    )
     urls = {listed: moves.get(listed) or listed for listed in wanted}
     claimed, owners = claimed_feeds(session, urls.values()), owners_of(session, set(urls.values()))
 
@@ -104,7 +111,7 @@ def _follow_all(
         else:
             adding[url] = outline
     if adding:
-        _insert_follows(session, user_id, adding, owners, now)
+        _insert_follows(session, user_id, adding, owners, site_wide, now)
     result.added, result.made_https = len(adding), sum(map(_was_http, adding.values()))
 
 
@@ -113,6 +120,7 @@ def _insert_follows(
     user_id: int,
     adding: dict[str, Outline],
     owners: dict[str, tuple[str, str, str]],
+    site_wide: set[str],
     now: datetime,
 ) -> None:
     connection, web = session.connection(), [url for url in adding if url not in owners]
@@ -138,6 +146,7 @@ def _insert_follows(
             "title": _own_title(outline, url),
             "folder": tidy_folder(outline.folder),
             "was_http": _was_http(outline),
+            "site_wide": url in site_wide,
         }
         backlog = highest[(SHARES if url in owners else WEB_ITEMS).number]
         rows.append(

@@ -10,6 +10,10 @@ from app.fetch.reply import LONGEST_RETRY_AFTER
 
 SHORTEST_INTERVAL = timedelta(minutes=30)
 LONGEST_INTERVAL = timedelta(days=1)
+LONGEST_HOST_REST = timedelta(hours=1)
+# Some hosts answer 304 for ever, since their Last-Modified is frozen in 1980 or set in 2047.
+DOWNLOAD_INTERVAL = timedelta(days=7)
+ICON_INTERVAL = timedelta(days=30)
 JITTER = 0.1
 LONGEST_WAIT = LONGEST_RETRY_AFTER + timedelta(days=7)  # and then the days that it skips
 
@@ -37,9 +41,11 @@ class Pace:
         return max(timedelta(seconds=asked), SHORTEST_INTERVAL)
 
 
-def max_age(cache_control: str) -> int:
-    match = _MAX_AGE.search(cache_control)
-    return int(min(float(match[1]), LONGEST_INTERVAL.total_seconds())) if match else 0
+def max_age(cache_control: str, age: str = "") -> int:
+    """Less the time that the answer has spent in caches (RFC 9111, section 4.2)."""
+    match, spent = _MAX_AGE.search(cache_control), int(age.strip()[:20]) if age.strip().isdecimal() else 0
+    left = min(float(match[1]) - spent, LONGEST_INTERVAL.total_seconds()) if match else 0
+    return int(max(left, 0))
 
 
 def next_read(pace: Pace, failures: int, retry_at: datetime | None, now: datetime, chance: float) -> datetime:

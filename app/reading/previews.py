@@ -9,10 +9,11 @@ from app.hub import Hub
 from app.models.reading import WebFeed, WebItem
 from app.parsing.alerts import in_force
 from app.protocol.fields import JsonObject, present
-from app.protocol.urls import host_of
 from app.reading.discovery import discover
 from app.reading.errors import Fault, ReadingError
 from app.reading.official import official_mark as official_mark
+from app.reading.official import served_by
+from app.reading.sections import SITE_WIDE
 from app.reading.stories import is_hidden, shown_share
 
 PREVIEW_ITEMS = 20
@@ -25,7 +26,9 @@ def preview(hub: Hub, typed: str, limit: int | None = PREVIEW_ITEMS) -> JsonObje
             about, items = _of_web_feed(session, hub, found.copy, limit)
         else:
             about, items = _of_shared_feed(session, hub, found.shared_feed_id or 0, limit)
-    return present(feedUrl=found.url, **about, otherFeeds=found.others or None, items=items)
+    about["iconUrl"] = about.get("iconUrl") or found.icon
+    notice = SITE_WIDE if found.site_wide else None
+    return present(feedUrl=found.url, **about, notice=notice, otherFeeds=found.others or None, items=items)
 
 
 def _of_web_feed(
@@ -33,12 +36,14 @@ def _of_web_feed(
 ) -> tuple[JsonObject, list[JsonObject]]:
     current = select(WebItem.card).where(WebItem.feed_id == copy.id, WebItem.position >= 0)
     lasting = or_(WebItem.expires_at.is_(None), WebItem.expires_at > hub.now())
+    # A few are the newest, wherever the document has them. All of them come in its own order.
+    order = [WebItem.position] if limit is None else [WebItem.sort_at.desc(), WebItem.position]
     stored, hidden = (
-        session.scalars(current.where(lasting).order_by(WebItem.position).limit(limit)),
+        session.scalars(current.where(lasting).order_by(*order).limit(limit)),
         load_hidden(session),
     )
     cards = (in_force(card, hub.now()) for card in stored if not is_hidden(card, hidden))
-    official = official_mark(host_of(copy.read_url or copy.url), hub.settings.official_domains)
+    official = official_mark(served_by(copy.read_url or copy.url), hub.settings.official_domains)
     return copy.about | {"official": official}, list(filter(None, cards))
 
 

@@ -8,15 +8,16 @@ from urllib.parse import unquote
 from protego import Protego
 from sqlalchemy import delete, select
 
-from app.fetch.errors import AddressRefusedError, FetchError
+from app.fetch.errors import AddressRefusedError, FetchError, RedirectError
 from app.fetch.fetcher import PRODUCT
-from app.fetch.reply import LONGEST_RETRY_AFTER
+from app.fetch.reply import LONGEST_RETRY_AFTER, Reply
 from app.hub import Hub
 from app.models.due import is_past
 from app.models.reading import RobotsFile
 from app.protocol.fields import clean
 from app.protocol.urls import host_of, origin_of
 from app.reading.errors import Fault, ReadingError
+from app.reading.rests import fetch_unless_resting
 from app.workload import parsing
 
 ROBOTS_LIFETIME = timedelta(hours=1)
@@ -106,8 +107,11 @@ class Robots:
             stored = session.get(RobotsFile, origin)
         if stored and not is_past(stored.expires_at, self._hub.now(), LONGEST_RETRY_AFTER):
             return stored.text
+        url = f"{origin}/robots.txt"
         try:
-            reply = self._hub.fetcher.get(f"{origin}/robots.txt", _MAX_BYTES, accept="text/plain, */*;q=0.5")
+            reply = fetch_unless_resting(self._hub, url, _MAX_BYTES, "text/plain, */*;q=0.5")
+        except RedirectError:  # it is then unavailable, and forbids nothing (section 2.3.1.2)
+            reply = Reply(url, 404, {})
         except FetchError as error:
             fault = Fault.BAD_REQUEST if isinstance(error, AddressRefusedError) else Fault.FETCH_FAILED
             raise ReadingError(fault, f"{host_of(origin + '/')} could not be read: {error}.") from error

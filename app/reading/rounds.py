@@ -12,8 +12,8 @@ from sqlalchemy import exists, func, select
 
 from app.directory.browse.shared_feeds import claimed_feeds
 from app.directory.states import State
+from app.errors import BusyError
 from app.fetch.errors import CRASHED, HostBusyError
-from app.fetch.reply import Reply
 from app.hub import Hub
 from app.models.accounts import User
 from app.models.directory import Server, SharedFeed
@@ -24,8 +24,10 @@ from app.models.reading import Follow, WebFeed
 from app.protocol.urls import host_of
 from app.reading.copies import claim, is_held, release
 from app.reading.errors import Fault
+from app.reading.fetching import Fetched, fetch_feed
+from app.reading.outcomes import Failure, Postponed
 from app.reading.pace import LONGEST_WAIT, SHORTEST_INTERVAL, Pace, first_allowed
-from app.reading.refresh import Failure, fetch_feed, store_read
+from app.reading.refresh import store_read
 from app.reading.rows import adopt
 from app.words import counted
 
@@ -79,7 +81,7 @@ class _Round:
         self._hub, self._stop = hub, stop
         self._waiting: list[_Due] = []
         self._reading: dict[int, _Due] = {}
-        self._inbox: queue.SimpleQueue[tuple[WebFeed, Reply | Failure | None]] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[tuple[WebFeed, Fetched | None]] = queue.SimpleQueue()
         self._served: Counter[int] = Counter()  # reads begun, by account
         self._tally = FeedTally()
 
@@ -103,9 +105,9 @@ class _Round:
         """Every account's most overdue feed, then every account's second, and so on."""
         self._hub.leases.free_abandoned(WebFeed)
         now = self._hub.now()
-        turn = func.row_number().over(
-            partition_by=Follow.user_id, order_by=(WebFeed.next_read_at, WebFeed.id)
-        )
+        # When a host's rest ends, the feed that brought it on goes last.
+        order = WebFeed.next_read_at, WebFeed.resting, WebFeed.id
+        turn = func.row_number().over(partition_by=Follow.user_id, order_by=order)
         due = (
             select(WebFeed.id, Follow.user_id, WebFeed.url, turn.label("turn"))
             .join_from(WebFeed, Follow)
@@ -161,7 +163,7 @@ class _Round:
     def _fetch(self, feed: WebFeed) -> None:
         try:
             self._inbox.put((feed, fetch_feed(self._hub, feed)))
-        except HostBusyError:
+        except (HostBusyError, BusyError):
             self._inbox.put((feed, None))
         except Exception:
             log.exception("Reading a feed on %s crashed", host_of(feed.url))
@@ -175,11 +177,14 @@ class _Round:
         if fetched is None:
             release(self._hub, [feed.id])
         else:
-            self._tally.feeds += 1
-            self._tally.feeds_failed += self._store(feed, fetched).error is not None
+            stored = self._store(feed, fetched)
+            # A feed whose successor is to be tried counts once that is done.
+            if not (isinstance(fetched, Postponed) or stored.trying_successor):
+                self._tally.feeds += 1
+                self._tally.feeds_failed += stored.error_code is not None
         del self._reading[feed.id]
 
-    def _store(self, feed: WebFeed, fetched: Reply | Failure) -> WebFeed:
+    def _store(self, feed: WebFeed, fetched: Fetched) -> WebFeed:
         try:
             return store_read(self._hub, feed, fetched)
         except Exception as error:

@@ -31,5 +31,7 @@ def test_a_persons_address_is_called_one(typed):
 
 def test_what_looks_like_a_feed():
     feeds = ["feed/", "blog/RSS", "atom", "index.xml", "?format=rss", "show.rss", "feeds/posts/default"]
-    pages = ["", "feedback", "anatomy", "atomic-age", "about.html"]
+    feeds += ["WarningsRSS/Region/UK", "rss.php?id=1", "?feed=rss2&cat=3", "r/bread/.rss", "rssfeeds/1.cms"]
+    pages = ["", "feedback", "anatomy", "atomic-age", "about.html", "how-to-feed-a-cat", "what-is-rss/"]
+    pages += ["search?q=feed", "atom-bomb.html", "feed.html", "json-parsing", "go?to=/feed/cats"]
     assert [path for path in feeds + pages if looks_like_feed(f"https://feeds.test/{path}")] == feeds

@@ -2,7 +2,7 @@ import pytest
 
 from app.reading.follows import unfollow
 from app.reading.previews import preview
-from tests.reading.follower import FEED, post, read_after, rss
+from tests.reading.follower import FEED, fault_of, post, read_after, rss
 
 NEW, OFFICIAL = "https://new.test/feed", "https://feeds.bbci.co.uk/rss.xml"
 
@@ -35,12 +35,92 @@ def test_a_feed_can_move_back(site, web, ada):
     assert (ada.states(), ada.headlines(), read_after(site, hours=1)) == ({FEED: "ok"}, ["a"], [FEED])
 
 
-@pytest.mark.parametrize(("second", "body", "state"), [(302, rss(), "ok"), (301, "<html>Home", "failing")])
-def test_what_is_no_move(site, web, ada, second, body, state):
-    ada.follow(web.serve(FEED, rss()))
-    web.serve(FEED, status=301, Location=web.serve(f"{FEED}2", status=second, Location=web.serve(NEW, body)))
+@pytest.mark.parametrize(
+    ("first", "second", "body", "states"),
+    [
+        (301, 302, rss(post("a")), {f"{FEED}2": "ok"}),
+        (302, 301, rss(post("a")), {FEED: "ok"}),
+        (301, 301, "<html>Home", {FEED: "failing"}),
+    ],
+)
+def test_a_feed_moves_as_far_as_a_chain_to_a_feed_is_permanent(site, web, ada, first, second, body, states):
+    ada.follow(web.serve(FEED, rss(post("a"))))
+    web.serve(
+        FEED, status=first, Location=web.serve(f"{FEED}2", status=second, Location=web.serve(NEW, body))
+    )
     read_after(site, hours=1)
-    assert ada.states() == {FEED: state}
+    assert (ada.states(), ada.headlines()) == (states, ["a"])
+
+
+def test_an_unchanged_feed_keeps_its_items_when_the_way_to_it_moves(site, web, ada):
+    between = web.serve("https://short.test/feed", status=302, Location=web.serve(NEW, rss(post("a"))))
+    ada.follow(web.serve(FEED, status=302, Location=between))
+    web.serve(FEED, status=301, Location=between)
+    read_after(site, hours=1)
+    assert (ada.states(), ada.headlines()) == ({between: "ok"}, ["a"])
+
+
+def test_a_redirect_to_http_is_read_over_https(site, web, ada):
+    web.serve(FEED, status=301, Location=web.serve(f"{FEED}/", rss()).replace("https:", "http:"))
+    assert ada.follow(FEED).url == f"{FEED}/"
+
+
+def test_a_stub_page_is_a_temporary_redirect(site, web, ada):
+    ada.follow(web.serve(FEED, rss(post("a"))))
+    web.serve(NEW, rss(post("b"), post("a")))
+    web.serve(FEED, '<html><meta http-equiv="Refresh" content="0; URL=http://new.test/feed">')
+    assert read_after(site, hours=1) == [FEED, NEW]
+    assert (ada.states(), ada.headlines()) == ({FEED: "ok"}, ["b", "a"])
+
+
+def test_stubs_that_loop_end_and_a_feed_that_quotes_one_stays(site, web):
+    stub = '<meta http-equiv="refresh" content="0;url={}">'.format
+    web.serve(FEED, stub(web.serve(NEW, stub(FEED))))
+    assert (fault_of(preview, site.hub, FEED), len(web.requests)) == ("fetch_failed", 6)
+    quoting = web.serve(f"{FEED}.xml", rss(post("a", extra=f"<description>{stub(NEW)}</description>")))
+    assert preview(site.hub, quoting)["items"][0]["title"] == "a"
+
+
+def podcast(new_address, *posts):
+    itunes = 'xmlns:i="http://www.itunes.com/dtds/podcast-1.0.dtd"'
+    return rss(f"<i:new-feed-url {itunes}>{new_address}</i:new-feed-url>", *posts)
+
+
+def test_a_podcast_moves_to_the_address_that_it_names(site, web, ada):
+    ada.follow(web.serve(FEED, podcast(FEED, post("a"))))
+    web.serve(FEED, podcast(web.serve(NEW, podcast(NEW, post("b"))), post("a")))
+    assert read_after(site, hours=1) == [FEED, NEW]
+    assert (ada.states(), ada.headlines()) == ({NEW: "ok"}, ["b", "a"])
+    assert (read_after(site, hours=1), preview(site.hub, FEED)["feedUrl"]) == ([NEW], NEW)
+
+
+def test_previewing_a_podcast_that_has_moved_gives_its_new_address(site, web):
+    assert preview(site.hub, web.serve(FEED, podcast(web.serve(NEW, rss()))))["feedUrl"] == NEW
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [{"status": 404}, {"body": "<html>Soon"}, {"status": 301, "Location": FEED}, {"body": podcast(FEED)}],
+    ids=["missing", "a page", "redirects back", "names the old one"],
+)
+def test_a_podcast_stays_until_its_new_address_works(site, web, ada, answer):
+    ada.take_up(web.serve(FEED, podcast(web.serve(NEW, **answer), post("a"))))
+    assert (read_after(site), read_after(site, minutes=29)) == ([FEED, NEW], [])
+    assert (ada.states(), ada.headlines()) == ({FEED: "ok"}, ["a"])
+    web.serve(NEW, rss(post("a")))
+    read_after(site, minutes=5)
+    assert (ada.states(), ada.headlines()) == ({NEW: "ok"}, ["a"])
+
+
+def test_an_expired_json_feed_is_stopped_and_still_shown(site, web, ada):
+    feed = {
+        "version": "https://jsonfeed.org/version/1.1",
+        "expired": True,
+        "items": [{"id": "1", "title": "a"}],
+    }
+    assert ada.follow(web.serve(FEED, feed)).state == "gone"
+    assert (read_after(site, days=9), ada.headlines()) == ([], ["a"])
+    assert [item["title"] for item in preview(site.hub, FEED)["items"]] == ["a"]
 
 
 def test_a_feed_already_there_keeps_its_items_and_schedule(site, web, ada, bo):

@@ -1,12 +1,38 @@
-from app.reading.official import official_domain
+import pytest
+
+from app.protocol.names import with_parents
+from app.reading.official import OFFICIAL_DOMAINS
 from app.reading.previews import preview
-from tests.reading.follower import FEED, rss
+from tests.reading.follower import FEED, post, rss
 
 
-def test_whole_labels_are_matched():
-    for domain in ("bbc.co.uk", "nytimes.com", "weather.gov", "metoffice.gov.uk"):
-        assert official_domain(domain) == official_domain(f"a.feeds.{domain}") == domain
-        assert official_domain(f"not{domain}") is official_domain(f"{domain}.fake.test") is None
+@pytest.mark.parametrize(
+    ("address", "domain"),
+    [
+        ("feeds.bbci.co.uk/news/rss.xml", "bbci.co.uk"),
+        ("rss.nytimes.com/services/xml/rss/nyt/World.xml", "nytimes.com"),
+        ("news.web.nhk/n-data/conf/na/rss/cat0.xml", "news.web.nhk"),
+        ("www.theguardian.com/commentisfree/rss", "theguardian.com"),
+        ("weather.gov/rss", "weather.gov"),
+        ("ada.blog.lemonde.fr/feed", None),
+        ("a.feeds.bbci.co.uk/rss.xml", None),
+        ("www.lemonde.fr/blog/ada/feed", None),
+        ("www.nrk.no/comments/feed/", None),
+        ("www.nrk.no/%63omments/feed/", None),
+        ("www.nrk.no/?feed=comments-rss2", None),
+        ("www.reuters.com/rss", None),
+        ("notbbc.co.uk/rss", None),
+        ("bbc.co.uk.fake.test/rss", None),
+    ],
+)
+def test_only_an_outlets_own_feeds_have_the_mark(site, web, ada, address, domain):
+    ada.follow(url := web.serve(f"https://{address}", rss(post("a"))))
+    mark = domain and {"domain": domain}
+    assert (preview(site.hub, url).get("official"), ada.entries()[0].official) == (mark, mark)
+
+
+def test_every_listed_host_lies_under_its_domain():
+    assert [host for host, domain in OFFICIAL_DOMAINS.items() if domain not in with_parents(host)] == []
 
 
 def test_the_mark_is_for_the_address_finally_read(make_site, web):

@@ -50,3 +50,5 @@ def test_no_read_is_too_soon_or_in_a_skipped_time(hours, days, failures):
 def test_max_age():
     headers = ["public,Max-Age=7200", 'max-age="60"', "s-maxage=9000", "max-age=-1", f"max-age={'9' * 500}"]
     assert list(map(max_age, headers)) == [7200, 60, 0, 0, 86_400]
+    ages = ["600", "700000", "-5", "soon", "9" * 5000]
+    assert [max_age("max-age=3600", age) for age in ages] == [3000, 0, 3600, 3600, 0]

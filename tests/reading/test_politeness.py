@@ -77,3 +77,22 @@ def test_a_feed_past_two_megabytes(site, web):
     assert (found["truncated"], [item["title"] for item in found["items"]]) == (True, ["a"])
     json_feed = f'{{"version": "https://jsonfeed.org/version/1.1", "items": [{{"id": "1"}}]{padding}}}'
     assert fault_of(preview, site.hub, web.serve(f"{FEED}.json", json_feed)) == "fetch_failed"
+
+
+def test_time_spent_in_a_cache_counts_against_max_age(site, web, ada):
+    ada.follow(web.serve(FEED, rss(), Cache_Control="max-age=14400", Age="10800"))
+    assert (read_after(site, minutes=59), read_after(site, minutes=8)) == ([], [FEED])
+
+
+@pytest.mark.parametrize("year", [1980, 2047])
+def test_a_host_that_always_answers_304_is_asked_outright_once_a_week(site, web, ada, year):
+    ada.follow(web.serve(FEED, rss(post("a")), ETag="", Last_Modified=f"Tue, 01 Jan {year} 00:00:01 GMT"))
+    stuck = web.resources[FEED]
+
+    def decide():
+        is_conditional = "If-Modified-Since" in web.requests[-1].headers
+        stuck.status, stuck.body = (304, b"") if is_conditional else (200, rss(post("b"), post("a")).encode())
+
+    stuck.before = decide
+    for days, status, headlines in ((6, 304, ["a"]), (1, 200, ["b", "a"]), (1, 304, ["b", "a"])):
+        assert (read_after(site, days=days), stuck.status, ada.headlines()) == ([FEED], status, headlines)

@@ -1,0 +1,136 @@
+"""Requesting a web feed whose lease is held. Each address on the way keeps its own rest and pace."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from app.directory.browse.shared_feeds import claimed_feeds
+from app.fetch.errors import AddressRefusedError, FetchError, HostBusyError
+from app.fetch.fetcher import DEADLINE_SECONDS, FEED_TYPES, MAX_FEED_BYTES
+from app.fetch.reply import Reply
+from app.hub import Hub
+from app.models.reading import WebFeed
+from app.parsing.page import stub_target
+from app.reading.addresses import readable
+from app.reading.borrowing import borrow, find_lender
+from app.reading.copies import is_held
+from app.reading.errors import Fault, ReadingError
+from app.reading.outcomes import Failure, Outcome, Postponed, validators_of
+from app.reading.pace import DOWNLOAD_INTERVAL, SHORTEST_INTERVAL
+from app.reading.rests import rest_reason, resting_until
+from app.reading.robots import Robots
+
+Fetched = Reply | Outcome
+
+_LARGEST_STUB = 64 * 1024
+_WAIT_SECONDS = 2 * DEADLINE_SECONDS
+
+
+def fetch_feed(hub: Hub, copy: WebFeed, permit: Callable[[str], None] | None = None) -> Fetched:
+    """`permit` may refuse a redirect by raising. That, and a busy host, say nothing about the feed."""
+    try:
+        return _Read(hub, copy, permit).fetch()
+    except HostBusyError:
+        raise
+    except FetchError as error:
+        fault = Fault.BAD_REQUEST if isinstance(error, AddressRefusedError) else Fault.FETCH_FAILED
+        return Failure(fault, str(error))
+
+
+class _Read:
+    def __init__(self, hub: Hub, copy: WebFeed, permit: Callable[[str], None] | None) -> None:
+        self._hub, self._copy, self._permit = hub, copy, permit
+        self._known: Outcome | None = None  # why no further request is made
+
+    def fetch(self) -> Fetched:
+        copy, url = self._copy, self._copy.url
+        if copy.trying_successor and copy.successor:
+            url = copy.successor
+            self._require_searchable_page()
+        if self._stops_at(url):
+            return self._result(None)
+        downloaded_at, now = copy.downloaded_at, self._hub.now()
+        is_conditional = downloaded_at is not None and abs(now - downloaded_at) < DOWNLOAD_INTERVAL
+        # Validators go only to the address that gave them: a 304 from elsewhere would vouch for our copy.
+        reply = self._hub.fetcher.get(
+            url,
+            MAX_FEED_BYTES,
+            accept=FEED_TYPES,
+            known=validators_of(copy) if is_conditional else None,
+            known_at=copy.read_url,
+            check_redirect=lambda target: self._stops_at(target.href, redirected=True),
+            upgrade=True,
+            refresh=_refresh,
+        )
+        return self._result(reply) if self._known else reply
+
+    def _result(self, redirect: Reply | None) -> Outcome:
+        assert self._known
+        if not isinstance(self._known, Postponed):
+            return replace(self._known, moved_to=redirect.moved_to if redirect else None)
+        # The feed's own address has been requested, so its own pace holds as well.
+        soonest = self._hub.now() + SHORTEST_INTERVAL if redirect else self._known.until
+        return replace(self._known, until=max(self._known.until, soonest))
+
+    def _require_searchable_page(self) -> None:
+        try:
+            if self._copy.page:
+                Robots(self._hub).require(self._copy.page["url"])
+        except ReadingError as error:
+            raise FetchError(str(error)) from error
+
+    def _stops_at(self, url: str, redirected: bool = False) -> bool:
+        hub, copy = self._hub, self._copy
+        if redirected or copy.trying_successor:
+            self._refuse_if_barred(url)
+        give_up_at = time.monotonic() + _WAIT_SECONDS
+        while True:
+            # Noting the address in the same transaction keeps two redirects to it from both going on.
+            with hub.db.read() if url == copy.url else hub.db.write() as session:
+                if self._settle(session, url):
+                    return self._known is not None
+            if time.monotonic() > give_up_at:
+                self._known = Postponed(hub.now() + SHORTEST_INTERVAL, "it is still being read")
+                return True
+            hub.db.end_snapshot()
+            time.sleep(0.1)
+            with hub.db.read() as session:
+                due_at = session.scalar(select(WebFeed.next_read_at).where(WebFeed.id == copy.id))
+            if due_at and due_at > hub.now() + SHORTEST_INTERVAL / 2:  # that read has moved here
+                self._known = Postponed(due_at, "it has just been read")
+                return True
+
+    def _refuse_if_barred(self, url: str) -> None:
+        copy = self._copy
+        if copy.trying_successor and url in (copy.url, copy.page.get("url", copy.read_url)):
+            raise FetchError("it leads back to the address that named it")
+        with self._hub.db.read() as session:
+            if claimed_feeds(session, [url]).get(url, 0) is None:
+                raise FetchError("it redirects to a feed that is not shown on this hub")
+        if self._permit:
+            self._permit(url)
+
+    def _settle(self, session: Session, url: str) -> bool:
+        """False while another copy is reading the address."""
+        copy, now = self._copy, self._hub.now()
+        if lender := find_lender(session, url, copy, now):
+            # One that is off trying its successor has finished with its own address.
+            if is_held(lender, now) and (lender.led_to == url or not lender.trying_successor):
+                return False
+            self._known = borrow(session, lender, url, copy, now)
+        if not self._known and (until := resting_until(session, url, now)):
+            self._known = Postponed(until, rest_reason(url))
+        if not self._known and url != copy.url:
+            session.execute(update(WebFeed).where(WebFeed.id == copy.id).values(led_to=url))
+        return True
+
+
+def _refresh(reply: Reply) -> str | None:
+    """A static host cannot redirect, so it leaves a small page that sends browsers on."""
+    if not reply.ok or len(reply.body) > _LARGEST_STUB or b"refresh" not in reply.body.lower():
+        return None
+    target = readable(stub_target(reply.body, reply.url, reply.content_type))
+    return None if target == reply.url else target

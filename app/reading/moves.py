@@ -1,0 +1,61 @@
+"""Moving a web feed, with its followers and its history, to another address."""
+
+from datetime import datetime
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from app.models.reading import Follow, WebFeed, WebItem
+from app.protocol.urls import host_of
+from app.reading.copies import FeedState, find_copy, is_followed
+from app.reading.official import official_domain, served_by
+from app.reading.outcomes import Success
+from app.reading.pace import LONGEST_INTERVAL
+from app.reading.sources import follows_changed
+from app.reading.streams import WEB_ITEMS, highest_ids
+
+
+def change_follows(session: Session, of_feed: int, **values: int) -> None:
+    change = update(Follow).where(Follow.feed_id == of_feed).values(values).returning(Follow.user_id)
+    follows_changed(session, session.connection().scalars(change).all())
+
+
+def move(
+    session: Session, old: WebFeed, url: str, read: Success, official: tuple[str, ...], now: datetime
+) -> tuple[WebFeed, bool]:
+    """The row at the new address, and whether the read is news to it.
+
+    A feed already there keeps its own items and schedule: it was requested only if it was due.
+    """
+    new = session.scalar(select(WebFeed).where(WebFeed.url == url))
+    if read.borrowed and (further := find_copy(session, url, now)) not in (None, old):
+        new = further  # the address has itself lately been seen to move
+    if new is None:
+        new = WebFeed(url=url, created_at=now)
+        session.add(new)
+        session.flush()
+    # Anyone can redirect to any feed, and must not plant items among its followers or under an official name.
+    host = host_of(new.url)
+    trusted = host == host_of(old.url) or not (is_followed(session, new) or official_domain(host, official))
+    both = select(Follow.user_id).where(Follow.feed_id == new.id).correlate(None)
+    session.execute(delete(Follow).where(Follow.feed_id == old.id, Follow.user_id.in_(both)))
+    if new.read_url:  # its items are the ones that they have had, under other ids
+        change_follows(session, old.id, backlog_through=highest_ids(session)[WEB_ITEMS.number])
+    follows_changed(session, session.scalars(both))
+    change_follows(session, old.id, feed_id=new.id)
+
+    is_news = new.read_url is None or (not read.borrowed and bool(read.feed or new.digest == old.digest))
+    if new.read_url is None:
+        carried = update(WebItem).where(WebItem.feed_id == old.id).values(feed_id=new.id)
+        session.execute(carried if trusted else carried.where(WebItem.read_from == served_by(read.url)))
+        new.about, new.read_url, new.item_count = old.about, old.read_url, old.item_count
+    if is_news:
+        new.page = {}
+    session.execute(delete(WebItem).where(WebItem.feed_id == old.id))
+
+    session.execute(update(WebFeed).where(WebFeed.moved_to == old.url).values(moved_to=new.url))
+    old.state, old.about, old.read_url, old.pace = FeedState.UNREAD, {}, None, {}
+    old.etag = old.last_modified = old.digest = old.error = old.error_code = old.successor = None
+    old.stored_bytes = old.item_count = old.failures = 0
+    old.moved_to, old.read_at, old.next_read_at = new.url, now, now + LONGEST_INTERVAL
+    return new, is_news

@@ -1,0 +1,93 @@
+"""Telling a section's own feed from that of the site around it. Pure functions."""
+
+import re
+from urllib.parse import unquote
+
+from app.parsing.page import FeedLink, Page
+from app.parsing.text import word_set
+from app.protocol.urls import host_of, origin_of, publisher_of
+
+SITE_WIDE = "The hub found no feed for just the page that was given. This one seems to be the whole site’s."
+
+_NO_NAME = word_set("atom default feed feeds home index rss rss2")
+_LISTINGS = word_set(
+    "author authors c categories category collection collections label r releases section sections series t "
+    "tag tags topic topics u user"
+)
+_ENDING = re.compile(r"(?:/page/\d++/?|\.[a-z]{3,5}+)$")
+_PARAMETER = re.compile(r"[?&]((?:author|cat|category|category_name|tag)=[^&]++)")
+
+
+def ranked(links: list[FeedLink], page: str) -> list[FeedLink]:
+    """The page's own feeds, then those nearest to it, and otherwise in its order. Comment feeds come last."""
+    path = _path(page)
+
+    def distance(link: FeedLink) -> tuple[bool, bool, bool, int]:
+        is_titled = bool(path) and _holds(link.title or "", path[-1].replace("-", " "))
+        folder = _folder(link.url)
+        depth = len(folder) if folder == path[: len(folder)] else 0
+        return link.is_comments, not is_own(link.url, page), not is_titled, -depth
+
+    return sorted(links, key=distance)
+
+
+def visible_on_site(page: Page) -> list[FeedLink]:
+    """A link to another site may as well be part of a blogroll."""
+    site = f".{publisher_of(page.url)}"
+    links = [link for link in page.visible if f".{host_of(link.url)}".endswith(site) and not link.is_comments]
+    return ranked(links, page.url)
+
+
+def named_feed(page: Page) -> str | None:
+    links = [link for link in ranked(page.links, page.url) if not link.is_comments] or visible_on_site(page)
+    return links[0].url if links else None
+
+
+def is_listing(page: str) -> bool:
+    """Whether it is plainly a category's page or the like, and no article."""
+    return not _LISTINGS.isdisjoint(_path(page)[-3:])
+
+
+def is_own(feed: str, page: str) -> bool:
+    """Whether the feed's address holds the section's name."""
+    path = _path(page)
+    return bool(path) and _holds(unquote(feed.removeprefix(origin_of(feed))), path[-1])
+
+
+def is_site_wide(asked: str, page: str, feed: str, site_url: str | None) -> bool:
+    """`asked` led to `page`. They differ when a section that has gone redirects to the front page."""
+    return is_wider(page, feed, site_url) or (is_listing(asked) and is_wider(asked, feed, site_url))
+
+
+def is_wider(page: str, feed: str, site_url: str | None) -> bool:
+    """Whether the feed is of a place above the page, going by the site that it names or else its address."""
+    if is_own(feed, page):
+        return False
+    if site_url and publisher_of(site_url) == publisher_of(page):
+        home = _path(site_url)
+    elif publisher_of(feed) == publisher_of(page):
+        home = _folder(feed)
+    else:
+        return False
+    path = _path(page)
+    return len(home) < len(path) and home == path[: len(home)]
+
+
+def _path(url: str) -> list[str]:
+    """The names that lead to a place, as in ["category", "bread"]."""
+    address = unquote(url.removeprefix(origin_of(url))).lower()
+    names = _ENDING.sub("", address.partition("?")[0]).split("/")
+    return [name for name in names if name and name not in _NO_NAME] + _PARAMETER.findall(address)
+
+
+def _folder(feed: str) -> list[str]:
+    folder, _, name = feed.partition("?")[0].rpartition("/")
+    return _path(f"{folder}/" if "." in name else feed)
+
+
+def _holds(text: str, name: str) -> bool:
+    return f" {_words(name)} " in f" {_words(text)} "
+
+
+def _words(text: str) -> str:
+    return " ".join("".join(each if each.isalnum() else " " for each in text.lower()).split())

@@ -37,10 +37,10 @@ from app.models.interests import (
 )
 from app.models.leases import is_free
 from app.models.moderation import AuditEntry, Notice, ReasonPreset, Report, Restriction
-from app.models.reading import Follow, PrivateFeed, Reader, RobotsFile, SeenStory, WebFeed, WebItem
 from app.models.state import DailyTotals, HubState, mark_changed
+from app.models.reading import Follow, HostRest, PrivateFeed, Reader, RobotsFile, SeenStory, WebFeed, WebItem
 from app.reading.marks import MAX_SEEN
-from app.reading.pace import LONGEST_WAIT
+from app.reading.pace import LONGEST_HOST_REST, LONGEST_WAIT
 
 UNFOLLOWED_COPIES = timedelta(days=2)
 NOTICES = timedelta(days=7)
@@ -141,6 +141,7 @@ RETENTION: dict[type[Base], Rule] = {
         "until they expire", lambda now: has_come(RobotsFile.expires_at, now, LONGEST_RETRY_AFTER)
     ),
     Document: Rule("a few rows, and five for each language"),
+    HostRest: Rule("until they end", lambda now: has_come(HostRest.until, now, LONGEST_HOST_REST)),
     HubState: Rule("a fixed number of rows"),
 }
 

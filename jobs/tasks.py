@@ -14,6 +14,7 @@ from app.directory.publish import publish_if_due
 from app.hub import Hub
 from app.interpreter import giving_way
 from app.models.state import hub_state
+from app.reading.icons import find_icons
 from app.reading.quotas import measure_accounts, trim_unfollowed
 from app.reading.rounds import adopt_listed_feeds, refresh_feeds
 from app.upkeep.daily import tidy_if_due
@@ -38,6 +39,7 @@ def jobs_for(app: Flask, stop: threading.Event) -> list[Job]:
         Job("publish", 60, lambda: _publish(hub)),
         Job("notices", 5, lambda: send_notices(hub)),
         Job("adoption", 60, lambda: adopt_listed_feeds(hub)),
+        Job("icons", 60, lambda: find_icons(hub, stop)),
         Job("quotas", 60, lambda: trim_unfollowed(hub)),
         Job("sizes", 600, lambda: measure_accounts(hub)),
         Job("totals", 60, lambda: record_totals_if_due(hub)),

@@ -18,6 +18,7 @@ from app.protocol.fields import JsonObject, present
 from app.protocol.urls import publisher_of
 from app.reading.copies import FeedState, retry_time
 from app.reading.pace import Pace
+from app.reading.sections import SITE_WIDE
 from app.reading.sources import Source, sources_of
 from app.reading.streams import SHARES, WEB_ITEMS
 
@@ -73,6 +74,7 @@ class Followed:
     rights: str | None = None
     person: Owner | None = None
     muted: bool = False
+    notice: str | None = None
     retry_at: datetime | None = None  # from when its follower may have it tried again
 
     @property
@@ -88,6 +90,7 @@ class Followed:
             state=self.state,
             folder=self.folder or None,
             error=self.error,
+            notice=self.notice,
             person=self.person.address if self.person and self.person.is_followed else None,
             muted=self.muted or None,
         )
@@ -197,6 +200,7 @@ def _web_facts(source: Source, feed: Any) -> JsonObject:
         "site_url": about.get("siteUrl"),
         "icon_url": about.get("iconUrl"),
         "rights": about.get("rights"),
+        "notice": SITE_WIDE if source.follow.site_wide else None,
         "retry_at": retry_time(feed),
     }
 

@@ -33,6 +33,7 @@ _OFFICIAL = record(
     "Official",
     "The feed is served from a major news outlet's or weather service's domain.",
 )
+_NOTICE = text("Present when a section's page led only to the feed of the whole site.")
 _CARD = {
     "id": text("The publisher's id for the item, else its address."),
     "title": text(maxLength=MAX_HEADLINE),
@@ -43,6 +44,7 @@ _CARD = {
     "author?": text(),
     "publishedAt?": moment(),
     "language?": text("As the item or its feed declares it."),
+    "rights?": text("The item's own copyright line."),
     "enclosure?": record(
         {"url": address(), "type?": text("A media type."), "seconds?": number()},
         "Enclosure",
@@ -73,6 +75,7 @@ PREVIEW = record(
         "rights?": text("The feed's copyright line."),
         "official?": _OFFICIAL,
         "truncated?": {"type": "boolean", "description": "The feed was cut short, so items may be missing."},
+        "notice?": _NOTICE,
         "otherFeeds?": list_of(record({"feedUrl": address(), "title?": text()}), "The page's other feeds."),
         "items": list_of(record(_CARD, "Card", "One item. All text is plain."), maxItems=PREVIEW_ITEMS),
     },
@@ -86,6 +89,7 @@ _FOLLOW = record(
         "state": one_of(FeedState, "unread: not fetched yet; failing: being retried; gone: given up."),
         "folder?": list_of(text(), "The folders that it is filed in, outermost first."),
         "error?": text("Why the last read failed."),
+        "notice?": _NOTICE,
         "person?": text("As handle@server, if its owner is followed as a whole."),
         "muted?": {"type": "boolean", "description": "Its items come only with its folder or itself."},
     },

@@ -19,6 +19,11 @@ from tests.parsing.test_mending import CLEAN, FAULTS
 OTHER_SEEDS = (
     '<opml><body><outline text="Sea"><outline text="A "b"" xmlUrl="https://a.example/"/></outline></body></opml>',
     '<html><base href="/a/"><link rel="alternate" type="application/rss+xml" title="Comments" href="b">',
+    '<html><meta http-equiv="refresh" content="0;url=/a"><link rel="icon" href="i"><a href="/rss">RSS</a>',
+    "<rss><channel><item><title>cafÃ©</title><pubDate>mar., 3 mars 26 à 3h04 pm CET</pubDate><description>"
+    '<picture><source srcset="a,b 9w, c 2x"/><img src="http://journal.example/a"/></picture></description>'
+    "</item></channel></rss>",
+    "<feed><item><title>a</title><author>b</author><date>2026-03-03 24:00 Europe/Berlin</date></item></feed>",
 )
 
 

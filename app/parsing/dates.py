@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from app.parsing.allowance import affords
 from app.parsing.date_words import MONTHS, OFFSETS
 
 _LONGEST = 100
@@ -29,7 +30,7 @@ def parse_date(text: str | None) -> datetime | None:
     if not text or len(text := text.strip()) > _LONGEST:
         return None
     try:
-        moment = _standard(text) or _loose(text)
+        moment = _standard(text) or (_loose(text) if affords("dateutil", text) else _NO_YEAR)
         if moment.tzinfo is not UTC:
             moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, ArithmeticError, OSError):

@@ -2,17 +2,17 @@
 
 import re
 
+from app.parsing.allowance import start_document
 from app.parsing.assembly import assemble
 from app.parsing.decoding import decode
 from app.parsing.json_feed import read_json
 from app.parsing.model import Feed, ParseError
-from app.parsing.mojibake import MOST_MENDED, allowance
 from app.parsing.raw import RawFeed
 from app.parsing.rescue import rescued_entries
 from app.parsing.sniffing import find_root, refuse_binary
 from app.parsing.xml_feed import read_xml
 from app.parsing.xml_mending import mend
-from app.parsing.xml_tree import has_huge_namespace
+from app.parsing.xml_tree import has_costly_namespaces
 
 _JSON_START = re.compile(r"""[\s\ufeff]*+(?=\{\s*+["}]|\[\s*+[\[{"\]])""")
 
@@ -33,12 +33,14 @@ def read_raw(
 ) -> tuple[RawFeed, bool]:
     """The feed as its publisher wrote it, and whether it ends early. It raises as `parse_feed` does."""
     refuse_binary(body, "a feed")
-    allowance.set(MOST_MENDED)
+    start_document()
     text = decode(body, content_type)
     if opening := _JSON_START.match(text):
         if cut:
             raise ParseError("it is JSON too large to read")
         return read_json(text[opening.end() :]), False
+    if '"https://jsonfeed.org/version/' in text[:200] and not text.lstrip().startswith("<"):
+        raise ParseError("it is a JSON Feed with other text ahead of its opening brace")
     raw, ended_early = _read_any_xml(text, url)
     return raw, cut or ended_early
 
@@ -46,7 +48,7 @@ def read_raw(
 def _read_any_xml(text: str, url: str) -> tuple[RawFeed, bool]:
     format, start = find_root(text)
     source = text[start:]
-    raw = None if has_huge_namespace(source) else read_xml(source, format, url)
+    raw = None if has_costly_namespaces(source) else read_xml(source, format, url)
     if raw and (raw.items or not _has_items(source)):
         return raw, False
     mended, truncated = mend(source, format)

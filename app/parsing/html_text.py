@@ -48,7 +48,9 @@ _ANY_TAG = re.compile(
 )
 # A lone "<div>", or " </p> " among words, is what a title is about; a closing tag or an attribute is markup.
 _CLEAR_MARKUP = re.compile(
-    rf"<(?:(?:(?<=\S<)|(?!/\w++>[ .,]))/(?:{_NAMES})>|br\s*+/>|(?<=\S<)br>|(?:{_NAMES})\s++[\w-]++=)", re.I
+    rf"<(?:(?:(?<=\S<)|(?!/\w++>[ .,]))/(?:{_NAMES})>|br\s*+/>|(?<=\S<)br>"
+    rf"|(?=\w++\s++[\w-]++=)(?:{_NAMES})\s)",
+    re.I,
 )
 
 

@@ -14,6 +14,7 @@ _SMALLEST = 49  # pixels a side; below that are counters, bullets and emoji
 _THUMBNAIL = 150  # pixels wide, at most
 _WIDE_ENOUGH = 600
 _MOST_TRIED = 50
+_LONGEST_SRCSET = 20_000
 
 _NO_PICTURE = re.compile(
     r"""
@@ -114,7 +115,10 @@ def https_image(source: str | None, base: str, feed_url: str) -> str | None:
 
 def _best_candidate(srcset: str) -> str:
     """The narrowest that fills a card, else the widest."""
-    found = [(url.rstrip(","), int(width or _WIDE_ENOUGH)) for url, width in _CANDIDATE.findall(srcset)]
+    found = [
+        (url.rstrip(","), int(width or _WIDE_ENOUGH))
+        for url, width in _CANDIDATE.findall(srcset, 0, _LONGEST_SRCSET)
+    ]
     return min(found, key=lambda each: (-min(each[1], _WIDE_ENOUGH), each[1]), default=("", 0))[0]
 
 

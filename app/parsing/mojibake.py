@@ -1,10 +1,8 @@
 """UTF-8 that was read in a legacy encoding, such as "Ã©" for "é". ftfy mends it, but is slow."""
 
 import re
-from contextvars import ContextVar
 
-MOST_MENDED = 300_000  # characters of one document
-_PER_CALL = 50
+from app.parsing.allowance import affords
 
 
 def _read_wrongly(first: int, last: int) -> str:
@@ -18,14 +16,10 @@ _SUSPECT = re.compile(
     rf"[{_GOES_ON}](?:(?<=[{_OPENS_TWO}].)|(?<=[{_OPENS_MORE}][{_GOES_ON}].))(?!(?<=[A-ZÇ]{{2}}Ã[”’»…])\B)"
 )
 
-# Whoever starts on a stranger's document sets it to MOST_MENDED.
-allowance: ContextVar[int] = ContextVar("allowance")
-
 
 def ungarbled(text: str) -> str:
-    if not _SUSPECT.search(text) or (left := allowance.get(MOST_MENDED)) <= 0:
+    if not (_SUSPECT.search(text) and affords("ftfy", text)):
         return text
     from ftfy import fix_encoding  # slow to import, and seldom needed
 
-    allowance.set(left - len(text) - _PER_CALL)
     return fix_encoding(text)

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
+from app.parsing.allowance import start_document
 from app.parsing.decoding import decode
 from app.parsing.model import MAX_HEADLINE, ParseError
-from app.parsing.mojibake import MOST_MENDED, allowance
 from app.parsing.sniffing import not_wanted, refuse_binary
 from app.parsing.text import line, unescape, xml_safe
 from app.parsing.xml_tokens import attributes_of
@@ -53,7 +53,7 @@ def read_opml(source: bytes | str) -> list[Outline]:
         source = decode(source)
     if not _ROOT.search(source):
         raise ParseError(not_wanted(source, "an OPML file"))
-    allowance.set(MOST_MENDED)
+    start_document()
     outlines = []
     folders: list[tuple[str, ...]] = [()]  # the path inside each open outline
     for token in _TOKEN.finditer(source):

@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass, field
 from itertools import islice
 
+from app.parsing.allowance import start_document
 from app.parsing.decoding import decode
 from app.parsing.html_text import END_TAG, TEXT, tokens
 from app.parsing.images import https_image
 from app.parsing.links import link
 from app.parsing.model import MAX_HEADLINE
-from app.parsing.mojibake import MOST_MENDED, allowance
 from app.parsing.sniffing import is_page
 from app.parsing.text import line, word_set
 from app.parsing.values import media_type
@@ -64,7 +64,7 @@ def stub_target(body: bytes, url: str, content_type: str | None = None) -> str |
 
 
 def read_page(body: bytes, url: str, content_type: str | None = None) -> Page:
-    allowance.set(MOST_MENDED)
+    start_document()
     tags = _tags(decode(body, content_type))
     # The first `<base>` governs the whole page, links above it included.
     base = link(next((tag["href"] for tag in tags["base"] if "href" in tag), None), url) or url

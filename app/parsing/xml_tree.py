@@ -9,6 +9,8 @@ from lxml import etree
 
 # lxml spells out an element's namespace each time its tag is read, so a huge one would take quadratic time.
 _HUGE_NAMESPACE = re.compile(r"""xmlns(?:[^=<>]{300}|[^=<>]*+=\s*+(?:"[^"]{300}|'[^']{300}))""")
+# So would many of them, as it looks each prefix up among all that are in force.
+_MOST_NAMESPACES = 1000
 
 # lxml keeps every name that a thread has parsed until that thread ends, so feeds of made-up names would
 # fill the memory. A thread that may be holding this many bytes of them parses in passing threads instead.
@@ -23,8 +25,8 @@ class _Spent(threading.local):
 _spent = _Spent()
 
 
-def has_huge_namespace(source: str) -> bool:
-    return _HUGE_NAMESPACE.search(source) is not None
+def has_costly_namespaces(source: str) -> bool:
+    return source.count("xmlns:") > _MOST_NAMESPACES or _HUGE_NAMESPACE.search(source) is not None
 
 
 def parse_tree(source: str) -> etree._Element | None:

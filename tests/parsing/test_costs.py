@@ -1,13 +1,14 @@
 """Work that a large, odd document must not cause."""
 
+import dateutil.parser
 import feedparser
 import ftfy
 import pytest
 
-from app.parsing import json_feed, page, xml_feed
+from app.parsing import feed, json_feed, page, xml_feed
+from app.parsing.allowance import MOST_CHARACTERS
 from app.parsing.feed import read_raw
 from app.parsing.model import MAX_ITEMS
-from app.parsing.mojibake import MOST_MENDED
 from tests.parsing.documents import ADDRESS, atom, card, item, read, rss
 
 MANY = MAX_ITEMS + 500
@@ -56,8 +57,26 @@ def test_ftfy_is_given_only_suspect_text_and_only_so_much(monkeypatch):
     assert (card(rss(item(title="Marée « haute » à Łódź, прилив, 潮"))).title[:5], calls) == ("Marée", [])
     garbled = "".join(item(title="cafÃ© " * 200, link=f"/{n}") for n in range(600))
     assert read(rss(garbled)).cards[0].title.startswith("café café")
-    assert sum(len(text) for (text,) in calls) <= MOST_MENDED
+    assert sum(len(text) for (text,) in calls) <= MOST_CHARACTERS
     assert card(rss(item(title="cafÃ©"))).title == "café"
+
+
+def test_dateutil_is_given_only_so_much_but_enough_for_a_full_feed(monkeypatch):
+    dated = (
+        item("<pubDate>Tuesday, 3 March 2026 at 2:30 p.m.</pubDate>", link=f"/{n}") for n in range(MAX_ITEMS)
+    )
+    assert all(each.published_at for each in read(rss("".join(dated))).cards)
+    calls = calls_to(monkeypatch, dateutil.parser, "parse")
+    junk = "".join(f"<{name}>{'1,' * 45}</{name}>" for name in ("pubDate", "date", "updated"))
+    read(rss("".join(item(junk, link=f"/{n}") for n in range(1000))))
+    assert 0 < sum(len(text) for (text,) in calls) <= MOST_CHARACTERS
+
+
+def test_a_crowd_of_namespaces_never_reaches_lxml(monkeypatch):
+    calls = calls_to(monkeypatch, feed, "read_xml")
+    declared = " ".join(f'xmlns:n{n}="urn:{n}"' for n in range(250))
+    assert card(atom(f"<entry><title>Tides</title></entry>{f'<x {declared}/>' * 5}")).title == "Tides"
+    assert [source.count("xmlns") < 20 for source, *_ in calls] == [True]
 
 
 def test_a_pages_links_are_read_only_so_far():

@@ -155,6 +155,10 @@ def test_a_cut_json_feed_fails():
         (b"%PDF-1.7", "it is a PDF document, not a feed"),
         (b"\x01\x02\x03", "it is binary data, not a feed"),
         (b"Too many requests", "it is plain text, not a feed"),
+        (
+            b'// made today\n{"version": "https://jsonfeed.org/version/1", "title": "<b>"}',
+            "it is a JSON Feed with other text ahead of its opening brace",
+        ),
         (b'{"error": "gone"}', "it is JSON, but not a JSON Feed"),
         (b'{"items": ' + b"[" * 50_000, "it is JSON that is broken or cut off"),
         (b'<?xml version="1.0"?><urlset/>', "it is a sitemap, not a feed"),

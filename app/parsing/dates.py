@@ -4,6 +4,7 @@ import re
 import unicodedata
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from app.parsing.allowance import affords
@@ -18,7 +19,6 @@ _NO_YEAR = datetime.min.replace(tzinfo=UTC)
 _RFC_822 = re.compile(
     r"(?:\w{3},? )?(\d\d? \w{3}|\w{3} \d\d) (\d{4}) (\d\d:\d\d(?::\d\d)?) +([+-]\d{4}|[A-Z]++)", re.ASCII
 )
-_TWO_DIGITS = {stem.title(): f"{month:02}" for stem, month in MONTHS.items()}
 _ENGLISH = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _PLACE = re.compile(r"(?<=\d) ?([A-Z][a-z]++(?>/[A-Z][A-Za-z_-]++){1,2})$")
 _DOTTED_TIME = re.compile(r"(?<=[ t])(\d\d?)[.h](\d\d)(?:\.(\d\d))?(?![\d.])")
@@ -43,14 +43,19 @@ def _standard(text: str) -> datetime | None:
     if text[4:5] != "-":
         if parts := _RFC_822.fullmatch(text):
             date, year, time, zone = parts.groups()
-            day, month = sorted(date.split())
-            text = f"{year}-{_TWO_DIGITS.get(month)}-{day.zfill(2)}T{time}{OFFSETS.get(zone, zone)}"
+            text = f"{year}-{_month_and_day(date)}T{time}{OFFSETS.get(zone, zone)}"
         elif text.isdecimal():  # perhaps Unix time, in seconds or milliseconds
             return datetime.fromtimestamp(int(text[:10]), UTC) if len(text) in (9, 10, 13) else None
     try:
         return datetime.fromisoformat(text)
     except ValueError:
         return None
+
+
+@lru_cache(maxsize=1024)
+def _month_and_day(date: str) -> str:
+    day, month = sorted(date.split())
+    return f"{MONTHS.get(month.lower(), 0):02}-{day.zfill(2)}"
 
 
 def _loose(text: str) -> datetime:

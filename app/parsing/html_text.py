@@ -80,18 +80,20 @@ def plain_text(source: str, markup: Markup, limit: int) -> str:
         # Text shrinks as it is tidied, and garbled text to as little as a quarter.
         if len(tidied := tidy(text[:enough])) > enough - _SLACK // 2 or len(text) <= enough:
             return clip(tidied, limit)
-        text = _prose(html, 20 * limit)
+        text = _prose(html, 20 * limit)[: 20 * limit]
     else:
-        text = source if len(source) <= limit else source.lstrip()[: limit * 20]
+        text = source if len(source) <= limit else source.lstrip()[: 20 * limit]
         if "&" in text:
             # A reference that outlives unescaping was escaped twice.
             text = unescape(text if markup == "text" else unescape(text))
-    return clip(tidy(text[: 20 * limit]), limit)
+    return clip(tidy(text), limit)
 
 
 def _prose(html: str, enough: int) -> str:
     head = html[: enough + 4].removeprefix("<p>")
-    if "<" not in head and "&" not in head and len(head.strip()) > enough:  # a long first paragraph
+    if (
+        "<" not in head and "&" not in head and len(head) > enough and not head.isspace()
+    ):  # a long first paragraph
         return head
     text, skipped, depth, in_code = "", None, 0, False
     for token in tokens(html):

@@ -95,7 +95,7 @@ def inline_image(html: str, base: str, feed_url: str) -> str | None:
         if _STYLED_AWAY.search(tag.get("style", "").lower()) or _DECORATION.search(tag.get("class", "")):
             continue
         is_presented = tag.get("alt") or "width" in tag or "height" in tag
-        for key, value in ((key, each[key]) for key in _SOURCES for each in versions if key in each):
+        for key, value in [(key, each[key]) for key in _SOURCES for each in versions if key in each]:
             url = https_image(_best_candidate(value) if key.endswith("set") else value, base, feed_url)
             is_likely = url and (is_presented or key != "src" or _PICTURE_SIGN.search(url.lower()))
             if url and is_likely and _is_picture(url, tag.get("width"), tag.get("height")):

@@ -10,7 +10,6 @@ from app.parsing.html_text import END_TAG, TEXT, tokens
 from app.parsing.images import https_image
 from app.parsing.links import link
 from app.parsing.model import MAX_HEADLINE
-from app.parsing.sniffing import is_page
 from app.parsing.text import line, word_set
 from app.parsing.values import media_type
 
@@ -56,11 +55,6 @@ class Page:
 def feed_links(body: bytes, url: str, content_type: str | None = None) -> list[FeedLink]:
     """The page's feeds in its own order, which puts the main one first, but with comment feeds last."""
     return read_page(body, url, content_type).links
-
-
-def stub_target(body: bytes, url: str, content_type: str | None = None) -> str | None:
-    """Where a page sends browsers on to. A feed that merely quotes such a page stays where it is."""
-    return read_page(body, url, content_type).refresh if is_page(decode(body, content_type)) else None
 
 
 def read_page(body: bytes, url: str, content_type: str | None = None) -> Page:

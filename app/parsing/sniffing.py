@@ -67,14 +67,6 @@ def find_root(text: str) -> tuple[FeedFormat, int]:
     raise error(not_wanted(text, "a feed"))
 
 
-def is_page(text: str) -> bool:
-    try:
-        find_root(text)
-    except ParseError as error:
-        return isinstance(error, WebPageError) and not text.lstrip().startswith("{")
-    return False
-
-
 def not_wanted(text: str, wanted: str) -> str:
     """A reason that says what a document is instead."""
     opening = text.lstrip()[:1000]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from lxml import etree
 
 # lxml spells out an element's namespace each time its tag is read, so a huge one would take quadratic time.
-_HUGE_NAMESPACE = re.compile(r"""xmlns(?:[^=<>]{300}|[^=<>]*+=\s*+(?:"[^"]{300}|'[^']{300}))""")
+_NAMESPACE = re.compile(r"""xmlns(:?)([^=<>]{300}|[^=<>]*+=\s*+(?:"[^"]{300}|'[^']{300}))?""")
 # So would many of them, as it looks each prefix up among all that are in force.
 _MOST_NAMESPACES = 1000
 
@@ -26,7 +26,8 @@ _spent = _Spent()
 
 
 def has_costly_namespaces(source: str) -> bool:
-    return source.count("xmlns:") > _MOST_NAMESPACES or _HUGE_NAMESPACE.search(source) is not None
+    found = _NAMESPACE.findall(source)
+    return any(huge for _, huge in found) or sum(colon == ":" for colon, _ in found) > _MOST_NAMESPACES
 
 
 def parse_tree(source: str) -> etree._Element | None:

@@ -13,7 +13,9 @@ from app.fetch.fetcher import DEADLINE_SECONDS, FEED_TYPES, MAX_FEED_BYTES
 from app.fetch.reply import Reply
 from app.hub import Hub
 from app.models.reading import WebFeed
-from app.parsing.page import stub_target
+from app.parsing.feed import read_raw
+from app.parsing.model import ParseError, WebPageError
+from app.parsing.page import read_page
 from app.reading.addresses import readable
 from app.reading.borrowing import borrow, find_lender
 from app.reading.copies import is_held
@@ -132,5 +134,11 @@ def _refresh(reply: Reply) -> str | None:
     """A static host cannot redirect, so it leaves a small page that sends browsers on."""
     if not reply.ok or len(reply.body) > _LARGEST_STUB or b"refresh" not in reply.body.lower():
         return None
-    target = readable(stub_target(reply.body, reply.url, reply.content_type))
-    return None if target == reply.url else target
+    try:
+        read_raw(reply.body, reply.url, reply.content_type)  # a feed may well quote such a page
+    except WebPageError:
+        target = readable(read_page(reply.body, reply.url, reply.content_type).refresh)
+        return None if target == reply.url else target
+    except ParseError:
+        pass
+    return None

@@ -74,8 +74,8 @@ def test_dateutil_is_given_only_so_much_but_enough_for_a_full_feed(monkeypatch):
 
 def test_a_crowd_of_namespaces_never_reaches_lxml(monkeypatch):
     calls = calls_to(monkeypatch, feed, "read_xml")
-    declared = " ".join(f'xmlns:n{n}="urn:{n}"' for n in range(250))
-    assert card(atom(f"<entry><title>Tides</title></entry>{f'<x {declared}/>' * 5}")).title == "Tides"
+    declared = " ".join(f'xmlns:n{n}="urn:{n}"' for n in range(100))
+    assert card(atom(f"<entry><title>Tides</title></entry>{f'<x {declared}/>' * 11}")).title == "Tides"
     assert [source.count("xmlns") < 20 for source, *_ in calls] == [True]
 
 

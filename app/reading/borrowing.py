@@ -17,7 +17,9 @@ from app.reading.pace import LONGEST_WAIT, Pace
 def find_lender(session: Session, url: str, borrower: WebFeed, now: datetime) -> WebFeed | None:
     """Another copy that is reading the address now, or whose read of it is not yet due to be repeated."""
     own = find_copy(session, url, now) if url != borrower.url else None
-    if own and own.id != borrower.id and (is_held(own, now) or own.trying_successor or not is_due(own, now)):
+    # A signpost comes back only when the copy that it points to has gone.
+    is_usable = own and own.id != borrower.id and (own.page or not own.moved_to)
+    if own and is_usable and (is_held(own, now) or own.trying_successor or not is_due(own, now)):
         return own
     for other in session.scalars(select(WebFeed).where(WebFeed.led_to == url, WebFeed.id != borrower.id)):
         due_at = other.led_to_due_at

@@ -187,8 +187,9 @@ class _Search:
                 copy = ensure_copy(session, url, hub.now())
                 claimed = claim(copy, holder, hub.now())
             if claimed:
-                copy = self._read(copy, None if copy.trying_successor else permit)
-                if not copy.trying_successor:
+                if copy.trying_successor:
+                    self._read(copy, None)
+                elif not (copy := self._read(copy, permit)).trying_successor:
                     return copy
 
     def _read(self, copy: WebFeed, permit: Callable[[str], None] | None) -> WebFeed:

@@ -89,21 +89,31 @@ class _Read:
         if redirected or copy.trying_successor:
             self._refuse_if_barred(url)
         give_up_at = time.monotonic() + _WAIT_SECONDS
-        while True:
-            # Noting the address in the same transaction keeps two redirects to it from both going on.
-            with hub.db.read() if url == copy.url else hub.db.write() as session:
-                if self._settle(session, url):
-                    return self._known is not None
+        while not self._is_settled(url):
             if time.monotonic() > give_up_at:
                 self._known = Postponed(hub.now() + SHORTEST_INTERVAL, "it is still being read")
-                return True
+                break
             hub.db.end_snapshot()
             time.sleep(0.1)
             with hub.db.read() as session:
                 due_at = session.scalar(select(WebFeed.next_read_at).where(WebFeed.id == copy.id))
             if due_at and due_at > hub.now() + SHORTEST_INTERVAL / 2:  # that read has moved here
                 self._known = Postponed(due_at, "it has just been read")
-                return True
+                break
+        return self._known is not None
+
+    def _is_settled(self, url: str) -> bool:
+        """False while another copy is reading the address."""
+        with self._hub.db.read() as session:
+            is_settled = self._look(session, url)
+        if not is_settled or self._known or url == self._copy.url:
+            return is_settled
+        # Looking again in the transaction that notes the address keeps two redirects from both going there.
+        with self._hub.db.write() as session:
+            is_settled = self._look(session, url)
+            if is_settled and not self._known:
+                session.execute(update(WebFeed).where(WebFeed.id == self._copy.id).values(led_to=url))
+        return is_settled
 
     def _refuse_if_barred(self, url: str) -> None:
         copy = self._copy
@@ -115,8 +125,7 @@ class _Read:
         if self._permit:
             self._permit(url)
 
-    def _settle(self, session: Session, url: str) -> bool:
-        """False while another copy is reading the address."""
+    def _look(self, session: Session, url: str) -> bool:
         copy, now = self._copy, self._hub.now()
         if lender := find_lender(session, url, copy, now):
             # One that is off trying its successor has finished with its own address.
@@ -125,8 +134,6 @@ class _Read:
             self._known = borrow(session, lender, url, copy, now)
         if not self._known and (until := resting_until(session, url, now)):
             self._known = Postponed(until, rest_reason(url))
-        if not self._known and url != copy.url:
-            session.execute(update(WebFeed).where(WebFeed.id == copy.id).values(led_to=url))
         return True
 
 

@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import delete
 
-from app.models.reading import WebItem
+from app.models.reading import WebFeed, WebItem
 from app.reading.errors import ReadingError
 from app.reading.previews import preview
 from tests.reading.follower import FEED, fault_of, post, read_after, rss
@@ -109,3 +109,11 @@ def test_what_an_alias_held_before_is_not_lent(site, web, ada, bo):
     assert (read_after(site), bo.headlines()) == ([], [])
     web.serve(FEED, rss(post("own")))
     assert (read_after(site, minutes=34), bo.headlines()) == ([FEED], ["own"])
+
+
+def test_a_move_whose_copy_has_been_forgotten_holds_up_no_redirect(site, web):
+    moved = web.serve("https://old.test/feed", status=301, Location=web.serve(FEED, rss(post("a"))))
+    preview(site.hub, moved)
+    with site.hub.db.write() as session:
+        session.execute(delete(WebFeed).where(WebFeed.url == FEED))
+    assert preview(site.hub, web.serve(ALIASES[0], status=302, Location=moved))["items"][0]["title"] == "a"

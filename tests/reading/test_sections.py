@@ -221,3 +221,8 @@ def test_an_imported_feeds_icon_is_sought_once_on_its_own_site(site, web, ada, h
         find_icons(site.hub, threading.Event())
     assert asked(web) == [FEED, *requests]
     assert ada.follows()[0].icon_url == (f"{HOME}i.png" if HOME in requests else None)
+
+
+def test_a_preview_that_moves_an_imported_section_still_has_its_notice(site, web, ada):
+    ada.take_up(web.serve(BREAD, page(web.serve(FEED, rss()))))
+    assert (preview(site.hub, BREAD)["notice"], ada.states()) == (SITE_WIDE, {FEED: "ok"})

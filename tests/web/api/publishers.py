@@ -25,7 +25,7 @@ def blog(site, host="blog.test", posts=3):
 
 
 def station(site):
-    """The page of an official publisher. Its main feed is cut short, and has an episode that is an alert."""
+    """A section of an official publisher. Its site's feed is cut short, with an episode that is an alert."""
     feed = f"""<rss xmlns:cap="urn:oasis:names:tc:emergency:cap:1.2" xmlns:dc="http://purl.org/dc/elements/1.1/"
       xmlns:itunes="http://www.itunes.com/dtds/podcast-1.0.dtd" xmlns:media="http://search.yahoo.com/mrss/">
     <channel><title>Coast</title><link>https://www.weather.gov/</link><description>By the sea</description>
@@ -33,7 +33,7 @@ def station(site):
     <image><url>https://www.weather.gov/icon.png</url></image>
     <item><title>Tides</title><link>{TIDES}</link><description>High water at noon.</description>
       <dc:creator>Mara</dc:creator><pubDate>{format_datetime(site.ago(days=3))}</pubDate>
-      <media:thumbnail url="https://news.test/tides.jpg"/>
+      <media:thumbnail url="https://news.test/tides.jpg"/><media:copyright>Mara</media:copyright>
       <enclosure url="https://news.test/tides.mp3" type="audio/mpeg"/><itunes:duration>90</itunes:duration>
       <cap:event>Flood</cap:event><cap:severity>Severe</cap:severity><cap:urgency>Expected</cap:urgency>
       <cap:certainty>Likely</cap:certainty><cap:areaDesc>Harbour</cap:areaDesc>
@@ -44,7 +44,9 @@ def station(site):
         f'<link rel="alternate" type="application/rss+xml" title="{name}" href="/{name}.xml">'
         for name in ("coast", "comments")
     )
-    return site.web.serve("https://www.weather.gov/", f"<!doctype html><html><head>{links}</head></html>")
+    return site.web.serve(
+        "https://www.weather.gov/tides", f"<!doctype html><html><head>{links}</head></html>"
+    )
 
 
 def network(site):

@@ -30,7 +30,7 @@ HTML_TAGS = _INLINE | word_set(
 )
 # What these hold is not the article's prose.
 _SKIPPED = word_set(
-    "annotation audio button canvas figcaption head iframe nav noscript object rp rt script select style svg "
+    "annotation audio button canvas figcaption iframe nav noscript object rp rt script select style svg "
     "template textarea title video"
 )
 # Nor is what is hidden, or a footnote's number, which would run into the word before.

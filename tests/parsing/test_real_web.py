@@ -93,7 +93,13 @@ def test_a_headline_longer_than_an_excerpt_is_not_repeated():
 
 
 @pytest.mark.parametrize(
-    "html", ['<iframe src="/a"/>Text', "<div hidden><div>a</div>b</div>Text", "<svg/>Text<script />"]
+    "html",
+    [
+        '<iframe src="/a"/>Text',
+        "<div hidden><div>a</div>b</div>Text",
+        "<svg/>Text<script />",
+        "<head><title>a</title><body>Text",
+    ],
 )
 def test_what_is_passed_over_ends_where_its_element_does(html):
     assert card(described(html)).excerpt == "Text"

@@ -4,11 +4,12 @@ import re
 
 from ada_url import URL
 
+from app.directory.recogniser import recognise
 from app.fetch.errors import AddressRefusedError
 from app.fetch.policy import target_of
 from app.protocol.fields import quoted
 from app.protocol.names import parse_address
-from app.protocol.urls import MAX_URL_LENGTH, host_of, origin_of
+from app.protocol.urls import host_of, origin_of
 from app.reading.errors import Fault, ReadingError
 from app.reading.official import is_weather_feed_host
 
@@ -31,9 +32,6 @@ _FEED_SIGN = re.compile(
 )
 _PAGE_NUMBER = re.compile(r"(?<=/)page/\d++/?$")
 _PAGE_FILE = re.compile(r"\.(?:[sx]?html?|php|aspx?|jsp|cfm|cgi)$", re.I)
-_SITE = re.compile(
-    r"(?:[a-z]+:/*)*[^\s/@:.]+(?:\.[^\s/@:.]+)*\.[^\W\d_][\w-]+\.?(?::\d+)?(?:[/?#]\S*)?", re.I
-)
 
 
 def feed_address(typed: str) -> str:
@@ -82,4 +80,5 @@ def addresses_under(page: str) -> list[str]:
 
 def looks_like_address(typed: str) -> bool:
     """Whether a search is for a site rather than for words."""
-    return len(typed) <= MAX_URL_LENGTH and bool(_SITE.fullmatch(typed))
+    found = recognise(typed)
+    return bool(found and found.url)

@@ -1,10 +1,13 @@
 """Moving a web feed, with its followers and its history, to another address."""
 
+from bisect import bisect_right
 from datetime import datetime
+from itertools import accumulate
 
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
+from app.models.bulk import update_rows
 from app.models.reading import Follow, WebFeed, WebItem
 from app.protocol.urls import host_of
 from app.reading.copies import FeedState, find_copy, is_followed
@@ -39,8 +42,8 @@ def move(
     trusted = host == host_of(old.url) or not (is_followed(session, new) or official_domain(host, official))
     both = select(Follow.user_id).where(Follow.feed_id == new.id).correlate(None)
     session.execute(delete(Follow).where(Follow.feed_id == old.id, Follow.user_id.in_(both)))
-    if new.read_url:  # its items are the ones that they have had, under other ids
-        change_follows(session, old.id, backlog_through=highest_ids(session)[WEB_ITEMS.number])
+    if new.read_url:
+        _carry_marks(session, old.id, new.id)
     follows_changed(session, session.scalars(both))
     change_follows(session, old.id, feed_id=new.id)
 
@@ -59,3 +62,19 @@ def move(
     old.stored_bytes = old.item_count = old.failures = 0
     old.moved_to, old.read_at, old.next_read_at = new.url, now, now + LONGEST_INTERVAL
     return new, is_news
+
+
+def _carry_marks(session: Session, old_id: int, new_id: int) -> None:
+    """The feed that is already there has the same stories under other ids. What was new stays new."""
+    connection, items = session.connection(), select(WebItem.story, WebItem.id)
+    old, new = (dict(connection.execute(items.where(WebItem.feed_id == id)).all()) for id in (old_id, new_id))
+    both = sorted((old[story], new[story]) for story in old.keys() & new.keys())
+    marks_there = (
+        [0, *accumulate((id for _, id in both), max)] if both else [highest_ids(session)[WEB_ITEMS.number]]
+    )
+    follows = select(Follow.id, Follow.backlog_through, Follow.seen_through).where(Follow.feed_id == old_id)
+    rows = [
+        (marks_there[bisect_right(both, max(marks), key=lambda ids: ids[0])], 0, id)
+        for id, *marks in connection.execute(follows).all()
+    ]
+    update_rows(connection, Follow, ("backlog_through", "seen_through"), rows)

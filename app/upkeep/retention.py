@@ -37,8 +37,8 @@ from app.models.interests import (
 )
 from app.models.leases import is_free
 from app.models.moderation import AuditEntry, Notice, ReasonPreset, Report, Restriction
-from app.models.state import DailyTotals, HubState, mark_changed
 from app.models.reading import Follow, HostRest, PrivateFeed, Reader, RobotsFile, SeenStory, WebFeed, WebItem
+from app.models.state import DailyTotals, HubState, mark_changed
 from app.reading.marks import MAX_SEEN
 from app.reading.pace import LONGEST_HOST_REST, LONGEST_WAIT
 

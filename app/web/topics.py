@@ -10,6 +10,7 @@ from app.directory.browse.paging import page_of
 from app.directory.browse.people import people_in_order
 from app.directory.browse.topics import (
     article_ids,
+    featured_topics,
     find_topic,
     has_feeds,
     languages_of,

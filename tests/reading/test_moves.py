@@ -2,7 +2,7 @@ import pytest
 
 from app.reading.follows import unfollow
 from app.reading.previews import preview
-from tests.reading.follower import FEED, fault_of, post, read_after, rss
+from tests.reading.follower import FEED, Follower, fault_of, post, read_after, rss
 
 NEW, OFFICIAL = "https://new.test/feed", "https://feeds.bbci.co.uk/rss.xml"
 
@@ -149,3 +149,14 @@ def test_a_redirect_plants_nothing_under_an_official_name(site, web, ada):
     assert [(each.card["title"], each.official) for each in ada.entries()] == [
         ("own", {"domain": "bbci.co.uk"})
     ]
+
+
+def test_what_was_new_stays_new_when_a_feed_joins_one_that_is_read_already(site, web, ada):
+    Follower(site, "bo").follow(web.serve(NEW, rss(post("b"), post("a"))))
+    ada.follow(web.serve(FEED, rss(post("a"))))
+    web.serve(FEED, rss(post("b"), post("a")))
+    read_after(site, hours=1)
+    web.serve(FEED, status=301, Location=NEW)
+    read_after(site, hours=1)
+    assert [each.url for each in ada.follows()] == [NEW]
+    assert {entry.card["title"]: entry.is_new for entry in ada.entries()} == {"a": False, "b": True}

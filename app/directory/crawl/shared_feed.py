@@ -157,12 +157,19 @@ def _items(feed: Feed, now: datetime) -> tuple[dict[str, Item], set[str]]:
 def _rest_of(card: Card, feed: Feed) -> tuple[str | None, str | None]:
     """A share's `details` and `variant`."""
     language = card.language if card.language != feed.language else None
-    if not (card.author or card.enclosure or card.alert or language):  # as with most
+    if not (card.author or card.enclosure or card.alert or language or card.rights):  # as with most
         return None, None
-    rest = Card("", "", author=card.author, enclosure=card.enclosure, alert=card.alert, language=language)
-    return to_json({key: value for key, value in card_to_json(rest).items() if value}), variant_of(
-        card
-    ) or None
+    rest = Card(
+        "",
+        "",
+        author=card.author,
+        enclosure=card.enclosure,
+        alert=card.alert,
+        language=language,
+        rights=card.rights,
+    )
+    details = {key: value for key, value in card_to_json(rest).items() if value}
+    return to_json(details), variant_of(card) or None
 
 
 def _oldest_beyond_limit(items: dict[str, Item]) -> list[str]:

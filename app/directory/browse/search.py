@@ -130,7 +130,7 @@ class _Finder:
         for person_id, article_id in rows:
             if person_id not in besides:
                 best[person_id].add(places[article_id])
-        in_order = sorted(best, key=lambda id: (-len(best[id]), min(best[id]), -id))
+        in_order = sorted(best, key=lambda id: (-len(best[id]), min(best[id]), id))
         return {id: articles[min(best[id])].title for id in in_order}
 
     def _shown_people(self) -> list[ColumnElement[bool]]:

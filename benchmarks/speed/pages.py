@@ -95,7 +95,7 @@ def many_follows() -> None:
             cookies.append(cookie)
         for kind in ("web feeds", "listed people's feeds"):
             rig.crawl()
-            report(kind, *(_private_p95(rig, "/reading", cookie) for cookie in cookies), "ms")
+            report(kind, *_private_p95(rig, "/reading", *cookies), "ms")
             if kind == "web feeds":
                 rig.approve()  # the same addresses now belong to the directory
 
@@ -105,7 +105,7 @@ def long_queue() -> None:
     times = []
     for servers in (50, 1000):
         with serving(Shape(servers, items=1)) as network, hub_for(network, approved=False) as rig:
-            times.append(_private_p95(rig, "/admin", _signed_in(rig, "moderator")[1]))
+            times += _private_p95(rig, "/admin", _signed_in(rig, "moderator")[1])
     report("/admin", *times, "ms")
 
 
@@ -124,7 +124,11 @@ def _signed_in(rig: Rig, name: str) -> tuple[int, str]:
     return user.id, f"{COOKIE}={app.session_interface.get_signing_serializer(app).dumps(session)}"
 
 
-def _private_p95(rig: Rig, path: str, cookie: str) -> float:
+def _private_p95(rig: Rig, path: str, *cookies: str) -> list[float]:
+    """The accounts take turns, so that a noisy moment falls on each."""
+    times: dict[str, list[float]] = {cookie: [] for cookie in cookies}
     with rig.site() as client:
-        client.headers["Cookie"] = cookie
-        return p95([client.milliseconds(path) for _ in range(110)][10:])
+        for cookie in cookies * 210:
+            client.headers["Cookie"] = cookie
+            times[cookie].append(client.milliseconds(path))
+    return [p95(samples[10:]) for samples in times.values()]

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.directory.listings import later_than
 from app.directory.shapes import to_json
-from app.models.base import EPOCH
+from app.models.base import EPOCH, begins_with
 from app.models.directory import Document
 
 TOPICS, FEATURED, LANGUAGES, LOCKSTEP = "topics", "featured", "languages", "lockstep"
@@ -19,7 +19,7 @@ TOPICS, FEATURED, LANGUAGES, LOCKSTEP = "topics", "featured", "languages", "lock
 def store_lists(session: Session, name: str, by_language: Mapping[str, list[Any]], now: datetime) -> None:
     """The empty language is all of them. One that has gone keeps an empty list, so that its date moves."""
     contents = {_name(name, code): ",".join(map(to_json, items)) for code, items in by_language.items()}
-    for document in session.scalars(select(Document).where(Document.name.between(name, f"{name}/~"))).all():
+    for document in session.scalars(select(Document).where(begins_with(Document.name, name))).all():
         content = contents.pop(document.name, "")
         if document.content != content:
             document.content, document.updated_at = content, later_than(document.updated_at, now)

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, Dialect, Integer, MetaData, Text, TypeDecorator
+from sqlalchemy import JSON, BigInteger, ColumnElement, Dialect, Integer, MetaData, Text, TypeDecorator, and_
 from sqlalchemy.orm import DeclarativeBase, mapped_column
 
 from app.protocol.fields import Link
@@ -34,6 +34,11 @@ Id = Annotated[int, mapped_column(primary_key=True)]
 
 # For tables whose ids are remembered elsewhere: a deleted row's id must never come to mean another row.
 NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
+
+
+def begins_with(column: Any, prefix: str) -> ColumnElement[bool]:
+    """As a range, which an index serves. PostgreSQL refuses BETWEEN with a collation."""
+    return and_(column >= prefix, column <= prefix + "\U0010ffff")
 
 
 class Base(DeclarativeBase):

@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, false, text, true
+from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint, false, text, true
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.models.base import EPOCH, NEVER_REUSE_IDS, Base, Id
@@ -110,7 +111,9 @@ class Person(Base):
     unsettled: Mapped[bool] = mapped_column(default=False, server_default=false(), index=True)
     active_at: Mapped[datetime] = mapped_column(default=EPOCH)  # their newest share
     # Their main `topics` and `publishers`, as lists of names.
-    interests: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
+    interests: Mapped[dict[str, Any]] = mapped_column(
+        JSON().with_variant(JSONB(), "postgresql"), server_default="{}"
+    )
     visible: Mapped[bool] = mapped_column(default=False)  # written by app.directory.visibility alone
 
     server: Mapped[Server] = relationship(lazy="joined", innerjoin=True, viewonly=True)

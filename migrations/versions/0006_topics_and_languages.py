@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
+from sqlalchemy.dialects.postgresql import JSONB
 
 revision = "0006"
 down_revision = "0005"
@@ -12,11 +13,12 @@ down_revision = "0005"
 TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 NUMBER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 TIME = sa.BigInteger()
+INTERESTS = sa.JSON().with_variant(JSONB(), "postgresql")  # whose default can be compared
 TREND = "article_id, people_count, server_count, domain_count, last_shared_at, place"
 
 
 def upgrade() -> None:
-    op.add_column("people", sa.Column("interests", sa.JSON, nullable=False, server_default="{}"))
+    op.add_column("people", sa.Column("interests", INTERESTS, nullable=False, server_default="{}"))
     op.add_column("shared_feeds", sa.Column("topic", TEXT))
     op.add_column("private_feeds", sa.Column("popular_in", TEXT))
     op.add_column("shares", sa.Column("topics", TEXT))

@@ -151,3 +151,14 @@ def test_a_moderator_can_hide_an_article_by_a_sharers_copy(site):
     network = small_network(site)
     site.restrict("article", f"{network.two.shares_url}/shares/carol/story/{network.key}.html")
     assert site.client.get(f"/articles/{network.key}").status_code == 404
+
+
+def test_a_name_is_not_lost_behind_newer_mentions(site, monkeypatch):
+    monkeypatch.setattr(search, "CANDIDATES", 3)
+    server = site.reader()
+    server.person("robin")
+    site.admit(server.publish())
+    for number in range(5):
+        server.person(f"p{number}").update(bio="Friend of Robin")
+    site.nudge(server.publish())
+    assert found(site, "robin")[0] == "Robin"

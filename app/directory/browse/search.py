@@ -17,6 +17,7 @@ from app.directory.browse.topics import topics_beginning
 from app.directory.recogniser import Address, addresses_in
 from app.directory.terms import index_terms, query_terms, sort_key
 from app.directory.visibility import is_visible
+from app.models.base import begins_with
 from app.models.bulk import among
 from app.models.directory import CONTENDS, Article, Person, Server, Share
 from app.models.fulltext import Searchable, newest_matches
@@ -104,9 +105,7 @@ class _Finder:
         ids = self._newest(Person, *self._shown_people())
         if "people" in self.capped:
             name = sort_key(typed)
-            namesakes = select(Person.id).where(
-                Person.visible, Person.sort_name.between(name, f"{name}\U0010ffff")
-            )
+            namesakes = select(Person.id).where(Person.visible, begins_with(Person.sort_name, name))
             ids += self._matching(
                 Person, namesakes.order_by(Person.sort_name), CANDIDATES, *self._shown_people()
             )

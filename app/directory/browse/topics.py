@@ -13,6 +13,7 @@ from app.directory.stored_lists import FEATURED, stored_list
 from app.directory.topics import topic_key
 from app.directory.trends.score import FEWEST_PEOPLE, PLACES, in_rounds, rounds
 from app.directory.trends.unflooded import without_floods
+from app.models.base import begins_with
 from app.models.directory import Article, Person, SharedFeed
 from app.models.interests import ArticleTopic, PersonTopic, Topic
 
@@ -20,7 +21,6 @@ MOST_FEEDS = 2000  # people in a topic's OPML: an account may follow no more fee
 
 _BEST_FIRST = ArticleTopic.weight.desc(), ArticleTopic.last_shared_at.desc()
 _PEOPLE_ASKED = 30  # for their other topics
-_LAST_CHARACTER = "\U0010ffff"
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def languages_of(session: Session, topic: Topic) -> list[str]:
 def topics_beginning(session: Session, typed: str, count: int) -> list[Topic]:
     """The one that it names, and then the widest."""
     key = topic_key(typed)
-    begun = select(Topic).where(Topic.key.between(key, key + _LAST_CHARACTER), Topic.language + "" == "")
+    begun = select(Topic).where(begins_with(Topic.key, key), Topic.language + "" == "")
     found = session.scalars(begun.order_by(Topic.key).limit(10 * count)).all() if key else []
     shown = [topic for topic in found if topic.key == key or topic.people_count >= FEWEST_PEOPLE]
     return sorted(shown, key=lambda topic: (topic.key != key, -topic.domain_count))[:count]

@@ -5,6 +5,7 @@ import secrets
 from sqlalchemy.orm import Session
 
 from app.accounts.credentials import Purpose, issue, revoke_all
+from app.accounts.grants import revoke_grants
 from app.accounts.passwords import AccountError
 from app.accounts.users import create_user, existing_user, has_moderator
 from app.audit import Action, Actor, log_action
@@ -36,6 +37,7 @@ def set_disabled(hub: Hub, name: str, disabled: bool, actor: Actor) -> None:
         if disabled:
             _keep_a_moderator(session, user)
             revoke_all(session, user.id, Purpose.SIGN_IN, Purpose.RESET)
+            revoke_grants(session, user.id)
         user.disabled = disabled
         log_action(session, hub.now(), actor, Action.DISABLED if disabled else Action.ENABLED, user.name)
 

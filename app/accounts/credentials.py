@@ -4,6 +4,7 @@ import secrets
 from datetime import datetime, timedelta
 from enum import StrEnum
 from hashlib import sha256
+from typing import NamedTuple
 
 from sqlalchemy import delete, or_, select, update
 from sqlalchemy.orm import Session
@@ -24,10 +25,24 @@ class Purpose(StrEnum):
     RESET = "reset"
 
 
+class Access(NamedTuple):
+    """What a bearer token allows."""
+
+    user_id: int
+    read_only: bool
+
+
 LIFETIMES = {Purpose.SIGN_IN: timedelta(days=30), Purpose.RESET: timedelta(days=1)}
 
 
-def issue(session: Session, user_id: int, purpose: Purpose, now: datetime, name: str | None = None) -> str:
+def issue(
+    session: Session,
+    user_id: int,
+    purpose: Purpose,
+    now: datetime,
+    name: str | None = None,
+    read_only: bool = False,
+) -> str:
     # The prefix lets secret scanners recognise a leaked token.
     secret = ("rsn_" if purpose == Purpose.TOKEN else "") + secrets.token_urlsafe(32)
     expires_at = now + LIFETIMES[purpose] if purpose in LIFETIMES else None
@@ -39,10 +54,11 @@ def issue(session: Session, user_id: int, purpose: Purpose, now: datetime, name:
         Credential(
             user_id=user_id,
             kind=purpose,
-            digest=_digest(secret),
+            digest=digest_of(secret),
             name=name,
             created_at=now,
             expires_at=expires_at,
+            read_only=read_only,
         )
     )
     return secret
@@ -51,14 +67,24 @@ def issue(session: Session, user_id: int, purpose: Purpose, now: datetime, name:
 def holder_of(session: Session, purpose: Purpose, secret: str, now: datetime) -> User | None:
     current = or_(Credential.expires_at.is_(None), Credential.expires_at > now)
     held = (
-        select(User).join(Credential).where(Credential.digest == _digest(secret), Credential.kind == purpose)
+        select(User)
+        .join(Credential)
+        .where(Credential.digest == digest_of(secret), Credential.kind == purpose)
     )
     return session.scalar(held.where(current, ~User.disabled))
 
 
+def token_access(session: Session, secret: str) -> Access | None:
+    held = (
+        select(User.id, Credential.read_only).join(Credential).where(Credential.digest == digest_of(secret))
+    )
+    found = session.execute(held.where(Credential.kind == Purpose.TOKEN, ~User.disabled)).first()
+    return Access(*found) if found else None
+
+
 def renew_sign_in(hub: Hub, secret: str) -> None:
     """Its lifetime begins again. A page does this, so it raises DatabaseBusyError rather than wait."""
-    theirs = Credential.digest == _digest(secret), Credential.kind == Purpose.SIGN_IN
+    theirs = Credential.digest == digest_of(secret), Credential.kind == Purpose.SIGN_IN
     with hub.db.write(patience=0) as session:
         session.execute(
             update(Credential).where(*theirs).values(expires_at=hub.now() + LIFETIMES[Purpose.SIGN_IN])
@@ -67,7 +93,7 @@ def renew_sign_in(hub: Hub, secret: str) -> None:
 
 def sign_out(hub: Hub, secret: str) -> None:
     with hub.db.write() as session:
-        session.execute(delete(Credential).where(Credential.digest == _digest(secret)))
+        session.execute(delete(Credential).where(Credential.digest == digest_of(secret)))
 
 
 def revoke_all(session: Session, user_id: int, *purposes: Purpose) -> None:
@@ -79,7 +105,7 @@ def list_tokens(session: Session, user_id: int) -> list[Credential]:
     return list(session.scalars(tokens.order_by(Credential.id)))
 
 
-def create_token(hub: Hub, user_id: int, typed_name: str) -> str:
+def create_token(hub: Hub, user_id: int, typed_name: str, read_only: bool = False) -> str:
     name = " ".join(clean(typed_name).split())
     if not 0 < len(name) <= MAX_TOKEN_NAME:
         raise AccountError(
@@ -88,7 +114,7 @@ def create_token(hub: Hub, user_id: int, typed_name: str) -> str:
     with hub.db.write() as session:
         if len(list_tokens(session, user_id)) >= MAX_TOKENS:
             raise AccountError(f"An account can have {MAX_TOKENS} tokens; revoke one first.")
-        return issue(session, user_id, Purpose.TOKEN, hub.now(), name)
+        return issue(session, user_id, Purpose.TOKEN, hub.now(), name, read_only)
 
 
 def revoke_token(hub: Hub, user_id: int, token_id: int) -> str | None:
@@ -99,6 +125,6 @@ def revoke_token(hub: Hub, user_id: int, token_id: int) -> str | None:
         return session.scalar(revoked.returning(Credential.name))
 
 
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
     """A quick hash is enough: 256 random bits cannot be guessed."""
     return sha256(secret.encode(errors="replace")).hexdigest()

@@ -98,7 +98,7 @@ def reset_password(hub: Hub, secret: str, password: str) -> User:
 
 
 def delete_own_account(hub: Hub, name: str) -> None:
-    """Follows, tokens and sign-ins go with it."""
+    """Follows, tokens, connected apps and sign-ins go with it."""
     with hub.db.write() as session:
         user = existing_user(session, name)
         if user.moderator and not has_moderator(session, besides=user):

@@ -31,18 +31,21 @@ def add(name: str, moderator: bool, password_stdin: bool) -> None:
 
 @command.command()
 @click.argument("name")
-def token(name: str) -> None:
+@click.option("--read-only", is_flag=True, help="Do not let it follow, unfollow or import.")
+def token(name: str, read_only: bool) -> None:
     """Print a new API token, and nothing else."""
     hub = open_hub()
     with hub.db.read() as session:
         user = existing_user(session, name)
-    click.echo(create_token(hub, user.id, "Made on the command line"))
+    click.echo(create_token(hub, user.id, "Made on the command line", read_only))
 
 
 @command.command()
 @click.argument("name")
 @stdin_option
-@click.option("--revoke", is_flag=True, help="Also revoke its API tokens and secret feed addresses.")
+@click.option(
+    "--revoke", is_flag=True, help="Also revoke its API tokens, connected apps and secret feed addresses."
+)
 def password(name: str, password_stdin: bool, revoke: bool) -> None:
     """Set a new password, which signs the account out of every browser."""
     hub = open_hub()

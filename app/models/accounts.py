@@ -1,10 +1,10 @@
-"""Accounts, and the secrets that stand for them."""
+"""Accounts, the secrets that stand for them, and the apps that they have connected."""
 
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import ForeignKey, false
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.models.base import NEVER_REUSE_IDS, Base, Id
 
@@ -37,3 +37,51 @@ class Credential(Base):
     name: Mapped[str | None]
     created_at: Mapped[datetime]
     expires_at: Mapped[datetime | None]
+    read_only: Mapped[bool] = mapped_column(default=False, server_default=false())
+
+
+class OAuthClient(Base):
+    """An app that registered itself, or the hub's copy of an app's metadata document."""
+
+    __tablename__ = "oauth_clients"
+
+    id: Mapped[str] = mapped_column(primary_key=True)  # random, or the document's address
+    name: Mapped[str]
+    redirect_uris: Mapped[list[str]]
+    secret_digest: Mapped[str | None]  # a public client has none
+    fresh_until: Mapped[datetime | None]  # when a document must be read again
+    expires_at: Mapped[datetime] = mapped_column(index=True)
+
+
+class OAuthGrant(Base):
+    """One consent of one account to one app. It begins as a code, and lives on as a refresh token."""
+
+    __tablename__ = "oauth_grants"
+    __table_args__ = (NEVER_REUSE_IDS,)
+
+    id: Mapped[Id]
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), index=True)
+    client_id: Mapped[str] = mapped_column(ForeignKey("oauth_clients.id", ondelete="CASCADE"), index=True)
+    resource: Mapped[str]
+    read_only: Mapped[bool]
+    redirect_uri: Mapped[str]
+    code_digest: Mapped[str] = mapped_column(unique=True)
+    code_challenge: Mapped[str]
+    # Its refresh tokens all begin alike, so a spent one is known without a row for each.
+    family_digest: Mapped[str | None] = mapped_column(unique=True)
+    refresh_digest: Mapped[str | None]  # None until the code is redeemed
+    created_at: Mapped[datetime]
+    expires_at: Mapped[datetime]
+
+    client: Mapped[OAuthClient] = relationship(lazy="joined", innerjoin=True)
+
+
+class AccessToken(Base):
+    __tablename__ = "oauth_access_tokens"
+    __table_args__ = (NEVER_REUSE_IDS,)
+
+    id: Mapped[Id]
+    grant_id: Mapped[int] = mapped_column(ForeignKey("oauth_grants.id", ondelete="CASCADE"), index=True)
+    digest: Mapped[str] = mapped_column(unique=True)
+    read_only: Mapped[bool]
+    expires_at: Mapped[datetime]

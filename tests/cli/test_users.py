@@ -1,4 +1,4 @@
-from app.accounts.credentials import Purpose, holder_of
+from app.accounts.credentials import Purpose, holder_of, token_access
 from app.accounts.users import sign_in
 
 
@@ -22,6 +22,13 @@ def test_an_accounts_life(site, run):
     )
     [token] = run("users", "token", "ada").out
     assert (run("users", "remove", "ada").code, holder(token)) == (0, None)
+
+
+def test_a_token_can_be_read_only(site, run):
+    site.account("ada")
+    tokens = [run("users", "token", "ada", *flags).out[0] for flags in ([], ["--read-only"])]
+    with site.hub.db.read() as session:
+        assert [token_access(session, token).read_only for token in tokens] == [False, True]
 
 
 def test_failures_say_why(run):

@@ -1,4 +1,4 @@
-from app.accounts.credentials import create_token
+from app.accounts.credentials import create_token, digest_of
 from app.demo.reader_server import Shared
 from app.directory.moderation.lists import audit_entries
 from app.reading.marks import catch_up
@@ -56,6 +56,14 @@ def test_every_follow_title_folder_and_item_is_kept(site):
     assert site.json("/v1/me/web-feeds/items", headers=ada)["items"] == saw["items"]
     later = site.json(f"/v1/me/web-feeds/items?cursor={saw['cursorAfterThree']}", headers=ada)
     assert later["items"] == saw["items"][3:]
+
+
+def test_a_token_made_by_the_release_keeps_its_rights(site, monkeypatch):
+    token = {"id": 99, "user_id": 1, "kind": "token", "digest": digest_of("rsn_old"), "created_at": 0}
+    monkeypatch.setitem(RELEASED["tables"], "credentials", [token | {"name": "Old", "expires_at": None}])
+    upgrade_from_release(site)
+    answer = site.client.delete("/v1/me/web-feeds?feed=1", headers={"Authorization": "Bearer rsn_old"})
+    assert answer.json["unfollowed"]["id"] == 1
 
 
 def test_an_item_stored_by_the_release_is_known_at_the_next_read(site, web):

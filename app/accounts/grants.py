@@ -1,0 +1,160 @@
+"""What an account has let an app do: the code, the tokens that follow from it, and their end."""
+
+import secrets
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, delete, func, select
+from sqlalchemy.orm import Session
+
+from app.accounts.clients import NEW_CLIENT_LIFETIME, USED_CLIENT_LIFETIME, find_client, keep_client
+from app.accounts.credentials import Access, digest_of
+from app.accounts.passwords import AccountError
+from app.hub import Hub
+from app.models.accounts import AccessToken, OAuthGrant, User
+
+CODE_LIFETIME = timedelta(minutes=5)
+ACCESS_LIFETIME = timedelta(hours=1)
+IDLE_GRANT_LIFETIME = timedelta(days=90)
+MAX_GRANTS = 50
+ACCESS_PREFIX, REFRESH_PREFIX = "rsna_", "rsnr_"
+
+_ACCESS_TOKENS_PER_GRANT = 2  # calls that set out just before a refresh still arrive
+
+
+class Consent(NamedTuple):
+    client_id: str
+    redirect_uri: str
+    resource: str
+    code_challenge: str
+    read_only: bool
+
+
+class Tokens(NamedTuple):
+    access: str
+    refresh: str
+    read_only: bool
+
+
+def create_grant(hub: Hub, user_id: int, consent: Consent, code: str) -> None:
+    now = hub.now()
+    with hub.db.write() as session:
+        client, user = find_client(session, consent.client_id, now), session.get(User, user_id)
+        if client is None or user is None or user.disabled:
+            raise AccountError("The app or the account is no longer here. Connect again from the app.")
+        theirs = OAuthGrant.user_id == user_id
+        session.execute(delete(OAuthGrant).where(theirs, OAuthGrant.expires_at <= now))
+        if (session.scalar(select(func.count()).where(theirs)) or 0) >= MAX_GRANTS:
+            raise AccountError(
+                f"An account can have {MAX_GRANTS} connected apps; disconnect one on your account page first."
+            )
+        keep_client(client, now + NEW_CLIENT_LIFETIME)
+        session.add(
+            OAuthGrant(
+                **consent._asdict(),
+                user_id=user_id,
+                code_digest=digest_of(code),
+                created_at=now,
+                expires_at=now + CODE_LIFETIME,
+            )
+        )
+
+
+def grant_of_code(session: Session, code: str, now: datetime) -> OAuthGrant | None:
+    """Even if the code is spent."""
+    return _find(session, OAuthGrant.code_digest == digest_of(code), now)
+
+
+def grant_of_token(session: Session, token: str, now: datetime) -> OAuthGrant | None:
+    """By an access token, or by any refresh token that it has had."""
+    if token.startswith(ACCESS_PREFIX):
+        holding = select(AccessToken.grant_id).where(AccessToken.digest == digest_of(token))
+        return _find(session, OAuthGrant.id.in_(holding), now)
+    return _find(session, OAuthGrant.family_digest == digest_of(_family(token)), now)
+
+
+def is_spent(grant: OAuthGrant, refresh_token: str | None) -> bool:
+    """The refresh token or, given none, the code."""
+    return grant.refresh_digest != (refresh_token and digest_of(refresh_token))
+
+
+def issue_tokens(
+    hub: Hub, grant_id: int, refresh_token: str | None, read_only: bool = False
+) -> Tokens | None:
+    """Spend the refresh token or, given none, the code.
+
+    If it was spent before, two parties hold it and one is a thief, so the grant ends (RFC 9700, 4.14.2).
+    """
+    now = hub.now()
+    with hub.db.write() as session:
+        grant = _find(session, OAuthGrant.id == grant_id, now)
+        if grant is None:
+            return None
+        if is_spent(grant, refresh_token):
+            session.delete(grant)
+            return None
+        family = _family(refresh_token) if refresh_token else REFRESH_PREFIX + secrets.token_urlsafe(16)
+        tokens = Tokens(
+            access=ACCESS_PREFIX + secrets.token_urlsafe(32),
+            refresh=f"{family}.{secrets.token_urlsafe(32)}",
+            read_only=read_only or grant.read_only,
+        )
+        grant.family_digest, grant.refresh_digest = digest_of(family), digest_of(tokens.refresh)
+        grant.expires_at = now + IDLE_GRANT_LIFETIME
+        keep_client(grant.client, now + USED_CLIENT_LIFETIME)
+        _add_access_token(session, grant, tokens, now)
+    return tokens
+
+
+def granted_access(session: Session, token: str, resource: str, now: datetime) -> Access | None:
+    found = session.execute(
+        select(User.id, AccessToken.read_only)
+        .join_from(AccessToken, OAuthGrant)
+        .join(User)
+        .where(AccessToken.digest == digest_of(token), AccessToken.expires_at > now)
+        .where(OAuthGrant.resource == resource, ~User.disabled)
+    ).first()
+    return Access(*found) if found else None
+
+
+def list_grants(session: Session, user_id: int, now: datetime | None = None) -> list[OAuthGrant]:
+    """Those whose app has come for its tokens; given the time, less those that have lapsed."""
+    theirs = select(OAuthGrant).where(OAuthGrant.user_id == user_id, OAuthGrant.refresh_digest.is_not(None))
+    grants = session.scalars(theirs.order_by(OAuthGrant.id))
+    return [grant for grant in grants if now is None or grant.expires_at > now]
+
+
+def revoke_grant(hub: Hub, user_id: int, grant_id: int) -> str | None:
+    """Returns the app's name, if there was such a grant."""
+    with hub.db.write() as session:
+        grant = session.get(OAuthGrant, grant_id)
+        if grant is None or grant.user_id != user_id:
+            return None
+        session.delete(grant)
+        return grant.client.name
+
+
+def revoke_grants(session: Session, user_id: int) -> None:
+    session.execute(delete(OAuthGrant).where(OAuthGrant.user_id == user_id))
+
+
+def _find(session: Session, which: ColumnElement[bool], now: datetime) -> OAuthGrant | None:
+    return session.scalar(select(OAuthGrant).where(which, OAuthGrant.expires_at > now))
+
+
+def _family(refresh_token: str) -> str:
+    return refresh_token.partition(".")[0]
+
+
+def _add_access_token(session: Session, grant: OAuthGrant, tokens: Tokens, now: datetime) -> None:
+    held = select(AccessToken.id).where(AccessToken.grant_id == grant.id).order_by(AccessToken.id.desc())
+    surplus = session.scalars(held.offset(_ACCESS_TOKENS_PER_GRANT - 1)).all()
+    session.execute(delete(AccessToken).where(AccessToken.id.in_(surplus)))
+    session.add(
+        AccessToken(
+            grant_id=grant.id,
+            digest=digest_of(tokens.access),
+            read_only=tokens.read_only,
+            expires_at=now + ACCESS_LIFETIME,
+        )
+    )

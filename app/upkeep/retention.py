@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, and_, delete, exists, func, or_, select
 
+from app.accounts.clients import USED_CLIENT_LIFETIME
+from app.accounts.grants import IDLE_GRANT_LIFETIME
 from app.audit import Source
 from app.directory.people_mirror import erase_people
 from app.directory.states import State
 from app.fetch.reply import LONGEST_RETRY_AFTER
 from app.hub import Hub
-from app.models.accounts import Credential, User
+from app.models.accounts import AccessToken, Credential, OAuthClient, OAuthGrant, User
 from app.models.base import Base
 from app.models.directory import (
     Article,
@@ -122,6 +124,15 @@ RETENTION: dict[type[Base], Rule] = {
     Credential: Rule(
         "sign-ins and reset links until they expire; tokens until they are revoked",
         lambda now: Credential.expires_at <= now,
+    ),
+    AccessToken: Rule("an hour", lambda now: AccessToken.expires_at <= now),
+    OAuthGrant: Rule(
+        f"until disconnected, or {IDLE_GRANT_LIFETIME.days} days after the last refresh",
+        lambda now: OAuthGrant.expires_at <= now,
+    ),
+    OAuthClient: Rule(
+        f"a day if never connected; otherwise {USED_CLIENT_LIFETIME.days} days after the last refresh",
+        lambda now: OAuthClient.expires_at <= now,
     ),
     Follow: Rule("until unfollowed, or the account is deleted"),
     Reader: Rule("until the account is deleted"),

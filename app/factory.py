@@ -34,6 +34,8 @@ from app.web.front import behind_proxies
 from app.web.headers import finish
 from app.web.landing import Landing
 from app.web.mcp import endpoints as mcp
+from app.web.oauth import consent, discovery
+from app.web.oauth import endpoints as oauth
 from app.web.once import Once
 from app.web.parameters import IdConverter, refuse_nul
 from app.web.sessions import install_sessions
@@ -44,13 +46,16 @@ _VIEWS = (
     account,
     admin,
     assets,
+    consent,
     crawlers,
     directory,
+    discovery,
     documents,
     health,
     joining,
     manual,
     mcp,
+    oauth,
     openapi,
     private_feeds,
     reading,

@@ -1,10 +1,12 @@
-"""Someone's own account: the password, API tokens, and deleting it."""
+"""Someone's own account: the password, connected apps, API tokens, and deleting it."""
 
 from flask import Blueprint, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
 from app.accounts.access import describe_access, revoke_access
+from app.accounts.client_metadata import return_host
 from app.accounts.credentials import create_token, list_tokens, revoke_token
+from app.accounts.grants import list_grants, revoke_grant
 from app.accounts.passwords import AccountError, refuse_common
 from app.accounts.users import confirm_password, delete_own_account, set_password, sign_in
 from app.web.context import hub, reads
@@ -25,7 +27,12 @@ def refused(error: AccountError) -> ResponseReturnValue:
 @blueprint.get("")
 def page(problem: str | None = None) -> str:
     tokens = list_tokens(reads(), account().id)
-    return render_template("account/page.html", tokens=tokens, problem=problem, new_token=take_shown("token"))
+    apps = [
+        (grant, return_host(grant.redirect_uri)) for grant in list_grants(reads(), account().id, hub().now())
+    ]
+    return render_template(
+        "account/page.html", apps=apps, tokens=tokens, problem=problem, new_token=take_shown("token")
+    )
 
 
 @blueprint.post("/password")
@@ -41,7 +48,8 @@ def password() -> ResponseReturnValue:
 
 @blueprint.post("/tokens")
 def make_token() -> ResponseReturnValue:
-    show_once("token", secret=create_token(hub(), account().id, field("name")))
+    read_only = field("rights") == "read"
+    show_once("token", secret=create_token(hub(), account().id, field("name"), read_only))
     return _back()
 
 
@@ -49,6 +57,13 @@ def make_token() -> ResponseReturnValue:
 def revoke(token_id: int) -> ResponseReturnValue:
     name = revoke_token(hub(), account().id, token_id)
     tell(f"The token “{name}” no longer works." if name else "That token was revoked already.")
+    return _back()
+
+
+@blueprint.post("/apps/<id:grant_id>/revoke")
+def disconnect(grant_id: int) -> ResponseReturnValue:
+    name = revoke_grant(hub(), account().id, grant_id)
+    tell(f"“{name}” is disconnected." if name else "That app was disconnected already.")
     return _back()
 
 

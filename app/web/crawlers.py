@@ -27,6 +27,7 @@ _NOT_FOR_ROBOTS = (
     "/account",
     "/feeds/",
     "/login",
+    "/oauth/",
     "/signup",
     "/reading",
     "/register/",

@@ -48,6 +48,9 @@ def install_error_handlers(app: Flask) -> None:
 
 def error_response(status: int, code: str, reason: str) -> Response:
     if is_for_programs():
+        if request.path.startswith("/oauth/"):  # RFC 6749, section 5.2
+            code = "invalid_request" if status == 400 else code
+            return make_response(jsonify(error=code, error_description=clean(reason)), status)
         # The protocol's documents all carry its version; the web-feed API is versioned in its path.
         version = {} if request.path.startswith("/v1/") else {"version": VERSION}
         return make_response(jsonify(**version, error=code, reason=clean(reason)), status)

@@ -9,6 +9,7 @@ from app import __version__
 from app.web.sessions import has_cookie
 
 DOCUMENT_SECONDS = 300
+CONSENT_PATH = "/oauth/authorize"
 
 CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' https:; connect-src 'self';"
@@ -19,9 +20,15 @@ _SECURITY = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
 }
+# Browsers hold each redirect after a form to form-action, and an app's callback may lead on anywhere.
+_CONSENT = {
+    "Content-Security-Policy": CONTENT_SECURITY_POLICY.replace(" form-action 'self';", ""),
+    "X-Frame-Options": "DENY",
+}
+_OAUTH = r"/\.well-known/oauth-|/oauth/(?:register|token|revoke)$"
 # None of these reads a cookie, so any site may call them.
-_FOR_PROGRAMS = re.compile(r"/(?:api|v1)/|/(?:open|me)/mcp|.*\.json$")
-_OPEN_TO_OTHER_SITES = re.compile(r"/(?:api|v1)/|/servers/.*\.html$|.*\.(?:json|rss|opml)$")
+_FOR_PROGRAMS = re.compile(rf"{_OAUTH}|/(?:api|v1)/|/(?:open|me)/mcp|.*\.json$")
+_OPEN_TO_OTHER_SITES = re.compile(rf"{_OAUTH}|/(?:api|v1)/|/servers/.*\.html$|.*\.(?:json|rss|opml)$")
 
 
 def is_for_programs() -> bool:
@@ -54,6 +61,8 @@ def public_page(response: Response, seconds: int = 0) -> Response:
 
 def finish(response: Response) -> Response:
     response.headers.update(_SECURITY)
+    if request.path == CONSENT_PATH:
+        response.headers.update(_CONSENT)
     response.headers.setdefault("Cache-Control", "private, no-store")
     if request.is_secure:
         response.headers["Strict-Transport-Security"] = "max-age=31536000"
@@ -62,6 +71,8 @@ def finish(response: Response) -> Response:
         response.headers["Access-Control-Expose-Headers"] = "ETag, Retry-After"
         if request.method == "OPTIONS":
             response.headers["Access-Control-Allow-Methods"] = response.headers.get("Allow", "GET")
-            response.headers["Access-Control-Allow-Headers"] = "Authorization, Content-Type, If-None-Match"
+            response.headers["Access-Control-Allow-Headers"] = (
+                "Authorization, Content-Type, If-None-Match, MCP-Protocol-Version"
+            )
             response.headers["Access-Control-Max-Age"] = "86400"
     return response

@@ -36,6 +36,10 @@ class Limit(Enum):
     # Counted apart, so that a stranger who is guessing cannot stop the owner from changing the password.
     CONFIRMATIONS = ("wrong passwords", "10 per 15 minutes")
     SIGN_UPS = ("sign-ups from your address", "5/hour")
+    # A hosted assistant registers for all its users from a few addresses.
+    CLIENT_REGISTRATIONS = ("app registrations from your address", "20/minute; 500/day")
+    CLIENT_DOCUMENTS = ("reads of apps’ descriptions", "10/minute; 200/day")
+    TOKEN_EXCHANGES = ("new tokens for this connection", "20/minute; 1000/day")
     REPORTS = ("reports from your address", "5 per 10 minutes; 30/day")
     PREVIEWS = ("previews", "30/minute; 500/day")
     FOLLOWS = ("follows", "60/minute; 2000/day")

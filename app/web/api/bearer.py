@@ -1,25 +1,63 @@
-"""Whose API token a request carries. Cookies are never read here, so a forged request gains nothing."""
+"""What a request's token allows. Cookies are never read here, so a forged request gains nothing."""
+
+from typing import Any
 
 from flask import request
 from werkzeug.datastructures import WWWAuthenticate
-from werkzeug.exceptions import Unauthorized
+from werkzeug.exceptions import Forbidden, Unauthorized
 
-from app.accounts.credentials import Purpose, holder_of
+from app.accounts.credentials import Access, token_access
+from app.accounts.grants import granted_access
 from app.web.context import absolute, hub, reads
+from app.web.oauth.discovery import RESOURCE_METADATA_PATH, RESOURCE_PATH
+from app.web.oauth.scopes import scope_of
+
+
+class InsufficientScope(Forbidden):
+    @property
+    def name(self) -> str:
+        return "Insufficient Scope"
+
+    def get_headers(self, *_: Any, **__: Any) -> list[tuple[str, str]]:
+        return [("WWW-Authenticate", _challenge(error="insufficient_scope").to_header())]
+
+
+def bearer_access() -> Access:
+    """Or 401, with the challenge of RFC 6750, section 3."""
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not (token := token.strip()):
+        raise _refusal('Send an API token as "Authorization: Bearer <token>".')
+    resource = absolute(request.path)
+    if access := token_access(reads(), token) or granted_access(reads(), token, resource, hub().now()):
+        return access
+    raise _refusal(
+        "That token is unknown, expired, revoked or for another resource, or its account is disabled.",
+        error="invalid_token",
+    )
 
 
 def token_holder() -> int:
-    """The account's id, or 401 with the challenge of RFC 6750, section 3."""
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not token.strip():
-        raise _refusal('Send an API token as "Authorization: Bearer <token>".')
-    if user := holder_of(reads(), Purpose.TOKEN, token.strip(), hub().now()):
-        return user.id
-    raise _refusal("That token is unknown or revoked, or its account is disabled.", error="invalid_token")
+    """The account's id, if the token allows the request's method."""
+    access = bearer_access()
+    if access.read_only and request.method not in ("GET", "HEAD"):
+        raise read_only_refusal()
+    return access.user_id
 
 
-def _refusal(reason: str, **challenge: str) -> Unauthorized:
-    return Unauthorized(
-        f"{reason} Tokens are made at {absolute('/account')}.",
-        www_authenticate=WWWAuthenticate("bearer", {"realm": "RSS Network", **challenge}),
+def read_only_refusal() -> InsufficientScope:
+    return InsufficientScope(
+        "That token can only read. To follow and unfollow, connect again and allow it, or make another"
+        f" token at {absolute('/account')}."
     )
+
+
+def _refusal(reason: str, **details: str) -> Unauthorized:
+    reason = f"{reason} Tokens are made at {absolute('/account')}."
+    return Unauthorized(reason, www_authenticate=_challenge(**details))
+
+
+def _challenge(**details: str) -> WWWAuthenticate:
+    if request.path == RESOURCE_PATH:
+        # Both scopes, for the person to choose between: an agent that only reads sees no tool to step up for.
+        details |= {"resource_metadata": absolute(RESOURCE_METADATA_PATH), "scope": scope_of(read_only=False)}
+    return WWWAuthenticate("bearer", {"realm": "RSS Network", **details})

@@ -24,7 +24,7 @@ _HEALTH = record(
 )
 
 
-def _document(
+def document(
     name: str,
     summary: str,
     schema: Schema,
@@ -42,30 +42,30 @@ def _document(
 
 
 PATHS = {
-    "/servers.json": _document("listServers", "Every listed server", schemas.SERVERS),
-    "/servers/{server}.json": _document(
+    "/servers.json": document("listServers", "Every listed server", schemas.SERVERS),
+    "/servers/{server}.json": document(
         "getServer",
         "A listed server and its people",
         schemas.SERVER,
         _SERVER,
         failures={404: "`not_found`: no such server is listed."},
     ),
-    "/people.json": _document("listPeople", "Everyone who shares, on every listed server", schemas.PEOPLE),
-    "/trending.json": _document(
+    "/people.json": document("listPeople", "Everyone who shares, on every listed server", schemas.PEOPLE),
+    "/trending.json": document(
         "listTrending",
         "The articles that are trending",
         schemas.TRENDING,
         *_RANKING,
         failures={400: "`bad_request`: there is no such window or order, or a filter is malformed."},
     ),
-    "/topics.json": _document(
+    "/topics.json": document(
         "listTopics",
         "The topics that two or more people use",
         schemas.TOPICS,
         _LANGUAGE,
         failures=_BAD_LANGUAGE,
     ),
-    "/topics/{topic}.json": _document(
+    "/topics/{topic}.json": document(
         "getTopic",
         "A topic, with its first 100 people and its best 100 articles",
         schemas.ONE_TOPIC,
@@ -73,21 +73,21 @@ PATHS = {
         _LANGUAGE,
         failures=_BAD_LANGUAGE | {404: "`not_found`: nobody here uses it."},
     ),
-    "/trending.feed.json": _document(
+    "/trending.feed.json": document(
         "getTrendingFeed",
         "The articles that are trending, as a JSON Feed",
         schemas.TRENDING_FEED,
         *_RANKING,
         media_type="application/feed+json",
     ),
-    "/articles/{articleKey}.json": _document(
+    "/articles/{articleKey}.json": document(
         "getArticle",
         "An article, and who shared it",
         schemas.ARTICLE,
         parameter("articleKey", ARTICLE_KEY, "path"),
         failures={404: "`not_found`: nobody here shares it."},
     ),
-    "/docs/article-keys.json": _document(
+    "/docs/article-keys.json": document(
         "getKeyVectors",
         "Addresses and their articleKeys, to test an implementation with",
         schemas.KEY_VECTORS,
@@ -112,7 +112,7 @@ PATHS = {
             requestBody=body(record({"server": schemas.SERVER_NAME})),
         )
     },
-    "/status/{server}.json": _document(
+    "/status/{server}.json": document(
         "getStatus",
         "Where a server's application stands",
         schemas.STATUS,
@@ -131,5 +131,5 @@ PATHS = {
             },
         }
     },
-    "/openapi.json": _document("getOpenApi", "This document", {"type": "object"}, tag="Hub"),
+    "/openapi.json": document("getOpenApi", "This document", {"type": "object"}, tag="Hub"),
 }

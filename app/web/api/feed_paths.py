@@ -7,6 +7,7 @@ from app.web.api import feed_schemas as schemas
 from app.web.api.operations import (
     ERROR,
     NEEDS_TOKEN,
+    NEEDS_WRITE,
     PROTOCOL_ERROR,
     RATE_LIMITED,
     TOKEN,
@@ -17,6 +18,7 @@ from app.web.api.operations import (
 )
 from app.web.api.rest import MAX_FOLLOW_BYTES, OPML_TYPE
 from app.web.api.schema_parts import record, text
+from app.web.oauth.scopes import READ
 
 _DISCOVERY = RATE_LIMITED | {
     400: "`bad_request`: the request is malformed, or the address is one that the hub may not read.",
@@ -45,7 +47,7 @@ def _mcp(name: str, summary: str, failures: dict[int, str], **more: object) -> J
         404: answer("There is no such method. Before revision 2026-07-28, that is a 200.", messages),
     }
     failures = failures | {
-        403: "`forbidden`: the request came from another site's page.",
+        403: f"`forbidden`: the request came from another site's page. {failures.get(403, '')}".strip(),
         406: "`not_acceptable`: Accept rules out JSON.",
         413: "`too_large`: the message is too long.",
         415: "`unsupported_media_type`: Content-Type is not JSON.",
@@ -76,6 +78,7 @@ PATHS = {
             _DISCOVERY
             | {
                 400: f"{_DISCOVERY[400]} {AT_THE_LIMIT}",
+                403: f"{_DISCOVERY[403]} {NEEDS_WRITE[403]}",
                 413: f"`too_large`: the body is over {MAX_FOLLOW_BYTES >> 10} KB.",
             },
             description="Following a feed again changes nothing but its title, if one is given.",
@@ -89,7 +92,8 @@ PATHS = {
             "unfollowWebFeed",
             "Stop following one feed",
             answer("The follow that was removed.", schemas.UNFOLLOWED),
-            {400: "`bad_request`: no feed was named.", 404: "`not_found`: you do not follow it."},
+            {400: "`bad_request`: no feed was named.", 404: "`not_found`: you do not follow it."}
+            | NEEDS_WRITE,
             parameters=[parameter("feed", schemas.WHICH_FEED)],
         ),
     },
@@ -119,11 +123,20 @@ PATHS = {
             "importOpml",
             "Follow every feed in an OPML file",
             answer("How many were added, and why any were not.", schemas.IMPORTED),
-            {400: "`bad_request`: the body is not OPML.", 413: f"`too_large`: {TOO_LARGE}"} | RATE_LIMITED,
+            {400: "`bad_request`: the body is not OPML.", 413: f"`too_large`: {TOO_LARGE}"}
+            | NEEDS_WRITE
+            | RATE_LIMITED,
             description="The body is the file, under any Content-Type. New feeds are read in the background.",
             requestBody=body(text(examples=[_OPML]), OPML_TYPE),
         ),
     },
     "/open/mcp": {"post": _mcp("callOpenMcp", "MCP tools for previews and the directory", {})},
-    "/me/mcp": {"post": _mcp("callAccountMcp", "MCP tools for your feeds", NEEDS_TOKEN, security=TOKEN)},
+    "/me/mcp": {
+        "post": _mcp(
+            "callAccountMcp",
+            "MCP tools for your feeds, and the open ones",
+            NEEDS_TOKEN | NEEDS_WRITE,
+            security=[*TOKEN, {"oauth": [READ]}],
+        )
+    },
 }

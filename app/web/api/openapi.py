@@ -7,15 +7,17 @@ from flask import Blueprint, Response, jsonify
 from app import __version__
 from app.protocol.fields import JsonObject
 from app.settings import Settings
-from app.web.api import directory_paths, feed_paths
+from app.web.api import directory_paths, feed_paths, oauth_paths
 from app.web.context import hub
-from app.web.headers import same_for_everyone
+from app.web.headers import CONSENT_PATH, same_for_everyone
+from app.web.oauth.scopes import READ, WRITE
 
 _TAGS = {
     "Directory": "The network's servers, people and articles, as documents that anyone may cache.",
     "Registration": "How a reader server joins and leaves.",
     "Web feeds": "Previews, and the feeds that an account follows.",
     "MCP": "The Model Context Protocol over Streamable HTTP, with no sessions.",
+    "OAuth": "How an app gets a token for /me/mcp, with its user's consent.",
     "Hub": "The hub itself.",
 }
 
@@ -29,8 +31,14 @@ def document() -> Response:
 
 def describe(settings: Settings) -> JsonObject:
     schemas: JsonObject = {}
-    paths = _with_references(directory_paths.PATHS | feed_paths.PATHS, schemas)
+    paths = _with_references(directory_paths.PATHS | feed_paths.PATHS | oauth_paths.PATHS, schemas)
     token = {"type": "http", "scheme": "bearer", "description": f"Made at {settings.base_url}/account."}
+    flow = {
+        "authorizationUrl": settings.base_url + CONSENT_PATH,
+        "tokenUrl": f"{settings.base_url}/oauth/token",
+        "scopes": {READ: "Read feeds and their items.", WRITE: "Also follow, unfollow and import."},
+    }
+    schemes = {"token": token, "oauth": {"type": "oauth2", "flows": {"authorizationCode": flow}}}
     return {
         "openapi": "3.1.0",
         "info": {
@@ -41,7 +49,7 @@ def describe(settings: Settings) -> JsonObject:
         "servers": [{"url": settings.base_url}],
         "tags": [{"name": name, "description": about} for name, about in _TAGS.items()],
         "paths": paths,
-        "components": {"schemas": dict(sorted(schemas.items())), "securitySchemes": {"token": token}},
+        "components": {"schemas": dict(sorted(schemas.items())), "securitySchemes": schemes},
     }
 
 

@@ -10,6 +10,7 @@ PROTOCOL_ERROR = record(VERSIONED | _PROBLEM, "ProtocolError")
 
 TOKEN: list[JsonObject] = [{"token": []}]
 NEEDS_TOKEN = {401: "`unauthorized`: the token is missing, unknown or revoked."}
+NEEDS_WRITE = {403: "`insufficient_scope`: the token can only read."}
 RATE_LIMITED = {429: "`rate_limited`: try again after Retry-After."}
 
 _UNAVAILABLE = {503: "`unavailable`: the database is not answering, and nothing was changed."}

@@ -4,7 +4,7 @@ from flask import Blueprint, Response, abort, json, jsonify, make_response, requ
 
 from app.protocol.fields import JsonObject
 from app.reading.opml_transfer import MAX_OPML_BYTES
-from app.web.api.bearer import token_holder
+from app.web.api.bearer import bearer_access
 from app.web.bodies import MAX_BODY_BYTES, is_large_upload, parse_json, read_body, takes_upload
 from app.web.context import absolute, hub
 from app.web.mcp.directory_tools import DIRECTORY_TOOLS
@@ -19,6 +19,7 @@ MAX_OPEN_BYTES = 64 * 1024
 MAX_ACCOUNT_BYTES = 2 * MAX_OPML_BYTES  # a file grows when it is escaped as JSON
 MAX_BATCH = 10
 BATCH_ANSWER_BYTES = 1024 * 1024
+OPEN_TOOLS = (PREVIEW_TOOL, *DIRECTORY_TOOLS)
 
 _JSON = ("application/json", "application/json; charset=utf-8")  # Werkzeug matches parameters too
 
@@ -37,22 +38,25 @@ def refuse_other_sites() -> None:
 def for_anyone() -> Response:
     purpose = (
         "Preview any site's feed, and see what people on this network of feed readers are sharing."
-        f" Following feeds takes an API token, and the server at {absolute('/me/mcp')}."
+        f" Following feeds takes an account, and the server at {absolute('/me/mcp')}."
     )
-    return _serve(Server("rssnetwork", purpose, (PREVIEW_TOOL, *DIRECTORY_TOOLS)), MAX_OPEN_BYTES)
+    return _serve(Server("rssnetwork", purpose, OPEN_TOOLS), MAX_OPEN_BYTES)
 
 
 @blueprint.post("/me/mcp")
 @takes_upload(MAX_ACCOUNT_BYTES + 1)
 def for_an_account() -> Response:
+    access = bearer_access()
     purpose = (
-        "Manage and read the feeds that this account follows."
-        f" Previews and the directory of people are on the server at {absolute('/open/mcp')}."
+        "Read the feeds that this account follows, and see what people on this network are sharing. "
+        + (
+            "This connection only reads: to follow or unfollow, the person must connect again and allow it."
+            if access.read_only
+            else "This connection can also follow and unfollow."
+        )
     )
-    server = Server(
-        "rssnetwork-account", purpose, (*ACCOUNT_TOOLS, POPULAR_TOOL), {"user_id": token_holder()}
-    )
-    return _serve(server, MAX_ACCOUNT_BYTES)
+    tools = (*ACCOUNT_TOOLS, POPULAR_TOOL, *OPEN_TOOLS)
+    return _serve(Server("rssnetwork-account", purpose, tools, access), MAX_ACCOUNT_BYTES)
 
 
 def _serve(server: Server, most_bytes: int) -> Response:

@@ -27,7 +27,8 @@ class RpcError(Exception):
 
     def reply_to(self, message: object) -> JsonObject:
         error = present(code=int(self.code), message=str(self), data=self.data)
-        return {"jsonrpc": "2.0", "id": _id_of(message), "error": error}
+        # Plain JSON-RPC gives an unreadable message the id null, which MCP's schemas reject.
+        return present(jsonrpc="2.0", id=_id_of(message), error=error)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,5 @@
 from app.accounts.administration import set_disabled
-from app.accounts.credentials import list_tokens, revoke_token
+from app.accounts.credentials import create_token, list_tokens, revoke_token
 from app.accounts.users import find_user, sign_in
 from tests.harness import MODERATOR, PASSWORD
 from tests.web.api.contract import HeldClient
@@ -17,10 +17,14 @@ def test_every_account_route_wants_a_token_and_takes_no_sign_in(site, anyone):
         (method.upper(), path)
         for path, operations in anyone.document["paths"].items()
         for method in operations
-        if "/me/" in path
+        if path.startswith(("/me/", "/v1/me/"))
     ]
     assert len(routes) == 7
     for method, path in routes:
+        oauth = (
+            f', resource_metadata="{site.hub.settings.base_url}/.well-known/oauth-protected-resource/me/mcp"'
+            ', scope="feeds:read feeds:write"'
+        )
         for sent, challenge in [
             (None, 'Bearer realm="RSS Network"'),
             ("Bearer ", 'Bearer realm="RSS Network"'),
@@ -32,7 +36,7 @@ def test_every_account_route_wants_a_token_and_takes_no_sign_in(site, anyone):
             response = anyone.send(method, path, 401, headers, base_url=site.hub.settings.base_url)
             assert "rssnetwork=" in response.request.headers["Cookie"]
             assert response.json["error"] == "unauthorized"
-            assert response.headers["WWW-Authenticate"] == challenge
+            assert response.headers["WWW-Authenticate"] == challenge + (oauth if path == "/me/mcp" else "")
 
 
 def test_a_token_works_until_it_is_revoked_or_its_account_disabled(site, ada):
@@ -47,6 +51,23 @@ def test_a_token_works_until_it_is_revoked_or_its_account_disabled(site, ada):
         [token] = list_tokens(session, find_user(session, "bo").id)
     revoke_token(site.hub, token.user_id, token.id)
     bo.get(MINE, 401)
+
+
+def test_a_read_only_token_reads_everything_and_changes_nothing(site, ada):
+    url = blog(site)
+    ada.post(MINE, json={"url": url})
+    reader = HeldClient(site, {"Authorization": f"Bearer {create_token(site.hub, 1, 'digest', True)}"})
+    before, refused = ada.get(MINE).json, 0
+    for path, operations in ada.document["paths"].items():
+        for method in operations if path.startswith(MINE) else ():
+            if method == "get":
+                assert reader.get(path).data == ada.get(path).data
+                continue
+            response = reader.send(method.upper(), path, 403, json={"url": url}, query_string={"feed": url})
+            assert response.json["error"] == "insufficient_scope"
+            assert "error=insufficient_scope" in response.headers["WWW-Authenticate"]
+            refused += 1
+    assert (refused, ada.get(MINE).json) == (3, before)
 
 
 def test_one_account_never_sees_or_changes_anothers_follows(site, ada):

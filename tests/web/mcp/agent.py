@@ -16,9 +16,9 @@ _NO_AUTHORITIES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 class Agent(ExitStack):
-    def __init__(self, url, mode, headers):
+    def __init__(self, url, mode, headers, auth=None):
         super().__init__()
-        self._connecting = _connect(url, mode, headers)
+        self._connecting = _connect(url, mode, headers, auth)
 
     def __enter__(self):
         with ExitStack() as stack:
@@ -45,9 +45,9 @@ class Agent(ExitStack):
 
 
 @asynccontextmanager
-async def _connect(url, mode, headers):
+async def _connect(url, mode, headers, auth):
     async with (
-        httpx2.AsyncClient(headers=headers, trust_env=False, verify=_NO_AUTHORITIES) as http,
+        httpx2.AsyncClient(headers=headers, auth=auth, trust_env=False, verify=_NO_AUTHORITIES) as http,
         mcp.Client(streamable_http_client(url, http_client=http), mode=mode) as client,
     ):
         yield client

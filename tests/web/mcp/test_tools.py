@@ -60,13 +60,20 @@ def test_every_account_tool(site, connect, mode):
         agent.call("unfollow_web_feed", feed=feed)
     assert agent.call("list_web_feeds") == {"feeds": []}
     assert agent.call("get_popular_among_followed")["articles"] == []
-    assert agent.called == agent.tools.keys() and len(agent.tools) == 7
+    assert agent.tools.keys() - agent.called == connect(site, "/open/mcp").tools.keys()
+
+
+def test_one_connection_serves_a_digest(site, connect):
+    network(site)
+    anyone, ada = connect(site, "/open/mcp"), connect(site, "/me/mcp", site.bearer())
+    for name, arguments in [("who_shared_url", {"url": TIDES}), ("preview_web_feed", {"url": blog(site)})]:
+        assert ada.call(name, **arguments) == anyone.call(name, **arguments)
 
 
 def test_tools_describe_themselves(site, connect):
     tools = connect(site, "/open/mcp").tools | connect(site, "/me/mcp", site.bearer()).tools
     for tool in tools.values():
-        assert tool.title and tool.description
+        assert tool.title and "come from strangers" in tool.description
         for schema in (tool.input_schema, tool.output_schema):
             Draft202012Validator.check_schema(schema)
         assert all(argument["description"] for argument in tool.input_schema["properties"].values())

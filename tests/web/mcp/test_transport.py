@@ -121,9 +121,9 @@ def test_only_the_revision_with_batches_takes_them(wire):
     batch = [message("ping", id="a"), INITIALIZED, 5, message("tools/call", id="b", name=TRENDING)]
     for headers in ({}, {HEADER: "2025-03-26"}):
         replies = wire.rpc(batch, 200, headers)
-        assert [(reply["id"], "result" in reply) for reply in replies] == [
+        assert [(reply.get("id", "absent"), "result" in reply) for reply in replies] == [
             ("a", True),
-            (None, False),
+            ("absent", False),
             ("b", True),
         ]
     wire.rpc([INITIALIZED], 202)
@@ -136,14 +136,14 @@ def test_only_the_revision_with_batches_takes_them(wire):
 def test_malformed_messages(wire):
     for data in (b"", b"{", b"\xff", b"NaN", b"[" * 50_000, b"1" * 5000):
         reply = wire.post("/open/mcp", 400, data=data, content_type="application/json").json
-        assert (code(reply), reply["id"]) == (-32700, None)
+        assert (code(reply), "id" in reply) == (-32700, False)
     ping = message("ping")
     for change in ({"jsonrpc": "1.0"}, {"method": 5}, {"params": []}):
         reply = wire.rpc(ping | change, 400)
         assert (code(reply), reply["id"]) == (-32600, 1)
     for body in ("ping", *(ping | {"id": id} for id in (None, True, 1.5, []))):
         reply = wire.rpc(body, 400)
-        assert (code(reply), reply["id"]) == (-32600, None)
+        assert (code(reply), "id" in reply) == (-32600, False)
     for params in ({}, {"name": []}, {"name": "list_web_feeds"}, {"name": TRENDING, "arguments": []}):
         assert code(wire.rpc(message("tools/call", **params))) == -32602
     assert code(wire.modern("tools/list", cursor="2")) == -32602

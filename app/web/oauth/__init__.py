@@ -1,0 +1,1 @@
+"""OAuth for /me/mcp, as the MCP authorization specification defines it."""

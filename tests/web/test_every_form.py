@@ -12,6 +12,7 @@ from app.web.sessions import COOKIE
 from tests.harness import MODERATOR, PASSWORD, Visitor
 from tests.reading.follower import opml
 from tests.upkeep.lived_in import BLOG, rows, serve_blog
+from tests.web.oauth.app import App, sign_in_again
 from tests.web.scenery import filled_in, page, small_network, texts
 
 BROWSER = {"Accept": "text/html"}
@@ -51,6 +52,10 @@ def steps(site, web):
     yield "/reading/addresses", "Make the address", {}
     yield "/reading/addresses", "Revoke", {}
     yield "/reading/popular", "Get its address", {}
+    app = App(site, redirect_uri="http://localhost/about")  # an address that this test can open
+    yield app.consent_path(), "Connect", {}
+    app.connect(sign_in_again(site, "ada"))
+    yield "/account", "Disconnect", {}
     yield "/account", "Make a token", {"name": "First"}
     yield "/account", "Revoke First", {}
     yield "/account", "Make a token", {"name": "Second"}

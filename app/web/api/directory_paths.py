@@ -1,104 +1,107 @@
 """The OpenAPI description of the public documents, the nudge and the hub's own routes."""
 
+from app.directory.trends.score import DEFAULT_WINDOW
 from app.protocol.fields import JsonObject
 from app.web.api import directory_schemas as schemas
-from app.web.api.operations import PROTOCOL_ERROR, RATE_LIMITED, answer, body, operation, parameter
-from app.web.api.schema_parts import ARTICLE_KEY, Schema, one_of, record, text
+from app.web.api.operations import RATE_LIMITED, ProtocolError, answer, body, operation, parameter
+from app.web.api.schema_parts import ArticleKey, schema_of
+from app.web.api.signatures import Argument
 
-_SERVER = parameter("server", schemas.SERVER_NAME, "path")
-_LANGUAGE = parameter("language?", schemas.LANGUAGE)
+
+def _in_path(name: str, kind: object) -> JsonObject:
+    return parameter(name, Argument(kind, required=True), "path")
+
+
+_SERVER = _in_path("server", schemas.ServerName)
+_LANGUAGE = parameter("language", Argument(schemas.Language))
 _BAD_LANGUAGE = {400: "`bad_request`: the language is not a two-letter code."}
 _RANKING = (
-    parameter("window?", schemas.WINDOW),
+    parameter("window", Argument(schemas.Window, default=DEFAULT_WINDOW)),
     _LANGUAGE,
-    parameter("order?", schemas.ORDER),
-    parameter("publisher?", schemas.PUBLISHER),
-)
-_HEALTH = record(
-    {
-        "status": one_of(["ok", "degraded"], "degraded: some work has stalled, but pages still serve."),
-        "database": one_of(["ok"]),
-        "scheduler": one_of(["running", "stalled", "off"]),
-        "backup?": one_of(["overdue"], "Present while the daily backup keeps failing."),
-    }
+    parameter("order", Argument(schemas.Order, default="trending")),
+    parameter("publisher", Argument(schemas.Publisher)),
 )
 
 
 def document(
     name: str,
     summary: str,
-    schema: Schema,
+    shape: object,
     *parameters: JsonObject,
     failures: dict[int, str] | None = None,
     tag: str = "Directory",
     media_type: str = "application/json",
 ) -> JsonObject:
     answers = {
-        200: answer("The document.", schema, media_type, {"ETag": {"required": True, "schema": text()}}),
+        200: answer(
+            "The document.", shape, media_type, {"ETag": {"required": True, "schema": schema_of(str)}}
+        ),
         304: {"description": "It has not changed since the ETag in If-None-Match."},
     }
     more = {"tags": [tag], "parameters": list(parameters) or None}
-    return {"get": operation(name, summary, answers, failures or {}, PROTOCOL_ERROR, **more)}
+    return {"get": operation(name, summary, answers, failures or {}, ProtocolError, **more)}
 
 
 PATHS = {
-    "/servers.json": document("listServers", "Every listed server", schemas.SERVERS),
+    "/servers.json": document("listServers", "Every listed server", schemas.ServersDocument),
     "/servers/{server}.json": document(
         "getServer",
         "A listed server and its people",
-        schemas.SERVER,
+        schemas.ServerDocument,
         _SERVER,
         failures={404: "`not_found`: no such server is listed."},
     ),
-    "/people.json": document("listPeople", "Everyone who shares, on every listed server", schemas.PEOPLE),
+    "/people.json": document(
+        "listPeople", "Everyone who shares, on every listed server", schemas.PeopleDocument
+    ),
     "/trending.json": document(
         "listTrending",
         "The articles that are trending",
-        schemas.TRENDING,
+        schemas.TrendingDocument,
         *_RANKING,
         failures={400: "`bad_request`: there is no such window or order, or a filter is malformed."},
     ),
     "/topics.json": document(
         "listTopics",
         "The topics that two or more people use",
-        schemas.TOPICS,
+        schemas.TopicsDocument,
         _LANGUAGE,
         failures=_BAD_LANGUAGE,
     ),
     "/topics/{topic}.json": document(
         "getTopic",
         "A topic, with its first 100 people and its best 100 articles",
-        schemas.ONE_TOPIC,
-        parameter("topic", schemas.TOPIC, "path"),
+        schemas.TopicDocument,
+        _in_path("topic", schemas.TopicName),
         _LANGUAGE,
         failures=_BAD_LANGUAGE | {404: "`not_found`: nobody here uses it."},
     ),
     "/trending.feed.json": document(
         "getTrendingFeed",
         "The articles that are trending, as a JSON Feed",
-        schemas.TRENDING_FEED,
+        schemas.TrendingFeed,
         *_RANKING,
         media_type="application/feed+json",
     ),
     "/articles/{articleKey}.json": document(
         "getArticle",
         "An article, and who shared it",
-        schemas.ARTICLE,
-        parameter("articleKey", ARTICLE_KEY, "path"),
+        schemas.ArticleDocument,
+        _in_path("articleKey", ArticleKey),
         failures={404: "`not_found`: nobody here shares it."},
     ),
     "/docs/article-keys.json": document(
         "getKeyVectors",
         "Addresses and their articleKeys, to test an implementation with",
-        schemas.KEY_VECTORS,
+        list[schemas.KeyVector],
     ),
     "/api/register": {
         "post": operation(
             "nudge",
             "Have the hub read a server's record again",
             {
-                200: answer("The server is listed, delisted, withdrawn or suspended.", schemas.NUDGED),
-                202: answer("The application awaits a moderator.", schemas.NUDGED),
+                200: answer("The server is listed, delisted, withdrawn or suspended.", schemas.Registration),
+                202: answer("The application awaits a moderator.", schemas.Registration),
             },
             {
                 400: "`bad_request`: the body is not a JSON object.",
@@ -106,16 +109,16 @@ PATHS = {
                 422: "`invalid_server`, `invalid_documents`, `rejected` or `blocked`. Nothing was changed.",
             }
             | RATE_LIMITED,
-            PROTOCOL_ERROR,
+            ProtocolError,
             tags=["Registration"],
             description="Anyone may nudge, so only what the server's domain publishes changes anything.",
-            requestBody=body(record({"server": schemas.SERVER_NAME})),
+            requestBody=body(schema_of(schemas.Nudge)),
         )
     },
     "/status/{server}.json": document(
         "getStatus",
         "Where a server's application stands",
-        schemas.STATUS,
+        schemas.StatusDocument,
         _SERVER,
         failures={404: "`not_found`: no such server has registered."},
         tag="Registration",
@@ -126,10 +129,10 @@ PATHS = {
             "summary": "Whether the hub is well",
             "tags": ["Hub"],
             "responses": {
-                "200": answer("The database answers.", _HEALTH),
+                "200": answer("The database answers.", schemas.HubHealth),
                 "503": {"description": "The database does not answer."},
             },
         }
     },
-    "/openapi.json": document("getOpenApi", "This document", {"type": "object"}, tag="Hub"),
+    "/openapi.json": document("getOpenApi", "This document", dict, tag="Hub"),
 }

@@ -1,23 +1,29 @@
 """The OpenAPI description of the web-feed routes, and of the two MCP endpoints."""
 
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from msgspec import Meta
+
 from app.protocol.fields import JsonObject
 from app.reading.follows import AT_THE_LIMIT
 from app.reading.opml_transfer import TOO_LARGE
-from app.web.api import feed_schemas as schemas
+from app.web.api import actions
 from app.web.api.operations import (
-    ERROR,
     NEEDS_TOKEN,
     NEEDS_WRITE,
-    PROTOCOL_ERROR,
     RATE_LIMITED,
     TOKEN,
+    Error,
+    ProtocolError,
     answer,
     body,
     operation,
-    parameter,
+    query_of,
 )
 from app.web.api.rest import MAX_FOLLOW_BYTES, OPML_TYPE
-from app.web.api.schema_parts import record, text
+from app.web.api.schema_parts import about, schema_of
+from app.web.api.signatures import input_schema, result_of
 from app.web.oauth.scopes import READ
 
 _DISCOVERY = RATE_LIMITED | {
@@ -26,6 +32,8 @@ _DISCOVERY = RATE_LIMITED | {
     404: "`no_feed`: there is no feed at that address. `not_found`: the feed is not shown on this hub.",
     502: "`fetch_failed`: the site could not be read.",
 }
+_FOLLOW = input_schema(actions.follow_feed)
+_FOLLOW["properties"]["title"] = _FOLLOW["properties"]["title"] | {"type": ["string", "null"]}
 _OPML = '<opml version="2.0"><body><outline xmlUrl="https://blog.example.org/feed.xml"/></body></opml>'
 
 
@@ -34,12 +42,24 @@ def _mine(
 ) -> JsonObject:
     failures = NEEDS_TOKEN | failures
     return operation(
-        name, summary, {200: result}, failures, ERROR, tags=["Web feeds"], security=TOKEN, **more
+        name, summary, {200: result}, failures, Error, tags=["Web feeds"], security=TOKEN, **more
     )
 
 
+def _timeline(name: str, summary: str, action: Callable[..., object]) -> JsonObject:
+    failures = {
+        400: "`bad_request`: the limit, the cursor or since is malformed.",
+        404: "`not_found`: you have no such folder or feed.",
+    }
+    return {
+        "get": _mine(
+            name, summary, answer("One page.", result_of(action)), failures, parameters=query_of(action)
+        )
+    }
+
+
 def _mcp(name: str, summary: str, failures: dict[int, str], **more: object) -> JsonObject:
-    messages = {"type": ["object", "array"], "description": "JSON-RPC 2.0, as MCP defines it."}
+    messages = Annotated[JsonObject | list[Any], about("JSON-RPC 2.0, as MCP defines it.")]
     answers = {
         200: answer("The result, or the method's error.", messages),
         202: {"description": "A notification was accepted."},
@@ -53,7 +73,14 @@ def _mcp(name: str, summary: str, failures: dict[int, str], **more: object) -> J
         415: "`unsupported_media_type`: Content-Type is not JSON.",
     }
     return operation(
-        name, summary, answers, failures, PROTOCOL_ERROR, tags=["MCP"], requestBody=body(messages), **more
+        name,
+        summary,
+        answers,
+        failures,
+        ProtocolError,
+        tags=["MCP"],
+        requestBody=body(schema_of(messages)),
+        **more,
     )
 
 
@@ -62,19 +89,24 @@ PATHS = {
         "get": operation(
             "previewWebFeed",
             "Find a site's feed, and show its first items",
-            {200: answer("The feed.", schemas.PREVIEW)},
+            {200: answer("The feed.", result_of(actions.preview_feed))},
             _DISCOVERY,
-            ERROR,
+            Error,
             tags=["Web feeds"],
-            parameters=[parameter("url", schemas.TYPED_URL)],
+            parameters=query_of(actions.preview_feed),
         )
     },
     "/v1/me/web-feeds": {
-        "get": _mine("listWebFeeds", "The feeds that you follow", answer("All of them.", schemas.FEEDS), {}),
+        "get": _mine(
+            "listWebFeeds",
+            "The feeds that you follow",
+            answer("All of them.", result_of(actions.list_feeds)),
+            {},
+        ),
         "post": _mine(
             "followWebFeed",
             "Follow a site's feed",
-            answer("It is followed, or already was.", schemas.FOLLOWED),
+            answer("It is followed, or already was.", result_of(actions.follow_feed)),
             _DISCOVERY
             | {
                 400: f"{_DISCOVERY[400]} {AT_THE_LIMIT}",
@@ -82,52 +114,36 @@ PATHS = {
                 413: f"`too_large`: the body is over {MAX_FOLLOW_BYTES >> 10} KB.",
             },
             description="Following a feed again changes nothing but its title, if one is given.",
-            requestBody=body(
-                record(
-                    {"url": schemas.FOLLOW_TARGET, "title?": schemas.OWN_TITLE | {"type": ["string", "null"]}}
-                )
-            ),
+            requestBody=body(_FOLLOW),
         ),
         "delete": _mine(
             "unfollowWebFeed",
             "Stop following one feed",
-            answer("The follow that was removed.", schemas.UNFOLLOWED),
+            answer("The follow that was removed.", result_of(actions.unfollow_feed)),
             {400: "`bad_request`: no feed was named.", 404: "`not_found`: you do not follow it."}
             | NEEDS_WRITE,
-            parameters=[parameter("feed", schemas.WHICH_FEED)],
+            parameters=query_of(actions.unfollow_feed),
         ),
     },
-    "/v1/me/web-feeds/items": {
-        "get": _mine(
-            "getWebFeedItems",
-            "Your timeline, one card an article",
-            answer("One page.", schemas.ITEMS),
-            {
-                400: "`bad_request`: the limit, the cursor or since is malformed.",
-                404: "`not_found`: you have no such folder or feed.",
-            },
-            parameters=[
-                parameter("limit?", schemas.LIMIT),
-                parameter("cursor?", schemas.CURSOR),
-                parameter("since?", schemas.SINCE),
-                parameter("folder?", schemas.FOLDER),
-                parameter("feed?", schemas.ONE_FEED),
-            ],
-        )
-    },
+    "/v1/me/web-feeds/items": _timeline(
+        "getWebFeedItems", "Your timeline, one card an article", actions.read_items
+    ),
+    "/v1/me/web-feeds/headlines": _timeline(
+        "getWebFeedHeadlines", "Your timeline, as headlines only", actions.read_headlines
+    ),
     "/v1/me/web-feeds/opml": {
         "get": _mine(
-            "exportOpml", "Export your feeds", answer("OPML 2.0, with folders.", text(), OPML_TYPE), {}
+            "exportOpml", "Export your feeds", answer("OPML 2.0, with folders.", str, OPML_TYPE), {}
         ),
         "post": _mine(
             "importOpml",
             "Follow every feed in an OPML file",
-            answer("How many were added, and why any were not.", schemas.IMPORTED),
+            answer("How many were added, and why any were not.", result_of(actions.import_feeds)),
             {400: "`bad_request`: the body is not OPML.", 413: f"`too_large`: {TOO_LARGE}"}
             | NEEDS_WRITE
             | RATE_LIMITED,
             description="The body is the file, under any Content-Type. New feeds are read in the background.",
-            requestBody=body(text(examples=[_OPML]), OPML_TYPE),
+            requestBody=body(schema_of(Annotated[str, Meta(examples=[_OPML])]), OPML_TYPE),
         ),
     },
     "/open/mcp": {"post": _mcp("callOpenMcp", "MCP tools for previews and the directory", {})},

@@ -7,7 +7,6 @@ from flask import Blueprint, Response, jsonify
 from app import __version__
 from app.protocol.fields import JsonObject
 from app.settings import Settings
-from app.web.api import directory_paths, feed_paths, oauth_paths
 from app.web.context import hub
 from app.web.headers import CONSENT_PATH, same_for_everyone
 from app.web.oauth.scopes import READ, WRITE
@@ -30,6 +29,8 @@ def document() -> Response:
 
 
 def describe(settings: Settings) -> JsonObject:
+    from app.web.api import directory_paths, feed_paths, oauth_paths  # only now: they derive every schema
+
     schemas: JsonObject = {}
     paths = _with_references(directory_paths.PATHS | feed_paths.PATHS | oauth_paths.PATHS, schemas)
     token = {"type": "http", "scheme": "bearer", "description": f"Made at {settings.base_url}/account."}

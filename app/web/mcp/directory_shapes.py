@@ -1,49 +1,74 @@
 """People, servers and articles as tools give them: the documents' fields, and a page on the hub."""
 
+from typing import Annotated, NotRequired, TypedDict, cast
+
 from app.directory.browse.documents import shape_of
 from app.directory.browse.people import feed_counts, first_feeds
-from app.directory.shapes import person_shape, server_shape
+from app.directory.shapes import person_shape, server_shape, topic_shape
 from app.models.directory import Article, Person, Server, Trend
-from app.protocol.fields import JsonObject, present
-from app.web.api.directory_schemas import ARTICLE_FIELDS, PERSON_FIELDS, SERVER_FIELDS
-from app.web.api.schema_parts import address, list_of, number, record, text
+from app.web.api import directory_schemas as schemas
+from app.web.api.schema_parts import Address, Count, about
 from app.web.context import absolute, reads
 
 FEEDS_A_PERSON = 10
 
-PAGE = {"pageUrl": address("Its page on this hub.")}
-ARTICLE = record(ARTICLE_FIELDS | PAGE)
-SERVER = record(SERVER_FIELDS | PAGE)
-PERSON = record(
-    PERSON_FIELDS
-    | PAGE
-    | {
-        "feedCount": number(f"The first {FEEDS_A_PERSON} are listed."),
-        "topics?": list_of(text(), "Their main ones."),
-        "publishers?": list_of(text(), "The sites that they share most."),
-        "reason?": text("Why they are here, if it is for what they shared."),
-    }
-)
+
+class OnHub(TypedDict):
+    pageUrl: Annotated[Address, about("Its page on this hub.")]
 
 
-def article(found: Article, trend: Trend | None = None) -> JsonObject:
-    return shape_of(found, trend) | {"pageUrl": absolute(f"/articles/{found.key}")}
+class ArticleOnHub(schemas.Article, OnHub):
+    pass
 
 
-def server(found: Server) -> JsonObject:
-    return server_shape(found) | {"pageUrl": absolute(f"/servers/{found.name}.html")}
+class ServerOnHub(schemas.Server, OnHub):
+    pass
 
 
-def people(found: list[Person], reasons: dict[int, str] | None = None) -> list[JsonObject]:
+class PersonOnHub(schemas.Person, OnHub):
+    feedCount: Annotated[Count, about(f"The first {FEEDS_A_PERSON} are listed.")]
+    topics: NotRequired[Annotated[list[str], about("Their main ones.")]]
+    publishers: NotRequired[Annotated[list[str], about("The sites that they share most.")]]
+    reason: NotRequired[Annotated[str, about("Why they are here, if it is for what they shared.")]]
+
+
+class Sharer(TypedDict):
+    server: schemas.ServerName
+    handle: str
+    displayName: str
+
+
+def article(found: Article, trend: Trend | None = None) -> ArticleOnHub:
+    return {**cast(schemas.Article, shape_of(found, trend)), "pageUrl": absolute(f"/articles/{found.key}")}
+
+
+def server(found: Server) -> ServerOnHub:
+    return {**cast(schemas.Server, server_shape(found)), "pageUrl": absolute(f"/servers/{found.name}.html")}
+
+
+def topic(name: str, people_count: int) -> schemas.Topic:
+    return cast(schemas.Topic, topic_shape(name, people_count))
+
+
+def sharer(person: Person) -> Sharer:
+    return {"server": person.server.name, "handle": person.handle, "displayName": person.display_name}
+
+
+def people(found: list[Person], reasons: dict[int, str] | None = None) -> list[PersonOnHub]:
     ids = [person.id for person in found]
     feeds, counts = first_feeds(reads(), ids, FEEDS_A_PERSON), feed_counts(reads(), ids)
-    return [
-        person_shape(person.server.name, person, feeds[person.id])
-        | {"feedCount": counts[person.id], "pageUrl": page_of(person)}
-        | {kind: names for kind, names in person.interests.items() if names}
-        | present(reason=(reasons or {}).get(person.id))
-        for person in found
-    ]
+
+    def shaped(person: Person) -> PersonOnHub:
+        own = {"feedCount": counts[person.id], "pageUrl": page_of(person)}
+        shape = cast(PersonOnHub, person_shape(person.server.name, person, feeds[person.id]) | own)
+        for kind in ("topics", "publishers"):
+            if names := person.interests.get(kind):
+                shape[kind] = names
+        if reason := (reasons or {}).get(person.id):
+            shape["reason"] = reason
+        return shape
+
+    return list(map(shaped, found))
 
 
 def page_of(person: Person) -> str:

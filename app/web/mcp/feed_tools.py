@@ -1,13 +1,16 @@
 """The tools for web feeds. Each gives what its REST route does."""
 
+from typing import Annotated
+
 from app.reading.follows import MAX_FOLLOWS
 from app.reading.opml_transfer import TOO_LARGE
 from app.reading.previews import PREVIEW_ITEMS
 from app.web.api import actions
-from app.web.api import feed_schemas as schemas
-from app.web.api.schema_parts import Schema, number, record, text
+from app.web.api.feed_schemas import ExportResult, ImportResult
+from app.web.api.schema_parts import NonEmpty, about
 from app.web.mcp.tool import Tool
-from app.web.outbound import limited_preview
+
+_Opml = Annotated[NonEmpty, about(f"The file's text, not its path or address. {TOO_LARGE}")]
 
 _FAILURES = (
     "On no_feed or robots_disallowed, try the feed's own address; on fetch_failed, the reason says when"
@@ -15,8 +18,12 @@ _FAILURES = (
 )
 
 
-def _or_a_number(schema: Schema) -> Schema:
-    return {"description": schema["description"], "anyOf": [text(minLength=1), number(minimum=1)]}
+def _import(user_id: int, opml: _Opml) -> ImportResult:
+    return actions.import_feeds(user_id, opml)
+
+
+def _export(user_id: int) -> ExportResult:
+    return {"opml": actions.export_feeds(user_id).decode()}
 
 
 PREVIEW_TOOL = Tool(
@@ -26,9 +33,7 @@ PREVIEW_TOOL = Tool(
         "Find the RSS, Atom or JSON feed of a blog, news site, podcast or weather-alert service, and show its"
         f" first {PREVIEW_ITEMS} items as headlines, excerpts and links. Follows nothing. {_FAILURES}"
     ),
-    takes={"url": schemas.TYPED_URL},
-    gives=schemas.PREVIEW,
-    run=lambda url: limited_preview(url),
+    run=actions.preview_feed,
     open_world=True,
 )
 
@@ -40,8 +45,6 @@ ACCOUNT_TOOLS = (
             "List every feed that the account follows, with its id, folder and state. The state is about the"
             " hub's fetching: unread means not fetched yet, and says nothing of what the person has seen."
         ),
-        takes={},
-        gives=schemas.FEEDS,
         run=actions.list_feeds,
     ),
     Tool(
@@ -52,8 +55,6 @@ ACCOUNT_TOOLS = (
             " Following again changes nothing but the"
             f" title, if one is given. An account can follow {MAX_FOLLOWS:,} feeds. {_FAILURES}"
         ),
-        takes={"url": schemas.FOLLOW_TARGET, "title?": schemas.OWN_TITLE},
-        gives=schemas.FOLLOWED,
         run=actions.follow_feed,
         read_only=False,
         open_world=True,
@@ -65,8 +66,6 @@ ACCOUNT_TOOLS = (
             "Stop following one feed. Its items leave the timeline, and its own title and folder are"
             " forgotten. Take the id or feedUrl from list_web_feeds: a site's address is not enough."
         ),
-        takes={"feed": _or_a_number(schemas.WHICH_FEED)},
-        gives=schemas.UNFOLLOWED,
         run=actions.unfollow_feed,
         read_only=False,
         destructive=True,
@@ -80,15 +79,16 @@ ACCOUNT_TOOLS = (
             " item can arrive a day late, below newer ones, so to get only what is new, keep a result's"
             " latest and pass it as since next time, with every page."
         ),
-        takes={
-            "limit?": schemas.LIMIT,
-            "cursor?": schemas.CURSOR,
-            "since?": schemas.SINCE,
-            "folder?": schemas.FOLDER,
-            "feed?": _or_a_number(schemas.ONE_FEED),
-        },
-        gives=schemas.ITEMS,
         run=actions.read_items,
+    ),
+    Tool(
+        name="get_web_feed_headlines",
+        title="Read the timeline's headlines",
+        description=(
+            "The same items as get_web_feed_items, with the same arguments and paging, but only each one's"
+            " title, link, feed and date. Prefer it for scanning many items: it is far shorter."
+        ),
+        run=actions.read_headlines,
     ),
     Tool(
         name="import_opml",
@@ -97,9 +97,7 @@ ACCOUNT_TOOLS = (
             "Follow every feed in another reader's OPML export, keeping its folders. Nothing is unfollowed."
             " New feeds are read in the background, and list_web_feeds shows them as unread until then."
         ),
-        takes={"opml": text(f"The file's text, not its path or address. {TOO_LARGE}", minLength=1)},
-        gives=schemas.IMPORTED,
-        run=actions.import_feeds,
+        run=_import,
         read_only=False,
         open_world=True,
     ),
@@ -107,8 +105,6 @@ ACCOUNT_TOOLS = (
         name="export_opml",
         title="Export OPML",
         description="Get the followed feeds and their folders as OPML 2.0, for another reader to import.",
-        takes={},
-        gives=record({"opml": text("The file's text.")}),
-        run=lambda user_id: {"opml": actions.export_feeds(user_id).decode()},
+        run=_export,
     ),
 )

@@ -1,29 +1,43 @@
 """The tool for what an account's people share most."""
 
+from typing import Annotated, TypedDict
+
+from msgspec import Meta
+
 from app.directory.trends.score import DEFAULT_WINDOW
-from app.protocol.fields import JsonObject
 from app.protocol.times import timestamp
 from app.reading.circle import MOST_POPULAR, SHARERS_NAMED
-from app.web.api.directory_schemas import ARTICLE_FIELDS, SERVER_NAME, WINDOW
-from app.web.api.schema_parts import list_of, moment, number, record, text
+from app.web.api.directory_schemas import Window
+from app.web.api.schema_parts import Count, Moment, Positive, about
 from app.web.mcp import directory_shapes as shapes
 from app.web.mcp.tool import Tool
 from app.web.reading.popular import circle_of
 
 _DEFAULT_LISTED, _SUGGESTED = 20, 5
 
+_Limit = Annotated[Positive, Meta(description="How many, at most.", le=MOST_POPULAR)]
 
-def _popular(user_id: int, window: str = DEFAULT_WINDOW, limit: int = _DEFAULT_LISTED) -> JsonObject:
+
+class PopularArticle(shapes.ArticleOnHub):
+    followedCount: Annotated[Count, about("How many of the people followed shared it within the window.")]
+    lastSharedAt: Moment
+    sharedBy: Annotated[list[shapes.Sharer], about(f"The latest {SHARERS_NAMED} of them.")]
+
+
+class Popular(TypedDict):
+    window: Window
+    articles: list[PopularArticle]
+    peopleToFollow: list[shapes.PersonOnHub]
+
+
+def _popular(user_id: int, window: Window = DEFAULT_WINDOW, limit: _Limit = _DEFAULT_LISTED) -> Popular:
     circle = circle_of(user_id, window)
-    articles = [
-        shapes.article(each.article)
-        | {
+    articles: list[PopularArticle] = [
+        {
+            **shapes.article(each.article),
             "followedCount": each.people_count,
             "lastSharedAt": timestamp(each.last_shared_at),
-            "sharedBy": [
-                {"server": person.server.name, "handle": person.handle, "displayName": person.display_name}
-                for person in each.sharers
-            ],
+            "sharedBy": list(map(shapes.sharer, each.sharers)),
         }
         for each in circle.popular(circle.ranking[:limit])
     ]
@@ -34,30 +48,12 @@ def _popular(user_id: int, window: str = DEFAULT_WINDOW, limit: int = _DEFAULT_L
     return {"window": window, "articles": articles, "peopleToFollow": people}
 
 
-_SHARER = record({"server": SERVER_NAME, "handle": text(), "displayName": text()})
-_AMONG_FOLLOWED = {
-    "followedCount": number("How many of the people followed shared it within the window."),
-    "lastSharedAt": moment(),
-    "sharedBy": list_of(_SHARER, f"The latest {SHARERS_NAMED} of them."),
-}
-
 POPULAR_TOOL = Tool(
     name="get_popular_among_followed",
     title="See what followed people share most",
     description=(
         "Get the articles that the people whom the account follows shared most, with who shared each, and a"
         " few others who share the same. To follow one, give handle@server to follow_web_feed."
-    ),
-    takes={
-        "window?": WINDOW,
-        "limit?": number("How many, at most.", 1, maximum=MOST_POPULAR, default=_DEFAULT_LISTED),
-    },
-    gives=record(
-        {
-            "window": WINDOW,
-            "articles": list_of(record(ARTICLE_FIELDS | shapes.PAGE | _AMONG_FOLLOWED)),
-            "peopleToFollow": list_of(shapes.PERSON),
-        }
     ),
     run=_popular,
 )

@@ -1,14 +1,15 @@
 """A tool: how it is listed, and how its answer or its failure reaches the agent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from inspect import signature
+from functools import cached_property
 
 from flask import current_app, make_response
 
 from app.directory.shapes import to_json
 from app.protocol.fields import JsonObject, present
-from app.web.api.schema_parts import Schema, record
+from app.web.api.schema_parts import Schema, schema_of
+from app.web.api.signatures import ACCOUNT, arguments_of, input_schema, needs_account, result_of
 from app.web.mcp.arguments import checked
 
 # In every tool, since many clients never show the model a server's instructions.
@@ -20,16 +21,18 @@ class Tool:
     name: str
     title: str
     description: str
-    takes: dict[str, Schema]
-    gives: Schema
-    run: Callable[..., JsonObject]
+    run: Callable[..., Mapping[str, object]]  # its signature gives both schemas and the checks
     read_only: bool = True
     destructive: bool = False
     open_world: bool = False  # it makes the hub read other sites
 
-    @property
+    @cached_property
     def input_schema(self) -> Schema:
-        return record(self.takes) | {"additionalProperties": False}
+        return input_schema(self.run) | {"additionalProperties": False}
+
+    @cached_property
+    def output_schema(self) -> Schema:
+        return schema_of(result_of(self.run))
 
     def listing(self) -> JsonObject:
         return {
@@ -37,7 +40,7 @@ class Tool:
             "title": self.title,
             "description": f"{self.description} {_STRANGERS}",
             "inputSchema": self.input_schema,
-            "outputSchema": self.gives,
+            "outputSchema": self.output_schema,
             "annotations": {
                 "title": self.title,
                 "readOnlyHint": self.read_only,
@@ -48,9 +51,9 @@ class Tool:
         }
 
     def call(self, arguments: JsonObject, user_id: int | None) -> JsonObject:
-        context = {"user_id": user_id} if "user_id" in signature(self.run).parameters else {}
+        context = {ACCOUNT: user_id} if needs_account(self.run) else {}
         try:
-            result = self.run(**context, **checked(arguments, self.input_schema))
+            result = self.run(**context, **checked(arguments, arguments_of(self.run)))
         except Exception as error:
             # A result, since the model never sees protocol errors. It has no structured content,
             # which some clients would hold to the output schema.
@@ -65,5 +68,5 @@ def _as_rest_would_say(error: Exception) -> JsonObject:
     return present(error=said["error"], reason=said["reason"], retryAfterSeconds=wait)
 
 
-def _as_text(result: JsonObject) -> list[JsonObject]:
+def _as_text(result: Mapping[str, object]) -> list[JsonObject]:
     return [{"type": "text", "text": to_json(result)}]

@@ -4,6 +4,7 @@ from flask import Blueprint, Response, jsonify
 
 from app.web.context import absolute, hub
 from app.web.headers import CONSENT_PATH, same_for_everyone
+from app.web.oauth.schemas import ResourceMetadata, ServerMetadata
 from app.web.oauth.scopes import READ, WRITE
 
 RESOURCE_PATH = "/me/mcp"
@@ -18,8 +19,7 @@ blueprint = Blueprint("oauth_discovery", __name__)
 
 @blueprint.get(RESOURCE_METADATA_PATH)
 def resource_metadata() -> Response:
-    """RFC 9728."""
-    document = {
+    document: ResourceMetadata = {
         "resource": absolute(RESOURCE_PATH),
         "resource_name": hub().settings.site_name,
         "authorization_servers": [hub().settings.base_url],
@@ -31,8 +31,7 @@ def resource_metadata() -> Response:
 
 @blueprint.get(SERVER_METADATA_PATH)
 def server_metadata() -> Response:
-    """RFC 8414."""
-    document = {
+    document: ServerMetadata = {
         "issuer": hub().settings.base_url,
         "authorization_endpoint": absolute(CONSENT_PATH),
         "token_endpoint": absolute("/oauth/token"),

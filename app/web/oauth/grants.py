@@ -32,6 +32,7 @@ from app.protocol.urls import serialise
 from app.web.context import absolute, hub, reads
 from app.web.oauth.clients import Client
 from app.web.oauth.discovery import AUTH_METHODS, RESOURCE_PATH
+from app.web.oauth.schemas import TokenResponse
 from app.web.oauth.scopes import asks_only_to_read, scope_of
 from app.web.throttle import Limit, spend
 
@@ -159,13 +160,14 @@ def _exchange(request: Request, grant: Grant, refresh_token: str | None) -> Json
     if tokens is None:
         spent = "refresh token" if refresh_token else "code"
         raise InvalidGrantError(f"The {spent} was used before, so its grant has ended. Connect again.")
-    return {
+    response: TokenResponse = {
         "token_type": "Bearer",
         "access_token": tokens.access,
         "expires_in": int(ACCESS_LIFETIME.total_seconds()),
         "refresh_token": tokens.refresh,
         "scope": scope_of(tokens.read_only),
     }
+    return dict(response)
 
 
 def _check_resource(request: Request, resource: str) -> None:

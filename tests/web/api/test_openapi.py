@@ -6,6 +6,7 @@ from jsonschema import Draft202012Validator
 from app.protocol.article_key import article_key
 from app.web.api.directory_paths import PATHS as DIRECTORY_PATHS
 from app.web.api.feed_paths import PATHS as FEED_PATHS
+from app.web.api.oauth_paths import PATHS as OAUTH_PATHS
 from app.web.headers import is_for_programs
 from tests.web.api.contract import HeldClient
 from tests.web.api.publishers import TIDES, network
@@ -42,7 +43,7 @@ def test_the_document_is_valid_openapi(anyone):
 
 def test_no_two_schemas_share_a_name():
     named = {}
-    for part in parts([DIRECTORY_PATHS, FEED_PATHS]):
+    for part in parts([DIRECTORY_PATHS, FEED_PATHS, OAUTH_PATHS]):
         if isinstance(part.get("title"), str):
             assert named.setdefault(part["title"], part) == part
     assert {"Card", "Preview", "Server", "Person", "Article"} <= named.keys()

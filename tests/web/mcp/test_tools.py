@@ -50,6 +50,18 @@ def test_every_account_tool(site, connect, mode):
     last = agent.call("get_web_feed_items", cursor=first["cursor"])
     assert each(first["items"] + last["items"], "title") == ["Post 1", "Post 2", "Post 3"]
 
+    brief = agent.call("get_web_feed_headlines", limit=2)
+    assert brief == site.json("/v1/me/web-feeds/headlines?limit=2", headers=headers)
+    assert (brief["cursor"], brief["latest"]) == (first["cursor"], first["latest"])
+    assert brief["headlines"] == [
+        {"title": item["title"], "url": item["url"], "publishedAt": item["publishedAt"], "feedTitle": "Mine"}
+        for item in first["items"]
+    ]
+    assert each(agent.call("get_web_feed_headlines", cursor=brief["cursor"])["headlines"], "title") == [
+        "Post 3"
+    ]
+    assert agent.call("get_web_feed_headlines", since=brief["latest"])["headlines"] == []
+
     assert agent.call("import_opml", opml=OPML)["added"] == 1
     listed = agent.call("list_web_feeds")
     assert each(listed["feeds"], "title") == ["Mine", "Poires ☕"]

@@ -38,6 +38,7 @@ Folder = Annotated[
 ]
 OneFeed = Annotated[NonEmpty | Positive, about("Only this feed: the id or feedUrl of a followed one.")]
 
+_Notice = Annotated[str, about("Present when a section's page led only to the feed of the whole site.")]
 _Title = Annotated[str, Meta(max_length=MAX_HEADLINE)]
 _Sharers = Annotated[Positive, about("How many people on the network shared the article.")]
 
@@ -79,6 +80,7 @@ class Card(TypedDict):
     author: NotRequired[str]
     publishedAt: NotRequired[Moment]
     language: NotRequired[Annotated[str, about("As the item or its feed declares it.")]]
+    rights: NotRequired[Annotated[str, about("The item's own copyright line.")]]
     enclosure: NotRequired[Enclosure]
     alert: NotRequired[Alert]
 
@@ -99,6 +101,7 @@ class Preview(TypedDict):
     rights: NotRequired[Annotated[str, about("The feed's copyright line.")]]
     official: NotRequired[Official]
     truncated: NotRequired[Annotated[bool, about("The feed was cut short, so items may be missing.")]]
+    notice: NotRequired[_Notice]
     otherFeeds: NotRequired[Annotated[list[OtherFeed], about("The page's other feeds.")]]
     items: Annotated[list[Card], Meta(max_length=PREVIEW_ITEMS)]
 
@@ -113,6 +116,7 @@ class Follow(Feed):
     state: Annotated[FeedState, about("unread: not fetched yet; failing: being retried; gone: given up.")]
     folder: NotRequired[Annotated[list[str], about("The folders that it is filed in, outermost first.")]]
     error: NotRequired[Annotated[str, about("Why the last read failed.")]]
+    notice: NotRequired[_Notice]
     person: NotRequired[Annotated[str, about("As handle@server, if its owner is followed as a whole.")]]
     muted: NotRequired[Annotated[bool, about("Its items come only with its folder or itself.")]]
 

@@ -6,7 +6,7 @@ from enum import StrEnum
 from hashlib import sha256
 from typing import NamedTuple
 
-from sqlalchemy import delete, or_, select, update
+from sqlalchemy import bindparam, delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from app.accounts.passwords import AccountError
@@ -33,6 +33,13 @@ class Access(NamedTuple):
 
 
 LIFETIMES = {Purpose.SIGN_IN: timedelta(days=30), Purpose.RESET: timedelta(days=1)}
+
+
+_TOKEN = (
+    select(User.id, Credential.read_only)
+    .join(Credential)
+    .where(Credential.digest == bindparam("digest"), Credential.kind == Purpose.TOKEN, ~User.disabled)
+)
 
 
 def issue(
@@ -75,10 +82,7 @@ def holder_of(session: Session, purpose: Purpose, secret: str, now: datetime) ->
 
 
 def token_access(session: Session, secret: str) -> Access | None:
-    held = (
-        select(User.id, Credential.read_only).join(Credential).where(Credential.digest == digest_of(secret))
-    )
-    found = session.execute(held.where(Credential.kind == Purpose.TOKEN, ~User.disabled)).first()
+    found = session.connection().execute(_TOKEN, {"digest": digest_of(secret)}).first()
     return Access(*found) if found else None
 
 

@@ -1,20 +1,20 @@
 """Names of months, in lower case and without accents, and of time zones."""
 
 # By their first three letters, or four where three are not enough: English, French, German, Dutch,
-# Spanish, Portuguese, Italian, the Nordic languages, Polish, Turkish, Russian and Ukrainian.
+# Spanish, Portuguese, Italian, the Nordic languages, Finnish, Polish, Turkish, Russian and Ukrainian.
 _MONTH_STEMS = (
-    "jan ene gen sty oca янв січ",
-    "feb fev lut sub фев лют",
+    "jan tamm ene gen sty oca янв січ",
+    "feb helm fev lut sub фев лют",
     "mar mrz mrt maa мар бер",
-    "apr avr abr kwi nis апр кві",
-    "may mai mei mag maj маи мая тра",
-    "jun juin giu cze haz июн чер",
-    "jul juil lug lip tem июл лип",
-    "aug aou ago sie agu авг сер",
-    "sep set wrz eyl сен вер",
-    "oct okt out ott paz eki окт жов",
-    "nov lis kas ноя лис",
-    "dec dez dic des gru ara дек гру",
+    "apr huht avr abr kwi nis апр кві",
+    "may touk mai mei mag maj маи мая тра",
+    "jun kesa juin giu cze haz июн чер",
+    "jul hein juil lug lip tem июл лип",
+    "aug elok aou ago sie agu авг сер",
+    "sep syys set wrz eyl сен вер",
+    "oct loka okt out ott paz eki окт жов",
+    "nov marr lis kas ноя лис",
+    "dec joul dez dic des gru ara дек гру",
 )
 MONTHS = {stem: month for month, stems in enumerate(_MONTH_STEMS, 1) for stem in stems.split()}
 

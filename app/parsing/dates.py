@@ -22,6 +22,12 @@ _RFC_822 = re.compile(
 _ENGLISH = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _PLACE = re.compile(r"(?<=\d) ?([A-Z][a-z]++(?>/[A-Z][A-Za-z_-]++){1,2})$")
 _DOTTED_TIME = re.compile(r"(?<=[ t])(\d\d?)[.h](\d\d)(?:\.(\d\d))?(?![\d.])")
+_BARE_HOUR = re.compile(r"(?<= )(\d\d?)(?= ?[ap]m\b)")
+_AFTERNOON = re.compile(r"(?:오후|午後|下午) ?([\d:時分]++)")
+_BETWEEN = r"(?:[-/.]|\. |[^\0-\x7f]{1,3} ?)"
+_IN_FIGURES = re.compile(
+    rf"(?<![\d:+])\d{{1,4}}{_BETWEEN}\d\d?{_BETWEEN}\d|\d{{8}}|\d{{4}} \d\d \d\d(?![\d:])"
+)
 _WORD = re.compile(r"([^\W\d_]++)(?=([+-]?))")
 
 
@@ -70,7 +76,7 @@ def _loose(text: str) -> datetime:
     text = f" {_in_english(text)}".replace(":59:60", ":59:59")
     text, late = text.replace(" 24:", " 00:"), timedelta(days=" 24:" in text)
     # Slashes are American unless that cannot be; dots and dashes put the day first.
-    day_first = "/" not in text and not text.lstrip(" ,")[:4].isdecimal()
+    day_first = "/" not in text and not text.lstrip(" ,.")[:4].isdecimal()
     try:
         return parse(text, default=default, dayfirst=day_first, fuzzy=True).astimezone(UTC) + late
     except ValueError:  # a garbled zone should not cost the date
@@ -79,12 +85,19 @@ def _loose(text: str) -> datetime:
 
 def _in_english(text: str) -> str:
     """With English for its month, an offset for its zone, and no other words but "am" and "pm"."""
+    if afternoon := _AFTERNOON.search(text):
+        text = f"{text[: afternoon.start()]} {afternoon[1]} pm {text[afternoon.end() :]}"
     text = "".join(each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
     text = text.lower().replace("−", "-").replace(" - ", " ").replace(".m.", "m").replace("時", ":")
     if ":" not in text:
         text = _DOTTED_TIME.sub(lambda time: ":".join(filter(None, time.groups())), text)
-    # The last such word, since "mar." is also Tuesday in French and Spanish.
-    months = [word.start() for word in _WORD.finditer(text) if _month(word[1])]
+    if ":" not in text:
+        text = _BARE_HOUR.sub(r"\1:00", text)
+    # The last such word, and none beside a date in figures: "mar." is also Tuesday in French and Spanish.
+    in_figures = _IN_FIGURES.search(text)
+    months = [] if in_figures else [word.start() for word in _WORD.finditer(text) if _month(word[1])]
+    if not (in_figures or months):
+        raise ValueError("dateutil would take the day for the month")
 
     def translated(word: re.Match[str]) -> str:
         if months and word.start() == months[-1]:

@@ -83,7 +83,7 @@ def plain_text(source: str, markup: Markup, limit: int) -> str:
         text = _prose(html, 20 * limit)[: 20 * limit]
     else:
         text = source if len(source) <= limit else source.lstrip()[: 20 * limit]
-        if "&" in text:
+        if "&" in text and not (markup == "text" and "<" in text):  # which was plainly never escaped
             # A reference that outlives unescaping was escaped twice.
             text = unescape(text if markup == "text" else unescape(text))
     return clip(tidy(text), limit)

@@ -34,7 +34,7 @@ _PIXEL_NAME = re.compile(
     [/_-](?:pixel|spacer|beacon|tracking|1x1|1px)\.(?:gif|png|php)
     | [/_-](?:blank|clear|transparent|track|count)\.(?:gif|php) | /[a-z]{1,2}\.gif | /[a-z]{1,2}\.png\?
     | /(?:blank|clear|transparent|track|count|counter|open|impression|hit|dot|px|trans)\.(?:png|gif)
-    | /(?:pixels?|beacons?|track|tracking|opens?|impressions?|counter)[/?]
+    | /(?:pixels?|beacons?|track|tracking|opens?|impressions?|counter)(?:\?|/(?!.*\.(?:jpe?g|webp|avif)$))
     """,
     re.VERBOSE,
 )

@@ -25,7 +25,16 @@ from app.reading.quotas import trim_unfollowed
 from app.reading.refresh import store_read
 from app.reading.rests import resting_until
 from app.reading.robots import Robots
-from app.reading.sections import is_listing, is_own, is_site_wide, is_wider, ranked, visible_on_site
+from app.reading.sections import (
+    is_listing,
+    is_own,
+    is_site_wide,
+    is_titled,
+    is_wider,
+    may_be_section,
+    ranked,
+    visible_on_site,
+)
 from app.workload import parsing
 
 _LINKS_TRIED = 3
@@ -84,7 +93,9 @@ class _Search:
         links = ranked(page.links, page.url)
         if links[0].is_comments or not is_own(links[0].url, page.url):
             # Many a category's page names only the site's feed, though it has one of its own.
-            guesses = addresses_under(page.url) if is_listing(page.url) else []
+            guesses = addresses_under(page.url)
+            if not is_listing(page.url):
+                guesses = guesses[:1] if may_be_section(page.url) else []
             for found in self._each_feed(_own_visible(page), guesses):
                 if not is_wider(page.url, found.read_url, found.about.get("siteUrl")):
                     return replace(found, others=_offered(links))
@@ -212,7 +223,7 @@ class _Search:
 
 
 def _own_visible(page: Page) -> list[FeedLink]:
-    return [link for link in visible_on_site(page) if is_own(link.url, page.url)]
+    return [link for link in visible_on_site(page) if is_own(link.url, page.url) or is_titled(link, page.url)]
 
 
 def _offered(links: list[FeedLink]) -> list[JsonObject]:

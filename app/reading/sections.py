@@ -23,10 +23,9 @@ def ranked(links: list[FeedLink], page: str) -> list[FeedLink]:
     path = _path(page)
 
     def distance(link: FeedLink) -> tuple[bool, bool, bool, int]:
-        is_titled = bool(path) and _holds(link.title or "", path[-1].replace("-", " "))
         folder = _folder(link.url)
         depth = len(folder) if folder == path[: len(folder)] else 0
-        return link.is_comments, not is_own(link.url, page), not is_titled, -depth
+        return link.is_comments, not is_own(link.url, page), not is_titled(link, page), -depth
 
     return sorted(links, key=distance)
 
@@ -46,6 +45,18 @@ def named_feed(page: Page) -> str | None:
 def is_listing(page: str) -> bool:
     """Whether it is plainly a category's page or the like, and no article."""
     return not _LISTINGS.isdisjoint(_path(page)[-3:])
+
+
+def may_be_section(page: str) -> bool:
+    """As /sport/ is, in any language. An article's path is longer, or has a number."""
+    path = _path(page)
+    return 0 < len(path) <= 2 and all(name.isalpha() for name in path)
+
+
+def is_titled(link: FeedLink, page: str) -> bool:
+    """Whether the link's words hold the section's name."""
+    path = _path(page)
+    return bool(path) and _holds(link.title or "", path[-1])
 
 
 def is_own(feed: str, page: str) -> bool:
@@ -70,7 +81,7 @@ def is_wider(page: str, feed: str, site_url: str | None) -> bool:
     else:
         return False
     path = _path(page)
-    return len(home) < len(path) and home == path[: len(home)]
+    return len(home) < len(path) and (home == path[: len(home)] or bool(site_url and is_listing(page)))
 
 
 def _path(url: str) -> list[str]:

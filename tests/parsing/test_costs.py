@@ -67,7 +67,7 @@ def test_dateutil_is_given_only_so_much_but_enough_for_a_full_feed(monkeypatch):
     )
     assert all(each.published_at for each in read(rss("".join(dated))).cards)
     calls = calls_to(monkeypatch, dateutil.parser, "parse")
-    junk = "".join(f"<{name}>{'1,' * 45}</{name}>" for name in ("pubDate", "date", "updated"))
+    junk = "".join(f"<{name}>Mar {'1,' * 45}</{name}>" for name in ("pubDate", "date", "updated"))
     read(rss("".join(item(junk, link=f"/{n}") for n in range(1000))))
     assert 0 < sum(len(text) for (text,) in calls) <= MOST_CHARACTERS
 

@@ -19,6 +19,9 @@ from app.parsing.dates import parse_date
         "Wed, 04 Mar 2026 12:30 AM AEST",
         "Tue, 03/03/2026 - 14:30",
         "03.03.2026 14.30",
+        "2026년 3월 3일 오후 2:30",
+        "2026年3月3日 午後2時30分",
+        "3. maaliskuuta 2026 14:30",
         "Di, 03 Mär 2026 15:30:00 MEZ",
         "mar., 03 mars 2026 15h30 +0100",
         "3 de marzo de 2026 14:30",
@@ -78,3 +81,18 @@ def test_what_is_no_date(written):
 @pytest.mark.parametrize("zone", ["0000", "--0700", "+9900", "XYZ"])
 def test_a_garbled_zone_does_not_cost_the_date(zone):
     assert parse_date(f"Tue, 03 Mar 2026 14:30:00 {zone}").isoformat() == "2026-03-03T14:30:00+00:00"
+
+
+@pytest.mark.parametrize(
+    ("written", "moment"),
+    [
+        ("Mi., 2026-03-04 10:00", "2026-03-04T10:00"),
+        ("mar, 25/08/2026 - 10:00", "2026-08-25T10:00"),
+        ("4 marraskuuta 2026", "2026-11-04T00:00"),
+        ("March 4, 2026 3pm EST", "2026-03-04T20:00"),
+        ("4 Rhagfyr 2026 10:00", None),
+    ],
+)
+def test_other_words_never_shift_a_date(written, moment):
+    found = parse_date(written)
+    assert (found and found.isoformat()[:16]) == moment

@@ -44,7 +44,9 @@ def test_of_atom_entries_with_one_id_the_latest_update_wins(order, published):
     assert (post.id, post.title) == ("a", "Draft 3")
 
 
-@pytest.mark.parametrize("text", [ABOUT_TAGS, '<b>Bold</b> and <a href="/">a link</a> are tags'])
+@pytest.mark.parametrize(
+    "text", [ABOUT_TAGS, "Write &lt;div&gt; to show <div>", '<b>Bold</b> and <a href="/">a link</a> are tags']
+)
 @pytest.mark.parametrize(
     "frame",
     [
@@ -199,3 +201,8 @@ def test_a_feed_says_that_it_has_moved_or_ended():
         False,
         False,
     ]
+
+
+def test_a_photo_may_lie_in_a_folder_called_track():
+    photo = f"{SITE}/sport/track/final.jpg"
+    assert card(described(f'<p>Text</p><img src="{photo}">')).image_url == photo

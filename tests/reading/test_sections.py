@@ -226,3 +226,25 @@ def test_an_imported_feeds_icon_is_sought_once_on_its_own_site(site, web, ada, h
 def test_a_preview_that_moves_an_imported_section_still_has_its_notice(site, web, ada):
     ada.take_up(web.serve(BREAD, page(web.serve(FEED, rss()))))
     assert (preview(site.hub, BREAD)["notice"], ada.states()) == (SITE_WIDE, {FEED: "ok"})
+
+
+@pytest.mark.parametrize("path", ["sport/", "kategorie/brot/"])
+def test_a_section_is_known_in_any_language(site, web, path):
+    own = web.serve(f"{HOME}{path}feed", rss())
+    assert preview(site.hub, web.serve(HOME + path, page(web.serve(FEED, rss()))))["feedUrl"] == own
+
+
+def test_a_visible_link_may_name_its_section_in_words(site, web):
+    own = web.serve(f"{HOME}rss/12.xml", rss(f"<link>{BREAD}</link>"))
+    html = page(web.serve(FEED, rss())) + f'<a href="{own}">RSS for bread</a>'
+    assert preview(site.hub, web.serve(BREAD, html))["feedUrl"] == own
+
+
+def test_a_blogs_feed_is_not_its_categorys_wherever_it_lies(site, web):
+    feed = web.serve(f"{HOME}blog/feed", rss(f"<link>{HOME}blog/</link>"))
+    assert preview(site.hub, web.serve(BREAD, page(feed)))["notice"] == SITE_WIDE
+
+
+def test_undated_items_do_not_push_the_newest_out_of_a_preview(site, web):
+    posts = [post(f"p{n}", site.ago(days=40 - n) if n >= 25 else None) for n in range(40)]
+    assert preview(site.hub, web.serve(FEED, rss(*posts)))["items"][0]["title"] == "p39"

@@ -53,6 +53,7 @@ def read_only_refusal() -> InsufficientScope:
 
 def _refusal(reason: str, **details: str) -> Unauthorized:
     reason = f"{reason} Tokens are made at {absolute('/account')}."
+    reason += " An app can connect with OAuth instead." if request.path == RESOURCE_PATH else ""
     return Unauthorized(reason, www_authenticate=_challenge(**details))
 
 

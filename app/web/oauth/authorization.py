@@ -54,6 +54,8 @@ def authorize() -> ResponseReturnValue:
 
 def _client() -> OAuthClient:
     client_id, now = request.values.get("client_id", ""), hub().now()
+    if not client_id:
+        abort(400, "The app did not say which it is: its request has no client_id.")
     known, host = find_client(reads(), client_id, now), document_host(client_id)
     if known and (known.fresh_until is None or now < known.fresh_until):
         return known

@@ -6,6 +6,7 @@ from tests.harness import Visitor
 
 # These take no session: programs' routes, and the forms that anyone may send.
 WITHOUT_A_SESSION = ("/api/", "/v1/", "/open/mcp", "/me/mcp", "/register", "/report/")
+WITHOUT_A_SESSION += ("/oauth/register", "/oauth/token", "/oauth/revoke")  # an app calls these by itself
 
 
 def routes(site, prefix):

@@ -59,9 +59,9 @@ class Selection:
                 self.feeds[source.stream][source.feed_id] = source
 
     @cached_property
-    def shared_feeds(self) -> str:
-        """For `reshares`."""
-        return json.dumps(list(self.feeds[SHARES.number]))
+    def feed_ids(self) -> list[str]:
+        """For `Stream.repeats`."""
+        return [json.dumps(list(feeds)) for feeds in self.feeds]
 
     @cached_property
     def owners(self) -> tuple[str, str]:

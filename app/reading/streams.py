@@ -78,6 +78,7 @@ class Stream:
     story_join: str
     owner: str  # an indexed column by which its copies are narrowed down
     current: str
+    repeated_by: str  # that `y` is earlier, and surely makes one card with it
 
     def heads(self, session: Session, feed_ids: Collection[int], after: int, through: int) -> dict[int, Head]:
         """Of the feeds that have rows beyond `after`."""
@@ -131,6 +132,18 @@ class Stream:
         rows = _run(session, sql, 6, stories=json.dumps(list(stories)), owners=owners, now=now)
         return list(map(Copy._make, rows))
 
+    def repeats(self, session: Session, ids: list[int], feeds: str, owners: str, through: int) -> set[int]:
+        """Those of these rows that plainly repeat an earlier one in some feeds, which are these owners'.
+
+        It stops at the first, where loading a much-shared article's copies would take thousands of rows.
+        """
+        sql = f"""SELECT x.id FROM {self.table} x WHERE x.id IN (NUMBERS(:ids)) AND EXISTS (
+            SELECT 1 FROM {self.table} y WHERE {self.repeated_by}
+                AND {self.owner.replace("x.", "y.")} + 0 IN (NUMBERS(:owners))
+                AND y.feed_id + 0 IN (NUMBERS(:feeds)) AND y.id + 0 <= :through)"""
+        rows = _run(session, sql, 1, ids=json.dumps(ids), feeds=feeds, owners=owners, through=through)
+        return {id for (id,) in rows}
+
     def before_arrivals(self, session: Session, feed_ids: Collection[int], count: int) -> int:
         """The id beyond which these feeds have `count` rows."""
         sql = f"""SELECT x.id FROM {self.table} x WHERE x.feed_id IN (NUMBERS(:feeds))
@@ -152,6 +165,8 @@ SHARES = Stream(
     "JOIN articles a ON a.id = x.article_id",
     "x.person_id",
     "true",
+    """y.article_id = x.article_id AND y.shared_at < x.shared_at AND y.title = x.title
+        AND coalesce(y.variant, '') = coalesce(x.variant, '')""",
 )
 WEB_ITEMS = Stream(
     1,
@@ -162,24 +177,12 @@ WEB_ITEMS = Stream(
     "",
     "x.feed_id",
     "(x.expires_at IS NULL OR x.expires_at > :now)",
+    """y.story = x.story AND y.sort_at + 0 < x.sort_at AND y.variant = x.variant AND y.terms = x.terms
+        AND y.expires_at IS NULL""",
 )
 STREAMS = (SHARES, WEB_ITEMS)
 
 TOP = Copy(END, 0, 0, 0, "", "")  # the place before every row
-
-
-def reshares(session: Session, ids: list[int], feeds: str, people: str, through: int) -> set[int]:
-    """Those of these shares that plainly repeat an earlier one in some feeds, which are these people's.
-
-    It stops at the first, where loading a much-shared article's copies would take thousands of rows.
-    """
-    sql = """SELECT x.id FROM shares x WHERE x.id IN (NUMBERS(:ids)) AND EXISTS (
-        SELECT 1 FROM shares y WHERE y.article_id = x.article_id AND y.shared_at < x.shared_at
-            AND y.person_id + 0 IN (NUMBERS(:people)) AND y.feed_id + 0 IN (NUMBERS(:feeds))
-            AND y.id + 0 <= :through AND y.title = x.title
-            AND coalesce(y.variant, '') = coalesce(x.variant, ''))"""
-    rows = _run(session, sql, 1, ids=json.dumps(ids), feeds=feeds, people=people, through=through)
-    return {id for (id,) in rows}
 
 
 def highest_ids(session: Session) -> tuple[int, int]:

@@ -20,7 +20,7 @@ from app.reading.marks import Latest
 from app.reading.official import official_mark
 from app.reading.sources import Selection, Source
 from app.reading.stories import Stories, Story
-from app.reading.streams import SHARES, STREAMS, TOP, Copy, Place, Stream, reshares
+from app.reading.streams import STREAMS, TOP, Copy, Place, Stream
 
 DEFAULT_ITEMS, MAX_ITEMS = 30, 100
 _MOST_ROUNDS = 10  # past this many stretches of repeats and hidden rows, a short page is returned
@@ -146,7 +146,7 @@ class _View:
             copies = sorted(
                 (copy for stream in STREAMS for copy in self._newest(stream, before, count)), reverse=True
             )[:count]
-            found |= self._standing(self._less_reshares(copies), found)
+            found |= self._standing(self._less_repeats(copies), found)
             if len(found) > limit:
                 found = dict(islice(found.items(), limit))
                 return found, next(reversed(found))
@@ -155,15 +155,17 @@ class _View:
             before, count = copies[-1], min(count * 2, 1000)
         return found, before
 
-    def _less_reshares(self, copies: list[Copy]) -> list[Copy]:
+    def _less_repeats(self, copies: list[Copy]) -> list[Copy]:
         """A short cut past what `_standing` would drop, in the views where any earlier copy counts."""
         stories, selection = self.stories, self.selection
-        ids = [copy.id for copy in copies if copy.stream == SHARES.number]
-        if not ids or self.terms or self.only_new or stories.latest.follow < stories.sources.last_follow:
+        if self.terms or self.only_new or stories.latest.follow < stories.sources.last_follow:
             return copies
-        people = selection.owners[SHARES.number]
-        repeats = reshares(stories.session, ids, selection.shared_feeds, people, stories.latest.share)
-        return [copy for copy in copies if copy.stream != SHARES.number or copy.id not in repeats]
+        repeats: list[set[int]] = []
+        for stream, feeds, owners in zip(STREAMS, selection.feed_ids, selection.owners, strict=True):
+            ids = [copy.id for copy in copies if copy.stream == stream.number]
+            through = stories.latest[stream.number]
+            repeats.append(stream.repeats(stories.session, ids, feeds, owners, through) if ids else set())
+        return [copy for copy in copies if copy.id not in repeats[copy.stream]]
 
     def _standing(self, copies: list[Copy], found: dict[Copy, Story]) -> dict[Copy, Story]:
         """A story stands where it first appeared: it is on one page only, and re-shares do not move it."""

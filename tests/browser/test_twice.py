@@ -22,7 +22,7 @@ def test_an_accounts_whole_life_in_double_clicks(site, open_page, monkeypatch):
     expect(page.get_by_role("alert")).to_contain_text("would guess")
     page.get_by_label("Password").fill(PASSWORD)
     click_twice(button(page, "Create the account"))
-    page.wait_for_url("**/reading")
+    expect(page).to_have_url("/reading")  # wait_for_url would fail with the first click's aborted request
     assert page.go_back().status == 200  # to where the refusal was
 
     page.goto("/reading/feeds")

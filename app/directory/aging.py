@@ -7,9 +7,9 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.audit import CRAWLER, Action, log_action
-from app.directory.crawl.pace import next_look_for_missing
 from app.directory.listings import relist
 from app.directory.notices import notify
+from app.directory.pace import next_look_for_missing
 from app.directory.states import HIDDEN_AFTER, RETIRED_AFTER, State, health_of
 from app.directory.transitions import HEAD_OF_QUEUE, TAKEN_FROM_HEAD, WHY_RETIRED, make_due, move
 from app.models.directory import Server

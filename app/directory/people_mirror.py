@@ -1,7 +1,7 @@
 """Making a server's stored people and feeds match its roster, writing only what differs.
 
 That takes one transaction, so visitors see all of the old people or all of the new. What would make it long
-is done in short ones: before it by `staging`, and after it by `trends.unsettled`.
+is done in short ones: before it by `registration.staging`, and after it by `unsettled`.
 """
 
 from collections.abc import Collection, Sequence
@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 from app.directory.shapes import person_shape, to_json
 from app.directory.terms import person_terms, sort_key
 from app.directory.topics import feed_topic
-from app.directory.trends.unsettled import UNREAD, unsettle, unsettle_interests
+from app.directory.unsettled import UNREAD, unsettle, unsettle_interests
 from app.models.base import EPOCH, Instant
 from app.models.bulk import among, insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed

@@ -7,7 +7,7 @@ from app.directory.aging import age_servers
 from app.directory.trends.articles import settle_articles
 from app.directory.trends.ranking import store_rankings
 from app.directory.trends.topics import settle_interests
-from app.directory.trends.unsettled import any_unsettled_articles
+from app.directory.unsettled import any_unsettled_articles
 from app.hub import Hub
 from app.models.failures import DatabaseBusyError
 from app.models.state import HubState, hub_state

@@ -7,6 +7,7 @@ STALE_AFTER = timedelta(days=1)
 UNREACHABLE_AFTER = timedelta(days=7)
 HIDDEN_AFTER = timedelta(days=30)
 RETIRED_AFTER = timedelta(days=90)
+GRACE = timedelta(days=7)  # in which a record that went missing may return without a new application
 
 
 class State(StrEnum):

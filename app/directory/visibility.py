@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.states import State
-from app.directory.trends.unsettled import unsettle_interests
+from app.directory.unsettled import unsettle_interests
 from app.models.base import EPOCH
 from app.models.bulk import among
 from app.models.directory import Article, Person, Server

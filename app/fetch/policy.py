@@ -1,12 +1,13 @@
 """Which addresses the hub may contact. Pure functions."""
 
+from collections.abc import Callable
 from ipaddress import IPv4Address, ip_address, ip_network
 from typing import NamedTuple
 
 from ada_url import URL
 
-from app.fetch.errors import AddressRefusedError
-from app.protocol.urls import MAX_URL_LENGTH
+from app.fetch.errors import AddressRefusedError, FetchError
+from app.protocol.urls import MAX_URL_LENGTH, host_of
 
 # IANA's special-purpose registries (RFC 6890), spelled out because `is_global` passes several of them.
 _SPECIAL_V4 = tuple(
@@ -72,3 +73,13 @@ def target_of(text: str, base: str | None = None, upgrade: bool = False) -> Targ
         raise AddressRefusedError("its host is not a public DNS name")
     # A final dot names the same host, and must not make a second address of one feed.
     return Target(href.replace(authority, host, 1) if authority.endswith(".") else href, host)
+
+
+def staying_on(url: str) -> Callable[[Target], None]:
+    """Refuse redirects off an address's host: another host's answer proves nothing about this one."""
+
+    def check(target: Target) -> None:
+        if target.host != host_of(url):
+            raise FetchError(f"it redirects to {target.host}, and must be served by {host_of(url)} itself")
+
+    return check

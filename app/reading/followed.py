@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import BindParameter, bindparam, func, select
 from sqlalchemy.orm import Session
 
-from app.directory.crawl.pace import INTERVAL
+from app.directory.pace import INTERVAL
 from app.directory.terms import MAX_QUERY_TERMS, fold
 from app.models.base import EPOCH
 from app.models.directory import Person, Server, SharedFeed

@@ -10,8 +10,8 @@ from flask import Blueprint, Response, render_template
 from markupsafe import Markup
 
 from app.directory import states
-from app.directory.crawl.pace import SHORTEST_INTERVAL
-from app.directory.registration.table import GRACE
+from app.directory.pace import SHORTEST_INTERVAL
+from app.directory.states import GRACE
 from app.directory.trends import score
 from app.fetch import backoff, fetcher
 from app.fetch.connection import CONNECTIONS_PER_HOST

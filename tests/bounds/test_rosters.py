@@ -8,10 +8,9 @@ from sqlalchemy import func, select
 
 from app import workload
 from app.demo.reader_server import Shared
-from app.directory import people_mirror, staging
-from app.directory.registration import nudge
+from app.directory import people_mirror, unsettled
+from app.directory.registration import nudge, staging
 from app.directory.registration.check import check_server
-from app.directory.trends import unsettled
 from app.models.directory import Person, Share
 from app.protocol import fields
 from app.protocol.fields import DocumentError

@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import select
 
-from app.directory import staging
+from app.directory.registration import staging
 from app.directory.registration.publication import read_publication
 from app.models.directory import Person, SharedFeed
 

@@ -5,9 +5,9 @@ from collections import Counter
 
 from sqlalchemy import bindparam, select, update
 
-from app.directory.crawl.shared_feed import Item
 from app.directory.people_mirror import remove_shares, stored_bytes_of
-from app.directory.trends.unsettled import SHARES_PER_WRITE
+from app.directory.shared_feed import Item
+from app.directory.unsettled import SHARES_PER_WRITE
 from app.hub import Hub
 from app.models.bulk import among
 from app.models.directory import Server, Share, SharedFeed

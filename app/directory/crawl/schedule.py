@@ -7,8 +7,8 @@ from sqlalchemy.orm import Session, undefer_group
 
 from app.audit import CRAWLER
 from app.directory.browse.servers import find_server
-from app.directory.crawl.pace import INTERVAL, LONGEST_TURN, early_crawl, next_crawl, next_look_for_missing
 from app.directory.crawl.turn import FeedToRead, Turn
+from app.directory.pace import INTERVAL, LONGEST_TURN, early_crawl, next_crawl, next_look_for_missing
 from app.directory.registration.intake import is_overtaken, known_of, step_for, take_step
 from app.directory.registration.publication import Known, Publication
 from app.directory.registration.table import Finding, Step

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
-from app.directory.crawl.shared_feed import ENDS_EARLY, FeedCopy, Item, early_drop_warning
 from app.directory.people_mirror import ShareTimes, refresh_activity, times_of
+from app.directory.shared_feed import ENDS_EARLY, FeedCopy, Item, early_drop_warning
 from app.directory.states import State
 from app.directory.trends.articles import insert_articles
 from app.directory.trends.summary import Sharing
-from app.directory.trends.unsettled import unsettle
+from app.directory.unsettled import unsettle
 from app.models.bulk import among, insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.state import mark_changed

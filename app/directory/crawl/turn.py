@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from app.directory.crawl.shared_feed import fetch_shared_feed
 from app.directory.people_mirror import ShareTimes
 from app.directory.registration.publication import Known, Publication, fetch_publication
+from app.directory.shared_feed import fetch_shared_feed
 from app.fetch.errors import CRASHED, FetchError
 from app.fetch.reply import Reply, Validators
 from app.hub import Hub

@@ -6,12 +6,12 @@ import time
 from app.directory.crawl.quota import trim_servers
 from app.directory.crawl.schedule import end_turn, no_longer_listed, plan_turn
 from app.directory.crawl.share_mirror import FeedRead, mirror_feeds
-from app.directory.crawl.shared_feed import FeedCopy, read_shared_feed
 from app.directory.crawl.tally import Tally
 from app.directory.crawl.turn import DocumentsFetched, FeedsFetched, FeedToRead, Message, Turn, unread
 from app.directory.registration.publication import Publication, validate
+from app.directory.registration.staging import stage_roster
 from app.directory.registration.table import Finding
-from app.directory.staging import stage_roster
+from app.directory.shared_feed import FeedCopy, read_shared_feed
 from app.fetch.errors import CRASHED, FetchError
 from app.fetch.reply import Reply
 from app.hub import Hub

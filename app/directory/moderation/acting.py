@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from sqlalchemy.orm import Session
 
 from app.directory.publish import publish_after_change
-from app.directory.trends.unsettled import any_unsettled
+from app.directory.unsettled import any_unsettled
 from app.errors import HubError
 from app.hub import Hub
 from app.protocol.fields import clean

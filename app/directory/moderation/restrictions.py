@@ -12,7 +12,7 @@ from app.directory.listings import relist
 from app.directory.moderation.acting import MAX_NOTE, CollisionError, ModerationError, moderating, typed_text
 from app.directory.moderation.closing import close_for_restriction
 from app.directory.moderation.targets import describe, log_about, parse_target, published_by
-from app.directory.trends.unsettled import unsettle, unsettle_interests, unsettle_topics
+from app.directory.unsettled import unsettle, unsettle_interests, unsettle_topics
 from app.directory.visibility import Kind
 from app.hub import Hub
 from app.models.directory import Article, Person, Server

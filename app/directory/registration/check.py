@@ -5,15 +5,6 @@ from itertools import islice
 
 from app.directory.browse.servers import find_server
 from app.directory.browse.shared_feeds import share_times
-from app.directory.crawl.shared_feed import (
-    KEEP_SHARES,
-    RANKED_FOR,
-    FeedCopy,
-    Item,
-    early_drop_warning,
-    fetch_shared_feed,
-    read_shared_feed,
-)
 from app.directory.registration.intake import step_for
 from app.directory.registration.nudge import (
     QueueFullError,
@@ -23,6 +14,15 @@ from app.directory.registration.nudge import (
 )
 from app.directory.registration.publication import Publication, read_publication
 from app.directory.registration.table import Step
+from app.directory.shared_feed import (
+    KEEP_SHARES,
+    RANKED_FOR,
+    FeedCopy,
+    Item,
+    early_drop_warning,
+    fetch_shared_feed,
+    read_shared_feed,
+)
 from app.directory.states import State
 from app.directory.visibility import is_blocked, load_hidden
 from app.fetch.errors import FetchError

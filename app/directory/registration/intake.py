@@ -6,16 +6,16 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.audit import OPERATOR, Action, Actor, log_action
-from app.directory.crawl.pace import early_crawl, next_look_for_missing
 from app.directory.listings import relist
+from app.directory.pace import early_crawl, next_look_for_missing
 from app.directory.people_mirror import Entry, ShareTimes, mirror_people
 from app.directory.registration.publication import Known, Publication
-from app.directory.registration.table import GRACE, Finding, Standing, Step, decide
+from app.directory.registration.table import Finding, Standing, Step, decide
 from app.directory.staging_mark import mark_in
-from app.directory.states import HIDDEN_AFTER, Health, State
+from app.directory.states import GRACE, HIDDEN_AFTER, Health, State
 from app.directory.terms import index_terms, sort_key
 from app.directory.transitions import erase_publication, flag, move
-from app.directory.trends.unsettled import unsettle
+from app.directory.unsettled import unsettle
 from app.fetch.reply import Validators
 from app.models.base import EPOCH
 from app.models.directory import Server, Share, SharedFeed

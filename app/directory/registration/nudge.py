@@ -11,10 +11,10 @@ from app.directory.browse.servers import find_server
 from app.directory.publish import publish_after_change
 from app.directory.registration.intake import is_overtaken, step_for, take_step
 from app.directory.registration.publication import Publication, read_publication
+from app.directory.registration.staging import stage_roster
 from app.directory.registration.table import Finding, Step
-from app.directory.staging import stage_roster
 from app.directory.states import State
-from app.directory.trends.unsettled import any_unsettled
+from app.directory.unsettled import any_unsettled
 from app.directory.visibility import is_blocked, load_hidden
 from app.errors import HubError
 from app.hub import Hub

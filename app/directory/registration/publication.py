@@ -13,14 +13,13 @@ from app.directory.people_mirror import Entry
 from app.directory.registration.table import Finding
 from app.errors import BusyError
 from app.fetch.errors import FetchError, HostBusyError
-from app.fetch.policy import Target
+from app.fetch.policy import staying_on
 from app.fetch.reply import Reply, Validators
 from app.hub import Hub
 from app.protocol.fields import MAX_WARNINGS, DocumentError
 from app.protocol.profile import MAX_PROFILE_BYTES, PROFILE, Profile, profile_url, read_profile
 from app.protocol.record import MAX_RECORD_BYTES, RECORD, Record, RecordError, read_record, record_url
 from app.protocol.roster import MAX_ROSTER_BYTES, ROSTER, Roster, read_roster, roster_url
-from app.protocol.urls import host_of
 from app.spool import Spool
 from app.workload import ARRIVING_ROSTERS, LARGE_ROSTERS, parsing
 
@@ -81,16 +80,6 @@ class Publication:
     @property
     def warnings(self) -> list[str]:
         return [warning for part in (self.profile, self.roster) if part for warning in part.warnings]
-
-
-def staying_on(url: str) -> Callable[[Target], None]:
-    """Refuse redirects off an address's host: another host's answer proves nothing about this one."""
-
-    def check(target: Target) -> None:
-        if target.host != host_of(url):
-            raise FetchError(f"it redirects to {target.host}, and must be served by {host_of(url)} itself")
-
-    return check
 
 
 def read_publication(hub: Hub, server: str, most_warnings: int = MAX_WARNINGS) -> Publication:

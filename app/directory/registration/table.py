@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from app.directory.states import State
+from app.directory.states import GRACE, State
 from app.protocol.record import Record
 
-GRACE = timedelta(days=7)
 _LAST_LOOK = timedelta(hours=1)  # the crawl's look on the last day starts a little after it is due
 
 

@@ -19,7 +19,7 @@ from app.directory.trends.summary import (
     filings,
     summarise,
 )
-from app.directory.trends.unsettled import any_unsettled_articles, pass_on_people, unsettle_interests
+from app.directory.unsettled import any_unsettled_articles, pass_on_people, unsettle_interests
 from app.directory.visibility import Hidden, load_hidden
 from app.hub import Hub
 from app.models.bulk import among, insert_rows, update_rows

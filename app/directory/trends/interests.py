@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.directory.terms import person_terms
 from app.directory.topics import topic_key, topics_of_share
-from app.directory.trends.unsettled import SHARES_PER_WRITE, unsettle_topics
+from app.directory.unsettled import SHARES_PER_WRITE, unsettle_topics
 from app.directory.visibility import is_visible, load_hidden
 from app.models.bulk import among, insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed

@@ -14,7 +14,7 @@ from app.directory.stored_lists import FEATURED, TOPICS, store_lists
 from app.directory.trends.interests import settle_people
 from app.directory.trends.score import FEWEST_PEOPLE, fingerprint, in_rounds, rounds
 from app.directory.trends.unflooded import without_floods
-from app.directory.trends.unsettled import any_unsettled_interests
+from app.directory.unsettled import any_unsettled_interests
 from app.directory.visibility import load_hidden
 from app.hub import Hub
 from app.models.bulk import among, insert_rows

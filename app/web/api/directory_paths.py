@@ -4,8 +4,8 @@ from app.directory.trends.score import DEFAULT_WINDOW
 from app.protocol.fields import JsonObject
 from app.web.api import directory_schemas as schemas
 from app.web.api.operations import RATE_LIMITED, ProtocolError, answer, body, operation, parameter
-from app.web.api.schema_parts import ArticleKey, schema_of
 from app.web.api.signatures import Argument
+from app.web.schema_parts import ArticleKey, schema_of
 
 
 def _in_path(name: str, kind: object) -> JsonObject:

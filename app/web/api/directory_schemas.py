@@ -7,7 +7,7 @@ from msgspec import Meta
 from app.directory.states import Health, State
 from app.directory.trends.score import WINDOWS
 from app.protocol.fields import MAX_LINKS, VERSION
-from app.web.api.schema_parts import Address, ArticleKey, Count, Moment, NonEmpty, about
+from app.web.schema_parts import Address, ArticleKey, Count, Moment, NonEmpty, about
 
 if TYPE_CHECKING:  # mypy cannot read a Literal that is made of constants
     _Version = int

@@ -22,9 +22,9 @@ from app.web.api.operations import (
     query_of,
 )
 from app.web.api.rest import MAX_FOLLOW_BYTES, OPML_TYPE
-from app.web.api.schema_parts import about, schema_of
 from app.web.api.signatures import input_schema, result_of
 from app.web.oauth.scopes import READ
+from app.web.schema_parts import about, schema_of
 
 _DISCOVERY = RATE_LIMITED | {
     400: "`bad_request`: the request is malformed, or the address is one that the hub may not read.",

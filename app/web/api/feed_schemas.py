@@ -9,7 +9,7 @@ from app.reading.copies import FeedState
 from app.reading.follows import MAX_FOLLOWS, MAX_TITLE
 from app.reading.previews import PREVIEW_ITEMS
 from app.reading.timeline import MAX_ITEMS
-from app.web.api.schema_parts import Address, ArticleKey, Count, Moment, NonEmpty, Positive, about
+from app.web.schema_parts import Address, ArticleKey, Count, Moment, NonEmpty, Positive, about
 
 _URL = "The address of a site, a page or a feed. The scheme may be left out; http: and feed: become https."
 _Url = Annotated[NonEmpty, Meta(examples=["https://blog.example.org/feed.xml"])]

@@ -4,9 +4,9 @@ from app.accounts.client_metadata import MAX_METADATA_BYTES
 from app.protocol.fields import JsonObject
 from app.web.api.directory_paths import document
 from app.web.api.operations import RATE_LIMITED, answer, body, operation
-from app.web.api.schema_parts import schema_of
 from app.web.oauth import schemas
 from app.web.oauth.discovery import RESOURCE_METADATA_PATH, SERVER_METADATA_PATH
+from app.web.schema_parts import schema_of
 
 _FORM = "application/x-www-form-urlencoded"
 _UNKNOWN_CLIENT = {401: "`invalid_client`: the client is unknown or has expired, or its secret is wrong."}

@@ -5,8 +5,8 @@ from typing import Annotated, TypedDict
 
 from app.protocol.fields import JsonObject, present
 from app.web.api.directory_schemas import Versioned
-from app.web.api.schema_parts import Positive, Schema, about, schema_of
 from app.web.api.signatures import Argument, arguments_of
+from app.web.schema_parts import Positive, Schema, about, schema_of
 
 
 class Error(TypedDict):

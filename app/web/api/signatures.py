@@ -8,7 +8,7 @@ from typing import Any, Union, get_args, get_origin
 
 import msgspec
 
-from app.web.api.schema_parts import Schema, schema_of
+from app.web.schema_parts import Schema, schema_of
 
 ACCOUNT = "user_id"  # comes from the token, never from the caller
 

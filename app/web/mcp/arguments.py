@@ -2,8 +2,8 @@
 
 from app.protocol.fields import JsonObject, quoted
 from app.reading.errors import Fault, ReadingError
-from app.web.api.schema_parts import Schema
 from app.web.api.signatures import Argument
+from app.web.schema_parts import Schema
 
 _MOST_PROBLEMS = 5
 

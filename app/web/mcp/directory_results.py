@@ -6,8 +6,8 @@ from msgspec import Meta
 
 from app.directory.browse.search import MAX_QUERY
 from app.web.api.directory_schemas import Topic, TopicName, Window
-from app.web.api.schema_parts import Address, Count, Moment, NonEmpty, Positive, about
 from app.web.mcp.directory_shapes import ArticleOnHub, OnHub, PersonOnHub, ServerOnHub, Sharer
+from app.web.schema_parts import Address, Count, Moment, NonEmpty, Positive, about
 
 MOST_MATCHES, MOST_LISTED = 20, 100
 

@@ -7,8 +7,8 @@ from app.directory.browse.people import feed_counts, first_feeds
 from app.directory.shapes import person_shape, server_shape, topic_shape
 from app.models.directory import Article, Person, Server, Trend
 from app.web.api import directory_schemas as schemas
-from app.web.api.schema_parts import Address, Count, about
 from app.web.context import absolute, reads
+from app.web.schema_parts import Address, Count, about
 
 FEEDS_A_PERSON = 10
 

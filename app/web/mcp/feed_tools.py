@@ -7,8 +7,8 @@ from app.reading.opml_transfer import TOO_LARGE
 from app.reading.previews import PREVIEW_ITEMS
 from app.web.api import actions
 from app.web.api.feed_schemas import ExportResult, ImportResult
-from app.web.api.schema_parts import NonEmpty, about
 from app.web.mcp.tool import Tool
+from app.web.schema_parts import NonEmpty, about
 
 _Opml = Annotated[NonEmpty, about(f"The file's text, not its path or address. {TOO_LARGE}")]
 

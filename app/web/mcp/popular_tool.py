@@ -8,10 +8,10 @@ from app.directory.trends.score import DEFAULT_WINDOW
 from app.protocol.times import timestamp
 from app.reading.circle import MOST_POPULAR, SHARERS_NAMED
 from app.web.api.directory_schemas import Window
-from app.web.api.schema_parts import Count, Moment, Positive, about
 from app.web.mcp import directory_shapes as shapes
 from app.web.mcp.tool import Tool
 from app.web.reading.popular import circle_of
+from app.web.schema_parts import Count, Moment, Positive, about
 
 _DEFAULT_LISTED, _SUGGESTED = 20, 5
 

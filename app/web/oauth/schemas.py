@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, NotRequired, TypedDict
 
-from app.web.api.schema_parts import Address, Count, about
+from app.web.schema_parts import Address, Count, about
 
 
 class ResourceMetadata(TypedDict):

@@ -6,13 +6,13 @@ from datetime import datetime
 from itertools import accumulate
 from typing import NamedTuple
 
-from app.directory.registration.publication import staying_on
 from app.directory.shapes import to_json
 from app.directory.topics import item_topics
 from app.directory.trends.score import WINDOWS
 from app.directory.trends.summary import Wording
 from app.fetch.errors import FetchError
 from app.fetch.fetcher import FEED_TYPES, MAX_FEED_BYTES, Fetcher
+from app.fetch.policy import staying_on
 from app.fetch.reply import Reply, Validators
 from app.parsing.card_json import card_to_json
 from app.parsing.feed import parse_feed

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from app.directory.registration.table import GRACE
+from app.directory.states import GRACE
 from app.fetch.backoff import backoff
 
 INTERVAL = timedelta(days=1)

@@ -15,7 +15,7 @@ from app.directory.browse.servers import LISTED
 from app.directory.people_mirror import Entry, ShareTimes, insert_people, mirror_listed_feeds, remove_shares
 from app.directory.registration.publication import Publication
 from app.directory.staging_mark import mark_in, new_mark
-from app.directory.trends.unsettled import SHARES_PER_WRITE, UNREAD
+from app.directory.unsettled import SHARES_PER_WRITE, UNREAD
 from app.fetch.reply import Validators
 from app.hub import Hub
 from app.models.bulk import among, update_rows

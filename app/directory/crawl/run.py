@@ -44,6 +44,7 @@ class _Crawl:
         self._claimed: deque[Turn] = deque()  # not yet begun
         self._fetching: dict[Turn, float] = {}  # and since when
         self._inbox: queue.Queue[Message] = queue.Queue(maxsize=16)  # bounds the bodies held in memory
+        self._over = threading.Event()  # nobody reads the inbox any more
         self._started = self._claim_at = time.monotonic()
         self._publish_at = self._started + _SHORTEST_REST_SECONDS
 
@@ -82,12 +83,12 @@ class _Crawl:
             threading.Thread(target=take_turn, args=arguments, name="crawl", daemon=True).start()
 
     def _has_room(self) -> bool:
-        """Long turns do not count, so that however busy the hub is, slow servers keep nobody waiting."""
+        """Long turns do not count, so that slow servers cannot block the rest, however busy the hub is."""
         recent = time.monotonic() - _LONG_TURN_SECONDS
         return sum(began > recent for began in self._fetching.values()) < self._appetite.wanted()
 
     def _deliver(self, message: Message) -> None:
-        while message.turn in self._turns:
+        while not self._over.is_set():
             try:
                 return self._inbox.put(message, timeout=1)
             except queue.Full:
@@ -123,9 +124,9 @@ class _Crawl:
             self._publish_at = time.monotonic() + max(rest, _SHORTEST_REST_SECONDS)
 
     def _abandon_turns(self) -> None:
-        turns, self._turns = self._turns, set()
-        for turn in turns:
-            turn.cancelled = True
-            turn.planned.set()
-        if turns:
-            release_turns(self._hub, turns)
+        self._over.set()
+        for turn in self._turns:
+            turn.cancelled.set()
+            turn.plan.put(())
+        if self._turns:
+            release_turns(self._hub, self._turns)

@@ -1,5 +1,6 @@
 """The crawl's bookkeeping on a server: claiming it, planning its turn, and setting the next one."""
 
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, and_, func, or_, select, update
@@ -9,6 +10,7 @@ from app.audit import CRAWLER
 from app.directory.browse.servers import find_server
 from app.directory.crawl.turn import FeedToRead, Turn
 from app.directory.pace import INTERVAL, LONGEST_TURN, early_crawl, next_crawl, next_look_for_missing
+from app.directory.people_mirror import ShareTimes
 from app.directory.registration.intake import is_overtaken, known_of, step_for, take_step
 from app.directory.registration.publication import Known, Publication
 from app.directory.registration.table import Finding, Step
@@ -24,6 +26,15 @@ from app.protocol.roster import ROSTER
 
 # Only a process that hangs needs this; a dead one's leases are freed at once.
 _LEASE = LONGEST_TURN + timedelta(minutes=10)
+
+
+@dataclass
+class Progress:
+    """How far a turn has come. Only the writer's thread uses it."""
+
+    feeds_left: int = 0
+    retry_at: datetime | None = None  # the server's Retry-After
+    departed: ShareTimes = field(default_factory=dict)
 
 
 def is_due(now: datetime) -> ColumnElement[bool]:
@@ -59,12 +70,14 @@ def claim_turns(hub: Hub, most: int) -> list[Turn]:
         return [Turn(server.name, known_of(server), ends_at=now + LONGEST_TURN) for server in servers]
 
 
-def plan_turn(session: Session, turn: Turn, found: Publication, now: datetime) -> list[FeedToRead]:
+def plan_turn(
+    session: Session, turn: Turn, progress: Progress, found: Publication, now: datetime
+) -> list[FeedToRead]:
     """Store the documents and name the feeds to read. The state may have changed since the claim."""
     server = find_server(session, turn.server)
     if server is None or server.state not in (State.LISTED, State.DELISTED):
         return []
-    server.last_crawl_at, turn.retry_at = now, found.retry_at
+    server.last_crawl_at, progress.retry_at = now, found.retry_at
     put_back = server.next_crawl_at == HEAD_OF_QUEUE
     superseded = is_overtaken(server, found, now) or _was_stored_meanwhile(server, turn, found)
     if not superseded:
@@ -73,7 +86,7 @@ def plan_turn(session: Session, turn: Turn, found: Publication, now: datetime) -
             server.failures, server.error = server.failures + 1, "\n".join(found.problems)
             server.last_good_at = min(server.last_good_at, now)  # or it would not age until that came round
         elif step != Step.APPLY and not (step == Step.RELIST and is_blocked(session, server.name)):
-            turn.departed |= take_step(session, server, step, found, CRAWLER, now)
+            progress.departed |= take_step(session, server, step, found, CRAWLER, now)
             put_back |= step == Step.RELIST and holds_only_a_sample(session, server)
     if server.state != State.LISTED or put_back:  # a turn that begins after it was put back reads its feeds
         return []
@@ -87,16 +100,16 @@ def no_longer_listed(session: Session, names: set[str]) -> set[str]:
     )
 
 
-def end_turn(session: Session, turn: Turn, holder: int, now: datetime) -> None:
+def end_turn(session: Session, turn: Turn, progress: Progress, holder: int, now: datetime) -> None:
     server = session.scalar(select(Server).where(Server.name == turn.server, Server.holder == holder))
     if server is None:
         return
-    server.holder, server.not_before = None, turn.retry_at
+    server.holder, server.not_before = None, progress.retry_at
     if server.state == State.DELISTED and server.missing_since:
         server.next_crawl_at = next_look_for_missing(server.missing_since, now)
     elif server.state == State.LISTED and server.next_crawl_at != HEAD_OF_QUEUE:
-        server.next_crawl_at = next_crawl(server.failures, bool(turn.feeds), now)
-        if not turn.feeds and not server.failures:
+        server.next_crawl_at = next_crawl(server.failures, progress.feeds_left > 0, now)
+        if not progress.feeds_left and not server.failures:
             server.round_began_at = None
             if server.crawl_requested:
                 server.next_crawl_at = early_crawl(server.last_crawl_at, now)

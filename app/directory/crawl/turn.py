@@ -1,4 +1,7 @@
-"""One server's turn in the crawl: the part that waits on the network, on threads of its own."""
+"""The fetching half of one server's turn in the crawl, which runs on threads of its own.
+
+They send messages to the writer, which answers only through the turn's queue and event.
+"""
 
 import logging
 import math
@@ -8,9 +11,9 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from queue import SimpleQueue
 from typing import NamedTuple
 
-from app.directory.people_mirror import ShareTimes
 from app.directory.registration.publication import Known, Publication, fetch_publication
 from app.directory.shared_feed import fetch_shared_feed
 from app.fetch.errors import CRASHED, FetchError
@@ -20,7 +23,7 @@ from app.hub import Hub
 log = logging.getLogger(__name__)
 
 _QUICK_SECONDS = 0.05
-_UNCHANGED_TOGETHER = 25
+_UNCHANGED_PER_MESSAGE = 25
 
 
 class FeedToRead(NamedTuple):
@@ -29,27 +32,23 @@ class FeedToRead(NamedTuple):
     known: Validators
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Turn:
     server: str
     known: Known
     ends_at: datetime
-    feeds: deque[FeedToRead] = field(default_factory=deque)  # filled by the writer before `planned` is set
-    planned: threading.Event = field(default_factory=threading.Event)
-    departed: ShareTimes = field(default_factory=dict)
-    retry_at: datetime | None = None
-    cancelled: bool = False
-    asked_at: float = math.inf  # when the read under way began, on the monotonic clock
+    plan: SimpleQueue[tuple[FeedToRead, ...]] = field(default_factory=SimpleQueue)  # the feeds to fetch
+    cancelled: threading.Event = field(default_factory=threading.Event)
 
 
 class DocumentsFetched(NamedTuple):
     turn: Turn
-    found: Publication
+    found: Publication  # the writer owns it until it sends the plan
 
 
 class FeedsFetched(NamedTuple):
     turn: Turn
-    replies: list[tuple[FeedToRead, Reply | FetchError]]
+    replies: tuple[tuple[FeedToRead, Reply | FetchError], ...]
 
 
 class TurnOver(NamedTuple):
@@ -66,22 +65,14 @@ def take_turn(hub: Hub, turn: Turn, deliver: Callable[[Message], None]) -> None:
         with hub.fetcher.keep_alive(shares_host):
             with _fetch_documents(hub, turn) as found:
                 deliver(DocumentsFetched(turn, found))
-                turn.planned.wait()
-            done = threading.Event()
-            second = threading.Thread(
-                target=_help_if_slow, args=(hub, turn, deliver, done), name="crawl", daemon=True
-            )
-            second.start()
-            try:
-                _fetch_feeds(hub, turn, deliver)
-            finally:
-                done.set()
-            second.join()
+                feeds = turn.plan.get()
+            if feeds and not found.retry_at:
+                _fetch_feeds(hub, turn, deque(feeds), deliver)
     finally:
         deliver(TurnOver(turn))
 
 
-def unread(server: str, now: datetime, why: str) -> Publication:
+def failed_read(server: str, now: datetime, why: str) -> Publication:
     return Publication(server, now, problems=[f"The server was not read: {why}."])
 
 
@@ -89,40 +80,66 @@ def _fetch_documents(hub: Hub, turn: Turn) -> Publication:
     try:
         return fetch_publication(hub, turn.server, turn.known, for_crawl=True)
     except FetchError as error:
-        return unread(turn.server, hub.now(), str(error))
+        return failed_read(turn.server, hub.now(), str(error))
     except Exception:
         log.exception("Reading %s crashed", turn.server)
-        return unread(turn.server, hub.now(), CRASHED)
+        return failed_read(turn.server, hub.now(), CRASHED)
 
 
-def _help_if_slow(hub: Hub, turn: Turn, deliver: Callable[[Message], None], done: threading.Event) -> None:
-    """A quick host is spared a second connection, whose handshake would cost more than it saved."""
-    while not done.wait(_QUICK_SECONDS):
-        if time.monotonic() - turn.asked_at > _QUICK_SECONDS:
-            _fetch_feeds(hub, turn, deliver)
-            return
+def _fetch_feeds(hub: Hub, turn: Turn, feeds: deque[FeedToRead], deliver: Callable[[Message], None]) -> None:
+    first, second = _FeedWorker(hub, turn, feeds, deliver), _FeedWorker(hub, turn, feeds, deliver)
+    first_is_done = threading.Event()
+
+    def help_if_slow() -> None:
+        """A quick host gets no second connection, whose handshake would cost more than it saved."""
+        while not first_is_done.wait(_QUICK_SECONDS):
+            if time.monotonic() - first.requested_at > _QUICK_SECONDS:
+                second.run()
+                return
+
+    helper = threading.Thread(target=help_if_slow, name="crawl", daemon=True)
+    helper.start()
+    try:
+        first.run()
+    finally:
+        first_is_done.set()
+        helper.join()  # so that no message follows TurnOver
 
 
-def _fetch_feeds(hub: Hub, turn: Turn, deliver: Callable[[Message], None]) -> None:
-    replies: list[tuple[FeedToRead, Reply | FetchError]] = []
-    while not (turn.cancelled or turn.retry_at or hub.now() >= turn.ends_at):
+@dataclass
+class _FeedWorker:
+    """Belongs to one thread. A turn's two workers take from the same deque, which is thread-safe."""
+
+    hub: Hub
+    turn: Turn
+    feeds: deque[FeedToRead]
+    deliver: Callable[[Message], None]
+    requested_at: float = math.inf  # when the request under way began, on the monotonic clock
+
+    def run(self) -> None:
+        replies: list[tuple[FeedToRead, Reply | FetchError]] = []
+        while not self.turn.cancelled.is_set() and self.hub.now() < self.turn.ends_at:
+            try:
+                feed = self.feeds.popleft()
+            except IndexError:
+                break
+            reply = self._fetch(feed)
+            if isinstance(reply, Reply) and reply.retry_at(self.hub.now()):
+                self.feeds.clear()  # which stops the other worker too
+            replies.append((feed, reply))
+            # Waking the writer costs more than a 304 does, so those are batched.
+            if isinstance(reply, FetchError) or reply.status != 304 or len(replies) == _UNCHANGED_PER_MESSAGE:
+                self.deliver(FeedsFetched(self.turn, tuple(replies)))
+                replies = []
+        if replies:
+            self.deliver(FeedsFetched(self.turn, tuple(replies)))
+
+    def _fetch(self, feed: FeedToRead) -> Reply | FetchError:
+        self.requested_at = time.monotonic()
         try:
-            feed = turn.feeds.popleft()
-        except IndexError:
-            break
-        turn.asked_at = time.monotonic()
-        try:
-            reply = fetch_shared_feed(hub.fetcher, feed.url, feed.known, for_crawl=True)
+            return fetch_shared_feed(self.hub.fetcher, feed.url, feed.known, for_crawl=True)
         except Exception:
             log.exception("Reading %s crashed", feed.url)
-            reply = FetchError(CRASHED)
-        if isinstance(reply, Reply) and (retry_at := reply.retry_at(hub.now())):
-            turn.retry_at = retry_at
-        turn.asked_at = math.inf
-        replies.append((feed, reply))
-        # Waking the writer costs more than a 304 does, so those go to it together.
-        if isinstance(reply, FetchError) or reply.status != 304 or len(replies) == _UNCHANGED_TOGETHER:
-            deliver(FeedsFetched(turn, replies))
-            replies = []
-    if replies:
-        deliver(FeedsFetched(turn, replies))
+            return FetchError(CRASHED)
+        finally:
+            self.requested_at = math.inf

@@ -2,12 +2,13 @@
 
 import logging
 import time
+from collections import defaultdict
 
 from app.directory.crawl.quota import trim_servers
-from app.directory.crawl.schedule import end_turn, no_longer_listed, plan_turn
+from app.directory.crawl.schedule import Progress, end_turn, no_longer_listed, plan_turn
 from app.directory.crawl.share_mirror import FeedRead, mirror_feeds
 from app.directory.crawl.tally import Tally
-from app.directory.crawl.turn import DocumentsFetched, FeedsFetched, FeedToRead, Message, Turn, unread
+from app.directory.crawl.turn import DocumentsFetched, FeedsFetched, FeedToRead, Message, Turn, failed_read
 from app.directory.registration.publication import Publication, validate
 from app.directory.registration.staging import stage_roster
 from app.directory.registration.table import Finding
@@ -25,12 +26,13 @@ log = logging.getLogger(__name__)
 class Writer:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
+        self._progress: dict[Turn, Progress] = defaultdict(Progress)
         self.tally = Tally()
         self.unpublished = False  # set by whatever is stored, and cleared by whoever publishes it
         self._begin_batch()
 
     def receive(self, message: Message) -> None:
-        """Documents are stored at once, since their turn waits to hear which feeds to read."""
+        """Documents are stored at once, since their turn is waiting for its list of feeds."""
         if isinstance(message, DocumentsFetched):
             self._store_documents(message.turn, message.found)
         elif isinstance(message, FeedsFetched):
@@ -55,7 +57,7 @@ class Writer:
             holder = self._hub.leases.holder()
             with self._hub.db.write() as session:
                 for turn in ended:
-                    end_turn(session, turn, holder, self._hub.now())
+                    end_turn(session, turn, self._progress.pop(turn, Progress()), holder, self._hub.now())
             self.tally.servers += len(ended)
         self._begin_batch()
         return ended
@@ -69,32 +71,36 @@ class Writer:
     def _store_documents(self, turn: Turn, found: Publication) -> None:
         try:
             if validate(found).finding == Finding.VALID and found.roster:
-                turn.departed = stage_roster(self._hub, found)
-            self._plan(turn, found)
+                self._progress[turn].departed = stage_roster(self._hub, found)
+            feeds = self._plan(turn, found)
         except Exception as error:
             if is_outage(error):
                 raise
             log.exception("Storing %s crashed", turn.server)
-            found = unread(turn.server, found.read_at, CRASHED)
-            self._plan(turn, found)
+            found = failed_read(turn.server, found.read_at, CRASHED)
+            feeds = self._plan(turn, found)
         if found.finding == Finding.FAILED:
             self.tally.servers_failed += 1
             log.warning("Crawl of %s failed: %s", turn.server, " ".join(found.problems))
         self.unpublished = True
-        turn.planned.set()
+        self._progress[turn].feeds_left = len(feeds)
+        turn.plan.put(tuple(feeds))
 
-    def _plan(self, turn: Turn, found: Publication) -> None:
+    def _plan(self, turn: Turn, found: Publication) -> list[FeedToRead]:
         with self._hub.db.write() as session:
-            feeds = plan_turn(session, turn, found, self._hub.now())
-        turn.feeds.extend(feeds)
+            return plan_turn(session, turn, self._progress[turn], found, self._hub.now())
 
     def _parse_feed(self, turn: Turn, feed: FeedToRead, reply: Reply | FetchError) -> None:
+        progress = self._progress[turn]
+        progress.feeds_left -= 1
+        if isinstance(reply, Reply):
+            progress.retry_at = reply.retry_at(self._hub.now()) or progress.retry_at
         try:
             copy = read_shared_feed(reply, feed.known, self._hub.now())
         except Exception:
             log.exception("Parsing %s crashed", feed.url)
             copy = FeedCopy(feed.known, error=CRASHED)
-        self._reads.append((turn, FeedRead(feed.id, feed.url, copy, turn.departed)))
+        self._reads.append((turn, FeedRead(feed.id, feed.url, copy, progress.departed)))
         self._items += len(copy.items or ())
         self.tally.feeds += 1
         self.tally.feeds_failed += copy.error is not None
@@ -108,7 +114,7 @@ class Writer:
         except Exception as error:
             if is_outage(error):
                 raise
-            # Whatever one feed did, it must not cost the others of its batch, nor be retried for ever.
+            # One bad feed must neither fail the rest of its batch nor be retried for ever.
             if len(reads) > 1:
                 for one in reads:
                     self._write_reads([one])
@@ -116,4 +122,5 @@ class Writer:
                 log.exception("Storing %s crashed", reads[0][1].url)
             return
         for turn, _ in reads:
-            turn.cancelled |= turn.server in unlisted
+            if turn.server in unlisted:
+                turn.cancelled.set()

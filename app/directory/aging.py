@@ -11,7 +11,7 @@ from app.directory.listings import relist
 from app.directory.notices import notify
 from app.directory.pace import next_look_for_missing
 from app.directory.states import HIDDEN_AFTER, RETIRED_AFTER, State, health_of
-from app.directory.transitions import HEAD_OF_QUEUE, TAKEN_FROM_HEAD, WHY_RETIRED, make_due, move
+from app.directory.transitions import WHY_RETIRED, make_due, move
 from app.models.directory import Server
 from app.models.state import hub_state
 
@@ -71,7 +71,7 @@ def _is_dead(server: Server) -> bool:
 
 
 def _awaits_retry(server: Server) -> bool:
-    return server.next_crawl_at in (HEAD_OF_QUEUE, TAKEN_FROM_HEAD)
+    return server.crawl_priority is not None
 
 
 def _track_outage(session: Session, failing: list[Server], servers: int, now: datetime) -> None:
@@ -87,4 +87,4 @@ def _track_outage(session: Session, failing: list[Server], servers: int, now: da
     elif not outage and state.outage_since:
         state.outage_since = None
         for server in failing:
-            make_due(server)  # each gets a fair try before it can be hidden
+            make_due(server, now)  # each gets a fair try before it can be hidden

@@ -107,7 +107,8 @@ def erase_people(session: Session, server: Server) -> None:
     """Remove a server's people, feeds and shares, and forget having read them."""
     theirs = session.execute(select(Person.id, Person.active_at).where(Person.server_id == server.id)).all()
     _remove_people(session, [id for id, _ in theirs], any(active_at > EPOCH for _, active_at in theirs))
-    server.validators, server.warnings, server.trimmed_at = {}, {}, None
+    server.validators, server.warnings = {}, {}
+    server.staging_token = server.trimmed_at = None
     server.roster_size = server.stored_bytes = 0
 
 

@@ -21,7 +21,6 @@ from app.parsing.sameness import variant_of
 from app.protocol.article_key import untracked
 from app.words import counted
 
-ENDS_EARLY = "the file ends early"
 RANKED_FOR = max(WINDOWS.values())
 KEEP_SHARES = (
     f"keep each share for {RANKED_FOR.days} days, since one that leaves the feed leaves the rankings"
@@ -70,6 +69,7 @@ class FeedCopy:
     undated: Collection[str] = ()  # the keys of items whose time is only the hub's own clock
     stored_bytes: int = 0
     language: str | None = None
+    ends_early: bool = False  # the file is truncated, and not by the hub's size limit
 
 
 def fetch_shared_feed(fetcher: Fetcher, url: str, known: Validators, for_crawl: bool) -> Reply | FetchError:
@@ -108,7 +108,14 @@ def read_shared_feed(reply: Reply | FetchError, known: Validators, now: datetime
         del items[key], sizes[key]
     warning = _warning(feed, reply.cut, len(crowded_out))
     return FeedCopy(
-        reply.validators(known), items, None, warning, undated, sum(sizes.values()), feed.language
+        reply.validators(known),
+        items,
+        None,
+        warning,
+        undated,
+        sum(sizes.values()),
+        feed.language,
+        ends_early=feed.truncated and not reply.cut,
     )
 
 
@@ -188,6 +195,6 @@ def _warning(feed: Feed, cut: bool, crowded_out: int) -> str | None:
     if feed.surplus:
         warnings.append(f"items dropped for being past the first {MAX_ITEMS:,}: {feed.surplus:,}")
     if feed.truncated:
-        cause = f"the file is larger than {MAX_FEED_BYTES >> 20} MB" if cut else ENDS_EARLY
+        cause = f"the file is larger than {MAX_FEED_BYTES >> 20} MB" if cut else "the file ends early"
         warnings.append(f"{cause}, so only its first complete items were read")
     return "; ".join(warnings) or None

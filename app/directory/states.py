@@ -24,6 +24,13 @@ class Health(StrEnum):
     UNREACHABLE = "unreachable"
 
 
+class Priority(StrEnum):
+    """Of a server that is crawled ahead of the queue, until its documents have been read."""
+
+    WAITING = "waiting"
+    CLAIMED = "claimed"  # a turn has begun; a further request makes it WAITING again, for a fresh turn
+
+
 def health_of(failures: int, last_good_at: datetime, now: datetime) -> Health:
     age = now - last_good_at
     if not failures or age <= STALE_AFTER:

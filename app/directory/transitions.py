@@ -9,14 +9,10 @@ from app.audit import Action, Actor, log_action
 from app.directory.listings import later_than, relist
 from app.directory.notices import notify
 from app.directory.people_mirror import erase_people
-from app.directory.states import Health, State
-from app.models.base import EPOCH, MILLISECOND
+from app.directory.states import Health, Priority, State
 from app.models.directory import Person, Server
 from app.models.state import mark_changed
 from app.protocol.roster import ROSTER
-
-# A crawl that takes a server from the head of the queue moves it here, so that being put back shows.
-HEAD_OF_QUEUE, TAKEN_FROM_HEAD = EPOCH, EPOCH + MILLISECOND
 
 WHY_RETIRED = "It could not be read for a long time. A nudge that finds its documents valid lists it again."
 
@@ -34,11 +30,12 @@ def move(
     server.state, server.reason = state, reason
     server.state_since = later_than(server.state_since, now)
     server.revision += 1
-    server.flag = server.missing_since = server.next_crawl_at = server.round_began_at = None
+    server.flag = server.missing_since = None
+    server.crawl_priority = server.next_crawl_at = server.round_began_at = None
     server.retired, server.crawl_requested = action == Action.RETIRED, False
     if state == State.LISTED:
         server.health, server.dormant, server.failures, server.error = Health.OK, False, 0, None
-        make_due(server)
+        make_due(server, now)
         if holds_only_a_sample(session, server):  # so the crawl must not take the roster for unchanged
             server.validators = {name: each for name, each in server.validators.items() if name != ROSTER}
     elif state == State.SUSPENDED:
@@ -65,9 +62,9 @@ def holds_only_a_sample(session: Session, server: Server) -> bool:
     return server.roster_size > (session.scalar(stored) or 0)
 
 
-def make_due(server: Server) -> None:
+def make_due(server: Server, now: datetime) -> None:
     """Put a server at the head of the crawl's queue, for all of its feeds."""
-    server.next_crawl_at, server.round_began_at = HEAD_OF_QUEUE, None
+    server.crawl_priority, server.next_crawl_at, server.round_began_at = Priority.WAITING, now, None
 
 
 def flag(session: Session, server: Server, now: datetime, actor: Actor, why: str) -> None:

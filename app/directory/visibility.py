@@ -1,6 +1,6 @@
 """Who and what may be shown. Every public query filters on the `visible` columns that this decides."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -15,7 +15,6 @@ from app.models.directory import Article, Person, Server
 from app.models.moderation import Restriction
 from app.models.prepared import Prepared
 from app.protocol.names import with_parents
-from app.protocol.roster import handle_in
 
 
 class Kind(StrEnum):
@@ -42,9 +41,11 @@ class Hidden:
     def covers_person(self, handle: str, server: str) -> bool:
         return f"{handle}@{server}" in self.people
 
-    def public_warnings(self, lines: Iterable[str], server: str) -> list[str]:
+    def public_warnings(
+        self, texts: Iterable[str], handle_by_warning: Mapping[str, str | None], server: str
+    ) -> list[str]:
         """Less those that name a hidden person."""
-        return [line for line in lines if not self.covers_person(handle_in(line) or "", server)]
+        return [text for text in texts if not self.covers_person(handle_by_warning.get(text) or "", server)]
 
     def covers_article(self, key: str | None, host: str | None) -> bool:
         if key in self.articles:

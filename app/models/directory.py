@@ -57,9 +57,11 @@ class Server(Base):
     stored_bytes: Mapped[int] = mapped_column(default=0, server_default="0", index=True)  # of its feeds
     trimmed_at: Mapped[datetime | None]  # when it last lost shares for being over its quota
 
-    # Both are keyed by document name.
+    # Both are keyed by document name. A warning has its `text`, and the `handle` of anyone that it names.
     validators: Mapped[dict[str, Any]] = mapped_column(default=dict, deferred=True, deferred_group="read")
     warnings: Mapped[dict[str, Any]] = mapped_column(default=dict, deferred=True, deferred_group="read")
+    # Set while a roster is partly staged. If that is interrupted, the next read stores it, changed or not.
+    staging_token: Mapped[str | None]
 
     health: Mapped[str] = mapped_column(default="ok")
     dormant: Mapped[bool] = mapped_column(default=False)  # unreachable for so long that its people are hidden
@@ -68,6 +70,7 @@ class Server(Base):
     error: Mapped[str | None]
     failures: Mapped[int] = mapped_column(default=0)
     next_crawl_at: Mapped[datetime | None] = mapped_column(index=True)
+    crawl_priority: Mapped[str | None] = mapped_column(index=True)  # a `Priority`, or None for most
     # A nudge found a changed roster after the latest round began.
     crawl_requested: Mapped[bool] = mapped_column(default=False, server_default=false())
     not_before: Mapped[datetime | None]  # Retry-After
@@ -109,7 +112,9 @@ class Person(Base):
     published: Mapped[bool] = mapped_column(default=True, server_default=true())
     # They were shown, hidden or removed, and their articles have yet to be told.
     unsettled: Mapped[bool] = mapped_column(default=False, server_default=false(), index=True)
-    active_at: Mapped[datetime] = mapped_column(default=EPOCH)  # their newest share
+    active_at: Mapped[datetime] = mapped_column(
+        default=EPOCH
+    )  # their newest share; EPOCH sorts those with none last
     # Their main `topics` and `publishers`, as lists of names.
     interests: Mapped[dict[str, Any]] = mapped_column(
         JSON().with_variant(JSONB(), "postgresql"), server_default="{}"
@@ -147,9 +152,10 @@ class SharedFeed(Base):
     etag: Mapped[str | None]
     last_modified: Mapped[str | None]
     digest: Mapped[str | None]
-    read_at: Mapped[datetime] = mapped_column(default=EPOCH)  # the last attempt
+    read_at: Mapped[datetime] = mapped_column(default=EPOCH)  # the last attempt; EPOCH sorts new feeds first
     error: Mapped[str | None]
     warning: Mapped[str | None]  # what was dropped from the last good copy
+    ends_early: Mapped[bool] = mapped_column(default=False, server_default=false())  # it was truncated
     troubled: Mapped[bool] = mapped_column(default=False)  # it has an error or a warning
     stored_bytes: Mapped[int] = mapped_column(default=0, server_default="0")  # what its shares take, roughly
 

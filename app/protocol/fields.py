@@ -29,7 +29,7 @@ class Link(TypedDict):
 
 
 class DocumentError(HubError):
-    """A document cannot be used at all. Each problem names the document, the field and the mend."""
+    """A document cannot be used at all. Each problem names the document, the field and the fix."""
 
     def __init__(self, *problems: str) -> None:
         super().__init__(" ".join(problems))
@@ -60,6 +60,8 @@ class FieldReader:
     errors: list[str] = field(default_factory=list)
     _warnings: list[str] = field(default_factory=list)
     _unlisted: int = 0
+    handle: str | None = None  # of the person whose entry is being read
+    handle_by_warning: dict[str, str] = field(default_factory=dict)
 
     def open(self, body: bytes, server: str) -> JsonObject:
         """Parse the document and check the two fields that all three share."""
@@ -82,6 +84,8 @@ class FieldReader:
     def warn(self, where: str, what: str, *, always: bool = False) -> None:
         if always or len(self._warnings) < self.most_warnings:
             self._warnings.append(f"{self.document}: {where} {what}.")
+            if self.handle:
+                self.handle_by_warning[self._warnings[-1]] = self.handle
         else:
             self._unlisted += 1
             if self._unlisted > MAX_FAULTS:

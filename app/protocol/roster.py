@@ -42,6 +42,7 @@ class PersonEntry:
 class Roster:
     people: list[PersonEntry] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    handle_by_warning: dict[str, str] = field(default_factory=dict)  # for those that name a person
 
 
 def roster_url(shares_url: str) -> str:
@@ -58,19 +59,20 @@ def read_roster(body: bytes, server: str, shares_url: str, most_warnings: int = 
     people: list[PersonEntry] = []
     for handle, entry in top["users"].items():
         where = f"users[{quoted(handle)}]"
+        reader.handle = handle if is_handle(handle) else None
         if len(people) == MAX_PEOPLE:
             limit = f"a server may list {MAX_PEOPLE:,} people"
             reader.warn(where, f"and everyone after were dropped: {limit}", always=True)
             break
         if handle == "shares":
             reader.warn(where, "was dropped: that handle is reserved; choose another")
-        elif not _HANDLE.fullmatch(handle):
+        elif reader.handle is None:
             reader.warn(where, f"was dropped: a handle is 1 to {MAX_HANDLE} of a-z, 0-9 and -")
         elif not isinstance(entry, dict):
             reader.warn(where, f"was dropped: it is {quoted(entry)}; make it an object")
         else:
             people.append(_person(reader, handle, entry, shares_url))
-    return Roster(people, reader.warnings)
+    return Roster(people, reader.warnings, reader.handle_by_warning)
 
 
 def is_handle(text: str) -> bool:
@@ -78,7 +80,7 @@ def is_handle(text: str) -> bool:
 
 
 def handle_in(warning: str) -> str | None:
-    """Whom one of a roster's warnings is about, if they were kept."""
+    """Whom a warning is about, if they were kept. Where the Roster is at hand, use `handle_by_warning`."""
     match = re.match(rf"{ROSTER}: users\.({_HANDLE.pattern})", warning)
     return match[1] if match else None
 

@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from app.directory.registration import staging
 from app.directory.registration.publication import read_publication
-from app.models.directory import Person, SharedFeed
+from app.models.directory import Person, Server, SharedFeed
 
 
 @pytest.fixture
@@ -34,17 +34,21 @@ def words_indexed(site):
     return {terms.split()[-1] for terms in stored(site, Person.terms)}
 
 
-@pytest.mark.parametrize("in_parts", [True, False])
+@pytest.mark.parametrize(("in_parts", "feeds_at_once"), [(True, 5), (True, 10**9), (False, 5)])
 @pytest.mark.parametrize("word", ["old", "new", "other"])
-def test_the_crawl_mends_what_interrupted_staging_left(site, server, monkeypatch, word, in_parts):
+def test_the_crawl_mends_what_interrupted_staging_left(
+    site, server, monkeypatch, word, in_parts, feeds_at_once
+):
     with read_publication(site.hub, everyone(server, "new").name) as found:
         staging.stage_roster(site.hub, found)
     assert words_indexed(site) == stored(site, SharedFeed.title) == {"new"}
     assert stored(site, Person.bio) == {"old"}
     monkeypatch.setattr(staging, "_BYTES_PER_WRITE", 500 if in_parts else 10**9)
+    monkeypatch.setattr(staging, "_FEEDS_AT_ONCE", feeds_at_once)
     everyone(server, word)
     site.crawl(force=True)
     assert words_indexed(site) == stored(site, Person.bio) == stored(site, SharedFeed.title) == {word}
+    assert stored(site, Server.staging_token) == {None}
 
 
 def test_staging_stops_once_another_roster_is_stored(site, server, monkeypatch):

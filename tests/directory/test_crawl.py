@@ -5,9 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from app.audit import CRAWLER
 from app.demo.reader_server import Shared
 from app.directory.crawl.run import crawl_servers
-from app.directory.crawl.schedule import make_all_due
+from app.directory.crawl.schedule import claim_turns, make_all_due
+from app.directory.moderation.decisions import request_crawl
 from tests.directory.looking import STORY, article, during_next_read, read_after
 
 
@@ -113,6 +115,15 @@ def test_force_during_a_turn_brings_a_fresh_read(site, web, listed, moment):
     during_next_read(web, url, lambda: (listed.share("bob"), make_all_due(site.hub)))
     read_after(site, days=1)
     assert site.handles() == ["alice", "bob"]
+
+
+def test_a_requested_crawl_goes_ahead_of_overdue_servers_whatever_the_clock_does(site, listed):
+    other = site.reader("reader.other.test").share("bo")
+    site.admit(other)
+    site.wait(days=3)
+    request_crawl(site.hub, other.name, CRAWLER)
+    site.wait(minutes=-5)
+    assert [turn.server for turn in claim_turns(site.hub, 2)] == [other.name, listed.name]
 
 
 def test_a_stuck_server_holds_up_no_other_and_two_crawls_read_once(site, web, listed):

@@ -1,6 +1,14 @@
+import json
+
+import pytest
+from sqlalchemy import select
+
 from app.accounts.credentials import create_token, digest_of
 from app.demo.reader_server import Shared
+from app.directory.browse.servers import find_server, public_warnings
+from app.directory.crawl.schedule import count_due
 from app.directory.moderation.lists import audit_entries
+from app.models.directory import Server, SharedFeed
 from app.reading.marks import catch_up
 from app.reading.timeline import read_timeline
 from tests.harness import present_second
@@ -102,3 +110,50 @@ def test_old_audit_entries_are_found_by_domain_and_name_their_articles(site, mon
             (by_address["label"], "a.news.test", None),
             *[("An older headline", "news.test", None)] * 2,
         ]
+
+
+def with_changes(monkeypatch, table, *changes):
+    """Each change is for the next of the table's released rows."""
+    old = RELEASED["tables"][table]
+    new = [row | change for row, change in zip(old, changes, strict=False)]
+    monkeypatch.setitem(RELEASED["tables"], table, new + old[len(new) :])
+
+
+def test_a_feed_that_was_truncated_is_still_known_to_be(site, monkeypatch):
+    warnings = [
+        f"items dropped: 1; {cause}, so only its first complete items were read"
+        for cause in ("the file ends early", "the file is larger than 5 MB")
+    ]
+    with_changes(monkeypatch, "shared_feeds", *({"warning": each} for each in warnings))
+    upgrade_from_release(site)
+    with site.hub.db.read() as session:
+        assert session.scalars(select(SharedFeed.id).where(SharedFeed.ends_early)).all() == [1]
+
+
+def test_stored_warnings_still_leave_out_hidden_people(site, monkeypatch):
+    places = ["users.hidden.bio", 'users["hidden"]', "users.hidden-not.bio", 'users["Bad"]']
+    texts = [f"shares.json: {place} was dropped." for place in places]
+    stored = {"server.json": ["server.json: website was dropped."], "shares.json": texts}
+    with_changes(monkeypatch, "servers", {"warnings": json.dumps(stored)})
+    upgrade_from_release(site)
+    with site.hub.db.read() as session:
+        shown = public_warnings(session, find_server(session, "reader.one.test"))
+    assert shown == stored["server.json"] + texts[2:]
+
+
+@pytest.mark.parametrize(("due_at", "priority"), [(0, "waiting"), (1, "claimed"), (1796212800000, None)])
+def test_a_server_keeps_its_place_in_the_queue(site, monkeypatch, due_at, priority):
+    with_changes(monkeypatch, "servers", {"next_crawl_at": due_at})
+    upgrade_from_release(site)
+    with site.hub.db.read() as session:
+        server = session.get(Server, 1)
+    assert (server.crawl_priority, server.next_crawl_at.year) == (priority, 2026)
+    assert count_due(site.hub) == bool(priority)
+
+
+def test_only_listed_servers_must_store_their_rosters_again(site):
+    upgrade_from_release(site)
+    with site.hub.db.read() as session:
+        servers = [find_server(session, f"reader.{name}.test") for name in ("one", "waiting")]
+    found = [(bool(each.staging_token), "shares.json" in each.validators) for each in servers]
+    assert found == [(True, False), (False, True)]

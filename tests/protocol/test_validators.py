@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from app.protocol.fields import DocumentError
 from app.protocol.profile import read_profile
 from app.protocol.record import read_record
-from app.protocol.roster import read_roster
+from app.protocol.roster import handle_in, read_roster
 from tests.protocol.examples import SERVER, SHARES_URL, changed, example
 
 READERS = {
@@ -109,3 +109,11 @@ def test_every_error_of_a_document_is_given_at_once():
         read("rssnetwork.json", {"/version": 1.5, "/server": None, "/listed": 1, "/sharesUrl": "https://a"})
     named = [problem.split('"')[1] for problem in caught.value.problems]
     assert named == ["version", "server", "listed", "sharesUrl"]
+
+
+def test_a_warning_is_filed_under_the_person_that_it_names():
+    users = {"ada": {"bio": 1}, "Not a handle": {}, "bo": 7}
+    body = json.dumps(example("shares.json") | {"users": users}).encode()
+    roster = read_roster(body, SERVER, SHARES_URL)
+    assert [roster.handle_by_warning.get(text) for text in roster.warnings] == ["ada", None, "bo"]
+    assert [handle_in(text) for text in roster.warnings] == ["ada", None, None]  # bo was not kept

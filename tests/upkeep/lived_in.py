@@ -26,7 +26,8 @@ def live_in(site):
     story = Shared("https://news.test/tides", site.ago(hours=1), 'Tides, \\ "tabs" and 潮汐')
     one = site.reader("reader.one.test").share("ada", story)
     two = site.reader("reader.two.test").share("bo", story)
-    site.admit(one, two)
+    two.person("bo")["website"] = "not an address"
+    site.admit(one, two.publish())
     site.restrict("block", "spam.test")
     serve_blog(site.web, "first")
     follow(site.hub, site.account("reader").id, BLOG)

@@ -1,9 +1,10 @@
 import pytest
-from sqlalchemy import text
+from sqlalchemy import text, update
 
 from app.accounts.users import delete_own_account
 from app.demo.reader_server import Shared
 from app.errors import HubError
+from app.models.directory import Server, SharedFeed
 from app.upkeep.to_postgres import copy_to_postgres
 from tests import postgres
 from tests.upkeep.lived_in import documents, live_in, rows
@@ -17,6 +18,9 @@ def source(make_site):
 @pytest.mark.postgres_only
 def test_the_copy_is_the_same_hub_and_carries_on(source, make_site):
     live_in(source)
+    with source.hub.db.write() as session:
+        session.execute(update(Server).values(crawl_priority="waiting", staging_token="interrupted"))
+        session.execute(update(SharedFeed).values(ends_early=True))
     departed = source.account("departed").id
     delete_own_account(source.hub, "departed")
     with postgres.fresh_database() as url:

@@ -58,8 +58,9 @@ def public_warnings(session: Session, server: Server) -> list[str]:
     """What was dropped from its documents, less whatever would name a hidden person."""
     if server.dormant:
         return []
-    lines = (line for document in server.warnings.values() for line in document)
-    return load_hidden(session).public_warnings(lines, server.name)
+    stored = [warning for document in server.warnings.values() for warning in document]
+    handles = {warning["text"]: warning["handle"] for warning in stored}
+    return load_hidden(session).public_warnings([warning["text"] for warning in stored], handles, server.name)
 
 
 def troubled_feeds(session: Session, server: Server) -> Page[SharedFeed]:

@@ -12,17 +12,16 @@ from app.directory.crawl.turn import FeedToRead, Turn
 from app.directory.pace import INTERVAL, LONGEST_TURN, early_crawl, next_crawl, next_look_for_missing
 from app.directory.people_mirror import ShareTimes
 from app.directory.registration.intake import is_overtaken, known_of, step_for, take_step
-from app.directory.registration.publication import Known, Publication
+from app.directory.registration.publication import Publication
 from app.directory.registration.table import Finding, Step
-from app.directory.states import State
-from app.directory.transitions import HEAD_OF_QUEUE, TAKEN_FROM_HEAD, holds_only_a_sample
+from app.directory.states import Priority, State
+from app.directory.transitions import holds_only_a_sample
 from app.directory.visibility import is_blocked
 from app.fetch.reply import LONGEST_RETRY_AFTER, Validators
 from app.hub import Hub
 from app.models.directory import Person, Server, SharedFeed
 from app.models.due import has_come
 from app.models.leases import is_free
-from app.protocol.roster import ROSTER
 
 # Only a process that hangs needs this; a dead one's leases are freed at once.
 _LEASE = LONGEST_TURN + timedelta(minutes=10)
@@ -38,8 +37,10 @@ class Progress:
 
 
 def is_due(now: datetime) -> ColumnElement[bool]:
-    rested = or_(Server.not_before.is_(None), has_come(Server.not_before, now, LONGEST_RETRY_AFTER))
-    return and_(has_come(Server.next_crawl_at, now, INTERVAL), rested)
+    may_ask = or_(Server.not_before.is_(None), has_come(Server.not_before, now, LONGEST_RETRY_AFTER))
+    return and_(
+        or_(Server.crawl_priority.is_not(None), has_come(Server.next_crawl_at, now, INTERVAL)), may_ask
+    )
 
 
 def count_due(hub: Hub) -> int:
@@ -51,13 +52,16 @@ def count_due(hub: Hub) -> int:
 def make_all_due(hub: Hub) -> None:
     with hub.db.write() as session:
         listed = update(Server).where(Server.state == State.LISTED)
-        session.execute(listed.values(next_crawl_at=HEAD_OF_QUEUE, round_began_at=None))
+        session.execute(
+            listed.values(crawl_priority=Priority.WAITING, next_crawl_at=hub.now(), round_began_at=None)
+        )
 
 
 def claim_turns(hub: Hub, most: int) -> list[Turn]:
     hub.leases.free_abandoned(Server)
     holder, now = hub.leases.holder(), hub.now()
-    due = select(Server).where(is_due(now), is_free(Server, now)).order_by(Server.next_crawl_at, Server.id)
+    order = Server.crawl_priority.is_(None), Server.next_crawl_at, Server.id
+    due = select(Server).where(is_due(now), is_free(Server, now)).order_by(*order)
     with hub.db.read() as session:
         if session.scalar(due.with_only_columns(Server.id).limit(1)) is None:
             return []
@@ -65,8 +69,8 @@ def claim_turns(hub: Hub, most: int) -> list[Turn]:
         servers = session.scalars(due.options(undefer_group("read")).limit(most)).all()
         for server in servers:
             server.holder, server.held_until = holder, now + _LEASE
-            if server.next_crawl_at == HEAD_OF_QUEUE:
-                server.next_crawl_at = TAKEN_FROM_HEAD
+            if server.crawl_priority == Priority.WAITING:
+                server.crawl_priority = Priority.CLAIMED
         return [Turn(server.name, known_of(server), ends_at=now + LONGEST_TURN) for server in servers]
 
 
@@ -78,19 +82,19 @@ def plan_turn(
     if server is None or server.state not in (State.LISTED, State.DELISTED):
         return []
     server.last_crawl_at, progress.retry_at = now, found.retry_at
-    put_back = server.next_crawl_at == HEAD_OF_QUEUE
+    requeued = server.crawl_priority == Priority.WAITING
     superseded = is_overtaken(server, found, now) or _was_stored_meanwhile(server, turn, found)
     if not superseded:
         step = step_for(server, found, now)
         if step == Step.REFUSE_DOCUMENTS:
             server.failures, server.error = server.failures + 1, "\n".join(found.problems)
-            server.last_good_at = min(server.last_good_at, now)  # or it would not age until that came round
+            server.last_good_at = min(server.last_good_at, now)  # a time in the future would stop it aging
         elif step != Step.APPLY and not (step == Step.RELIST and is_blocked(session, server.name)):
             progress.departed |= take_step(session, server, step, found, CRAWLER, now)
-            put_back |= step == Step.RELIST and holds_only_a_sample(session, server)
-    if server.state != State.LISTED or put_back:  # a turn that begins after it was put back reads its feeds
+            requeued |= step == Step.RELIST and holds_only_a_sample(session, server)
+    if server.state != State.LISTED or requeued:  # the next turn will read its feeds
         return []
-    server.next_crawl_at = now
+    server.crawl_priority, server.next_crawl_at = None, now
     return _feeds_left(session, server, now) if superseded or found.finding == Finding.VALID else []
 
 
@@ -107,7 +111,8 @@ def end_turn(session: Session, turn: Turn, progress: Progress, holder: int, now:
     server.holder, server.not_before = None, progress.retry_at
     if server.state == State.DELISTED and server.missing_since:
         server.next_crawl_at = next_look_for_missing(server.missing_since, now)
-    elif server.state == State.LISTED and server.next_crawl_at != HEAD_OF_QUEUE:
+    elif server.state == State.LISTED and server.crawl_priority != Priority.WAITING:
+        server.crawl_priority = None
         server.next_crawl_at = next_crawl(server.failures, progress.feeds_left > 0, now)
         if not progress.feeds_left and not server.failures:
             server.round_began_at = None
@@ -123,8 +128,8 @@ def release_turns(hub: Hub, turns: set[Turn]) -> None:
 
 
 def _was_stored_meanwhile(server: Server, turn: Turn, found: Publication) -> bool:
-    own_mark = {ROSTER: found.staged_as} if found.staged_as else {}
-    return known_of(server) not in (turn.known, Known(turn.known.record, turn.known.validators | own_mark))
+    after_own_staging = turn.known.while_staging(found.staging_token)
+    return known_of(server) not in (turn.known, after_own_staging)
 
 
 def _feeds_left(session: Session, server: Server, now: datetime) -> list[FeedToRead]:

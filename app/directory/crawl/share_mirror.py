@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.people_mirror import ShareTimes, refresh_activity, times_of
-from app.directory.shared_feed import ENDS_EARLY, FeedCopy, Item, early_drop_warning
+from app.directory.shared_feed import FeedCopy, Item, early_drop_warning
 from app.directory.states import State
 from app.directory.trends.articles import insert_articles
 from app.directory.trends.summary import Sharing
@@ -36,6 +36,7 @@ class _Feed(NamedTuple):
     warning: str | None
     person_id: int
     server_id: int
+    ends_early: bool
     digest: str | None
     stored_bytes: int
     language: str | None
@@ -51,6 +52,7 @@ def mirror_feeds(session: Session, reads: list[FeedRead], now: datetime) -> None
             SharedFeed.id, SharedFeed.xml_url, SharedFeed.warning, SharedFeed.person_id, SharedFeed.server_id
         )
         .add_columns(
+            SharedFeed.ends_early,
             SharedFeed.digest,
             SharedFeed.stored_bytes,
             SharedFeed.language,
@@ -95,20 +97,19 @@ def _outcome(read: FeedRead, feed: _Feed, drop: str | None, now: datetime) -> di
         **state,
         "stored_bytes": _stored_bytes(read, feed),
         "language": feed.language if copy.items is None else copy.language,
+        "ends_early": feed.ends_early if copy.items is None else copy.ends_early,
     }
 
 
 def _stored_bytes(read: FeedRead, feed: _Feed) -> int:
     if read.copy.items is None:
         return feed.stored_bytes
-    return read.copy.stored_bytes + (
-        feed.stored_bytes if _caught_mid_write(read.copy.warning, feed.warning) else 0
-    )
+    return read.copy.stored_bytes + (feed.stored_bytes if _caught_mid_write(read.copy, feed) else 0)
 
 
-def _caught_mid_write(warning: str | None, old_warning: str | None) -> bool:
-    """A file that ends early erases nothing, unless its last version did too and that is just its way."""
-    return ENDS_EARLY in (warning or "") and ENDS_EARLY not in (old_warning or "")
+def _caught_mid_write(copy: FeedCopy, feed: _Feed) -> bool:
+    """A truncated file erases nothing, unless it was truncated last time too."""
+    return copy.ends_early and not feed.ends_early
 
 
 class _Mirror:
@@ -156,7 +157,7 @@ class _Mirror:
         return {(person_id, article_id): at for person_id, article_id, at in rows}
 
     def _earliest_times(self, stored: _StoredTimes) -> ShareTimes:
-        """An article has one time a person, by (person id, key), and it never moves forward."""
+        """One timestamp per person and article, by (person id, key). It never moves forward."""
         times: ShareTimes = {}
         first_seen: ShareTimes = {}  # used only where nothing else is known: the clock may be behind
         for read in self._reads:
@@ -197,7 +198,7 @@ class _Mirror:
                 elif tuple(getattr(share, name) for name in _TEXT) != item.text:
                     changed.append((*item.text, share.id))
                     self._touched.add(share.article_id)
-            if old and not _caught_mid_write(read.copy.warning, feed.warning):
+            if old and not _caught_mid_write(read.copy, feed):
                 ids = [share.id for share in old.values()]
                 removed += ids
                 gone = [share.shared_at for share in old.values()]

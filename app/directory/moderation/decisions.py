@@ -121,7 +121,7 @@ def request_crawl(hub: Hub, name: str, actor: Actor) -> datetime | None:
         server = existing_server(session, name)
         if server.state != State.LISTED:
             raise CollisionError(f"Only a listed server is crawled, and {name} is {server.state}.")
-        make_due(server)
+        make_due(server, hub.now())
         log_action(session, hub.now(), actor, Action.REQUESTED_CRAWL, name, domain=server.domain)
     return server.not_before if server.not_before and server.not_before > hub.now() else None
 

@@ -107,7 +107,8 @@ def check_server(
         firsts = [(person.handle, person.feeds[0].xml_url) for person in people if person.feeds][
             :SAMPLE_FEEDS
         ]
-        found.roster = Roster(people[:most_people], hidden.public_warnings(found.roster.warnings, name))
+        warnings = hidden.public_warnings(found.roster.warnings, found.handle_by_warning, name)
+        found.roster = Roster(people[:most_people], warnings)
         del people
     checkup.samples = sample_feeds(hub, firsts)
     return checkup

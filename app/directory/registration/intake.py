@@ -11,7 +11,6 @@ from app.directory.pace import early_crawl, next_look_for_missing
 from app.directory.people_mirror import Entry, ShareTimes, mirror_people
 from app.directory.registration.publication import Known, Publication
 from app.directory.registration.table import Finding, Standing, Step, decide
-from app.directory.staging_mark import mark_in
 from app.directory.states import GRACE, HIDDEN_AFTER, Health, State
 from app.directory.terms import index_terms, sort_key
 from app.directory.transitions import erase_publication, flag, move
@@ -38,7 +37,9 @@ _BACK_FROM_RETIREMENT = "It is back after being retired as unreachable."
 
 def known_of(server: Server) -> Known:
     validators = {name: Validators(*values) for name, values in server.validators.items()}
-    return Known(Record(server.shares_url, server.requested_at), validators)
+    return Known(Record(server.shares_url, server.requested_at), validators).while_staging(
+        server.staging_token
+    )
 
 
 def step_for(server: Server | None, found: Publication, now: datetime) -> Step:
@@ -165,7 +166,6 @@ def _withdraw(session: Session, server: Server, actor: Actor, now: datetime) -> 
 def _store(session: Session, server: Server, found: Publication, whole: bool) -> ShareTimes:
     """Keep a valid publication as the last good copy: with all of its people, or with a sample."""
     assert found.record and found.record.shares_url
-    mark = mark_in(server.validators)
     server.shares_url, server.requested_at = found.record.shares_url, found.record.requested_at
     server.validators = {name: list(values) for name, values in found.validators.items()}
     server.last_good_at = found.read_at
@@ -174,12 +174,15 @@ def _store(session: Session, server: Server, found: Publication, whole: bool) ->
         _store_profile(server, found.profile)
     if not found.roster:
         return {}
-    server.warnings = server.warnings | {ROSTER: found.roster.warnings}
+    server.warnings = server.warnings | {
+        ROSTER: _stored_warnings(found.roster.warnings, found.handle_by_warning)
+    }
     session.add(server)
     session.flush()  # a new server needs its id
     server.roster_size = len(found.entries)
     entries = found.entries if whole else _sample(found.entries)
-    return mirror_people(session, server, entries, in_doubt=mark != found.staged_as)
+    in_doubt, server.staging_token = server.staging_token != found.staging_token, None
+    return mirror_people(session, server, entries, in_doubt)
 
 
 def _sample(entries: list[Entry]) -> list[Entry]:
@@ -202,4 +205,8 @@ def _store_profile(server: Server, profile: Profile) -> None:
     server.description, server.operator = profile.description, profile.operator
     server.website, server.links, server.avatar_url = profile.website, profile.links, profile.avatar_url
     server.terms = index_terms(profile.title, server.name, profile.description, profile.operator)
-    server.warnings = server.warnings | {PROFILE: profile.warnings}
+    server.warnings = server.warnings | {PROFILE: _stored_warnings(profile.warnings, {})}
+
+
+def _stored_warnings(texts: list[str], handles: dict[str, str]) -> list[dict[str, str | None]]:
+    return [{"text": text, "handle": handles.get(text)} for text in texts]

@@ -93,7 +93,7 @@ def _store(session: Session, found: Publication, now: datetime) -> tuple[Answer,
         step = Step.STAY
     else:
         take_step(session, server, step, found, OPERATOR, now)
-    warnings = load_hidden(session).public_warnings(found.warnings, name)
+    warnings = load_hidden(session).public_warnings(found.warnings, found.handle_by_warning, name)
     answer = _answer(name, find_server(session, name), step, warnings, now)
     return answer, was_listed and hub_state(session).generation != generation and any_unsettled(session)
 

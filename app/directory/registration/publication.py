@@ -32,6 +32,15 @@ class Known:
 
     record: Record
     validators: dict[str, Validators]
+    staging_token: str | None = None
+
+    def while_staging(self, token: str | None) -> "Known":
+        """Partly staged rows match no roster, so its validators are left out. None changes nothing."""
+        if token is None:
+            return self
+        return Known(
+            self.record, {name: each for name, each in self.validators.items() if name != ROSTER}, token
+        )
 
 
 @dataclass
@@ -49,7 +58,7 @@ class Publication:
     problems: list[str] = field(default_factory=list)
     retry_at: datetime | None = None
     unparsed: dict[str, bytes] = field(default_factory=dict)
-    staged_as: Validators | None = None  # the mark that staging this roster left on the server
+    staging_token: str | None = None  # what staging this roster set on the server
     give_back_slot: Callable[[], object] | None = None
 
     def __enter__(self) -> Self:
@@ -80,6 +89,10 @@ class Publication:
     @property
     def warnings(self) -> list[str]:
         return [warning for part in (self.profile, self.roster) if part for warning in part.warnings]
+
+    @property
+    def handle_by_warning(self) -> dict[str, str]:
+        return self.roster.handle_by_warning if self.roster else {}
 
 
 def read_publication(hub: Hub, server: str, most_warnings: int = MAX_WARNINGS) -> Publication:

@@ -3,9 +3,10 @@
 None of it changes who is shown. Whatever it leaves undone, or another process undoes, `mirror_people` does.
 """
 
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import select, update
@@ -14,17 +15,14 @@ from sqlalchemy.orm import Session
 from app.directory.browse.servers import LISTED
 from app.directory.people_mirror import Entry, ShareTimes, insert_people, mirror_listed_feeds, remove_shares
 from app.directory.registration.publication import Publication
-from app.directory.staging_mark import mark_in, new_mark
 from app.directory.unsettled import SHARES_PER_WRITE, UNREAD
-from app.fetch.reply import Validators
 from app.hub import Hub
 from app.models.bulk import among, update_rows
 from app.models.directory import Person, Server, Share, SharedFeed
-from app.protocol.roster import ROSTER
 
 _BYTES_PER_WRITE = 300_000  # of public JSON
 _SHARE_BYTES_AT_ONCE = 2_000_000
-_FEEDS_AT_ONCE = 20_000  # more change a few people at a time, though who is listed does not
+_FEEDS_AT_ONCE = 20_000  # beyond this, feeds are staged too, a few people at a time
 _MOST_TIMES_KEPT = 100_000
 
 
@@ -36,30 +34,34 @@ class _OvertakenError(Exception):
 class _Stage:
     hub: Hub
     server_id: int
-    validators: dict[str, Any]  # the server's, as long as nobody else has touched it
-    mark: Validators
+    validators: dict[str, Any]  # the server's, when staging began
+    expected_token: str | None  # the server's, unless someone else has touched it
+    token: str = field(default_factory=lambda: secrets.token_hex(8))
 
     @contextmanager
     def write(self) -> Iterator[Session]:
         ours = Server.id == self.server_id
         with self.hub.db.write() as session:
-            if session.scalar(select(Server.validators).where(ours, LISTED)) != self.validators:
+            stored = session.execute(
+                select(Server.validators, Server.staging_token).where(ours, LISTED)
+            ).first()
+            if stored != (self.validators, self.expected_token):
                 raise _OvertakenError
-            self.validators = self.validators | {ROSTER: list(self.mark)}
-            session.execute(update(Server).where(ours).values(validators=self.validators))
+            self.expected_token = self.token
+            session.execute(update(Server).where(ours).values(staging_token=self.token))
             yield session
 
 
 def stage_roster(hub: Hub, found: Publication) -> ShareTimes:
     with hub.db.read() as session:
         server = session.execute(
-            select(Server.id, Server.last_good_at, Server.validators).where(
+            select(Server.id, Server.last_good_at, Server.validators, Server.staging_token).where(
                 Server.name == found.server, LISTED
             )
         ).first()
         if server is None or found.read_at < server.last_good_at <= hub.now():
             return {}
-        in_doubt = mark_in(server.validators) is not None
+        in_doubt = server.staging_token is not None
         people = select(Person.handle, Person.id, Person.public_json).where(Person.server_id == server.id)
         stored = {row.handle: row for row in session.connection().execute(people)}
         new = [entry for entry in found.entries if entry.person.handle not in stored]
@@ -73,24 +75,25 @@ def stage_roster(hub: Hub, found: Publication) -> ShareTimes:
 
     departed: ShareTimes = {}
     if sum(dropped.values()) > _SHARE_BYTES_AT_ONCE:
-        departed = _drain(hub, list(dropped))
+        departed = _remove_shares_in_batches(hub, list(dropped))
     if sum(entry.derive() for entry in (*new, *changed.values())) > _BYTES_PER_WRITE:
-        stage = _Stage(hub, server.id, server.validators, new_mark())
+        stage = _Stage(hub, server.id, server.validators, server.staging_token)
         with suppress(_OvertakenError):
             for some in _portions(new):
                 _insert_unpublished(stage, some)
             ids = {entry.person.handle: id for id, entry in changed.items()}
-            many_feeds = sum(len(entry.person.feeds) for entry in changed.values()) > _FEEDS_AT_ONCE
+            feed_count = sum(len(entry.person.feeds) for entry in changed.values())
+            with_feeds = in_doubt or feed_count > _FEEDS_AT_ONCE  # an interrupted staging may have left some
             for some in _portions(list(changed.values())):  # the full-text index is most of a person's cost
                 by_id = {ids[each.person.handle]: each for each in some}
                 with stage.write() as session:
                     terms = [(each.terms, id) for id, each in by_id.items()]
                     update_rows(session.connection(), Person, ["terms"], terms)
-                    if many_feeds:
+                    if with_feeds:
                         departed |= mirror_listed_feeds(session, server.id, by_id)
                 for each in some:
-                    each.feeds_staged = many_feeds
-        found.staged_as = stage.mark
+                    each.feeds_staged = with_feeds
+        found.staging_token = stage.token
     return departed
 
 
@@ -119,7 +122,7 @@ def _dropped_feeds(session: Session, changed: dict[int, Entry]) -> dict[int, int
     return {id: size for id, person_id, basename, size in rows if (person_id, basename) not in listed}
 
 
-def _drain(hub: Hub, feed_ids: list[int]) -> ShareTimes:
+def _remove_shares_in_batches(hub: Hub, feed_ids: list[int]) -> ShareTimes:
     departed: ShareTimes = {}
     while True:
         with hub.db.write() as session:
@@ -129,9 +132,8 @@ def _drain(hub: Hub, feed_ids: list[int]) -> ShareTimes:
             if not feeds_by_share:
                 return departed
             touched = among(connection, SharedFeed.id, set(feeds_by_share.values()))
-            connection.execute(
-                update(SharedFeed).where(touched).values(UNREAD)
-            )  # in case they stay after all
+            # If the feeds stay after all, they must be read in full again.
+            connection.execute(update(SharedFeed).where(touched).values(UNREAD))
             times = remove_shares(session, among(connection, Share.id, feeds_by_share))
             if len(departed) < _MOST_TIMES_KEPT:
                 departed |= times

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
@@ -31,6 +32,18 @@ _HIDING = (Kind.PERSON, Kind.ARTICLE, Kind.PUBLISHER, Kind.TOPIC)
 _RESTRICTIONS = Prepared(select(Restriction.kind, Restriction.target).where(Restriction.kind.in_(_HIDING)))
 
 
+class ServerState(NamedTuple):
+    """The columns of a server on which visibility depends."""
+
+    name: str
+    state: str
+    dormant: bool
+
+
+def is_taken_down(server: Server | ServerState) -> bool:
+    return server.state == State.SUSPENDED or (server.state == State.LISTED and server.dormant)
+
+
 @dataclass(frozen=True)
 class Hidden:
     people: frozenset[str]
@@ -41,10 +54,17 @@ class Hidden:
     def covers_person(self, handle: str, server: str) -> bool:
         return f"{handle}@{server}" in self.people
 
+    def withholds(self, server: Server | ServerState, handle: str) -> bool:
+        """Whether a person's feeds may not be shown at all, not even as plain web feeds."""
+        return is_taken_down(server) or self.covers_person(handle, server.name)
+
+    def shows_article(self, key: str, host: str | None, visible_sharers: int) -> bool:
+        return visible_sharers > 0 and not self.covers_article(key, host)
+
     def public_warnings(
         self, texts: Iterable[str], handle_by_warning: Mapping[str, str | None], server: str
     ) -> list[str]:
-        """Less those that name a hidden person."""
+        """Without those that name a hidden person."""
         return [text for text in texts if not self.covers_person(handle_by_warning.get(text) or "", server)]
 
     def covers_article(self, key: str | None, host: str | None) -> bool:
@@ -54,7 +74,7 @@ class Hidden:
 
 
 def is_visible(model: type[Person] | type[Article]) -> ColumnElement[bool]:
-    """For rows that are found some other way: spelled so that no planner starts from the `visible` index."""
+    """For rows that are found some other way: written so that the planner does not start from the `visible` index."""
     return model.visible.is_not(False)
 
 
@@ -71,14 +91,13 @@ def is_blocked(session: Session, name: str) -> bool:
 
 def refresh_visibility(session: Session, server: Server) -> None:
     """A person is visible when their server is listed and not dormant, and no moderator has hidden them."""
-    showing = server.state == State.LISTED and not server.dormant
-    hidden = load_hidden(session)
+    listed, hidden = server.state == State.LISTED, load_hidden(session)
     people = select(Person.id, Person.handle, Person.published, Person.visible).where(
         Person.server_id == server.id
     )
     flipping, server.people_count = [], 0
     for person_id, handle, published, was_visible in session.execute(people).all():
-        visible = showing and published and not hidden.covers_person(handle, server.name)
+        visible = listed and published and not hidden.withholds(server, handle)
         server.people_count += visible
         if visible != was_visible:
             flipping.append(person_id)

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session, undefer_group
 
 from app.directory.browse.paging import Page, paged
 from app.directory.states import State
-from app.directory.visibility import is_visible, load_hidden
+from app.directory.visibility import is_taken_down, is_visible, load_hidden
 from app.models.directory import Listing, Person, Server, SharedFeed
 
 LISTED = Server.state == State.LISTED
@@ -55,8 +55,8 @@ def list_servers(session: Session, order: str, page: int, size: int) -> Page[Ser
 
 
 def public_warnings(session: Session, server: Server) -> list[str]:
-    """What was dropped from its documents, less whatever would name a hidden person."""
-    if server.dormant:
+    """What was dropped from its documents, except warnings that name a hidden person."""
+    if is_taken_down(server):
         return []
     stored = [warning for document in server.warnings.values() for warning in document]
     handles = {warning["text"]: warning["handle"] for warning in stored}

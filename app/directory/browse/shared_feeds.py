@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from app.directory.browse.people import people_by_id
 from app.directory.states import State
-from app.directory.visibility import Hidden, is_visible, load_hidden
+from app.directory.visibility import ServerState, is_visible, load_hidden
 from app.models.bulk import among
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.parsing.card_json import card_to_json
@@ -37,8 +37,8 @@ def claimed_feeds(session: Session, urls: Iterable[str]) -> dict[str, int | None
     connection, servers_at = session.connection(), defaultdict(list)
     servers = select(Server.shares_url, Server.name, Server.state, Server.dormant)
     origins = {origin for origin, _ in folders.values()}
-    for server in connection.execute(servers.where(among(connection, Server.shares_url, origins))):
-        servers_at[server.shares_url].append(server)
+    for origin, *server in connection.execute(servers.where(among(connection, Server.shares_url, origins))):
+        servers_at[origin].append(ServerState._make(server))
     folders = {url: folder for url, folder in folders.items() if folder[0] in servers_at}
     if not folders:
         return {}
@@ -49,14 +49,9 @@ def claimed_feeds(session: Session, urls: Iterable[str]) -> dict[str, int | None
     hidden = load_hidden(session)
     for url in folders.keys() - claimed.keys():
         origin, handle = folders[url]
-        if any(_withholds(server, handle, hidden) for server in servers_at[origin]):
+        if any(hidden.withholds(server, handle) for server in servers_at[origin]):
             claimed[url] = None
     return claimed
-
-
-def _withholds(server: Row[str, str, str, bool], handle: str, hidden: Hidden) -> bool:
-    taken_down = server.state == State.SUSPENDED or (server.state == State.LISTED and server.dormant)
-    return taken_down or hidden.covers_person(handle, server.name)
 
 
 def _folder_of(url: str) -> tuple[str, str] | None:

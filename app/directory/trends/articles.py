@@ -125,7 +125,7 @@ def _settle(session: Session, ids: list[int]) -> None:
 def _sum_up(key: str, sharings: Sequence[Sharing], hidden: Hidden) -> tuple[Wording, bool, Counts]:
     """An article's wording, whether it is visible, and its counts."""
     wording, counts = summarise(sharings)
-    visible = counts.people_count > 0 and not hidden.covers_article(key, host_of(wording.url))
+    visible = hidden.shows_article(key, host_of(wording.url), counts.people_count)
     return wording, visible, counts if visible else counts._replace(reach=0.0)
 
 

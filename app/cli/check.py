@@ -2,7 +2,7 @@
 
 import click
 
-from app.cli.opening import open_hub
+from app.cli.opening import open_hub_or_temporary
 from app.directory.registration.check import check_server
 from app.errors import HubError
 from app.protocol.names import server_name
@@ -16,7 +16,7 @@ _MOST_WARNINGS = 100_000  # a terminal has room for them all; this only bounds m
 def command(server: str) -> None:
     """Try a server's registration without storing anything."""
     name = server_name(server)
-    checkup = check_server(open_hub(), name, _MOST_WARNINGS)
+    checkup = check_server(open_hub_or_temporary(), name, _MOST_WARNINGS)
     for error in checkup.errors:
         click.echo(f"error: {error}")
     for warning in checkup.found.warnings:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from app.cli.opening import open_hub
+from app.cli.opening import open_hub_or_temporary
 from app.directory.shapes import to_json
 from app.fetch.fetcher import MAX_FEED_BYTES
 from app.hub import system_clock
@@ -31,7 +31,7 @@ _FILE_ENDINGS = (".xml", ".rss", ".atom", ".rdf", ".json")
 @click.argument("sources", nargs=-1, required=True, metavar="URL-OR-FILE...")
 def command(base: str | None, sources: tuple[str, ...]) -> int:
     """Print each feed as one line of JSON, with all of its items."""
-    url, hub = web_url(base or _NOWHERE), cache(open_hub)
+    url, hub = web_url(base or _NOWHERE), cache(open_hub_or_temporary)
     if url is None:
         raise click.BadParameter(f"{base!r} is not an http(s) address.", param_hint="--base")
     failed = False

@@ -74,7 +74,7 @@ class Hidden:
 
 
 def is_visible(model: type[Person] | type[Article]) -> ColumnElement[bool]:
-    """For rows that are found some other way: written so that the planner does not start from the `visible` index."""
+    """For rows found by another index: written so that the planner does not start from `visible`."""
     return model.visible.is_not(False)
 
 

@@ -4,14 +4,14 @@ import fcntl
 import logging
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
 
 from sqlalchemy import Connection, func, inspect, select, text
 
 from app.errors import HubError
-from app.models.database import JOB_PATIENCE, Database
+from app.models.database import JOB_PATIENCE, Database, make_engine
 from app.models.snapshots import backups_folder, daily_backups, take_snapshot
 
 MIGRATIONS = Path(str(files("migrations")))
@@ -31,6 +31,15 @@ def refuse_newer(revision: str | None, what: str) -> None:
             f"{what} was written by a newer version of the hub (schema {revision}; this one knows up to"
             f" {known_revisions()[-1]}). Upgrade the hub, or restore a backup that this version made."
         )
+
+
+def stored_revision(url: str) -> str | None:
+    """None where there is no hub. It creates nothing."""
+    with closing(Database(make_engine(url))) as database:
+        if database.is_sqlite and not database.file.exists():
+            return None
+        with database.engine.connect() as connection:
+            return _revision(connection)
 
 
 def migrate(database: Database, save_first: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""articleKey, version 1: the identity of an article across servers (protocol section 5)."""
+"""articleKey, version 1: an article's identity across servers. See the hub's page /docs/protocol#key."""
 
 import re
 from functools import lru_cache
@@ -36,7 +36,7 @@ def normalise(href: str) -> str:
 
 
 def untracked(href: str) -> str:
-    """A serialised address less its tracking parameters, and otherwise as it was shared."""
+    """A serialised address without its tracking parameters, and otherwise as it was shared."""
     rest, mark, fragment = href.partition("#")
     address, _, query = rest.partition("?")
     kept = _without_tracking(query)

@@ -1,4 +1,4 @@
-"""The server profile (protocol section 2)."""
+"""The server profile: server.json. See the hub's page /docs/protocol#profile."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The registration record (protocol section 1)."""
+"""The registration record: rssnetwork.json. See the hub's page /docs/protocol#record."""
 
 import re
 from dataclasses import dataclass

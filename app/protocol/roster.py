@@ -1,4 +1,4 @@
-"""The people sharing on a server, and their feeds (protocol section 3)."""
+"""The people sharing on a server, and their feeds: shares.json. See the hub's page /docs/protocol#people."""
 
 import re
 from dataclasses import dataclass, field

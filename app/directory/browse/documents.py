@@ -1,4 +1,4 @@
-"""The public JSON documents (protocol section 6), mostly joined from parts that are already stored."""
+"""The public JSON documents of /docs/protocol#published, mostly joined from parts that are already stored."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -99,7 +99,7 @@ def _whole(updated_at: datetime, **fields: object) -> PublicDocument:
 
 
 def article_document(session: Session, key: str) -> PublicDocument | None:
-    """Added up afresh, so that its counts and its list agree even in the middle of a crawl."""
+    """Recomputed, so that its counts and its list agree even in the middle of a crawl."""
     article = find_article(session, key)
     sharings = load_sharings(session, [article.id]).get(article.id) if article else None
     if article is None or not sharings:

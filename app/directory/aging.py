@@ -1,4 +1,4 @@
-"""What the clock does to servers that cannot be read, unless the fault looks like the hub's own."""
+"""Marking, hiding and retiring servers that stay unreachable, unless the fault looks like the hub's own."""
 
 import logging
 from datetime import datetime, timedelta
@@ -17,7 +17,7 @@ from app.models.state import hub_state
 
 FEWEST_FOR_OUTAGE = 5
 SHARE_FOR_OUTAGE = 0.8
-_WELL_TRIED = 7  # failures in a row, which take more than a day
+_ENOUGH_FAILURES = 7  # in a row, which take more than a day
 _OVERDUE = timedelta(days=2)
 
 log = logging.getLogger(__name__)
@@ -30,21 +30,23 @@ def looks_like_outage(failing: int, servers: int) -> bool:
 def age_servers(session: Session, now: datetime) -> None:
     listed = Server.state == State.LISTED
     failing = session.scalars(select(Server).where(listed, Server.failures > 0)).all()
-    # Dormant servers failed long ago, each in its own time, and say nothing about today.
-    awake = select(func.count()).where(listed, ~Server.dormant)
-    servers = session.scalar(awake) or 0
+    # Dormant servers failed long ago, so they are no sign of an outage now.
+    not_dormant = select(func.count()).where(listed, ~Server.dormant)
+    servers = session.scalar(not_dormant) or 0
     # After downtime the first few failures come in before the rest have been tried.
-    untried = session.scalar(awake.where(Server.failures == 0, Server.last_good_at < now - _OVERDUE)) or 0
+    untried = (
+        session.scalar(not_dormant.where(Server.failures == 0, Server.last_good_at < now - _OVERDUE)) or 0
+    )
     newly_failing = [server for server in failing if not server.dormant]
 
     _track_outage(session, newly_failing, servers, now)
     may_hide = not looks_like_outage(len(newly_failing) + untried, servers)
     for server in failing:
-        if may_hide and _is_dead(server):
+        if may_hide and _should_retire(server):
             _retire(session, server, now)
             continue
         health = health_of(server.failures, server.last_good_at, now)
-        hide = may_hide and _is_lost(server, now)
+        hide = may_hide and _should_hide(server, now)
         if hide:
             server.dormant = True
             why = f"Unreachable for {HIDDEN_AFTER.days} days. One good read shows its people again."
@@ -56,16 +58,16 @@ def age_servers(session: Session, now: datetime) -> None:
 
 def _retire(session: Session, server: Server, now: datetime) -> None:
     move(session, server, State.DELISTED, now, CRAWLER, Action.RETIRED, WHY_RETIRED)
-    if server.failures < _WELL_TRIED:  # most of the time was the hub's downtime, or a jump of its clock
+    if server.failures < _ENOUGH_FAILURES:  # most of the time was the hub's downtime, or a jump of its clock
         server.missing_since, server.next_crawl_at = now, next_look_for_missing(now, now)
 
 
-def _is_lost(server: Server, now: datetime) -> bool:
+def _should_hide(server: Server, now: datetime) -> bool:
     return not server.dormant and not _awaits_retry(server) and now - server.last_good_at > HIDDEN_AFTER
 
 
-def _is_dead(server: Server) -> bool:
-    """Counted up to its last failed crawl, so that the hub's own downtime retires nobody untried."""
+def _should_retire(server: Server) -> bool:
+    """Counted up to its last failed crawl, so that the hub's own downtime retires no server."""
     failed_at = server.last_crawl_at or server.last_good_at
     return not _awaits_retry(server) and failed_at - server.last_good_at >= RETIRED_AFTER
 
@@ -87,4 +89,4 @@ def _track_outage(session: Session, failing: list[Server], servers: int, now: da
     elif not outage and state.outage_since:
         state.outage_since = None
         for server in failing:
-            make_due(server, now)  # each gets a fair try before it can be hidden
+            make_due(server, now)  # each is retried before it can be hidden

@@ -1,4 +1,4 @@
-"""Keeping each listed server's part of the public documents, and their `updatedAt`, true."""
+"""Keeping each listed server's part of the public documents, and their `updatedAt`, up to date."""
 
 from datetime import datetime
 

@@ -23,7 +23,7 @@ def notify(session: Session, now: datetime, text: str) -> None:
 
 
 def send_notices(hub: Hub) -> None:
-    """Send all that wait as one message. They are kept, and tried again, until the webhook accepts them."""
+    """Send all queued lines as one message. They are retried until the webhook accepts them."""
     now, url = hub.now(), hub.settings.webhook_url
     due = (
         select(Notice.id, Notice.text)

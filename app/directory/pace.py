@@ -22,6 +22,6 @@ def early_crawl(last_crawl_at: datetime | None, now: datetime) -> datetime:
 
 
 def next_look_for_missing(missing_since: datetime, now: datetime) -> datetime | None:
-    """A record can go missing by accident, so it is looked for daily until the grace runs out."""
+    """A record can go missing by accident, so it is checked daily until the grace period ends."""
     end = missing_since + GRACE
     return min(now + INTERVAL, end) if now < end else None

@@ -33,11 +33,11 @@ _ERASED_AT_ONCE = 300
 
 @dataclass
 class Entry:
-    """A person of a roster, with what is derived from them. Each part is worked out once, if it is needed."""
+    """A person of a roster, with values derived from them, each computed on first use."""
 
     server: str
     person: PersonEntry
-    feeds_staged: bool = False  # their feeds' rows were written ahead
+    feeds_staged: bool = False  # their feeds' rows are written already
 
     @cached_property
     def json(self) -> str:
@@ -55,14 +55,14 @@ class Entry:
         return name, sort_key(name) or person.handle, *own, self.terms, self.json
 
     def derive(self) -> int:
-        """Work it all out now, while no lock is held. Returns the length of the JSON."""
+        """Compute every value now, while no lock is held. Returns the length of the JSON."""
         return len(self.profile[-1])
 
 
 def mirror_people(
     session: Session, server: Server, entries: Sequence[Entry], in_doubt: bool = False
 ) -> ShareTimes:
-    """`in_doubt`: another roster was partly staged, so unchanged JSON does not vouch for the rest."""
+    """`in_doubt`: another roster was partly staged, so other columns may differ where the JSON does not."""
     connection = session.connection()
     rows = select(Person.handle, Person.id, Person.public_json, Person.published, Person.active_at)
     stored = {row.handle: row for row in connection.execute(rows.where(Person.server_id == server.id))}
@@ -104,7 +104,7 @@ def insert_people(session: Session, server_id: int, entries: Sequence[Entry], pu
 
 
 def erase_people(session: Session, server: Server) -> None:
-    """Remove a server's people, feeds and shares, and forget having read them."""
+    """Remove a server's people, feeds and shares, and the validators of its documents."""
     theirs = session.execute(select(Person.id, Person.active_at).where(Person.server_id == server.id)).all()
     _remove_people(session, [id for id, _ in theirs], any(active_at > EPOCH for _, active_at in theirs))
     server.validators, server.warnings = {}, {}

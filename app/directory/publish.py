@@ -21,7 +21,7 @@ def publish(hub: Hub, *, keep_a_recent_ranking: bool = False) -> None:
         age_servers(session, hub.now())
     settle_articles(hub)
     settle_interests(hub)
-    if not (keep_a_recent_ranking and _ranking_holds(hub)):
+    if not (keep_a_recent_ranking and _ranking_is_current(hub)):
         store_rankings(hub)
 
 
@@ -41,7 +41,7 @@ def publish_if_due(hub: Hub) -> None:
         publish(hub)
 
 
-def _ranking_holds(hub: Hub) -> bool:
+def _ranking_is_current(hub: Hub) -> bool:
     state = _state(hub)
     unchanged = state.generation == state.ranked_generation + 1  # storing a ranking is itself one change
     return unchanged and _is_recent(hub, state)

@@ -105,7 +105,7 @@ def _names_a_site(text: str, url: str) -> bool:
 
 
 def _trimmed(text: str) -> str:
-    """Less the punctuation of the sentence around it."""
+    """Without the punctuation of the sentence around it."""
     unopened = {closing: text.count(closing) - text.count(opening) for closing, opening in _BRACKETS.items()}
     end = len(text)
     while end and (text[end - 1] in _CLOSING or unopened.get(text[end - 1], 0) > 0):

@@ -36,7 +36,7 @@ def move(
     if state == State.LISTED:
         server.health, server.dormant, server.failures, server.error = Health.OK, False, 0, None
         make_due(server, now)
-        if holds_only_a_sample(session, server):  # so the crawl must not take the roster for unchanged
+        if holds_only_a_sample(session, server):  # the crawl must then read the roster in full
             server.validators = {name: each for name, each in server.validators.items() if name != ROSTER}
     elif state == State.SUSPENDED:
         erase_people(session, server)
@@ -50,7 +50,7 @@ def move(
 
 
 def erase_publication(session: Session, server: Server) -> None:
-    """What stays is its host, its state, and the record by which it is known again."""
+    """Keeps only its host, its state and its registration record."""
     erase_people(session, server)
     server.title = server.sort_title = server.name
     server.description = server.operator = server.website = server.avatar_url = server.error = None

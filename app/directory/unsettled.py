@@ -1,6 +1,6 @@
-"""Noting which articles, people and topics to add up again. A note commits with its change, so none is lost.
+"""Queues of the articles, people and topics to recompute. An entry commits with its change, so none is lost.
 
-A person who is shown, hidden or removed may have a great many, so they are noted in their articles' place.
+A person who is shown, hidden or removed may have a great many articles, so the person is queued instead.
 """
 
 from collections.abc import Collection
@@ -15,39 +15,40 @@ from app.models.directory import Person, Share, SharedFeed, UnsettledArticle
 from app.models.interests import UnsettledPerson, UnsettledTopic
 
 SHARES_PER_WRITE = 4000
+# The values that make a feed be read in full again.
 UNREAD = {
     "etag": None,
     "last_modified": None,
     "digest": None,
     "read_at": EPOCH,
-}  # a feed's, to have it read anew
+}
 
 _PEOPLE_PER_WRITE, _BYTES_PER_WRITE = 200, 10_000_000
-_BYTES_PER_FEED = 2000  # as which an empty feed counts
+_BYTES_PER_FEED = 2000  # what an empty feed counts as
 
 
 def unsettle(session: Session, article_ids: Select[int]) -> None:
-    noted = exists().where(UnsettledArticle.article_id == article_ids.selected_columns[0])
+    queued = exists().where(UnsettledArticle.article_id == article_ids.selected_columns[0])
     session.execute(
-        insert(UnsettledArticle).from_select(["article_id"], article_ids.where(~noted).distinct())
+        insert(UnsettledArticle).from_select(["article_id"], article_ids.where(~queued).distinct())
     )
 
 
 def unsettle_interests(session: Session, person_ids: Collection[int]) -> None:
-    _note(session, UnsettledPerson, UnsettledPerson.person_id, person_ids)
+    _enqueue(session, UnsettledPerson, UnsettledPerson.person_id, person_ids)
 
 
 def unsettle_topics(session: Session, keys: Collection[str]) -> None:
-    _note(session, UnsettledTopic, UnsettledTopic.key, keys)
+    _enqueue(session, UnsettledTopic, UnsettledTopic.key, keys)
 
 
-def _note(
+def _enqueue(
     session: Session, model: type[Base], column: Any, values: Collection[int] | Collection[str]
 ) -> None:
     if values:
         connection = session.connection()
-        noted = set(connection.scalars(select(column).where(among(connection, column, values))))
-        insert_rows(connection, model, [column.name], [(value,) for value in {*values} - noted])
+        queued = set(connection.scalars(select(column).where(among(connection, column, values))))
+        insert_rows(connection, model, [column.name], [(value,) for value in {*values} - queued])
 
 
 def any_unsettled_articles(session: Session) -> bool:
@@ -67,7 +68,7 @@ def any_unsettled(session: Session) -> bool:
 
 
 def pass_on_people(session: Session) -> bool:
-    """Note a few unsettled people's articles, and erase any who were removed. False if there are none."""
+    """Queue a few unsettled people's articles, and erase any who were removed. False if there are none."""
     connection = session.connection()
     staying, leaving = _next_people(session)
     if staying:

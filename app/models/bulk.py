@@ -14,7 +14,7 @@ from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, Text, and_,
 from app.models.base import Base
 
 # The driver keeps each statement that it has prepared, and long ones are large. So they come in few sizes.
-_ROWS_A_STATEMENT = (512, 64, 8, 1)
+_ROWS_PER_STATEMENT = (512, 64, 8, 1)
 
 
 def among(
@@ -36,7 +36,7 @@ def insert_rows(
     rows: Sequence[tuple[Any, ...]],
     returning: str | None = None,
 ) -> list[Any]:
-    """Many rows a statement, since FTS5 flushes its index after each. Defaults are not filled in."""
+    """Many rows per statement, since FTS5 flushes its index after each. Defaults are not filled in."""
     one = f"({', '.join([_placeholder(connection)] * len(names))})"
     columns = ", ".join(f'"{name}"' for name in names)
     returned: list[Any] = []
@@ -61,7 +61,7 @@ def update_rows(
 
 def _statements(rows: list[tuple[Any, ...]]) -> Iterator[list[tuple[Any, ...]]]:
     start = 0
-    for size in _ROWS_A_STATEMENT:
+    for size in _ROWS_PER_STATEMENT:
         while len(rows) - start >= size:
             yield rows[start : start + size]
             start += size

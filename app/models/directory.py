@@ -33,7 +33,7 @@ class Server(Base):
     state: Mapped[str]
     state_since: Mapped[datetime]
     reason: Mapped[str | None]  # public
-    revision: Mapped[int] = mapped_column(default=0)  # moves with whatever a decision rests on
+    revision: Mapped[int] = mapped_column(default=0)  # rises when what a moderator saw changes
     flag: Mapped[str | None] = mapped_column(index=True)  # why a moderator should look again
     missing_since: Mapped[datetime | None]  # set while delisted for a record that went missing
     flag_on_return: Mapped[str | None]  # the flag that it gets if that record returns
@@ -108,9 +108,9 @@ class Person(Base):
     avatar_url: Mapped[str | None]
     terms: Mapped[str]
     public_json: Mapped[str] = mapped_column(server_default="{}", deferred=True)  # with their feeds
-    # False for someone who is being written ahead of their roster, or erased after it.
+    # False for someone who is staged ahead of their roster, or waits to be erased after it.
     published: Mapped[bool] = mapped_column(default=True, server_default=true())
-    # They were shown, hidden or removed, and their articles have yet to be told.
+    # They were shown, hidden or removed, and their articles have yet to be recomputed.
     unsettled: Mapped[bool] = mapped_column(default=False, server_default=false(), index=True)
     active_at: Mapped[datetime] = mapped_column(
         default=EPOCH
@@ -182,7 +182,7 @@ class Article(Base):
     title: Mapped[str]
     excerpt: Mapped[str | None]
     image_url: Mapped[str | None]
-    language: Mapped[str | None]  # empty if it could not be told, and None if that has not been tried
+    language: Mapped[str | None]  # empty if it could not be detected, and None if that has not been tried
     terms: Mapped[str]
     people_count: Mapped[int]
     server_count: Mapped[int]
@@ -195,7 +195,7 @@ class Article(Base):
 
 
 class UnsettledArticle(Base):
-    """An article whose shares have changed since it was last added up."""
+    """An article whose shares have changed since its totals were last computed."""
 
     __tablename__ = "unsettled_articles"
 

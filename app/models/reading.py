@@ -20,7 +20,7 @@ class WebFeed(Base):
     state: Mapped[str] = mapped_column(default="unread")
     about: Mapped[dict[str, Any]] = mapped_column(default=dict)  # a Preview's fields, less the items
     read_url: Mapped[str | None]  # where the stored copy really came from, after any redirect
-    moved_to: Mapped[str | None]  # this row is then only a signpost
+    moved_to: Mapped[str | None]  # this row then only redirects there
     page: Mapped[dict[str, Any]] = mapped_column(default=dict)  # a web page's `url` and feed `links`
     site_icon: Mapped[str | None]  # from its site's page, for want of one in the feed
     icon_sought_at: Mapped[datetime | None]
@@ -38,7 +38,7 @@ class WebFeed(Base):
     error: Mapped[str | None]
     error_code: Mapped[str | None]
     last_status: Mapped[int | None]  # of the last failure, if the host answered
-    resting: Mapped[bool] = mapped_column(default=False, server_default=false())  # as it asked
+    resting: Mapped[bool] = mapped_column(default=False, server_default=false())  # by a 429 or Retry-After
     failures: Mapped[int] = mapped_column(default=0)
     stored_bytes: Mapped[int] = mapped_column(default=0, server_default="0")  # of its items
     item_count: Mapped[int] = mapped_column(default=0, server_default="0")  # stored at its last change

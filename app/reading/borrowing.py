@@ -17,7 +17,7 @@ from app.reading.pace import LONGEST_WAIT, Pace
 def find_lender(session: Session, url: str, borrower: WebFeed, now: datetime) -> WebFeed | None:
     """Another copy that is reading the address now, or whose read of it is not yet due to be repeated."""
     own = find_copy(session, url, now) if url != borrower.url else None
-    # A signpost comes back only when the copy that it points to has gone.
+    # find_copy returns a moved row only when the copy that it moved to is gone.
     is_usable = own and own.id != borrower.id and (own.page or not own.moved_to)
     if own and is_usable and (is_held(own, now) or own.trying_successor or not is_due(own, now)):
         return own
@@ -29,7 +29,7 @@ def find_lender(session: Session, url: str, borrower: WebFeed, now: datetime) ->
 
 
 def borrow(session: Session, lender: WebFeed, url: str, borrower: WebFeed, now: datetime) -> Outcome | None:
-    """What the lender learnt of the address; None when a quota has since taken some of its items."""
+    """The outcome of the lender's read; None when a quota has since removed some of its items."""
     due_at = lender.led_to_due_at if lender.led_to == url else lender.next_read_at
     if lender.page:
         page = lender.page | {"moved": False}

@@ -25,7 +25,7 @@ class FeedState(StrEnum):
 
 
 def find_copy(session: Session, url: str, now: datetime) -> WebFeed | None:
-    """The row for an address, or for where it has lately been seen to move. A page stays one."""
+    """The row for an address, following recent moves. A web page's row is returned as it is."""
     feed = session.scalar(select(WebFeed).where(WebFeed.url == url))
     for _ in range(MAX_REDIRECTS):
         if feed is None or feed.moved_to is None or feed.page or is_due(feed, now):
@@ -44,7 +44,7 @@ def ensure_copy(session: Session, url: str, now: datetime) -> WebFeed:
 
 
 def is_due(feed: WebFeed, now: datetime) -> bool:
-    """An overdue feed still waits out the hours and days that it skips."""
+    """Even an overdue feed is not read in its skipHours and skipDays."""
     overdue = feed.next_read_at is not None and is_past(feed.next_read_at, now, LONGEST_WAIT)
     return overdue and first_allowed(Pace(**feed.pace), now) == now
 
@@ -67,7 +67,7 @@ def claim(feed: WebFeed, holder: int, now: datetime) -> bool:
 
 
 def retry_time(feed: WebFeed | Row[Any]) -> datetime | None:
-    """From when a follower may have a failing feed read ahead of its back-off, if at all."""
+    """When a follower may first retry a failing feed ahead of its back-off; None if never."""
     if feed.state != FeedState.FAILING or feed.resting or feed.read_at is None:
         return None
     return feed.read_at + (_AFTER_ONE_FAILURE if feed.failures == 1 else Pace(**feed.pace).interval)
@@ -86,7 +86,7 @@ def allow_retry(hub: Hub, feed_id: int) -> None:
 
 
 def release(hub: Hub, feed_ids: list[int], patience: float | None = None) -> None:
-    """Give up leases with nothing learnt, leaving the feeds due."""
+    """Release leases without storing a result, leaving the feeds due."""
     mine = (WebFeed.id.in_(feed_ids), WebFeed.holder == hub.leases.holder())
     with hub.db.write(patience) as session:
         session.execute(update(WebFeed).where(*mine).values(holder=None))

@@ -51,7 +51,7 @@ class Found:
     shared_feed_id: int | None = None
     others: list[JsonObject] = field(default_factory=list)  # the page's other feeds
     icon: str | None = None  # the page's
-    site_wide: bool = False  # the page is a section's, and the feed that of the site around it
+    site_wide: bool = False  # the page is a section, but the feed is the whole site's
 
     @property
     def about(self) -> JsonObject:
@@ -77,22 +77,22 @@ class _Search:
         if listed := self._listed(url):
             return listed
         given_as_feed = looks_like_feed(url) or self._is_known_feed(url)
-        copy = self._current_copy(url, None if given_as_feed else self._unless_a_feed)
+        copy = self._current_copy(url, None if given_as_feed else self._check_robots_unless_feed)
         if not copy.page or copy.read_url:
             return self._found(copy)
         self._robots.require(copy.page["url"])
         page = stored_page(copy.page)
-        found = self._named_by(page) if page.links else self._unnamed(page)
+        found = self._from_feed_links(page) if page.links else self._by_guessing(page)
         if found.copy is None:
             return found
         take_icon(self._hub, found.copy, page)
         site_wide = is_site_wide(url, page.url, found.read_url, found.about.get("siteUrl"))
         return replace(found, icon=page.icon, site_wide=site_wide)
 
-    def _named_by(self, page: Page) -> Found:
+    def _from_feed_links(self, page: Page) -> Found:
         links = ranked(page.links, page.url)
         if links[0].is_comments or not is_own(links[0].url, page.url):
-            # Many a category's page names only the site's feed, though it has one of its own.
+            # Many category pages link only to the site's feed, though they have one of their own.
             guesses = addresses_under(page.url)
             if not is_listing(page.url):
                 guesses = guesses[:1] if may_be_section(page.url) else []
@@ -112,7 +112,7 @@ class _Search:
                 return replace(found, others=_offered([other for other in links if other is not link]))
         raise errors[0]
 
-    def _unnamed(self, page: Page) -> Found:
+    def _by_guessing(self, page: Page) -> Found:
         near = visible_on_site(page)
         for found in chain(
             self._each_feed(_own_visible(page), addresses_under(page.url)),
@@ -129,7 +129,7 @@ class _Search:
         )
 
     def _each_feed(self, links: list[FeedLink], guesses: list[str]) -> Iterator[Found]:
-        """The feeds among them, less those of comments, which is what lies under an article's path."""
+        """The feeds among them, except comment feeds, which is what an article's path usually has."""
         linked = filter(None, (readable(link.url) for link in links[:_LINKS_TRIED]))
         for url in (*linked, *guesses):
             if time.monotonic() > self._give_up_at:
@@ -140,7 +140,7 @@ class _Search:
                 permit = self._robots.require if url in guesses else None
                 found = self._listed(url) or self._found(self._current_copy(url, permit))
             except ReadingError:
-                if self._asked_for_a_rest(url):
+                if self._is_rate_limited(url):
                     raise
             else:
                 is_at_the_top = url.count("/") == 3
@@ -157,7 +157,7 @@ class _Search:
     def _found(self, copy: WebFeed) -> Found:
         if listed := self._listed(copy.url):  # a move may have led into the directory
             return listed
-        # A feed that its publisher has ended is still there to be seen.
+        # A feed that its publisher has ended can still be previewed.
         if copy.read_url and not (copy.state == FeedState.GONE and copy.error_code):
             return Found(copy.url, copy)
         retry = f" It can be tried again after {copy.next_read_at:%H:%M} UTC." if copy.next_read_at else ""
@@ -165,7 +165,7 @@ class _Search:
         problem = "has no feed" if fault == Fault.NO_FEED else "could not be read"
         raise ReadingError(fault, f"{copy.url} {problem}: {copy.error or 'it is still being read'}.{retry}")
 
-    def _asked_for_a_rest(self, url: str) -> bool:
+    def _is_rate_limited(self, url: str) -> bool:
         with self._hub.db.read() as session:
             copy = find_copy(session, url, self._hub.now())
             is_resting = resting_until(session, url, self._hub.now()) is not None
@@ -176,17 +176,17 @@ class _Search:
             copy = find_copy(session, url, self._hub.now())
             return bool(copy and (copy.read_url or is_followed(session, copy)))
 
-    def _unless_a_feed(self, url: str) -> None:
+    def _check_robots_unless_feed(self, url: str) -> None:
         if not looks_like_feed(url):
             self._robots.require(url)
 
     def _current_copy(self, url: str, permit: Callable[[str], None] | None = None) -> WebFeed:
         """The stored copy, read first if it is due. Whoever asks during that read waits for it."""
-        hub, patience = self._hub, time.monotonic() + _WAIT_SECONDS
+        hub, wait_until = self._hub, time.monotonic() + _WAIT_SECONDS
         while True:
             with hub.db.read() as session:
                 copy = find_copy(session, url, hub.now())
-            if copy and (not is_due(copy, hub.now()) or time.monotonic() > patience):
+            if copy and (not is_due(copy, hub.now()) or time.monotonic() > wait_until):
                 return copy
             if copy and is_held(copy, hub.now()):
                 hub.db.end_snapshot()

@@ -1,4 +1,4 @@
-"""Requesting a web feed whose lease is held. Each address on the way keeps its own rest and pace."""
+"""Requesting a web feed whose lease is held. Each redirect target keeps its own back-off and schedule."""
 
 import time
 from collections.abc import Callable
@@ -27,12 +27,12 @@ from app.reading.robots import Robots
 
 Fetched = Reply | Outcome
 
-_LARGEST_STUB = 64 * 1024
+_MAX_REFRESH_PAGE_BYTES = 64 * 1024
 _WAIT_SECONDS = 2 * DEADLINE_SECONDS
 
 
 def fetch_feed(hub: Hub, copy: WebFeed, permit: Callable[[str], None] | None = None) -> Fetched:
-    """`permit` may refuse a redirect by raising. That, and a busy host, say nothing about the feed."""
+    """`permit` may refuse a redirect by raising. Neither that nor a busy host is the feed's failure."""
     try:
         return _Read(hub, copy, permit).fetch()
     except HostBusyError:
@@ -45,7 +45,7 @@ def fetch_feed(hub: Hub, copy: WebFeed, permit: Callable[[str], None] | None = N
 class _Read:
     def __init__(self, hub: Hub, copy: WebFeed, permit: Callable[[str], None] | None) -> None:
         self._hub, self._copy, self._permit = hub, copy, permit
-        self._known: Outcome | None = None  # why no further request is made
+        self._outcome: Outcome | None = None  # why no further request is made
 
     def fetch(self) -> Fetched:
         copy, url = self._copy, self._copy.url
@@ -56,7 +56,7 @@ class _Read:
             return self._result(None)
         downloaded_at, now = copy.downloaded_at, self._hub.now()
         is_conditional = downloaded_at is not None and abs(now - downloaded_at) < DOWNLOAD_INTERVAL
-        # Validators go only to the address that gave them: a 304 from elsewhere would vouch for our copy.
+        # Validators go only to the address that gave them: a 304 from elsewhere says nothing of our copy.
         reply = self._hub.fetcher.get(
             url,
             MAX_FEED_BYTES,
@@ -65,17 +65,17 @@ class _Read:
             known_at=copy.read_url,
             check_redirect=lambda target: self._stops_at(target.href, redirected=True),
             upgrade=True,
-            refresh=_refresh,
+            refresh=_meta_refresh,
         )
-        return self._result(reply) if self._known else reply
+        return self._result(reply) if self._outcome else reply
 
     def _result(self, redirect: Reply | None) -> Outcome:
-        assert self._known
-        if not isinstance(self._known, Postponed):
-            return replace(self._known, moved_to=redirect.moved_to if redirect else None)
-        # The feed's own address has been requested, so its own pace holds as well.
-        soonest = self._hub.now() + SHORTEST_INTERVAL if redirect else self._known.until
-        return replace(self._known, until=max(self._known.until, soonest))
+        assert self._outcome
+        if not isinstance(self._outcome, Postponed):
+            return replace(self._outcome, moved_to=redirect.moved_to if redirect else None)
+        # The feed's own address has been requested, so its own minimum interval applies too.
+        soonest = self._hub.now() + SHORTEST_INTERVAL if redirect else self._outcome.until
+        return replace(self._outcome, until=max(self._outcome.until, soonest))
 
     def _require_searchable_page(self) -> None:
         try:
@@ -89,31 +89,31 @@ class _Read:
         if redirected or copy.trying_successor:
             self._refuse_if_barred(url)
         give_up_at = time.monotonic() + _WAIT_SECONDS
-        while not self._is_settled(url):
+        while not self._is_decided(url):
             if time.monotonic() > give_up_at:
-                self._known = Postponed(hub.now() + SHORTEST_INTERVAL, "it is still being read")
+                self._outcome = Postponed(hub.now() + SHORTEST_INTERVAL, "it is still being read")
                 break
             hub.db.end_snapshot()
             time.sleep(0.1)
             with hub.db.read() as session:
                 due_at = session.scalar(select(WebFeed.next_read_at).where(WebFeed.id == copy.id))
             if due_at and due_at > hub.now() + SHORTEST_INTERVAL / 2:  # that read has moved here
-                self._known = Postponed(due_at, "it has just been read")
+                self._outcome = Postponed(due_at, "it has just been read")
                 break
-        return self._known is not None
+        return self._outcome is not None
 
-    def _is_settled(self, url: str) -> bool:
+    def _is_decided(self, url: str) -> bool:
         """False while another copy is reading the address."""
         with self._hub.db.read() as session:
-            is_settled = self._look(session, url)
-        if not is_settled or self._known or url == self._copy.url:
-            return is_settled
-        # Looking again in the transaction that notes the address keeps two redirects from both going there.
+            is_decided = self._check_address(session, url)
+        if not is_decided or self._outcome or url == self._copy.url:
+            return is_decided
+        # Checking again in the transaction that records the address stops two redirects both fetching it.
         with self._hub.db.write() as session:
-            is_settled = self._look(session, url)
-            if is_settled and not self._known:
+            is_decided = self._check_address(session, url)
+            if is_decided and not self._outcome:
                 session.execute(update(WebFeed).where(WebFeed.id == self._copy.id).values(led_to=url))
-        return is_settled
+        return is_decided
 
     def _refuse_if_barred(self, url: str) -> None:
         copy = self._copy
@@ -125,21 +125,21 @@ class _Read:
         if self._permit:
             self._permit(url)
 
-    def _look(self, session: Session, url: str) -> bool:
+    def _check_address(self, session: Session, url: str) -> bool:
         copy, now = self._copy, self._hub.now()
         if lender := find_lender(session, url, copy, now):
-            # One that is off trying its successor has finished with its own address.
+            # A lender that is trying its successor has finished with its own address.
             if is_held(lender, now) and (lender.led_to == url or not lender.trying_successor):
                 return False
-            self._known = borrow(session, lender, url, copy, now)
-        if not self._known and (until := resting_until(session, url, now)):
-            self._known = Postponed(until, rest_reason(url))
+            self._outcome = borrow(session, lender, url, copy, now)
+        if not self._outcome and (until := resting_until(session, url, now)):
+            self._outcome = Postponed(until, rest_reason(url))
         return True
 
 
-def _refresh(reply: Reply) -> str | None:
-    """A static host cannot redirect, so it leaves a small page that sends browsers on."""
-    if not reply.ok or len(reply.body) > _LARGEST_STUB or b"refresh" not in reply.body.lower():
+def _meta_refresh(reply: Reply) -> str | None:
+    """A static host cannot redirect, so it serves a small page with a meta refresh."""
+    if not reply.ok or len(reply.body) > _MAX_REFRESH_PAGE_BYTES or b"refresh" not in reply.body.lower():
         return None
     try:
         read_raw(reply.body, reply.url, reply.content_type)  # a feed may well quote such a page

@@ -123,7 +123,7 @@ def find_follow(session: Session, user_id: int, which: str) -> int:
 
 
 def _follow_person(hub: Hub, user_id: int, server: str, handle: str, title: str | None) -> Followed:
-    """Their present feeds get rows, so that each is listed after they have gone. Returns the first."""
+    """Each current feed gets a row, so that it stays listed if the person leaves. Returns the first."""
     with hub.db.write() as session:
         now, sources = hub.now(), resolve(session, user_id)
         person = find_person(session, server, handle)
@@ -163,7 +163,7 @@ def _add_named(
 ) -> Follow:
     server, handle, basename = name
     named = {"user_id": user_id, "server": server, "handle": handle, "basename": basename}
-    session.execute(delete(Follow).filter_by(**named))  # which can only be one that excludes it
+    session.execute(delete(Follow).filter_by(**named))  # any existing row is an exclusion
     row = Follow(**named, url=url, created_at=now, backlog_through=highest_ids(session)[SHARES.number])
     session.add(row)
     session.flush()
@@ -176,7 +176,7 @@ def _changed(session: Session, row: Follow) -> Followed:
 
 
 def _remove(session: Session, user_id: int, sources: Sources, chosen: list[Source], now: datetime) -> None:
-    """One feed of a followed person is excluded. With the last of them, the person goes too."""
+    """A followed person's feed is marked excluded. Removing their last feed unfollows the person."""
     ids = {source.id for source in chosen}
     staying = {
         (each.follow.server, each.follow.handle) for each in sources.by_id.values() if each.id not in ids

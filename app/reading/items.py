@@ -21,7 +21,7 @@ from app.parsing.sameness import digest, is_bulletin, is_same_item, page_of, var
 from app.reading.streams import NO_VARIANT
 
 _BYTES_PER_ROW = 200
-_MOST_LOOKALIKES = 3  # of each kind, that a card is compared with
+_MAX_CANDIDATES = 3  # stored cards that a card is compared with, per match key
 
 
 def store_items(
@@ -33,7 +33,7 @@ def store_items(
         select(WebItem.__table__).where(WebItem.feed_id == feed_id).order_by(WebItem.id.desc())
     ).all()
     stored = [card_from_json(row.card) for row in rows]
-    fresh = _that_fit(
+    fresh = _newest_that_fit(
         [(card, _columns(card)) for card in feed.cards if not card.alert or is_real(card.alert)], now
     )
     matches = match_cards(stored, [card for card, _ in fresh])
@@ -50,13 +50,13 @@ def store_items(
         elif differences := _differences(rows[matches[position]], values):
             changed.append(differences | {"id": rows[matches[position]].id})
 
-    # An alert that has left its feed is withdrawn, unless the feed was only cut short.
-    leavers = [
+    # An alert that has left its feed is withdrawn, unless the feed was truncated.
+    departed = [
         number for number in set(range(len(rows))) - set(matches.values()) if rows[number].left_at is None
     ]
-    leavers = [number for number in leavers if not (feed.truncated and stored[number].alert)]
-    kept = {rows[number].id for number in leavers if keep_leavers and not stored[number].alert}
-    gone = {rows[number].id for number in leavers} - kept
+    departed = [number for number in departed if not (feed.truncated and stored[number].alert)]
+    kept = {rows[number].id for number in departed if keep_leavers and not stored[number].alert}
+    gone = {rows[number].id for number in departed} - kept
     connection.execute(
         update(WebItem).where(among(connection, WebItem.id, kept)).values(position=None, left_at=now)
     )
@@ -70,12 +70,12 @@ def store_items(
 
 
 def match_cards(stored: Sequence[Card], fresh: Sequence[Card]) -> dict[int, int]:
-    """For each fresh card that is a stored one, the index of that. `stored` is newest first.
+    """Maps each fresh card's index to that of the stored card it matches. `stored` is newest first.
 
-    Closer likenesses are tried for every card before looser ones, so no edit takes an unchanged item's row.
+    Stricter keys are tried for every card before looser ones, so no edit takes an unchanged item's row.
     """
     matches: dict[int, int] = {}
-    for likeness in (
+    for match_key in (
         lambda card: (card.id, card.url, card.title, card.excerpt),
         lambda card: (card.id, card.url),
         lambda card: (card.title, card.excerpt, card.published_at),
@@ -85,13 +85,13 @@ def match_cards(stored: Sequence[Card], fresh: Sequence[Card]) -> dict[int, int]
     ):
         if len(matches) == len(fresh):
             break
-        taken, lookalikes = set(matches.values()), defaultdict(list)
+        taken, by_key = set(matches.values()), defaultdict(list)
         for index, card in enumerate(stored):
-            if index not in taken and (key := likeness(card)):
-                lookalikes[key].append(index)
+            if index not in taken and (key := match_key(card)):
+                by_key[key].append(index)
         for number, card in enumerate(fresh):
-            candidates = [] if number in matches else lookalikes.get(likeness(card), [])
-            for index in candidates[:_MOST_LOOKALIKES]:
+            candidates = [] if number in matches else by_key.get(match_key(card), [])
+            for index in candidates[:_MAX_CANDIDATES]:
                 if is_same_item(stored[index], card):
                     matches[number] = index
                     candidates.remove(index)
@@ -105,8 +105,10 @@ def _columns(card: Card) -> dict[str, Any]:
     return {"card": shape, "terms": terms, "size": size, "expires_at": card.alert and last_expiry(card.alert)}
 
 
-def _that_fit(fresh: list[tuple[Card, dict[str, Any]]], now: datetime) -> list[tuple[Card, dict[str, Any]]]:
-    """The newest. Any others would only be stored to be trimmed, and arrive anew at every read."""
+def _newest_that_fit(
+    fresh: list[tuple[Card, dict[str, Any]]], now: datetime
+) -> list[tuple[Card, dict[str, Any]]]:
+    """Older ones would be trimmed as soon as they were stored, and count as new at every read."""
     newest_first = sorted(range(len(fresh)), key=lambda number: _date(fresh[number][0], now), reverse=True)
     totals = accumulate(fresh[number][1]["size"] for number in newest_first)
     fitting = {
@@ -126,7 +128,7 @@ def _story(card: Card, pages: Counter[str | None], variants: set[tuple[str, str]
     variant = variant_of(card)
     if not variant and (pages[card.article_key] > 1 or page_of(card).count("/") < 3 or is_bulletin(card)):
         variant = digest(card.title, card.excerpt)
-    if (card.article_key, variant) in variants:  # the same words again, and yet news
+    if (card.article_key, variant) in variants:  # a new item with the same text as an old one
         variant = digest(variant, card.id, card.published_at)
     return {"story": card.article_key, "variant": variant or NO_VARIANT}
 

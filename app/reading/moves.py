@@ -26,13 +26,13 @@ def change_follows(session: Session, of_feed: int, **values: int) -> None:
 def move(
     session: Session, old: WebFeed, url: str, read: Success, official: tuple[str, ...], now: datetime
 ) -> tuple[WebFeed, bool]:
-    """The row at the new address, and whether the read is news to it.
+    """The row at the new address, and whether the read should be stored in it.
 
     A feed already there keeps its own items and schedule: it was requested only if it was due.
     """
     new = session.scalar(select(WebFeed).where(WebFeed.url == url))
     if read.borrowed and (further := find_copy(session, url, now)) not in (None, old):
-        new = further  # the address has itself lately been seen to move
+        new = further  # the new address has itself moved recently
     if new is None:
         new = WebFeed(url=url, created_at=now)
         session.add(new)
@@ -47,12 +47,12 @@ def move(
     follows_changed(session, session.scalars(both))
     change_follows(session, old.id, feed_id=new.id)
 
-    is_news = new.read_url is None or (not read.borrowed and bool(read.feed or new.digest == old.digest))
+    should_store = new.read_url is None or (not read.borrowed and bool(read.feed or new.digest == old.digest))
     if new.read_url is None:
         carried = update(WebItem).where(WebItem.feed_id == old.id).values(feed_id=new.id)
         session.execute(carried if trusted else carried.where(WebItem.read_from == served_by(read.url)))
         new.about, new.read_url, new.item_count = old.about, old.read_url, old.item_count
-    if is_news:
+    if should_store:
         new.page = {}
     session.execute(delete(WebItem).where(WebItem.feed_id == old.id))
 
@@ -61,7 +61,7 @@ def move(
     old.etag = old.last_modified = old.digest = old.error = old.error_code = old.successor = None
     old.stored_bytes = old.item_count = old.failures = 0
     old.moved_to, old.read_at, old.next_read_at = new.url, now, now + LONGEST_INTERVAL
-    return new, is_news
+    return new, should_store
 
 
 def _carry_marks(session: Session, old_id: int, new_id: int) -> None:

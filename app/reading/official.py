@@ -15,7 +15,7 @@ _ROWS = [line.split() for line in _LINES if line and not line.startswith("#")]
 OFFICIAL_DOMAINS = {host: row[0] for row in _ROWS for host in (row[0], row[1].partition("/")[0])}
 _WEATHER_FEED_HOSTS = frozenset(address.partition("/")[0] for _, address, *flags in _ROWS if "data" in flags)
 
-# Where others than the outlet write: /comments/feed, /blogs/someone/rss, ?feed=comments-rss2.
+# Paths with user-written content: /comments/feed, /blogs/someone/rss, ?feed=comments-rss2.
 _PUBLIC_PART = re.compile(
     r"[/=?&.](?:blogs?|(?:with)?comments|commentaires|comentarios|kommentare|community|discussions?|forums?"
     r"|messageboards?|users?)(?![a-z])",
@@ -24,7 +24,7 @@ _PUBLIC_PART = re.compile(
 
 
 def served_by(url: str) -> str:
-    """Its host; followed, for a feed of comments or hosted blogs, by a path that keeps the mark from it."""
+    """Its host; followed, for a feed of comments or hosted blogs, by a path, so that it gets no mark."""
     part = _PUBLIC_PART.search(unquote(url.removeprefix(origin_of(url))))
     return f"{host_of(url)}/{part[0][1:].lower()}" if part else host_of(url)
 

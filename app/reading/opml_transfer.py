@@ -163,6 +163,6 @@ def _was_http(outline: Outline) -> bool:
 
 
 def _own_title(outline: Outline, url: str) -> str | None:
-    """Exporters fill in an address for want of a title, and that should not outlast the feed's own."""
+    """Exporters fill in an address when there is no title, and that must not override the feed's own."""
     title = tidy(outline.title, MAX_TITLE)
     return None if title in (outline.url, url, publisher_of(url)) else title

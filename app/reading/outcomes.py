@@ -1,4 +1,4 @@
-"""What came of reading a web feed, in the terms in which it is stored. Pure functions."""
+"""The outcome of reading a web feed, in the form in which it is stored. Pure functions."""
 
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
@@ -39,7 +39,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Postponed:
-    """Nothing was learnt, and the feed did nothing wrong."""
+    """The read was put off, which is not a failure of the feed."""
 
     until: datetime
     reason: str

@@ -42,7 +42,7 @@ class Pace:
 
 
 def max_age(cache_control: str, age: str = "") -> int:
-    """Less the time that the answer has spent in caches (RFC 9111, section 4.2)."""
+    """Minus the time that the answer has spent in caches (RFC 9111, section 4.2)."""
     match, spent = _MAX_AGE.search(cache_control), int(age.strip()[:20]) if age.strip().isdecimal() else 0
     left = min(float(match[1]) - spent, LONGEST_INTERVAL.total_seconds()) if match else 0
     return int(max(left, 0))

@@ -36,7 +36,7 @@ def _of_web_feed(
 ) -> tuple[JsonObject, list[JsonObject]]:
     current = select(WebItem.card).where(WebItem.feed_id == copy.id, WebItem.position >= 0)
     lasting = or_(WebItem.expires_at.is_(None), WebItem.expires_at > hub.now())
-    # A few are the newest, wherever the document has them. All of them come in its own order.
+    # With a limit, the newest items; without one, all of them in document order.
     undated = WebItem.card["publishedAt"].as_string().is_(None)
     order = [WebItem.position] if limit is None else [undated, WebItem.sort_at.desc(), WebItem.position]
     stored, hidden = (

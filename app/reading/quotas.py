@@ -31,7 +31,7 @@ def trim_feed(session: Session, feed: WebFeed, account_quota_mb: int, now: datet
 
 
 def trim_followers(session: Session, feed_id: int, account_quota_mb: int, now: datetime) -> None:
-    """When a feed grows or is followed. One follower with room is enough: nobody costs another an item."""
+    """When a feed grows or is followed. Nothing is trimmed while any follower is under quota."""
     excess = Counter[int]()
     for user_id in session.scalars(select(Follow.user_id).where(Follow.feed_id == feed_id)).all():
         excess[user_id] = _used_by(session, user_id) - account_quota_mb * 10**6
@@ -67,7 +67,7 @@ def trim_account(hub: Hub, user_id: int) -> None:
 
 
 def trim_unfollowed(hub: Hub) -> None:
-    """Whole copies go, those read longest ago first."""
+    """Deletes whole copies, least recently read first."""
     size = WebFeed.stored_bytes + func.length(cast(WebFeed.page, Text)) + _BYTES_PER_COPY
     while True:
         with hub.db.read() as session:
@@ -118,7 +118,7 @@ def _used_by(session: Session, user_id: int) -> int:
 
 
 def _remove_oldest(session: Session, feed_ids: list[int], excess: int) -> None:
-    """Items that have left their feed go before any that have not."""
+    """Items that have left their feed are removed first."""
     connection = session.connection()
     items = select(WebItem.id, WebItem.size, WebItem.feed_id).where(
         among(connection, WebItem.feed_id, feed_ids)

@@ -1,4 +1,4 @@
-"""Storing what came of a web feed's read, and setting the time of its next."""
+"""Storing the outcome of a web feed's read, and scheduling the next."""
 
 import random
 from dataclasses import asdict, replace
@@ -73,30 +73,30 @@ class _Store:
             feed.successor = None
         feed.state, feed.error, feed.error_code = FeedState.FAILING, failure.reason, failure.fault
         feed.moved_to, feed.page, feed.read_at, feed.last_status = None, failure.page, now, failure.status
-        # A page that someone typed is not failing to be a feed.
+        # A web page that nobody follows does not count as a failing feed.
         feed.failures = 0 if failure.page and not followed else feed.failures + 1
         feed.resting = failure.retry_at is not None or failure.status == 429
-        feed.next_read_at = self._after(feed, failure)
+        feed.next_read_at = self._next_read_at(feed, failure)
         if failure.url not in (None, feed.url) and not failure.borrowed:
             feed.led_to, feed.led_to_due_at = (
                 failure.url,
                 max(failure.retry_at or now, now + SHORTEST_INTERVAL),
             )
-        # Behind a temporary redirect, it is only the stand-in that has gone.
+        # Behind a temporary redirect, only the redirect's target is gone.
         if failure.status == 410 and failure.url and failure.url in (feed.url, failure.moved_to):
             feed.state, feed.next_read_at = FeedState.GONE, None
         if failure.page:
             named = readable(named_feed(stored_page(failure.page))) if followed else None
-            # A feed that worked may be a page only by accident, so that must be seen twice.
-            if named and (named == feed.successor or _is_page_for_good(feed)):
+            # A feed that worked may serve a page by accident, so that must be seen twice.
+            if named and (named == feed.successor or _is_permanently_a_page(feed)):
                 feed.trying_successor, feed.next_read_at = True, now
             feed.successor = named
         return feed
 
     def successor(self, feed: WebFeed, read: Success | Failure | Postponed) -> WebFeed:
-        """What came of trying the address that a feed or its page names. A bad one changes nothing."""
+        """Store the result of trying the address that a feed or its page names. A failure moves nothing."""
         feed.trying_successor = False
-        feed.next_read_at = self._after(feed, read if isinstance(read, Failure) else None)
+        feed.next_read_at = self._next_read_at(feed, read if isinstance(read, Failure) else None)
         if not isinstance(read, Success):
             if feed.page:
                 feed.error = (
@@ -105,8 +105,8 @@ class _Store:
             return feed
         site_url = read.feed.site_url if read.feed else feed.about.get("siteUrl")
         site_wide = bool(feed.page) and is_site_wide(feed.url, feed.page["url"], read.url, site_url)
-        if feed.page and not _is_page_for_good(feed):
-            # It stands in, so that the feed comes back if the page goes.
+        if feed.page and not _is_permanently_a_page(feed):
+            # Use its items without moving, so that the feed recovers if its own address works again.
             if not (site_wide and is_listing(feed.url)):
                 named = feed.successor
                 self._update(feed, read)
@@ -119,7 +119,7 @@ class _Store:
             change_follows(self._session, feed.id, site_wide=True)
         return self._moved(feed, read.moved_to or feed.successor or read.url, read)
 
-    def _after(self, feed: WebFeed, failure: Failure | None) -> datetime:
+    def _next_read_at(self, feed: WebFeed, failure: Failure | None) -> datetime:
         retry_at = failure.retry_at if failure else None
         moment = next_read(Pace(**feed.pace), feed.failures, retry_at, self._now, random.random())
         if failure and failure.status == 429 and failure.url and not failure.borrowed:
@@ -128,8 +128,8 @@ class _Store:
         return moment
 
     def _moved(self, old: WebFeed, url: str, read: Success) -> WebFeed:
-        new, is_news = move(self._session, old, url, read, self._settings.official_domains, self._now)
-        if is_news:
+        new, should_store = move(self._session, old, url, read, self._settings.official_domains, self._now)
+        if should_store:
             self._update(new, read)
         trim_feed(self._session, new, self._settings.account_quota_mb, self._now)
         return new
@@ -139,7 +139,7 @@ class _Store:
         if parsed := read.feed:
             followed = is_followed(session, feed)
             feed.item_count = store_items(session, feed.id, parsed, served_by(read.url), followed, now)
-            if feed.read_url is None:  # what a feed holds at its first read is not news
+            if feed.read_url is None:  # the items of a first read do not count as new
                 change_follows(session, feed.id, backlog_through=highest_ids(session)[WEB_ITEMS.number])
             if feed.read_url != read.url:
                 feed.site_icon = feed.icon_sought_at = None
@@ -159,5 +159,5 @@ class _Store:
             trim_feed(session, feed, self._settings.account_quota_mb, now)
 
 
-def _is_page_for_good(feed: WebFeed) -> bool:
+def _is_permanently_a_page(feed: WebFeed) -> bool:
     return feed.read_url is None or bool(feed.page.get("moved"))

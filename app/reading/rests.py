@@ -1,4 +1,4 @@
-"""A host that answers 429 is left alone as a whole, since its limit is for the hub and not for one feed."""
+"""Backing off from a whole host that answers 429, since its limit is for the hub and not for one feed."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -35,7 +35,7 @@ def rest_reason(url: str) -> str:
 def fetch_unless_resting(
     hub: Hub, url: str, limit: int, accept: str, permit: Callable[[str], None] = lambda url: None
 ) -> Reply:
-    """For what is read beside feeds. Raises FetchError, or what `permit` does to refuse an address."""
+    """For requests other than feeds. Raises FetchError, or whatever `permit` raises."""
 
     def check(address: str) -> None:
         with hub.db.read() as session:

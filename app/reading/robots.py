@@ -27,7 +27,7 @@ _LINE = re.compile(r"(?<![^\r\n]) *+(user[ -]?agent|allow|dis+al+ow) *+: *+([^\r
 _TOKEN = re.compile(r"\*(?!\S)|[\w-]*+")
 # A rule; as much of its path as can be compared without decoding; and the rest.
 _RULE = re.compile(r"^((?:Allow|Disallow): (/[A-Za-z0-9/_.~-]*+|)(.*))", re.MULTILINE)
-_MOST_WEIGHED = 32 * 1024  # characters of rules, for one address
+_MAX_RULE_LENGTH = 32 * 1024  # characters of rules, for one address
 
 
 def our_rules(text: str) -> str:
@@ -68,7 +68,7 @@ def _rules_for(url: str, text: str) -> str:
         if path.startswith(start.removesuffix("index.html"))  # which Protego takes to allow its folder too
     }
     rules = sorted(is_doubtful, key=is_doubtful.__getitem__)
-    fitting = sum(total <= _MOST_WEIGHED for total in accumulate(map(len, rules)))
+    fitting = sum(total <= _MAX_RULE_LENGTH for total in accumulate(map(len, rules)))
     return "\n".join(["User-agent: *", *rules[:fitting]])
 
 
@@ -102,7 +102,7 @@ class Robots:
             )
 
     def _text(self, origin: str) -> str | None:
-        """None when the server fails to say, which disallows everything (section 2.3.1.4)."""
+        """None on a server error, which disallows everything (section 2.3.1.4)."""
         with self._hub.db.read() as session:
             stored = session.get(RobotsFile, origin)
         if stored and not is_past(stored.expires_at, self._hub.now(), LONGEST_RETRY_AFTER):
@@ -116,7 +116,7 @@ class Robots:
             fault = Fault.BAD_REQUEST if isinstance(error, AddressRefusedError) else Fault.FETCH_FAILED
             raise ReadingError(fault, f"{host_of(origin + '/')} could not be read: {error}.") from error
         failing = reply.status >= 500 or reply.status == 429
-        body = reply.body.rpartition(b"\n")[0] if reply.cut else reply.body  # half a rule is another rule
+        body = reply.body.rpartition(b"\n")[0] if reply.cut else reply.body  # a cut rule would match more
         text = None if failing else our_rules(clean(body.decode("utf-8-sig", "replace").replace("\t", " ")))
         now = self._hub.now()
         expires_at = reply.retry_at(now) or now + (timedelta(minutes=5) if failing else ROBOTS_LIFETIME)

@@ -33,7 +33,7 @@ from app.words import counted
 
 FEEDS_AT_ONCE = 32
 FEEDS_AT_ONCE_FOR_AN_ACCOUNT = 8
-_LOOK_AHEAD = 100  # feeds an account
+_LOOK_AHEAD = 100  # feeds per account
 _LOOK_SECONDS = 1.0
 _ADOPTED_PER_WRITE = 20
 
@@ -90,7 +90,7 @@ class _Round:
         try:
             while not self._stop.is_set():
                 if time.monotonic() >= look_at or not (self._waiting or self._reading):
-                    self._waiting, look_at = self._look(), time.monotonic() + _LOOK_SECONDS
+                    self._waiting, look_at = self._find_due(), time.monotonic() + _LOOK_SECONDS
                     if not (self._waiting or self._reading):
                         break
                 self._start(self._choose())
@@ -101,11 +101,11 @@ class _Round:
                 release(self._hub, list(self._reading))
         return self._tally
 
-    def _look(self) -> list[_Due]:
+    def _find_due(self) -> list[_Due]:
         """Every account's most overdue feed, then every account's second, and so on."""
         self._hub.leases.free_abandoned(WebFeed)
         now = self._hub.now()
-        # When a host's rest ends, the feed that brought it on goes last.
+        # When a host's back-off ends, the feed that got the 429 goes last.
         order = WebFeed.next_read_at, WebFeed.resting, WebFeed.id
         turn = func.row_number().over(partition_by=Follow.user_id, order_by=order)
         due = (
@@ -122,7 +122,7 @@ class _Round:
             return [_Due(feed_id, user_id, host_of(url)) for feed_id, user_id, url, _ in rows]
 
     def _choose(self) -> dict[int, _Due]:
-        """One feed a host at a time, and accounts with the fewest reads under way, then so far, first."""
+        """One feed per host at a time. Accounts with the fewest reads running, then started, go first."""
         load = Counter(due.user_id for due in self._reading.values())
         hosts = {due.host for due in self._reading.values()}
         chosen: dict[int, _Due] = {}

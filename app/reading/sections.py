@@ -54,15 +54,15 @@ def may_be_section(page: str) -> bool:
 
 
 def is_titled(link: FeedLink, page: str) -> bool:
-    """Whether the link's words hold the section's name."""
+    """Whether the link's text contains the section's name."""
     path = _path(page)
-    return bool(path) and _holds(link.title or "", path[-1])
+    return bool(path) and _contains_words(link.title or "", path[-1])
 
 
 def is_own(feed: str, page: str) -> bool:
-    """Whether the feed's address holds the section's name."""
+    """Whether the feed's address contains the section's name."""
     path = _path(page)
-    return bool(path) and _holds(unquote(feed.removeprefix(origin_of(feed))), path[-1])
+    return bool(path) and _contains_words(unquote(feed.removeprefix(origin_of(feed))), path[-1])
 
 
 def is_site_wide(asked: str, page: str, feed: str, site_url: str | None) -> bool:
@@ -71,7 +71,7 @@ def is_site_wide(asked: str, page: str, feed: str, site_url: str | None) -> bool
 
 
 def is_wider(page: str, feed: str, site_url: str | None) -> bool:
-    """Whether the feed is of a place above the page, going by the site that it names or else its address."""
+    """Whether the feed covers more of the site than the page, judged by its site link, else its address."""
     if is_own(feed, page):
         return False
     if site_url and publisher_of(site_url) == publisher_of(page):
@@ -85,7 +85,7 @@ def is_wider(page: str, feed: str, site_url: str | None) -> bool:
 
 
 def _path(url: str) -> list[str]:
-    """The names that lead to a place, as in ["category", "bread"]."""
+    """The significant path segments, as in ["category", "bread"]."""
     address = unquote(url.removeprefix(origin_of(url))).lower()
     names = _ENDING.sub("", address.partition("?")[0]).split("/")
     return [name for name in names if name and name not in _NO_NAME] + _PARAMETER.findall(address)
@@ -96,7 +96,7 @@ def _folder(feed: str) -> list[str]:
     return _path(f"{folder}/" if "." in name else feed)
 
 
-def _holds(text: str, name: str) -> bool:
+def _contains_words(text: str, name: str) -> bool:
     return f" {_words(name)} " in f" {_words(text)} "
 
 

@@ -19,7 +19,7 @@ from app.settings import Settings
 from app.upkeep.backup_check import copy_checked, require_every_table
 from app.upkeep.backups import describe_contents, require_sqlite
 
-_PAGES_A_STEP = 16  # fewer than an empty hub has, so there is always a pause before the last step
+_PAGES_PER_STEP = 16  # fewer than an empty hub has, so there is always a pause before the last step
 
 
 class Restored(NamedTuple):
@@ -37,8 +37,8 @@ def restore(settings: Settings, backup: Path, now: datetime) -> Restored:
     if live.file.exists() and live.file.samefile(backup):
         raise HubError(f"{backup} is the database itself. Name a backup.")
     require_room(folder, backup.stat().st_size)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".restore.", suffix=".partial") as workshop:
-        draft = Path(workshop, "hub.sqlite")
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".restore.", suffix=".partial") as scratch:
+        draft = Path(scratch, "hub.sqlite")
         contents = _prepare(backup, draft)
         if _can_be_overwritten(live.file):
             _overwrite(live, draft, kept)
@@ -95,7 +95,7 @@ def _overwrite(live: Database, draft: Path, kept: Path) -> None:
             closing(sqlite3.connect(draft)) as source,
             closing(sqlite3.connect(live.file)) as target,
         ):
-            source.backup(target, pages=_PAGES_A_STEP, progress=between_steps)
+            source.backup(target, pages=_PAGES_PER_STEP, progress=between_steps)
     except sqlite3.Error as error:
         raise HubError(f"Could not write {live.file}: {error}.") from error
 

@@ -71,7 +71,7 @@ def latest_stories(session: Session, count: int) -> list[Story]:
 
 
 def sharers_of(session: Session, article: Article, page: int, size: int) -> Page[tuple[Person, Share]]:
-    """One share a person, newest first."""
+    """One share per person, newest first."""
     number, offset = window(page, size, article.people_count)
     firsts = (
         select(func.min(Share.id))
@@ -95,7 +95,7 @@ def count_shares(session: Session, person: Person) -> int:
 def latest_shares(
     session: Session, person: Person, count: int, offset: int = 0
 ) -> list[tuple[Share, Article]]:
-    """One share an article, newest first."""
+    """One share per article, newest first."""
     firsts = (
         select(func.min(Share.id))
         .join(Article, Article.id == Share.article_id)

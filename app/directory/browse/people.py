@@ -100,7 +100,7 @@ def list_people(
 
 
 def people_in_turns(session: Session, weights: Counter[int], count: int) -> list[Person]:
-    """The weightiest of some people, by id. A domain's third comes after every other domain's first two."""
+    """The highest weighted people, by id. A domain's third comes after every other domain's first two."""
     candidates = [id for id, _ in weights.most_common(_CANDIDATES)]
     domains = dict(_DOMAINS(session, ids=candidates))
     in_turns = in_rounds([id for id in candidates if id in domains], domains.get, 2)

@@ -43,7 +43,7 @@ class Results:
     topics: list[Topic] = field(default_factory=list)
     totals: Counter[str] = field(default_factory=Counter)  # by kind
     capped: set[str] = field(default_factory=set)  # the kinds that have more matches than were ranked
-    reasons: dict[int, str] = field(default_factory=dict)  # by id, for people who are here for a share
+    reasons: dict[int, str] = field(default_factory=dict)  # by id, for people who match only by a share
 
     def __bool__(self) -> bool:
         return bool(self.totals.total() or self.topics)
@@ -93,7 +93,7 @@ class _Finder:
             most_shared = select(Article.id).where(CONTENDS).order_by(Article.reach.desc())
             ids += self._matching(Article, most_shared, _MOST_SHARED, *in_language)
         rows = self._rows(Article, ids, Article.title, Article.reach, Article.people_count)
-        return sorted(rows, key=lambda row: (-row[2] * self._nearness(row[1]), -row.id))
+        return sorted(rows, key=lambda row: (-row[2] * self._name_match(row[1]), -row.id))
 
     def servers(self) -> list[int]:
         rows = self._rows(
@@ -105,9 +105,9 @@ class _Finder:
         ids = self._newest(Person, *self._shown_people())
         if "people" in self.capped:
             name = sort_key(typed)
-            namesakes = select(Person.id).where(Person.visible, begins_with(Person.sort_name, name))
+            by_name = select(Person.id).where(Person.visible, begins_with(Person.sort_name, name))
             ids += self._matching(
-                Person, namesakes.order_by(Person.sort_name), CANDIDATES, *self._shown_people()
+                Person, by_name.order_by(Person.sort_name), CANDIDATES, *self._shown_people()
             )
         return self._named_first(
             self._rows(Person, ids, Person.display_name + " " + Person.handle, Person.active_at)
@@ -159,13 +159,13 @@ class _Finder:
         return connection.execute(select(model.id, *columns).where(among(connection, model.id, ids))).all()
 
     def _named_first(self, rows: Sequence[Any]) -> list[int]:
-        """Those named by the query before those that only mention it, and then the weightiest."""
+        """Those named by the query before those that only mention it, and then by the row's third column."""
         return [
             row.id
-            for row in sorted(rows, key=lambda row: (self._nearness(row[1]), row[2], -row.id), reverse=True)
+            for row in sorted(rows, key=lambda row: (self._name_match(row[1]), row[2], -row.id), reverse=True)
         ]
 
-    def _nearness(self, name: str) -> float:
+    def _name_match(self, name: str) -> float:
         """From 1, if no term begins a word of the name, to 4 if each is a whole word of it."""
         words = f" {index_terms(name)} "
         return 1 + sum(2 * (f" {term}" in words) + (f" {term} " in words) for term in self.terms) / len(

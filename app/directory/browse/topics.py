@@ -76,7 +76,7 @@ def showcases(session: Session, names: Sequence[str], language: str) -> list[Sho
     people = people_by_id(session, (id for row in rows for id in row[0].people[:FACES]))
     unused, found = articles_by_id(session, (id for row in rows for id in row[1:] if id)), []
     for topic, *ids in sorted(rows, key=lambda row: keys.index(row[0].key)):
-        article = next((unused.pop(id) for id in ids if id in unused), None)  # near topics have one best
+        article = next((unused.pop(id) for id in ids if id in unused), None)  # topics may share a best one
         found.append(Showcase(topic, [people[id] for id in topic.people[:FACES] if id in people], article))
     return found
 
@@ -97,7 +97,7 @@ def neighbours(session: Session, topic: Topic, count: int) -> list[Topic]:
     keys = keys[: 5 * count]
     found = session.scalars(select(Topic).where(Topic.key.in_(keys), Topic.language + "" == topic.language))
     wide = [each for each in found if each.people_count >= FEWEST_PEOPLE]
-    # Of two that are as common here, the one that is rarer elsewhere is nearer.
+    # Of two that are equally common here, the one that is rarer elsewhere ranks first.
     return sorted(wide, key=lambda each: (-(len(domains[each.key]) ** 2) / each.domain_count, each.key))[
         :count
     ]

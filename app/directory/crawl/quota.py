@@ -1,4 +1,4 @@
-"""Keeping each server's shares within its quota. The oldest go."""
+"""Keeping each server's shares within its quota. The oldest are removed first."""
 
 import logging
 from collections import Counter
@@ -13,7 +13,7 @@ from app.models.bulk import among
 from app.models.directory import Server, Share, SharedFeed
 from app.models.state import mark_changed
 
-_TRIMMED_TO = 0.95  # of the quota, so that the oldest need not be sought after every batch
+_TRIMMED_TO = 0.95  # of the quota, so that not every batch needs a trim
 
 log = logging.getLogger(__name__)
 

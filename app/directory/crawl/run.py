@@ -16,10 +16,10 @@ from app.directory.publish import PUBLISH_EVERY, publish
 from app.hub import Hub
 from app.models.directory import CrawlRun
 
-_CLAIMED_TOGETHER, _CLAIM_SECONDS = 10, 1.0
+_MIN_CLAIM, _CLAIM_SECONDS = 10, 1.0
 _LONG_TURN_SECONDS = 5
-_LULL_SECONDS = 0.1
-_SHORTEST_REST_SECONDS = 2  # between rankings
+_IDLE_SECONDS = 0.1
+_MIN_PAUSE_SECONDS = 2  # between rankings
 
 
 def crawl_servers(
@@ -46,16 +46,16 @@ class _Crawl:
         self._inbox: queue.Queue[Message] = queue.Queue(maxsize=16)  # bounds the bodies held in memory
         self._over = threading.Event()  # nobody reads the inbox any more
         self._started = self._claim_at = time.monotonic()
-        self._publish_at = self._started + _SHORTEST_REST_SECONDS
+        self._publish_at = self._started + _MIN_PAUSE_SECONDS
 
     def run(self) -> Tally:
         try:
             while not self._stop.is_set() and self._claim():
                 self._start_turns()
-                lull = not self._receive()
-                if lull or self._writer.batch_is_ready or not (self._claimed or self._fetching):
+                idle = not self._receive()
+                if idle or self._writer.batch_is_ready or not (self._claimed or self._fetching):
                     self._write_batch()
-                self._publish_meanwhile(lull)
+                self._publish_meanwhile(idle)
             self._write_batch()
         finally:
             self._abandon_turns()
@@ -68,7 +68,7 @@ class _Crawl:
         """Take more servers when the last ones have all begun. False once nothing is left to wait for."""
         if self._claimed or len(self._turns) >= MOST_AT_ONCE or time.monotonic() < self._claim_at:
             return True
-        most = min(max(self._appetite.wanted(), _CLAIMED_TOGETHER), MOST_AT_ONCE - len(self._turns))
+        most = min(max(self._appetite.wanted(), _MIN_CLAIM), MOST_AT_ONCE - len(self._turns))
         self._claimed.extend(claim_turns(self._hub, most))
         self._turns.update(self._claimed)
         if len(self._claimed) < most:
@@ -96,9 +96,9 @@ class _Crawl:
         return None
 
     def _receive(self) -> bool:
-        """Whether anything came."""
+        """Whether a message arrived."""
         try:
-            message = self._inbox.get(timeout=_LULL_SECONDS)
+            message = self._inbox.get(timeout=_IDLE_SECONDS)
         except queue.Empty:
             return False
         if isinstance(message, TurnOver):
@@ -113,15 +113,15 @@ class _Crawl:
         if self._on_progress:
             self._on_progress(self._writer.tally)
 
-    def _publish_meanwhile(self, lull: bool) -> None:
-        """Ranking waits for a lull, so that slow hosts do not delay it and it does not delay quick ones."""
+    def _publish_meanwhile(self, idle: bool) -> None:
+        """Ranking waits for an idle moment, so it neither waits for slow hosts nor delays quick ones."""
         began, longest_wait = time.monotonic(), PUBLISH_EVERY.total_seconds() / 2
-        due_at = self._publish_at if lull else self._publish_at + longest_wait
+        due_at = self._publish_at if idle else self._publish_at + longest_wait
         if self._writer.unpublished and self._turns and began > due_at:
             publish(self._hub, keep_a_recent_ranking=True)
             self._writer.unpublished = False
             rest = min(20 * (time.monotonic() - began), longest_wait / 2)
-            self._publish_at = time.monotonic() + max(rest, _SHORTEST_REST_SECONDS)
+            self._publish_at = time.monotonic() + max(rest, _MIN_PAUSE_SECONDS)
 
     def _abandon_turns(self) -> None:
         self._over.set()

@@ -133,7 +133,7 @@ def _was_stored_meanwhile(server: Server, turn: Turn, found: Publication) -> boo
 
 
 def _feeds_left(session: Session, server: Server, now: datetime) -> list[FeedToRead]:
-    """Those not read in this round, which may take several turns, or for a day; the longest unread first."""
+    """Feeds not read in this round (which may take several turns) or in the last day, oldest read first."""
     feeds = (
         select(
             SharedFeed.id, SharedFeed.xml_url, SharedFeed.etag, SharedFeed.last_modified, SharedFeed.digest

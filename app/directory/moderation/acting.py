@@ -15,16 +15,16 @@ MAX_REASON, MAX_NOTE = 1000, 4000
 
 
 class ModerationError(HubError):
-    """The request was incomplete or made no sense."""
+    """The request was incomplete or invalid."""
 
 
 class CollisionError(ModerationError):
-    """Someone else got there first."""
+    """Someone else changed it first."""
 
 
 @contextmanager
 def moderating(hub: Hub) -> Iterator[Session]:
-    """A write whose effect on the ranking shows by the time that it returns."""
+    """A write transaction, followed by the publish step if it changed what is ranked."""
     with hub.db.write() as session:
         yield session
         shares_changed = any_unsettled(session)

@@ -1,4 +1,4 @@
-"""Closing the reports that a decision answers, wherever it was made."""
+"""Closing the reports that a decision resolves, wherever it was made."""
 
 from datetime import datetime
 
@@ -18,7 +18,7 @@ def close_for_suspension(session: Session, server: str, actor: Actor, now: datet
 
 
 def close_for_restriction(session: Session, kind: Kind, target: str, actor: Actor, now: datetime) -> int:
-    """A block answers none: what is listed stays."""
+    """A block closes no report, since listed servers stay listed."""
     if kind == Kind.PUBLISHER:
         theirs = exists().where(Article.key == Report.target, published_by(target))
         return close_reports(session, theirs, "hide-publisher", actor, now)

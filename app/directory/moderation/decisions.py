@@ -60,7 +60,7 @@ class Ruling:
 
 
 def decide_each(hub: Hub, ruling: Ruling, seen: Mapping[str, int]) -> dict[str, CollisionError | None]:
-    """Rule on servers by name and the revision that the moderator saw. One collision stops no other."""
+    """Decide on servers, given the revision that the moderator saw of each. A collision skips only one."""
     outcomes: dict[str, CollisionError | None] = {}
     with moderating(hub) as session:
         for name, revision in seen.items():

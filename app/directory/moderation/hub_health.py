@@ -1,4 +1,4 @@
-"""How the hub, and the servers that it reads, are faring."""
+"""The health of the hub, and of the servers that it reads."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from app.settings import Settings
 
 STALLED_AFTER = timedelta(minutes=5)
 BACKUP_OVERDUE_AFTER = timedelta(days=2)
-_TIME_FOR_A_BACKUP = timedelta(hours=2)  # after a start; enough for a second try
+_BACKUP_GRACE = timedelta(hours=2)  # after a start; enough for a second try
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def health_report(session: Session, servers_page: int, feeds_page: int) -> Healt
 
 
 def still_unset(session: Session, settings: Settings) -> list[str]:
-    """What a new hub's owner has yet to see to."""
+    """What a new hub's owner has yet to set up."""
     chosen = {"contact": settings.contact, "webhook": settings.webhook_url, "rules": rules_editor(session)}
     return [name for name, value in chosen.items() if not value]
 
@@ -74,7 +74,7 @@ def scheduler_state(session: Session, hub: Hub) -> str:
 def is_backup_overdue(hub: Hub) -> bool:
     """Only where this process is meant to make the daily backups."""
     expected = hub.db.is_sqlite and hub.settings.backups and hub.settings.scheduler
-    if not expected or hub.now() - hub.opened_at < _TIME_FOR_A_BACKUP:
+    if not expected or hub.now() - hub.opened_at < _BACKUP_GRACE:
         return False
     oldest_allowed = daily_name(hub.now() - BACKUP_OVERDUE_AFTER)
     return not any(path.name >= oldest_allowed for path in daily_backups(hub.db))

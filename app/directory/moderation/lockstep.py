@@ -1,4 +1,4 @@
-"""The sets of domains that the last ranking found moving together, with their servers and examples."""
+"""The sets of domains that the last ranking found sharing the same articles, with servers and examples."""
 
 from typing import NamedTuple
 

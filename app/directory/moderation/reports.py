@@ -1,4 +1,4 @@
-"""Visitors' reports on servers, people and articles, and what moderators make of them."""
+"""Visitors' reports on servers, people and articles, and how moderators resolve them."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -76,7 +76,7 @@ def file_report(hub: Hub, subject: Subject, category: str, details: str) -> None
 
 
 def resolve_report(hub: Hub, report_id: int, resolution: str, actor: Actor, reason: str | None) -> str:
-    """Returns what was done, in words. Dismissing closes this report alone; acting closes all it answers."""
+    """Returns a confirmation. Dismissing closes this report alone; acting closes all that it resolves."""
     with moderating(hub) as session:
         now, report = hub.now(), _existing_report(session, report_id)
         if report.resolved_at:
@@ -92,7 +92,7 @@ def resolve_report(hub: Hub, report_id: int, resolution: str, actor: Actor, reas
 
 
 def reopen_report(hub: Hub, report_id: int, actor: Actor) -> str:
-    """Undo a dismissal. Returns what was done, in words."""
+    """Undo a dismissal. Returns a confirmation."""
     with hub.db.write() as session:
         report = _existing_report(session, report_id)
         if report.resolution != "dismiss":

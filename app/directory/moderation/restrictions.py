@@ -33,7 +33,7 @@ _EXPECTED = {
 
 
 def restrict(session: Session, kind: Kind, typed: str, actor: Actor, note: str | None, now: datetime) -> str:
-    """Returns what was done, in words."""
+    """Returns a confirmation."""
     target, note = parse_target(kind, typed.strip()), typed_text(note, "note", MAX_NOTE)
     if kind == Kind.ARTICLE and isinstance(shared := exact_match(session, typed), Article):
         target = shared.key  # the address may be a sharer's copy
@@ -98,7 +98,7 @@ def _articles(kind: Kind, target: str) -> Select[int]:
 
 
 def _caveat(session: Session, kind: Kind, target: str) -> str:
-    """Something may be hidden before it appears, but more often that means a slip of the finger."""
+    """Something may be hidden before it appears, but more often no match means a typo."""
     if kind in (Kind.BLOCK, Kind.PUBLISHER) and is_public_suffix(target):
         return "Many unrelated sites lie under that domain, and this covers them all."
     if kind == Kind.BLOCK:

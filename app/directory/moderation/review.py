@@ -23,7 +23,7 @@ _HISTORY = 50
 class QueueRow:
     server: Server
     people: int
-    refusals: int  # rejections and suspensions of this very server
+    refusals: int  # rejections and suspensions of this server
     domain_refusals: int  # and of others on its registrable domain
     blocked: bool
 
@@ -91,7 +91,7 @@ def history_of(session: Session, server: Server) -> tuple[Sequence[AuditEntry], 
 
 
 def history_by_name(session: Session, name: str) -> Sequence[AuditEntry]:
-    """It outlives a withdrawn application."""
+    """By name, so that it is found after an application is withdrawn."""
     own = select(AuditEntry).where(AuditEntry.target == name)
     return session.scalars(own.order_by(AuditEntry.id.desc()).limit(_HISTORY)).all()
 

@@ -23,7 +23,7 @@ def clean_rules(html: str) -> str:
 
 
 def _cleaned(html: str) -> str:
-    """bleach is unmaintained, so it sees only what moderators write, and the CSP stands behind it."""
+    """bleach is unmaintained, so it sees only what moderators write, and the CSP backs it up."""
     protocols = ("http", "https", "mailto")
     return bleach.clean(html, tags=RULES_TAGS, attributes={"a": ["href"]}, protocols=protocols, strip=True)
 

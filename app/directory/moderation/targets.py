@@ -45,7 +45,7 @@ def published_by(domain: str) -> ColumnElement[bool]:
 
 
 def describe(session: Session, kind: str, target: str, typed: str = "") -> Description:
-    """An article that nobody shares is known by what was typed, or by what the log said of it before."""
+    """An article that nobody shares is described from what was typed, or from its earlier log entries."""
     if kind == Kind.TOPIC:
         return Description(None)
     if kind != Kind.ARTICLE:

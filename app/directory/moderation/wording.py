@@ -25,7 +25,7 @@ class EditConflictError(ModerationError):
 
 
 def edition_of(rules_html: str) -> str:
-    """A form sends this back, to say which text it began from. It serves for presets too."""
+    """A form sends this back, to say which version it edited. Presets use it too."""
     return sha256(rules_html.encode()).hexdigest()[:16]
 
 
@@ -56,7 +56,7 @@ def list_presets(session: Session) -> list[ReasonPreset]:
 
 
 def save_preset(hub: Hub, preset_id: int | None, typed: str, actor: Actor, edition: str = "") -> str:
-    """Add a preset, or change one. Empty text removes it. Returns what was done, in words."""
+    """Add a preset, or change one. Empty text removes it. Returns a confirmation."""
     text = typed_text(typed, "reason", MAX_REASON)
     with hub.db.write() as session:
         preset = _unchanged_preset(session, preset_id, edition) if preset_id else None

@@ -35,7 +35,7 @@ from app.words import counted
 from app.workload import parsing
 
 SAMPLE_FEEDS, SAMPLE_ITEMS = 3, 5
-_USUAL_LENGTHS = (10, 15, 20, 25, 30, 40, 50, 60, 100, 200)  # at which programs cut their feeds
+_USUAL_LENGTHS = (10, 15, 20, 25, 30, 40, 50, 60, 100, 200)  # common limits on a feed's items
 
 _FORECASTS = {
     Step.APPLY: "Registering now sends the application to the moderators.",
@@ -52,7 +52,7 @@ class Sample:
     handle: str
     url: str
     copy: FeedCopy  # with only its first few items
-    caution: str | None = None  # that it drops recent shares
+    caution: str | None = None  # a warning that it drops recent shares
     count: int = 0  # of all its items
 
     @property
@@ -86,7 +86,7 @@ class Checkup:
 def check_server(
     hub: Hub, name: str, most_warnings: int = MAX_WARNINGS, most_people: int | None = None
 ) -> Checkup:
-    """`most_people` cuts the roster that it returns, though not the counts."""
+    """`most_people` limits the returned roster, but not the counts."""
     with hub.db.read() as session:
         server, hidden = find_server(session, name), load_hidden(session)
         if is_blocked(session, name):
@@ -139,7 +139,7 @@ def sample_feeds(hub: Hub, feeds: list[tuple[str, str]]) -> list[Sample]:
 
 
 def _sample(hub: Hub, handle: str, url: str, copy: FeedCopy) -> Sample:
-    """A whole copy can take megabytes, and this is held while the next feed is waited for."""
+    """Keeps a few items: a whole copy can take megabytes, and stays in memory during the next fetch."""
     if not copy.items:
         return Sample(handle, url, copy)
     shown = FeedCopy(

@@ -30,8 +30,8 @@ _WHY_DELISTED = {
     Finding.MISSING: f"Its record is gone. If that returns within {GRACE.days} days, so does the listing.",
 }
 # With the profile and the warnings, an application stays under 1 MB.
-_SAMPLE_BYTES, _MOST_SAMPLED, _BYTES_PER_ROW = 450_000, 200, 300
-_BACK_AT_LAST = f"It is back after more than {HIDDEN_AFTER.days} days unreachable."
+_SAMPLE_BYTES, _MAX_SAMPLE_PEOPLE, _BYTES_PER_ROW = 450_000, 200, 300
+_BACK_FROM_UNREACHABLE = f"It is back after more than {HIDDEN_AFTER.days} days unreachable."
 _BACK_FROM_RETIREMENT = "It is back after being retired as unreachable."
 
 
@@ -65,7 +65,7 @@ def take_step(
             domain=registrable_domain(found.server),
             state=State.PENDING,
             state_since=EPOCH,
-            revision=int(now.timestamp() * 1000),  # past any that a withdrawn application reached
+            revision=int(now.timestamp() * 1000),  # higher than a withdrawn application's
             validators={},
             warnings={},
         )
@@ -88,25 +88,25 @@ def take_step(
 
 
 def _delist(session: Session, server: Server, found: Publication, actor: Actor, now: datetime) -> None:
-    doubt = _BACK_AT_LAST if _is_long_gone(server, now) else server.flag
+    flag_reason = _BACK_FROM_UNREACHABLE if _is_long_gone(server, now) else server.flag
     move(session, server, State.DELISTED, now, actor, Action.DELISTED, _WHY_DELISTED[found.finding])
     server.last_good_at = found.read_at
     if found.finding == Finding.MISSING:
-        # It can return with no moderator's say, so a moment's 404 must not shed a flag.
-        server.flag_on_return = doubt
+        # It can return without a moderator's approval, so a brief 404 must not clear a flag.
+        server.flag_on_return = flag_reason
         server.missing_since, server.next_crawl_at = now, next_look_for_missing(now, now)
 
 
 def _relist(session: Session, server: Server, found: Publication, actor: Actor, now: datetime) -> None:
-    doubt, old_shares_url = (
+    flag_reason, old_shares_url = (
         _BACK_FROM_RETIREMENT if server.retired else server.flag_on_return,
         server.shares_url,
     )
     _store(session, server, found, whole=False)  # it is due at once, and the crawl reads the rest
     move(session, server, State.LISTED, now, actor, Action.RELISTED)
-    if doubt:
+    if flag_reason:
         moved = f" {_moved(old_shares_url, server)}" if server.shares_url != old_shares_url else ""
-        flag(session, server, now, actor, doubt + moved)
+        flag(session, server, now, actor, flag_reason + moved)
 
 
 def _moved(old_shares_url: str, server: Server) -> str:
@@ -118,14 +118,14 @@ def _is_long_gone(server: Server, now: datetime) -> bool:
 
 
 def _refresh(session: Session, server: Server, found: Publication, actor: Actor, now: datetime) -> ShareTimes:
-    old_shares_url, was_ailing = server.shares_url, server.health != Health.OK or server.dormant
+    old_shares_url, was_unhealthy = server.shares_url, server.health != Health.OK or server.dormant
     long_gone = _is_long_gone(server, now)
-    was_showing = _content(known_of(server).validators)
+    old_digests = _digests(known_of(server).validators)
     departed = _store(session, server, found, whole=server.state == State.LISTED)
     if server.shares_url != old_shares_url and server.state == State.LISTED:
         flag(session, server, now, actor, _moved(old_shares_url, server))
-    elif server.state == State.PENDING and was_showing != _content(found.validators):
-        # A moderator who looked before this must not approve what came after.
+    elif server.state == State.PENDING and old_digests != _digests(found.validators):
+        # A moderator who saw the old documents must not approve the new ones unseen.
         server.revision += 1
         latest = (
             select(AuditEntry.action).where(AuditEntry.target == server.name).order_by(AuditEntry.id.desc())
@@ -133,11 +133,11 @@ def _refresh(session: Session, server: Server, found: Publication, actor: Actor,
         if session.scalar(latest.limit(1)) != Action.REVISED:
             log_action(session, now, actor, Action.REVISED, server.name, domain=server.domain)
     elif long_gone and server.state == State.LISTED:
-        flag(session, server, now, actor, _BACK_AT_LAST)
-    roster_changed = was_showing.get(ROSTER) != _content(found.validators).get(ROSTER)
+        flag(session, server, now, actor, _BACK_FROM_UNREACHABLE)
+    roster_changed = old_digests.get(ROSTER) != _digests(found.validators).get(ROSTER)
     if roster_changed and actor == OPERATOR and server.state == State.LISTED:
         _bring_crawl_forward(server, now)
-    if found.profile or found.roster or was_ailing:
+    if found.profile or found.roster or was_unhealthy:
         relist(session, server, now)
     return departed
 
@@ -149,7 +149,7 @@ def _bring_crawl_forward(server: Server, now: datetime) -> None:
     server.next_crawl_at = min(server.next_crawl_at or early, early)
 
 
-def _content(validators: dict[str, Validators]) -> dict[str, str | None]:
+def _digests(validators: dict[str, Validators]) -> dict[str, str | None]:
     return {name: each.digest for name, each in validators.items()}
 
 
@@ -157,7 +157,7 @@ def _withdraw(session: Session, server: Server, actor: Actor, now: datetime) -> 
     erase_publication(session, server)
     if server.state == State.PENDING:
         log_action(session, now, actor, Action.WITHDREW, server.name, domain=server.domain)
-        # Any shares are of an earlier listing, and were about to be erased.
+        # Any shares are left from an earlier listing, and were waiting to be erased.
         unsettle(session, select(Share.article_id).join(SharedFeed).where(SharedFeed.server_id == server.id))
         session.delete(server)
         mark_changed(session)
@@ -188,7 +188,7 @@ def _store(session: Session, server: Server, found: Publication, whole: bool) ->
 def _sample(entries: list[Entry]) -> list[Entry]:
     """The first people who fit. Their text is stored twice, and their terms are indexed."""
     sample, room = [], _SAMPLE_BYTES
-    for entry in entries[:_MOST_SAMPLED]:
+    for entry in entries[:_MAX_SAMPLE_PEOPLE]:
         size = (
             3 * len(entry.json.encode())
             + 4 * len(entry.terms.encode())

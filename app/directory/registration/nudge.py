@@ -1,4 +1,4 @@
-"""The nudge: someone says that a server's record has changed, and the hub goes to look."""
+"""The nudge: someone says that a server's record has changed, and the hub reads it."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -49,8 +49,8 @@ def blocked_error(name: str) -> RegistrationError:
 
 
 def rejected_error(server: Server) -> RegistrationError:
-    mend = 'To apply again, change "requestedAt" in rssnetwork.json and nudge once more.'
-    return RegistrationError("rejected", f"The application was rejected: “{server.reason}”", mend)
+    advice = 'To apply again, change "requestedAt" in rssnetwork.json and nudge once more.'
+    return RegistrationError("rejected", f"The application was rejected: “{server.reason}”", advice)
 
 
 def nudge(hub: Hub, name: str, leaving: bool | None = None) -> Answer:
@@ -79,7 +79,7 @@ def nudge(hub: Hub, name: str, leaving: bool | None = None) -> Answer:
 
 
 def _store(session: Session, found: Publication, now: datetime) -> tuple[Answer, bool]:
-    """Also whether this nudge changed any shares, so that a stranger's cannot keep the hub ranking."""
+    """Also returns whether any shares changed, so that nudges which change nothing cause no ranking."""
     name = found.server
     server, generation = find_server(session, name), hub_state(session).generation
     if is_blocked(session, name):

@@ -45,7 +45,7 @@ class Known:
 
 @dataclass
 class Publication:
-    """Only one with a large roster is in memory at a time, so close it, or use it in a `with`."""
+    """A large roster holds the one slot for those, so close this, or use it in a `with`."""
 
     server: str
     read_at: datetime  # when reading began
@@ -68,7 +68,7 @@ class Publication:
         self.close()
 
     def close(self) -> None:
-        """Let go of the roster."""
+        """Free the roster, and its slot."""
         self.roster, self.unparsed = None, {}
         self.__dict__.pop("entries", None)
         if self.give_back_slot:
@@ -108,7 +108,7 @@ def read_publication(hub: Hub, server: str, most_warnings: int = MAX_WARNINGS) -
 def fetch_publication(
     hub: Hub, server: str, known: Known | None = None, for_crawl: bool = False
 ) -> Publication:
-    """The network's half. The two larger documents are left for `validate`, which may run elsewhere."""
+    """Fetch only. The profile and roster are parsed by `validate`, which may run on another thread."""
     reader = _Reader(hub, Publication(server, hub.now()), for_crawl)
     try:
         with hub.fetcher.keep_alive(server):
@@ -155,10 +155,10 @@ class _Reader:
             self.found.record = self._parse_record(reply.body)
         elif reply.status == 403:
             raise DocumentError(
-                _unserved(RECORD, url, reply) + _hidden_removal("Hosts such as S3 answer 403")
+                _status_problem(RECORD, url, reply) + _removal_hint("Hosts such as S3 answer 403")
             )
         else:
-            raise DocumentError(_unserved(RECORD, url, reply))
+            raise DocumentError(_status_problem(RECORD, url, reply))
         return self.found.record
 
     def _parse_record(self, body: bytes) -> Record:
@@ -170,7 +170,7 @@ class _Reader:
         except DocumentError as error:
             if body.removeprefix(BOM_UTF8).lstrip().startswith(b"<"):
                 raise DocumentError(
-                    f"{error}{_hidden_removal('Single-page hosts answer with a page')}"
+                    f"{error}{_removal_hint('Single-page hosts answer with a page')}"
                 ) from error
             raise
 
@@ -189,9 +189,9 @@ class _Reader:
                 self.found.roster_missing = True
                 self.found.roster = Roster(warnings=[f"{ROSTER}: {url} was not found, so nobody is listed."])
             elif self.found.retry_at:
-                raise DocumentError(_unserved(name, url, reply))
+                raise DocumentError(_status_problem(name, url, reply))
             else:
-                self.found.problems.append(_unserved(name, url, reply))
+                self.found.problems.append(_status_problem(name, url, reply))
 
     def _get(self, name: str, url: str, limit: int, before: Validators | None) -> Reply:
         reply = self._download(name, url, limit, before)
@@ -217,7 +217,7 @@ class _Reader:
                     self._take_slot()
                 spool.file.seek(0)
                 return replace(reply, body=spool.file.read())
-        # Strangers who use up the room on disk must not make a listed server fail.
+        # The spool is full, perhaps of strangers' downloads. That must not fail a listed server's crawl.
         self._take_slot()
         return self._fetch(name, url, limit, before)
 
@@ -249,20 +249,20 @@ class _Reader:
             raise DocumentError(f"{name}: {url} could not be read: {error}.") from error
 
 
-def _unserved(name: str, url: str, reply: Reply) -> str:
+def _status_problem(name: str, url: str, reply: Reply) -> str:
     if reply.status == 429:
-        mend = "exempt this file from the host's rate limit, or try again later"
+        advice = "exempt this file from the host's rate limit, or try again later"
     elif reply.status >= 500:
-        mend = "the web server is failing, so look in its error log and try again"
+        advice = "the web server is failing, so look in its error log and try again"
     elif reply.status in (401, 403):
-        mend = "check that the file is there, and open to everyone without signing in"
+        advice = "check that the file is there, and open to everyone without signing in"
     else:
-        mend = "publish the document there, open to everyone"
-    return f"{name}: {reply.complaint} for {url}; {mend}."
+        advice = "publish the document there, open to everyone"
+    return f"{name}: {reply.complaint} for {url}; {advice}."
 
 
-def _hidden_removal(habit: str) -> str:
+def _removal_hint(host_behaviour: str) -> str:
     return (
-        f" {habit} for a file that was removed, so the hub cannot tell that it is gone."
+        f" {host_behaviour} for a file that was removed, so the hub cannot tell that it is gone."
         ' To leave, publish the record with "listed": false.'
     )

@@ -1,6 +1,6 @@
 """The slow part of storing a listed server's roster, done beforehand in short transactions.
 
-None of it changes who is shown. Whatever it leaves undone, or another process undoes, `mirror_people` does.
+None of it changes who is shown. `mirror_people` finishes whatever is left, or is undone meanwhile.
 """
 
 import secrets
@@ -23,7 +23,7 @@ from app.models.directory import Person, Server, Share, SharedFeed
 _BYTES_PER_WRITE = 300_000  # of public JSON
 _SHARE_BYTES_AT_ONCE = 2_000_000
 _FEEDS_AT_ONCE = 20_000  # beyond this, feeds are staged too, a few people at a time
-_MOST_TIMES_KEPT = 100_000
+_MAX_TIMES_KEPT = 100_000
 
 
 class _OvertakenError(Exception):
@@ -135,5 +135,5 @@ def _remove_shares_in_batches(hub: Hub, feed_ids: list[int]) -> ShareTimes:
             # If the feeds stay after all, they must be read in full again.
             connection.execute(update(SharedFeed).where(touched).values(UNREAD))
             times = remove_shares(session, among(connection, Share.id, feeds_by_share))
-            if len(departed) < _MOST_TIMES_KEPT:
+            if len(departed) < _MAX_TIMES_KEPT:
                 departed |= times

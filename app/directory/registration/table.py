@@ -7,7 +7,7 @@ from enum import Enum, auto
 from app.directory.states import GRACE, State
 from app.protocol.record import Record
 
-_LAST_LOOK = timedelta(hours=1)  # the crawl's look on the last day starts a little after it is due
+_GRACE_SLACK = timedelta(hours=1)  # the last day's crawl starts a little after it is due
 
 
 class Finding(Enum):
@@ -30,7 +30,7 @@ class Step(Enum):
 
 @dataclass(frozen=True)
 class Standing:
-    """What the hub holds on a server."""
+    """What the hub has stored about a server."""
 
     state: State
     record: Record
@@ -52,7 +52,7 @@ def decide(standing: Standing | None, finding: Finding, record: Record | None, n
     if standing.state == State.REJECTED:
         return Step.APPLY if record.requested_at != standing.record.requested_at else Step.REFUSE_REJECTED
     if standing.state == State.DELISTED:
-        in_grace = standing.missing_since is not None and now <= standing.missing_since + GRACE + _LAST_LOOK
+        in_grace = standing.missing_since is not None and now <= standing.missing_since + GRACE + _GRACE_SLACK
         same_place = record.shares_url == standing.record.shares_url
         return Step.RELIST if standing.retired or (in_grace and same_place) else Step.APPLY
     return Step.REFRESH

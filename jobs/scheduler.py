@@ -6,81 +6,66 @@ import os
 import signal
 import sys
 import threading
-import time
-from contextlib import suppress
 from datetime import UTC, datetime
 
-from apscheduler.executors.debug import DebugExecutor
-from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.interval import IntervalTrigger
 from flask import Flask
 from sqlalchemy.exc import DBAPIError
 
 from app.errors import HubError
 from app.models.failures import describe_failure
 from app.web.context import hub_of
+from jobs.executor import DaemonExecutor
 from jobs.tasks import Job, jobs_for
 
-_DRAIN_SECONDS = 4
-_REST_AFTER_FAILURE = 30
+_PAUSE_AFTER_FAILURE_SECONDS = 30
+_CLOCK_CHECK_SECONDS = 1
 
 log = logging.getLogger(__name__)
+# It warns of each tick that it skips because the job is still running, which is normal during a crawl.
+logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
 
 
-class _SteadyScheduler(BackgroundScheduler):  # type: ignore[misc]
-    """Starts a job's round afresh when the system clock has been set.
+class _IntervalFromNow(IntervalTrigger):  # type: ignore[misc]
+    """With the clock set far forward, APScheduler would list every missed run before it coalesced them."""
 
-    APScheduler goes by that clock. Set back an hour, it would run nothing for an hour; set far forward, it
-    would list every missed run before it coalesced them.
-    """
-
-    def _process_jobs(self) -> float | None:
-        jobs, now = self.get_jobs(), datetime.now(UTC)
-        with suppress(JobLookupError):  # shutting down removes the jobs
-            for job in jobs:
-                if abs(job.next_run_time - now) > job.trigger.interval:
-                    job.modify(next_run_time=now)
-        seconds_to_wait: float | None = super()._process_jobs()
-        if seconds_to_wait is None:
-            return None
-        # The clock may have been set since the look above.
-        return min([seconds_to_wait, *(job.trigger.interval_length for job in jobs)])
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
+        next_time: datetime = now + self.interval
+        return next_time
 
 
 class Scheduler:
-    """Each job runs on a daemon thread. APScheduler's own pool would keep a stopping process alive."""
-
     def __init__(self, app: Flask) -> None:
         self._app = app
         self._stop = threading.Event()
-        self._threads: dict[str, threading.Thread] = {}
-        self._clock = _SteadyScheduler(
+        self._scheduler = BackgroundScheduler(
             timezone=UTC,
-            executors={"default": DebugExecutor()},  # it calls `_launch` directly, which returns at once
-            job_defaults={"misfire_grace_time": None, "coalesce": True},
+            executors={"default": DaemonExecutor()},
+            job_defaults={"max_instances": 1, "coalesce": True, "misfire_grace_time": None},
         )
+        self._clock_watcher = threading.Thread(target=self._watch_clock, name="clock", daemon=True)
 
     def start(self) -> None:
         for job in jobs_for(self._app, self._stop):
-            self._clock.add_job(
-                self._launch, "interval", [job], seconds=job.every_seconds, next_run_time=datetime.now(UTC)
-            )
-        self._clock.start()
+            trigger = _IntervalFromNow(seconds=job.every_seconds, timezone=UTC)
+            self._scheduler.add_job(self._run, trigger, [job], name=job.name, next_run_time=datetime.now(UTC))
+        self._scheduler.start()
+        self._clock_watcher.start()
 
     def stop(self) -> None:
         """Let running jobs store what they have read. Whatever they leave stays due."""
         self._stop.set()
-        self._clock.shutdown()
-        deadline = time.monotonic() + _DRAIN_SECONDS
-        for thread in self._threads.values():
-            thread.join(max(deadline - time.monotonic(), 0))
+        self._clock_watcher.join()
+        self._scheduler.shutdown()
 
-    def _launch(self, job: Job) -> None:
-        previous = self._threads.get(job.name)
-        if not (previous and previous.is_alive()):
-            thread = threading.Thread(target=self._run, args=(job,), name=job.name, daemon=True)
-            thread.start()
-            self._threads[job.name] = thread
+    def _watch_clock(self) -> None:
+        """APScheduler goes by the system clock: set back an hour, it would run nothing for an hour."""
+        while not self._stop.wait(_CLOCK_CHECK_SECONDS):
+            for job in self._scheduler.get_jobs():
+                due, now = job.next_run_time, datetime.now(UTC)
+                if abs(due - now) > job.trigger.interval:
+                    job.modify(next_run_time=now)  # which wakes the scheduler
 
     def _run(self, job: Job) -> None:
         try:
@@ -92,7 +77,7 @@ class Scheduler:
             log.error("The %s job stopped. %s", job.name, error)
         except Exception:
             log.exception("The %s job crashed", job.name)
-        self._stop.wait(_REST_AFTER_FAILURE)
+        self._stop.wait(_PAUSE_AFTER_FAILURE_SECONDS)
 
 
 def start_in_worker(app: Flask) -> None:

@@ -1,17 +1,27 @@
 import logging
+import sys
 import threading
+import time
 from datetime import datetime, timedelta
 
 import pytest
-from apscheduler.triggers.interval import IntervalTrigger
 
 from app.cli.serve import _Gunicorn
 from app.errors import HubError
 from app.settings import PREFIX, load_settings
-from jobs import scheduler
+from jobs import executor, scheduler
 from jobs.scheduler import Scheduler
 from jobs.tasks import Job
 from tests.processes import eventually
+
+EXIT_WITH_A_STUCK_JOB = """
+import threading
+from jobs import executor, scheduler, tasks
+running = threading.Event()
+stuck = tasks.Job("stuck", 60, lambda: (running.set(), threading.Event().wait()))
+scheduler.jobs_for, executor._DRAIN_SECONDS = lambda *_: [stuck], 0.01
+scheduler._start(None)
+running.wait()"""
 
 
 @pytest.fixture
@@ -56,32 +66,55 @@ def test_a_failed_job_is_logged_and_run_again_and_a_slow_one_never_overlaps(site
         return [Job("frail", 0.02, fail), Job("slow", 0.02, lambda: (slow_runs.append(1), stop.wait()))]
 
     monkeypatch.setattr(scheduler, "jobs_for", jobs_for)
-    monkeypatch.setattr(scheduler, "_REST_AFTER_FAILURE", 0)
+    monkeypatch.setattr(scheduler, "_PAUSE_AFTER_FAILURE_SECONDS", 0)
     start(site)
     eventually(lambda: len(failures) >= 4)
     assert "The frail job stopped. It broke." in caplog.text
     assert slow_runs == [1]
+    assert {record.name for record in caplog.records} == {"jobs.scheduler"}  # a skipped tick is not logged
 
 
 @pytest.mark.parametrize("jump", [timedelta(hours=-1), timedelta(days=365)], ids=["back", "forward"])
 def test_jobs_go_on_when_the_system_clock_is_set(site, start, monkeypatch, jump):
     runs, counted = [], []
+    usual = scheduler._IntervalFromNow.get_next_fire_time
 
     class SystemClock(datetime):
         @classmethod
         def now(cls, tz):
             return datetime.now(tz) + (jump if counted else timedelta())
 
-    def next_time(trigger, previous, now, usual=IntervalTrigger.get_next_fire_time):
+    def next_time(trigger, previous, now):
         counted.append(previous)
-        return usual(trigger, previous, now) if len(counted) < 10_000 else None
+        return usual(trigger, previous, now) if len(counted) < 10_000 else None  # bounds a failure's memory
 
     for module in ("apscheduler.schedulers.base", "jobs.scheduler"):
         monkeypatch.setattr(f"{module}.datetime", SystemClock)
-    monkeypatch.setattr(IntervalTrigger, "get_next_fire_time", next_time)  # or a failure fills the memory
+    monkeypatch.setattr(scheduler._IntervalFromNow, "get_next_fire_time", next_time)
+    monkeypatch.setattr(scheduler, "_CLOCK_CHECK_SECONDS", 0.05)
     monkeypatch.setattr(scheduler, "jobs_for", lambda *_: [Job("tick", 0.02, lambda: runs.append(1))])
     start(site)
-    eventually(lambda: len(runs) >= 4, patience=5)
+    eventually(lambda: len(runs) >= 4)
+    assert len(counted) < 10_000
+
+
+def test_stopping_waits_for_a_job_to_finish(site, monkeypatch):
+    running, finished = threading.Event(), []
+
+    def jobs_for(app, stop):
+        return [Job("crawl", 60, lambda: (running.set(), stop.wait(), time.sleep(0.1), finished.append(1)))]
+
+    monkeypatch.setattr(scheduler, "jobs_for", jobs_for)
+    monkeypatch.setattr(executor, "_DRAIN_SECONDS", 60)
+    (started := Scheduler(site.app)).start()
+    assert running.wait(60)
+    started.stop()
+    assert finished == [1]
+
+
+def test_a_stuck_job_does_not_keep_the_process_alive(site, launch):
+    process = launch(site, sys.executable, "-c", EXIT_WITH_A_STUCK_JOB)
+    assert (process.wait(60), process.output) == (0, "")
 
 
 def test_a_worker_of_serve_that_cannot_start_says_why_and_stops_gunicorn(tmp_path, caplog):

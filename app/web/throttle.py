@@ -11,7 +11,7 @@ from datetime import timedelta
 from enum import Enum
 
 from flask import current_app, request
-from limits import parse_many
+from limits import RateLimitItem, parse_many
 from limits.storage import MemoryStorage
 from limits.strategies import MovingWindowRateLimiter
 from werkzeug.exceptions import TooManyRequests
@@ -22,13 +22,13 @@ WAITING_FOR_ONE_PURPOSE = 32
 WAITING_ON_ONE_HOST = 24
 WAITING_FOR_A_HASH = 12
 WAITING_FOR_A_FIRST_COPY = 8
-_FORGET_EVERY_SECONDS = 60
+_SWEEP_EVERY_SECONDS = 60
 
 
 class Limit(Enum):
     NUDGES_BY_CALLER = ("nudges from your address", "20/minute; 200/day")
     NUDGES_BY_SERVER = ("nudges of this server", "6/minute")
-    # Counted apart, so that mending one's documents does not use up the nudge that registers them.
+    # Counted apart, so that fixing one's documents does not use up the nudge that registers them.
     CHECKS_BY_CALLER = ("checks from your address", "20/minute; 200/day")
     CHECKS_BY_SERVER = ("checks of this server", "10/minute")
     SIGN_INS_BY_CALLER = ("sign-in attempts from your address", "10/minute; 60/hour")
@@ -57,30 +57,31 @@ class Throttle:
 
     def __init__(self, enabled: bool) -> None:
         self.enabled = enabled
-        self._storage = MemoryStorage()
-        self._forget_at = 0.0
-        self.limiter = MovingWindowRateLimiter(self._storage)
+        self.limiter = MovingWindowRateLimiter(MemoryStorage())
+        self._expires_at: dict[tuple[RateLimitItem, str, str], float] = {}
+        self._sweep_at = 0.0
         self.waiting: Counter[tuple[str, str | None]] = Counter()
         self.lock = threading.Lock()
 
     def count(self, limit: Limit, key: str) -> int:
         """Count one use against all of a limit's rates, or against none and return the seconds to wait."""
         with self.lock:
-            self._forget_the_idle()
+            self._clear_expired()
             windows = [self.limiter.get_window_stats(rate, limit.name, key) for rate in limit.rates]
             if resets := [window.reset_time for window in windows if window.remaining <= 0]:
                 return max(math.ceil(max(resets) - time.time()), 1)
             for rate in limit.rates:
                 self.limiter.hit(rate, limit.name, key)
+                self._expires_at[rate, limit.name, key] = time.time() + rate.get_expiry()
             return 0
 
-    def _forget_the_idle(self) -> None:
+    def _clear_expired(self) -> None:
         """MemoryStorage empties a key that has expired, but keeps it and walks over it after every use."""
-        if time.monotonic() >= self._forget_at:
-            self._forget_at = time.monotonic() + _FORGET_EVERY_SECONDS
-            for key, uses in self._storage.events.copy().items():
-                if not uses:
-                    self._storage.clear(key)
+        if time.monotonic() >= self._sweep_at:
+            self._sweep_at, now = time.monotonic() + _SWEEP_EVERY_SECONDS, time.time()
+            for counter in [counter for counter, at in self._expires_at.items() if at < now]:
+                self.limiter.clear(*counter)
+                del self._expires_at[counter]
 
 
 def caller() -> str:

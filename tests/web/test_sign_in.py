@@ -14,7 +14,6 @@ from app.settings import PREFIX, load_settings
 from app.web.sessions import secret_key
 from app.web.throttle import Limit, spend
 from tests.harness import MODERATOR, PASSWORD, Visitor
-from tests.processes import eventually
 from tests.web.scenery import page, submit, texts, words
 
 
@@ -165,7 +164,7 @@ def test_callers_are_forgotten_once_their_counts_run_out(throttle_clock):
         spend(Limit.NUDGES_BY_SERVER, "another")
         return len(current_app.extensions["throttle"].limiter.storage.events)
 
-    eventually(lambda: keys_a_while_later() == 1, patience=5)
+    assert keys_a_while_later() == 1
 
 
 def test_a_form_on_another_site_does_not_replace_the_cookie(site):

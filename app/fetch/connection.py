@@ -25,7 +25,7 @@ from app.fetch.policy import is_public
 from app.settings import Route
 
 CONNECTIONS_PER_HOST = 2
-_NEAR_ENOUGH_SECONDS = 0.05
+_TIMEOUT_TOLERANCE_SECONDS = 0.05
 _STRAY_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
 
 Resolver = Callable[[str], Sequence[str]]
@@ -64,9 +64,9 @@ class _DeadlineSocket(ssl.SSLSocket):
             super().settimeout(value)
 
     def _allow(self, seconds: float) -> None:
-        # Setting one is a system call that hands the interpreter to another thread; near enough will do.
+        # Setting one is a system call that releases the GIL, so small differences are ignored.
         timeout = self.gettimeout()
-        if not timeout or abs(timeout - seconds) > _NEAR_ENOUGH_SECONDS:
+        if not timeout or abs(timeout - seconds) > _TIMEOUT_TOLERANCE_SECONDS:
             self.settimeout(seconds)
 
 
@@ -132,6 +132,7 @@ class _Response(HTTPResponse):
     """Any interim answer, such as 103 Early Hints, is skipped (RFC 9110, section 15.2).
 
     http.client skips only 100. It would take another for the answer, and leave the real one to the next read.
+    It has no public hook for this, so a test of Early Hints guards the private one.
     """
 
     def _read_status(self) -> tuple[str, int, str]:

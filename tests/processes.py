@@ -14,10 +14,12 @@ from app.settings import PREFIX
 
 HUB = (sys.executable, "-m", "app.cli")
 GUNICORN = (sys.executable, "-m", "gunicorn")
+# Seconds to wait for what must happen. It only bounds a failing test, so it allows for a very busy machine.
+PATIENCE = 90
 
 
-def eventually(condition, patience=40):
-    """The condition's first true value. The patience only bounds a failing test."""
+def eventually(condition, patience=PATIENCE):
+    """The condition's first true value."""
     deadline = time.monotonic() + patience
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
@@ -34,7 +36,7 @@ def get(url, **options):
     """None while nothing listens there."""
     with requests.Session() as session, suppress(requests.ConnectionError):
         session.trust_env = False
-        return session.get(url, timeout=30, **options)
+        return session.get(url, timeout=PATIENCE, **options)
 
 
 class Process(subprocess.Popen):

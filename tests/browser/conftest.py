@@ -4,12 +4,15 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.browser.actions import button, navigate
+from tests.browser.slow_network import SlowNetwork
 from tests.harness import PASSWORD
+from tests.processes import PATIENCE
 
 # The shell has no windows to draw, and so takes a third of the time.
 BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=PATIENCE * 1000)
 
 
 @pytest.fixture(scope="session")
@@ -34,6 +37,13 @@ def browser():
 
 
 @pytest.fixture
+def slow_network(site, monkeypatch):
+    network = SlowNetwork(site.app.wsgi_app)
+    monkeypatch.setattr(site.app, "wsgi_app", network)
+    return network
+
+
+@pytest.fixture
 def open_page(browser, site):
     """Opens the site in a new browser profile. A console error, such as a CSP violation, fails the test."""
     contexts, errors = [], []
@@ -49,7 +59,7 @@ def open_page(browser, site):
 
         contexts.append(browser.new_context(base_url=site.url, **options))
         page = contexts[-1].new_page()
-        page.set_default_timeout(15_000)
+        page.set_default_timeout(PATIENCE * 1000)
         page.on("console", note)
         page.on("pageerror", lambda error: errors.append(str(error)))
         if moderator:
@@ -57,8 +67,8 @@ def open_page(browser, site):
             page.goto("/admin")
             page.get_by_label("Name").fill(moderator)
             page.get_by_label("Password").fill(PASSWORD)
-            page.get_by_role("button", name="Sign in").click()
-            page.wait_for_url("**/admin")
+            navigate(button(page, "Sign in"))
+            assert page.url == f"{site.url}/admin"
         return page
 
     yield open_page

@@ -10,6 +10,7 @@ from app.demo.web_feeds import publish_web_feeds
 from app.reading.follows import edit_follow, follow
 from app.reading.private_feeds import make_private_feed
 from app.upkeep.totals import record_totals
+from tests.browser.actions import button, link, navigate, swap
 from tests.harness import MODERATOR
 from tests.web.scenery import TIDES, small_network
 
@@ -109,7 +110,7 @@ def test_public_pages(site, network, open_page):
         ("Check my documents", "Your listing"),
         ("Update my listing", "Your listing is up to date"),
     ):
-        page.get_by_role("button", name=name).click()
+        navigate(button(page, name))
         page.get_by_role("heading", name=outcome, exact=True).wait_for()
         found += faults(page)
     assert found == []
@@ -158,6 +159,6 @@ def test_the_console_and_reading_pages(site, network, open_page):
     found = visit(page, paths)
     page.goto("/admin")
     page.get_by_label("Select one.spam.test").check()
-    page.get_by_role("link", name="Reject one.spam.test").click()
+    swap(link(page, "Reject one.spam.test"))
     page.locator(".entry-form form").wait_for()
     assert found + faults(page) == []

@@ -16,7 +16,9 @@ from werkzeug import Request, Response
 from werkzeug.serving import make_server
 from werkzeug.utils import redirect
 
+from tests.browser.actions import button, navigate
 from tests.harness import PASSWORD
+from tests.processes import PATIENCE
 from tests.web.api.publishers import blog
 from tests.web.mcp.agent import Agent
 
@@ -56,7 +58,7 @@ class Assistant:
         self.opened.put(url)
 
     async def await_callback(self):
-        return self._answers.get(timeout=30)
+        return self._answers.get(timeout=PATIENCE)
 
 
 @pytest.fixture
@@ -73,7 +75,7 @@ def assistant(site, monkeypatch):
 
 @pytest.mark.parametrize(("document", "mode"), [(None, "legacy"), (DOCUMENT, "auto")])
 def test_from_the_first_401_through_consent_a_call_a_refresh_and_revocation(
-    site, web, open_page, assistant, document, mode
+    site, web, open_page, slow_network, assistant, document, mode
 ):
     site.account("ada")
     page, feed, callback = (
@@ -98,16 +100,16 @@ def test_from_the_first_401_through_consent_a_call_a_refresh_and_revocation(
 
     with ExitStack() as stack, ThreadPoolExecutor(1) as background:
         connecting = background.submit(stack.enter_context, Agent(f"{site.url}/me/mcp", mode, None, auth))
-        page.goto(assistant.opened.get(timeout=15))
+        page.goto(assistant.opened.get(timeout=PATIENCE))
         page.get_by_label("Name").fill("ada")
         page.get_by_label("Password").fill(PASSWORD)
-        page.get_by_role("button", name="Sign in").click()
+        navigate(button(page, "Sign in"))
         expect(page.get_by_role("heading", level=1)).to_have_text("Connect “Digest”?")
         expect(page.locator("main .notice")).to_contain_text("127.0.0.1, a program on this device")
         assert Axe().run(page).response["violations"] == []
         page.get_by_label("Read, follow and unfollow").check()
-        page.get_by_role("button", name="Connect").dblclick()
-        page.wait_for_url("**/done")
+        slow_network.double_click(page.get_by_role("button", name="Connect"))
+        assert page.url.endswith("/done")
         agent = connecting.result()
         assert (assistant.client_info.client_id == DOCUMENT) == bool(document)
         assert agent.call("follow_web_feed", url=feed)["followed"]["feedUrl"] == feed
@@ -119,11 +121,11 @@ def test_from_the_first_401_through_consent_a_call_a_refresh_and_revocation(
         assert assistant.tokens.refresh_token != first.refresh_token and assistant.opened.empty()
 
         page.goto("/account")
-        page.get_by_role("button", name="Disconnect Digest").click()
+        navigate(button(page, "Disconnect Digest"))
         expect(page.locator("#notices")).to_have_text("“Digest” is disconnected.")
 
         # The client is back at the 401, and this time gets the default: reading only.
         listing = background.submit(agent.call, "list_web_feeds")
-        page.goto(assistant.opened.get(timeout=15))
-        page.get_by_role("button", name="Connect").click()
+        page.goto(assistant.opened.get(timeout=PATIENCE))
+        navigate(page.get_by_role("button", name="Connect"))
         assert (len(listing.result()["feeds"]), assistant.tokens.scope) == (1, "feeds:read")

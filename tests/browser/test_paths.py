@@ -5,14 +5,15 @@ from playwright.sync_api import expect
 
 from app.demo.web_feeds import publish_web_feeds
 from app.parsing.opml import read_opml
+from tests.browser.actions import button, navigate, next_page
 from tests.harness import PASSWORD
 from tests.web.scenery import small_network
 
 with_and_without_script = pytest.mark.parametrize("script", [True, False], ids=["script", "no script"])
 
 
-def click(page, role, name):
-    page.get_by_role(role, name=name).first.click()
+def go(page, role, name):
+    navigate(page.get_by_role(role, name=name).first)
 
 
 @with_and_without_script
@@ -20,22 +21,23 @@ def test_a_visitor(site, open_page, script):
     small_network(site)
     page = open_page(java_script_enabled=script)
     page.goto("/")
-    click(page, "link", "All trending")
+    go(page, "link", "All trending")
     page.get_by_text("Why this?").first.click()
     expect(page.get_by_text("It is number 1")).to_be_visible()
-    page.locator(".side").get_by_role("link", name="rail.test").click()
+    navigate(page.locator(".side").get_by_role("link", name="rail.test"))
     expect(page.locator(".headline")).to_have_text(["Night trains are back"])
-    click(page, "link", "on 2 servers")
-    click(page, "link", "Alice Åkesson")
-    click(page, "link", "Report this person")
+    go(page, "link", "on 2 servers")
+    go(page, "link", "Alice Åkesson")
+    go(page, "link", "Report this person")
     page.get_by_label("Spam").check()
-    click(page, "button", "Send the report")
+    go(page, "button", "Send the report")
     expect(page.get_by_role("heading", name="Thank you")).to_be_visible()
 
-    click(page, "link", "Search")
+    go(page, "link", "Search")
     page.get_by_role("searchbox").fill("akess")
     if not script:
-        page.keyboard.press("Enter")
+        with next_page(page):
+            page.keyboard.press("Enter")
     expect(page.locator("#results .tile-name a")).to_have_text(["Alice Åkesson"])
     assert page.context.cookies() == []
 
@@ -47,22 +49,22 @@ def test_an_operator(site, open_page, script):
     server.publish()
     page = open_page(java_script_enabled=script)
     page.goto("/")
-    click(page, "link", "Add your server")
+    go(page, "link", "Add your server")
     page.get_by_label("My own code").check()
     page.get_by_label("host name").fill(f"https://{server.name.upper()}/")
-    click(page, "button", "Continue")
+    go(page, "button", "Continue")
     expect(page.locator("pre")).to_contain_text(f'"server": "{server.name}"')
-    click(page, "button", "Check my documents")
+    go(page, "button", "Check my documents")
     expect(page.get_by_role("alert")).to_contain_text('server.json: "name"')
 
     server.profile["name"] = "Mended"
     server.publish()
-    click(page, "button", "Check again")
+    go(page, "button", "Check again")
     expect(page.locator(".panel")).to_contain_text("Mended")
-    click(page, "button", f"Register {server.name}")
+    go(page, "button", f"Register {server.name}")
     for move in (page.reload, page.go_back, page.go_forward):
         assert move().status == 200
-    click(page, "link", "See its status")
+    go(page, "link", "See its status")
     expect(page.locator(".state")).to_have_text("Pending")
 
 
@@ -70,7 +72,8 @@ def test_an_address_can_be_copied(site, open_page):
     network = small_network(site)
     page = open_page(permissions=["clipboard-read", "clipboard-write"])
     page.goto(f"/people/{network.one.name}/alice")
-    click(page, "button", "Copy")
+    page.evaluate("() => { window.setTimeout = () => {}; }")  # or the label might change back unseen
+    page.get_by_role("button", name="Copy").first.click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == network.one.feed_url("alice")
 
@@ -80,16 +83,16 @@ def test_a_reader(site, web, open_page):
     blog, podcast, alerts = publish_web_feeds(web, site.now)
     page = open_page(refusals=[502])
     page.goto("/people")
-    click(page, "link", "Follow Carol")
-    click(page, "link", "Create an account")
+    go(page, "link", "Follow Carol")
+    go(page, "link", "Create an account")
     page.get_by_label("Name").fill("ada")
     page.get_by_label("Password").fill(PASSWORD)
-    click(page, "button", "Create the account")
-    page.wait_for_url("**/carol")
+    go(page, "button", "Create the account")
+    assert page.url.endswith("/carol")
     expect(page.locator("#notices")).to_have_text("You are following Carol.")
 
     page.goto(f"/search?q={blog}")
-    click(page, "button", "Follow Slow Kitchen")
+    go(page, "button", "Follow Slow Kitchen")
     expect(page.locator("#notices")).to_have_text("You are following Slow Kitchen.")
     page.goto("/reading/feeds")
     outlines = "".join(f'<outline xmlUrl="https://{name}/feed.xml"/>' for name in (podcast, alerts))
@@ -97,15 +100,15 @@ def test_a_reader(site, web, open_page):
     page.get_by_label("Import OPML").set_input_files(
         {"name": "a.opml", "mimeType": "text/xml", "buffer": opml.encode()}
     )
-    page.get_by_role("button", name="Import", exact=True).click()
+    navigate(button(page, "Import"))
     expect(page.get_by_text("2 feeds waiting")).to_be_visible()
-    with page.expect_request("**/progress"):
+    with page.expect_response(lambda response: response.status == 502):
         page.route("**/progress", lambda route: route.fulfill(status=502), times=1)
     site.crawl()
     expect(page.locator(".state.ok")).to_have_count(4)
-    click(page, "link", "Start reading")
+    go(page, "link", "Start reading")
     expect(page.locator(".card")).to_have_count(9)
-    click(page, "link", "Imported")
+    go(page, "link", "Imported")
     expect(page.locator(".episode").first).to_have_text("Play, 48 min")
     expect(page.locator(".alert").first).to_contain_text(
         "Severe alert Lower Alder Valley until", use_inner_text=True
@@ -113,12 +116,12 @@ def test_a_reader(site, web, open_page):
 
     page.goto("/account")
     with page.expect_download() as download:
-        click(page, "link", "export your feeds")
+        page.get_by_role("link", name="export your feeds").click()
     exported = {outline.url for outline in read_opml(download.value.path().read_bytes())}
     assert exported == {
         network.two.feed_url("carol"),
         *(f"https://{name}/feed.xml" for name in (blog, podcast, alerts)),
     }
     page.get_by_label("Your password, to confirm").fill(PASSWORD)
-    click(page, "button", "Delete my account")
+    go(page, "button", "Delete my account")
     expect(page.get_by_role("heading", name="Your account is deleted")).to_be_visible()

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from app.accounts.users import sign_in
 from app.directory.moderation.lists import count_waiting
-from tests.browser.slowness import button, click_twice, middle_of, slow_down
+from tests.browser.actions import button, middle_of, navigate, swap
 from tests.harness import PASSWORD
 from tests.reading.follower import opml
 from tests.web.scenery import small_network
@@ -13,16 +13,16 @@ from tests.web.scenery import small_network
 NEW_PASSWORD = "seven herons wading"
 
 
-def test_an_accounts_whole_life_in_double_clicks(site, open_page, monkeypatch):
-    page, posted = open_page(java_script_enabled=False, refusals=[422]), slow_down(site, monkeypatch)
+def test_an_accounts_whole_life_in_double_clicks(site, open_page, slow_network):
+    page, posted = open_page(java_script_enabled=False, refusals=[422]), slow_network.posted
     page.goto("/signup")
     page.get_by_label("Name").fill("ada")
     page.get_by_label("Password").fill("password123")
-    button(page, "Create the account").click()
+    navigate(button(page, "Create the account"))
     expect(page.get_by_role("alert")).to_contain_text("would guess")
     page.get_by_label("Password").fill(PASSWORD)
-    click_twice(button(page, "Create the account"))
-    expect(page).to_have_url("/reading")  # wait_for_url would fail with the first click's aborted request
+    slow_network.submit_twice(button(page, "Create the account"))
+    expect(page).to_have_url("/reading")
     assert page.go_back().status == 200  # to where the refusal was
 
     page.goto("/reading/feeds")
@@ -30,28 +30,28 @@ def test_an_accounts_whole_life_in_double_clicks(site, open_page, monkeypatch):
     page.get_by_label("Import OPML").set_input_files(
         {"name": "a.opml", "mimeType": "text/xml", "buffer": feeds}
     )
-    click_twice(button(page, "Import"))
+    slow_network.submit_twice(button(page, "Import"))
     expect(page.get_by_text("Added 2 feeds, just now")).to_be_visible()
     page.reload()
     expect(page.get_by_text("Added 2 feeds, just now")).to_be_visible()
-    click_twice(button(page, "Unfollow a.test"))
+    slow_network.submit_twice(button(page, "Unfollow a.test"))
     expect(page.locator("#notices")).to_have_text("You no longer follow a.test.")
 
     page.goto("/account")
     page.get_by_label("Name for a new token").fill("Agent")
-    click_twice(button(page, "Make a token"))
+    slow_network.submit_twice(button(page, "Make a token"))
     expect(page.locator(".copyable")).to_contain_text("rsn_")
     page.reload()
     expect(button(page, "Revoke Agent")).to_have_count(1)
 
     page.get_by_label("Current password").fill(PASSWORD)
     page.get_by_label("New password").fill(NEW_PASSWORD)
-    click_twice(button(page, "Change the password"))
+    slow_network.submit_twice(button(page, "Change the password"))
     expect(page.locator("#notices")).to_contain_text("Your password is changed")
     assert sign_in(site.hub, "ada", NEW_PASSWORD)
 
     page.get_by_label("Your password, to confirm").fill(NEW_PASSWORD)
-    click_twice(button(page, "Delete my account"))
+    slow_network.submit_twice(button(page, "Delete my account"))
     expect(page.get_by_role("heading", name="Your account is deleted")).to_be_visible()
     assert page.reload().status == 200
     twice = [
@@ -65,12 +65,13 @@ def test_an_accounts_whole_life_in_double_clicks(site, open_page, monkeypatch):
     assert posted[1:] == [f"/{path}" for path in twice for _ in range(2)]
 
 
-def test_a_report_is_filed_once(site, open_page, monkeypatch):
+def test_a_report_is_filed_once(site, open_page, slow_network):
     server = small_network(site).one.name
-    page, posted = open_page(), slow_down(site, monkeypatch)
+    page, posted = open_page(), slow_network.posted
     page.goto(f"/report/server/{server}")
+    posted.clear()
     page.get_by_label("Spam").check()
-    click_twice(button(page, "Send the report"))
+    slow_network.submit_twice(button(page, "Send the report"))
     expect(page.get_by_role("heading", name="Thank you")).to_be_visible()
     for move in (page.reload, page.go_back, page.go_forward):
         assert move().status == 200
@@ -79,16 +80,17 @@ def test_a_report_is_filed_once(site, open_page, monkeypatch):
 
 
 @pytest.mark.parametrize("script", [True, False], ids=["script", "no script"])
-def test_the_item_that_slides_under_the_pointer_is_not_acted_on(site, open_page, monkeypatch, script):
+def test_the_item_that_slides_under_the_pointer_is_not_acted_on(site, open_page, slow_network, script):
     for name in ("a.test", "b.test"):
         site.restrict("block", name)
-    page, posted = open_page("mo", java_script_enabled=script), slow_down(site, monkeypatch)
+    page, posted = open_page("mo", java_script_enabled=script), slow_network.posted
     page.goto("/admin/hidden")
+    posted.clear()
     # The page's time stands still, so that how soon the second click follows does not depend on this machine.
     animations = page.context.new_cdp_session(page)
     animations.send("Animation.enable")
     animations.send("Animation.setPlaybackRate", {"playbackRate": 0})
-    button(page, "Undo b.test").click()
+    (swap if script else navigate)(button(page, "Undo b.test"))
     expect(page.locator("#notices")).to_have_text("You lifted the restriction on b.test.")
     page.mouse.click(*middle_of(button(page, "Undo a.test")))
     animations.send("Animation.setPlaybackRate", {"playbackRate": 10})

@@ -2,6 +2,7 @@
 
 import json
 
+from tests.processes import eventually
 from tests.web.api.publishers import blog
 
 NAMES = "async () => (await document.modelContext.getTools()).map(tool => tool.name)"
@@ -18,7 +19,7 @@ def test_a_page_offers_the_preview_as_a_tool(site, open_page):
         return json.loads(page.evaluate(CALL, arguments))
 
     page.goto("/")
-    assert page.evaluate(NAMES) == ["preview_rss_network_web_feed"]
+    assert eventually(lambda: page.evaluate(NAMES)) == ["preview_rss_network_web_feed"]
     assert call(url=url) == site.json("/v1/web-feeds/preview", query_string={"url": url})
     assert call(url="mailto:a&b")["reason"].startswith('"mailto:a&b" cannot be read')
     page.evaluate("() => { window.fetch = () => Promise.reject(new TypeError('offline')); }")

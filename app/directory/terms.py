@@ -44,7 +44,7 @@ def _folded(character: str) -> str:
 
 
 _ASCII = bytes(ord(_folded(chr(code).lower())) for code in range(128)) + bytes(range(128, 256))
-_BEYOND_ASCII = re.compile(r"[^\0-\x7f]")
+_MAY_CHANGE = re.compile(r"[^\0-\x7f\w]|ʼ")  # beyond ASCII; letters and digits stay as they are
 
 
 def without_accents(text: str) -> str:
@@ -56,7 +56,7 @@ def without_accents(text: str) -> str:
 def fold(text: str) -> str:
     text = text.replace("…", " ").replace("’", "'")  # often all that keeps a text from the quick way
     if not text.isascii():
-        text = _BEYOND_ASCII.sub(lambda found: _folded(found[0]), without_accents(text))
+        text = _MAY_CHANGE.sub(lambda found: _folded(found[0]), without_accents(text))
     return text.encode().translate(_ASCII).decode()
 
 

@@ -1,7 +1,7 @@
 from contextlib import ExitStack, nullcontext
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from app.demo.loopback import LoopbackWeb
 from app.hub import Hub
@@ -9,9 +9,11 @@ from app.interpreter import collect_less_often, tune_interpreter
 from app.settings import PREFIX, load_settings
 from tests import postgres
 from tests.empty_sites import EmptySites
-from tests.processes import Process
+from tests.processes import PATIENCE, Process
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
 settings.load_profile("seeded")
 collect_less_often()
 
@@ -31,11 +33,19 @@ def pytest_runtest_setup(item):
 def _cheap_passwords(monkeypatch):
     """Still scrypt, but without the cost that is its purpose. Commands and servers keep the real one."""
     monkeypatch.setattr("app.accounts.passwords._METHOD", "scrypt:1024:8:1")
+    monkeypatch.setattr("app.accounts.passwords._DECOY", f"scrypt:1024:8:1$decoy${'0' * 128}")
+
+
+@pytest.fixture(autouse=True)
+def _patient_writers(monkeypatch):
+    """A busy machine must not turn a queue of writers into a 503. Tests of the queue set their own limit."""
+    monkeypatch.setattr("app.models.database.REQUEST_PATIENCE", PATIENCE)
 
 
 @pytest.fixture(scope="session")
 def _loopback(tmp_path_factory):
     with LoopbackWeb(tmp_path_factory.mktemp("web")) as web:
+        web.tls.num_tickets = 0  # nobody resumes a session, and making them is slow
         yield web
 
 

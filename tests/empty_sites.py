@@ -3,11 +3,13 @@
 import shutil
 from collections import defaultdict
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 
 from app.web.cache import PublicCache
 from app.web.throttle import Throttle
 from tests import postgres
-from tests.harness import Site, present_second
+from tests.harness import Site
+from tests.snapshots import Snapshots, replace_database
 
 
 class EmptySites(ExitStack):
@@ -17,7 +19,7 @@ class EmptySites(ExitStack):
         """`template` is a SQLite file, or the name of a PostgreSQL database."""
         super().__init__()
         self._folders, self._web, self._template = folders, web, template
-        self._idle = defaultdict(list)
+        self._idle, self._snapshots = defaultdict(list), self.enter_context(Snapshots(folders))
 
     @contextmanager
     def lend(self, overrides):
@@ -28,13 +30,15 @@ class EmptySites(ExitStack):
             idle.append(site)
 
     def _make(self, overrides):
-        folder = self._folders.mktemp("hub")
+        folder, database = self._folders.mktemp("hub"), {}
         if not postgres.SERVER_URL:
             shutil.copy(self._template, folder)
         elif "DATABASE_URL" not in overrides:
             url = self.enter_context(postgres.fresh_database(f"TEMPLATE {self._template}"))
-            overrides = overrides | {"DATABASE_URL": url}
-        return Site(folder, self._web, overrides)
+            database = {"DATABASE_URL": url}
+        site = Site(folder, self._web, overrides | database)
+        site.admit_once = partial(self._snapshots.admit, site, frozenset(overrides.items()))
+        return site
 
     def _start_over(self, site):
         site.hub.close()
@@ -43,11 +47,8 @@ class EmptySites(ExitStack):
         key = site.folder / "secret-key"  # the app has read it already, and other processes must agree
         key.touch(mode=0o600)
         key.write_text(site.app.secret_key)
-        if postgres.SERVER_URL:
-            postgres.copy_over(site.hub.db.engine.url.database, self._template)
-        else:
-            shutil.copy(self._template, site.folder)
-        site.now = site.hub.opened_at = present_second()
+        replace_database(site, self._template)
+        site.start_clock()
         site.app.extensions["throttle"] = Throttle(site.hub.settings.rate_limits)
         site.app.wsgi_app = PublicCache(site.app.wsgi_app._app, site.hub.db)
         site.client = site.app.test_client()

@@ -27,6 +27,7 @@ from app.factory import create_app
 from app.reading.rounds import adopt_listed_feeds, refresh_feeds
 from app.settings import PREFIX, load_settings
 from app.web.context import hub_of
+from tests.processes import PATIENCE
 
 MODERATOR = Actor(Source.CONSOLE, "mod")
 PASSWORD = "a long enough password"
@@ -63,29 +64,45 @@ class Site:
         self.app.jinja_env.undefined = StrictUndefined
         self.hub = hub_of(self.app)
         self.client = self.app.test_client()
-        self._listener = None
+        self.hub.fetcher._seconds = PATIENCE  # tests hold answers back; the deadline has tests of its own
+        self._listener, self._request_threads = None, []
+        self.start_clock()
+
+    def start_clock(self):
+        self.now = self.hub.opened_at = present_second()
+        self._commits_at_start = self.hub.db.commits
+
+    @property
+    def is_untouched(self):
+        return (self.now, self.hub.db.commits) == (self.hub.opened_at, self._commits_at_start)
 
     def close(self):
         if self._listener:
             self._listener.shutdown()
             self._listener.server_close()
             self._listener = None
+        while self._request_threads:  # a request that its client gave up on must not reach the next test
+            self._request_threads.pop().join(PATIENCE)
         self.hub.close()
 
     @property
     def url(self):
         """The site on a real port, for browsers and other clients."""
         if not self._listener:
-            self._listener = make_server("127.0.0.1", 0, self.app, threaded=True)
+            self._listener = make_server("127.0.0.1", 0, self._serve, threaded=True)
             threading.Thread(target=self._listener.serve_forever, args=(0.02,), daemon=True).start()
         return f"http://127.0.0.1:{self._listener.server_port}"
+
+    def _serve(self, environ, start_response):
+        self._request_threads.append(threading.current_thread())
+        return self.app(environ, start_response)
 
     def run(self, *arguments, stdin=""):
         """The command, in a process of its own on the same database, and on the real clock."""
         command = [sys.executable, "-m", "app.cli", *map(str, arguments)]
         environ = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
         return subprocess.run(
-            command, env=environ | self.environ, input=stdin, capture_output=True, text=True, timeout=60
+            command, env=environ | self.environ, input=stdin, capture_output=True, text=True, timeout=PATIENCE
         )
 
     @contextmanager

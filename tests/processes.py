@@ -17,6 +17,8 @@ GUNICORN = (sys.executable, "-m", "gunicorn")
 # Seconds to wait for what must happen. It only bounds a failing test, so it allows for a very busy machine.
 PATIENCE = 90
 
+_reserved = []
+
 
 def eventually(condition, patience=PATIENCE):
     """The condition's first true value."""
@@ -28,8 +30,11 @@ def eventually(condition, patience=PATIENCE):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """It stays bound but not listening, so that no other test is given it before its server starts."""
+    _reserved.append(holder := socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
 def get(url, **options):

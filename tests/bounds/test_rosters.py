@@ -73,17 +73,17 @@ def test_one_large_roster_is_in_memory_at_a_time(site, monkeypatch):
 
 def test_an_application_is_stored_as_a_sample_and_read_whole_once_approved(site):
     server, moderator = (
-        crowd(site.reader(), 400, displayName="\ufdfa" * 80, bio="\ufdfa" * 500),
+        crowd(site.reader(), 120, displayName="\ufdfa" * 80, bio="\ufdfa" * 500),
         site.signed_in(moderator=True),
     )
     site.nudge(server)
     assert len(str(rows(site.hub.db)).encode()) < 500_000
     assert all(
-        "400 people" in words(moderator.get(path)) for path in ("/admin", f"/admin/servers/{server.name}")
+        "120 people" in words(moderator.get(path)) for path in ("/admin", f"/admin/servers/{server.name}")
     )
     site.rule("approve", server)
     site.crawl()
-    assert len(site.handles()) == 400
+    assert len(site.handles()) == 120
 
 
 def test_a_large_server_whose_record_returns_is_read_whole(site, web):

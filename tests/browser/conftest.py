@@ -4,9 +4,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.browser.actions import button, navigate
+from app.web.sessions import COOKIE
 from tests.browser.slow_network import SlowNetwork
-from tests.harness import PASSWORD
 from tests.processes import PATIENCE
 
 # The shell has no windows to draw, and so takes a third of the time.
@@ -25,7 +24,13 @@ def browser():
         "--disable-background-networking",
         # Playwright's own list, which this replaces, leaves a whole Chromium loading its toolbar's pages.
         "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,"
-        "DestroyProfileOnBrowserClose,HttpsUpgrades,OptimizationHints,PaintHolding",
+        "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,OptimizationHints,"
+        "PaintHolding,"
+        # These three start a new frame or process for each page, which is slow and races with the next step.
+        "ProactivelySwapBrowsingInstance,RenderDocument,SpareRendererForSitePerProcess",
+        "--disable-site-isolation-trials",
+        "--in-process-gpu",
+        "--js-flags=--no-maglev --no-turbofan",  # no page lives long enough to repay an optimising compiler
         "--disable-gpu",
         "--disable-software-rasterizer",
         "--enable-features=WebMCP",
@@ -63,12 +68,9 @@ def open_page(browser, site):
         page.on("console", note)
         page.on("pageerror", lambda error: errors.append(str(error)))
         if moderator:
-            site.account(moderator, moderator=True)
+            cookie = site.signed_in(moderator, moderator=True).client.get_cookie(COOKIE)
+            page.context.add_cookies([{"name": COOKIE, "value": cookie.value, "url": site.url}])
             page.goto("/admin")
-            page.get_by_label("Name").fill(moderator)
-            page.get_by_label("Password").fill(PASSWORD)
-            navigate(button(page, "Sign in"))
-            assert page.url == f"{site.url}/admin"
         return page
 
     yield open_page

@@ -14,6 +14,11 @@ DOCUMENTS = (
     "/servers/reader.one.test.json",
     "/status/reader.two.test.json",
 )
+_EVERY_ROW = {
+    table.name: select(table).order_by(*table.primary_key)
+    for table in Base.metadata.sorted_tables
+    if table.name != "hub_state"
+}
 
 
 def serve_blog(web, *titles):
@@ -41,8 +46,5 @@ def documents(site):
 def rows(database):
     """Every row but the hub's own counters."""
     with database.read() as session:
-        return {
-            table.name: session.execute(select(table).order_by(*table.primary_key)).all()
-            for table in Base.metadata.sorted_tables
-            if table.name != "hub_state"
-        }
+        connection = session.connection()
+        return {name: connection.execute(query).all() for name, query in _EVERY_ROW.items()}

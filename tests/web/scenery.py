@@ -13,6 +13,11 @@ TIDES = "https://news.test/tides"
 
 def small_network(site):
     """Three listed servers on three domains. Everyone shares the tides; two share the night trains."""
+    one, two, three = site.admit_once("small network", lambda: _publish_small_network(site))
+    return SimpleNamespace(one=one, two=two, three=three, key=article_key(TIDES))
+
+
+def _publish_small_network(site):
     tides = Shared(
         TIDES, site.ago(hours=2), "Why the tide is late", "The moon is to blame.", categories=("The Sea",)
     )
@@ -22,8 +27,7 @@ def small_network(site):
     one.share("alice", tides, trains).share("bob", tides)
     two.share("carol", tides, trains)
     three.share("dan", tides, Shared("https://news.test/alone", site.ago(hours=1), "Only Dan read this"))
-    site.admit(one, two, three)
-    return SimpleNamespace(one=one, two=two, three=three, key=article_key(TIDES))
+    return one, two, three
 
 
 def page(client, path):

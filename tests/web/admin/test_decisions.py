@@ -1,15 +1,8 @@
-import pytest
-
 from app.demo.reader_server import Shared
 from tests.upkeep.lived_in import rows
-from tests.web.scenery import TIDES, page, public_paths, small_network, submit, texts, words
+from tests.web.scenery import TIDES, page, public_paths, submit, texts, words
 
 HTMX = {"HX-Request": "true"}
-
-
-@pytest.fixture
-def mod(site):
-    return site.signed_in("mo", moderator=True)
 
 
 def apply(site, *names):
@@ -100,8 +93,8 @@ def test_a_decision_on_what_has_since_changed_is_refused(site, mod):
     assert site.status(server) == "pending"
 
 
-def test_crawl_now_and_its_progress(site, web, mod):
-    server = small_network(site).one
+def test_crawl_now_and_its_progress(site, web, network, mod):
+    server = network.one
     mod.post(f"/admin/servers/{server.name}/crawl")
     assert "Due" in words(mod.get(f"/admin/servers/{server.name}/crawl"))
     during = []
@@ -113,23 +106,21 @@ def test_crawl_now_and_its_progress(site, web, mod):
     assert words(mod.get(f"/admin/servers/{server.name}/crawl")) == "Crawled just now: 2 feeds"
 
 
-def test_a_flag_is_queued_and_cleared(site, mod):
-    server = small_network(site).one
+def test_a_flag_is_queued_and_cleared(site, network, mod):
+    server = network.one
     site.nudge(site.reader(server.name, shares_url="https://elsewhere.test"))
     [value] = seen(mod, "flagged")
     mod.post(f"/admin/servers/{server.name}/unflag", revision=value.partition(":")[2])
     assert seen(mod, "flagged") == []
 
 
-def test_notes_are_never_published(site, mod):
-    network = small_network(site)
+def test_notes_are_never_published(site, network, mod):
     mod.post(f"/admin/servers/{network.one.name}/notes", note="Keep an eye on it")
     assert "Keep an eye on it" in words(mod.get(f"/admin/servers/{network.one.name}"))
     assert not any("Keep an eye" in site.client.get(path).text for path in public_paths(network))
 
 
-def test_health_names_failing_servers_and_feeds(site, web, mod):
-    network = small_network(site)
+def test_health_names_failing_servers_and_feeds(site, web, network, mod):
     network.two.go_down()
     web.serve(network.one.feed_url("bob"), status=500)
     site.crawl(force=True)
@@ -192,16 +183,16 @@ def test_an_application_that_was_withdrawn_and_made_again_is_not_approved_unseen
     assert site.status(server) == "pending"
 
 
-def test_crawl_now_does_not_promise_what_retry_after_forbids(site, web, mod):
-    server = small_network(site).one
+def test_crawl_now_does_not_promise_what_retry_after_forbids(site, web, network, mod):
+    server = network.one
     web.serve(server.feed_url("bob"), status=429, Retry_After="7200")
     site.crawl(force=True)
     [told] = texts(submit(mod, page(mod, f"/admin/servers/{server.name}"), "Crawl now"), "message")
     assert f"left alone until {site.ago(hours=-2):%Y-%m-%d at %H:%M} UTC" in told
 
 
-def test_a_suspended_server_can_be_looked_at_and_nothing_is_stored(site, mod):
-    server = small_network(site).one
+def test_a_suspended_server_can_be_looked_at_and_nothing_is_stored(site, network, mod):
+    server = network.one
     site.rule("suspend", server, "Spam")
     server.share("newcomer", Shared("https://news.test/clean", title="All cleaned up"))
     before = rows(site.hub.db)

@@ -1,19 +1,7 @@
-import pytest
-
 from app.protocol.article_key import article_key
-from tests.web.scenery import TIDES, page, small_network, submit, texts, words
+from tests.web.scenery import TIDES, page, submit, texts, words
 
 ALONE, TRAINS = article_key("https://news.test/alone"), article_key("https://rail.test/night")
-
-
-@pytest.fixture
-def mod(site):
-    return site.signed_in("mo", moderator=True)
-
-
-@pytest.fixture
-def network(site):
-    return small_network(site)
 
 
 def report(site, *paths):
@@ -25,7 +13,7 @@ def reported(mod, view=""):
     return page(mod, f"/admin/reports?view={view}").xpath("//main//li//a/@href")
 
 
-def test_a_decision_made_anywhere_closes_the_reports_that_it_answers(site, mod, network):
+def test_a_decision_made_anywhere_closes_the_reports_that_it_answers(site, network, mod):
     people = [f"person/{each}" for each in ("bob@reader.one.test", "alice@reader.one.test")]
     report(site, *people, "person/carol@reader.two.test", "server/reader.two.test")
     report(site, *(f"article/{key}" for key in (network.key, ALONE, TRAINS)))
@@ -40,7 +28,7 @@ def test_a_decision_made_anywhere_closes_the_reports_that_it_answers(site, mod, 
     assert words(mod.get("/admin/reports?view=resolved")).count("mo chose “hide publisher”") == 2
 
 
-def test_a_dismissal_is_named_and_can_be_undone_while_there_is_something_to_decide(site, mod, network):
+def test_a_dismissal_is_named_and_can_be_undone_while_there_is_something_to_decide(site, network, mod):
     report(site, "person/bob@reader.one.test")
     after = submit(mod, page(mod, "/admin/reports"), "Dismiss")
     assert texts(after, "notice") == ["You dismissed the report on bob@reader.one.test. Undo"]
@@ -55,7 +43,7 @@ def test_a_dismissal_is_named_and_can_be_undone_while_there_is_something_to_deci
     assert reported(mod) == []
 
 
-def test_a_reports_link_shows_its_target_when_hidden_and_when_gone(site, mod, network):
+def test_a_reports_link_shows_its_target_when_hidden_and_when_gone(site, network, mod):
     report(site, f"article/{network.key}", "person/bob@reader.one.test")
     site.restrict("publisher", "news.test")
     site.restrict("person", "bob@reader.one.test")

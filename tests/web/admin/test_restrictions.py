@@ -4,11 +4,6 @@ from lxml import html
 from tests.web.scenery import TIDES, page, small_network, texts, words
 
 
-@pytest.fixture
-def mod(site):
-    return site.signed_in("mo", moderator=True)
-
-
 def undo(mod):
     [action] = page(mod, "/admin/hidden").xpath("//form[contains(@action, 'undo')]/@action")
     mod.post(action)
@@ -31,8 +26,7 @@ def resolve(mod, resolution, **fields):
         ("publisher", "https://www.news.test/x", [2]),
     ],
 )
-def test_hiding_survives_a_recrawl_and_can_be_undone(site, mod, kind, target, sharers):
-    small_network(site)
+def test_hiding_survives_a_recrawl_and_can_be_undone(site, network, mod, kind, target, sharers):
     mod.post("/admin/hidden", kind=kind, target=target)
     site.crawl(force=True)
     assert [article["peopleCount"] for article in site.trending()] == sharers
@@ -53,8 +47,7 @@ def test_a_target_that_makes_no_sense_is_explained(mod):
     assert "handle@server" in words(mod.post("/admin/hidden", kind="person", target="alice"))
 
 
-def test_reports_are_resolved_by_hiding_suspending_or_dismissing(site, mod):
-    network = small_network(site)
+def test_reports_are_resolved_by_hiding_suspending_or_dismissing(site, network, mod):
     for path in (f"person/bob@{network.one.name}", f"article/{network.key}", f"server/{network.two.name}"):
         assert report(site, path).location == "/report/thanks"
     report(site, f"person/bob@{network.one.name}", details="Again")
@@ -81,8 +74,7 @@ def test_the_report_form_keeps_what_was_typed_and_is_limited(make_site):
     assert "Try again in" in words(answers[-1])
 
 
-def test_hiding_says_when_it_matched_nothing_or_very_much(site, mod):
-    network = small_network(site)
+def test_hiding_says_when_it_matched_nothing_or_very_much(site, network, mod):
 
     def told(kind, target):
         return texts(
@@ -101,8 +93,8 @@ def test_hiding_says_when_it_matched_nothing_or_very_much(site, mod):
     assert "unrelated sites" in told("block", "co.uk")
 
 
-def test_a_suspension_closes_the_reports_on_the_server_and_its_people(site, mod):
-    server = small_network(site).one.name
+def test_a_suspension_closes_the_reports_on_the_server_and_its_people(site, network, mod):
+    server = network.one.name
     for path in (f"person/bob@{server}", f"server/{server}", "person/carol@reader.two.test"):
         report(site, path)
     resolve(mod, "suspend", reason="Spam")

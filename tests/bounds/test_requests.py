@@ -16,7 +16,7 @@ from app.web import bodies, cache, documents
 from app.web.throttle import WAITING_FOR_A_HASH
 from jobs.gunicorn_options import threads
 from tests.harness import PASSWORD, Visitor
-from tests.processes import HUB, eventually, free_port, get
+from tests.processes import HUB, PATIENCE, eventually, free_port, get
 from tests.upkeep.lived_in import BLOG, rows, serve_blog
 from tests.web.scenery import small_network
 
@@ -28,7 +28,7 @@ HALF_A_BODY = b"POST /api/register HTTP/1.1\r\nHost: x\r\nContent-Length: 100\r\
 )
 def test_a_body_that_stops_gets_408(site, monkeypatch, start):
     monkeypatch.setattr(bodies, "BODY_SECONDS", 0.1)
-    with socket.create_connection(("127.0.0.1", int(site.url.rpartition(":")[2])), 30) as client:
+    with socket.create_connection(("127.0.0.1", int(site.url.rpartition(":")[2])), PATIENCE) as client:
         client.sendall(start)
         assert client.recv(12).endswith(b" 408")
 
@@ -51,7 +51,7 @@ def test_stalled_clients_of_every_kind_leave_threads_for_pages(site, launch):
 
 def test_sign_ins_take_a_bounded_share_of_the_threads(site, monkeypatch):
     release, extra = threading.Event(), 5
-    monkeypatch.setattr(users, "matches", lambda *_: not release.wait(30))
+    monkeypatch.setattr(users, "matches", lambda *_: not release.wait(PATIENCE))
 
     def sign_in():
         return Visitor(site.app.test_client()).post("/login", name="ada", password=PASSWORD).status_code
@@ -60,7 +60,7 @@ def test_sign_ins_take_a_bounded_share_of_the_threads(site, monkeypatch):
         answers = as_completed([pool.submit(sign_in) for _ in range(WAITING_FOR_A_HASH + extra)])
         try:
             assert [next(answers).result() for _ in range(extra)] == [429] * extra
-            eventually(lambda: site.hub.db.snapshots.pool.checkedout() == 0, 10)
+            eventually(lambda: site.hub.db.snapshots.pool.checkedout() == 0)
         finally:
             release.set()
         assert {each.result() for each in answers} == {422}
@@ -110,7 +110,7 @@ def test_only_so_many_wait_for_a_slow_build(site, monkeypatch, path):
     monkeypatch.setattr(cache, "_HURRIED_SECONDS", 0.01)
     send, building = documents._send, threading.Semaphore(0)
     monkeypatch.setattr(
-        documents, "_send", lambda *given: building.release() or (release.wait(30) and send(*given))
+        documents, "_send", lambda *given: building.release() or (release.wait(PATIENCE) and send(*given))
     )
 
     with ThreadPoolExecutor(10) as pool:
@@ -118,7 +118,7 @@ def test_only_so_many_wait_for_a_slow_build(site, monkeypatch, path):
         def ask(number):
             return pool.submit(site.app.test_client().get, path.format(number))
 
-        first = [(ask(n), building.acquire(timeout=30))[0] for n in range(builds)]
+        first = [(ask(n), building.acquire(timeout=PATIENCE))[0] for n in range(builds)]
         rest = [ask(n) for n in range(builds, 10)]
         try:
             eventually(lambda: sum(each.done() for each in rest) >= len(rest) - 3)

@@ -8,11 +8,11 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from app.web import watchdog
+from app.web import bodies, watchdog
 from app.web.watchdog import CROWD, Progress, Watchdog
 from jobs import sending
 from jobs.gunicorn_options import threads
-from tests.processes import HUB, eventually, free_port, get
+from tests.processes import HUB, PATIENCE, eventually, free_port, get
 
 
 def test_a_crowd_loses_the_idle_then_the_stalled_then_the_least_advanced(monkeypatch):
@@ -33,17 +33,23 @@ def test_a_crowd_loses_the_idle_then_the_stalled_then_the_least_advanced(monkeyp
     assert [name for name in crowd if guard.release(name)] == ["far", "new"]
 
 
-def test_an_upload_outlasts_a_crowd_of_idle_clients(site):
+def test_an_upload_outlasts_a_crowd_of_idle_clients(site, monkeypatch):
+    monkeypatch.setattr(bodies, "BODY_SECONDS", PATIENCE)
+    monkeypatch.setattr(watchdog, "_SECONDS_IN_A_CROWD", PATIENCE)  # until everyone has arrived
     address, token = ("127.0.0.1", int(site.url.rpartition(":")[2])), site.bearer()["Authorization"]
-    body = b"<opml>".ljust(40_000)
+    body, watched = b"<opml>".ljust(40_000), watchdog.watchdog._watched
     head = f"POST /v1/me/web-feeds/opml HTTP/1.1\r\nAuthorization: {token}\r\nContent-Length: {len(body)}"
     with ExitStack() as stack:
-        upload, *idle = (stack.enter_context(socket.create_connection(address, 30)) for _ in range(CROWD + 1))
+        upload, *idle = (
+            stack.enter_context(socket.create_connection(address, PATIENCE)) for _ in range(CROWD + 1)
+        )
         upload.sendall(f"{head}\r\n\r\n".encode() + body[:20_000])
-        eventually(lambda: watchdog.watchdog._watched)
+        eventually(lambda: any(progress.size > 1 for progress, _ in list(watched.values())))
         for client in idle:
             client.sendall(b"POST /api/register HTTP/1.1\r\nContent-Length: 9\r\n\r\n{")
-        [first, *_] = select.select([upload, *idle], [], [], 30)[0]
+        eventually(lambda: len(watched) > CROWD)
+        monkeypatch.setattr(watchdog, "_SECONDS_IN_A_CROWD", 0)
+        [first, *_] = select.select([upload, *idle], [], [], PATIENCE)[0]
         assert (first is upload, first.recv(12)[-3:]) == (False, b"408")
         upload.sendall(body[20_000:])
         assert upload.recv(12).endswith(b" 200")
@@ -51,7 +57,7 @@ def test_an_upload_outlasts_a_crowd_of_idle_clients(site):
 
 @pytest.mark.parametrize(("slowest", "arrives"), [(1, True), (1e12, False)])
 def test_a_reader_must_keep_up_a_rate_however_steadily_it_reads(monkeypatch, slowest, arrives):
-    monkeypatch.setattr(sending, "SEND_SECONDS", 30 if arrives else 0.3)
+    monkeypatch.setattr(sending, "SEND_SECONDS", PATIENCE if arrives else 0.3)
     monkeypatch.setattr(sending, "SLOWEST_BYTES_A_SECOND", slowest)
     (ours, theirs), answer, received = socket.socketpair(), bytes(range(256)) * 20_000, bytearray()
 
@@ -79,7 +85,8 @@ def test_slow_readers_leave_threads_for_pages(site, launch):
     assert len(eventually(lambda: get(f"http://127.0.0.1:{port}/people.json")).content) > 5_000_000
     with ExitStack() as stack:
         clients = [
-            stack.enter_context(socket.create_connection(("127.0.0.1", port), 30)) for _ in range(threads)
+            stack.enter_context(socket.create_connection(("127.0.0.1", port), PATIENCE))
+            for _ in range(threads)
         ]
         for client in clients:
             client.sendall(b"GET /people.json HTTP/1.1\r\nHost: x\r\n\r\n")

@@ -11,7 +11,7 @@ from app import workload
 from app.errors import BusyError
 from app.spool import Spool
 from tests.bounds.test_mcp import call
-from tests.processes import eventually
+from tests.processes import PATIENCE, eventually
 
 OPML, UPLOAD = "/v1/me/web-feeds/opml", b"<opml>".ljust(300_000)
 
@@ -37,7 +37,7 @@ def test_stalled_uploads_hold_no_slot(site):
     address, headers = ("127.0.0.1", int(site.url.rpartition(":")[2])), site.bearer()
     with ExitStack() as stack:
         for _ in range(2):
-            client = stack.enter_context(socket.create_connection(address, 30))
+            client = stack.enter_context(socket.create_connection(address, PATIENCE))
             client.sendall(b"POST %s HTTP/1.1\r\nContent-Length: 900000\r\n\r\n%s" % (OPML.encode(), UPLOAD))
         eventually(lambda: workload.ARRIVING_UPLOADS.free < 500_000)
         assert site.client.post(OPML, data=UPLOAD, headers=headers).status_code == 200
@@ -61,7 +61,7 @@ def test_a_stalled_roster_holds_no_slot(site, web):
 
     def stall():
         yield b"HTTP/1.1 200 OK\r\nContent-Length: 2000000\r\n\r\n" + b" " * 900_000
-        release.wait(30)
+        release.wait(PATIENCE)
 
     web.resources[slow.roster_url].raw = stall
     with ThreadPoolExecutor() as pool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import trustme
 
-from tests.processes import free_port
+from tests.processes import PATIENCE, free_port
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 HOST = "hub.example.org"
@@ -75,7 +75,7 @@ class Proxy:
         return "env", *homes, find_program("caddy"), "run", "--config", self.folder / "Caddyfile"
 
     def connect(self, caller="127.0.0.1"):
-        plain = socket.create_connection(("127.0.0.1", self.port), 30, source_address=(caller, 0))
+        plain = socket.create_connection(("127.0.0.1", self.port), PATIENCE, source_address=(caller, 0))
         return self.tls.wrap_socket(plain, server_hostname=HOST)
 
     def ask(self, path, method="GET", body=None, caller="127.0.0.1", **headers):

@@ -14,7 +14,7 @@ from app.web.throttle import Limit
 from app.web.watchdog import CROWD
 from tests.deploy.proxies import DEPLOY, HOST, Proxy, find_program
 from tests.harness import PASSWORD
-from tests.processes import HUB, eventually, free_port, get
+from tests.processes import HUB, PATIENCE, eventually, free_port, get
 
 FORGED = {
     "X_Forwarded_Host": "evil.test",
@@ -57,7 +57,7 @@ def test_the_hub_behind_the_example(program, make_site, launch, tmp_path):
     check_half_a_request_does_not_reach_the_hub(proxy)
     check_the_export_follows_the_hub(proxy, site, server, cookie)
     hub.terminate()
-    assert hub.wait(60) == 0
+    assert hub.wait(PATIENCE) == 0
     check_the_export_is_served_without_the_hub(proxy, site)
     check_no_address_is_logged(proxy, front)
 
@@ -148,5 +148,5 @@ def check_no_address_is_logged(proxy, front):
     """With the hub down, where a proxy logs an error and a reset link stays unspent."""
     assert proxy.ask("/reset/hush?url=hush", Referer=f"https://{HOST}/reset/hush").status == 502
     front.terminate()
-    front.wait(60)
+    front.wait(PATIENCE)
     assert "hush" not in front.output

@@ -1,6 +1,7 @@
 import threading
 
 from app.directory.crawl.appetite import FEWEST_AT_ONCE, MOST_AT_ONCE, adjusted
+from tests.processes import PATIENCE
 
 
 def settled(wanted, busy):
@@ -15,7 +16,7 @@ def test_it_grows_while_idle_and_shrinks_while_busy():
 
 def test_slow_servers_are_read_together(site, web):
     servers = [site.reader(f"reader.n{number}.test").share("ada") for number in range(3 * FEWEST_AT_ONCE)]
-    together = threading.Barrier(len(servers), timeout=9)
+    together = threading.Barrier(len(servers), timeout=PATIENCE)
     for server in servers:
         web.resources[server.feed_url("ada")].before = together.wait
     assert site.admit(*servers).feeds_failed == 0
@@ -39,6 +40,6 @@ def test_only_a_slow_server_gets_a_second_connection(site, web, monkeypatch):
 
 def test_a_feed_that_hangs_does_not_hold_up_its_servers_others(site, web):
     server, other_was_read = site.reader().share("ada").share("bo"), threading.Event()
-    web.resources[server.feed_url("ada")].before = lambda: other_was_read.wait(20)
+    web.resources[server.feed_url("ada")].before = lambda: other_was_read.wait(PATIENCE)
     web.resources[server.feed_url("bo")].before = other_was_read.set
     assert site.admit(server).feeds_failed == 0

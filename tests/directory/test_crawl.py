@@ -11,6 +11,7 @@ from app.directory.crawl.run import crawl_servers
 from app.directory.crawl.schedule import claim_turns, make_all_due
 from app.directory.moderation.decisions import request_crawl
 from tests.directory.looking import STORY, article, during_next_read, read_after
+from tests.processes import PATIENCE
 
 
 def feeds_in(urls):
@@ -130,7 +131,7 @@ def test_a_stuck_server_holds_up_no_other_and_two_crawls_read_once(site, web, li
     other, arrived = site.reader("two.test").share("bob"), threading.Event()
     site.admit(other)
     waits = []
-    web.resources[listed.record_url].before = lambda: waits.append(arrived.wait(5))
+    web.resources[listed.record_url].before = lambda: waits.append(arrived.wait(PATIENCE))
     web.resources[other.feed_url("bob")].before = arrived.set
     site.wait(days=1)
     web.requests.clear()

@@ -10,6 +10,7 @@ from app.demo.loopback import Resource
 from app.fetch.errors import FetchError
 from app.fetch.fetcher import Fetcher
 from app.settings import PREFIX, load_settings
+from tests.processes import PATIENCE
 
 URL = "https://slow.test/"
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -56,7 +57,7 @@ def test_redirects_share_one_deadline(web):
 def test_slow_dns_is_left_behind():
     answer = threading.Event()
     with pytest.raises(FetchError, match=TOO_SLOW):
-        hasty({}, resolve=lambda host: (answer.wait(3), ["127.0.0.1"])[1]).get(URL, 1000)
+        hasty({}, resolve=lambda host: (answer.wait(PATIENCE), ["127.0.0.1"])[1]).get(URL, 1000)
     answer.set()
 
 

@@ -5,11 +5,12 @@ import pytest
 
 from app.fetch.errors import HostBusyError
 from app.fetch.hosts import Host
+from tests.processes import PATIENCE
 
 
 def test_a_host_gets_two_connections_and_the_rest_wait(web, fetcher):
     url = web.serve("https://a.test/", "hi")
-    web.resources[url].before = threading.Barrier(2, timeout=10).wait  # answers only in pairs
+    web.resources[url].before = threading.Barrier(2, timeout=PATIENCE).wait  # answers only in pairs
     web.latency = 0.02
     with fetcher.keep_alive("a.test"), ThreadPoolExecutor(8) as pool:
         bodies = list(pool.map(lambda _: fetcher.get(url, 9, for_crawl=True).body, range(8)))
@@ -20,10 +21,10 @@ def test_a_host_gets_two_connections_and_the_rest_wait(web, fetcher):
 def test_previews_leave_a_connection_for_the_crawl(web, fetcher):
     arrived, go_on = threading.Event(), threading.Event()
     slow, quick = web.serve("https://a.test/slow", "slow"), web.serve("https://a.test/quick", "quick")
-    web.resources[slow].before = lambda: (arrived.set(), go_on.wait(10))
+    web.resources[slow].before = lambda: (arrived.set(), go_on.wait(PATIENCE))
     with ThreadPoolExecutor(3) as pool:
         previews = [pool.submit(fetcher.get, slow, 9) for _ in range(3)]
-        assert arrived.wait(10)
+        assert arrived.wait(PATIENCE)
         assert fetcher.get(quick, 9, for_crawl=True).body == b"quick"
         assert fetcher.get(web.serve("https://b.test/", "other"), 9).body == b"other"
         assert len(web.requests_for(slow)) == 1

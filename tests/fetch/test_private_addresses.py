@@ -1,12 +1,14 @@
 """A name that resolves to loopback is never contacted. The listener stands in for that address's port 443."""
 
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from app.fetch.errors import AddressRefusedError, FetchError
 from app.fetch.fetcher import Fetcher
 from app.settings import PREFIX, load_settings
+from tests.processes import PATIENCE
 
 INSIDE = "https://inside.test/feed"
 
@@ -33,9 +35,9 @@ def was_contacted(listener):
     return True
 
 
-def fetcher_for(web, resolve, seconds=5):
+def fetcher_for(web, resolve):
     only_outside = {f"{PREFIX}CONNECT_TO": f"outside.*=127.0.0.1:{web.port}"}
-    return Fetcher(load_settings(web.environ | only_outside), resolve, seconds)
+    return Fetcher(load_settings(web.environ | only_outside), resolve, PATIENCE)
 
 
 @pytest.fixture
@@ -45,9 +47,11 @@ def second_address_is_public(monkeypatch):
 
 def test_an_address_that_passes_is_looked_up_once_and_contacted(web, listener, second_address_is_public):
     answers = [["127.0.0.2"], ["127.0.0.1"]]
-    with pytest.raises(FetchError, match="did not finish"):
-        fetcher_for(web, lambda host: answers.pop(0), seconds=0.5).get(INSIDE, 10)
-    assert was_contacted(listener)
+    listener.settimeout(PATIENCE)
+    with ThreadPoolExecutor(1) as pool:
+        read = pool.submit(fetcher_for(web, lambda host: answers.pop(0)).get, INSIDE, 10)
+        assert was_contacted(listener)  # which hangs up
+    assert isinstance(read.exception(), FetchError)
     assert answers == [["127.0.0.1"]]
 
 

@@ -12,12 +12,19 @@ from app.demo.reader_server import Shared
 from app.directory.crawl.schedule import count_due
 from app.models.directory import CrawlRun, Server, Share
 from app.models.state import hub_state
-from tests.processes import GUNICORN, HUB, eventually, free_port, get
+from tests.processes import GUNICORN, HUB, PATIENCE, eventually, free_port, get
 
-WSGI = (*GUNICORN, "-c", "python:jobs.gunicorn_options", "wsgi:app")
+WSGI = ("-c", "python:jobs.gunicorn_options", f"--timeout={PATIENCE}", "wsgi:app")
+# Answers are held back while another process starts, which may take longer than a read is allowed.
+PATIENT_READS = f"""
+import functools, app.hub
+app.hub.Fetcher = functools.partial(app.hub.Fetcher, seconds={PATIENCE})"""
+PATIENT_GUNICORN = f"""{PATIENT_READS}
+from gunicorn.app.wsgiapp import run
+run()"""
 # A crawl that takes on only a few servers at once, so that a small network is too much for one.
 AT_ONCE = 4
-SMALL_CRAWL = f"""
+SMALL_CRAWL = f"""{PATIENT_READS}
 from app.cli.main import main
 from app.directory.crawl import appetite
 appetite.MOST_AT_ONCE = {AT_ONCE}
@@ -34,7 +41,7 @@ class Network:
             site.nudge(server.share("ada", Shared(f"https://news.test/{number}")))
             site.rule("approve", server)
             self.feeds.append(server.feed_url("ada"))
-            site.web.resources[server.feed_url("ada")].before = lambda: self.gate.wait(60)
+            site.web.resources[server.feed_url("ada")].before = lambda: self.gate.wait(PATIENCE)
 
     def reads(self):
         return Counter(request.url for request in self.site.web.requests if request.url in self.feeds)
@@ -61,7 +68,7 @@ def test_two_processes_split_a_crawl(site, launch, kill):
         first.kill_all()
     network.gate.set()
 
-    assert (first.wait(60), second.wait(60)) == (-signal.SIGKILL if kill else 0, 0)
+    assert (first.wait(PATIENCE), second.wait(PATIENCE)) == (-signal.SIGKILL if kill else 0, 0)
     assert network.is_crawled()
     assert network.reads() == {url: 2 if kill and url in firsts else 1 for url in network.feeds}
 
@@ -69,7 +76,17 @@ def test_two_processes_split_a_crawl(site, launch, kill):
 @pytest.mark.parametrize("options", [(), ("--preload",)], ids=["plain", "preloaded"])
 def test_several_workers_catch_up_at_start_and_crawl_exactly_once(site, launch, options):
     network, bind = Network(site, 3), f"127.0.0.1:{free_port()}"
-    hub = launch(site, *WSGI, "--workers=2", f"--bind={bind}", *options, SCHEDULER="on")
+    hub = launch(
+        site,
+        sys.executable,
+        "-c",
+        PATIENT_GUNICORN,
+        *WSGI,
+        "--workers=2",
+        f"--bind={bind}",
+        *options,
+        SCHEDULER="on",
+    )
     eventually(lambda: len(network.reads()) == 3)
     if site.hub.db.is_sqlite:  # a lock file shows that a scheduler has looked for work
         eventually(lambda: len(list(site.folder.glob("locks/*"))) == 2)
@@ -80,14 +97,14 @@ def test_several_workers_catch_up_at_start_and_crawl_exactly_once(site, launch, 
     with site.hub.db.read() as session:
         assert hub_state(session).ticked_at and hub_state(session).tidied_at
     hub.terminate()
-    assert hub.wait(60) == 0
+    assert hub.wait(PATIENCE) == 0
     assert network.reads() == dict.fromkeys(network.feeds, 1)
     assert "ERROR" not in hub.output
 
 
 def test_gunicorn_stops_on_a_bad_setting_and_names_it(site, launch):
-    hub = launch(site, *WSGI, f"--bind=127.0.0.1:{free_port()}", SIGNUP="sometimes")
-    assert hub.wait(60) != 0
+    hub = launch(site, *GUNICORN, *WSGI, f"--bind=127.0.0.1:{free_port()}", SIGNUP="sometimes")
+    assert hub.wait(PATIENCE) != 0
     assert "RSSNETWORK_SIGNUP: must be open or closed" in hub.output
     assert "Traceback" not in hub.output
 

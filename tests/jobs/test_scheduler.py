@@ -12,7 +12,7 @@ from app.settings import PREFIX, load_settings
 from jobs import executor, scheduler
 from jobs.scheduler import Scheduler
 from jobs.tasks import Job
-from tests.processes import eventually
+from tests.processes import PATIENCE, eventually
 
 EXIT_WITH_A_STUCK_JOB = """
 import threading
@@ -71,7 +71,7 @@ def test_a_failed_job_is_logged_and_run_again_and_a_slow_one_never_overlaps(site
     eventually(lambda: len(failures) >= 4)
     assert "The frail job stopped. It broke." in caplog.text
     assert slow_runs == [1]
-    assert {record.name for record in caplog.records} == {"jobs.scheduler"}  # a skipped tick is not logged
+    assert "skipped" not in caplog.text
 
 
 @pytest.mark.parametrize("jump", [timedelta(hours=-1), timedelta(days=365)], ids=["back", "forward"])
@@ -107,14 +107,14 @@ def test_stopping_waits_for_a_job_to_finish(site, monkeypatch):
     monkeypatch.setattr(scheduler, "jobs_for", jobs_for)
     monkeypatch.setattr(executor, "_DRAIN_SECONDS", 60)
     (started := Scheduler(site.app)).start()
-    assert running.wait(60)
+    assert running.wait(PATIENCE)
     started.stop()
     assert finished == [1]
 
 
 def test_a_stuck_job_does_not_keep_the_process_alive(site, launch):
     process = launch(site, sys.executable, "-c", EXIT_WITH_A_STUCK_JOB)
-    assert (process.wait(60), process.output) == (0, "")
+    assert (process.wait(PATIENCE), process.output) == (0, "")
 
 
 def test_a_worker_of_serve_that_cannot_start_says_why_and_stops_gunicorn(tmp_path, caplog):

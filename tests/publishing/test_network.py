@@ -7,6 +7,7 @@ import time
 import pytest
 
 from app.publishing import client
+from tests.processes import PATIENCE
 from tests.publishing.feeds import stars
 
 
@@ -15,7 +16,7 @@ def test_a_slow_source_holds_up_no_other_and_fails_at_its_deadline(operator, rea
 
     def drip():
         for _ in range(200):
-            yield " " if other_was_asked.wait(10) else stars("a")
+            yield " " if other_was_asked.wait(PATIENCE) else stars("a")
             time.sleep(0.1)
 
     reader.answers.update(

@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from app.reading import rounds
+from tests.processes import PATIENCE
 from tests.reading.follower import FEED, read_after, rss
 
 
@@ -12,14 +13,14 @@ def test_hanging_feeds_leave_room_for_a_latecomer(site, web, ada, bo, monkeypatc
     hanging, served, stop = threading.Event(), threading.Event(), threading.Event()
     dead = [web.serve(f"https://dead{n}.test/feed", status=504) for n in range(40)]
     for url in dead:
-        web.resources[url].before = lambda: (hanging.set(), stop.wait(10))
+        web.resources[url].before = lambda: (hanging.set(), stop.wait(PATIENCE))
     web.resources[web.serve(FEED, rss())].before = served.set
     ada.take_up(*dead)
     with ThreadPoolExecutor(1) as pool:
         pool.submit(rounds.refresh_feeds, site.hub, stop)
-        assert hanging.wait(5)
+        assert hanging.wait(PATIENCE)
         bo.take_up(FEED)
-        in_time = served.wait(5)
+        in_time = served.wait(PATIENCE)
         stop.set()
     assert in_time
 

@@ -10,6 +10,7 @@ from app.web.once import KEPT_SECONDS
 from app.web.sessions import COOKIE
 from app.web.throttle import WAITING_FOR_A_FIRST_COPY
 from tests.harness import PASSWORD, Visitor
+from tests.processes import PATIENCE
 from tests.upkeep.lived_in import BLOG, serve_blog
 from tests.web.scenery import filled_in, page, small_network, words
 
@@ -31,7 +32,7 @@ def token_names(site):
 def test_copies_wait_for_the_first_but_only_so_many(site, web):
     ada, fetching, go_on = site.signed_in(), threading.Event(), threading.Event()
     serve_blog(web, "first")
-    web.resources[BLOG].before = lambda: (fetching.set(), go_on.wait(9))
+    web.resources[BLOG].before = lambda: (fetching.set(), go_on.wait(PATIENCE))
     action, data = filled_in(page(ada, "/reading/feeds"), "Follow", url=BLOG)
     headers = {"Cookie": f"{COOKIE}={ada.client.get_cookie(COOKIE).value}"}
 
@@ -40,10 +41,11 @@ def test_copies_wait_for_the_first_but_only_so_many(site, web):
 
     with ThreadPoolExecutor(WAITING_FOR_A_FIRST_COPY + 2) as pool:
         copies = [pool.submit(send)]
-        assert fetching.wait(9)
+        assert fetching.wait(PATIENCE)
         copies += [pool.submit(send) for _ in range(WAITING_FOR_A_FIRST_COPY + 1)]
-        assert next(as_completed(copies)).result() == 429
+        first_answer = next(as_completed(copies))
         go_on.set()
+    assert first_answer.result() == 429
     assert sorted(copy.result() for copy in copies) == [303] * (WAITING_FOR_A_FIRST_COPY + 1) + [429]
 
 

@@ -45,7 +45,7 @@ class _Crawl:
         self._fetching: dict[Turn, float] = {}  # and since when
         self._inbox: queue.Queue[Message] = queue.Queue(maxsize=16)  # bounds the bodies held in memory
         self._over = threading.Event()  # nobody reads the inbox any more
-        self._started = self._claim_at = time.monotonic()
+        self._started = self._claim_at = self._published_at = time.monotonic()
         self._publish_at = self._started + _MIN_PAUSE_SECONDS
 
     def run(self) -> Tally:
@@ -115,13 +115,14 @@ class _Crawl:
 
     def _publish_meanwhile(self, idle: bool) -> None:
         """Ranking waits for an idle moment, so it neither waits for slow hosts nor delays quick ones."""
-        began, longest_wait = time.monotonic(), PUBLISH_EVERY.total_seconds() / 2
-        due_at = self._publish_at if idle else self._publish_at + longest_wait
+        began, longest_wait = time.monotonic(), PUBLISH_EVERY.total_seconds()
+        due_at = self._publish_at if idle else self._published_at + longest_wait
         if self._writer.unpublished and self._turns and began > due_at:
             publish(self._hub, keep_a_recent_ranking=True)
-            self._writer.unpublished = False
-            rest = min(20 * (time.monotonic() - began), longest_wait / 2)
-            self._publish_at = time.monotonic() + max(rest, _MIN_PAUSE_SECONDS)
+            self._writer.unpublished, self._published_at = False, time.monotonic()
+            # Each one adds up the popular articles again, which takes longer as the network grows.
+            rest = min(20 * (self._published_at - began), longest_wait)
+            self._publish_at = self._published_at + max(rest, _MIN_PAUSE_SECONDS)
 
     def _abandon_turns(self) -> None:
         self._over.set()

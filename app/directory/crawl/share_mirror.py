@@ -138,6 +138,7 @@ class _Mirror:
         unsettle(self._session, select(Article.id).where(among(connection, Article.id, self._touched)))
         if added or self._touched:
             refresh_activity(self._session, self._people)
+        if removed or changed:  # cached pages may lack new shares until the publish step
             mark_changed(self._session)
         return self._drops
 

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.directory.languages import tell_language
 from app.directory.terms import index_terms
+from app.directory.trends.settling import drain, next_batch
 from app.directory.trends.summary import (
     Counts,
     Filing,
@@ -28,8 +29,14 @@ from app.models.interests import ArticleTopic
 from app.models.state import mark_changed
 from app.protocol.urls import host_of, publisher_of
 
-_BATCH_ARTICLES, _BATCH_SHARES = 500, 5000
+_ARTICLES_PER_BATCH, _SHARES_PER_BATCH = 1000, 5000
 
+_WAITING = (
+    select(UnsettledArticle.article_id)
+    .add_columns(select(func.count()).where(Share.article_id == UnsettledArticle.article_id).scalar_subquery())
+    .order_by(UnsettledArticle.article_id)
+    .limit(_ARTICLES_PER_BATCH)
+)
 _TEXT = (*Wording._fields, "visible", "publisher", "terms", "language")
 
 
@@ -68,41 +75,30 @@ def load_sharings(session: Session, article_ids: Sequence[int]) -> dict[int, lis
 
 
 def settle_articles(hub: Hub) -> None:
-    """In short transactions, so that other writers get their turn."""
-    with hub.db.read() as session:
-        unsettled = any_unsettled_articles(session)
-    while unsettled:
-        with hub.db.write() as session:
-            if not pass_on_people(session):
-                _settle(session, _next_batch(session))
-            unsettled = any_unsettled_articles(session)
+    drain(hub, any_unsettled_articles, _settle_some)
 
 
-def _next_batch(session: Session) -> list[int]:
-    """Fewer articles when they are much shared, so that memory does not grow with the network."""
-    waiting = select(UnsettledArticle.article_id).order_by(UnsettledArticle.article_id).limit(_BATCH_ARTICLES)
-    size = select(func.count()).where(Share.article_id == UnsettledArticle.article_id).scalar_subquery()
-    ids, shares = [], 0
-    with session.connection().execute(waiting.add_columns(size)) as rows:
-        for article_id, count in rows:
-            ids.append(article_id)
-            shares += count
-            if shares >= _BATCH_SHARES:
-                break
-    return ids
+def _settle_some(session: Session) -> None:
+    if not pass_on_people(session):
+        _settle(session, next_batch(session, _WAITING, _SHARES_PER_BATCH))
 
 
 def _settle(session: Session, ids: list[int]) -> None:
     connection, hidden = session.connection(), load_hidden(session)
     wording_columns = (getattr(Article, name) for name in Wording._fields)
-    articles = select(Article.id, Article.key, Article.visible, Article.language, *wording_columns)
-    stored = connection.execute(articles.where(among(connection, Article.id, ids))).all()
+    articles = select(Article.id, Article.key, Article.visible, Article.language, Article.people_count)
+    stored = connection.execute(
+        articles.add_columns(*wording_columns).where(among(connection, Article.id, ids))
+    ).all()
     sharings, counted, reworded, filed, affected = load_sharings(session, ids), [], [], [], set[int]()
-    for article_id, key, was_visible, old_language, *old_wording in stored:
+    unshared = set(ids) - sharings.keys()
+    took_away = bool(unshared)
+    for article_id, key, was_visible, old_language, old_people, *old_wording in stored:
         if not (shares := sharings.get(article_id)):
             continue
         wording, visible, counts = _sum_up(key, shares, hidden)
         counted.append((*counts, article_id))
+        took_away |= counts.people_count < old_people or (was_visible and not visible)
         same_words = list(wording) == old_wording
         language = (same_words and old_language) or _language(wording, shares)
         if visible != was_visible or language != old_language:
@@ -117,9 +113,10 @@ def _settle(session: Session, ids: list[int]) -> None:
     connection.execute(delete(ArticleTopic).where(among(connection, ArticleTopic.article_id, ids)))
     _file(session, filed)
     unsettle_interests(session, affected)
-    connection.execute(delete(Article).where(among(connection, Article.id, set(ids) - sharings.keys())))
+    connection.execute(delete(Article).where(among(connection, Article.id, unshared)))
     connection.execute(delete(UnsettledArticle).where(among(connection, UnsettledArticle.article_id, ids)))
-    mark_changed(session)
+    if took_away:  # anything else can wait for the last batch
+        mark_changed(session)
 
 
 def _sum_up(key: str, sharings: Sequence[Sharing], hidden: Hidden) -> tuple[Wording, bool, Counts]:

@@ -16,7 +16,6 @@ from app.models.bulk import among, insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.interests import PersonLanguage, PersonTopic, UnsettledPerson
 from app.models.prepared import Prepared
-from app.models.state import mark_changed
 
 SHARES_READ, TOPICS_PER_PERSON = 2000, 200
 _PEOPLE_PER_WRITE = 200
@@ -108,7 +107,6 @@ def settle_people(session: Session) -> bool:
     )
     update_rows(connection, Person, ("interests", "terms"), changes)
     connection.execute(delete(UnsettledPerson).where(among(connection, UnsettledPerson.person_id, done)))
-    mark_changed(session)
     return True
 
 

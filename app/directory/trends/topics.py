@@ -13,6 +13,7 @@ from app.directory.shapes import topic_shape
 from app.directory.stored_lists import FEATURED, TOPICS, store_lists
 from app.directory.trends.interests import settle_people
 from app.directory.trends.score import FEWEST_PEOPLE, fingerprint, in_rounds, rounds
+from app.directory.trends.settling import drain, next_batch
 from app.directory.trends.unflooded import without_floods
 from app.directory.unsettled import any_unsettled_interests
 from app.directory.visibility import load_hidden
@@ -24,17 +25,19 @@ from app.models.state import mark_changed
 TOPICS_LISTED, PEOPLE_LISTED = 200, 100
 _TOPICS_PER_WRITE, _PEOPLE_PER_WRITE = 1000, 20_000
 _COLUMNS = ("key", "language", "name", "people_count", "domain_count", "sharing_domains", "people")
+_WAITING = select(
+    UnsettledTopic.key, select(func.count()).where(PersonTopic.topic == UnsettledTopic.key).scalar_subquery()
+).limit(_TOPICS_PER_WRITE)
 
 
 def settle_interests(hub: Hub) -> None:
-    """People and then their topics, in short transactions."""
-    with hub.db.read() as session:
-        unsettled = any_unsettled_interests(session)
-    while unsettled:
-        with hub.db.write() as session:
-            if not settle_people(session):
-                _settle(session, _next_batch(session), hub.now())
-            unsettled = any_unsettled_interests(session)
+    """People, and then their topics."""
+
+    def settle_some(session: Session) -> None:
+        if not settle_people(session):
+            _settle(session, next_batch(session, _WAITING, _PEOPLE_PER_WRITE), hub.now())
+
+    drain(hub, any_unsettled_interests, settle_some)
 
 
 def agreed_name(uses: Sequence[Any], present: str | None) -> str:
@@ -49,17 +52,6 @@ def agreed_name(uses: Sequence[Any], present: str | None) -> str:
         winner = max(merits, key=merits.__getitem__)
         uses = [use for use in uses if spelling(use.name) == winner]
     return winner
-
-
-def _next_batch(session: Session) -> list[str]:
-    size = select(func.count()).where(PersonTopic.topic == UnsettledTopic.key).scalar_subquery()
-    keys, people = [], 0
-    with session.connection().execute(select(UnsettledTopic.key, size).limit(_TOPICS_PER_WRITE)) as rows:
-        for key, count in rows:
-            keys.append(key)
-            if (people := people + count) >= _PEOPLE_PER_WRITE:
-                break
-    return keys
 
 
 def _settle(session: Session, keys: list[str], now: datetime) -> None:
@@ -94,7 +86,8 @@ def _settle(session: Session, keys: list[str], now: datetime) -> None:
         }
         store_lists(session, TOPICS, shapes, now)
         store_lists(session, FEATURED, {code: _featured(rows) for code, rows in widest.items()}, now)
-    mark_changed(session)
+    if stored.keys() - {row[:2] for row in rows}:  # anything else can wait for the last batch
+        mark_changed(session)
 
 
 def _by_language(uses: list[Any]) -> dict[str, list[Any]]:

@@ -14,7 +14,7 @@ from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, Text, and_,
 from app.models.base import Base
 
 # The driver keeps each statement that it has prepared, and long ones are large. So they come in few sizes.
-_ROWS_PER_STATEMENT = (512, 64, 8, 1)
+_ROWS_PER_STATEMENT = (512, 128, 32, 8, 1)
 
 
 def among(

@@ -18,7 +18,7 @@ from app.fetch.reply import Reply
 from app.hub import Hub
 from app.models.failures import is_outage
 
-_BATCH_ITEMS, _BATCH_FEEDS, _BATCH_SECONDS = 3000, 200, 0.5
+_BATCH_ITEMS, _BATCH_FEEDS, _BATCH_SECONDS = 3000, 200, 0.75
 
 log = logging.getLogger(__name__)
 

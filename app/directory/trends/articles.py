@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import delete, func, select
@@ -33,7 +32,9 @@ _ARTICLES_PER_BATCH, _SHARES_PER_BATCH = 1000, 5000
 
 _WAITING = (
     select(UnsettledArticle.article_id)
-    .add_columns(select(func.count()).where(Share.article_id == UnsettledArticle.article_id).scalar_subquery())
+    .add_columns(
+        select(func.count()).where(Share.article_id == UnsettledArticle.article_id).scalar_subquery()
+    )
     .order_by(UnsettledArticle.article_id)
     .limit(_ARTICLES_PER_BATCH)
 )
@@ -43,12 +44,14 @@ _TEXT = (*Wording._fields, "visible", "publisher", "terms", "language")
 def insert_articles(session: Session, sharings: dict[str, list[Sharing]]) -> dict[str, int]:
     """Add articles that have no shares but these, and so need no settling. Returns their ids by key."""
     hidden, rows, filed = load_hidden(session), [], {}
-    for key, shares in sharings.items():
-        wording, visible, counts = _sum_up(key, shares, hidden)
-        language = _language(wording, shares)
+    sums = [_sum_up(key, shares, hidden) for key, shares in sharings.items()]
+    # In a loop of its own, which keeps the model in the processor's cache.
+    told = [tell_language(wording.title, wording.excerpt) for wording, _, _ in sums]
+    for (key, shares), (wording, visible, counts), code in zip(sharings.items(), sums, told, strict=True):
+        language = code or declared_language(shares) or ""
         rows.append((key, *_text(wording, visible, language), *counts))
-        if visible:
-            filed[key] = [(language, *filing) for filing in filings(shares, counts.reach)]
+        if visible and (topics := filings(shares, counts.reach)):
+            filed[key] = [(language, *filing) for filing in topics]
     names = ("key", *_TEXT, *Counts._fields)
     ids = dict(insert_rows(session.connection(), Article, names, rows, returning="key, id"))
     _file(session, [(ids[key], *row) for key, rows in filed.items() for row in rows])
@@ -66,11 +69,9 @@ def load_sharings(session: Session, article_ids: Sequence[int]) -> dict[int, lis
         .join(Server, Server.id == Person.server_id)
         .where(among(session.connection(), Share.article_id, article_ids))
     )
-    sharings = defaultdict(list)
-    for _, article_id, person_id, server_id, domain, visible, at, *text in sorted(rows, key=itemgetter(0)):
-        sharings[article_id].append(
-            Sharing(person_id, server_id, domain, visible, at, Wording._make(text[:4]), *text[4:])
-        )
+    sharings: dict[int, list[Sharing]] = defaultdict(list)
+    for row in sorted(map(tuple, rows.all())):
+        sharings[row[1]].append(Sharing._make((*row[2:7], Wording._make(row[7:11]), *row[11:])))
     return sharings
 
 

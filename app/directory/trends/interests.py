@@ -52,6 +52,8 @@ def sum_up(feed_topics: dict[int, str], shares: Sequence[Any]) -> Interests:
     """From the topics of a person's feeds, by feed id, and rows of their shares."""
     uses = {topic_key(name): _Use(name, has_feed=True) for name in feed_topics.values()}
     for article_id, feed_id, topics, _, language in shares:
+        if not topics and feed_id not in feed_topics:
+            continue
         for name in topics_of_share(feed_topics.get(feed_id), topics):
             key = topic_key(name)
             if key not in uses:

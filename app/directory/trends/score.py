@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 from hashlib import blake2b
 from math import fsum
 from typing import TypeVar
@@ -54,9 +55,24 @@ def score(shares: Iterable[tuple[str, float]]) -> float:
     )
 
 
+def reach_of(domains: Iterable[str]) -> float:
+    """The score of shares that are all new, from one domain per person."""
+    places: dict[str, int] = {}
+    worths = []
+    for domain in domains:
+        place = places[domain] = places.get(domain, 0) + 1
+        worths.append(1 / (place * place))
+    return fsum(worths)
+
+
 def fingerprint(domains: Iterable[str]) -> int:
     """Stands for a set of domains in an index."""
-    return int.from_bytes(blake2b(" ".join(sorted(set(domains))).encode(), digest_size=6).digest())
+    return _digest(" ".join(sorted(set(domains))))
+
+
+@lru_cache(maxsize=1024)  # most articles have one domain
+def _digest(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=6).digest())
 
 
 def rounds(

@@ -1,17 +1,18 @@
 """What an article's shares add up to. Pure functions."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from app.directory.languages import language_code
 from app.directory.topics import topic_key, topics_of_share
-from app.directory.trends.score import fingerprint, score
+from app.directory.trends.score import fingerprint, reach_of
 
 CHART_DAYS = 30
+_CHARTED = timedelta(CHART_DAYS)
 _LATEST_SHARERS = 20
 _NEWEST_LAST = attrgetter("shared_at", "person_id")
 
@@ -72,20 +73,17 @@ def summarise(sharings: Sequence[Sharing]) -> tuple[Wording, Counts]:
 
 def filings(sharings: Sequence[Sharing], reach: float) -> list[Filing]:
     """Only those who file it under a topic count there. Its whole reach just breaks ties."""
-    filers: dict[str, dict[int, Sharing]] = defaultdict(dict)
+    filers: dict[str, dict[int, Sharing]] = {}
     for sharing in sharings:
-        if sharing.visible and (sharing.feed_topic or sharing.topics):
+        if (sharing.feed_topic or sharing.topics) and sharing.visible:
             for name in topics_of_share(sharing.feed_topic, sharing.topics):
-                filers[topic_key(name)][sharing.person_id] = sharing
-    return [
-        Filing(
-            key,
-            score((each.domain, 1.0) for each in people.values()) + (1 - 1 / reach) / 100,
-            max(each.shared_at for each in people.values()),
-            fingerprint(each.domain for each in people.values()),
-        )
-        for key, people in filers.items()
-    ]
+                filers.setdefault(topic_key(name), {})[sharing.person_id] = sharing
+    found = []
+    for key, people in filers.items():
+        domains = [each.domain for each in people.values()]
+        last = max([each.shared_at for each in people.values()])
+        found.append(Filing(key, reach_of(domains) + (1 - 1 / reach) / 100, last, fingerprint(domains)))
+    return found
 
 
 def declared_language(sharings: Sequence[Sharing]) -> str | None:
@@ -93,25 +91,28 @@ def declared_language(sharings: Sequence[Sharing]) -> str | None:
     declared = [
         (code, each.domain)
         for each in sharings
-        if each.visible
-        and (code := language_code(json.loads(each.details or "{}").get("language", each.feed_language)))
+        if each.visible and (code := language_code(_declared_tag(each)))
     ]
     return _agreed(*zip(*declared, strict=True)) if declared else None
 
 
+def _declared_tag(sharing: Sharing) -> str | None:
+    details: dict[str, str] = json.loads(sharing.details) if sharing.details else {}
+    return details.get("language", sharing.feed_language)
+
+
 def _counts(sharings: list[Sharing]) -> Counts:
     people = sorted({each.person_id: each for each in sharings}.values(), key=_NEWEST_LAST, reverse=True)
-    last = people[0].shared_at
-    charted_after = last.date() - timedelta(CHART_DAYS)
-    days = Counter([each.shared_at.date() for each in people])
+    ids, servers, domains, _, times, *_ = zip(*people, strict=True)
+    charted_after = times[0].date() - _CHARTED
+    days: dict[date, int] = {}
+    for day in map(datetime.date, times):
+        if day > charted_after:
+            days[day] = days.get(day, 0) + 1
+    daily = {day.isoformat(): count for day, count in days.items()}
+    latest = list(ids[:_LATEST_SHARERS])
     return Counts(
-        people_count=len(people),
-        server_count=len({each.server_id for each in people}),
-        reach=score((each.domain, 1.0) for each in people),
-        last_shared_at=last,
-        latest_sharers=[each.person_id for each in people[:_LATEST_SHARERS]],
-        daily_shares={day.isoformat(): n for day, n in days.items() if day > charted_after},
-        sharing_domains=fingerprint(each.domain for each in people),
+        len(ids), len(set(servers)), reach_of(domains), times[0], latest, daily, fingerprint(domains)
     )
 
 

@@ -64,10 +64,13 @@ class Selection:
         return [json.dumps(list(feeds)) for feeds in self.feeds]
 
     @cached_property
+    def person_ids(self) -> set[int]:
+        return {source.person_id for source in self.feeds[SHARES.number].values() if source.person_id}
+
+    @cached_property
     def owners(self) -> tuple[str, str]:
         """For `Stream.copies`."""
-        shared, web = self.feeds
-        return json.dumps(list({source.person_id for source in shared.values()})), json.dumps(list(web))
+        return json.dumps(list(self.person_ids)), self.feed_ids[WEB_ITEMS.number]
 
 
 class _Heads(NamedTuple):

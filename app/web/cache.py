@@ -9,9 +9,11 @@ import zlib
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import Context
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import sha256
+from typing import Any, NamedTuple
 from urllib.parse import parse_qs
 from weakref import WeakValueDictionary
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
@@ -20,7 +22,6 @@ from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 from werkzeug.datastructures import Headers
 from werkzeug.http import parse_accept_header
-from werkzeug.test import run_wsgi_app
 from werkzeug.wsgi import ClosingIterator
 
 from app.directory.languages import language_code
@@ -29,6 +30,7 @@ from app.models.database import Database
 from app.models.state import HubState
 from app.protocol.names import dns_name
 from app.web.sessions import COOKIE, HOST_COOKIE
+from app.web.shared_pages import FIND_OUTLINE, OUTLINE, Outline
 
 CAPACITY_BYTES = 48 * 1024 * 1024
 TURNED_AWAY = "rssnetwork.turned_away"  # in the environ of a request that the app is to refuse
@@ -53,13 +55,21 @@ class _Entry:
     plain: bytes | None
     length: int
     anonymous_only: bool
+    outline: Outline | None
     generation: int = 0
     expires: float = 0
     key_length: int = 0
 
     @property
     def size(self) -> int:
-        return len(self.zipped) + len(self.plain or b"") + self.key_length + 2048
+        outline = self.outline.size if self.outline else 0
+        return len(self.zipped) + len(self.plain or b"") + outline + self.key_length + 2048
+
+
+class _Answer(NamedTuple):
+    status: str
+    headers: list[tuple[str, str]]
+    body: ClosingIterator
 
 
 class Generation:
@@ -93,37 +103,55 @@ class PublicCache:
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if environ["REQUEST_METHOD"] not in ("GET", "HEAD") or environ["PATH_INFO"].startswith(_SECRET):
             return self._app(environ, start_response)
-        key = _key(environ)
         personal = "HTTP_COOKIE" in environ and bool(_HAS_SESSION.search(environ["HTTP_COOKIE"]))
+        try:
+            found = self._find(environ, personal)
+        except BusyError as error:
+            return self._app(environ | {TURNED_AWAY: error}, start_response)
+        if isinstance(found, _Entry):
+            return _serve(found, environ, start_response)
+        start_response(found.status, found.headers)
+        return _for_method(environ, found.body)
+
+    def _find(self, environ: WSGIEnvironment, personal: bool) -> _Entry | _Answer:
+        """A fresh entry, or else the app's answer, which may not be cached."""
+        key = _key(environ)
         entry, fresh = self._look_up(key, personal)
         if entry and fresh:
-            return _serve(entry, environ, start_response)
+            return entry
 
         # What is known to be cacheable is built by one thread, while the others wait for it.
         with ExitStack() as held:
-            try:
-                if entry or key.endswith((".json", ".opml")):
-                    held.enter_context(_turn_at(self._builder(key)))
-                    entry, fresh = self._look_up(key, personal)
-                if not fresh and _MAY_BE_LARGE.fullmatch(key):
-                    held.enter_context(_turn_at(_LARGE_BUILDS))
-            except BusyError as error:
-                return self._app(environ | {TURNED_AWAY: error}, start_response)
-            if not (entry and fresh):
-                generation = self._generation.current()
-                asking = environ | {
-                    "REQUEST_METHOD": "GET",
-                    "HTTP_IF_NONE_MATCH": entry.etag if entry else "",
-                }
-                body, status, headers = run_wsgi_app(self._app, asking)
-                if status.startswith("200") and _is_public(headers):
-                    entry = _pack(ClosingIterator(body), headers)
-                elif not (entry and status.startswith("304")):
-                    start_response(status, headers.to_wsgi_list())
-                    return _for_method(environ, body)
-                assert entry
-                self._keep(key, entry, generation)
-        return _serve(entry, environ, start_response)
+            if entry or key.endswith((".json", ".opml")):
+                held.enter_context(_acquired(self._builder(key)))
+                entry, fresh = self._look_up(key, personal)
+                if entry and fresh:
+                    return entry
+            if _MAY_BE_LARGE.fullmatch(key):
+                held.enter_context(_acquired(_LARGE_BUILDS))
+            generation = self._generation.current()
+            asking: WSGIEnvironment = environ | {"REQUEST_METHOD": "GET", "HTTP_IF_NONE_MATCH": entry.etag if entry else ""}
+            if personal:
+                asking[FIND_OUTLINE] = partial(self._outline, environ)
+            answer = _call(self._app, asking)
+            if answer.status.startswith("200") and _is_public(answer.headers):
+                entry = _pack(answer, asking.get(OUTLINE))
+            elif entry and answer.status.startswith("304"):
+                answer.body.close()
+            else:
+                return answer
+            self._keep(key, entry, generation)
+            return entry
+
+    def _outline(self, environ: WSGIEnvironment) -> Outline | None:
+        """Of the page that this request would get with no cookie."""
+        anonymous = {name: value for name, value in environ.items() if name != "HTTP_COOKIE"}
+        # In an empty context, or Flask would let it share `g` with the request that is asking.
+        found = Context().run(self._find, anonymous, False)
+        if isinstance(found, _Entry):
+            return found.outline
+        found.body.close()
+        return None
 
     def _look_up(self, key: str, personal: bool) -> tuple[_Entry | None, bool]:
         with self._lock:
@@ -154,7 +182,7 @@ class PublicCache:
         now = time.monotonic()
         self._sweep_at = now + _LIFETIME_SECONDS / 4
         for key, entry in list(self._entries.items()):
-            if entry.expires <= now and entry.plain is not None:
+            if entry.expires <= now and (entry.plain is not None or entry.outline):
                 self.size -= self._entries.pop(key).size
 
 
@@ -177,7 +205,7 @@ def _language_alone(query: str) -> str:
 
 
 @contextmanager
-def _turn_at(lock: "threading.Lock | threading.Semaphore") -> Iterator[None]:
+def _acquired(lock: "threading.Lock | threading.Semaphore") -> Iterator[None]:
     """An outdated copy is no way out of waiting, since it may show what a moderator has hidden."""
     is_patient = _PATIENT_WAITERS.acquire(blocking=False)
     acquired = lock.acquire(timeout=_PATIENT_SECONDS if is_patient else _HURRIED_SECONDS)
@@ -191,11 +219,20 @@ def _turn_at(lock: "threading.Lock | threading.Semaphore") -> Iterator[None]:
         lock.release()
 
 
-def _is_public(headers: Headers) -> bool:
+def _call(app: WSGIApplication, environ: WSGIEnvironment) -> _Answer:
+    """Flask starts its response before it returns the body, and never uses `write`."""
+    started: list[Any] = []
+    body = app(environ, lambda status, headers, *_: started.extend((status, headers)))  # type: ignore[arg-type]
+    return _Answer(started[0], started[1], ClosingIterator(body))
+
+
+def _is_public(header_list: list[tuple[str, str]]) -> bool:
+    headers = dict(header_list)
     return headers.get("Cache-Control", "").startswith("public") and "Set-Cookie" not in headers
 
 
-def _pack(body: ClosingIterator, headers: Headers) -> _Entry:
+def _pack(answer: _Answer, outline: Outline | None) -> _Entry:
+    headers, body = Headers(answer.headers), answer.body
     compressor, digest = zlib.compressobj(6, wbits=31), sha256()
     zipped, plain, length = [], [], 0
     try:
@@ -213,9 +250,8 @@ def _pack(body: ClosingIterator, headers: Headers) -> _Entry:
     headers.remove("Content-Length")
     headers.update({"ETag": etag, "Vary": ", ".join(varies)})
     whole = b"".join(plain) if length <= _KEEP_PLAIN_BYTES else None
-    return _Entry(
-        headers.to_wsgi_list(), etag, b"".join([*zipped, compressor.flush()]), whole, length, len(varies) > 1
-    )
+    compressed = b"".join([*zipped, compressor.flush()])
+    return _Entry(headers.to_wsgi_list(), etag, compressed, whole, length, len(varies) > 1, outline)
 
 
 def _serve(entry: _Entry, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:

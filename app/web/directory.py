@@ -37,6 +37,7 @@ from app.web.context import hub, reads
 from app.web.filters import asked_language, asked_ranking, languages_offered, publisher_name
 from app.web.headers import DOCUMENT_SECONDS, public_page
 from app.web.parameters import choice, page_number
+from app.web.shared_pages import shared_page
 
 STORIES_A_PAGE, SHARES_A_PAGE, PEOPLE_A_PAGE, SERVERS_A_PAGE = 25, 20, 30, 30
 
@@ -45,6 +46,7 @@ blueprint.after_request(public_page)
 
 
 @blueprint.get("/")
+@shared_page
 def home() -> str:
     trends = trends_of(reads(), DEFAULT_WINDOW, limit=8)
     return render_template(
@@ -60,6 +62,7 @@ def home() -> str:
 
 
 @blueprint.get("/trending")
+@shared_page
 def trending() -> str:
     ranking = asked_ranking()
     trends = ranking.trends(reads(), hub().now())
@@ -75,6 +78,7 @@ def trending() -> str:
 
 
 @blueprint.get("/latest")
+@shared_page
 def latest_articles() -> str:
     language, cursor = asked_language(), request.args.get("before", "")
     return render_template(
@@ -87,6 +91,7 @@ def latest_articles() -> str:
 
 
 @blueprint.get("/publishers/<name>")
+@shared_page
 def publisher(name: str) -> str:
     # An article may lie at an IP address, which is no DNS name.
     name, cursor = publisher_name(name) or name, request.args.get("before", "")
@@ -106,6 +111,7 @@ def publisher(name: str) -> str:
 
 
 @blueprint.get("/articles/<key>")
+@shared_page
 def article(key: str) -> str:
     found = find_article(reads(), key) or abort(404, "Nobody here shares that article, or not any more.")
     return render_template(
@@ -118,6 +124,7 @@ def article(key: str) -> str:
 
 
 @blueprint.get("/people")
+@shared_page
 def people() -> str:
     order, name = choice("order", PEOPLE_ORDERS, "active"), request.args.get("server", "").strip()
     server, language = find_listed(reads(), dns_name(name) or "") if name else None, asked_language()
@@ -134,6 +141,7 @@ def people() -> str:
 
 
 @blueprint.get("/people/<server>/<handle>")
+@shared_page
 def person(server: str, handle: str) -> str:
     found = visible_person(server, handle)
     total = count_shares(reads(), found)
@@ -148,6 +156,7 @@ def person(server: str, handle: str) -> str:
 
 
 @blueprint.get("/servers")
+@shared_page
 def servers() -> str:
     order = choice("order", SERVER_ORDERS, "people")
     page = list_servers(reads(), order, page_number(), SERVERS_A_PAGE)
@@ -155,6 +164,7 @@ def servers() -> str:
 
 
 @blueprint.get("/servers/<name>.html")
+@shared_page
 def server(name: str) -> Response:
     """One of the protocol's documents: it shows only what the listing holds, so that it can be exported."""
     found = listed_server(name)

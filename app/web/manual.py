@@ -24,18 +24,21 @@ from app.reading.addresses import USUAL_PATHS
 from app.reading.official import OFFICIAL_DOMAINS
 from app.web.context import hub, reads
 from app.web.headers import public_page, same_for_everyone
+from app.web.shared_pages import shared_page
 
 blueprint = Blueprint("manual", __name__)
 blueprint.after_request(public_page)
 
 
 @blueprint.get("/about")
+@shared_page
 def about() -> str:
     rules = Markup(hub_state(reads()).rules_html)  # cleaned when it was saved
     return render_template("manual/about.html", rules=rules, score=score, states=states)
 
 
 @blueprint.get("/docs/protocol")
+@shared_page
 def protocol() -> str:
     return render_template(
         "manual/protocol.html",
@@ -61,6 +64,7 @@ def key_vectors() -> Response:
 
 
 @blueprint.get("/docs/web-feeds")
+@shared_page
 def web_feeds() -> str:
     return render_template(
         "manual/web_feeds.html",

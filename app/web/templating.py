@@ -2,9 +2,9 @@
 
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Container
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlencode
 
 from bleach.linkifier import Linker
@@ -17,12 +17,14 @@ from app.models.directory import Person
 from app.protocol.times import timestamp
 from app.protocol.urls import publisher_of
 from app.reading.followed import followed_feeds_of
+from app.reading.sources import sources_of
 from app.settings import Settings
 from app.web.assets import asset_url
 from app.web.context import absolute, hub, reads
 from app.web.once import form_nonce
 from app.web.parameters import field
-from app.web.sessions import signed_in
+from app.web.sessions import account, signed_in
+from app.web.shared_pages import personal
 from app.words import counted, duration, size
 
 OUTBOUND = "nofollow ugc noopener"
@@ -41,7 +43,10 @@ def install_templating(app: Flask, settings: Settings) -> None:
         asset=asset_url,
         now=lambda: hub().now(),
         signed_in=signed_in,
-        following=_following,
+        personal=personal,
+        with_feeds=lambda people: who_has_feeds(reads(), [person.id for person in people]),
+        followed_people=_followed_people,
+        followed_feeds=_followed_feeds,
         form_nonce=form_nonce,
         here=_here,
         typed_text=_typed_text,
@@ -83,11 +88,21 @@ def _typed_text() -> dict[str, str]:
     return {name: field(name) for name in _TEXT_FIELDS if field(name)} if "form" in vars(request) else {}
 
 
-def _following(people: Iterable[Person]) -> dict[int, set[str]]:
-    """For each of these people who has feeds, which of them the visitor follows."""
-    user, ids = signed_in(), [person.id for person in people]
-    followed = followed_feeds_of(reads(), user.id, ids) if user else {}
-    return {id: followed.get(id, set()) for id in who_has_feeds(reads(), ids)}
+def _followed_people() -> Container[int]:
+    """The ids of those of whose feeds the signed-in visitor follows any."""
+    if "followed_people" not in g:
+        g.followed_people = sources_of(reads(), account().id).all.person_ids
+    return cast(Container[int], g.followed_people)
+
+
+def _followed_feeds(person_id: int) -> Container[str]:
+    """The addresses of this person's feeds that the visitor follows."""
+    known: dict[int, set[str]] = g.setdefault("followed_feeds", {})
+    if person_id not in known:
+        user = signed_in()
+        known[person_id] = set()
+        known |= followed_feeds_of(reads(), user.id, [person_id]) if user else {}
+    return known[person_id]
 
 
 def _page_of(person: Person) -> str:

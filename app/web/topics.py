@@ -24,6 +24,7 @@ from app.web.context import reads
 from app.web.filters import asked_language, languages_offered
 from app.web.headers import public_page
 from app.web.parameters import choice, page_number
+from app.web.shared_pages import shared_page
 
 _SHOWCASED, _STORIES_PER_PAGE, _PEOPLE_PER_PAGE, _PEOPLE_BESIDE = 12, 20, 30, 5
 _FILE_ENDINGS = (".json", ".rss", ".opml")
@@ -43,6 +44,7 @@ blueprint.add_app_template_filter(language_name)
 
 
 @blueprint.get("/topics")
+@shared_page
 def index() -> str:
     language = asked_language()
     leading, others = featured_topics(reads(), _SHOWCASED, language)
@@ -56,6 +58,7 @@ def index() -> str:
 
 
 @blueprint.get("/topics/<path:name>")
+@shared_page
 def page(name: str) -> ResponseReturnValue:
     language, show = asked_language(), choice("show", ("latest", "people"), "")
     if language and not find_topic(reads(), name, language):

@@ -1,0 +1,79 @@
+"""Public pages for signed-in visitors: everyone's cached copy, with the personal parts filled in.
+
+A template leaves a slot with `personal("macro", ...)`, which names a macro of `parts/personal.html`. The rest
+of the page is only ever built by a request that has no cookie, so it cannot hold anything private.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import NamedTuple
+
+from flask import g, get_flashed_messages, get_template_attribute, make_response, request
+from flask.typing import ResponseReturnValue
+from markupsafe import Markup
+
+from app.web.sessions import has_cookie
+
+# Keys of the environ. The cache takes an outline from the first, and offers a way to find one in the second.
+OUTLINE, FIND_OUTLINE = "rssnetwork.outline", "rssnetwork.find_outline"
+
+_PLACEHOLDER = re.compile(rb"<!--slot (\d+)-->")
+_SLOT_OVERHEAD_BYTES = 400
+
+
+class Slot(NamedTuple):
+    macro: str
+    arguments: tuple[str | int, ...]  # plain values, since they outlive the request
+
+    def render(self) -> Markup:
+        return Markup(get_template_attribute("parts/personal.html", self.macro)(*self.arguments))
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A page as its public text and its slots, in order."""
+
+    parts: list[bytes | Slot]
+
+    @property
+    def size(self) -> int:
+        return sum(
+            len(part) if isinstance(part, bytes) else len(ascii(part)) + _SLOT_OVERHEAD_BYTES
+            for part in self.parts
+        )
+
+    def fill(self) -> bytes:
+        return b"".join(part if isinstance(part, bytes) else part.render().encode() for part in self.parts)
+
+
+def personal(macro: str, *arguments: str | int) -> Markup:
+    slot, slots = Slot(macro, arguments), g.get("slots")
+    if slots is None:
+        return slot.render()
+    slots.append(slot)
+    return Markup(f"<!--slot {len(slots) - 1}-->")
+
+
+def shared_page(view: Callable[..., ResponseReturnValue]) -> Callable[..., ResponseReturnValue]:
+    """For a view that is the same for everyone outside its slots."""
+
+    @wraps(view)
+    def serve(**arguments: str) -> ResponseReturnValue:
+        if has_cookie():
+            find = request.environ.get(FIND_OUTLINE)
+            outline = find() if find and not get_flashed_messages() else None
+            return outline.fill() if outline else view(**arguments)
+        g.slots = []
+        try:
+            response = make_response(view(**arguments))
+        finally:
+            slots = g.pop("slots")
+        pieces = _PLACEHOLDER.split(response.get_data())
+        outline = Outline([slots[int(piece)] if place % 2 else piece for place, piece in enumerate(pieces)])
+        request.environ[OUTLINE] = outline
+        response.set_data(outline.fill())
+        return response
+
+    return serve

@@ -34,7 +34,12 @@ class Access(NamedTuple):
 
 LIFETIMES = {Purpose.SIGN_IN: timedelta(days=30), Purpose.RESET: timedelta(days=1)}
 
-
+_HOLDER = (
+    select(User)
+    .join(Credential)
+    .where(Credential.digest == bindparam("digest"), Credential.kind == bindparam("purpose"), ~User.disabled)
+    .where(or_(Credential.expires_at.is_(None), Credential.expires_at > bindparam("now")))
+)
 _TOKEN = (
     select(User.id, Credential.read_only)
     .join(Credential)
@@ -72,13 +77,7 @@ def issue(
 
 
 def holder_of(session: Session, purpose: Purpose, secret: str, now: datetime) -> User | None:
-    current = or_(Credential.expires_at.is_(None), Credential.expires_at > now)
-    held = (
-        select(User)
-        .join(Credential)
-        .where(Credential.digest == digest_of(secret), Credential.kind == purpose)
-    )
-    return session.scalar(held.where(current, ~User.disabled))
+    return session.scalar(_HOLDER, {"digest": digest_of(secret), "purpose": purpose, "now": now})
 
 
 def token_access(session: Session, secret: str) -> Access | None:

@@ -7,6 +7,7 @@ the database joins the rows into one JSON value.
 import json
 from collections import namedtuple
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Dialect, Select, Text, TextualSelect, cast, func, select
@@ -18,9 +19,12 @@ _Conversions = list[tuple[int, Callable[[Any], Any]]]
 class Prepared:
     """Call it with a session and its bound parameters. Rows are named tuples, in the query's order."""
 
-    def __init__(self, query: Select[*tuple[Any, ...]] | TextualSelect) -> None:
+    def __init__(
+        self, query: Select[*tuple[Any, ...]] | TextualSelect, row: type[tuple[Any, ...]] | None = None
+    ) -> None:
         self._rows = query.subquery()
-        self._row: Any = namedtuple("Row", self._rows.c.keys(), rename=True)  # type: ignore[misc]
+        row = row or namedtuple("Row", self._rows.c.keys(), rename=True)
+        self._make_row = partial(tuple.__new__, row)
         self._by_dialect: dict[str, tuple[Select[Any], _Conversions]] = {}
 
     def __call__(self, session: Session, **values: Any) -> list[Any]:
@@ -33,7 +37,7 @@ class Prepared:
         for place, convert in conversions:
             for row in rows:
                 row[place] = convert(row[place])
-        return list(map(self._row._make, rows))
+        return list(map(self._make_row, rows))
 
     def _prepare(self, dialect: Dialect) -> tuple[Select[Any], _Conversions]:
         columns = list(self._rows.c)

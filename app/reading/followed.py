@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import BindParameter, bindparam, func, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.directory.pace import INTERVAL
 from app.directory.terms import MAX_QUERY_TERMS, fold
 from app.models.base import EPOCH
 from app.models.directory import Person, Server, SharedFeed
+from app.models.in_list import in_list
 from app.models.prepared import Prepared
 from app.models.reading import Follow, WebFeed
 from app.protocol.fields import JsonObject, present
@@ -25,20 +26,19 @@ from app.reading.streams import SHARES, WEB_ITEMS
 _GONE = "its owner has left the network, no longer lists it, or is not shown on this hub"
 _WAS_HTTP = ". Its address was http:, and the hub reads only https, which this site may not offer"
 
-_IDS: BindParameter[list[int]] = bindparam("ids", expanding=True)
 _WEB_FEEDS = Prepared(
     select(
         WebFeed.id, WebFeed.url, WebFeed.state, WebFeed.error, WebFeed.about, WebFeed.pace, WebFeed.read_at
     )
     .add_columns(WebFeed.read_url, WebFeed.failures, WebFeed.resting)
-    .where(WebFeed.id.in_(_IDS))
+    .where(in_list(WebFeed.id, "ids"))
 )
 _SHARED_FEEDS = Prepared(
     select(SharedFeed.id, SharedFeed.xml_url, SharedFeed.html_url, SharedFeed.title, SharedFeed.error)
     .add_columns(SharedFeed.read_at, Person.display_name, Person.avatar_url, Server.failures)
     .join_from(SharedFeed, Person, Person.id == SharedFeed.person_id)
     .join(Server, Server.id == SharedFeed.server_id)
-    .where(SharedFeed.id.in_(_IDS))
+    .where(in_list(SharedFeed.id, "ids"))
 )
 
 

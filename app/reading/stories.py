@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 
-from sqlalchemy import BindParameter, bindparam, select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from app.directory.browse.shared_feeds import CARD_COLUMNS, share_card
 from app.directory.visibility import Hidden, load_hidden
 from app.models.base import EPOCH, MILLISECOND
 from app.models.directory import Share
+from app.models.in_list import in_list
 from app.models.prepared import Prepared
 from app.models.reading import SeenStory, WebItem
 from app.parsing.alerts import in_force
@@ -24,10 +25,9 @@ from app.reading.streams import NO_VARIANT, STREAMS, Copy, highest_ids
 
 Story = list[Copy]  # earliest first
 
-_IDS: BindParameter[list[int]] = bindparam("ids", expanding=True)
-_SHARES = Prepared(CARD_COLUMNS.where(Share.id.in_(_IDS)))
-_ITEMS = Prepared(select(WebItem.id, WebItem.card, WebItem.read_from).where(WebItem.id.in_(_IDS)))
-_SEEN = select(SeenStory.story).where(SeenStory.user_id == bindparam("user"), SeenStory.story.in_(_IDS))
+_SHARES = Prepared(CARD_COLUMNS.where(in_list(Share.id, "ids")))
+_ITEMS = Prepared(select(WebItem.id, WebItem.card, WebItem.read_from).where(in_list(WebItem.id, "ids")))
+_SEEN = select(SeenStory.story).where(SeenStory.user_id == bindparam("user"), in_list(SeenStory.story, "ids"))
 
 
 def is_hidden(card: JsonObject, hidden: Hidden) -> bool:

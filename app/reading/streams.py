@@ -5,6 +5,7 @@ They are SQL text, built once, because a timeline makes half a dozen for every r
 
 import json
 import re
+from collections import namedtuple
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -66,6 +67,11 @@ class Head(NamedTuple):
     id: int
 
 
+_Id = namedtuple("_Id", "id")
+_FeedHead = namedtuple("_FeedHead", "feed_id at id")
+_Highest = namedtuple("_Highest", "shares items")
+
+
 @dataclass(frozen=True, eq=False)
 class Stream:
     """In its parts of SQL, `x` is the share or item."""
@@ -90,7 +96,7 @@ class Stream:
         )
         sql = f"""SELECT {feed}, max({self.at}), max(x.id) FROM {self.table} x
             WHERE {feed} IN (NUMBERS(:feeds)) AND {id} > :after GROUP BY {feed}"""
-        rows = _run(session, sql, 3, feeds=json.dumps(list(feed_ids)), after=after)
+        rows = _run(session, sql, _FeedHead, feeds=json.dumps(list(feed_ids)), after=after)
         return {feed_id: Head(at, id) for feed_id, at, id in rows}
 
     def newest(
@@ -102,8 +108,9 @@ class Stream:
         count: int,
         now: int,
         terms: Collection[str] = (),
+        oldest: int = -END,
     ) -> list[Copy]:
-        """`marks` has, for each feed, the id that its rows must be beyond."""
+        """`marks` has, for each feed, the id that its rows must be beyond. None is older than `oldest`."""
         if not marks:
             return []
         matching = "".join(f" AND ' ' || {self.terms} LIKE :term{number}" for number in range(len(terms)))
@@ -112,25 +119,22 @@ class Stream:
                 CROSS JOIN {self.table} x {self.story_join if terms else ""}
                 WHERE x.feed_id = CAST(m.key AS BIGINT)
                     AND x.id + 0 > CAST(m.value AS BIGINT) AND x.id + 0 <= :through
-                    AND {self.at} <= :at AND ({self.at} < :at OR x.id + 0 < :id) AND {self.current}{matching}
+                    AND {self.at} BETWEEN :oldest AND :at AND ({self.at} < :at OR x.id + 0 < :id)
+                    AND {self.current}{matching}
                 ORDER BY {self.at} DESC, x.id DESC LIMIT :count
             ) AS found CROSS JOIN {self.table} x {self.story_join} WHERE x.id = found.id"""
         # Among rows of the very same time, those of the lower stream come later.
         id = before.id if before.stream == self.number else END if self.number < before.stream else 0
         patterns = {f"term{number}": f"% {term}%" for number, term in enumerate(terms)}
-        bounds = {"through": through, "at": before.at, "id": id, "count": count, "now": now}
-        return sorted(
-            map(Copy._make, _run(session, sql, 6, marks=json.dumps(marks), **bounds, **patterns)),
-            reverse=True,
-        )
+        bounds = {"through": through, "oldest": oldest, "at": before.at, "id": id, "count": count, "now": now}
+        return sorted(_run(session, sql, Copy, marks=json.dumps(marks), **bounds, **patterns), reverse=True)
 
     def copies(self, session: Session, stories: Collection[str], owners: str, now: int) -> list[Copy]:
         """All of some stories' rows that `owners`, a JSON list of people or web feeds, have."""
         sql = f"""SELECT {self._copy} FROM {self.table} x {self.story_join}
             WHERE {self.story} IN (TEXTS(:stories))
                 AND {self.owner} + 0 IN (NUMBERS(:owners)) AND {self.current}"""
-        rows = _run(session, sql, 6, stories=json.dumps(list(stories)), owners=owners, now=now)
-        return list(map(Copy._make, rows))
+        return _run(session, sql, Copy, stories=json.dumps(list(stories)), owners=owners, now=now)
 
     def repeats(self, session: Session, ids: list[int], feeds: str, owners: str, through: int) -> set[int]:
         """Those of these rows that plainly repeat an earlier one in some feeds, which are these owners'.
@@ -141,14 +145,14 @@ class Stream:
             SELECT 1 FROM {self.table} y WHERE {self.repeated_by}
                 AND {self.owner.replace("x.", "y.")} + 0 IN (NUMBERS(:owners))
                 AND y.feed_id + 0 IN (NUMBERS(:feeds)) AND y.id + 0 <= :through)"""
-        rows = _run(session, sql, 1, ids=json.dumps(ids), feeds=feeds, owners=owners, through=through)
+        rows = _run(session, sql, _Id, ids=json.dumps(ids), feeds=feeds, owners=owners, through=through)
         return {id for (id,) in rows}
 
     def before_arrivals(self, session: Session, feed_ids: Collection[int], count: int) -> int:
         """The id beyond which these feeds have `count` rows."""
         sql = f"""SELECT x.id FROM {self.table} x WHERE x.feed_id IN (NUMBERS(:feeds))
             ORDER BY x.id + 0 DESC LIMIT 1 OFFSET :count"""
-        rows = _run(session, sql, 1, feeds=json.dumps(list(feed_ids)), count=count)
+        rows = _run(session, sql, _Id, feeds=json.dumps(list(feed_ids)), count=count)
         return int(rows[0][0]) if rows else 0
 
     @property
@@ -187,20 +191,20 @@ TOP = Copy(END, 0, 0, 0, "", "")  # the place before every row
 
 def highest_ids(session: Session) -> tuple[int, int]:
     """By stream. Writers take turns, so whatever arrives later has a higher one."""
-    shares, items = _run(session, "SELECT (SELECT max(id) FROM shares), (SELECT max(id) FROM web_items)", 2)[
-        0
-    ]
+    [(shares, items)] = _run(
+        session, "SELECT (SELECT max(id) FROM shares), (SELECT max(id) FROM web_items)", _Highest
+    )
     return shares or 0, items or 0
 
 
-def _run(session: Session, sql: str, width: int, **values: Any) -> list[Any]:
-    return _prepared(sql, width, session.connection().dialect.name)(session, **values)
+def _run(session: Session, sql: str, row: type[NamedTuple], **values: Any) -> list[Any]:
+    return _prepared(sql, row, session.connection().dialect.name)(session, **values)
 
 
 @cache
-def _prepared(sql: str, width: int, dialect: str) -> Prepared:
+def _prepared(sql: str, row: type[NamedTuple], dialect: str) -> Prepared:
     """Lists and maps are passed as JSON, which each database unpacks in its own words."""
     unpacked = _UNPACKING.sub(lambda found: _UNPACKED[dialect][found[1]].format(found[2]), sql)
-    names = [f"c{number}" for number in range(width)]
+    names = [f"c{number}" for number in range(len(row._fields))]
     named = text(f"WITH answer ({', '.join(names)}) AS ({unpacked}) SELECT * FROM answer")
-    return Prepared(named.columns(*map(column, names)))
+    return Prepared(named.columns(*map(column, names)), row)

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 
 from app.directory.terms import query_terms
 from app.directory.visibility import is_visible
 from app.hub import Hub
 from app.models.base import EPOCH, MILLISECOND
 from app.models.directory import Article
+from app.models.in_list import in_list
 from app.models.prepared import Prepared
 from app.protocol.fields import JsonObject, present
 from app.reading.errors import Fault, ReadingError
@@ -20,7 +21,7 @@ from app.reading.marks import Latest
 from app.reading.official import official_mark
 from app.reading.sources import Selection, Source
 from app.reading.stories import Stories, Story
-from app.reading.streams import STREAMS, TOP, Copy, Place, Stream
+from app.reading.streams import END, STREAMS, TOP, Copy, Place, Stream
 
 DEFAULT_ITEMS, MAX_ITEMS = 30, 100
 _MOST_ROUNDS = 10  # past this many stretches of repeats and hidden rows, a short page is returned
@@ -29,7 +30,7 @@ _MOST_ROUNDS = 10  # past this many stretches of repeats and hidden rows, a shor
 _CURSOR = re.compile(r"([0-9]{1,14})-([01])-([0-9]{1,18})(?:-([0-9.]+))?")
 _ARTICLES = Prepared(
     select(Article.key, Article.people_count, Article.language).where(
-        Article.key.in_(bindparam("keys", expanding=True)), is_visible(Article)
+        in_list(Article.key, "keys"), is_visible(Article)
     )
 )
 
@@ -212,17 +213,27 @@ class _View:
         )
         marks: dict[int, int] = {}
 
-        def ask() -> list[Copy]:
+        def ask(oldest: int) -> list[Copy]:
+            through = stories.latest[stream.number]
             return stream.newest(
-                stories.session, marks, stories.latest[stream.number], before, count, stories.now, self.terms
+                stories.session, marks, through, before, count, stories.now, self.terms, oldest
             )
 
-        copies, older, asked = None, 0, 0
+        # `count` feeds are enough if each still has its newest row, and then nothing older need be read.
+        older = 0
         for feed_id, head, floor in waiting:
-            if older == count and copies is None:
-                copies, asked = ask(), len(marks)
-            if copies is not None and len(copies) == count and head.at < copies[-1].at:
-                break
             marks[feed_id] = floor
             older += head.at < before.at
-        return copies if copies is not None and asked == len(marks) else ask()
+            if older == count:
+                copies = ask(head.at)
+                copies = copies if len(copies) == count else ask(-END)
+                break
+        else:
+            return ask(-END)
+
+        oldest, asked = copies[-1].at if len(copies) == count else -END, len(marks)
+        for feed_id, head, floor in waiting:
+            if head.at < oldest:
+                break
+            marks[feed_id] = floor
+        return ask(oldest) if len(marks) > asked else copies

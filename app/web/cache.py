@@ -130,7 +130,10 @@ class PublicCache:
             if _MAY_BE_LARGE.fullmatch(key):
                 held.enter_context(_acquired(_LARGE_BUILDS))
             generation = self._generation.current()
-            asking: WSGIEnvironment = environ | {"REQUEST_METHOD": "GET", "HTTP_IF_NONE_MATCH": entry.etag if entry else ""}
+            asking: WSGIEnvironment = environ | {
+                "REQUEST_METHOD": "GET",
+                "HTTP_IF_NONE_MATCH": entry.etag if entry else "",
+            }
             if personal:
                 asking[FIND_OUTLINE] = partial(self._outline, environ)
             answer = _call(self._app, asking)

@@ -116,11 +116,11 @@ def secret_key(settings: Settings) -> str:
 
 
 def has_cookie() -> bool:
-    return COOKIE in request.cookies or HOST_COOKIE in request.cookies
+    return not request.cookies.keys().isdisjoint((COOKIE, HOST_COOKIE))
 
 
 def signed_in() -> User | None:
-    return current_user.user if has_cookie() and current_user.is_authenticated else None
+    return getattr(current_user, "user", None) if has_cookie() else None
 
 
 def account() -> User:

@@ -29,6 +29,7 @@ from app.words import counted, duration, size
 
 OUTBOUND = "nofollow ugc noopener"
 _TONES = 8
+_MINUTE = timedelta(minutes=1)
 _TEXT_FIELDS = ("reason", "note", "rules", "text", "details", "target", "url", "title", "folder", "name")
 # bleach's own pattern knows only old top-level domains, and takes "server.py" for one.
 _WRITTEN_OUT = re.compile(r"\bhttps?://[^\s<>\"“”]+")
@@ -51,7 +52,7 @@ def install_templating(app: Flask, settings: Settings) -> None:
         here=_here,
         typed_text=_typed_text,
         with_query=_with_query,
-        OUTBOUND=OUTBOUND,
+        OUTBOUND=Markup(OUTBOUND),
         SHORTEST_PASSWORD=SHORTEST_PASSWORD,
     )
     environment.filters.update(
@@ -63,6 +64,7 @@ def install_templating(app: Flask, settings: Settings) -> None:
         moment=_moment,
         page_of=_page_of,
         people=lambda number: counted(number, "person", "people"),
+        period=lambda length: duration(length).removeprefix("1 "),  # as in "every day"
         play_time=_play_time,
         publisher=publisher_of,
         size=size,
@@ -116,8 +118,9 @@ def _as_time(value: datetime | str) -> datetime:
 def _ago(value: datetime | str) -> Markup:
     moment = _as_time(value)
     gap = hub().now() - moment
-    words = f"{duration(gap)} ago" if gap >= timedelta() else f"in {duration(gap)}"
-    return _time_element(moment, "just now" if abs(gap) < timedelta(minutes=1) else words)
+    if abs(gap) < _MINUTE:
+        return _time_element(moment, "just now")
+    return _time_element(moment, f"in {duration(gap)}" if gap.days < 0 else f"{duration(gap)} ago")
 
 
 def _moment(value: datetime | str) -> Markup:
@@ -126,9 +129,9 @@ def _moment(value: datetime | str) -> Markup:
 
 
 def _time_element(moment: datetime, words: str) -> Markup:
-    return Markup('<time datetime="{}" title="{:%Y-%m-%d %H:%M} UTC">{}</time>').format(
-        timestamp(moment), moment, words
-    )
+    """The words are the hub's own, and need no escaping."""
+    stamp = timestamp(moment)
+    return Markup(f'<time datetime="{stamp}" title="{stamp[:10]} {stamp[11:16]} UTC">{words}</time>')
 
 
 def _play_time(seconds: int) -> str:

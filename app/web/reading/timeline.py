@@ -4,10 +4,10 @@ from flask import Blueprint, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import MultiDict
 
-from app.reading.followed import describe_by_id, folders_of
-from app.reading.follows import count_follows
+from app.reading.followed import describe_by_id
 from app.reading.marks import Latest, catch_up, mark_seen
 from app.reading.news import count_news
+from app.reading.sources import sources_of
 from app.reading.timeline import MAX_ITEMS, read_timeline
 from app.web.context import hub, reads
 from app.web.parameters import choice, field, local_path, whole_number
@@ -26,7 +26,7 @@ def page() -> str:
     (follow_id, folder), query = _filters(request.args), request.args.get("q", "").strip()[:_LONGEST_QUERY]
     if query:
         spend(Limit.SEARCHES, user_id)
-    news = count_news(hub(), user_id)
+    sources, news = sources_of(reads(), user_id), count_news(hub(), user_id)
     own_news = news if news.is_exact else count_news(hub(), user_id, follow_id, folder)
     return render_template(
         "reading/timeline.html",
@@ -45,8 +45,8 @@ def page() -> str:
         feed=describe_by_id(reads(), user_id, [follow_id]).get(follow_id) if follow_id else None,
         follow_id=follow_id,
         folder=folder,
-        folders=[path for path in folders_of(reads(), user_id) if _is_near(path, folder)][:_FOLDERS_SHOWN],
-        follows=count_follows(reads(), user_id),
+        folders=[path for path in sources.folders if _is_near(path, folder)][:_FOLDERS_SHOWN],
+        follows=len(sources.by_id),
         news=news,
         own_news=own_news,
     )

@@ -60,13 +60,12 @@ def public_page(response: Response, seconds: int = 0) -> Response:
 
 
 def finish(response: Response) -> Response:
-    response.headers.update(_SECURITY)
-    if request.path == CONSENT_PATH:
-        response.headers.update(_CONSENT)
+    path = request.path
+    response.headers.extend(_SECURITY | _CONSENT if path == CONSENT_PATH else _SECURITY)
     response.headers.setdefault("Cache-Control", "private, no-store")
     if request.is_secure:
         response.headers["Strict-Transport-Security"] = "max-age=31536000"
-    if _OPEN_TO_OTHER_SITES.match(request.path):
+    if _OPEN_TO_OTHER_SITES.match(path):
         response.headers["Access-Control-Allow-Origin"] = "*"
         response.headers["Access-Control-Expose-Headers"] = "ETag, Retry-After"
         if request.method == "OPTIONS":

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import NamedTuple
 
-from flask import g, get_flashed_messages, get_template_attribute, make_response, request
+from flask import current_app, g, get_flashed_messages, make_response, request
 from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 
 from app.web.sessions import has_cookie
+from app.web.visitor import visitor
 
 # Keys of the environ. The cache takes an outline from the first, and offers a way to find one in the second.
 OUTLINE, FIND_OUTLINE = "rssnetwork.outline", "rssnetwork.find_outline"
@@ -26,9 +27,6 @@ _SLOT_OVERHEAD_BYTES = 400
 class Slot(NamedTuple):
     macro: str
     arguments: tuple[str | int, ...]  # plain values, since they outlive the request
-
-    def render(self) -> Markup:
-        return Markup(get_template_attribute("parts/personal.html", self.macro)(*self.arguments))
 
 
 @dataclass(frozen=True)
@@ -45,13 +43,14 @@ class Outline:
         )
 
     def fill(self) -> bytes:
-        return b"".join(part if isinstance(part, bytes) else part.render().encode() for part in self.parts)
+        render = _renderer()
+        return b"".join(part if isinstance(part, bytes) else render(part).encode() for part in self.parts)
 
 
 def personal(macro: str, *arguments: str | int) -> Markup:
     slot, slots = Slot(macro, arguments), g.get("slots")
     if slots is None:
-        return slot.render()
+        return _renderer()(slot)
     slots.append(slot)
     return Markup(f"<!--slot {len(slots) - 1}-->")
 
@@ -77,3 +76,8 @@ def shared_page(view: Callable[..., ResponseReturnValue]) -> Callable[..., Respo
         return response
 
     return serve
+
+
+def _renderer() -> Callable[[Slot], Markup]:
+    macros, looking = current_app.jinja_env.get_template("parts/personal.html").module, visitor()
+    return lambda slot: getattr(macros, slot.macro)(looking, *slot.arguments)

@@ -2,13 +2,12 @@
 
 import re
 import zlib
-from collections.abc import Container
 from datetime import datetime, timedelta
-from typing import Any, cast
+from typing import Any
 from urllib.parse import urlencode
 
 from bleach.linkifier import Linker
-from flask import Flask, g, request
+from flask import Flask, request
 from markupsafe import Markup, escape
 
 from app.accounts.passwords import SHORTEST_PASSWORD
@@ -16,15 +15,14 @@ from app.directory.browse.people import who_has_feeds
 from app.models.directory import Person
 from app.protocol.times import timestamp
 from app.protocol.urls import publisher_of
-from app.reading.followed import followed_feeds_of
-from app.reading.sources import sources_of
 from app.settings import Settings
 from app.web.assets import asset_url
 from app.web.context import absolute, hub, reads
 from app.web.once import form_nonce
 from app.web.parameters import field
-from app.web.sessions import account, signed_in
+from app.web.sessions import signed_in
 from app.web.shared_pages import personal
+from app.web.visitor import here
 from app.words import counted, duration, size
 
 OUTBOUND = "nofollow ugc noopener"
@@ -46,10 +44,8 @@ def install_templating(app: Flask, settings: Settings) -> None:
         signed_in=signed_in,
         personal=personal,
         with_feeds=lambda people: who_has_feeds(reads(), [person.id for person in people]),
-        followed_people=_followed_people,
-        followed_feeds=_followed_feeds,
         form_nonce=form_nonce,
-        here=_here,
+        here=here,
         typed_text=_typed_text,
         with_query=_with_query,
         OUTBOUND=Markup(OUTBOUND),
@@ -79,32 +75,9 @@ def _with_query(path: str, keep: dict[str, object], **changes: object) -> str:
     return f"{path}?{query}" if query else path
 
 
-def _here() -> str:
-    """The address of the page that is being shown. A fragment names the page that it is part of."""
-    own = request.full_path.removesuffix("?") if request.method == "GET" else field("next")
-    return str(g.get("part_of", own))
-
-
 def _typed_text() -> dict[str, str]:
     """For an error page to give back. A body that has not been parsed may never have arrived."""
     return {name: field(name) for name in _TEXT_FIELDS if field(name)} if "form" in vars(request) else {}
-
-
-def _followed_people() -> Container[int]:
-    """The ids of those of whose feeds the signed-in visitor follows any."""
-    if "followed_people" not in g:
-        g.followed_people = sources_of(reads(), account().id).all.person_ids
-    return cast(Container[int], g.followed_people)
-
-
-def _followed_feeds(person_id: int) -> Container[str]:
-    """The addresses of this person's feeds that the visitor follows."""
-    known: dict[int, set[str]] = g.setdefault("followed_feeds", {})
-    if person_id not in known:
-        user = signed_in()
-        known[person_id] = set()
-        known |= followed_feeds_of(reads(), user.id, [person_id]) if user else {}
-    return known[person_id]
 
 
 def _page_of(person: Person) -> str:

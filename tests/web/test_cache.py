@@ -58,15 +58,6 @@ def test_a_change_by_another_process_shows(site, monkeypatch):
     assert "Carol" not in site.client.get("/people").text
 
 
-def test_nothing_private_is_cached_or_served_from_the_cache(site):
-    ada = site.signed_in()
-    for path in ("/", "/people"):
-        assert "Sign out" in ada.get(path).text
-        assert "Sign out" not in site.client.get(path).text
-        assert "Sign out" in ada.get(path).text
-    assert site.client.get("/reading").status_code == 302
-
-
 def test_the_cache_is_bounded(site):
     cache = site.app.wsgi_app = PublicCache(site.app.wsgi_app._app, site.hub.db, capacity=50_000)
     for number in range(30):

@@ -4,6 +4,7 @@ import random
 import secrets
 import tomllib
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -51,7 +52,11 @@ class _Story(NamedTuple):
     topic: str
 
 
-def build_world(web: LoopbackWeb, settings: Settings) -> World:
+def build_world(web: LoopbackWeb, settings: Settings, pictures: Mapping[str, str] | None = None) -> World:
+    """`pictures` has an image's address for some stories, by the last part of theirs.
+
+    The demo itself shows none, since a browser cannot reach its hosts.
+    """
     cast = tomllib.loads(files("app.demo").joinpath("cast.toml").read_text(encoding="utf-8"))
     now, behind = system_clock(), timedelta(days=3)
     fates: dict[str, list[ReaderServer]] = {}
@@ -60,7 +65,7 @@ def build_world(web: LoopbackWeb, settings: Settings) -> World:
         server = (
             _echo(web, entry, at)
             if entry.get("fate") == "lockstep"
-            else _publish(web, entry, cast["stories"], at)
+            else _publish(web, entry, cast["stories"], pictures or {}, at)
         )
         fates.setdefault(entry.get("fate", "listed"), []).append(server)
 
@@ -91,7 +96,13 @@ def _register(hub: Hub, servers: list[ReaderServer], ruling: Ruling) -> None:
             decide(session, ruling, server.name, hub.now())
 
 
-def _publish(web: LoopbackWeb, entry: dict[str, Any], stories: dict[str, Any], now: datetime) -> ReaderServer:
+def _publish(
+    web: LoopbackWeb,
+    entry: dict[str, Any],
+    stories: dict[str, Any],
+    pictures: Mapping[str, str],
+    now: datetime,
+) -> ReaderServer:
     server = ReaderServer(web, entry["host"])
     website = f"https://{entry['host'].partition('.')[2]}/"
     server.profile |= {name: entry.get(name) for name in ("name", "description", "operator")}
@@ -101,7 +112,7 @@ def _publish(web: LoopbackWeb, entry: dict[str, Any], stories: dict[str, Any], n
     likings += [(_Story(*story), 1.0) for story in local]
     for handle, name, bio in entry["people"]:
         server.person(handle).update(displayName=name, bio=bio, website=f"{website}~{handle}")
-        by_topic = _choose_shares(handle, server.name, likings, now)
+        by_topic = _choose_shares(handle, server.name, likings, pictures, now)
         server.write_feed(handle, *chain.from_iterable(by_topic.values()))
         for topic in entry["topics"]:
             title = f"{name} · {topic.title()}"
@@ -131,7 +142,7 @@ def _liking(topic: str, interests: list[str]) -> float:
 
 
 def _choose_shares(
-    handle: str, server: str, likings: list[tuple[_Story, float]], now: datetime
+    handle: str, server: str, likings: list[tuple[_Story, float]], pictures: Mapping[str, str], now: datetime
 ) -> dict[str, list[Shared]]:
     """By topic, and the same on every run."""
     chance, by_topic = random.Random(f"{handle}@{server}"), defaultdict(list)
@@ -140,13 +151,15 @@ def _choose_shares(
             # A story breaks at a time of its own, and is passed around after that.
             broke = timedelta(hours=random.Random(story.url).choice((10, 20, 40, 90, 150, 400)))
             url, at = f"{story.url}?utm_source={handle}", now - broke * chance.uniform(0.1, 1)
+            publisher, name = story.url.split("/", 3)[2:]
             by_topic[story.topic].append(
                 Shared(
                     url,
                     at,
                     story.title,
                     story.excerpt,
-                    categories=_CATEGORIES.get(story.url.split("/")[2], ()),
+                    pictures.get(name),
+                    _CATEGORIES.get(publisher, ()),
                 )
             )
     return by_topic

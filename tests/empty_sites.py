@@ -11,6 +11,10 @@ from tests import postgres
 from tests.harness import Site
 from tests.snapshots import Snapshots, replace_database
 
+# A TLS handshake costs as much as ten requests, so connections to the usual hosts stay open between tests.
+_READERS = [f"reader.{name}.test" for name in ("one", "two", "three")]
+_USUAL_HOSTS = ("blog.test", "news.test", *_READERS, *(f"shares.{name}" for name in _READERS))
+
 
 class EmptySites(ExitStack):
     """An app is used again by tests with the same settings, since a new one compiles each route and query."""
@@ -38,6 +42,8 @@ class EmptySites(ExitStack):
             database = {"DATABASE_URL": url}
         site = Site(folder, self._web, overrides | database)
         site.admit_once = partial(self._snapshots.admit, site, frozenset(overrides.items()))
+        for host in () if overrides else _USUAL_HOSTS:
+            self.enter_context(site.hub.fetcher.keep_alive(host))
         return site
 
     def _start_over(self, site):

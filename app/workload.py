@@ -15,7 +15,7 @@ class Slots:
         self._free, self._patience, self._what = threading.BoundedSemaphore(count), patience, what
 
     def take(self, for_good: bool = False) -> None:
-        """A job waits for good; a request is refused after a while."""
+        """A job waits indefinitely; a request is refused after a timeout."""
         if not self._free.acquire(timeout=None if for_good else self._patience):
             raise BusyError(f"The hub is busy with other {self._what}. Try again shortly.")
 

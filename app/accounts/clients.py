@@ -1,4 +1,4 @@
-"""The OAuth clients that the hub knows. Anyone can add one, so those that nobody uses make way."""
+"""The OAuth clients that the hub knows. Anyone can add one, so unused ones are evicted."""
 
 from datetime import datetime, timedelta
 

@@ -19,7 +19,7 @@ IDLE_GRANT_LIFETIME = timedelta(days=90)
 MAX_GRANTS = 50
 ACCESS_PREFIX, REFRESH_PREFIX = "rsna_", "rsnr_"
 
-_ACCESS_TOKENS_PER_GRANT = 2  # calls that set out just before a refresh still arrive
+_ACCESS_TOKENS_PER_GRANT = 2  # for requests in flight during a refresh
 
 
 class Consent(NamedTuple):
@@ -118,7 +118,7 @@ def granted_access(session: Session, token: str, resource: str, now: datetime) -
 
 
 def list_grants(session: Session, user_id: int, now: datetime | None = None) -> list[OAuthGrant]:
-    """Those whose app has come for its tokens; given the time, less those that have lapsed."""
+    """Grants whose code was redeemed. Given the time, expired ones are left out."""
     theirs = select(OAuthGrant).where(OAuthGrant.user_id == user_id, OAuthGrant.refresh_digest.is_not(None))
     grants = session.scalars(theirs.order_by(OAuthGrant.id))
     return [grant for grant in grants if now is None or grant.expires_at > now]

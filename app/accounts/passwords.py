@@ -30,7 +30,7 @@ def check_length(password: str) -> None:
 
 
 def refuse_common(password: str, name: str) -> None:
-    """For a password that someone chooses on the site. The command line takes the owner's word."""
+    """For a password that someone chooses on the site. The command line skips this check."""
     check_length(password)
     password = _normalised(password)
     # zxcvbn takes seconds over a long run of symbols, and no common password is one.

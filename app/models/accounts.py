@@ -67,7 +67,7 @@ class OAuthGrant(Base):
     redirect_uri: Mapped[str]
     code_digest: Mapped[str] = mapped_column(unique=True)
     code_challenge: Mapped[str]
-    # Its refresh tokens all begin alike, so a spent one is known without a row for each.
+    # Its refresh tokens share a prefix, so a used one is recognised without a row for each.
     family_digest: Mapped[str | None] = mapped_column(unique=True)
     refresh_digest: Mapped[str | None]  # None until the code is redeemed
     created_at: Mapped[datetime]

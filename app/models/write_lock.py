@@ -11,7 +11,7 @@ from pathlib import Path
 from app.models.failures import DatabaseBusyError
 
 MOST_PATIENT_WAITERS = 16
-_HURRIED_SECONDS = 1.0  # for any beyond those, so that a stuck writer cannot collect every thread
+_HURRIED_SECONDS = 1.0  # for further waiters, so that a stuck writer cannot tie up every thread
 _POLL_SECONDS = 0.004
 _LONGEST_STREAK_SECONDS = 0.3
 
@@ -27,7 +27,7 @@ class WriteLock:
 
     @contextmanager
     def held(self, patience: float) -> Iterator[float]:
-        """Gives the seconds of patience that are left. Raises DatabaseBusyError once it runs out."""
+        """Yields the seconds left of the timeout. Raises DatabaseBusyError once it runs out."""
         is_patient = self._patient.acquire(blocking=False)
         deadline = time.monotonic() + (patience if is_patient else min(patience, _HURRIED_SECONDS))
         acquired = self._threads.acquire(timeout=max(deadline - time.monotonic(), 0))

@@ -79,7 +79,7 @@ class Followed:
 
     @property
     def name(self) -> str:
-        """What stands over its cards."""
+        """The label above its cards."""
         return self.own_title or (self.person.display_name if self.person else self.title)
 
     def shape(self) -> JsonObject:

@@ -1,4 +1,4 @@
-"""Points in the order of arrival, and the acts that move an account's marks. Reading alone moves none."""
+"""Marking items as seen. Loading a page marks nothing."""
 
 import re
 import secrets
@@ -15,7 +15,7 @@ from app.reading.rows import own_row
 from app.reading.sources import Source, follows_changed, resolve
 from app.reading.streams import STREAMS, Copy, highest_ids
 
-MAX_SEEN = 20_000  # stories an account, marked one by one
+MAX_SEEN = 20_000  # stories per account that are marked one by one
 
 _IDENTITY = re.compile(r"[\w:-]{1,80}", re.ASCII)
 

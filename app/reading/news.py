@@ -37,7 +37,7 @@ class News:
 
 
 def count_news(hub: Hub, user_id: int, follow_id: int | None = None, folder: list[str] | None = None) -> News:
-    """Given a filter, of only its feeds, so that busy ones elsewhere cannot use up the count."""
+    """With a filter only its feeds are counted, so that busy feeds elsewhere cannot use up the limit."""
     with hub.db.read() as session:
         stories = Stories(session, user_id, hub.now())
         sources = stories.sources
@@ -46,11 +46,11 @@ def count_news(hub: Hub, user_id: int, follow_id: int | None = None, folder: lis
         heads = [sources.heads(session, stream.number, stories.highest[stream.number]) for stream in STREAMS]
         revisions = session.connection().execute(_REVISIONS, {"user": user_id}).first()
         # The minute, since alerts expire. Heads stay the same objects until something arrives.
-        grounds = revisions, stories.now // 60_000, heads
+        key = revisions, stories.now // 60_000, heads
         known, news = sources.memo
-        if known != grounds:
+        if known != key:
             news = _count(stories, sources.all)
-            sources.memo = grounds, news
+            sources.memo = key, news
         assert isinstance(news, News)
         return news
 

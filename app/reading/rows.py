@@ -36,7 +36,7 @@ def own_row(session: Session, source: Source, now: datetime) -> Follow:
 
 
 def adopt(session: Session, feeds: dict[str, int]) -> None:
-    """Where these web feeds, by address, are now listed people's, their follows come to say so."""
+    """Turn follows of these web feeds into follows of people's feeds, where a roster now lists them."""
     for url, (server, handle, basename) in owners_of(session, feeds).items():
         rows = session.scalars(select(Follow).where(Follow.feed_id == feeds[url])).all()
         named = Follow.server == server, Follow.handle == handle, Follow.basename == basename

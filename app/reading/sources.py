@@ -1,4 +1,4 @@
-"""The feeds that an account's follows stand for at present. Each process keeps the latest few accounts'."""
+"""Resolving an account's follows to feeds. Each process caches the result for recent accounts."""
 
 import json
 import secrets
@@ -22,7 +22,7 @@ MAX_FOLLOWS = 2000
 # A feed that a followed person added later has no row, and is listed as this plus the feed's own id.
 LATER_FEEDS = 10**12
 
-_MOST_KEPT = 40_000  # sources, of all accounts together
+_MAX_CACHED = 40_000  # sources, of all accounts together
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +84,7 @@ class Sources:
         self.people = {(row.server, row.handle): row for row in people}  # the follows of whole people
         self.last_follow = max((source.since_follow for source in listed), default=0)
         self.all = Selection(listed)
-        self.memo: tuple[object, Any] = None, None  # the counts of what is new, and what they rest on
+        self.memo: tuple[object, Any] = None, None  # a cache key, and the counts of what is new
         self._heads = [_Heads(0, {}) for _ in STREAMS]
 
     @cached_property
@@ -119,8 +119,8 @@ class Sources:
         return known.newest_first
 
 
-_kept: OrderedDict[int, tuple[object, Sources]] = OrderedDict()
-_keeping = threading.Lock()
+_cache: OrderedDict[int, tuple[object, Sources]] = OrderedDict()
+_cache_lock = threading.Lock()
 # The list of people changes whenever anyone's feeds or visibility do.
 _STAMP = (
     select(Reader.follows_revision, Document.updated_at)
@@ -131,18 +131,18 @@ _STAMP = (
 
 def sources_of(session: Session, user_id: int) -> Sources:
     stamp = session.connection().execute(_STAMP, {"user": user_id}).first()
-    with _keeping:
-        known, sources = _kept.get(user_id, (None, None))
+    with _cache_lock:
+        known, sources = _cache.get(user_id, (None, None))
         if sources and known == stamp:
-            _kept.move_to_end(user_id)
+            _cache.move_to_end(user_id)
             return sources
     sources = resolve(session, user_id)
-    with _keeping:
-        _kept.pop(user_id, None)
-        _kept[user_id] = stamp, sources
-        total = sum(len(each.by_id) + 10 for _, each in _kept.values())
-        while total > _MOST_KEPT:
-            total -= len(_kept.popitem(last=False)[1][1].by_id) + 10
+    with _cache_lock:
+        _cache.pop(user_id, None)
+        _cache[user_id] = stamp, sources
+        total = sum(len(each.by_id) + 10 for _, each in _cache.values())
+        while total > _MAX_CACHED:
+            total -= len(_cache.popitem(last=False)[1][1].by_id) + 10
     return sources
 
 
@@ -156,7 +156,7 @@ def follows_changed(session: Session, user_ids: Iterable[int]) -> None:
 
 
 def resolve(session: Session, user_id: int) -> Sources:
-    """Afresh, as a transaction that changes follows needs it."""
+    """Without the cache, for a transaction that changes follows."""
     session.flush()
     rows = (
         session.connection()

@@ -35,7 +35,7 @@ def is_hidden(card: JsonObject, hidden: Hidden) -> bool:
 
 
 def shown_share(card: JsonObject, now: datetime) -> JsonObject:
-    """A share stays one when its alert is over, and loses only the terms."""
+    """A shared alert that has expired is still shown, as a plain share."""
     return in_force(card, now) or {key: value for key, value in card.items() if key != "alert"}
 
 

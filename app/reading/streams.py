@@ -56,7 +56,7 @@ class Copy(NamedTuple):
 
     @property
     def identity(self) -> str:
-        """Copies that have the same make one card."""
+        """Copies with the same identity make one card."""
         return f"{self.story}:{self.variant}"
 
 
@@ -74,7 +74,7 @@ _Highest = namedtuple("_Highest", "shares items")
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """In its parts of SQL, `x` is the share or item."""
+    """One of the two tables. In its SQL fragments, `x` is the share or item."""
 
     number: int
     table: str
@@ -84,10 +84,10 @@ class Stream:
     story_join: str
     owner: str  # an indexed column by which its copies are narrowed down
     current: str
-    repeated_by: str  # that `y` is earlier, and surely makes one card with it
+    repeated_by: str  # the condition that `y` is an earlier copy of `x`
 
     def heads(self, session: Session, feed_ids: Collection[int], after: int, through: int) -> dict[int, Head]:
-        """Of the feeds that have rows beyond `after`."""
+        """The heads of the feeds that have rows with ids above `after`."""
         # The "+ 0" has the planner start from the new rows, and not from every feed.
         feed, id = (
             ("x.feed_id + 0", "x.id")
@@ -137,7 +137,7 @@ class Stream:
         return _run(session, sql, Copy, stories=json.dumps(list(stories)), owners=owners, now=now)
 
     def repeats(self, session: Session, ids: list[int], feeds: str, owners: str, through: int) -> set[int]:
-        """Those of these rows that plainly repeat an earlier one in some feeds, which are these owners'.
+        """Which of these rows duplicate an earlier row in `feeds`, whose owners are `owners`.
 
         It stops at the first, where loading a much-shared article's copies would take thousands of rows.
         """

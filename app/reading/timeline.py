@@ -1,4 +1,4 @@
-"""One account's timeline: web feeds' items and listed people's shares, newest first, one card a story."""
+"""One account's timeline: web feeds' items and listed people's shares, newest first, one card per story."""
 
 import re
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ from app.reading.stories import Stories, Story
 from app.reading.streams import END, STREAMS, TOP, Copy, Place, Stream
 
 DEFAULT_ITEMS, MAX_ITEMS = 30, 100
-_MOST_ROUNDS = 10  # past this many stretches of repeats and hidden rows, a short page is returned
+_MOST_ROUNDS = 10  # batches of duplicates and hidden rows to skip before giving a short page
 
 # The released cursor is a place alone. With `latest` after it, later pages ignore what arrives meanwhile.
 _CURSOR = re.compile(r"([0-9]{1,14})-([01])-([0-9]{1,18})(?:-([0-9.]+))?")
@@ -44,7 +44,7 @@ class Entry:
     people_count: int  # how many on the network shared it
     identity: str = ""  # by which it is marked as seen
     is_new: bool = False
-    language: str | None = None  # as told from the text, where the directory has done so
+    language: str | None = None  # as detected, if the directory has the article
 
     def shape(self) -> JsonObject:
         feed = {"id": self.source.id, "feedUrl": self.source.url, "title": self.source.title}
@@ -140,14 +140,14 @@ class _View:
     terms: list[str]
 
     def page(self, before: Copy, limit: int) -> tuple[dict[Copy, Story], Copy | None]:
-        """Stories by the copy that stands for each, and the place to go on from if there may be more."""
+        """Stories by the copy that is shown for each, and the cursor if there may be more."""
         found: dict[Copy, Story] = {}
         count = 3 * limit + 10
         for _ in range(_MOST_ROUNDS):
             copies = sorted(
                 (copy for stream in STREAMS for copy in self._newest(stream, before, count)), reverse=True
             )[:count]
-            found |= self._standing(self._less_repeats(copies), found)
+            found |= self._first_copies(self._without_duplicates(copies), found)
             if len(found) > limit:
                 found = dict(islice(found.items(), limit))
                 return found, next(reversed(found))
@@ -156,8 +156,8 @@ class _View:
             before, count = copies[-1], min(count * 2, 1000)
         return found, before
 
-    def _less_repeats(self, copies: list[Copy]) -> list[Copy]:
-        """A short cut past what `_standing` would drop, in the views where any earlier copy counts."""
+    def _without_duplicates(self, copies: list[Copy]) -> list[Copy]:
+        """Drop plain duplicates in SQL, in the views where `_first_copies` would drop them anyway."""
         stories, selection = self.stories, self.selection
         if self.terms or self.only_new or stories.latest.follow < stories.sources.last_follow:
             return copies
@@ -168,26 +168,26 @@ class _View:
             repeats.append(stream.repeats(stories.session, ids, feeds, owners, through) if ids else set())
         return [copy for copy in copies if copy.id not in repeats[copy.stream]]
 
-    def _standing(self, copies: list[Copy], found: dict[Copy, Story]) -> dict[Copy, Story]:
-        """A story stands where it first appeared: it is on one page only, and re-shares do not move it."""
+    def _first_copies(self, copies: list[Copy], found: dict[Copy, Story]) -> dict[Copy, Story]:
+        """A story is shown where it first appeared, so it is on one page and re-shares do not move it."""
         stories = self.stories.of(copies)
         firsts = {story[0] for story in found.values()}
-        standing = {}
+        shown = {}
         for copy, story in stories.items():
             # In a search only some of its copies may match, and any of those will do.
             if story[0] not in firsts and (self.terms or copy == next(filter(self._holds, story), None)):
                 firsts.add(story[0])
-                standing[copy] = story
+                shown[copy] = story
         if since := self.since:
-            standing = {
+            shown = {
                 copy: story
-                for copy, story in standing.items()
+                for copy, story in shown.items()
                 if not any(self._had(since, each) for each in story)
             }
         if self.only_new:
-            new = self.stories.new_among(standing.values())
-            standing = {copy: story for copy, story in standing.items() if story[0] in new}
-        return standing
+            new = self.stories.new_among(shown.values())
+            shown = {copy: story for copy, story in shown.items() if story[0] in new}
+        return shown
 
     def _holds(self, copy: Copy) -> bool:
         source = self.selection.feeds[copy.stream].get(copy.feed_id)

@@ -93,7 +93,7 @@ def _back() -> ResponseReturnValue:
 
 
 def _confirmed_name() -> str:
-    """A borrowed browser must not be enough, nor a way to guess the password at leisure."""
+    """Ask for the password again, under a rate limit: a borrowed browser must not be enough."""
     user = account()
     spend(Limit.CONFIRMATIONS, user.name)
     hub().db.end_snapshot()

@@ -19,7 +19,7 @@ MAX_BODY_BYTES = 256 * 1024
 BODY_SECONDS, UPLOAD_SECONDS = 10, 60
 
 _MOST_VALUES = 10_000
-_FIRST_PIECE, _LARGEST_PIECE = 1024, 16 * 1024  # a read returns only when its piece is whole
+_FIRST_PIECE, _LARGEST_PIECE = 1024, 16 * 1024  # a read blocks until it is full
 
 View = TypeVar("View", bound=Callable[..., Any])
 
@@ -37,7 +37,7 @@ def takes_upload(limit: int) -> Callable[[View], View]:
 def install_bodies(app: Flask) -> None:
     """Before anything else, so that a request holds nothing but its thread while its body arrives."""
     app.before_request(_receive)
-    app.teardown_request(_let_go)
+    app.teardown_request(_release)
 
 
 def is_large_upload() -> bool:
@@ -46,7 +46,7 @@ def is_large_upload() -> bool:
 
 
 def read_body(limit: int, too_large: str | None = None) -> bytes:
-    # One byte more, because Werkzeug cuts a chunked body at the limit without a word.
+    # One byte more, because Werkzeug silently truncates a chunked body at the limit.
     request.max_content_length = limit + 1
     with suppress(RequestEntityTooLarge):
         if len(body := request.get_data(cache=False)) <= limit:
@@ -73,7 +73,7 @@ def _receive() -> None:
     limit, seconds = (upload_limit, UPLOAD_SECONDS) if upload_limit else (MAX_BODY_BYTES, BODY_SECONDS)
     request.max_content_length = limit
     if length and length > limit:
-        return  # whatever reads it refuses it
+        return  # reading it will raise 413
     body = g.body = Spool(ARRIVING_UPLOADS, hub().settings.data_dir, MAX_BODY_BYTES + 1)
     _read(body, length or limit + 1, seconds)
     if body.is_large:
@@ -83,7 +83,7 @@ def _receive() -> None:
     request.environ["wsgi.input"] = body.file
 
 
-def _let_go(_: BaseException | None) -> None:
+def _release(_: BaseException | None) -> None:
     if body := g.pop("body", None):
         body.close()
     if g.pop("large_upload", False):

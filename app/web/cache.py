@@ -1,4 +1,4 @@
-"""A bounded cache in front of Flask, for what views mark as public. It compresses and tags each once."""
+"""A bounded cache in front of Flask, for what views mark as public. Each body is compressed once."""
 
 import gzip
 import io
@@ -37,14 +37,14 @@ TURNED_AWAY = "rssnetwork.turned_away"  # in the environ of a request that the a
 _KEEP_PLAIN_BYTES = 256 * 1024  # larger bodies are kept compressed only
 _LIFETIME_SECONDS = 60  # pages say how long ago things happened
 _POLL_SECONDS = 0.5
-_SECRET = "/feeds/"  # private feeds, whose addresses must not be kept
+_PRIVATE_FEEDS = "/feeds/"  # their addresses are secrets, and must not be kept
 _HAS_SESSION = re.compile(rf"(?:^|[;,\s])(?:{COOKIE}|{HOST_COOKIE})\s*=")
 _NAMES_A_SERVER = re.compile(r"(/(?:servers|status|people)/)([^/]+)(\.(?:json|opml|html)|/[^/]+)")
 _MAY_BE_LARGE = re.compile(r".*\0/(?:people|servers/.+|topics/.+)\.(?:json|opml)")
 _LARGE_BUILDS = threading.BoundedSemaphore(2)
-_PATIENT_WAITERS = threading.BoundedSemaphore(16)
-_PATIENT_SECONDS = 60
-_HURRIED_SECONDS = 1.0  # for any beyond those, so that a slow build cannot collect every thread
+_LONG_WAITERS = threading.BoundedSemaphore(16)
+_LONG_WAIT_SECONDS = 60
+_SHORT_WAIT_SECONDS = 1.0  # for further waiters, so that a slow build cannot tie up every thread
 
 
 @dataclass(slots=True)
@@ -101,7 +101,9 @@ class PublicCache:
         self._builders: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if environ["REQUEST_METHOD"] not in ("GET", "HEAD") or environ["PATH_INFO"].startswith(_SECRET):
+        if environ["REQUEST_METHOD"] not in ("GET", "HEAD") or environ["PATH_INFO"].startswith(
+            _PRIVATE_FEEDS
+        ):
             return self._app(environ, start_response)
         personal = "HTTP_COOKIE" in environ and bool(_HAS_SESSION.search(environ["HTTP_COOKIE"]))
         try:
@@ -130,15 +132,15 @@ class PublicCache:
             if _MAY_BE_LARGE.fullmatch(key):
                 held.enter_context(_acquired(_LARGE_BUILDS))
             generation = self._generation.current()
-            asking: WSGIEnvironment = environ | {
+            inner: WSGIEnvironment = environ | {
                 "REQUEST_METHOD": "GET",
                 "HTTP_IF_NONE_MATCH": entry.etag if entry else "",
             }
             if personal:
-                asking[FIND_OUTLINE] = partial(self._outline, environ)
-            answer = _call(self._app, asking)
+                inner[FIND_OUTLINE] = partial(self._outline, environ)
+            answer = _call(self._app, inner)
             if answer.status.startswith("200") and _is_public(answer.headers):
-                entry = _pack(answer, asking.get(OUTLINE))
+                entry = _pack(answer, inner.get(OUTLINE))
             elif entry and answer.status.startswith("304"):
                 answer.body.close()
             else:
@@ -147,9 +149,9 @@ class PublicCache:
             return entry
 
     def _outline(self, environ: WSGIEnvironment) -> Outline | None:
-        """Of the page that this request would get with no cookie."""
+        """The outline of the page that this request would get with no cookie."""
         anonymous = {name: value for name, value in environ.items() if name != "HTTP_COOKIE"}
-        # In an empty context, or Flask would let it share `g` with the request that is asking.
+        # In an empty context, or Flask would let it share `g` with the request that is inner.
         found = Context().run(self._find, anonymous, False)
         if isinstance(found, _Entry):
             return found.outline
@@ -181,7 +183,7 @@ class PublicCache:
                 self._sweep()
 
     def _sweep(self) -> None:
-        """Drop what has expired, but for large documents: their tag may yet spare building them again."""
+        """Drop expired entries, except large documents, which may be revalidated by their ETag."""
         now = time.monotonic()
         self._sweep_at = now + _LIFETIME_SECONDS / 4
         for key, entry in list(self._entries.items()):
@@ -209,11 +211,11 @@ def _language_alone(query: str) -> str:
 
 @contextmanager
 def _acquired(lock: "threading.Lock | threading.Semaphore") -> Iterator[None]:
-    """An outdated copy is no way out of waiting, since it may show what a moderator has hidden."""
-    is_patient = _PATIENT_WAITERS.acquire(blocking=False)
-    acquired = lock.acquire(timeout=_PATIENT_SECONDS if is_patient else _HURRIED_SECONDS)
-    if is_patient:
-        _PATIENT_WAITERS.release()
+    """Wait for a lock. Serving a stale copy instead could show what a moderator has hidden."""
+    may_wait_long = _LONG_WAITERS.acquire(blocking=False)
+    acquired = lock.acquire(timeout=_LONG_WAIT_SECONDS if may_wait_long else _SHORT_WAIT_SECONDS)
+    if may_wait_long:
+        _LONG_WAITERS.release()
     if not acquired:
         raise BusyError("The hub is still putting this together. Try again shortly.")
     try:

@@ -77,7 +77,7 @@ def _http_error(error: HTTPException) -> Response:
 
 
 def _csrf_error(error: CSRFError) -> BaseResponse:
-    # A session that has expired takes its token with it, and signing in again is the whole mend.
+    # An expired session loses its CSRF token, and signing in again fixes that.
     if request.blueprint not in (None, "sign_in") and not signed_in():
         return to_login()
     return error_response(

@@ -12,7 +12,7 @@ from app.web.parameters import choice
 
 
 def asked_language(strict: bool = False) -> str:
-    """Empty for all. A page forgives nonsense, and a program is told of it."""
+    """Empty for all. Pages ignore an invalid value; the APIs refuse it."""
     typed = request.args.get("language", "")
     code = language_code(typed)
     if strict and typed and not code:

@@ -1,4 +1,4 @@
-"""What the app believes about where a request came from and went to."""
+"""A request's host, scheme and client address, as far as proxies are trusted for them."""
 
 from collections.abc import Iterable
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment

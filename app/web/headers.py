@@ -43,7 +43,7 @@ def same_for_everyone(response: Response, seconds: int = DOCUMENT_SECONDS) -> Re
 
 
 def already_held(response: Response, changed_at: datetime) -> bool:
-    """Tag a response by when its content last changed, and make it a 304 if the caller has that copy."""
+    """Set the ETag from the time of the last change, and answer 304 if the caller has that copy."""
     tag = f"{changed_at.timestamp():.3f}-{__version__}"
     response.set_etag(tag, weak=True)
     if request.if_none_match.contains_weak(tag):
@@ -52,7 +52,7 @@ def already_held(response: Response, changed_at: datetime) -> bool:
 
 
 def public_page(response: Response, seconds: int = 0) -> Response:
-    """Anyone's to cache, as long as it was made for someone with no session."""
+    """Mark a page as cacheable by anyone, if it was made for a visitor with no session."""
     if not has_cookie() and not session and response.status_code == 200:
         response.headers.setdefault("Cache-Control", f"public, max-age={seconds}")
         response.vary.add("Cookie")

@@ -1,4 +1,4 @@
-"""A form that is sent twice has the effect of once.
+"""Idempotent forms: one that is sent twice acts once.
 
 Every form carries a nonce. A second copy waits for the first, and then gets its answer and its session: a
 browser shows only the last answer, and may never have stored the first one's cookie. Refusals changed

@@ -44,7 +44,7 @@ def _timeline(feed: PrivateFeed) -> Channel:
 
 
 def _popular(user_id: int, window: str) -> Channel:
-    """An app keeps whatever it has once seen, so one person's share is not enough."""
+    """Reader apps keep every item that they see, so an article needs more than one sharer."""
     circle, items = circle_of(user_id, window), []
     for each in circle.popular([row for row in circle.ranking[:_POPULAR] if row.people >= FEWEST_PEOPLE]):
         item, others = article_item(each.article, each.last_shared_at), each.people_count - len(each.sharers)

@@ -11,7 +11,7 @@ from app.web.sessions import csrf, refuse_other_sites
 from app.web.throttle import Limit, caller, spend
 
 blueprint = Blueprint("report", __name__)
-# A report needs no account, and so no cookie to hang a token on.
+# A report needs no account, so there is no session for a CSRF token.
 csrf.exempt(blueprint)
 blueprint.before_request(refuse_other_sites)
 

@@ -164,7 +164,7 @@ def to_login() -> BaseResponse:
     if sent_a_form:
         flash("You were signed out, so that was not done. Sign in, and try it again.", "problem")
     if htmx_request.htmx or sent_a_form:
-        # The form's own word comes before Referer, which may be missing or an address that takes only POST.
+        # The form's `next` comes before Referer, which may be missing or an address that takes only POST.
         page = htmx_request.htmx.current_url or field("next") or request.referrer or ""
         back = re.sub(r"^https?://[^/]*|#.*", "", page)
     else:

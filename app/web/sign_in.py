@@ -74,7 +74,7 @@ def signup() -> ResponseReturnValue:
             name = check_new_account(reads(), field("name"), field("password"))
             with hashing_passwords():
                 _refuse_common(name)
-                spend(Limit.SIGN_UPS, caller())  # only now, so that a slip costs no sign-up
+                spend(Limit.SIGN_UPS, caller())  # after validation, so that a typo is not counted
                 user = create_user(hub(), field("name"), field("password"))
                 begin_session(sign_in(hub(), user.name, field("password")))
             return _onward()
@@ -123,7 +123,7 @@ def _refuse_common(name: str) -> None:
 
 
 def _carried() -> dict[str, str]:
-    """What someone was doing, which goes with them from form to form."""
+    """The `next` and `follow` values, which are passed from form to form."""
     return {"next": _next(""), "follow": request.values.get("follow", "")[:MAX_URL_LENGTH]}
 
 

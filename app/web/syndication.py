@@ -1,4 +1,4 @@
-"""The directory to take away: articles as RSS and JSON Feed, and people's feeds as OPML."""
+"""The directory as feeds: articles as RSS and JSON Feed, and people's feeds as OPML."""
 
 from collections.abc import Iterable
 from datetime import datetime

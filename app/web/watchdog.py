@@ -28,7 +28,7 @@ class Progress:
         self.size, self.moved_at = self.size + size, time.monotonic()
 
     def merit(self, now: float) -> tuple[bool, int, float]:
-        """A crowd loses first those who are idle, then those who have stalled, then the least advanced."""
+        """With too many clients, idle ones are cut off first, then stalled ones, then the slowest."""
         return now - self.moved_at < _SECONDS_IN_A_CROWD, self.size, self.since
 
 
@@ -69,7 +69,7 @@ class Watchdog:
 
 
 def stop_reading(client: socket.socket) -> None:
-    """It can still carry an answer."""
+    """The socket can still send a response."""
     with suppress(OSError):
         socket.socket.shutdown(client, socket.SHUT_RD)  # a TLS socket's own method would drop its session
 

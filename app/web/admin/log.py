@@ -8,7 +8,7 @@ from app.protocol.urls import MAX_URL_LENGTH
 from app.web.context import reads
 from app.web.parameters import whole_number
 
-_ENTRIES_A_PAGE = 50
+_ENTRIES_PER_PAGE = 50
 
 blueprint = Blueprint("log", __name__)
 
@@ -20,11 +20,11 @@ def page() -> str:
         for name in ("target", "actor", "action", "source")
     }
     filters = {name: value for name, value in asked.items() if value}
-    entries = audit_entries(reads(), filters, whole_number(request.args.get("before")), _ENTRIES_A_PAGE + 1)
+    entries = audit_entries(reads(), filters, whole_number(request.args.get("before")), _ENTRIES_PER_PAGE + 1)
     return render_template(
         "admin/log.html",
-        entries=entries[:_ENTRIES_A_PAGE],
-        more=len(entries) > _ENTRIES_A_PAGE,
+        entries=entries[:_ENTRIES_PER_PAGE],
+        more=len(entries) > _ENTRIES_PER_PAGE,
         filters=filters,
         actions=list(Action),
         sources=list(Source),

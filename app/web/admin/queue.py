@@ -41,7 +41,7 @@ def page() -> str:
 def reason_form(name: str) -> str:
     """A row's form for a decision that needs a reason, loaded when it is asked for."""
     verb = choice("verb", ("reject", "suspend"), "reject")
-    # The row as the moderator saw it. Whatever has changed since is told on sending: they are typing now.
+    # The row as the moderator saw it. Any change since is reported when they submit the form.
     revision = whole_number(request.args.get("revision")) or 0
     return render_template(
         "admin/reason_form.html", name=name, revision=revision, verb=verb, presets=list_presets(reads())

@@ -31,7 +31,7 @@ def done(
 
 
 def refusal(error: HubError) -> ResponseReturnValue:
-    """After a collision the page is out of date, so it is shown afresh. After a slip it stays as typed."""
+    """After a conflict the page is reloaded. After invalid input it stays as typed."""
     if isinstance(error, CollisionError) and (field("next") or not request.htmx):
         return done(str(error), "problem")
     return error_response(409 if isinstance(error, CollisionError) else 422, "refused", str(error))

@@ -70,6 +70,22 @@ def test_alerts_leave_once_expired_however_many_there_are(site, web, ada):
     assert ada.headlines(limit=1) == ["calm"]
 
 
+def test_a_page_reaches_past_feeds_whose_newest_items_have_gone(site, web, ada):
+    """More feeds than one query asks, and the newest item of each is an alert that has expired."""
+    end = (site.now + timedelta(minutes=5)).isoformat()
+    alert = f'<expires xmlns="urn:oasis:names:tc:emergency:cap:1.2">{end}</expires>'
+    feeds = [
+        rss(post(f"alert{n}", site.ago(minutes=n), alert), post(f"old{n}", site.ago(days=20 - n)))
+        for n in range(16)
+    ]
+    ada.take_up(*(web.serve(f"{FEED}{n}", feed) for n, feed in enumerate(feeds)))
+    with site.hub.fetcher.keep_alive("blog.test"):
+        read_after(site)
+    assert ada.headlines(limit=1)[:16] == [f"alert{n}" for n in range(16)]
+    site.wait(minutes=5)
+    assert ada.headlines(limit=1) == [f"old{n}" for n in reversed(range(16))]
+
+
 def test_filters_and_accounts(site, web, ada, bo):
     filed = ada.follow(web.serve(FEED, rss(post("a"))))
     loose = ada.follow(web.serve(f"{FEED}/2", rss(post("b"))))

@@ -12,8 +12,12 @@ from app.directory.browse.people import people_by_id
 from app.directory.trends.score import WINDOWS
 from app.directory.visibility import is_visible
 from app.models.directory import Article, Person, Share, Trend
+from app.models.in_list import in_list
 
 FACES = 3
+
+_ARTICLES = select(Article).where(in_list(Article.id, "ids"))
+_SHARES = select(Share).where(in_list(Share.id, "ids"))
 
 
 @dataclass(frozen=True)
@@ -122,10 +126,10 @@ def stories_by_id(session: Session, ids: Sequence[int]) -> list[Story]:
 
 
 def articles_by_id(session: Session, ids: Iterable[int]) -> dict[int, Article]:
-    found = session.scalars(select(Article).where(Article.id.in_(set(ids))))
+    found = session.scalars(_ARTICLES, {"ids": list(set(ids))})
     return {article.id: article for article in found if article.visible}
 
 
 def _shares_in_order(session: Session, ids: Sequence[int]) -> list[Share]:
-    shares = {share.id: share for share in session.scalars(select(Share).where(Share.id.in_(ids)))}
+    shares = {share.id: share for share in session.scalars(_SHARES, {"ids": list(ids)})}
     return [shares[id] for id in ids if id in shares]

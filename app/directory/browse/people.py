@@ -47,6 +47,7 @@ NAMED_FEEDS = (
     .where(is_visible(Person))
 )
 _THESE = in_list(Person.id, "ids")
+_PEOPLE = select(Person).where(_THESE)
 _DOMAINS = Prepared(select(Person.id, Server.domain).join(Server).where(_THESE, is_visible(Person)))
 _WITH_FEEDS = Prepared(select(Person.id).where(_THESE, exists().where(SharedFeed.person_id == Person.id)))
 
@@ -58,8 +59,8 @@ def find_person(session: Session, server: str, handle: str) -> Person | None:
 
 
 def people_by_id(session: Session, ids: Iterable[int], *, with_feeds: bool = False) -> dict[int, Person]:
-    people = select(Person).where(Person.id.in_(set(ids)))
-    found = session.scalars(people.options(selectinload(Person.feeds)) if with_feeds else people)
+    people = _PEOPLE.options(selectinload(Person.feeds)) if with_feeds else _PEOPLE
+    found = session.scalars(people, {"ids": list(set(ids))})
     return {person.id: person for person in found if person.visible}
 
 

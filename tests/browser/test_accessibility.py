@@ -15,7 +15,8 @@ from tests.harness import MODERATOR
 from tests.web.scenery import TIDES, small_network
 
 AXE = files("axe_playwright_python").joinpath("axe.min.js").read_text(encoding="utf-8")
-RUN = """async (runOnly) => (await axe.run({ runOnly, resultTypes: ["violations"] })).violations
+RUN = """async (runOnly) => (await axe.run({ runOnly, resultTypes: ["violations"], selectors: false }))
+    .violations
     .flatMap((rule) => rule.nodes.slice(0, 3).map((node) => `${rule.id}: ${node.html.slice(0, 120)}`))"""
 WCAG = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
 LONG = "Unbroken" * 10
@@ -48,7 +49,6 @@ def network(site, web):
 def faults(page):
     """One load serves all three checks: only colours change with the scheme, and a phone is hardest."""
     page.evaluate("document.querySelectorAll('details').forEach((details) => (details.open = true))")
-    page.evaluate(AXE)
     page.emulate_media(color_scheme="light")
     found = page.evaluate(RUN, {"type": "tag", "values": WCAG})
     page.emulate_media(color_scheme="dark")
@@ -59,6 +59,7 @@ def faults(page):
 
 
 def visit(page, paths):
+    page.add_init_script(AXE)  # compiled once, whereas an evaluated script is sent and compiled for each page
     found = []
     for path in paths:
         page.goto(path)
@@ -67,6 +68,18 @@ def visit(page, paths):
 
 
 PHONE = {"viewport": {"width": 360, "height": 740}}
+
+
+def test_the_checks_find_what_is_wrong(open_page):
+    page = open_page(**PHONE)
+    visit(page, ["/about"])
+    page.locator("main").evaluate("main => (main.innerHTML = '<button></button><p>Black on dark</p>')")
+    page.locator("main p").evaluate("p => Object.assign(p.style, { color: 'black', width: '200vw' })")
+    assert {fault.split(": ")[1] for fault in faults(page)} >= {
+        "button-name",
+        "color-contrast",
+        "it scrolls sideways",
+    }
 
 
 def test_public_pages(site, network, open_page):

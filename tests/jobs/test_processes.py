@@ -20,6 +20,7 @@ PATIENT_READS = f"""
 import functools, app.hub
 app.hub.Fetcher = functools.partial(app.hub.Fetcher, seconds={PATIENCE})"""
 PATIENT_GUNICORN = f"""{PATIENT_READS}
+import jobs.serving  # once, rather than in each worker
 from gunicorn.app.wsgiapp import run
 run()"""
 # A crawl that takes on only a few servers at once, so that a small network is too much for one.

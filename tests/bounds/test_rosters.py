@@ -77,7 +77,7 @@ def test_an_application_is_stored_as_a_sample_and_read_whole_once_approved(site)
         site.signed_in(moderator=True),
     )
     site.nudge(server)
-    assert len(str(rows(site.hub.db)).encode()) < 500_000
+    assert len(str(rows(site.hub.db)).encode()) < 220_000
     assert all(
         "120 people" in words(moderator.get(path)) for path in ("/admin", f"/admin/servers/{server.name}")
     )

@@ -100,13 +100,14 @@ RETENTION: dict[type[Base], Rule] = {
     UnsettledTopic: Rule("until the next ranking"),
     Trend: Rule("until the next ranking"),
     **dict.fromkeys(
-        (Topic, ArticleTopic, PersonTopic, PersonLanguage), Rule("while what they sum up is shown")
+        (Topic, ArticleTopic, PersonTopic, PersonLanguage),
+        Rule("while the shares that they total are visible"),
     ),
     Listing: Rule("while the server is listed"),
     CrawlRun: Rule(f"{CRAWL_RUNS.days} days", lambda now: CrawlRun.started_at < now - CRAWL_RUNS),
     DailyTotals: Rule(f"{DAILY_TOTALS.days} days", lambda now: DailyTotals.day < now - DAILY_TOTALS),
     AuditEntry: Rule(
-        f"moderators' decisions for good; operators' and the crawler's entries {ROUTINE_AUDIT.days} days",
+        f"moderators' decisions forever; operators' and the crawler's entries {ROUTINE_AUDIT.days} days",
         lambda now: and_(
             AuditEntry.source.in_((Source.OPERATOR, Source.CRAWLER)), AuditEntry.at < now - ROUTINE_AUDIT
         ),
@@ -140,7 +141,7 @@ RETENTION: dict[type[Base], Rule] = {
     PrivateFeed: Rule("until revoked, or the account is deleted"),
     WebFeed: Rule(
         f"while followed; otherwise {UNFOLLOWED_COPIES.days} days after the last read,"
-        " or until the next is allowed",
+        " or until its next read is allowed",
         _abandoned_copy,
         batch=20,  # each takes its items with it
     ),

@@ -124,7 +124,8 @@ class PublicCache:
 
         # What is known to be cacheable is built by one thread, while the others wait for it.
         with ExitStack() as held:
-            if entry or key.endswith((".json", ".opml")):
+            is_cacheable = entry or key.endswith((".json", ".opml"))
+            if is_cacheable:
                 held.enter_context(_acquired(self._builder(key)))
                 entry, fresh = self._look_up(key, personal)
                 if entry and fresh:
@@ -136,7 +137,7 @@ class PublicCache:
                 "REQUEST_METHOD": "GET",
                 "HTTP_IF_NONE_MATCH": entry.etag if entry else "",
             }
-            if personal:
+            if personal and not is_cacheable:  # or finding it would wait for the lock that is held here
                 inner[FIND_OUTLINE] = partial(self._outline, environ)
             answer = _call(self._app, inner)
             if answer.status.startswith("200") and _is_public(answer.headers):

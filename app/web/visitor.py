@@ -7,7 +7,7 @@ from flask import g, get_template_attribute, request
 from markupsafe import Markup
 
 from app.reading.followed import followed_feeds_of
-from app.reading.sources import sources_of
+from app.reading.sources import Sources, sources_of
 from app.web.context import reads
 from app.web.parameters import field
 from app.web.sessions import signed_in
@@ -27,9 +27,16 @@ class Visitor:
         return Markup(get_template_attribute("parts/forms.html", "csrf")())
 
     @cached_property
+    def _sources(self) -> Sources:
+        return sources_of(reads(), self.user.id) if self.user else Sources([], [])
+
+    @cached_property
     def followed_people(self) -> Container[int]:
         """The ids of the people of whose feeds they follow any."""
-        return sources_of(reads(), self.user.id).all.person_ids if self.user else ()
+        return self._sources.all.person_ids
+
+    def follows_whole(self, server: str, handle: str) -> bool:
+        return (server, handle) in self._sources.people
 
     def followed_feeds(self, person_id: int) -> Container[str]:
         """The addresses of those of a person's feeds that they follow."""

@@ -81,6 +81,24 @@ def test_a_missing_page_is_still_the_visitors_own(site, network):
     assert (missing.status_code, "Sign out" in missing.text) == (404, True)
 
 
+def test_a_page_that_is_named_like_a_document_does_not_wait_for_itself(site, monkeypatch):
+    monkeypatch.setattr("app.web.cache._LONG_WAIT_SECONDS", 0)
+    ada = site.signed_in("ada")
+    for path in ("/people/nowhere.test/nobody.json", "/publishers/x.opml", "/articles/x.opml"):
+        assert ada.get(path).status_code == 404
+
+
+def test_someone_who_follows_one_feed_of_a_person_can_follow_the_rest(site):
+    server = site.reader().share("alice")
+    server.write_feed("alice", basename="tag-sea", title="Sea")
+    site.admit(server.publish())
+    ada, path = site.signed_in("ada"), f"/people/{server.name}/alice"
+    shown = submit(ada, page(ada, path), "Follow Sea")
+    assert shown.xpath("//header//form[contains(@action, '/reading/')]/@action") == [f"/reading{path}/follow"]
+    ada.post(f"/reading{path}/follow", follow_redirects=True)
+    assert len(page(ada, path).xpath("//button[starts-with(., 'Unfollow')]")) == 3
+
+
 def test_a_strangers_text_cannot_make_a_slot(site):
     server = site.reader()
     server.person("eve").update(displayName="<!--slot 0-->", bio="<!--slot 99-->")

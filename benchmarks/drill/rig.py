@@ -26,9 +26,11 @@ Contents = dict[str, list[tuple[object, ...]]]
 
 _OF_PEOPLE = "JOIN people p ON p.id = person_id JOIN servers s ON s.id = p.server_id"
 # By name, since ids depend on which server answered first. These three begin with the server's.
+# Unpublished people are staged, or wait to be erased; "activity" shows that none is left after recovery.
 PEOPLE = {
-    "people": "SELECT s.name, handle, display_name, visible FROM people JOIN servers s ON s.id = server_id",
-    "feeds": f"SELECT s.name, handle, xml_url, f.title FROM shared_feeds f {_OF_PEOPLE}",
+    "people": "SELECT s.name, handle, display_name, visible FROM people JOIN servers s ON s.id = server_id"
+    " WHERE published OR visible",
+    "feeds": f"SELECT s.name, handle, xml_url, f.title FROM shared_feeds f {_OF_PEOPLE} WHERE published",
     "listings": "SELECT name, server_json, people_json FROM listings JOIN servers s ON s.id = server_id",
 }
 _THE_REST = {

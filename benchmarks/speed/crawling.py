@@ -15,10 +15,10 @@ def many_people() -> None:
     report("first crawl", *seconds, "s")
 
 
-def slow_hosts() -> None:
-    """100 prompt servers, then the same with 200 ms on each reply and one in twenty hanging"""
+def slow_hosts(servers: int = 100) -> None:
+    """prompt servers, then the same with 200 ms on each reply and one in twenty hanging"""
     seconds = []
-    with serving(Shape(servers=100)) as network:
+    with serving(Shape(servers)) as network:
         for slow in (False, True):
             with hub_for(network) as rig:
                 if slow:

@@ -4,7 +4,8 @@ import multiprocessing
 import random
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -12,11 +13,16 @@ from functools import lru_cache
 from itertools import accumulate
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import TypeVar
 
 from app.demo.loopback import LoopbackWeb
 from app.demo.reader_server import ReaderServer, Shared
+from app.protocol.record import record_url
+from app.settings import PREFIX
 
-ITEMS_A_FEED, BASENAMES = 50, ("saved", "tag-1")
+T = TypeVar("T")
+
+ITEMS_PER_FEED, BASENAMES = 50, ("saved", "tag-1")
 
 # Made-up words, used as unevenly as real ones are (Zipf's law).
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
@@ -33,11 +39,16 @@ _OPENINGS = (
 class Shape:
     servers: int
     people: int = 10  # on each server
-    items: int = ITEMS_A_FEED
+    items: int = ITEMS_PER_FEED
 
     @property
     def names(self) -> list[str]:
         return [f"reader-{number}.test" for number in range(self.servers)]
+
+    @property
+    def feed_urls(self) -> list[str]:
+        people = [f"https://{name}/shares/person-{n}" for name in self.names for n in range(self.people)]
+        return [f"{person}/{basename}.xml" for person in people for basename in BASENAMES]
 
     @property
     def shares(self) -> int:
@@ -50,9 +61,24 @@ class Network:
     environ: dict[str, str]
     _pipe: Connection
 
+    @property
+    def ca_bundle(self) -> str:
+        return self.environ[f"{PREFIX}CA_BUNDLE"]
+
     def slow_down(self, latency: float, hanging: list[str]) -> None:
-        self._pipe.send((latency, hanging))
-        self._pipe.recv()
+        self._ask(_slow_down, latency, hanging)
+
+    def at_localhost(self, urls: list[str]) -> list[str]:
+        """Other addresses for the same files, for a program that cannot be told where hosts are."""
+        return self._ask(_at_localhost, urls)
+
+    def take_feed_statuses(self) -> dict[int, int]:
+        """How many requests for feeds got each status, since this was last asked."""
+        return self._ask(_take_feed_statuses)
+
+    def _ask(self, function: Callable[..., T], *arguments: object) -> T:
+        self._pipe.send((function, arguments))
+        return self._pipe.recv()
 
 
 @contextmanager
@@ -72,16 +98,38 @@ def serving(shape: Shape) -> Iterator[Network]:
 
 def _serve(shape: Shape, folder: Path, pipe: Connection) -> None:
     with LoopbackWeb(folder) as web:
-        servers = {name: _publish(web, name, shape) for name in shape.names}
+        for name in shape.names:
+            _publish(web, name, shape)
         pipe.send(web.environ)
         while True:
-            web.latency, hanging = pipe.recv()
-            for name in hanging:
-                web.resources[servers[name].record_url].before = threading.Event().wait
-            pipe.send(None)
+            function, arguments = pipe.recv()
+            pipe.send(function(web, *arguments))
 
 
-def _publish(web: LoopbackWeb, name: str, shape: Shape) -> ReaderServer:
+def _slow_down(web: LoopbackWeb, latency: float, hanging: list[str]) -> None:
+    web.latency = latency
+    for name in hanging:
+        web.resources[record_url(name)].before = threading.Event().wait
+
+
+def _at_localhost(web: LoopbackWeb, urls: list[str]) -> list[str]:
+    aliases = {url.replace("//", f"//localhost:{web.port}/"): web.resources[url] for url in urls}
+    web.resources |= aliases
+    return list(aliases)
+
+
+def _take_feed_statuses(web: LoopbackWeb) -> dict[int, int]:
+    requests, web.requests = web.requests, []
+    return dict(
+        Counter(
+            304 if headers.get("If-None-Match") == web.resources[url].headers["ETag"] else 200
+            for url, headers, *_ in requests
+            if url.endswith(".xml")
+        )
+    )
+
+
+def _publish(web: LoopbackWeb, name: str, shape: Shape) -> None:
     server, chance, now = ReaderServer(web, name, f"https://{name}"), random.Random(name), datetime.now(UTC)
     for handle in (f"person-{number}" for number in range(shape.people)):
         server.person(handle).update(displayName=_words(chance, 2).title(), bio=_words(chance, 12))
@@ -98,7 +146,7 @@ def _publish(web: LoopbackWeb, name: str, shape: Shape) -> ReaderServer:
             topic = chance.choices(WORDS[:2000], cum_weights=_FREQUENCIES[:2000])[0]
             title = f"{handle} · {topic}" if basename != "saved" else None
             server.write_feed(handle, *shares, basename=basename, title=title)
-    return server.publish()
+    server.publish()
 
 
 @lru_cache(maxsize=50_000)

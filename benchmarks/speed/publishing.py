@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
-from benchmarks.launching import environ_for
+from benchmarks.launching import COMMAND, environ_for
 from benchmarks.speed.network import WORDS
 from benchmarks.speed.rig import report, timed
 
@@ -25,7 +25,7 @@ def many_stars() -> None:
         people = "".join(_SOURCE.format(number, url) for number in range(PEOPLE))
         file.write_text(f'server = "reader.test"\nname = "Many"\nfolder = "public"\n{people}')
         for run in ("first run", "nothing new"):
-            result = timed(["publish", str(file)], environ_for({}))
+            result = timed([*COMMAND, "publish", str(file)], environ_for({}))
             print(f"  {result.summary.partition(':')[0] or 'Silent.'}")
             report(run, 30, result.seconds, "s")
             report(f"{run}, peak memory", 200, result.megabytes, "MB")

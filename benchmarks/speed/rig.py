@@ -1,6 +1,7 @@
 """A hub in processes of its own, and the ways in which it is timed."""
 
 import json
+import re
 import statistics
 import subprocess
 import sys
@@ -12,22 +13,32 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import NamedTuple
 
+from app.accounts.users import create_user, sign_in
 from app.audit import Actor, Source
 from app.directory.moderation.acting import moderating
 from app.directory.moderation.decisions import Ruling, decide
 from app.directory.registration.nudge import nudge
+from app.factory import create_app
 from app.hub import Hub
 from app.settings import PREFIX, load_settings
+from app.web.sessions import COOKIE
 from benchmarks.launching import COMMAND, environ_for, free_port
 from benchmarks.speed.network import Network
 
 OWNER = Actor(Source.COMMAND_LINE, "benchmark")
+PASSWORD = "for the benchmark"
 
 
 class Timing(NamedTuple):
     seconds: float
     megabytes: float
     summary: str
+
+
+class Target(NamedTuple):
+    port: int
+    path: str
+    headers: dict[str, str]
 
 
 class Rig:
@@ -45,8 +56,14 @@ class Rig:
             for name in self.network.shape.names:
                 decide(session, Ruling("approve", OWNER), name, self.hub.now())
 
-    def crawl(self) -> Timing:
-        return timed(["crawl"], self.environ)
+    def crawl(self, *flags: str) -> Timing:
+        return timed([*COMMAND, "crawl", *flags], self.environ)
+
+    def signed_in(self, name: str) -> tuple[int, str]:
+        """A new account's id and session cookie."""
+        user, app = create_user(self.hub, name, PASSWORD, OWNER), create_app(self.hub.settings)
+        session = {"_user_id": sign_in(self.hub, name, PASSWORD)}
+        return user.id, f"{COOKIE}={app.session_interface.get_signing_serializer(app).dumps(session)}"
 
     @contextmanager
     def site(self, **settings: str) -> Iterator["Client"]:
@@ -58,18 +75,18 @@ class Rig:
             yield client
 
 
-def timed(arguments: list[str], environ: dict[str, str]) -> Timing:
+def timed(command: list[str], environ: dict[str, str]) -> Timing:
     """A whole command, start-up included."""
     began, peak = time.perf_counter(), 0
     with subprocess.Popen(
-        [*COMMAND, *arguments], env=environ, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        command, env=environ, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as process:
         while process.poll() is None:
             peak = max(peak, _peak_kilobytes(process.pid))
             time.sleep(0.02)
         summary = process.communicate()[0].strip()
     if process.returncode:
-        sys.exit(f"rssnetwork {arguments[0]} failed.")
+        sys.exit(f"{' '.join(command)} failed.")
     return Timing(time.perf_counter() - began, peak / 1024, summary)
 
 
@@ -97,8 +114,8 @@ class Client:
         self._get(path, self.headers)
         return (time.perf_counter() - began) * 1000
 
-    def json(self, path: str) -> dict:
-        return json.loads(self._get(path, {}))
+    def json(self, path: str, headers: dict[str, str] | None = None) -> dict:
+        return json.loads(self._get(path, headers or {}))
 
     def _get(self, path: str, headers: dict[str, str]) -> bytes:
         try:
@@ -128,6 +145,24 @@ def listening(command: list[str], port: int, environ: dict[str, str] | None = No
             yield
         finally:
             process.terminate()
+
+
+def compare_rates(what: str, base: Target, measured: Target) -> None:
+    """The two take turns, and the median leaves out a noisy moment."""
+    turns = [(_requests_a_second(base), _requests_a_second(measured)) for _ in range(5)]
+    report(what, *map(statistics.median, zip(*turns, strict=True)), "req/s")
+
+
+def _requests_a_second(target: Target) -> float:
+    with closing(Client(target.port)) as client:  # wrk would count a redirect to the sign-in page
+        client.headers |= target.headers
+        client.milliseconds(target.path)
+    headers = [f"--header={name}: {value}" for name, value in client.headers.items()]
+    url = f"http://127.0.0.1:{target.port}{target.path}"
+    output = subprocess.check_output(["wrk", "-t1", "-c16", "-d3s", *headers, url], text=True)
+    if "Non-2xx" in output:
+        sys.exit(f"{target.path} failed under load.")
+    return float(re.findall(r"Requests/sec:\s+([\d.]+)", output)[0])
 
 
 def p95(samples: list[float]) -> float:

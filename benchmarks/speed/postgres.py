@@ -1,0 +1,49 @@
+"""A throwaway PostgreSQL cluster with the default settings, which the tests' cluster relaxes."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Cluster(NamedTuple):
+    programs: Path
+    folder: str  # it listens only on a socket in here
+
+    @property
+    def url(self) -> str:
+        return f"postgres:///postgres?host={self.folder}&port=5432&user=postgres&sslmode=disable"
+
+    def sql(self, statement: str) -> str:
+        psql = [self.programs / "psql", "--no-psqlrc", "--tuples-only", self.url, "--command", statement]
+        return subprocess.check_output(psql, text=True).strip()
+
+
+def find_programs() -> Path | None:
+    """The folder of the server's programs. Debian keeps them off the path."""
+    if on_path := shutil.which("initdb"):
+        return Path(on_path).resolve().parent
+    return max((path.parent for path in Path("/usr/lib/postgresql").glob("*/bin/initdb")), default=None)
+
+
+@contextmanager
+def cluster(programs: Path) -> Iterator[Cluster]:
+    owner = "postgres" if os.geteuid() == 0 else None  # the server will not run as root
+    with tempfile.TemporaryDirectory() as folder:
+
+        def pg_ctl(*arguments: str) -> None:
+            command = [programs / "pg_ctl", "--pgdata=data", *arguments]
+            subprocess.run(command, cwd=folder, user=owner, stdout=subprocess.DEVNULL, check=True)
+
+        if owner:
+            shutil.chown(folder, owner)
+        pg_ctl("initdb", "--options=--username=postgres --auth=trust --encoding=UTF8")
+        pg_ctl("start", "--log=log", f"--options=-c listen_addresses= -k {folder} -p 5432")
+        try:
+            yield Cluster(programs, folder)
+        finally:
+            pg_ctl("stop", "--mode=immediate")

@@ -10,11 +10,11 @@ _M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 @contextmanager
-def giving_way() -> Iterator[None]:
+def short_switch_interval() -> Iterator[None]:
     """Around long work in a process that also serves pages.
 
-    A request lets go of the interpreter at every read, write and database row, and by default waits 5 ms
-    each time to get it back from a busy thread.
+    A request releases the GIL at every read, write and database row, and by default waits 5 ms each time
+    to get it back from a busy thread.
     """
     usual = sys.getswitchinterval()
     sys.setswitchinterval(0.00005)
@@ -30,10 +30,9 @@ def collect_less_often() -> None:
 
 
 def tune_interpreter() -> None:
-    """Call once start-up is done, and before threads are started."""
+    """Call before threads are started."""
     collect_less_often()
-    gc.freeze()  # what start-up made is never garbage
-    # glibc gives threads up to eight heaps a core, and each grows in turn to the crawl's peak.
+    # glibc gives threads up to eight arenas per core, and each grows in turn to the crawl's peak.
     if sys.platform == "linux":
         with suppress(AttributeError):  # another C library
             ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)

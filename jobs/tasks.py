@@ -12,7 +12,7 @@ from app.directory.crawl.schedule import count_due
 from app.directory.notices import send_notices
 from app.directory.publish import publish_if_due
 from app.hub import Hub
-from app.interpreter import giving_way
+from app.interpreter import short_switch_interval
 from app.models.state import hub_state
 from app.reading.icons import find_icons
 from app.reading.quotas import measure_accounts, trim_unfollowed
@@ -52,7 +52,7 @@ def jobs_for(app: Flask, stop: threading.Event) -> list[Job]:
 
 def _crawl(hub: Hub, stop: threading.Event) -> None:
     if count_due(hub):  # an idle tick should neither log nor retune the interpreter
-        with giving_way():
+        with short_switch_interval():
             log.info("%s", crawl_servers(hub, stop))
 
 

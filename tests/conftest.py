@@ -1,3 +1,4 @@
+import gc
 from contextlib import ExitStack, nullcontext
 
 import pytest
@@ -5,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from app.demo.loopback import LoopbackWeb
 from app.hub import Hub
-from app.interpreter import collect_less_often, tune_interpreter
+from app.interpreter import collect_less_often
 from app.settings import PREFIX, load_settings
 from tests import postgres
 from tests.empty_sites import EmptySites
@@ -19,7 +20,7 @@ collect_less_often()
 
 
 def pytest_collection_finish():
-    tune_interpreter()  # as the hub does; the collector would otherwise keep walking every library
+    gc.freeze()  # the collector would otherwise keep walking every library
 
 
 def pytest_runtest_setup(item):

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import asdict
 
-from app.directory.crawl.appetite import MOST_AT_ONCE, Appetite
+from app.directory.crawl.concurrency import MAX_CONCURRENCY, ConcurrencyLimit
 from app.directory.crawl.schedule import claim_turns, count_due, release_turns
 from app.directory.crawl.tally import Tally
 from app.directory.crawl.turn import Message, Turn, TurnOver, take_turn
@@ -17,6 +17,7 @@ from app.hub import Hub
 from app.models.directory import CrawlRun
 
 _MIN_CLAIM, _CLAIM_SECONDS = 10, 1.0
+_INBOX_SIZE = 16  # bounds the bodies held in memory
 _LONG_TURN_SECONDS = 5
 _IDLE_SECONDS = 0.1
 _MIN_PAUSE_SECONDS = 2  # between rankings
@@ -39,11 +40,11 @@ class _Crawl:
 
     def __init__(self, hub: Hub, stop: threading.Event, on_progress: Callable[[Tally], None] | None) -> None:
         self._hub, self._stop, self._on_progress = hub, stop, on_progress
-        self._writer, self._appetite = Writer(hub), Appetite()
+        self._writer, self._limit = Writer(hub), ConcurrencyLimit()
         self._turns: set[Turn] = set()  # every one whose lease is held
         self._claimed: deque[Turn] = deque()  # not yet begun
         self._fetching: dict[Turn, float] = {}  # and since when
-        self._inbox: queue.Queue[Message] = queue.Queue(maxsize=16)  # bounds the bodies held in memory
+        self._inbox: queue.Queue[Message] = queue.Queue(maxsize=_INBOX_SIZE)
         self._over = threading.Event()  # nobody reads the inbox any more
         self._started = self._claim_at = self._published_at = time.monotonic()
         self._publish_at = self._started + _MIN_PAUSE_SECONDS
@@ -66,9 +67,9 @@ class _Crawl:
 
     def _claim(self) -> bool:
         """Take more servers when the last ones have all begun. False once nothing is left to wait for."""
-        if self._claimed or len(self._turns) >= MOST_AT_ONCE or time.monotonic() < self._claim_at:
+        if self._claimed or len(self._turns) >= MAX_CONCURRENCY or time.monotonic() < self._claim_at:
             return True
-        most = min(max(self._appetite.wanted(), _MIN_CLAIM), MOST_AT_ONCE - len(self._turns))
+        most = min(max(self._concurrency(), _MIN_CLAIM), MAX_CONCURRENCY - len(self._turns))
         self._claimed.extend(claim_turns(self._hub, most))
         self._turns.update(self._claimed)
         if len(self._claimed) < most:
@@ -85,7 +86,10 @@ class _Crawl:
     def _has_room(self) -> bool:
         """Long turns do not count, so that slow servers cannot block the rest, however busy the hub is."""
         recent = time.monotonic() - _LONG_TURN_SECONDS
-        return sum(began > recent for began in self._fetching.values()) < self._appetite.wanted()
+        return sum(began > recent for began in self._fetching.values()) < self._concurrency()
+
+    def _concurrency(self) -> int:
+        return self._limit.current(backlogged=self._inbox.qsize() > _INBOX_SIZE // 2)
 
     def _deliver(self, message: Message) -> None:
         while not self._over.is_set():

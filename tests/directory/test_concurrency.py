@@ -1,21 +1,28 @@
 import threading
 
-from app.directory.crawl.appetite import FEWEST_AT_ONCE, MOST_AT_ONCE, adjusted
+from app.directory.crawl.concurrency import MAX_CONCURRENCY, MIN_CONCURRENCY, ConcurrencyLimit, adjusted
 from tests.processes import PATIENCE
 
 
-def settled(wanted, busy):
+def settled(limit, busy):
     for _ in range(50):
-        wanted = adjusted(wanted, busy)
-    return wanted
+        limit = adjusted(limit, busy)
+    return limit
 
 
 def test_it_grows_while_idle_and_shrinks_while_busy():
-    assert [settled(16, busy) for busy in (0.1, 0.7, 1.0)] == [MOST_AT_ONCE, 16, FEWEST_AT_ONCE]
+    assert [settled(16, busy) for busy in (0.1, 0.7, 1.0)] == [MAX_CONCURRENCY, 16, MIN_CONCURRENCY]
+
+
+def test_it_does_not_grow_while_the_writer_is_behind(monkeypatch):
+    monkeypatch.setattr("app.directory.crawl.concurrency._SAMPLE_SECONDS", 1e-9)
+    monkeypatch.setattr("time.process_time", lambda: 0.0)
+    limit = ConcurrencyLimit()
+    assert [limit.current(backlogged) for backlogged in (True, False, True)] == [4, 8, 6]
 
 
 def test_slow_servers_are_read_together(site, web):
-    servers = [site.reader(f"reader.n{number}.test").share("ada") for number in range(3 * FEWEST_AT_ONCE)]
+    servers = [site.reader(f"reader.n{number}.test").share("ada") for number in range(3 * MIN_CONCURRENCY)]
     together = threading.Barrier(len(servers), timeout=PATIENCE)
     for server in servers:
         web.resources[server.feed_url("ada")].before = together.wait

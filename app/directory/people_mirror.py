@@ -18,8 +18,9 @@ from app.directory.terms import person_terms, sort_key
 from app.directory.topics import feed_topic
 from app.directory.unsettled import UNREAD, unsettle, unsettle_interests
 from app.models.base import EPOCH, Instant
-from app.models.bulk import among, insert_rows, update_rows
+from app.models.bulk import insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
+from app.models.in_list import among
 from app.protocol.roster import FeedEntry, PersonEntry
 
 # When each (person id, articleKey) was shared, for shares that were just removed. An article that turns
@@ -80,7 +81,7 @@ def mirror_people(
     _remove_people(
         session, [row.id for row in stored.values()], any(row.active_at > EPOCH for row in stored.values())
     )
-    connection.execute(update(Person).where(among(connection, Person.id, staged)).values(published=True))
+    connection.execute(update(Person).where(among(Person.id, staged)).values(published=True))
     update_rows(connection, Person, _PROFILE, [(*entry.profile, id) for id, entry in changed.items()])
     insert_people(session, server.id, added, published=True)
     unstaged = {id: entry for id, entry in changed.items() if in_doubt or not entry.feeds_staged}
@@ -135,7 +136,7 @@ def refresh_activity(session: Session, person_ids: Collection[int]) -> None:
     newest = select(func.max(Share.shared_at)).where(Share.person_id == Person.id).scalar_subquery()
     change = update(Person).values(active_at=func.coalesce(newest, literal(EPOCH, Instant)))
     connection = session.connection()
-    connection.execute(change.where(among(connection, Person.id, person_ids)))
+    connection.execute(change.where(among(Person.id, person_ids)))
     unsettle_interests(session, person_ids)
 
 
@@ -144,9 +145,9 @@ def _remove_people(session: Session, ids: list[int], any_shares: bool) -> None:
     unsettle_interests(session, ids)
     if any_shares or len(ids) > _ERASED_AT_ONCE:
         leaving = update(Person).values(published=False, unsettled=True)
-        connection.execute(leaving.where(among(connection, Person.id, ids)))
+        connection.execute(leaving.where(among(Person.id, ids)))
     elif ids:
-        connection.execute(delete(Person).where(among(connection, Person.id, ids)))
+        connection.execute(delete(Person).where(among(Person.id, ids)))
 
 
 def mirror_listed_feeds(session: Session, server_id: int, entries: dict[int, Entry]) -> ShareTimes:
@@ -160,7 +161,7 @@ def mirror_listed_feeds(session: Session, server_id: int, entries: dict[int, Ent
         SharedFeed.basename,
         *(getattr(SharedFeed, name) for name in _FEED),
     )
-    rows = connection.execute(columns.where(among(connection, SharedFeed.person_id, entries)))
+    rows = connection.execute(columns.where(among(SharedFeed.person_id, entries)))
     stored = {(row[1], row[2]): row for row in rows}
     added, changed, moved, refiled = [], [], [], []
     for person_id, entry in entries.items():
@@ -180,11 +181,11 @@ def mirror_listed_feeds(session: Session, server_id: int, entries: dict[int, Ent
 
     departed: ShareTimes = {}
     if gone := [row.id for row in stored.values()]:
-        departed = remove_shares(session, among(connection, Share.feed_id, gone))
-        connection.execute(delete(SharedFeed).where(among(connection, SharedFeed.id, gone)))
+        departed = remove_shares(session, among(Share.feed_id, gone))
+        connection.execute(delete(SharedFeed).where(among(SharedFeed.id, gone)))
     update_rows(connection, SharedFeed, _FEED, changed)
-    connection.execute(update(SharedFeed).where(among(connection, SharedFeed.id, moved)).values(UNREAD))
-    with_shares = update(Person).where(among(connection, Person.id, refiled), Person.active_at > EPOCH)
+    connection.execute(update(SharedFeed).where(among(SharedFeed.id, moved)).values(UNREAD))
+    with_shares = update(Person).where(among(Person.id, refiled), Person.active_at > EPOCH)
     connection.execute(with_shares.values(unsettled=True))
     _insert_feeds(session, server_id, added)
     return departed

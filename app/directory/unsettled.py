@@ -10,8 +10,9 @@ from sqlalchemy import Select, delete, exists, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from app.models.base import EPOCH, Base
-from app.models.bulk import among, insert_rows
+from app.models.bulk import insert_rows
 from app.models.directory import Person, Share, SharedFeed, UnsettledArticle
+from app.models.in_list import among
 from app.models.interests import UnsettledPerson, UnsettledTopic
 
 SHARES_PER_WRITE = 4000
@@ -47,7 +48,7 @@ def _enqueue(
 ) -> None:
     if values:
         connection = session.connection()
-        queued = set(connection.scalars(select(column).where(among(connection, column, values))))
+        queued = set(connection.scalars(select(column).where(among(column, values))))
         insert_rows(connection, model, [column.name], [(value,) for value in {*values} - queued])
 
 
@@ -72,21 +73,17 @@ def pass_on_people(session: Session) -> bool:
     connection = session.connection()
     staying, leaving = _next_people(session)
     if staying:
-        unsettle(session, select(Share.article_id).where(among(connection, Share.person_id, staying)))
-        connection.execute(
-            update(Person).where(among(connection, Person.id, staying)).values(unsettled=False)
-        )
+        unsettle(session, select(Share.article_id).where(among(Share.person_id, staying)))
+        connection.execute(update(Person).where(among(Person.id, staying)).values(unsettled=False))
     if leaving:
-        theirs = select(Share.id).where(among(connection, Share.person_id, leaving))
+        theirs = select(Share.id).where(among(Share.person_id, leaving))
         shares = connection.scalars(theirs.limit(SHARES_PER_WRITE)).all()
-        unsettle(session, select(Share.article_id).where(among(connection, Share.id, shares)))
-        connection.execute(delete(Share).where(among(connection, Share.id, shares)))
+        unsettle(session, select(Share.article_id).where(among(Share.id, shares)))
+        connection.execute(delete(Share).where(among(Share.id, shares)))
         if len(shares) < SHARES_PER_WRITE:
-            connection.execute(delete(Person).where(among(connection, Person.id, leaving)))
+            connection.execute(delete(Person).where(among(Person.id, leaving)))
         else:  # they may be published again before the rest has gone
-            connection.execute(
-                update(SharedFeed).where(among(connection, SharedFeed.person_id, leaving)).values(UNREAD)
-            )
+            connection.execute(update(SharedFeed).where(among(SharedFeed.person_id, leaving)).values(UNREAD))
     return bool(staying or leaving)
 
 

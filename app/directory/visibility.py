@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 from app.directory.states import State
 from app.directory.unsettled import unsettle_interests
 from app.models.base import EPOCH
-from app.models.bulk import among
 from app.models.directory import Article, Person, Server
+from app.models.in_list import among
 from app.models.moderation import Restriction
 from app.models.prepared import Prepared
 from app.protocol.names import with_parents
@@ -106,5 +106,5 @@ def refresh_visibility(session: Session, server: Server) -> None:
         flip = update(Person).values(
             visible=~Person.visible, unsettled=Person.unsettled | (Person.active_at > EPOCH)
         )
-        connection.execute(flip.where(among(connection, Person.id, flipping)))
+        connection.execute(flip.where(among(Person.id, flipping)))
         unsettle_interests(session, flipping)

@@ -4,29 +4,16 @@ SQLAlchemy builds and checks a dict for every row, which costs a first crawl mor
 These convert values with the columns' own types, a column at a time, and hand them straight to the driver.
 """
 
-import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, Text, and_, any_, func, literal, select
+from sqlalchemy import Connection
 
 from app.models.base import Base
 
 # The driver keeps each statement that it has prepared, and long ones are large. So they come in few sizes.
 _ROWS_PER_STATEMENT = (512, 128, 32, 8, 1)
-
-
-def among(
-    connection: Connection, column: Any, values: Collection[int] | Collection[str]
-) -> ColumnElement[bool]:
-    """As `in_`, with one parameter however many values there are."""
-    if connection.dialect.name == "sqlite":
-        rows = func.json_each(json.dumps(list(values))).table_valued("value")
-        return and_(column.in_(select(rows.c.value)))
-    return and_(
-        column == any_(literal(list(values), ARRAY(Text if isinstance(column.type, Text) else BigInteger)))
-    )
 
 
 def insert_rows(

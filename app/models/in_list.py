@@ -1,21 +1,32 @@
 """`IN` with one parameter for the whole list, so that one statement serves every length."""
 
+from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import ARRAY, JSON, BigInteger, ColumnElement, Text, bindparam
+from sqlalchemy import ARRAY, JSON, BigInteger, BindParameter, ColumnElement, Text, bindparam
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.expression import FunctionElement
+
+_TEXTS, _NUMBERS = (JSON().with_variant(ARRAY[Any](item), "postgresql") for item in (Text, BigInteger))
+
+
+def among(column: Any, values: Collection[int] | Collection[str]) -> ColumnElement[bool]:
+    return _in_list(column, None, value=list(values))
+
+
+def among_parameter(column: Any, name: str) -> ColumnElement[bool]:
+    """For a statement that is built once, and given a list under this name each time."""
+    return _in_list(column, name)
 
 
 class _InList(FunctionElement[bool]):
     inherit_cache = True
 
 
-def in_list(column: Any, name: str | None = None, **value: Any) -> ColumnElement[bool]:
-    """The list is the parameter of that name, or else is given here as `value`."""
-    array = ARRAY[Any](Text if isinstance(column.type, Text) else BigInteger)
-    values = bindparam(name, type_=JSON().with_variant(array, "postgresql"), **value)
+def _in_list(column: Any, name: str | None, **value: Any) -> ColumnElement[bool]:
+    list_type = _TEXTS if isinstance(column.type, Text) else _NUMBERS
+    values: BindParameter[Any] = bindparam(name, type_=list_type, **value)
     return _InList(column, values).as_comparison(1, 2)
 
 

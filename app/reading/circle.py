@@ -13,8 +13,8 @@ from app.directory.browse.articles import articles_by_id
 from app.directory.browse.people import people_by_id, people_in_turns
 from app.directory.trends.score import WINDOWS
 from app.directory.visibility import is_visible
-from app.models.bulk import among
 from app.models.directory import Article, Person, Share
+from app.models.in_list import among
 from app.parsing.text import clip
 from app.reading.sources import sources_of
 from app.reading.streams import SHARES
@@ -54,7 +54,7 @@ class Circle:
         self.people = {source.person_id for source in feeds.values()}
         self._session = session
         self._theirs = (
-            among(session.connection(), Share.feed_id, feeds),
+            among(Share.feed_id, feeds),
             Share.shared_at >= now - WINDOWS[window],
         )
         sums = (

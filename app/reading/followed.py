@@ -12,7 +12,7 @@ from app.directory.pace import INTERVAL
 from app.directory.terms import MAX_QUERY_TERMS, fold
 from app.models.base import EPOCH
 from app.models.directory import Person, Server, SharedFeed
-from app.models.in_list import in_list
+from app.models.in_list import among_parameter
 from app.models.prepared import Prepared
 from app.models.reading import Follow, WebFeed
 from app.protocol.fields import JsonObject, present
@@ -31,14 +31,14 @@ _WEB_FEEDS = Prepared(
         WebFeed.id, WebFeed.url, WebFeed.state, WebFeed.error, WebFeed.about, WebFeed.pace, WebFeed.read_at
     )
     .add_columns(WebFeed.read_url, WebFeed.failures, WebFeed.resting)
-    .where(in_list(WebFeed.id, "ids"))
+    .where(among_parameter(WebFeed.id, "ids"))
 )
 _SHARED_FEEDS = Prepared(
     select(SharedFeed.id, SharedFeed.xml_url, SharedFeed.html_url, SharedFeed.title, SharedFeed.error)
     .add_columns(SharedFeed.read_at, Person.display_name, Person.avatar_url, Server.failures)
     .join_from(SharedFeed, Person, Person.id == SharedFeed.person_id)
     .join(Server, Server.id == SharedFeed.server_id)
-    .where(in_list(SharedFeed.id, "ids"))
+    .where(among_parameter(SharedFeed.id, "ids"))
 )
 
 

@@ -12,7 +12,7 @@ from sqlalchemy import Row, delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.terms import index_terms
-from app.models.bulk import among
+from app.models.in_list import among
 from app.models.reading import WebItem
 from app.parsing.alerts import is_real, last_expiry
 from app.parsing.card_json import card_from_json, card_to_json
@@ -57,10 +57,8 @@ def store_items(
     departed = [number for number in departed if not (feed.truncated and stored[number].alert)]
     kept = {rows[number].id for number in departed if keep_leavers and not stored[number].alert}
     gone = {rows[number].id for number in departed} - kept
-    connection.execute(
-        update(WebItem).where(among(connection, WebItem.id, kept)).values(position=None, left_at=now)
-    )
-    connection.execute(delete(WebItem).where(among(connection, WebItem.id, gone)))
+    connection.execute(update(WebItem).where(among(WebItem.id, kept)).values(position=None, left_at=now))
+    connection.execute(delete(WebItem).where(among(WebItem.id, gone)))
     if changed:
         session.execute(update(WebItem), changed)
     if added:

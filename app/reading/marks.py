@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from sqlalchemy import delete, insert, select, update
 
 from app.hub import Hub
-from app.models.bulk import among
+from app.models.in_list import among
 from app.models.reading import Follow, Reader, SeenStory
 from app.reading.errors import Fault, ReadingError
 from app.reading.rows import own_row
@@ -62,7 +62,7 @@ def catch_up(
                 each.follow.id if each.has_row else own_row(session, each, hub.now()).id for each in chosen
             ]
             through = min(latest[stream.number], highest[stream.number])
-            behind = update(Follow).where(among(connection, Follow.id, ids), Follow.seen_through < through)
+            behind = update(Follow).where(among(Follow.id, ids), Follow.seen_through < through)
             connection.execute(behind.values(seen_through=through))
         follows_changed(session, [user_id])
         if follow_id is None and not folder:

@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 
 from app.directory.browse.shared_feeds import claimed_feeds, owners_of
 from app.hub import Hub
-from app.models.bulk import among
 from app.models.failures import DatabaseBusyError
+from app.models.in_list import among
 from app.models.reading import Follow, WebFeed
 from app.parsing.model import ParseError
 from app.parsing.opml import Outline, read_opml, write_opml
@@ -89,7 +89,7 @@ def _follow_all(
     following = {each.url for each in describe(session, sources)}
     named = {(each.follow.server, each.follow.handle, each.basename) for each in sources}
     signposts = select(WebFeed.url, WebFeed.moved_to, WebFeed.page).where(
-        WebFeed.next_read_at > now, WebFeed.moved_to.is_not(None), among(connection, WebFeed.url, wanted)
+        WebFeed.next_read_at > now, WebFeed.moved_to.is_not(None), among(WebFeed.url, wanted)
     )
     rows = connection.execute(signposts).all()
     moves, site_wide = (

@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session, aliased
 
 from app.hub import Hub
 from app.models.accounts import User
-from app.models.bulk import among, update_rows
+from app.models.bulk import update_rows
+from app.models.in_list import among
 from app.models.leases import is_free
 from app.models.reading import Follow, WebFeed, WebItem
 from app.parsing.model import MAX_STORED_BYTES
@@ -120,13 +121,11 @@ def _used_by(session: Session, user_id: int) -> int:
 def _remove_oldest(session: Session, feed_ids: list[int], excess: int) -> None:
     """Items that have left their feed are removed first."""
     connection = session.connection()
-    items = select(WebItem.id, WebItem.size, WebItem.feed_id).where(
-        among(connection, WebItem.feed_id, feed_ids)
-    )
+    items = select(WebItem.id, WebItem.size, WebItem.feed_id).where(among(WebItem.feed_id, feed_ids))
     order = WebItem.left_at.is_(None), WebItem.sort_at, WebItem.id
     oldest = connection.execute(items.order_by(*order).limit(_ITEMS_PER_WRITE)).all()
     ids = _first_to_reach([(id, size) for id, size, _ in oldest], excess)
-    connection.execute(delete(WebItem).where(among(connection, WebItem.id, ids)))
+    connection.execute(delete(WebItem).where(among(WebItem.id, ids)))
     _measure(session, list({feed_id for _, _, feed_id in oldest[: len(ids)]}))
 
 
@@ -145,7 +144,5 @@ def _measure(session: Session, feed_ids: list[int]) -> None:
     total = select(func.coalesce(func.sum(WebItem.size), 0)).where(WebItem.feed_id == WebFeed.id)
     connection = session.connection()
     connection.execute(
-        update(WebFeed)
-        .where(among(connection, WebFeed.id, feed_ids))
-        .values(stored_bytes=total.scalar_subquery())
+        update(WebFeed).where(among(WebFeed.id, feed_ids)).values(stored_bytes=total.scalar_subquery())
     )

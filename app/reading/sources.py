@@ -13,8 +13,8 @@ from sqlalchemy import Row, and_, bindparam, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.visibility import is_visible
-from app.models.bulk import among
 from app.models.directory import Document, Person, Server, SharedFeed
+from app.models.in_list import among
 from app.models.reading import Follow, Reader
 from app.reading.streams import SHARES, STREAMS, WEB_ITEMS, Head
 
@@ -149,7 +149,7 @@ def sources_of(session: Session, user_id: int) -> Sources:
 def follows_changed(session: Session, user_ids: Iterable[int]) -> None:
     """Call in every transaction that changes follows."""
     connection, revision, wanted = session.connection(), secrets.randbits(60), set(user_ids)
-    change = update(Reader).where(among(connection, Reader.user_id, wanted)).values(follows_revision=revision)
+    change = update(Reader).where(among(Reader.user_id, wanted)).values(follows_revision=revision)
     for user_id in wanted - set(connection.scalars(change.returning(Reader.user_id))):
         session.add(Reader(user_id=user_id, follows_revision=revision, seen_revision=revision))
     session.flush()

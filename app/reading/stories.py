@@ -12,7 +12,7 @@ from app.directory.browse.shared_feeds import CARD_COLUMNS, share_card
 from app.directory.visibility import Hidden, load_hidden
 from app.models.base import EPOCH, MILLISECOND
 from app.models.directory import Share
-from app.models.in_list import in_list
+from app.models.in_list import among_parameter
 from app.models.prepared import Prepared
 from app.models.reading import SeenStory, WebItem
 from app.parsing.alerts import in_force
@@ -25,9 +25,13 @@ from app.reading.streams import NO_VARIANT, STREAMS, Copy, highest_ids
 
 Story = list[Copy]  # earliest first
 
-_SHARES = Prepared(CARD_COLUMNS.where(in_list(Share.id, "ids")))
-_ITEMS = Prepared(select(WebItem.id, WebItem.card, WebItem.read_from).where(in_list(WebItem.id, "ids")))
-_SEEN = select(SeenStory.story).where(SeenStory.user_id == bindparam("user"), in_list(SeenStory.story, "ids"))
+_SHARES = Prepared(CARD_COLUMNS.where(among_parameter(Share.id, "ids")))
+_ITEMS = Prepared(
+    select(WebItem.id, WebItem.card, WebItem.read_from).where(among_parameter(WebItem.id, "ids"))
+)
+_SEEN = select(SeenStory.story).where(
+    SeenStory.user_id == bindparam("user"), among_parameter(SeenStory.story, "ids")
+)
 
 
 def is_hidden(card: JsonObject, hidden: Hidden) -> bool:

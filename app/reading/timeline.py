@@ -12,7 +12,7 @@ from app.directory.visibility import is_visible
 from app.hub import Hub
 from app.models.base import EPOCH, MILLISECOND
 from app.models.directory import Article
-from app.models.in_list import in_list
+from app.models.in_list import among_parameter
 from app.models.prepared import Prepared
 from app.protocol.fields import JsonObject, present
 from app.reading.errors import Fault, ReadingError
@@ -30,7 +30,7 @@ _MOST_ROUNDS = 10  # batches of duplicates and hidden rows to skip before giving
 _CURSOR = re.compile(r"([0-9]{1,14})-([01])-([0-9]{1,18})(?:-([0-9.]+))?")
 _ARTICLES = Prepared(
     select(Article.key, Article.people_count, Article.language).where(
-        in_list(Article.key, "keys"), is_visible(Article)
+        among_parameter(Article.key, "keys"), is_visible(Article)
     )
 )
 

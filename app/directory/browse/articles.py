@@ -12,12 +12,12 @@ from app.directory.browse.people import people_by_id
 from app.directory.trends.score import WINDOWS
 from app.directory.visibility import is_visible
 from app.models.directory import Article, Person, Share, Trend
-from app.models.in_list import in_list
+from app.models.in_list import among_parameter
 
 FACES = 3
 
-_ARTICLES = select(Article).where(in_list(Article.id, "ids"))
-_SHARES = select(Share).where(in_list(Share.id, "ids"))
+_ARTICLES = select(Article).where(among_parameter(Article.id, "ids"))
+_SHARES = select(Share).where(among_parameter(Share.id, "ids"))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from app.directory.browse.servers import LISTED, network_totals
 from app.directory.trends.score import in_rounds
 from app.directory.visibility import is_visible
 from app.models.directory import Article, Person, Server, Share, SharedFeed
-from app.models.in_list import in_list
+from app.models.in_list import among_parameter
 from app.models.interests import PersonLanguage
 from app.models.prepared import Prepared
 
@@ -46,7 +46,7 @@ NAMED_FEEDS = (
     .join(SharedFeed, SharedFeed.person_id == Person.id)
     .where(is_visible(Person))
 )
-_THESE = in_list(Person.id, "ids")
+_THESE = among_parameter(Person.id, "ids")
 _PEOPLE = select(Person).where(_THESE)
 _DOMAINS = Prepared(select(Person.id, Server.domain).join(Server).where(_THESE, is_visible(Person)))
 _WITH_FEEDS = Prepared(select(Person.id).where(_THESE, exists().where(SharedFeed.person_id == Person.id)))

@@ -18,9 +18,9 @@ from app.directory.recogniser import Address, addresses_in
 from app.directory.terms import index_terms, query_terms, sort_key
 from app.directory.visibility import is_visible
 from app.models.base import begins_with
-from app.models.bulk import among
 from app.models.directory import CONTENDS, Article, Person, Server, Share
 from app.models.fulltext import Searchable, newest_matches
+from app.models.in_list import among
 from app.models.interests import PersonLanguage, Topic
 from app.parsing.text import clip
 from app.protocol.article_key import normalise
@@ -121,7 +121,7 @@ class _Finder:
         shares = (
             select(Share.person_id, Share.article_id)
             .join(Person, Person.id == Share.person_id)
-            .where(among(connection, Share.article_id, places), *self._shown_people())
+            .where(among(Share.article_id, places), *self._shown_people())
         )
         rows = connection.execute(shares.limit(2 * _SHARES_READ)).all()
         if enough < len(articles) or len(rows) == 2 * _SHARES_READ:
@@ -156,7 +156,7 @@ class _Finder:
 
     def _rows(self, model: Searchable, ids: list[int], *columns: Any) -> Sequence[Any]:
         connection = self.session.connection()
-        return connection.execute(select(model.id, *columns).where(among(connection, model.id, ids))).all()
+        return connection.execute(select(model.id, *columns).where(among(model.id, ids))).all()
 
     def _named_first(self, rows: Sequence[Any]) -> list[int]:
         """Those named by the query before those that only mention it, and then by the row's third column."""

@@ -14,8 +14,8 @@ from sqlalchemy.orm import Session
 from app.directory.browse.people import people_by_id
 from app.directory.states import State
 from app.directory.visibility import ServerState, is_visible, load_hidden
-from app.models.bulk import among
 from app.models.directory import Article, Person, Server, Share, SharedFeed
+from app.models.in_list import among
 from app.parsing.card_json import card_to_json
 from app.parsing.model import Card
 from app.protocol.fields import JsonObject
@@ -37,14 +37,14 @@ def claimed_feeds(session: Session, urls: Iterable[str]) -> dict[str, int | None
     connection, servers_at = session.connection(), defaultdict(list)
     servers = select(Server.shares_url, Server.name, Server.state, Server.dormant)
     origins = {origin for origin, _ in folders.values()}
-    for origin, *server in connection.execute(servers.where(among(connection, Server.shares_url, origins))):
+    for origin, *server in connection.execute(servers.where(among(Server.shares_url, origins))):
         servers_at[origin].append(ServerState._make(server))
     folders = {url: folder for url, folder in folders.items() if folder[0] in servers_at}
     if not folders:
         return {}
 
     feeds = select(SharedFeed.xml_url, SharedFeed.id).join(Person, Person.id == SharedFeed.person_id)
-    shown = feeds.where(among(connection, SharedFeed.xml_url, folders), is_visible(Person))
+    shown = feeds.where(among(SharedFeed.xml_url, folders), is_visible(Person))
     claimed: dict[str, int | None] = dict(connection.execute(shown).all())
     hidden = load_hidden(session)
     for url in folders.keys() - claimed.keys():
@@ -119,7 +119,7 @@ def owners_of(session: Session, urls: Collection[str]) -> dict[str, tuple[str, s
         Server, Server.id == SharedFeed.server_id
     )
     named = joined.where(
-        among(session.connection(), SharedFeed.xml_url, urls),
+        among(SharedFeed.xml_url, urls),
         Person.published,
         Server.state + "" == State.LISTED,
     )

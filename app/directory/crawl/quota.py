@@ -9,8 +9,8 @@ from app.directory.people_mirror import remove_shares, stored_bytes_of
 from app.directory.shared_feed import Item
 from app.directory.unsettled import SHARES_PER_WRITE
 from app.hub import Hub
-from app.models.bulk import among
 from app.models.directory import Server, Share, SharedFeed
+from app.models.in_list import among
 from app.models.state import mark_changed
 
 _TRIMMED_TO = 0.95  # of the quota, so that not every batch needs a trim
@@ -42,14 +42,14 @@ def _remove_oldest(hub: Hub, server_id: int, excess: int) -> int:
         shares = select(Share.id, Share.feed_id, *(getattr(Share, name) for name in Item._fields))
         total = 0
         for id, feed_id, *item in connection.execute(
-            shares.where(among(connection, Share.id, oldest)).order_by(Share.shared_at, Share.id)
+            shares.where(among(Share.id, oldest)).order_by(Share.shared_at, Share.id)
         ).all():
             ids.append(id)
             size = Item._make(item).stored_bytes
             freed[feed_id] += size
             if (total := total + size) >= excess:
                 break
-        remove_shares(session, among(connection, Share.id, ids))
+        remove_shares(session, among(Share.id, ids))
         if freed:
             shrink = update(SharedFeed).where(SharedFeed.id == bindparam("feed"))
             changes = [{"feed": feed_id, "freed": size} for feed_id, size in freed.items()]

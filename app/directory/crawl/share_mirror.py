@@ -14,8 +14,9 @@ from app.directory.states import State
 from app.directory.trends.articles import insert_articles
 from app.directory.trends.summary import Sharing
 from app.directory.unsettled import unsettle
-from app.models.bulk import among, insert_rows, update_rows
+from app.models.bulk import insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
+from app.models.in_list import among
 from app.models.state import mark_changed
 
 _TEXT = Item._fields[1:]  # the columns of `Item.text`
@@ -130,12 +131,12 @@ class _Mirror:
         added, changed, removed = self._differences(times)
         self._add_articles(added)
         connection = self._connection
-        connection.execute(delete(Share).where(among(connection, Share.id, removed)))
+        connection.execute(delete(Share).where(among(Share.id, removed)))
         update_rows(connection, Share, _TEXT, changed)
         self._move_back(stored_times, times)
         rows = [(feed.id, feed.person_id, self._article_ids[key], *item) for feed, key, item in added]
         insert_rows(connection, Share, ("feed_id", "person_id", "article_id", *Item._fields), rows)
-        unsettle(self._session, select(Article.id).where(among(connection, Article.id, self._touched)))
+        unsettle(self._session, select(Article.id).where(among(Article.id, self._touched)))
         if added or self._touched:
             refresh_activity(self._session, self._people)
         if removed or changed:  # cached pages may lack new shares until the publish step
@@ -145,14 +146,14 @@ class _Mirror:
     def _stored_articles(self) -> dict[str, int]:
         keys = {key for read in self._reads for key in read.copy.items or ()}
         stored = select(Article.key, Article.id, Article.language)
-        rows = self._connection.execute(stored.where(among(self._connection, Article.key, keys))).all()
+        rows = self._connection.execute(stored.where(among(Article.key, keys))).all()
         self._touched.update(id for _, id, language in rows if language is None)  # from before languages
         return {key: id for key, id, _ in rows}
 
     def _stored_times(self) -> _StoredTimes:
         """When these people shared these articles, through any of their feeds."""
         # The "+ 0" keeps the planner on the person's index: an article can have far more shares.
-        these = among(self._connection, Share.article_id + 0, self._article_ids.values())
+        these = among(Share.article_id + 0, self._article_ids.values())
         times = select(Share.person_id, Share.article_id, Share.shared_at)
         rows = self._connection.execute(times.where(Share.person_id.in_(self._people), these))
         return {(person_id, article_id): at for person_id, article_id, at in rows}

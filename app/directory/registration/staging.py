@@ -17,8 +17,9 @@ from app.directory.people_mirror import Entry, ShareTimes, insert_people, mirror
 from app.directory.registration.publication import Publication
 from app.directory.unsettled import SHARES_PER_WRITE, UNREAD
 from app.hub import Hub
-from app.models.bulk import among, update_rows
+from app.models.bulk import update_rows
 from app.models.directory import Person, Server, Share, SharedFeed
+from app.models.in_list import among
 
 _BYTES_PER_WRITE = 300_000  # of public JSON
 _SHARE_BYTES_AT_ONCE = 2_000_000
@@ -115,9 +116,7 @@ def _dropped_feeds(session: Session, changed: dict[int, Entry]) -> dict[int, int
     """The size of each feed with shares that these people no longer list, by its id."""
     connection = session.connection()
     feeds = select(SharedFeed.id, SharedFeed.person_id, SharedFeed.basename, SharedFeed.stored_bytes)
-    rows = connection.execute(
-        feeds.where(among(connection, SharedFeed.person_id, changed), SharedFeed.stored_bytes > 0)
-    )
+    rows = connection.execute(feeds.where(among(SharedFeed.person_id, changed), SharedFeed.stored_bytes > 0))
     listed = {(id, feed.basename) for id, entry in changed.items() for feed in entry.person.feeds}
     return {id: size for id, person_id, basename, size in rows if (person_id, basename) not in listed}
 
@@ -127,13 +126,13 @@ def _remove_shares_in_batches(hub: Hub, feed_ids: list[int]) -> ShareTimes:
     while True:
         with hub.db.write() as session:
             connection = session.connection()
-            shares = select(Share.id, Share.feed_id).where(among(connection, Share.feed_id, feed_ids))
+            shares = select(Share.id, Share.feed_id).where(among(Share.feed_id, feed_ids))
             feeds_by_share = dict(connection.execute(shares.limit(SHARES_PER_WRITE)).all())
             if not feeds_by_share:
                 return departed
-            touched = among(connection, SharedFeed.id, set(feeds_by_share.values()))
+            touched = among(SharedFeed.id, set(feeds_by_share.values()))
             # If the feeds stay after all, they must be read in full again.
             connection.execute(update(SharedFeed).where(touched).values(UNREAD))
-            times = remove_shares(session, among(connection, Share.id, feeds_by_share))
+            times = remove_shares(session, among(Share.id, feeds_by_share))
             if len(departed) < _MAX_TIMES_KEPT:
                 departed |= times

@@ -22,8 +22,9 @@ from app.directory.trends.summary import (
 from app.directory.unsettled import any_unsettled_articles, pass_on_people, unsettle_interests
 from app.directory.visibility import Hidden, load_hidden
 from app.hub import Hub
-from app.models.bulk import among, insert_rows, update_rows
+from app.models.bulk import insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed, UnsettledArticle
+from app.models.in_list import among
 from app.models.interests import ArticleTopic
 from app.models.state import mark_changed
 from app.protocol.urls import host_of, publisher_of
@@ -67,7 +68,7 @@ def load_sharings(session: Session, article_ids: Sequence[int]) -> dict[int, lis
         .join(SharedFeed, SharedFeed.id == Share.feed_id)
         .join(Person, Person.id == Share.person_id)
         .join(Server, Server.id == Person.server_id)
-        .where(among(session.connection(), Share.article_id, article_ids))
+        .where(among(Share.article_id, article_ids))
     )
     sharings: dict[int, list[Sharing]] = defaultdict(list)
     for row in sorted(map(tuple, rows.all())):
@@ -88,9 +89,7 @@ def _settle(session: Session, ids: list[int]) -> None:
     connection, hidden = session.connection(), load_hidden(session)
     wording_columns = (getattr(Article, name) for name in Wording._fields)
     articles = select(Article.id, Article.key, Article.visible, Article.language, Article.people_count)
-    stored = connection.execute(
-        articles.add_columns(*wording_columns).where(among(connection, Article.id, ids))
-    ).all()
+    stored = connection.execute(articles.add_columns(*wording_columns).where(among(Article.id, ids))).all()
     sharings, counted, reworded, filed, affected = load_sharings(session, ids), [], [], [], set[int]()
     unshared = set(ids) - sharings.keys()
     took_away = bool(unshared)
@@ -111,11 +110,11 @@ def _settle(session: Session, ids: list[int]) -> None:
             filed += [(article_id, language, *filing) for filing in filings(shares, counts.reach)]
     update_rows(connection, Article, Counts._fields, counted)
     update_rows(connection, Article, _TEXT, reworded)
-    connection.execute(delete(ArticleTopic).where(among(connection, ArticleTopic.article_id, ids)))
+    connection.execute(delete(ArticleTopic).where(among(ArticleTopic.article_id, ids)))
     _file(session, filed)
     unsettle_interests(session, affected)
-    connection.execute(delete(Article).where(among(connection, Article.id, unshared)))
-    connection.execute(delete(UnsettledArticle).where(among(connection, UnsettledArticle.article_id, ids)))
+    connection.execute(delete(Article).where(among(Article.id, unshared)))
+    connection.execute(delete(UnsettledArticle).where(among(UnsettledArticle.article_id, ids)))
     if took_away:  # anything else can wait for the last batch
         mark_changed(session)
 

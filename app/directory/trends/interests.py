@@ -12,8 +12,9 @@ from app.directory.terms import person_terms
 from app.directory.topics import topic_key, topics_of_share
 from app.directory.unsettled import SHARES_PER_WRITE, unsettle_topics
 from app.directory.visibility import is_visible, load_hidden
-from app.models.bulk import among, insert_rows, update_rows
+from app.models.bulk import insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
+from app.models.in_list import among
 from app.models.interests import PersonLanguage, PersonTopic, UnsettledPerson
 from app.models.prepared import Prepared
 
@@ -100,7 +101,7 @@ def settle_people(session: Session) -> bool:
         if (shown, terms) != (person.interests, person.terms):
             changes.append((shown, terms, id))
     _replace_topics(session, done, topic_rows)
-    connection.execute(delete(PersonLanguage).where(among(connection, PersonLanguage.person_id, done)))
+    connection.execute(delete(PersonLanguage).where(among(PersonLanguage.person_id, done)))
     insert_rows(
         connection,
         PersonLanguage,
@@ -108,7 +109,7 @@ def settle_people(session: Session) -> bool:
         language_rows,
     )
     update_rows(connection, Person, ("interests", "terms"), changes)
-    connection.execute(delete(UnsettledPerson).where(among(connection, UnsettledPerson.person_id, done)))
+    connection.execute(delete(UnsettledPerson).where(among(UnsettledPerson.person_id, done)))
     return True
 
 
@@ -119,12 +120,12 @@ def _load(session: Session, ids: Sequence[int]) -> tuple[dict[int, Any], dict[in
         select(Person.id, Person.handle, Person.display_name, Person.bio, Person.sort_name, Person.active_at)
         .add_columns(Person.interests, Person.terms, Person.server_id, Server.name, Server.domain)
         .join(Server)
-        .where(among(connection, Person.id, ids), is_visible(Person))
+        .where(among(Person.id, ids), is_visible(Person))
     )
     people, feeds = {row.id: row for row in connection.execute(profiles)}, defaultdict(list)
     theirs = select(SharedFeed.id, SharedFeed.person_id, SharedFeed.title, SharedFeed.topic)
     for feed in connection.execute(
-        theirs.where(among(connection, SharedFeed.person_id, people)).order_by(SharedFeed.position)
+        theirs.where(among(SharedFeed.person_id, people)).order_by(SharedFeed.position)
     ):
         feeds[feed.person_id].append(feed)
     return people, feeds
@@ -132,7 +133,7 @@ def _load(session: Session, ids: Sequence[int]) -> tuple[dict[int, Any], dict[in
 
 def _replace_topics(session: Session, person_ids: list[int], rows: list[tuple[Any, ...]]) -> None:
     connection = session.connection()
-    theirs = among(connection, PersonTopic.person_id, person_ids)
+    theirs = among(PersonTopic.person_id, person_ids)
     stored = connection.execute(select(*(getattr(PersonTopic, name) for name in _PERSON_TOPIC)).where(theirs))
     if differing := set(map(tuple, stored)).symmetric_difference(rows):
         connection.execute(delete(PersonTopic).where(theirs))

@@ -13,8 +13,9 @@ from app.directory.trends.lockstep import find_lockstep
 from app.directory.trends.ranker import Ranker
 from app.directory.trends.score import WINDOWS, Contender
 from app.hub import Hub
-from app.models.bulk import among, insert_rows
+from app.models.bulk import insert_rows
 from app.models.directory import CONTENDS, Article, Trend
+from app.models.in_list import among
 from app.models.interests import PersonLanguage
 from app.models.state import hub_state, mark_changed
 
@@ -68,7 +69,7 @@ def _store(session: Session, rankings: _Rankings, now: datetime) -> None:
     connection = session.connection()
     ids = {each.article_id for ranking in rankings.values() for each in ranking}
     columns = Article.id, Article.url, Article.title, Article.excerpt, Article.image_url, Article.language
-    found = connection.execute(select(*columns, Article.visible).where(among(connection, Article.id, ids)))
+    found = connection.execute(select(*columns, Article.visible).where(among(Article.id, ids)))
     articles = {article.id: article for article in found if article.visible}
     rows, documents = [], {window: dict[str, list[Any]]() for window in WINDOWS}
     for (window, language, most_shared), ranking in rankings.items():

@@ -18,7 +18,8 @@ from app.directory.trends.unflooded import without_floods
 from app.directory.unsettled import any_unsettled_interests
 from app.directory.visibility import load_hidden
 from app.hub import Hub
-from app.models.bulk import among, insert_rows
+from app.models.bulk import insert_rows
+from app.models.in_list import among
 from app.models.interests import PersonTopic, Topic, UnsettledTopic
 from app.models.state import mark_changed
 
@@ -57,11 +58,9 @@ def agreed_name(uses: Sequence[Any], present: str | None) -> str:
 def _settle(session: Session, keys: list[str], now: datetime) -> None:
     connection, uses = session.connection(), defaultdict(list)
     shown = set(keys) - load_hidden(session).topics
-    for use in connection.execute(
-        select(PersonTopic.__table__).where(among(connection, PersonTopic.topic, shown))
-    ):
+    for use in connection.execute(select(PersonTopic.__table__).where(among(PersonTopic.topic, shown))):
         uses[use.topic].append(use)
-    these = among(connection, Topic.key, keys)
+    these = among(Topic.key, keys)
     columns = select(*(getattr(Topic, name) for name in _COLUMNS), Topic.updated_at)
     stored = {(row.key, row.language): row for row in connection.execute(columns.where(these))}
     rows = []
@@ -77,7 +76,7 @@ def _settle(session: Session, keys: list[str], now: datetime) -> None:
                 rows.append((*row, old.updated_at if old[:-1] == row else later_than(old.updated_at, now)))
     connection.execute(delete(Topic).where(these))
     insert_rows(connection, Topic, (*_COLUMNS, "updated_at"), rows)
-    connection.execute(delete(UnsettledTopic).where(among(connection, UnsettledTopic.key, keys)))
+    connection.execute(delete(UnsettledTopic).where(among(UnsettledTopic.key, keys)))
     if not session.scalar(select(exists(select(UnsettledTopic.key)))):
         languages = connection.scalars(select(Topic.language).distinct()).all()
         widest = {code: _widest(session, code) for code in languages}

@@ -78,3 +78,8 @@ def test_each_list_narrows_to_a_language_and_each_article_is_told_once(site, mon
     assert site.client.get(taken).text.count("<item>") == 1
     assert site.client.get("/trending.json?language=german").status_code == 400
     assert "Accept-Language" not in site.client.get("/trending").headers["Vary"]
+
+
+@pytest.mark.parametrize("ending", ["", " im Mai"])
+def test_capitals_make_no_difference(ending):
+    assert tell_language(f"DIE REGIERUNG WILL DIE STEUERN NICHT WEITER ERHÖHEN{ending}", None) == "de"

@@ -73,11 +73,14 @@ def test_a_finished_crawl_shows_at_once(site, listed):
 
 
 @pytest.mark.parametrize("titles", [[], ["Reworded"]])
-def test_an_erased_or_reworded_share_does_not_wait(site, listed, monkeypatch, titles):
+def test_an_erased_or_reworded_share_goes_at_the_publish_step(site, listed, monkeypatch, titles):
     path = f"/articles/{article_key(STORY)}.json"
     assert "A story" in site.client.get(path).text
     listed.share("alice", *(Shared(STORY, site.ago(hours=1), title) for title in titles))
+    before = generation(site)
     crawl_without_publishing(site, monkeypatch)
+    assert generation(site) == before
+    publish(site.hub, keep_a_recent_ranking=True)
     assert "A story" not in site.client.get(path).text
 
 

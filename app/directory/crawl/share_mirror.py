@@ -1,4 +1,7 @@
-"""Making the stored shares of a batch of feeds match what was read, writing only what differs."""
+"""Making the stored shares of a batch of feeds match what was read, writing only what differs.
+
+Cached pages are left alone until the publish step, since nearly every feed that gains a share drops one.
+"""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -17,7 +20,6 @@ from app.directory.unsettled import unsettle
 from app.models.bulk import insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.in_list import among
-from app.models.state import mark_changed
 
 _TEXT = Item._fields[1:]  # the columns of `Item.text`
 _StoredTimes = dict[tuple[int, int], datetime]  # by person id and article id
@@ -139,8 +141,6 @@ class _Mirror:
         unsettle(self._session, select(Article.id).where(among(Article.id, self._touched)))
         if added or self._touched:
             refresh_activity(self._session, self._people)
-        if removed or changed:  # cached pages may lack new shares until the publish step
-            mark_changed(self._session)
         return self._drops
 
     def _stored_articles(self) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""Telling an article's language, and naming languages to those who read them."""
+"""Detecting an article's language, and each language's name for itself."""
 
 import re
 from functools import cache
@@ -23,7 +23,7 @@ def language_code(tag: str | None) -> str | None:
     return code if len(code) == 2 and code.isascii() and code.isalpha() else None
 
 
-def tell_language(title: str, excerpt: str | None) -> str | None:
+def detect_language(title: str, excerpt: str | None) -> str | None:
     """None where the text does not make it clear."""
     text = (f"{title}. {excerpt}" if excerpt else title)[:_LETTERS_READ]
     if "/" in text or "@" in text:

@@ -1,7 +1,7 @@
 import pytest
 
 from app.demo.reader_server import Shared
-from app.directory.languages import language_code, tell_language
+from app.directory.languages import detect_language, language_code
 from app.directory.trends import articles
 from tests.web.scenery import page, texts
 
@@ -22,7 +22,7 @@ GERMAN = "Der Hafen ist wieder geöffnet", "Nach dem Sturm kehren die ersten Sch
     ],
 )
 def test_telling_a_language(title, excerpt, code):
-    assert tell_language(title, excerpt) == code
+    assert detect_language(title, excerpt) == code
 
 
 def test_declared_tags_become_two_letters():
@@ -49,7 +49,9 @@ def test_an_unclear_article_takes_its_feeds_word_and_a_clear_one_does_not(site, 
 
 def test_each_list_narrows_to_a_language_and_each_article_is_told_once(site, monkeypatch):
     told = []
-    monkeypatch.setattr(articles, "tell_language", lambda *text: told.append(text) or tell_language(*text))
+    monkeypatch.setattr(
+        articles, "detect_language", lambda *text: told.append(text) or detect_language(*text)
+    )
     english = [Shared(f"https://news.test/{n}", None, *ENGLISH, categories=("Ports",)) for n in range(110)]
     german = Shared("https://zeitung.test/1", site.ago(days=2), *GERMAN, categories=("Ports",))
     for number in range(3):
@@ -82,4 +84,4 @@ def test_each_list_narrows_to_a_language_and_each_article_is_told_once(site, mon
 
 @pytest.mark.parametrize("ending", ["", " im Mai"])
 def test_capitals_make_no_difference(ending):
-    assert tell_language(f"DIE REGIERUNG WILL DIE STEUERN NICHT WEITER ERHÖHEN{ending}", None) == "de"
+    assert detect_language(f"DIE REGIERUNG WILL DIE STEUERN NICHT WEITER ERHÖHEN{ending}", None) == "de"

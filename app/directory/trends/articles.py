@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from app.directory.languages import tell_language
+from app.directory.languages import detect_language
 from app.directory.terms import index_terms
 from app.directory.trends.settling import drain, next_batch
 from app.directory.trends.summary import (
@@ -47,8 +47,8 @@ def insert_articles(session: Session, sharings: dict[str, list[Sharing]]) -> dic
     hidden, rows, filed = load_hidden(session), [], {}
     sums = [_sum_up(key, shares, hidden) for key, shares in sharings.items()]
     # In a loop of its own, which keeps the model in the processor's cache.
-    told = [tell_language(wording.title, wording.excerpt) for wording, _, _ in sums]
-    for (key, shares), (wording, visible, counts), code in zip(sharings.items(), sums, told, strict=True):
+    detected = [detect_language(wording.title, wording.excerpt) for wording, _, _ in sums]
+    for (key, shares), (wording, visible, counts), code in zip(sharings.items(), sums, detected, strict=True):
         language = code or declared_language(shares) or ""
         rows.append((key, *_text(wording, visible, language), *counts))
         if visible and (topics := filings(shares, counts.reach)):
@@ -127,7 +127,7 @@ def _sum_up(key: str, sharings: Sequence[Sharing], hidden: Hidden) -> tuple[Word
 
 
 def _language(wording: Wording, sharings: Sequence[Sharing]) -> str:
-    return tell_language(wording.title, wording.excerpt) or declared_language(sharings) or ""
+    return detect_language(wording.title, wording.excerpt) or declared_language(sharings) or ""
 
 
 def _file(session: Session, rows: list[tuple[Any, ...]]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 import statistics
 import subprocess
 import sys
@@ -62,7 +63,12 @@ class Rig:
     def signed_in(self, name: str) -> tuple[int, str]:
         """A new account's id and session cookie."""
         user, app = create_user(self.hub, name, PASSWORD, OWNER), create_app(self.hub.settings)
-        session = {"_user_id": sign_in(self.hub, name, PASSWORD)}
+        # As a browser has it after its first page of the day, or every request would renew it.
+        session = {
+            "_user_id": sign_in(self.hub, name, PASSWORD),
+            "csrf_token": secrets.token_hex(20),
+            "renewed": self.hub.now().toordinal(),
+        }
         return user.id, f"{COOKIE}={app.session_interface.get_signing_serializer(app).dumps(session)}"
 
     @contextmanager

@@ -152,7 +152,7 @@ class PublicCache:
     def _outline(self, environ: WSGIEnvironment) -> Outline | None:
         """The outline of the page that this request would get with no cookie."""
         anonymous = {name: value for name, value in environ.items() if name != "HTTP_COOKIE"}
-        # In an empty context, or Flask would let it share `g` with the request that is inner.
+        # In an empty context, or Flask would let it share `g` with the signed-in request.
         found = Context().run(self._find, anonymous, False)
         if isinstance(found, _Entry):
             return found.outline

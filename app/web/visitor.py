@@ -16,6 +16,7 @@ from app.web.sessions import signed_in
 class Visitor:
     def __init__(self) -> None:
         self.user = signed_in()
+        self._resolved: Sources | None = None
         self._followed_feeds: dict[int, Container[str]] = {}
 
     @cached_property
@@ -26,11 +27,14 @@ class Visitor:
     def csrf_fields(self) -> Markup:
         return Markup(get_template_attribute("parts/forms.html", "csrf")())
 
-    @cached_property
+    @property
     def _sources(self) -> Sources:
-        return sources_of(reads(), self.user.id) if self.user else Sources([], [])
+        # Before Python 3.12, cached_property would run this query under one lock for all visitors.
+        if self._resolved is None:
+            self._resolved = sources_of(reads(), self.user.id) if self.user else Sources([], [])
+        return self._resolved
 
-    @cached_property
+    @property
     def followed_people(self) -> Container[int]:
         """The ids of the people of whose feeds they follow any."""
         return self._sources.all.person_ids

@@ -1,6 +1,5 @@
 """A run of the crawl: claiming due servers, starting their turns, and handing their reads to the writer."""
 
-import queue
 import threading
 import time
 from collections import deque
@@ -8,16 +7,16 @@ from collections.abc import Callable
 from dataclasses import asdict
 
 from app.directory.crawl.concurrency import MAX_CONCURRENCY, ConcurrencyLimit
+from app.directory.crawl.inbox import Inbox
 from app.directory.crawl.schedule import claim_turns, count_due, release_turns
 from app.directory.crawl.tally import Tally
-from app.directory.crawl.turn import Message, Turn, TurnOver, take_turn
+from app.directory.crawl.turn import Turn, TurnOver, take_turn
 from app.directory.crawl.writer import Writer
 from app.directory.publish import PUBLISH_EVERY, publish
 from app.hub import Hub
 from app.models.directory import CrawlRun
 
 _MIN_CLAIM, _CLAIM_SECONDS = 10, 1.0
-_INBOX_SIZE = 16  # bounds the bodies held in memory
 _LONG_TURN_SECONDS = 5
 _IDLE_SECONDS = 0.1
 _MIN_PAUSE_SECONDS = 2  # between rankings
@@ -36,7 +35,7 @@ def crawl_servers(
 
 
 class _Crawl:
-    """Each turn fetches on threads of its own. Everything here runs on the caller's, except `_deliver`."""
+    """Each turn fetches on threads of its own. Everything here runs on the caller's."""
 
     def __init__(self, hub: Hub, stop: threading.Event, on_progress: Callable[[Tally], None] | None) -> None:
         self._hub, self._stop, self._on_progress = hub, stop, on_progress
@@ -44,8 +43,7 @@ class _Crawl:
         self._turns: set[Turn] = set()  # every one whose lease is held
         self._claimed: deque[Turn] = deque()  # not yet begun
         self._fetching: dict[Turn, float] = {}  # and since when
-        self._inbox: queue.Queue[Message] = queue.Queue(maxsize=_INBOX_SIZE)
-        self._over = threading.Event()  # nobody reads the inbox any more
+        self._inbox = Inbox()
         self._started = self._claim_at = self._published_at = time.monotonic()
         self._publish_at = self._started + _MIN_PAUSE_SECONDS
 
@@ -54,6 +52,9 @@ class _Crawl:
             while not self._stop.is_set() and self._claim():
                 self._start_turns()
                 idle = not self._receive()
+                # Turns set off when there is nothing to parse, or as a batch is stored, which frees the GIL.
+                if self._inbox.is_empty or self._writer.batch_is_ready:
+                    self._writer.store_documents()
                 if idle or self._writer.batch_is_ready or not (self._claimed or self._fetching):
                     self._write_batch()
                 self._publish_meanwhile(idle)
@@ -80,7 +81,7 @@ class _Crawl:
         while self._claimed and self._has_room():
             turn = self._claimed.popleft()
             self._fetching[turn] = time.monotonic()
-            arguments = (self._hub, turn, self._deliver)
+            arguments = (self._hub, turn, self._inbox.put)
             threading.Thread(target=take_turn, args=arguments, name="crawl", daemon=True).start()
 
     def _has_room(self) -> bool:
@@ -89,21 +90,11 @@ class _Crawl:
         return sum(began > recent for began in self._fetching.values()) < self._concurrency()
 
     def _concurrency(self) -> int:
-        return self._limit.current(backlogged=self._inbox.qsize() > _INBOX_SIZE // 2)
-
-    def _deliver(self, message: Message) -> None:
-        while not self._over.is_set():
-            try:
-                return self._inbox.put(message, timeout=1)
-            except queue.Full:
-                continue
-        return None
+        return self._limit.current(backlogged=self._inbox.is_backlogged)
 
     def _receive(self) -> bool:
         """Whether a message arrived."""
-        try:
-            message = self._inbox.get(timeout=_IDLE_SECONDS)
-        except queue.Empty:
+        if (message := self._inbox.get(_IDLE_SECONDS)) is None:
             return False
         if isinstance(message, TurnOver):
             del self._fetching[message.turn]
@@ -129,7 +120,7 @@ class _Crawl:
             self._publish_at = self._published_at + max(rest, _MIN_PAUSE_SECONDS)
 
     def _abandon_turns(self) -> None:
-        self._over.set()
+        self._inbox.close()
         for turn in self._turns:
             turn.cancelled.set()
             turn.plan.put(())

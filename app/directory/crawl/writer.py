@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 
 from app.directory.crawl.quota import trim_servers
 from app.directory.crawl.schedule import Progress, end_turn, no_longer_listed, plan_turn
@@ -27,19 +27,24 @@ class Writer:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._progress: dict[Turn, Progress] = defaultdict(Progress)
+        self._documents: deque[DocumentsFetched] = deque()
         self.tally = Tally()
         self.unpublished = False  # set by whatever is stored, and cleared by whoever publishes it
         self._begin_batch()
 
     def receive(self, message: Message) -> None:
-        """Documents are stored at once, since their turn is waiting for its list of feeds."""
         if isinstance(message, DocumentsFetched):
-            self._store_documents(message.turn, message.found)
+            self._documents.append(message)
         elif isinstance(message, FeedsFetched):
             for feed, reply in message.replies:
                 self._parse_feed(message.turn, feed, reply)
         else:
             self._over.append(message.turn)
+
+    def store_documents(self) -> None:
+        """Those received so far. Each one's turn is waiting for its list of feeds."""
+        while self._documents:
+            self._store_documents(*self._documents.popleft())
 
     @property
     def batch_is_ready(self) -> bool:

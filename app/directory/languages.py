@@ -31,7 +31,7 @@ def detect_language(title: str, excerpt: str | None) -> str | None:
     # The model takes capitals for Japanese.
     text = text.lower() if _is_mostly_capitals(text) else text
     found = _detector().detect(text, threshold=_SURE_OF_TEXT if excerpt else _SURE_OF_HEADLINE)
-    code = language_code(found[0]["lang"]) if found else None
+    code = _code_of_label(found[0]["lang"]) if found else None
     # A headline that is mostly Han is taken for Chinese, which has no kana.
     return "ja" if code in (None, "zh") and len(_KANA.findall(text)) * 15 > len(text) else code
 
@@ -39,6 +39,11 @@ def detect_language(title: str, excerpt: str | None) -> str | None:
 def language_name(code: str) -> str:
     """In that language."""
     return _names().get(code, code.upper())
+
+
+@cache
+def _code_of_label(label: str) -> str | None:
+    return language_code(label)
 
 
 def _is_mostly_capitals(text: str) -> bool:

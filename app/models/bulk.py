@@ -4,11 +4,12 @@ SQLAlchemy builds and checks a dict for every row, which costs a first crawl mor
 These convert values with the columns' own types, a column at a time, and hand them straight to the driver.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from sqlalchemy import Connection
+import msgspec
+from sqlalchemy import JSON, Connection
 
 from app.models.base import Base
 
@@ -63,8 +64,12 @@ def _converted(
 ) -> list[tuple[Any, ...]]:
     if not rows:
         return []
-    dialect, columns = connection.dialect, []
+    dialect, columns = connection.dialect, list[Iterable[Any]]()
     for name, values in zip(names, zip(*rows, strict=True), strict=True):
-        convert = model.__table__.c[name].type.dialect_impl(dialect).bind_processor(dialect)
-        columns.append(map(convert, values) if convert else values)
+        kind = model.__table__.c[name].type
+        if isinstance(kind, JSON):  # the standard library builds an encoder for every value
+            columns.append(map(bytes.decode, map(msgspec.json.encode, values)))
+        else:
+            convert = kind.dialect_impl(dialect).bind_processor(dialect)
+            columns.append(map(convert, values) if convert else values)
     return list(zip(*columns, strict=True))

@@ -1,15 +1,15 @@
-"""Queries that pages make again and again: built once, with their rows fetched in one step.
+"""Queries that are made again and again: built once, with their rows fetched in one step.
 
 SQLite's driver lets go of the interpreter for every row, and a busy process is slow to give it back. So
 the database joins the rows into one JSON value.
 """
 
-import json
 from collections import namedtuple
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import msgspec
 from sqlalchemy import Dialect, Select, Text, TextualSelect, cast, func, select
 from sqlalchemy.orm import Session
 
@@ -33,7 +33,7 @@ class Prepared:
         if name not in self._by_dialect:
             self._by_dialect[name] = self._prepare(connection.dialect)
         statement, conversions = self._by_dialect[name]
-        rows = json.loads(connection.scalar(statement, values) or "[]")
+        rows = msgspec.json.decode(connection.scalar(statement, values) or "[]")
         for place, convert in conversions:
             for row in rows:
                 row[place] = convert(row[place])

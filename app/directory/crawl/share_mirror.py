@@ -19,9 +19,13 @@ from app.directory.trends.summary import Sharing
 from app.directory.unsettled import unsettle
 from app.models.bulk import insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
-from app.models.in_list import among
+from app.models.in_list import among, among_parameter
+from app.models.prepared import Prepared
 
 _TEXT = Item._fields[1:]  # the columns of `Item.text`
+_ARTICLES = Prepared(
+    select(Article.key, Article.id, Article.language).where(among_parameter(Article.key, "keys"))
+)
 _StoredTimes = dict[tuple[int, int], datetime]  # by person id and article id
 
 
@@ -66,7 +70,7 @@ def mirror_feeds(session: Session, reads: list[FeedRead], now: datetime) -> None
         )
         .join(Person, Person.id == SharedFeed.person_id)
         .join(Server, Server.id == SharedFeed.server_id)
-        .where(SharedFeed.id.in_([read.feed_id for read in reads]), Person.published)
+        .where(among(SharedFeed.id, [read.feed_id for read in reads]), Person.published)
     )
     feeds = {row.id: _Feed(*row[:-1]) for row in rows if row.state == State.LISTED}
     wanted = [read for read in reads if read.feed_id in feeds and _applies(read, feeds[read.feed_id])]
@@ -145,8 +149,7 @@ class _Mirror:
 
     def _stored_articles(self) -> dict[str, int]:
         keys = {key for read in self._reads for key in read.copy.items or ()}
-        stored = select(Article.key, Article.id, Article.language)
-        rows = self._connection.execute(stored.where(among(Article.key, keys))).all()
+        rows = _ARTICLES(self._session, keys=list(keys))
         self._touched.update(id for _, id, language in rows if language is None)  # from before languages
         return {key: id for key, id, _ in rows}
 
@@ -155,7 +158,7 @@ class _Mirror:
         # The "+ 0" keeps the planner on the person's index: an article can have far more shares.
         these = among(Share.article_id + 0, self._article_ids.values())
         times = select(Share.person_id, Share.article_id, Share.shared_at)
-        rows = self._connection.execute(times.where(Share.person_id.in_(self._people), these))
+        rows = self._connection.execute(times.where(among(Share.person_id, self._people), these))
         return {(person_id, article_id): at for person_id, article_id, at in rows}
 
     def _earliest_times(self, stored: _StoredTimes) -> ShareTimes:
@@ -185,7 +188,7 @@ class _Mirror:
         """Shares to add as (feed, key, item), changes of text, and ids to remove."""
         stored: dict[int, dict[int | None, Any]] = defaultdict(dict)
         feed_ids = [read.feed_id for read in self._reads]
-        for row in self._session.execute(select(Share.__table__).where(Share.feed_id.in_(feed_ids))):
+        for row in self._session.execute(select(Share.__table__).where(among(Share.feed_id, feed_ids))):
             stored[row.feed_id][row.article_id] = row
 
         added, changed, removed = [], [], []
@@ -205,7 +208,7 @@ class _Mirror:
                 removed += ids
                 gone = [share.shared_at for share in old.values()]
                 self._drops[feed.id] = early_drop_warning(before, gone, items, self._now)
-                read.departed.update(times_of(self._session, Share.id.in_(ids)))
+                read.departed.update(times_of(self._session, among(Share.id, ids)))
                 self._touched.update(share.article_id for share in old.values())
         return added, changed, removed
 

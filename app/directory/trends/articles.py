@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import bindparam, delete, func, select
 from sqlalchemy.orm import Session
 
 from app.directory.languages import detect_language
@@ -24,8 +24,9 @@ from app.directory.visibility import Hidden, load_hidden
 from app.hub import Hub
 from app.models.bulk import insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed, UnsettledArticle
-from app.models.in_list import among
+from app.models.in_list import among, among_parameter
 from app.models.interests import ArticleTopic
+from app.models.prepared import Prepared
 from app.models.state import mark_changed
 from app.protocol.urls import host_of, publisher_of
 
@@ -38,6 +39,16 @@ _WAITING = (
     )
     .order_by(UnsettledArticle.article_id)
     .limit(_ARTICLES_PER_BATCH)
+)
+_NEWEST = Prepared(select(Article.key, Article.id).order_by(Article.id.desc()).limit(bindparam("count")))
+_SHARINGS = Prepared(
+    select(Share.id, Share.article_id, Share.person_id, Person.server_id, Server.domain, Person.visible)
+    .add_columns(Share.shared_at, Share.url, Share.title, Share.excerpt, Share.image_url)
+    .add_columns(SharedFeed.topic, Share.topics, SharedFeed.language, Share.details)
+    .join(SharedFeed, SharedFeed.id == Share.feed_id)
+    .join(Person, Person.id == Share.person_id)
+    .join(Server, Server.id == Person.server_id)
+    .where(among_parameter(Share.article_id, "articles"))
 )
 _TEXT = (*Wording._fields, "visible", "publisher", "terms", "language")
 
@@ -54,24 +65,16 @@ def insert_articles(session: Session, sharings: dict[str, list[Sharing]]) -> dic
         if visible and (topics := filings(shares, counts.reach)):
             filed[key] = [(language, *filing) for filing in topics]
     names = ("key", *_TEXT, *Counts._fields)
-    ids = dict(insert_rows(session.connection(), Article, names, rows, returning="key, id"))
+    insert_rows(session.connection(), Article, names, rows)
+    ids = dict(_NEWEST(session, count=len(rows)))  # ids rise, and there is no other writer
     _file(session, [(ids[key], *row) for key, rows in filed.items() for row in rows])
     return ids
 
 
 def load_sharings(session: Session, article_ids: Sequence[int]) -> dict[int, list[Sharing]]:
     """Each article's shares, in the order that the hub first saw them."""
-    rows = session.connection().execute(
-        select(Share.id, Share.article_id, Share.person_id, Person.server_id, Server.domain, Person.visible)
-        .add_columns(Share.shared_at, Share.url, Share.title, Share.excerpt, Share.image_url)
-        .add_columns(SharedFeed.topic, Share.topics, SharedFeed.language, Share.details)
-        .join(SharedFeed, SharedFeed.id == Share.feed_id)
-        .join(Person, Person.id == Share.person_id)
-        .join(Server, Server.id == Person.server_id)
-        .where(among(Share.article_id, article_ids))
-    )
     sharings: dict[int, list[Sharing]] = defaultdict(list)
-    for row in sorted(map(tuple, rows.all())):
+    for row in sorted(_SHARINGS(session, articles=list(article_ids))):
         sharings[row[1]].append(Sharing._make((*row[2:7], Wording._make(row[7:11]), *row[11:])))
     return sharings
 

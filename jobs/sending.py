@@ -5,7 +5,8 @@ import select
 import socket
 import struct
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from app.web.watchdog import Progress, Watchdog
@@ -38,9 +39,29 @@ class Client(socket.socket):
         self._patience = float(SEND_SECONDS)
         self._waited = 0.0
         self._progress = Progress(time.monotonic())
+        self._held: list[ReadableBuffer] | None = None
+        super().setblocking(True)
+
+    def setblocking(self, flag: bool, /) -> None:
+        """It always blocks. gunicorn switches twice a request, though it only polls it in between."""
+
+    @contextmanager
+    def one_response(self) -> Iterator[None]:
+        """Send the headers with the start of the body, which saves a system call and a packet."""
+        self._held = []
+        try:
+            yield
+            if self._held:
+                self.sendall(b"")
+        finally:
+            self._held = None
 
     def sendall(self, data: "ReadableBuffer", flags: int = 0, /) -> None:
-        left = memoryview(data)
+        if self._held == []:
+            self._held.append(data)
+            return
+        left = memoryview(b"".join([*self._held, data]) if self._held else data)
+        self._held = None
         while left:
             try:
                 sent = self.send(left, flags | socket.MSG_DONTWAIT)

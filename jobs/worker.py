@@ -36,7 +36,8 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             return bool(super().handle_request(req, conn))
         watchdog.release(conn.sock)
         try:
-            return bool(super().handle_request(req, conn))
+            with conn.sock.one_response():
+                return bool(super().handle_request(req, conn))
         finally:
             watchdog.watch(conn.sock, HEADER_SECONDS)
 

@@ -76,6 +76,28 @@ def test_a_reader_must_keep_up_a_rate_however_steadily_it_reads(monkeypatch, slo
     assert (received == answer) == arrives
 
 
+@pytest.mark.parametrize(
+    ("writes", "packets"),
+    [([b"head", b"one", b"two"], [b"headone", b"two"]), ([b"head"], [b"head"]), ([], [])],
+)
+def test_headers_go_with_the_start_of_the_body_or_alone_if_there_is_none(writes, packets):
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with theirs:
+        with sending.Client(ours) as client, client.one_response():
+            for data in writes:
+                client.sendall(data)
+        assert list(iter(lambda: theirs.recv(99), b"")) == packets
+
+
+def test_the_error_page_after_a_failed_response_is_sent_at_once():
+    ours, theirs = socket.socketpair()
+    with theirs, sending.Client(ours) as client:
+        with suppress(LookupError), client.one_response():
+            raise LookupError
+        client.sendall(b"500")
+        assert theirs.recv(99, socket.MSG_DONTWAIT) == b"500"
+
+
 def test_slow_readers_leave_threads_for_pages(site, launch):
     server, port = site.reader(), free_port()
     links = [{"url": f"https://a.test/{n}/{'x' * 2000}"} for n in range(4)]

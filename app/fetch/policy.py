@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ada_url import URL
 
 from app.fetch.errors import AddressRefusedError, FetchError
-from app.protocol.urls import MAX_URL_LENGTH, host_of
+from app.protocol.urls import MAX_URL_LENGTH, host_of, is_plainly_serialised
 
 # IANA's special-purpose registries (RFC 6890), spelled out because `is_global` passes several of them.
 _SPECIAL_V4 = tuple(
@@ -49,13 +49,7 @@ def is_public(ip: str) -> bool:
 
 def target_of(text: str, base: str | None = None, upgrade: bool = False) -> Target:
     """Refuse all that can be refused without DNS. With `upgrade`, http: becomes https."""
-    try:
-        url = URL(text, base)
-    except ValueError:
-        raise AddressRefusedError("it is not a valid web address") from None
-    if upgrade and url.protocol == "http:":
-        url.protocol = "https:"
-    href = url.href.partition("#")[0]
+    href = text if is_plainly_serialised(text) and not upgrade else _parsed(text, base, upgrade)
     if not href.startswith("https://"):
         raise AddressRefusedError("the hub reads only https addresses")
     if len(href) > MAX_URL_LENGTH:
@@ -73,6 +67,16 @@ def target_of(text: str, base: str | None = None, upgrade: bool = False) -> Targ
         raise AddressRefusedError("its host is not a public DNS name")
     # A final dot names the same host, and must not make a second address of one feed.
     return Target(href.replace(authority, host, 1) if authority.endswith(".") else href, host)
+
+
+def _parsed(text: str, base: str | None, upgrade: bool) -> str:
+    try:
+        url = URL(text, base)
+    except ValueError:
+        raise AddressRefusedError("it is not a valid web address") from None
+    if upgrade and url.protocol == "http:":
+        url.protocol = "https:"
+    return url.href.partition("#")[0]
 
 
 def staying_on(url: str) -> Callable[[Target], None]:

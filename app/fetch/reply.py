@@ -73,8 +73,7 @@ class Reply:
 
     def retry_at(self, now: datetime) -> datetime | None:
         """When a 429 or 503 asks to be left alone until (RFC 9110, section 10.2.3)."""
-        text = self.headers.get("Retry-After", "").strip()
-        if self.status not in (429, 503) or not text:
+        if self.status not in (429, 503) or not (text := self.headers.get("Retry-After", "").strip()):
             return None
         if re.fullmatch(r"[0-9]+", text):
             wait = timedelta(seconds=min(float(text), LONGEST_RETRY_AFTER.total_seconds()))

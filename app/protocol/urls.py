@@ -16,6 +16,11 @@ _ALREADY_SERIALISED = re.compile(
 )
 
 
+def is_plainly_serialised(text: str) -> bool:
+    """True only of an http(s) address in its standard spelling, though not of every one."""
+    return bool(_ALREADY_SERIALISED.fullmatch(text))
+
+
 def serialise(text: str, base: str | None = None) -> str | None:
     """An http(s) address in its standard spelling, less credentials; None for anything else."""
     if _ALREADY_SERIALISED.fullmatch(text):

@@ -9,9 +9,8 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from app.models.failures import DatabaseBusyError
+from app.waiters import Waiters
 
-MOST_PATIENT_WAITERS = 16
-_HURRIED_SECONDS = 1.0  # for further waiters, so that a stuck writer cannot tie up every thread
 _POLL_SECONDS = 0.004
 _LONGEST_STREAK_SECONDS = 0.3
 
@@ -22,18 +21,14 @@ class WriteLock:
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self._threads = threading.Lock()
-        self._patient = threading.BoundedSemaphore(MOST_PATIENT_WAITERS)
+        self._waiters = Waiters()
         self._streak_began = self._released_at = 0.0
 
     @contextmanager
     def held(self, patience: float) -> Iterator[float]:
         """Yields the seconds left of the timeout. Raises DatabaseBusyError once it runs out."""
-        is_patient = self._patient.acquire(blocking=False)
-        deadline = time.monotonic() + (patience if is_patient else min(patience, _HURRIED_SECONDS))
-        acquired = self._threads.acquire(timeout=max(deadline - time.monotonic(), 0))
-        if is_patient:
-            self._patient.release()
-        if not acquired:
+        deadline = time.monotonic() + patience
+        if not self._waiters.acquire(self._threads, patience):
             raise DatabaseBusyError
         try:
             with self._among_processes(self._folder, deadline) if self._folder else nullcontext():

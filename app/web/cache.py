@@ -29,6 +29,7 @@ from app.errors import BusyError
 from app.models.database import Database
 from app.models.state import HubState
 from app.protocol.names import dns_name
+from app.waiters import Waiters
 from app.web.sessions import COOKIE, HOST_COOKIE
 from app.web.shared_pages import FIND_OUTLINE, OUTLINE, Outline
 
@@ -42,9 +43,8 @@ _HAS_SESSION = re.compile(rf"(?:^|[;,\s])(?:{COOKIE}|{HOST_COOKIE})\s*=")
 _NAMES_A_SERVER = re.compile(r"(/(?:servers|status|people)/)([^/]+)(\.(?:json|opml|html)|/[^/]+)")
 _MAY_BE_LARGE = re.compile(r".*\0/(?:people|servers/.+|topics/.+)\.(?:json|opml)")
 _LARGE_BUILDS = threading.BoundedSemaphore(2)
-_LONG_WAITERS = threading.BoundedSemaphore(16)
+_WAITERS = Waiters()
 _LONG_WAIT_SECONDS = 60
-_SHORT_WAIT_SECONDS = 1.0  # for further waiters, so that a slow build cannot tie up every thread
 
 
 @dataclass(slots=True)
@@ -213,11 +213,7 @@ def _language_alone(query: str) -> str:
 @contextmanager
 def _acquired(lock: "threading.Lock | threading.Semaphore") -> Iterator[None]:
     """Wait for a lock. Serving a stale copy instead could show what a moderator has hidden."""
-    may_wait_long = _LONG_WAITERS.acquire(blocking=False)
-    acquired = lock.acquire(timeout=_LONG_WAIT_SECONDS if may_wait_long else _SHORT_WAIT_SECONDS)
-    if may_wait_long:
-        _LONG_WAITERS.release()
-    if not acquired:
+    if not _WAITERS.acquire(lock, _LONG_WAIT_SECONDS):
         raise BusyError("The hub is still putting this together. Try again shortly.")
     try:
         yield

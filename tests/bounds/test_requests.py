@@ -12,6 +12,7 @@ from app import workload
 from app.accounts import credentials, users
 from app.directory.notices import send_notices
 from app.reading.follows import follow
+from app.waiters import Waiters
 from app.web import bodies, cache, documents
 from app.web.throttle import WAITING_FOR_A_HASH
 from jobs.gunicorn_options import threads
@@ -106,8 +107,8 @@ def test_every_spelling_of_a_server_shares_one_cache_entry(site, path):
 @pytest.mark.parametrize("path", ["/people.json", "/servers/s{}.test.json"])
 def test_only_so_many_wait_for_a_slow_build(site, monkeypatch, path):
     release, builds = threading.Event(), 1 if path == "/people.json" else 2
-    monkeypatch.setattr(cache, "_LONG_WAITERS", threading.BoundedSemaphore(3))
-    monkeypatch.setattr(cache, "_SHORT_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(cache, "_WAITERS", Waiters(3))
+    monkeypatch.setattr("app.waiters._HURRIED_SECONDS", 0.01)
     send, building = documents._send, threading.Semaphore(0)
     monkeypatch.setattr(
         documents, "_send", lambda *given: building.release() or (release.wait(PATIENCE) and send(*given))

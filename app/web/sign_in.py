@@ -57,6 +57,8 @@ def login() -> ResponseReturnValue:
         except AccountError as error:
             problem = str(error)
     elif signed_in():
+        if wanted := _carried()["follow"]:  # from a page that was opened before signing in
+            return render_template("account/follow.html", wanted=wanted, back=_next("/reading"))
         return _onward()
     hint = None if has_moderator(reads()) else NO_MODERATOR
     page = render_template("account/login.html", problem=problem, hint=hint, carried=_carried())

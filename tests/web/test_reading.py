@@ -206,6 +206,15 @@ def test_a_follow_begun_while_signed_out_needs_the_form_and_not_just_a_link(site
     assert texts(after, "notice") == ["You are following Notes."]
 
 
+def test_a_follow_link_in_a_tab_from_before_signing_in_asks_and_then_follows(site):
+    ada, url = site.signed_in(), serve_blog(site)
+    question = page(ada, f"/login?follow={url}&next=/about")
+    assert texts(question, "lede") == [f"Follow {url} as ada?"]
+    assert question.xpath("//a[.='Not now']/@href") == ["/about"]
+    assert site.web.requests == []
+    assert texts(submit(ada, question, "Follow"), "notice") == ["You are following Notes."]
+
+
 def test_a_sign_in_lasts_while_it_is_used(site):
     ada = site.signed_in()
     for _ in range(3):

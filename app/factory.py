@@ -39,7 +39,7 @@ from app.web.oauth import endpoints as oauth
 from app.web.once import Once
 from app.web.parameters import IdConverter, refuse_nul
 from app.web.sessions import install_sessions
-from app.web.templating import install_templating
+from app.web.templating import Templates, install_templating
 from app.web.throttle import Throttle
 
 _VIEWS = (
@@ -72,6 +72,7 @@ _VIEWS = (
 def create_app(settings: Settings, clock: Clock = system_clock) -> Flask:
     """It starts no thread; `jobs.serving` adds the scheduler."""
     app = Flask("app", static_folder=None)
+    app.jinja_environment = Templates
     app.config.update(
         SQLALCHEMY_DATABASE_URI=settings.database,
         SQLALCHEMY_ENGINE_OPTIONS=engine_options(settings.database),

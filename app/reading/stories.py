@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import cached_property
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
@@ -54,10 +53,14 @@ class Stories:
         self.latest = latest or Latest(*self.highest, self.sources.last_follow)
         self.read_from: dict[Copy, str] = {}  # the host that served each item whose card is loaded
         self._cards: dict[Copy, JsonObject] = {}
+        self._hidden: Hidden | None = None
 
-    @cached_property
+    @property
     def hidden(self) -> Hidden:
-        return load_hidden(self.session)
+        # Before Python 3.12, cached_property would run this query under one lock for all accounts.
+        if self._hidden is None:
+            self._hidden = load_hidden(self.session)
+        return self._hidden
 
     def source_of(self, copy: Copy) -> Source:
         return self.sources.all.feeds[copy.stream][copy.feed_id]
@@ -107,11 +110,12 @@ class Stories:
         return self._cards
 
     def _unhidden(self, copies: Sequence[Copy]) -> list[Copy]:
-        shown = [copy for copy in copies if copy.story not in self.hidden.articles]
-        if not self.hidden.publishers:
+        hidden = self.hidden
+        shown = [copy for copy in copies if copy.story not in hidden.articles]
+        if not hidden.publishers:
             return shown
         cards = self.cards(shown)
-        return [copy for copy in shown if not is_hidden(cards[copy], self.hidden)]
+        return [copy for copy in shown if not is_hidden(cards[copy], hidden)]
 
     def _divided(self, page: list[Copy]) -> Iterable[Story]:
         """By variant. A plain link to an episode's page is a copy of that episode if it has its title."""

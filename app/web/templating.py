@@ -2,12 +2,14 @@
 
 import re
 import zlib
+from collections.abc import MutableMapping
 from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import urlencode
 
 from bleach.linkifier import Linker
 from flask import Flask, request
+from flask.templating import Environment
 from markupsafe import Markup, escape
 
 from app.accounts.passwords import SHORTEST_PASSWORD
@@ -31,6 +33,12 @@ _MINUTE = timedelta(minutes=1)
 _TEXT_FIELDS = ("reason", "note", "rules", "text", "details", "target", "url", "title", "folder", "name")
 # bleach's own pattern knows only old top-level domains, and takes "server.py" for one.
 _WRITTEN_OUT = re.compile(r"\bhttps?://[^\s<>\"“”]+")
+
+
+class Templates(Environment):
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        """A copy. Jinja's own ChainMap is slow to list, which it does for every render and import."""
+        return {**self.globals, **(d or {})}
 
 
 def install_templating(app: Flask, settings: Settings) -> None:

@@ -7,7 +7,7 @@ import struct
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from app.web.watchdog import Progress, Watchdog
 
@@ -39,29 +39,31 @@ class Client(socket.socket):
         self._patience = float(SEND_SECONDS)
         self._waited = 0.0
         self._progress = Progress(time.monotonic())
-        self._held: list[ReadableBuffer] | None = None
+        self._expects_headers, self._headers = False, b""
         super().setblocking(True)
 
     def setblocking(self, flag: bool, /) -> None:
-        """It always blocks. gunicorn switches twice a request, though it only polls it in between."""
+        """Ignored. gunicorn switches twice a request, but only polls the socket while it would not block."""
 
     @contextmanager
     def one_response(self) -> Iterator[None]:
-        """Send the headers with the start of the body, which saves a system call and a packet."""
-        self._held = []
+        """Its first write, the headers, waits for the second, which saves a system call and a packet."""
+        self._expects_headers = True
         try:
             yield
-            if self._held:
-                self.sendall(b"")
+            self._send_headers()
         finally:
-            self._held = None
+            self._expects_headers, self._headers = False, b""
+
+    def sendfile(self, *args: Any, **kwargs: Any) -> int:
+        self._send_headers()
+        return super().sendfile(*args, **kwargs)
 
     def sendall(self, data: "ReadableBuffer", flags: int = 0, /) -> None:
-        if self._held == []:
-            self._held.append(data)
+        if self._expects_headers:
+            self._expects_headers, self._headers = False, bytes(data)
             return
-        left = memoryview(b"".join([*self._held, data]) if self._held else data)
-        self._held = None
+        left, self._headers = memoryview(self._headers + data if self._headers else data), b""
         while left:
             try:
                 sent = self.send(left, flags | socket.MSG_DONTWAIT)
@@ -71,6 +73,10 @@ class Client(socket.socket):
                 left = left[sent:]
                 self._progress.advance(sent)
                 self._patience = min(self._patience + sent / SLOWEST_BYTES_A_SECOND, SEND_SECONDS)
+
+    def _send_headers(self) -> None:
+        if self._headers:
+            self.sendall(b"")
 
     def _wait_for_room(self) -> None:
         began, poll = time.monotonic(), select.poll()

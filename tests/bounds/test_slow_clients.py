@@ -89,6 +89,14 @@ def test_headers_go_with_the_start_of_the_body_or_alone_if_there_is_none(writes,
         assert list(iter(lambda: theirs.recv(99), b"")) == packets
 
 
+def test_a_file_comes_after_its_headers():
+    ours, theirs = socket.socketpair()
+    with theirs, sending.Client(ours) as client, client.one_response(), open(__file__, "rb") as file:
+        client.sendall(b"head")
+        client.sendfile(file, offset=0, count=6)
+        assert theirs.recv(99) == b'head"""Who'
+
+
 def test_the_error_page_after_a_failed_response_is_sent_at_once():
     ours, theirs = socket.socketpair()
     with theirs, sending.Client(ours) as client:

@@ -67,7 +67,8 @@ def _converted(
     dialect, columns = connection.dialect, list[Iterable[Any]]()
     for name, values in zip(names, zip(*rows, strict=True), strict=True):
         kind = model.__table__.c[name].type
-        if isinstance(kind, JSON):  # the standard library builds an encoder for every value
+        # The standard library builds an encoder for every value. msgspec takes only well-formed text.
+        if isinstance(kind, JSON):
             columns.append(map(bytes.decode, map(msgspec.json.encode, values)))
         else:
             convert = kind.dialect_impl(dialect).bind_processor(dialect)

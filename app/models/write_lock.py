@@ -27,8 +27,7 @@ class WriteLock:
     @contextmanager
     def held(self, patience: float) -> Iterator[float]:
         """Yields the seconds left of the timeout. Raises DatabaseBusyError once it runs out."""
-        deadline = time.monotonic() + patience
-        if not self._waiters.acquire(self._threads, patience):
+        if (deadline := self._waiters.acquire(self._threads, patience)) is None:
             raise DatabaseBusyError
         try:
             with self._among_processes(self._folder, deadline) if self._folder else nullcontext():

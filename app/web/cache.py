@@ -213,7 +213,7 @@ def _language_alone(query: str) -> str:
 @contextmanager
 def _acquired(lock: "threading.Lock | threading.Semaphore") -> Iterator[None]:
     """Wait for a lock. Serving a stale copy instead could show what a moderator has hidden."""
-    if not _WAITERS.acquire(lock, _LONG_WAIT_SECONDS):
+    if _WAITERS.acquire(lock, _LONG_WAIT_SECONDS) is None:
         raise BusyError("The hub is still putting this together. Try again shortly.")
     try:
         yield

@@ -52,10 +52,12 @@ class _Crawl:
             while not self._stop.is_set() and self._claim():
                 self._start_turns()
                 idle = not self._receive()
-                # Turns set off when there is nothing to parse, or as a batch is stored, which frees the GIL.
-                if self._inbox.is_empty or self._writer.batch_is_ready:
+                ready = self._writer.batch_is_ready
+                # Storing a turn's documents starts its fetches. Those run best while nothing is being
+                # parsed, or while the database, which needs no GIL, writes a batch.
+                if self._inbox.is_empty or ready:
                     self._writer.store_documents()
-                if idle or self._writer.batch_is_ready or not (self._claimed or self._fetching):
+                if idle or ready or not (self._claimed or self._fetching):
                     self._write_batch()
                 self._publish_meanwhile(idle)
             self._write_batch()

@@ -16,6 +16,7 @@ from app.models.in_list import among_parameter
 from app.models.prepared import Prepared
 from app.models.reading import Follow, WebFeed
 from app.protocol.fields import JsonObject, present
+from app.protocol.names import parse_address
 from app.protocol.urls import publisher_of
 from app.reading.copies import FeedState, retry_time
 from app.reading.pace import Pace
@@ -152,7 +153,11 @@ def find_source(session: Session, sources: Collection[Source], url: str) -> Sour
 
 
 def is_following(session: Session, user_id: int, url: str) -> bool:
-    return find_source(session, sources_of(session, user_id).by_id.values(), url) is not None
+    """`url` may also be a person's `handle@server`."""
+    sources = sources_of(session, user_id)
+    if person := parse_address(url):
+        return (person[1], person[0]) in sources.people
+    return find_source(session, sources.by_id.values(), url) is not None
 
 
 def folders_of(session: Session, user_id: int) -> list[list[str]]:

@@ -21,6 +21,7 @@ from app.accounts.users import (
 from app.errors import BusyError
 from app.protocol.urls import MAX_URL_LENGTH
 from app.reading.errors import ReadingError
+from app.reading.followed import is_following
 from app.web.account import tell_of_new_password
 from app.web.context import hub, reads
 from app.web.outbound import limited_follow
@@ -57,7 +58,8 @@ def login() -> ResponseReturnValue:
         except AccountError as error:
             problem = str(error)
     elif signed_in():
-        if wanted := _carried()["follow"]:  # from a page that was opened before signing in
+        # From a page that was opened before signing in.
+        if (wanted := _carried()["follow"]) and not is_following(reads(), account().id, wanted):
             return render_template("account/follow.html", wanted=wanted, back=_next("/reading"))
         return _onward()
     hint = None if has_moderator(reads()) else NO_MODERATOR
@@ -126,7 +128,7 @@ def _refuse_common(name: str) -> None:
 
 def _carried() -> dict[str, str]:
     """The `next` and `follow` values, which are passed from form to form."""
-    return {"next": _next(""), "follow": request.values.get("follow", "")[:MAX_URL_LENGTH]}
+    return {"next": _next(""), "follow": request.values.get("follow", "").strip()[:MAX_URL_LENGTH]}
 
 
 def _next(default: str) -> str:

@@ -5,6 +5,7 @@ import socket
 import threading
 import time
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 
@@ -91,7 +92,7 @@ def test_headers_go_with_the_start_of_the_body_or_alone_if_there_is_none(writes,
 
 def test_a_file_comes_after_its_headers():
     ours, theirs = socket.socketpair()
-    with theirs, sending.Client(ours) as client, client.one_response(), open(__file__, "rb") as file:
+    with theirs, sending.Client(ours) as client, client.one_response(), Path(__file__).open("rb") as file:
         client.sendall(b"head")
         client.sendfile(file, offset=0, count=6)
         assert theirs.recv(99) == b'head"""Who'

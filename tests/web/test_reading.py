@@ -209,10 +209,21 @@ def test_a_follow_begun_while_signed_out_needs_the_form_and_not_just_a_link(site
 def test_a_follow_link_in_a_tab_from_before_signing_in_asks_and_then_follows(site):
     ada, url = site.signed_in(), serve_blog(site)
     question = page(ada, f"/login?follow={url}&next=/about")
-    assert texts(question, "lede") == [f"Follow {url} as ada?"]
+    assert texts(question, "lede") == [f"You are signed in now, and can follow {url}."]
     assert question.xpath("//a[.='Not now']/@href") == ["/about"]
     assert site.web.requests == []
     assert texts(submit(ada, question, "Follow"), "notice") == ["You are following Notes."]
+
+
+def test_a_follow_link_does_not_ask_about_nothing_or_what_is_already_followed(site):
+    server = site.reader()
+    server.write_feed("carol")
+    site.admit(server.publish())
+    ada, wanted = site.signed_in(), (serve_blog(site), f"carol@{server.name}")
+    for each in wanted:
+        submit(ada, page(ada, f"/login?follow={each}"), "Follow")
+    for each in (*wanted, "%20"):
+        assert ada.get(f"/login?follow={each}&next=/about").location == "/about"
 
 
 def test_a_sign_in_lasts_while_it_is_used(site):

@@ -23,7 +23,7 @@ def is_plainly_serialised(text: str) -> bool:
 
 def serialise(text: str, base: str | None = None) -> str | None:
     """An http(s) address in its standard spelling, less credentials; None for anything else."""
-    if _ALREADY_SERIALISED.fullmatch(text):
+    if is_plainly_serialised(text):
         return text
     try:
         url = URL(text, base)

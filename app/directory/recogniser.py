@@ -9,6 +9,7 @@ from app.protocol.article_key import KEY_PATTERN, key_of
 from app.protocol.fields import clean
 from app.protocol.names import dns_name, has_real_ending, parse_address
 from app.protocol.urls import MAX_URL_LENGTH, host_of, serialise
+from app.publishing.addresses import clean_address
 
 _TOKEN = re.compile(r"""[^\s<>"“”„«»‹›「」『』（）、。，！？；—`]+""")
 _SCHEMES = re.compile(r"(?:https?|feeds?|rss|itpc|pcast|podcast):/*(?:https?://)?", re.I)
@@ -77,7 +78,8 @@ def _address(token: str, alone: str) -> Address | None:
         return None
     # A final full stop or bracket is mostly the sentence's, but some addresses do end in one.
     spellings = [alone] * alone.startswith(text) + [written, text.replace("&amp;", "&")]
-    keys = [key_of(each) for each in (url, *(_url(each, start) for each in spellings)) if each]
+    urls = [each for each in (url, *(_url(each, start) for each in spellings)) if each]
+    keys = map(key_of, [*urls, *map(clean_address, urls)])  # some servers share an address as it came
     page = found.groupdict() if (found := _HUB_PAGE.fullmatch(url)) else {}
     return Address(
         text,

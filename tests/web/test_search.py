@@ -52,6 +52,7 @@ def test_a_name_comes_before_a_mention(site):
     "typed",
     [
         "http://www.news.test/tides/?utm_source=x#top",
+        "https://news.test/tides?wt_mc=rss&mc_cid=1&_hsenc=2&token=mine#xtor=RSS-1",
         "news.test/tides",
         "{copy}",
         "“https://news.test/tides”",

@@ -1,0 +1,167 @@
+"""Which addresses may be published, and in what form. Pure functions; doubt goes to privacy."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import pairwise
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from app.fetch.policy import is_public
+from app.protocol.article_key import normalise, untracked
+from app.protocol.urls import host_of, serialise
+
+# What articleKey version 1 keeps. Two people's copies of one article would differ by these.
+_TRACKING = re.compile(
+    r"xtor|xtref|wt[_.](?:mc|mc_id|z?mc|ref|t)|ncid|ocid|cmpid|ns_(?:campaign|mchannel|source|linkname|fee)"
+    r"|mc_[ce]id|(?:mtm|pk|piwik|matomo)_(?:campaign|source|medium|content|kwd|keyword|cid)|mkt_tok|s_cid"
+    r"|_hs(?:enc|mi)|hsctatracking|(?:ms|d|y|tt|tw)clid|msclkid|[gw]braid|gad_source|igshid|mbid|smid|smtyp"
+    r"|vero_(?:id|conv)|oly_(?:anon|enc)_id|sara_(?:ref|ecid)|ftag|__twitter_impression|utm_\w+",
+    re.I,
+)
+_CREDENTIAL = re.compile(
+    r"[\w.-]*(?:token(?:[_-]hash)?|secret|passw(?:or)?d|signature|credential|jsessionid|phpsessid)"
+    r"|[\w.-]*(?:api|access|auth|feed|rss|user|member|subscriber|private|secret|license|pass)[_-]?(?:key|code)"
+    r"|auth|authori[sz]ation|jwt|pwd|passphrase",
+    re.I,
+)
+# These name an article as often as they open one, so the value decides.
+_PERHAPS_CREDENTIAL = re.compile(r"(?:[\w.-]*[_.-])?(?:key|auth|sig|pass|session(?:_?id)?|hmac)|k|code", re.I)
+_LIKE_A_PASSWORD = re.compile(r"(?=.*[a-z]\d+[a-z])\w{6,}|[a-z\d]{16,}", re.I)
+_PARAMETER = re.compile(r"([?&#;])([^?&#;=\s]+)=([^&#;\s]*)")
+
+# In a path, what follows one of these is a subscriber's key more often than an article's.
+_BEFORE_A_KEY = re.compile(r"feeds?|rss|atom|inbox|private|token|key|secret|auth", re.I)
+_KEY_IN_PATH = re.compile(r"/(?:private|token|key|secret)/([^/.]+)|/(?:feeds?|rss)/([a-z]{16,})\b", re.I)
+_FEED_FILE = re.compile(r"(?:\.(?:xml|rss|atom)|/(?:feed|rss|atom)(?:\.json)?)/?$", re.I)
+_PRIVATE_NAMES = (
+    *(".local", ".localhost", ".localdomain", ".lan"),
+    *(".home", ".home.arpa", ".internal", ".ts.net"),
+)
+
+_SHORTEST_SECRET = 6  # anything shorter turns up in addresses by chance
+_SHORTEST_HOST_SECRET = 16  # sites choose odd names, such as 9to5google
+_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_CONSONANTS = re.compile(r"[^aeiouy\d]{5,}")
+_DIGRAPH = re.compile(r"t?s?ch|[gpstw]h|ck|ng|pf|([^aeiouy])\1+")
+
+
+def clean_address(href: str) -> str:
+    """A serialised address as it is shared: without tracking parameters or credentials."""
+    if "=" not in href:
+        return href
+    rest, mark, fragment = untracked(href).partition("#")
+    path, question, query = rest.partition("?")
+    return "".join(map(_without_unwanted, (path, question + query, mark + fragment)))
+
+
+def has_credentials(text: str) -> bool:
+    """Whether an address, or any address in a text, has such a parameter."""
+    pairs = (part.partition("=") for word in unquote(text).split() for part in re.split("[?&#;]", word)[1:])
+    return any(equals and _is_credential(name, value) for name, equals, value in pairs)
+
+
+@lru_cache(maxsize=1024)  # each entry of a feed asks again
+def secrets_in(address: str) -> frozenset[str]:
+    """The parts of a feed's address that may be what opens it, in lower case."""
+    try:
+        parts = urlsplit(address)
+    except ValueError:
+        return frozenset()
+    pairs = parse_qsl(parts.query)
+    named = [unquote(parts.password or ""), *(value for name, value in pairs if _is_credential(name, value))]
+    named += map("".join, _KEY_IN_PATH.findall(unquote(parts.path)))
+    labels = [each for each in (parts.hostname or "").split(".")[:-2] if not each.startswith("xn--")]
+    candidates = [
+        unquote(parts.username or ""),
+        *_segments(parts.path),
+        *(piece for _, value in pairs for piece in _segments(value)),
+        *(name for name in parts.query.split("&") if "=" not in name),
+        *(label for label in labels if len(label) >= _SHORTEST_HOST_SECRET),
+    ]
+    words = [word for each in candidates for word in (each, *re.split("[-_]", each))]
+    found = [*named, *filter(looks_secret, words)]
+    return frozenset(each.lower() for each in found if len(each) >= _SHORTEST_SECRET)
+
+
+def repeats(text: str, secrets: Iterable[str]) -> bool:
+    """Twice unquoted, since a redirector or an image proxy quotes an address inside its own."""
+    plain = unquote(unquote(text)).lower()
+    return any(secret in plain for secret in secrets)
+
+
+def looks_secret(text: str) -> bool:
+    """Whether it seems drawn at random, unlike `ocean-science`, `TheHackersNews` or `best-of-2026`."""
+    if len(text) < 8 or not text.isascii():
+        return False
+    words = re.findall(r"[A-Za-z\d]+", text)
+    pieces = _PIECE.findall(text)
+    changes = len(pieces) - len(words)  # between letters and digits, or of case, inside a word
+    return (changes >= 3 and changes * 4 >= len(text)) or any(map(_is_random_word, words))
+
+
+def why_private(href: str, feeds: Iterable[str] = ()) -> str | None:
+    """Why a serialised address cannot be published. `feeds` are the addresses that it was found at."""
+    host = host_of(href)
+    if _is_on_a_private_network(host):
+        return "its address is on a private network"
+    # A site's own name is no secret, however odd.
+    site = ".".join(host.split(".")[-2:])
+    for feed in feeds:
+        if (own := serialise(feed)) and normalise(own) == normalise(href):
+            return "it has no address but its feed’s"
+        if repeats(href.replace(site, "", 1), secrets_in(feed)):
+            return "its address holds a secret part of its feed’s"
+    if _is_shaped_like_a_private_feed(urlsplit(href).path):
+        return "its address looks like a private feed’s"
+    return None
+
+
+def _without_unwanted(text: str) -> str:
+    """`text` is an address up to its query, or a query, or a fragment."""
+    first = _PARAMETER.search(text)
+    kept = _PARAMETER.sub(
+        lambda found: "" if _TRACKING.fullmatch(found[2]) or has_credentials(found[0]) else found[0], text
+    )
+    if first and first[1] in "?#" and kept[first.start() :].startswith(("&", ";")):
+        return f"{kept[: first.start()]}{first[1]}{kept[first.start() + 1 :]}"
+    return kept
+
+
+def _is_credential(name: str, value: str) -> bool:
+    if _PERHAPS_CREDENTIAL.fullmatch(name) and (looks_secret(value) or _LIKE_A_PASSWORD.fullmatch(value)):
+        return True
+    return bool(_CREDENTIAL.fullmatch(name))
+
+
+def _segments(path: str) -> list[str]:
+    return [each for each in re.split(r"[/.,;:@=?&]", unquote(path)) if each]
+
+
+def _is_random_word(word: str) -> bool:
+    if word.isdigit():
+        return len(word) >= 12
+    lower, pieces = word.lower(), _PIECE.findall(word)
+    if len(word) < 8 or re.fullmatch(r"[\da-f]+", lower):
+        return len(word) >= 8
+    if len(word) >= 28 or (len(word) >= 16 and len(re.findall(r"\d+|\D+", word)) > 2):
+        return True
+    # Few languages have five consonant sounds in a row, or so many rare letters.
+    sounds = [_DIGRAPH.sub("c", piece.lower()) for piece in pieces if not piece.isupper() or len(piece) > 5]
+    rare = len(re.findall("[jxz]|q(?!u)", lower))
+    return any(map(_CONSONANTS.search, sounds)) or (rare >= 3 and rare * 6 >= len(word))
+
+
+def _is_shaped_like_a_private_feed(path: str) -> bool:
+    """For when the feed's own address is not known, as in Tiny Tiny RSS."""
+    segments = [each.partition(".")[0] for each in unquote(path).split("/")]
+    return any(
+        looks_secret(segment) and (_BEFORE_A_KEY.fullmatch(before) or _FEED_FILE.search(path))
+        for before, segment in pairwise(segments)
+    )
+
+
+def _is_on_a_private_network(host: str) -> bool:
+    try:
+        return not is_public(host.strip("[]"))
+    except ValueError:
+        return "." not in host or host.endswith(_PRIVATE_NAMES)

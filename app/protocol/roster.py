@@ -43,6 +43,7 @@ class Roster:
     people: list[PersonEntry] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     handle_by_warning: dict[str, str] = field(default_factory=dict)  # for those that name a person
+    updated_at: str | None = None  # as it is written there
 
 
 def roster_url(shares_url: str) -> str:
@@ -72,7 +73,9 @@ def read_roster(body: bytes, server: str, shares_url: str, most_warnings: int = 
             reader.warn(where, f"was dropped: it is {quoted(entry)}; make it an object")
         else:
             people.append(_person(reader, handle, entry, shares_url))
-    return Roster(people, reader.warnings, reader.handle_by_warning)
+    updated_at = top.get("updatedAt")
+    is_time = isinstance(updated_at, str) and re.fullmatch(r"[0-9TZ:.+-]{10,40}", updated_at)
+    return Roster(people, reader.warnings, reader.handle_by_warning, updated_at if is_time else None)
 
 
 def is_handle(text: str) -> bool:

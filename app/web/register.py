@@ -43,6 +43,7 @@ def nudge() -> Response:
         reason=answer.reason,
         warnings=answer.warnings or None,
         nextCrawlAt=answer.next_crawl_at and timestamp(answer.next_crawl_at),
+        sharesUpdatedAt=answer.shares_updated_at,
     )
     return make_response(jsonify(version=VERSION, **fields), 202 if answer.status == State.PENDING else 200)
 

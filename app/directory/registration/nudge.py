@@ -1,6 +1,6 @@
 """The nudge: someone says that a server's record has changed, and the hub reads it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from sqlalchemy import func, select
@@ -32,6 +32,7 @@ class Answer:
     reason: str | None = None
     warnings: list[str] = field(default_factory=list)
     next_crawl_at: datetime | None = None  # when a listed server's feeds will be read
+    shares_updated_at: str | None = None  # of the shares.json that was read, so that a stale copy shows
 
 
 class RegistrationError(HubError):
@@ -95,6 +96,8 @@ def _store(session: Session, found: Publication, now: datetime) -> tuple[Answer,
         take_step(session, server, step, found, OPERATOR, now)
     warnings = load_hidden(session).public_warnings(found.warnings, found.handle_by_warning, name)
     answer = _answer(name, find_server(session, name), step, warnings, now)
+    if answer.status == State.LISTED and found.roster:
+        answer = replace(answer, shares_updated_at=found.roster.updated_at)
     return answer, was_listed and hub_state(session).generation != generation and any_unsettled(session)
 
 

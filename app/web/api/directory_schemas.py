@@ -181,6 +181,9 @@ class Registration(Versioned, Standing):
         Annotated[list[str], about("Each entry that was dropped, and each field that was clipped.")]
     ]
     nextCrawlAt: NotRequired[Annotated[Moment, about("When a listed server's feeds will next be read.")]]
+    sharesUpdatedAt: NotRequired[
+        Annotated[str, about("The `updatedAt` in a listed server's shares.json, as the hub just read it.")]
+    ]
 
 
 class HubHealth(TypedDict):

@@ -10,35 +10,53 @@ from app.cli.publish_init import write_starter
 from app.publishing.config import Config, Person, load_config
 from app.publishing.person_files import Feed, day_of
 from app.publishing.run import Report, publish
+from app.publishing.shares import safe_title
+from app.publishing.toml_table import ConfigError, nearest
 from app.words import counted
 
 
 @click.command()
 @click.option("--init", is_flag=True, help="Ask a few questions, and write FILE.")
 @click.option("--dry-run", is_flag=True, help="Show what would become public, and change nothing.")
+@click.option("--person", metavar="HANDLE", help="With --dry-run: show this person alone.")
 @click.option("--apply-again", is_flag=True, help="Renew the application, as after a rejection.")
 @click.argument("file", type=click.Path(dir_okay=False, readable=False, path_type=Path))
-def command(init: bool, dry_run: bool, apply_again: bool, file: Path) -> int:
+def command(init: bool, dry_run: bool, person: str | None, apply_again: bool, file: Path) -> int:
     """Publish what a reader server's people share, as FILE says, and nudge the hubs."""
     if init:
-        if dry_run or apply_again:
+        if dry_run or person or apply_again:
             raise click.UsageError("--init takes no other option.")
         write_starter(file)
         return 0
+    if person is not None and not dry_run:
+        raise click.UsageError("--person goes with --dry-run; a real run publishes everybody.")
     config = load_config(file)
+    only = None if person is None else _find_person(config, person)
     if os.geteuid() == 0 and not dry_run and (home := config.file.parent).stat().st_uid:
         _warn_of_root(home)
     if dry_run and config.listed:
         _show_server(config)
-    report = publish(config, apply_again=apply_again, dry_run=dry_run, show=_show_person if dry_run else None)
-    # cron mails whatever is printed.
-    if dry_run or report.written or report.deleted or sys.stdout.isatty():
-        click.echo(_summary(config, report, dry_run))
-    for failure in report.failures:
-        click.echo(f"rssnetwork: {failure}", err=True)
+    show = _show_person if dry_run else None
+    report = publish(config, apply_again=apply_again, dry_run=dry_run, only=only, show=show)
+    if dry_run:
+        _show_gone(report)
+    watched = dry_run or sys.stdout.isatty()  # cron mails whatever is printed
+    if watched or report.written or report.deleted:
+        click.echo(_summary(config, report, dry_run, only))
+    for line in (*(report.notes if watched else report.new_notes), *report.failures):
+        click.echo(f"rssnetwork: {line}", err=True)
     for outcome in report.outcomes:
         click.echo(outcome.words if outcome.ok else f"rssnetwork: {outcome.words}", err=not outcome.ok)
     return int(bool(report.failures) or not all(outcome.ok for outcome in report.outcomes))
+
+
+def _find_person(config: Config, handle: str) -> Person:
+    people = {person.handle: person for person in config.people}
+    if handle.lower() not in people:
+        raise ConfigError(
+            f'{config.file} has no person "{handle}"; {nearest(handle, people) if people else "add one."}'
+        )
+    return people[handle.lower()]
 
 
 def _warn_of_root(home: Path) -> None:
@@ -47,13 +65,15 @@ def _warn_of_root(home: Path) -> None:
     )
 
 
-def _summary(config: Config, report: Report, dry_run: bool) -> str:
+def _summary(config: Config, report: Report, dry_run: bool, only: Person | None) -> str:
     if config.listed:
-        people = counted(len(config.people), "person", "people")
+        people = only.about.name if only else counted(len(config.people), "person", "people")
         what = f"{counted(report.shares, 'share')} by {people}"
         what += f" ({report.added:,} new, {report.removed:,} gone)" if report.added or report.removed else ""
     else:
         what = "a record that asks not to be listed"
+    if only:
+        return f"A real run would publish {what}. Nothing was changed."
     files = counted(len(report.written), "file")
     removed = f" and {len(report.deleted):,} removed" if report.deleted else ""
     if dry_run:
@@ -82,6 +102,14 @@ def _show_person(person: Person, feeds: list[Feed]) -> None:
         details = filter(None, (share.url, share.excerpt, image, topics and f"topics: {topics}"))
         click.echo(f"\n  {day_of(share)}  {share.title}" + "".join(f"\n{'':14}{each}" for each in details))
     click.echo()
+
+
+def _show_gone(report: Report) -> None:
+    """By title alone, since one reason to go is that an address is private."""
+    for handle, shares in sorted(report.gone.items()):
+        if shares:
+            lines = "".join(f"\n  {day_of(share)}  {safe_title(share.title)}" for share in shares)
+            click.echo(f"These of {handle}’s would go:{lines}\n")
 
 
 def _show_profile(owner: Config | Person, **texts: str | None) -> None:

@@ -37,6 +37,7 @@ class RawEntry:
     player: str | None = None  # a page that plays its media
     external: Sequence[Link] = ()  # the page that it is about: JSON Feed's `external_url`
     via: Sequence[Link] = ()
+    feed_urls: Sequence[str] = ()  # of the feed that it was copied from
     categories: Sequence[str] = ()
     bodies: Sequence[Text] = ()
     dates: Sequence[str] = ()

@@ -71,6 +71,7 @@ def _any_entry(item: Element, document: Document) -> RawEntry:
         permalink=None if guid and not _is_permalink(children["guid"][0]) else entry_id,
         player=children["media:player"][0].get("url") if "media:player" in children else None,
         via=document.links(children, "via") if "atom:link" in children else (),
+        feed_urls=_feed_urls(children) if "source" in children or "atom:source" in children else (),
         categories=[
             each.get("label") or each.get("term") or each.text or ""
             for each in children.get("category") or children.get("atom:category", [])
@@ -88,6 +89,12 @@ def _any_entry(item: Element, document: Document) -> RawEntry:
         original=first_text(children, "reader:original"),
         shared_at=first_text(children, "reader:sharedat"),
     )
+
+
+def _feed_urls(children: Children) -> list[str]:
+    links = (link for source in children.get("atom:source", ()) for link in source.iterfind("{*}link"))
+    urls = [link.get("href") for link in links if relation(link) == "self"]
+    return list(filter(None, [*urls, *(source.get("url") for source in children.get("source", ()))]))
 
 
 def _documents(children: Children, document: Document) -> list[Link]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from app.fetch.errors import FetchError
 from app.protocol.fields import JsonObject, clean
+from app.protocol.roster import ROSTER, roster_url
 from app.publishing.client import Client
 from app.publishing.config import Config
 from app.publishing.state import State
@@ -35,8 +36,11 @@ class Outcome(NamedTuple):
     settled: bool  # sending the same again would be no use
 
 
-def announce(config: Config, state: State, edition: str) -> list[Outcome]:
-    """Whatever has not taken this edition yet is tried, and again at the next run if it fails."""
+def announce(config: Config, state: State, edition: str, updated_at: object) -> list[Outcome]:
+    """Whatever has not taken this edition yet is tried, and again at the next run if it fails.
+
+    `updated_at` is that of `shares.json`.
+    """
     outcomes = []
     if config.upload and state.get(_UPLOAD) != edition:
         outcomes.append(_upload(config))
@@ -45,7 +49,9 @@ def announce(config: Config, state: State, edition: str) -> list[Outcome]:
         state.set(_UPLOAD, edition)
     hubs = [hub for hub in config.hubs if state.get(hub) != edition]
     with ThreadPoolExecutor() as pool:
-        for hub, outcome in zip(hubs, pool.map(lambda hub: _nudge(hub, config), hubs), strict=True):
+        for hub, outcome in zip(
+            hubs, pool.map(lambda hub: _nudge(hub, config, updated_at), hubs), strict=True
+        ):
             outcomes.append(outcome._replace(words=f"{hub}: {outcome.words}"))
             state.set(hub, edition if outcome.settled else None)
     return outcomes
@@ -68,7 +74,7 @@ def _upload(config: Config) -> Outcome:
     return Outcome("Uploaded the folder.", True, True)
 
 
-def _nudge(hub: str, config: Config) -> Outcome:
+def _nudge(hub: str, config: Config, updated_at: object) -> Outcome:
     try:
         with Client(NUDGE_SECONDS) as client:
             # A redirect would turn the POST into a GET.
@@ -82,7 +88,7 @@ def _nudge(hub: str, config: Config) -> Outcome:
         said = dict(json.loads(answer.read()))
     status, reason = said.get("status"), _line(said.get("reason", ""))
     if answer.status in (200, 202) and isinstance(status, str):
-        return _accepted(hub, config, status, reason, said)
+        return _unseen(config, said, updated_at) or _accepted(hub, config, status, reason, said)
     if said.get("error") in _FINAL_REFUSALS:
         again = " rssnetwork publish --apply-again does both." if said["error"] == "rejected" else ""
         return Outcome(reason + again, False, True)
@@ -91,6 +97,24 @@ def _nudge(hub: str, config: Config) -> Outcome:
     return _to_retry(
         f"the nudge was not taken: {answer.complaint}. {reason or 'Is this the address of a hub?'}"
     )
+
+
+def _unseen(config: Config, said: JsonObject, updated_at: object) -> Outcome | None:
+    """A hub accepts a server whose `shares.json` is missing or stale, and would not look again for a day."""
+    if not config.listed:
+        return None
+    warnings = said.get("warnings")
+    if any(
+        ROSTER in each and "not found" in each
+        for each in map(str, warnings if isinstance(warnings, list) else ())
+    ):
+        return _to_retry(
+            f"it finds no {roster_url(config.shares_url)}, so nobody is listed."
+            " Check that your web server serves /shares/ from the folder."
+        )
+    if said.get("sharesUpdatedAt", updated_at) != updated_at:  # static hosts take minutes to show a change
+        return _to_retry(f"it still sees an earlier {ROSTER}.")._replace(ok=True)
+    return None
 
 
 def _accepted(hub: str, config: Config, status: str, reason: str, said: JsonObject) -> Outcome:

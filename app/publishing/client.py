@@ -21,6 +21,7 @@ _CHUNK = 64 * 1024
 
 
 class Answer(NamedTuple):
+    url: str  # after any redirects
     status: int
     content_type: str | None
     body: IO[bytes]
@@ -86,4 +87,4 @@ class Client(requests.Session):
         except BaseException:
             body.close()
             raise
-        return Answer(response.status_code, response.headers.get("Content-Type"), body)
+        return Answer(response.url, response.status_code, response.headers.get("Content-Type"), body)

@@ -29,6 +29,7 @@ _ABOUT = ("name", "website", "links", "avatar")
 _SERVER_ONLY = ("server", "folder", "hubs", "listed", "shares_url", "description", "operator", "upload")
 _SOURCE_KEYS = ("kind", "url", "topic", "timeout")
 _MINIFLUX_KEYS = ("token", "token_env", "share", "categories")
+_TAG_KEYS = ("tags", "hide_tags")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Source:
     token_env: str | None = field(default=None, repr=False)
     share: str | None = None
     categories: tuple[str, ...] = ()
+    tags: tuple[str, ...] | None = None  # the only ones to publish
+    hide_tags: tuple[str, ...] = ()
 
 
 class About(NamedTuple):
@@ -171,7 +174,7 @@ def _refuse_a_half_renamed_copy(people: Table, listed: list[Person]) -> None:
 
 
 def _source(table: Table) -> Source:
-    table.allow((*_SOURCE_KEYS, *_MINIFLUX_KEYS), _SERVER_ONLY)
+    table.allow((*_SOURCE_KEYS, *_MINIFLUX_KEYS, *_TAG_KEYS), _SERVER_ONLY)
     kind = table.required("kind", f"use one of {', '.join(KINDS)}").lower()
     if kind not in KINDS:
         table.refuse("kind", f'"{kind[:20]}" is not a known kind; {nearest(kind, KINDS)}')
@@ -179,12 +182,17 @@ def _source(table: Table) -> Source:
     url = source_url(table.required("url", f"give an address {example}"))
     if url is None:
         table.refuse("url", f"must be a whole address, {example}.")
+    if kind == "feed":  # read as that, a known program would pass none of its checks
+        kind = next((name for name, each in KINDS.items() if each.address and each.address.search(url)), kind)
     topic, timeout = table.text("topic", MAX_TOPIC), table.whole_number("timeout", DEFAULT_TIMEOUT, 600)
     if kind != MINIFLUX:
         for key in filter(table.values.__contains__, _MINIFLUX_KEYS):
             table.refuse(key, "is for Miniflux only; remove it, since this kind’s url says all.")
-        return Source(table.path, kind, url, topic, timeout)
+        hidden = tuple(table.texts("hide_tags"))
+        return Source(table.path, kind, url, topic, timeout, tags=_tags(table), hide_tags=hidden)
 
+    for key in filter(table.values.__contains__, _TAG_KEYS):
+        table.refuse(key, "is not for Miniflux; remove it, since only what categories names is published.")
     token, token_env, share = table.text("token"), table.text("token_env"), table.text("share")
     if bool(token) == bool(token_env):
         table.refuse("token", "or token_env must give the person’s API key; set one of the two.")
@@ -195,6 +203,14 @@ def _source(table: Table) -> Source:
     return Source(
         table.path, kind, url, topic, timeout, token, token_env, share, tuple(table.texts("categories"))
     )
+
+
+def _tags(table: Table) -> tuple[str, ...] | None:
+    """True is all of them, and false none."""
+    given = table.values.get("tags", True)
+    if given in ("true", "false"):
+        table.refuse("tags", 'must be true or false, without quotes, or a list such as ["one", "two"].')
+    return None if given is True else () if given is False else tuple(table.texts("tags"))
 
 
 def _about(table: Table, name: str, file: Path) -> About:

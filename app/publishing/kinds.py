@@ -13,13 +13,15 @@ class Kind:
     label: str
     example: str  # of `url`
     where: str  # how a person finds theirs
-    article: Callable[[RawEntry], RawEntry] = articles.linked  # puts the article's address in `links`
+    # Puts the article's address in `links`, and takes out what the program added to its text.
+    article: Callable[[RawEntry], RawEntry] = articles.linked
+    has_notes: bool = False  # an item that names no article is usual, and not worth reporting
     dated: bool = False  # an item's date is when it was shared, and not the article's
     own_tags: bool = False  # categories are the person's own words, and not the publisher's
     # What follows the program's own address in `url`. Nothing under that address is published.
     path: str | None = None
     proxied: re.Pattern[str] | None = None  # images that the program serves itself, under any name
-    boilerplate: re.Pattern[str] | None = None  # what it adds to an item's text
+    address: re.Pattern[str] | None = None  # gives the program away when the file calls it a plain feed
 
     # Paging. A feed's own link to its next page is followed only where `follows_next` says so.
     size_parameter: str | None = None
@@ -44,8 +46,9 @@ KINDS = {
         "FreshRSS",
         "https://rss.example.org/api/query.php?user=ada&t=TOKEN&f=rss",
         "Open Favourites or a label, with read articles shown. Bookmark it as a user query, and share that"
-        " as RSS. API access must be on.",
+        " as RSS. API access must be on, under Administration, Authentication.",
         path="/api/query.php",
+        address=re.compile(r"/api/query\.php\?"),
         size_parameter="nb",
         default_size=20,
         offset_parameter="offset",
@@ -54,9 +57,10 @@ KINDS = {
         "Tiny Tiny RSS",
         "https://rss.example.org/public.php?op=rss&id=-2&key=KEY",
         "Open Published articles, or Starred articles, and press the feed icon above the headlines.",
+        articles.without_note,
         path="/public.php",
         proxied=re.compile(r"/public\.php\?op=cached"),
-        boilerplate=re.compile(r"<div[^>]*>\s*Article note:.*", re.S),  # a note's end cannot be told
+        address=re.compile(r"/public\.php\?(?:.*&)?op=rss\b"),
         size_parameter="limit",
         default_size=60,
         offset_parameter="offset",
@@ -64,10 +68,12 @@ KINDS = {
     "linkding": Kind(
         "linkding",
         "https://links.example.org/feeds/shared?user=ada",
-        "This is the feed of publicly shared bookmarks. Older versions ignore user= and give everyone’s.",
-        dated=True,
+        "This is the feed of one person’s shared bookmarks. Under Settings, General, they turn on both"
+        " Enable bookmark sharing and Enable public bookmark sharing.",
+        articles.in_plain_text,
         own_tags=True,
         path="/feeds/",
+        address=re.compile(r"/feeds/(?:shared|[0-9a-f]{40}/(?:all|unread|shared))(?:\?|$)"),
         size_parameter="limit",
         default_size=100,
         size=2000,
@@ -77,10 +83,10 @@ KINDS = {
         "https://links.example.org/feed/rss",
         "This is the public RSS feed. Add ?searchtags=TAG to share one tag only.",
         articles.bookmarked,
+        has_notes=True,
         dated=True,
         own_tags=True,
         path="/feed/",
-        boilerplate=articles.SHAARLI_FOOTER,
         size_parameter="nb",
         default_size=50,
         size="all",
@@ -93,7 +99,7 @@ KINDS = {
         own_tags=True,
         path="/feed/",
         proxied=re.compile(r"/assets/images/\w/\w/\w{8}/"),
-        boilerplate=re.compile(r"^[^<>:]{1,40}: ?(?:&lt;|<)? ?\d+ ?min\.?", re.I),  # the reading time
+        address=re.compile(r"/feed/[^/]+/\w{8,}/(?:starred|unread|archive|all)$"),
         default_size=50,
         follows_next=True,
     ),
@@ -102,11 +108,9 @@ KINDS = {
         "https://social.example.org/@ada.rss",
         "Add .rss to a profile’s address, or /tagged/TAG.rss for one hashtag. Posts with a link are shared.",
         articles.mentioned,
+        has_notes=True,
         dated=True,
         own_tags=True,
-        size_parameter="limit",
-        default_size=20,
-        size=200,
     ),
     "feed": Kind(
         "Any feed",

@@ -15,7 +15,7 @@ from app.publishing.config import Config, Person
 from app.publishing.documents import FeedListing
 from app.publishing.history import History, source_ids
 from app.publishing.rss import rss_feed, rss_item
-from app.publishing.shares import MAX_CATEGORIES, Share
+from app.publishing.shares import MAX_CATEGORIES, Share, public_tags
 
 SAVED = "saved"
 SHARES_ON_PAGE = 100
@@ -84,7 +84,9 @@ def _gather(person: Person, history: History) -> tuple[dict[str, Share], dict[st
         suffix = (
             servers.setdefault(source.url, f"-{len(servers) + 1}" if servers else "") if source.share else ""
         )
-        for share in held:
+        for stored in held:
+            # Only now, so that a change to the file reaches what a failing source last held.
+            share = stored._replace(categories=public_tags(source, stored.categories)[:MAX_CATEGORIES])
             if share.folder is not None and share.categories:
                 topics.setdefault(f"cat-{share.folder}{suffix}", (share.categories[0], set()))[1].add(
                     share.key
@@ -95,7 +97,7 @@ def _gather(person: Person, history: History) -> tuple[dict[str, Share], dict[st
                 shares[share.key] = first._replace(categories=tuple(names)[:MAX_CATEGORIES])
     # What stands in for a source that has yet to be read.
     standing_in = (held.shares for id, held in history.sources.items() if id not in sources)
-    shares = {share.key: share for each in standing_in for share in each} | shares
+    shares = {share.key: share._replace(categories=()) for each in standing_in for share in each} | shares
     return shares, topics
 
 

@@ -1,24 +1,26 @@
 """One run of `rssnetwork publish`: read the sources, write the folder, nudge the hubs."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from hashlib import sha256
 
 from app.fetch.errors import FetchError
 from app.parsing.feed import parse_feed
 from app.parsing.model import ParseError
 from app.publishing.announcing import Outcome, announce
+from app.publishing.api_sources import read_source
 from app.publishing.config import Config, Person, Source
 from app.publishing.edition import Edition
-from app.publishing.folder import Folder
-from app.publishing.history import RECOVERED, Held, History, source_ids, updated
+from app.publishing.folder import ROSTER_PATH, Folder
+from app.publishing.history import RECOVERED, Held, History, Result, source_ids, updated
 from app.publishing.kinds import KINDS
 from app.publishing.person_files import SAVED, Feed
-from app.publishing.shares import Share
-from app.publishing.sources import Reading, read_source
+from app.publishing.shares import Share, screened
+from app.publishing.sources import Reading
 from app.publishing.state import State, open_state
 
 SOURCES_AT_ONCE = 16
@@ -28,11 +30,17 @@ SOURCES_AT_ONCE = 16
 class Report:
     shares: int = 0
     added: int = 0
-    removed: int = 0
+    gone: dict[str, list[Share]] = field(default_factory=dict)  # by handle
     written: list[str] = field(default_factory=list)
     deleted: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)  # of sources
+    notes: list[str] = field(default_factory=list)  # such as what was left out
+    new_notes: list[str] = field(default_factory=list)  # those that the last run did not have
     outcomes: list[Outcome] = field(default_factory=list)
+
+    @property
+    def removed(self) -> int:
+        return sum(map(len, self.gone.values()))
 
 
 def publish(
@@ -40,11 +48,16 @@ def publish(
     *,
     apply_again: bool = False,
     dry_run: bool = False,
+    only: Person | None = None,
     show: Callable[[Person, list[Feed]], None] | None = None,
     now: datetime | None = None,
 ) -> Report:
-    """Times are stored before any file is replaced, so a run that is killed loses none."""
-    report = Report()
+    """Times are stored before any file is replaced, so a run that is killed loses none.
+
+    `only` narrows a dry run to one person.
+    """
+    assert dry_run or not only
+    report, config = Report(), replace(config, people=[only]) if only else config
 
     def on_person(person: Person, feeds: list[Feed]) -> None:
         report.shares += len(feeds[0].shares)
@@ -53,75 +66,99 @@ def publish(
 
     with open_state(config.state_file, dry_run) as state, Folder(config.folder) as folder:
         now = now or datetime.now(UTC)
-        if config.listed:
-            for person, readings in _read_all(config.people, report.failures):
-                _remember(state, folder, person, readings, int(now.timestamp()), report)
+        people, at = config.people if config.listed else [], int(now.timestamp())
+        for person, results in _read_all(people):
+            _remember(state, folder, person.handle, source_ids(person), results, at, report)
+        # They go at once, but their times are kept for a while, in case that was a slip.
+        for handle in {*([only.handle] if only else state.handles())} - {person.handle for person in people}:
+            _remember(state, folder, handle, {}, {}, at, report)
+        report.failures.sort()
         Edition(config, state, folder, now).prepare(apply_again, on_person)
         report.written, report.deleted = folder.changes()
         if not dry_run:
             folder.commit()
-            state.forget_all_but({person.handle for person in config.people})
-            report.outcomes = announce(config, state, folder.digest)
+            report.outcomes = announce(
+                config, state, folder.digest, folder.document(ROSTER_PATH).get("updatedAt")
+            )
     return report
 
 
-def _read_all(people: list[Person], failures: list[str]) -> Iterator[tuple[Person, dict[str, Reading]]]:
+def _read_all(people: list[Person]) -> Iterator[tuple[Person, dict[str, Result]]]:
     """Each person as soon as all of their sources have answered or failed."""
-    waiting = Counter({person.handle: len(person.sources) for person in people})
-    readings: dict[str, dict[str, Reading]] = defaultdict(dict)
+    results: dict[str, dict[str, Result]] = defaultdict(dict)
     yield from ((person, {}) for person in people if not person.sources)
     pool = ThreadPoolExecutor(SOURCES_AT_ONCE)
     try:
         asked = {
-            pool.submit(read_source, source): (person, id, source)
+            pool.submit(_result, source): (person, id)
             for person in people
             for id, source in source_ids(person).items()
         }
         for future in as_completed(asked):
-            person, id, source = asked.pop(future)
-            try:
-                readings[person.handle][id] = future.result()
-            except FetchError as error:
-                failures.append(_failure(source, str(error)))
-            except Exception as error:  # whose words might hold a token
-                failures.append(_failure(source, f"the command itself failed on it ({type(error).__name__})"))
-            waiting[person.handle] -= 1
-            if not waiting[person.handle]:
-                yield person, readings.pop(person.handle, {})
+            person, id = asked.pop(future)
+            results[person.handle][id] = future.result()
+            if len(results[person.handle]) == len(person.sources):
+                yield person, results.pop(person.handle)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    failures.sort()
 
 
-def _failure(source: Source, why: str) -> str:
-    return (
-        f"{source.place} ({KINDS[source.kind].label}) was not read: {why}{'' if why.endswith('?') else '.'}"
-    )
+def _result(source: Source) -> Result:
+    try:
+        return read_source(source)
+    except FetchError as error:
+        return error
+    except Exception as error:  # whose words might hold a token
+        return FetchError(f"the command itself failed on it ({type(error).__name__})")
 
 
 def _remember(
-    state: State, folder: Folder, person: Person, readings: dict[str, Reading], now: int, report: Report
+    state: State,
+    folder: Folder,
+    handle: str,
+    sources: dict[str, Source],
+    results: dict[str, Result],
+    now: int,
+    report: Report,
 ) -> None:
-    sources = source_ids(person)
-    before = state.history(person.handle)
+    before = state.history(handle)
     if not any(before):
-        before = History(_recovered(folder, person), {})
-    after = updated(before, sources, readings, now)
-    state.set_history(person.handle, after)
-    old, new = before.keys(), after.keys()
-    report.added += len(new - old)
-    report.removed += len(old - new)
+        before = History(_recovered(folder, handle), {}, {}, {})
+    after = updated(before, sources, results, now)
+    state.set_history(handle, after)
+    old, new = before.shares(), after.shares()
+    report.added += len(new.keys() - old.keys())
+    report.gone[handle] = [share for key, share in old.items() if key not in new]
+
+    told, notes = set(state.get(f"notes {handle}") or ()), dict[str, str]()
+    for id, source in sources.items():
+        name, result = f"{source.place} ({KINDS[source.kind].label})", results[id]
+        if isinstance(result, Reading):
+            found = list(result.notes)
+            if result.hint and (report.gone[handle] or not result.size):
+                found.append(result.hint)
+            elif result.hint:
+                report.notes.append(f"{name}: {result.hint}")
+            notes |= {sha256(f"{id} {note}".encode()).hexdigest()[:12]: f"{name}: {note}" for note in found}
+        else:
+            stop = "" if str(result).endswith("?") else "."
+            fate = " None of it is published." if after.outages[id].withdrawn else ""
+            report.failures.append(f"{name} was not read: {result}{stop}{fate}")
+    report.notes += notes.values()
+    report.new_notes += [note for digest, note in notes.items() if digest not in told]
+    # A source that failed has not been asked, so its notes are not new when it is back.
+    state.set(f"notes {handle}", sorted({*notes, *(told if after.outages else ())}) or None)
 
 
-def _recovered(folder: Folder, person: Person) -> dict[str, Held]:
+def _recovered(folder: Folder, handle: str) -> dict[str, Held]:
     """Without a state file, as on a new machine, the published feed still has the times."""
     shares = []
     with suppress(ParseError):
-        content = folder.read(f"shares/{person.handle}/{SAVED}.xml") or b""
+        content = folder.read(f"shares/{handle}/{SAVED}.xml") or b""
         for card in parse_feed(content, "https://folder.invalid/").cards:
             if card.article_key and card.article_url and card.shared_at:
-                texts = card.title, card.excerpt, card.image_url
+                texts = card.title, card.excerpt, card.image_url, tuple(card.categories)
                 shares.append(
-                    Share(card.article_key, card.article_url, *texts, (), int(card.shared_at.timestamp()))
+                    Share(card.article_key, card.article_url, *texts, int(card.shared_at.timestamp()))
                 )
-    return {RECOVERED: Held(len(shares), shares, [])} if shares else {}
+    return {RECOVERED: Held(len(shares), screened(shares), [])} if shares else {}

@@ -1,44 +1,33 @@
 """One share: the little that is published of a source's item."""
 
 import re
-from dataclasses import replace
+import unicodedata
+from collections.abc import Iterable
 from typing import NamedTuple
-from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
+from urllib.parse import urljoin, urlsplit
 
-from app.fetch.policy import is_public
 from app.parsing import cards
 from app.parsing.links import link
 from app.parsing.raw import RawEntry
 from app.parsing.text import line
-from app.protocol.article_key import untracked
-from app.protocol.urls import host_of, serialise, web_url
+from app.protocol.article_key import key_of, normalise
+from app.protocol.urls import publisher_of, serialise, web_url
+from app.publishing.addresses import clean_address, has_credentials, repeats, secrets_in, why_private
 from app.publishing.config import MAX_TOPIC, Source
-from app.publishing.kinds import KINDS
+from app.publishing.kinds import KINDS, MINIFLUX
 
 MAX_CATEGORIES = 5
 
-# What articleKey version 1 leaves. Two people's copies of one article would differ by these.
-_CAMPAIGN = re.compile(
-    r"xtor|xtref|wt[_.](?:mc|mc_id|z?mc|ref|t)|ncid|ocid|cmpid|ns_(?:campaign|mchannel|source|linkname|fee)"
-    r"|mc_[ce]id|(?:mtm|pk|piwik|matomo)_(?:campaign|source|medium|content|kwd|keyword|cid)|mkt_tok|s_cid"
-    r"|_hs(?:enc|mi)|hsctatracking|(?:ms|d|y|tt|tw)clid|msclkid|[gw]braid|gad_source|igshid|mbid|smid|smtyp"
-    r"|vero_(?:id|conv)|oly_(?:anon|enc)_id|sara_(?:ref|ecid)|ftag|__twitter_impression|utm_\w+"
-    # These may be a subscriber's key, and differ from one reader to the next as well.
-    r"|(?:access_|auth_)?token|auth|api_?key",
-    re.I,
+_MAX_STORED_TAGS = 20  # the file may yet hide some of the first five
+# Tags that say what a person means to do with an article, and not what it is about. Less their punctuation.
+_HOUSEKEEPING = re.compile(
+    r"to(?:be)?(?:read|do|watch|listen|buy|sort|check|review|try|print|share)|(?:read|watch|listen)(?:it)?later"
+    r"|(?:un)?(?:read|sorted|tagged|categori[sz]ed|filed)|(?:reading|watch)list|later|inbox|done|archived?"
+    r"|starred|favou?rites?|favs?|saved|bookmarks?|shared?|public|private|personal|import(?:ed)?\d*"
+    r"|alire|zulesen|(?:spater)?lesen|(?:por|para)leer|daleggere|paraler"
 )
-_SECRET_NAME = re.compile(r"t|.*(?:key|token|secret|auth|pass|sig).*", re.I)
-_PRIVATE_NAMES = (
-    ".local",
-    ".localhost",
-    ".localdomain",
-    ".lan",
-    ".home",
-    ".home.arpa",
-    ".internal",
-    ".ts.net",
-)
-_SHORTEST_SECRET = 6  # anything shorter turns up in addresses by chance
+_MARKED_AS_HOUSEKEEPING = re.compile(r"[!_@]|\.(?!net$)|(?:via|from|for|status):", re.I)
+_ADDRESS_IN_TEXT = re.compile(r"\S*(?:://|\w\.\w+/)\S*")
 
 
 class Share(NamedTuple):
@@ -52,81 +41,111 @@ class Share(NamedTuple):
     folder: int | None = None  # Miniflux's id for its first category
 
 
-def without_campaign(href: str) -> str:
-    """Some publishers put these in the fragment."""
-    if "=" not in href:
-        return href
-    rest, _, fragment = untracked(href).partition("#")
-    address, _, query = rest.partition("?")
-    query, fragment = (
-        "&".join(
-            pair
-            for pair in part.split("&")
-            if "=" not in pair or not _CAMPAIGN.fullmatch(pair.partition("=")[0])
-        )
-        for part in (query, fragment)
-    )
-    return f"{address}{'?' if query else ''}{query}{'#' if fragment else ''}{fragment}"
+class LeftOut(NamedTuple):
+    """An item that is not published, in words that are safe to show."""
+
+    title: str
+    why: str
 
 
 class ShareMaker:
-    """Makes shares of one source's entries, and lets nothing through that gives the source away."""
+    """Makes shares of one source's entries, and lets nothing through that opens a private feed."""
 
     def __init__(self, source: Source) -> None:
-        self._kind, parts = KINDS[source.kind], urlsplit(source.url)
+        self._kind, self._url, parts = KINDS[source.kind], source.url, urlsplit(source.url)
         public = serialise(source.url) or ""
-        self.base = urljoin(public, ".")  # for relative links, which must not inherit a token
-        values = [value for name, value in parse_qsl(parts.query) if _SECRET_NAME.fullmatch(name)]
-        self._secrets = [
-            each for each in (*values, unquote(parts.password or "")) if len(each) >= _SHORTEST_SECRET
-        ]
-        self._home = None
+        self.base = urljoin(public, ".")  # for relative links, which must not inherit the query
+        self._secrets = secrets_in(source.url)
+        self.home: str | None = None  # the program's own address
         if self._kind.path:
             path = parts.path.rpartition(self._kind.path)[0] if self._kind.path in parts.path else parts.path
-            self._home = _schemeless(urljoin(public, f"{path.rstrip('/')}/"))
+            self.home = urljoin(public, f"{path.rstrip('/')}/")
 
-    def make(self, entry: RawEntry, folder: int | None = None) -> Share | None:
-        """None for an entry that names no article, such as a note."""
-        kind = self._kind
-        entry = kind.article(entry)
-        if kind.boilerplate:
-            bodies = [(kind.boilerplate.sub("", text), markup, base) for text, markup, base in entry.bodies]
-            entry = replace(entry, bodies=bodies)
+    def make(self, entry: RawEntry, folder: int | None = None) -> Share | LeftOut | None:
+        """None for a note or a post that names no article."""
+        kind, entry = self._kind, self._kind.article(entry)
+        secrets = self._secrets.union(*map(secrets_in, entry.feed_urls))
         page = web_url(entry.original) if entry.original else cards.first_link(entry.links, self.base)
-        if (page := page or link(entry.permalink)) is None or self._is_private(page):
+        page = page or link(entry.permalink)
+        if page is None and kind.has_notes:
             return None
-        entry.original = without_campaign(page)
+        files = filter(None, (link(media.url, self.base) for media in entry.media if media.attached))
+        if page is None:
+            why: str | None = "it has no address"
+        elif normalise(page) in map(normalise, files):
+            why = "it has no address but its enclosure’s"
+        else:
+            why = self._why_private(page, entry)
+        if why:
+            return LeftOut(safe_title(cards.first_line(entry.titles, 200) or "Untitled", secrets), why)
+
+        assert page
+        entry.original = url = clean_address(page)
         card = cards.make_card(entry, cards.Source(self.base, page, None))
-        if card is None or card.article_url is None or card.article_key is None:
-            return None
+        assert card  # an address is enough to make one
         image, date = card.image_url, card.shared_at or card.published_at
-        if image and (self._is_private(image) or (kind.proxied and kind.proxied.search(image))):
+        if image and (self._why_private(image, entry) or (kind.proxied and kind.proxied.search(image))):
             image = None
         names = (line(name, MAX_TOPIC) for name in entry.categories) if kind.own_tags else ()
-        return Share(
-            key=card.article_key,
-            url=card.article_url,
-            title=card.title,
-            excerpt=card.excerpt,
-            image_url=image,
-            categories=tuple(dict.fromkeys(filter(None, names)))[:MAX_CATEGORIES],
-            shared_at=int(date.timestamp()) if date else None,
-            folder=folder,
+        tags = tuple(dict.fromkeys(filter(None, names)))[:_MAX_STORED_TAGS]
+        at = int(date.timestamp()) if date else None
+        return _without_secrets(
+            Share(key_of(url), url, card.title, card.excerpt, image, tags, at, folder), secrets
         )
 
-    def _is_private(self, url: str) -> bool:
-        if _is_on_a_private_network(host_of(url)):
-            return True
-        if self._home and _schemeless(f"{url}/").startswith(self._home):
-            return True
-        return any(secret in unquote(url) for secret in self._secrets)
+    def _why_private(self, url: str, entry: RawEntry) -> str | None:
+        if self.home and _schemeless(f"{url}/").startswith(_schemeless(self.home)):
+            return f"its address is one of {self._kind.label}’s own pages"
+        return why_private(url, (*entry.feed_urls, self._url))
 
 
-def _is_on_a_private_network(host: str) -> bool:
-    try:
-        return not is_public(host.strip("[]"))
-    except ValueError:
-        return "." not in host or host.endswith(_PRIVATE_NAMES)
+def screened(shares: Iterable[Share]) -> list[Share]:
+    """Stored shares of unknown origin, less whatever their own addresses show to be private."""
+    cleaned = ((share, clean_address(share.url)) for share in shares if not why_private(share.url))
+    return [_without_secrets(share._replace(key=key_of(url), url=url), ()) for share, url in cleaned]
+
+
+def public_tags(source: Source, names: Iterable[str]) -> tuple[str, ...]:
+    """Those of an item's tags, or its Miniflux category, that the file lets be published."""
+    if source.kind == MINIFLUX:
+        named = {name.casefold() for name in source.categories}
+        return tuple(name for name in names if name.casefold() in named)
+    only = None if source.tags is None else set(map(tag_key, source.tags))
+    hidden = set(map(tag_key, source.hide_tags))
+    return tuple(
+        name
+        for name, key in ((name, tag_key(name)) for name in names)
+        if (only is None or key in only) and key not in hidden
+        if not (_HOUSEKEEPING.fullmatch(key) or _MARKED_AS_HOUSEKEEPING.match(name))
+    )
+
+
+def tag_key(name: str) -> str:
+    """What `Job hunt`, `#JobHunt` and `job-hunt` have in common."""
+    return re.sub(r"^#|[\s_\-\u0300-\u036f]", "", unicodedata.normalize("NFKD", name.casefold()))
+
+
+def safe_title(title: str, secrets: Iterable[str] = ()) -> str:
+    """For the operator's log. Programs give an untitled item its address as a title."""
+    words = _ADDRESS_IN_TEXT.sub("…", title).split()
+    return " ".join("…" if repeats(word, secrets) else word for word in words)
+
+
+def _without_secrets(share: Share, secrets: Iterable[str]) -> Share:
+    """Private feeds print their own address in their items."""
+
+    def is_safe(text: str | None) -> bool:
+        addresses = filter(None, map(serialise, _ADDRESS_IN_TEXT.findall(text or "")))
+        return not (
+            text and (repeats(text, secrets) or has_credentials(text) or any(map(why_private, addresses)))
+        )
+
+    return share._replace(
+        title=share.title if is_safe(share.title) else publisher_of(share.url),
+        excerpt=share.excerpt if is_safe(share.excerpt) else None,
+        image_url=share.image_url if is_safe(share.image_url) else None,
+        categories=tuple(filter(is_safe, share.categories)),
+    )
 
 
 def _schemeless(url: str) -> str:

@@ -27,6 +27,7 @@ def starter_file(answers: Answers) -> str:
     lines = [
         "# What this file names becomes public. Add a person only once they have agreed.",
         "# See it first with: rssnetwork publish --dry-run THIS-FILE",
+        "# To show one person their own part, add: --person HANDLE",
         "",
         _setting("server", answers.server),
         _setting("name", answers.name),
@@ -60,8 +61,14 @@ def starter_file(answers: Answers) -> str:
             _setting("token", answers.token),
             '# "starred" is every star; "shared" is each entry with a share link.',
             _setting("share", answers.share),
-            "# The names of categories become public too. To share only some:",
+            "# To share from some categories only, and make their names public:",
             '# categories = ["Science"]',
+        ]
+    elif kind.own_tags:
+        lines += [
+            "# Tags become public. To keep some private, or all:",
+            '# hide_tags = ["job hunt"]',
+            "# tags = false",
         ]
     return "\n".join([*lines, "# To make a feed of this source alone, too:", '# topic = "Space"', ""])
 

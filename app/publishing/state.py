@@ -4,16 +4,16 @@ import fcntl
 import json
 import os
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from app.errors import HubError
-from app.publishing.history import Held, History
-from app.publishing.shares import Share
+from app.publishing.history import Held, History, Outage
+from app.publishing.shares import Share, screened
 
-_FORMAT = 1
+_FORMAT = 2
 _PERSON = "person "
 
 
@@ -28,23 +28,26 @@ class State:
         return text and json.loads(text)
 
     def set(self, name: str, value: object) -> None:
-        if (text := json.dumps(value, separators=(",", ":"))) != self._text(name):
+        if value is None:
+            self._connection.execute("DELETE FROM state WHERE name = ?", (name,))
+        elif (text := json.dumps(value, separators=(",", ":"))) != self._text(name):
             self._connection.execute("REPLACE INTO state VALUES (?, ?)", (name, text))
 
+    def handles(self) -> list[str]:
+        rows = self._connection.execute("SELECT name FROM state WHERE name LIKE ?", (f"{_PERSON}%",))
+        return [name.removeprefix(_PERSON) for (name,) in rows]
+
     def history(self, handle: str) -> History:
-        sources, departed = self.get(_PERSON + handle) or ({}, {})
-        held = {
-            id: Held(size, _shares(current), _shares(old)) for id, (size, current, old) in sources.items()
-        }
-        return History(held, {key: (at, went) for key, (at, went) in departed.items()})
+        sources, departed, earlier, outages = self.get(_PERSON + handle) or ({}, {}, {}, {})
+        return History(
+            _held(sources),
+            {key: (at, went) for key, (at, went) in departed.items()},
+            _held(earlier),
+            {id: Outage(*outage) for id, outage in outages.items()},
+        )
 
     def set_history(self, handle: str, history: History) -> None:
-        self.set(_PERSON + handle, history)
-
-    def forget_all_but(self, handles: Collection[str]) -> None:
-        for (name,) in self._connection.execute("SELECT name FROM state").fetchall():
-            if name.startswith(_PERSON) and name.removeprefix(_PERSON) not in handles:
-                self._connection.execute("DELETE FROM state WHERE name = ?", (name,))
+        self.set(_PERSON + handle, history if any(history) else None)
 
     def _text(self, name: str) -> str | None:
         row = self._connection.execute("SELECT value FROM state WHERE name = ?", (name,)).fetchone()
@@ -79,8 +82,31 @@ def _prepare(connection: sqlite3.Connection, file: Path) -> None:
     if written_as > _FORMAT:
         raise HubError(f"{file} was written by a newer version of rssnetwork. Upgrade this one.")
     if written_as < _FORMAT:
-        connection.execute("CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value TEXT NOT NULL)")
-        connection.execute(f"PRAGMA user_version = {_FORMAT}")
+        with connection:
+            connection.execute("BEGIN")
+            connection.execute(
+                "CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value TEXT NOT NULL)"
+            )
+            _upgrade_from_1(State(connection))
+            connection.execute(f"PRAGMA user_version = {_FORMAT}")
+
+
+def _upgrade_from_1(state: State) -> None:
+    """Format 1 had no outages, and may hold private feeds' addresses."""
+    for handle in state.handles():
+        sources, departed = state.get(_PERSON + handle)
+        held = {
+            id: Held(size, screened(current), screened(scrolled_off))
+            for id, (size, current, scrolled_off, _) in _held(sources).items()
+        }
+        state.set_history(handle, History(held, departed, {}, {}))
+
+
+def _held(stored: dict[str, list[Any]]) -> dict[str, Held]:
+    return {
+        id: Held(size, _shares(current), _shares(scrolled_off), *rest)
+        for id, (size, current, scrolled_off, *rest) in stored.items()
+    }
 
 
 def _shares(rows: list[list[Any]]) -> list[Share]:

@@ -80,6 +80,12 @@ class Operator:
         found = (file for file in self.folder.rglob("*") if file.is_file())
         return {str(file.relative_to(self.folder)): file.read_bytes() for file in found}
 
+    def everything(self):
+        return "\n".join(f"{path}\n{body.decode()}" for path, body in self.files().items())
+
+    def urls(self, **which):
+        return [card.article_url for card in self.cards(**which)]
+
     def json(self, path):
         return json.loads(self.files()[path])
 

@@ -1,9 +1,11 @@
 """Small sources, in the shapes that each program writes."""
 
-from datetime import UTC, datetime
+import json
+from datetime import UTC, datetime, timedelta
 
 LONG_AGO = datetime(2020, 5, 4, 10, tzinfo=UTC)
 FRESHRSS = "/api/query.php?user=ada&t=s3cret99&f=rss"
+TTRSS = "/public.php?op=rss&id=-2&key=s3cret99"
 
 
 def item(name, date="Mon, 04 May 2020 10:00:00 GMT", extra=""):
@@ -22,8 +24,13 @@ def atom(*parts):
     return f'<feed xmlns="http://www.w3.org/2005/Atom"><title>Stars</title>{"".join(parts)}</feed>'
 
 
-def miniflux_entry(id, category="All", **fields):
-    feed = {"password": "hunter22", "cookie": "crumb=1", "category": {"id": len(category), "title": category}}
+def miniflux_entry(id, category="All", feed_url="https://news.test/feed", **fields):
+    feed = {
+        "feed_url": feed_url,
+        "password": "hunter22",
+        "cookie": "crumb=1",
+        "category": {"id": len(category), "title": category},
+    }
     entry = {
         "id": id,
         "title": f"Entry {id}",
@@ -45,3 +52,35 @@ def miniflux(entries):
         return {"total": len(chosen), "entries": chosen[offset : offset + int(query["limit"])]}
 
     return page
+
+
+def freshrss(*items):
+    """Its JSON form. Each item is starred, and is a name or some fields."""
+    starred = {"categories": ["user/-/state/com.google/starred", "user/-/state/com.google/read", "Ads"]}
+    fields = (each if isinstance(each, dict) else {"title": str(each)} for each in items)
+    return {
+        "items": [
+            starred | {"canonical": [{"href": f"https://news.test/{each['title']}"}]} | each
+            for each in fields
+        ]
+    }
+
+
+def toot(id, text, **fields):
+    """A higher id is newer."""
+    at = datetime.now(UTC) - timedelta(hours=1000 - id)
+    return {
+        "id": str(id),
+        "content": text,
+        "created_at": at.isoformat(),
+        "visibility": "public",
+        "spoiler_text": "",
+    } | fields
+
+
+def mastodon(reader, posts):
+    def page(query):
+        older = [post for post in posts if int(post["id"]) < int(query.get("max_id", 9999))]
+        return json.dumps(sorted(older, key=lambda post: -int(post["id"]))[: int(query["limit"])])
+
+    reader.answers |= {"/api/v1/accounts/lookup": {"id": "7"}, "/api/v1/accounts/7/statuses": page}

@@ -57,6 +57,30 @@ def test_a_dry_run_shows_all_that_would_be_public_and_changes_nothing(operator, 
     assert (list(tmp_path.iterdir()), other.requests) == ([operator.file], [])
 
 
+def test_a_dry_run_for_one_person_shows_nobody_elses_and_names_what_would_go(operator, reader):
+    reader.answers |= {"/ada": stars(["tides", "frost"]), "/bo": stars(["kelp", "moss"])}
+    operator.publish(operator.source("feed", "/ada") + operator.source("feed", "/bo", handle="bo"))
+    before = operator.files()
+    reader.answers |= {"/ada": stars(["tides"]), "/bo": stars(["kelp"])}
+    reader.requests.clear()
+    kept, _, gone = run(operator, "--dry-run", "--person", "ada").output.partition("would go:")
+    assert ("tides" in kept, "frost" in kept, "frost" in gone) == (True, False, True)
+    assert [word for word in ("bo", "kelp", "moss") if word in kept + gone] == []
+    assert ([path for path, _, _ in reader.requests], operator.files()) == (["/ada"], before)
+    assert "moss" in run(operator, "--dry-run").output.partition("bo’s would go:")[2]
+    assert 'did you mean "ada"' in str(run(operator, "--dry-run", "--person", "adda").exception)
+    assert "goes with --dry-run" in str(run(operator, "--person", "ada").exception)
+
+
+def test_what_is_left_out_is_told_once_under_cron_and_always_in_a_dry_run(operator, reader):
+    reader.answers["/rss"] = rss("<item><title>Plan</title><link>http://nas.local/plan</link></item>")
+    operator.write(operator.source("feed", "/rss"))
+    told = "rssnetwork: people.ada.sources[1] (Any feed): “Plan” is left out, because its address"
+    runs = [run(operator, *options) for options in (["--dry-run"], [], [], ["--dry-run"])]
+    assert [each.stderr.startswith(told) for each in runs] == [True, True, False, True]
+    assert {each.return_value for each in runs} == {0}
+
+
 def test_it_is_silent_under_cron_unless_something_changed_or_failed(operator, reader):
     reader.answers["/rss"] = stars("ab")
     operator.write(operator.source("feed", "/rss"))

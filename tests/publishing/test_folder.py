@@ -6,7 +6,6 @@ from lxml import html
 from app.fetch.fetcher import MAX_FEED_BYTES
 from app.protocol.article_key import article_key
 from app.publishing import edition, person_files
-from app.publishing.shares import without_campaign
 from tests.publishing.feeds import item, rss, stars
 
 RECORD = ".well-known/rssnetwork.json"
@@ -106,19 +105,6 @@ def test_strangers_text_stays_text(operator, reader, people):
     assert (card.title, card.excerpt, operator.categories()) == (trap, f"So {trap}", [[trap]])
     page = html.fromstring(operator.files()["shares/ada/saved.html"])
     assert (page.xpath("//script"), page.text_content().count(trap)) == ([], 6)
-
-
-@pytest.mark.parametrize(
-    ("shared", "published"),
-    [
-        ("?id=1&xtor=RSS-1&wt_mc=rss.a&ncid=rss&utm_source=x", "?id=1"),
-        ("?WT.mc_id=x#part", "#part"),
-        ("#xtor=RSS-3208", ""),
-        ("?q=xtor&ncid_of=2&flag#/page?a=1", "?q=xtor&ncid_of=2&flag#/page?a=1"),
-    ],
-)
-def test_campaign_parameters_go(shared, published):
-    assert without_campaign(f"https://news.test/a{shared}") == f"https://news.test/a{published}"
 
 
 def test_the_key_itself_still_counts_them():

@@ -64,6 +64,12 @@ def test_a_key_given_as_a_variables_name_is_not_repeated(operator):
         ((422, {"error": "rejected", "reason": "No."}), "--apply-again", False),
         ((422, {"error": "invalid_documents", "reason": "It is 404."}), "It is 404.", True),
         ((200, {"status": "delisted"}), "sees the record as missing", True),
+        (
+            (202, {"status": "pending", "warnings": ["shares.json: It was not found."]}),
+            "serves /shares/",
+            True,
+        ),
+        ((200, {"status": "listed", "sharesUpdatedAt": "2020-01-01T00:00:00.000Z"}), "an earlier", True),
         ((429, {"error": "rate_limited", "reason": "Wait."}), "429", True),
         ((200, "<html></html>"), "address of a hub", True),
     ],

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run demo test lint bench bytecode
+.PHONY: run demo test record lint bench bytecode
 
 run: .venv/for-running bytecode
 	$(BIN)/rssnetwork serve $(ARGS)
@@ -12,6 +12,10 @@ demo: .venv/for-running bytecode
 
 test: .venv/for-developing bytecode
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+# Runs the real programs that the environment names, and keeps their answers. See docs/publishing.md.
+record: .venv/for-developing bytecode
+	RECORD=1 bash .ci/with-postgres $(BIN)/pytest --quiet tests/publishing/test_programs.py -k real $(ARGS)
 
 lint: .venv/for-developing
 	$(BIN)/ruff check

@@ -19,7 +19,7 @@ from tests.publishing import programs
 from tests.publishing.feeds import item, rss
 from tests.publishing.programs import SECRET, TEXT, TOKEN
 from tests.publishing.recordings import program_at_an_address
-from tests.web.scenery import page, words
+from tests.web.scenery import words
 
 recorded_and_real = pytest.mark.parametrize("is_real", [False, True], ids=["recorded", "real"])
 
@@ -248,5 +248,5 @@ def test_a_hub_that_found_no_roster_is_nudged_until_it_does(network, operator):
     assert network.site.run("servers", "approve", HOST).returncode == 0
     assert network.trending() == []
     assert "the server is listed" in network.publish()
-    assert "Their feeds will be read in 30 minutes" in words(page(network.site.client, f"/people/{HOST}/ada"))
+    assert "Their feeds will be read in 30 minutes" in words(network.site.client.get(f"/people/{HOST}/ada"))
     assert (network.trending(), network.publish()) == (TIDES, "")

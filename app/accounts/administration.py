@@ -4,11 +4,11 @@ import secrets
 
 from sqlalchemy.orm import Session
 
-from app.accounts.credentials import Purpose, issue, revoke_all
+from app.accounts.credentials import Purpose, issue, revoke_all, revoke_links_issued_by
 from app.accounts.grants import revoke_grants
 from app.accounts.passwords import AccountError
-from app.accounts.users import create_user, existing_user, has_moderator
-from app.audit import Action, Actor, log_action
+from app.accounts.users import create_user, existing_user, find_user, has_moderator
+from app.audit import Action, Actor, Source, log_action
 from app.hub import Hub
 from app.models.accounts import User
 
@@ -28,6 +28,8 @@ def set_moderator(hub: Hub, name: str, moderator: bool, actor: Actor) -> None:
         user.moderator = moderator
         # A link issued for an ordinary account must not open a moderator's.
         revoke_all(session, user.id, Purpose.RESET)
+        if _account_of(session, actor) != user.id:  # one who steps down may have just invited a successor
+            revoke_links_issued_by(session, user.id)
         log_action(session, hub.now(), actor, Action.PROMOTED if moderator else Action.DEMOTED, user.name)
 
 
@@ -38,6 +40,7 @@ def set_disabled(hub: Hub, name: str, disabled: bool, actor: Actor) -> None:
             _keep_a_moderator(session, user)
             revoke_all(session, user.id, Purpose.SIGN_IN, Purpose.RESET)
             revoke_grants(session, user.id)
+            revoke_links_issued_by(session, user.id)
         user.disabled = disabled
         log_action(session, hub.now(), actor, Action.DISABLED if disabled else Action.ENABLED, user.name)
 
@@ -50,7 +53,7 @@ def issue_reset(hub: Hub, name: str, actor: Actor) -> str:
             raise AccountError(f"{user.name} is disabled; enable the account first.")
         revoke_all(session, user.id, Purpose.RESET)
         log_action(session, hub.now(), actor, Action.ISSUED_RESET, user.name)
-        return issue(session, user.id, Purpose.RESET, hub.now())
+        return issue(session, user.id, Purpose.RESET, hub.now(), issued_by=_account_of(session, actor))
 
 
 def remove_user(hub: Hub, name: str, actor: Actor) -> None:
@@ -58,7 +61,13 @@ def remove_user(hub: Hub, name: str, actor: Actor) -> None:
     with hub.db.write() as session:
         user = existing_user(session, name)
         log_action(session, hub.now(), actor, Action.REMOVED, user.name)
+        revoke_links_issued_by(session, user.id)
         session.delete(user)
+
+
+def _account_of(session: Session, actor: Actor) -> int | None:
+    user = find_user(session, actor.name) if actor.source == Source.CONSOLE else None
+    return user.id if user else None
 
 
 def _keep_a_moderator(session: Session, user: User) -> None:

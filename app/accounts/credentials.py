@@ -54,6 +54,7 @@ def issue(
     now: datetime,
     name: str | None = None,
     read_only: bool = False,
+    issued_by: int | None = None,
 ) -> str:
     # The prefix lets secret scanners recognise a leaked token.
     secret = ("rsn_" if purpose == Purpose.TOKEN else "") + secrets.token_urlsafe(32)
@@ -71,6 +72,7 @@ def issue(
             created_at=now,
             expires_at=expires_at,
             read_only=read_only,
+            issued_by=issued_by,
         )
     )
     return secret
@@ -101,6 +103,11 @@ def sign_out(hub: Hub, secret: str) -> None:
 
 def revoke_all(session: Session, user_id: int, *purposes: Purpose) -> None:
     session.execute(delete(Credential).where(Credential.user_id == user_id, Credential.kind.in_(purposes)))
+
+
+def revoke_links_issued_by(session: Session, user_id: int) -> None:
+    """A moderator's reset links open other people's accounts."""
+    session.execute(delete(Credential).where(Credential.issued_by == user_id))
 
 
 def list_tokens(session: Session, user_id: int) -> list[Credential]:

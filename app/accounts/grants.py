@@ -1,13 +1,15 @@
 """What an account has let an app do: the code, the tokens that follow from it, and their end."""
 
+import hmac
 import secrets
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from itertools import dropwhile
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, delete, func, select
 from sqlalchemy.orm import Session
 
-from app.accounts.clients import NEW_CLIENT_LIFETIME, USED_CLIENT_LIFETIME, find_client, keep_client
+from app.accounts.clients import find_client, mark_used
 from app.accounts.credentials import Access, digest_of
 from app.accounts.passwords import AccountError
 from app.hub import Hub
@@ -16,10 +18,12 @@ from app.models.accounts import AccessToken, OAuthGrant, User
 CODE_LIFETIME = timedelta(minutes=5)
 ACCESS_LIFETIME = timedelta(hours=1)
 IDLE_GRANT_LIFETIME = timedelta(days=90)
+REFRESH_GRACE = timedelta(minutes=1)  # clients refresh from several calls at once, and retry
 MAX_GRANTS = 50
 ACCESS_PREFIX, REFRESH_PREFIX = "rsna_", "rsnr_"
 
-_ACCESS_TOKENS_PER_GRANT = 2  # for requests in flight during a refresh
+# Of a grant's access tokens, and of its recent refreshes. More than the rate limit allows within the grace.
+KEPT_PER_GRANT = 25
 
 
 class Consent(NamedTuple):
@@ -48,7 +52,7 @@ def create_grant(hub: Hub, user_id: int, consent: Consent, code: str) -> None:
             raise AccountError(
                 f"An account can have {MAX_GRANTS} connected apps; disconnect one on your account page first."
             )
-        keep_client(client, now + NEW_CLIENT_LIFETIME)
+        mark_used(client, now)
         session.add(
             OAuthGrant(
                 **consent._asdict(),
@@ -73,9 +77,12 @@ def grant_of_token(session: Session, token: str, now: datetime) -> OAuthGrant | 
     return _find(session, OAuthGrant.family_digest == digest_of(_family(token)), now)
 
 
-def is_spent(grant: OAuthGrant, refresh_token: str | None) -> bool:
-    """The refresh token or, given none, the code."""
-    return grant.refresh_digest != (refresh_token and digest_of(refresh_token))
+def is_spent(grant: OAuthGrant, refresh_token: str | None, now: datetime) -> bool:
+    """The refresh token, once its grace is over, or, given none, the code."""
+    if refresh_token is None:
+        return grant.refresh_digest is not None
+    usable = [grant.refresh_digest, *(refresh["digest"] for refresh in _recent_refreshes(grant, now))]
+    return digest_of(refresh_token) not in usable
 
 
 def issue_tokens(
@@ -90,18 +97,21 @@ def issue_tokens(
         grant = _find(session, OAuthGrant.id == grant_id, now)
         if grant is None:
             return None
-        if is_spent(grant, refresh_token):
+        if is_spent(grant, refresh_token, now):
             session.delete(grant)
             return None
-        family = _family(refresh_token) if refresh_token else REFRESH_PREFIX + secrets.token_urlsafe(16)
         tokens = Tokens(
             access=ACCESS_PREFIX + secrets.token_urlsafe(32),
-            refresh=f"{family}.{secrets.token_urlsafe(32)}",
+            refresh=_rotate(grant, refresh_token, now) if refresh_token else _first_refresh_token(),
             read_only=read_only or grant.read_only,
         )
-        grant.family_digest, grant.refresh_digest = digest_of(family), digest_of(tokens.refresh)
+        grant.family_digest, grant.refresh_digest = (
+            digest_of(_family(tokens.refresh)),
+            digest_of(tokens.refresh),
+        )
         grant.expires_at = now + IDLE_GRANT_LIFETIME
-        keep_client(grant.client, now + USED_CLIENT_LIFETIME)
+        grant.client.was_connected = True
+        mark_used(grant.client, now)
         _add_access_token(session, grant, tokens, now)
     return tokens
 
@@ -138,6 +148,13 @@ def revoke_grants(session: Session, user_id: int) -> None:
     session.execute(delete(OAuthGrant).where(OAuthGrant.user_id == user_id))
 
 
+def revoke_codes(session: Session, user_id: int) -> None:
+    """Grants whose code is not yet redeemed, which the account's page does not list."""
+    session.execute(
+        delete(OAuthGrant).where(OAuthGrant.user_id == user_id, OAuthGrant.refresh_digest.is_(None))
+    )
+
+
 def _find(session: Session, which: ColumnElement[bool], now: datetime) -> OAuthGrant | None:
     return session.scalar(select(OAuthGrant).where(which, OAuthGrant.expires_at > now))
 
@@ -146,9 +163,35 @@ def _family(refresh_token: str) -> str:
     return refresh_token.partition(".")[0]
 
 
+def _first_refresh_token() -> str:
+    return f"{REFRESH_PREFIX}{secrets.token_urlsafe(16)}.{secrets.token_urlsafe(32)}"
+
+
+def _recent_refreshes(grant: OAuthGrant, now: datetime) -> list[dict[str, Any]]:
+    since = (now - REFRESH_GRACE).timestamp()
+    return list(dropwhile(lambda refresh: refresh["at"] < since, grant.recent_refreshes or ()))
+
+
+def _rotate(grant: OAuthGrant, token: str, now: datetime) -> str:
+    """The grant's newest refresh token, which is a new one unless this refresh repeats an earlier one.
+
+    A client keeps whichever answer it handles last, so all must hold the same token. Only hashes are stored,
+    so each token is derived from the one before it and a salt, and can be derived again.
+    """
+    recent = _recent_refreshes(grant, now)
+    if digest_of(token) == grant.refresh_digest:
+        recent.append({"digest": digest_of(token), "salt": secrets.token_hex(32), "at": now.timestamp()})
+    for refresh in recent:
+        if refresh["digest"] == digest_of(token):
+            derived = hmac.new(refresh["salt"].encode(), token.encode(), "sha256")
+            token = f"{_family(token)}.{derived.hexdigest()}"
+    grant.recent_refreshes = recent[-KEPT_PER_GRANT:]
+    return token
+
+
 def _add_access_token(session: Session, grant: OAuthGrant, tokens: Tokens, now: datetime) -> None:
     held = select(AccessToken.id).where(AccessToken.grant_id == grant.id).order_by(AccessToken.id.desc())
-    surplus = session.scalars(held.offset(_ACCESS_TOKENS_PER_GRANT - 1)).all()
+    surplus = session.scalars(held.offset(KEPT_PER_GRANT - 1)).all()
     session.execute(delete(AccessToken).where(AccessToken.id.in_(surplus)))
     session.add(
         AccessToken(

@@ -17,6 +17,8 @@ _DECOY = f"{_METHOD}$decoy${'0' * 128}"
 _hashing = threading.BoundedSemaphore(2)
 
 _FEWEST_GUESSES = 100_000  # which covers zxcvbn's 30,000 commonest, and their obvious variants
+_ESTIMATED_CHARACTERS = 48
+_LOOK_ALIKES = frozenset("@({[<!|$+%")
 _estimating = threading.Lock()  # zxcvbn keeps a caller's own words in a global
 
 
@@ -24,30 +26,30 @@ class AccountError(HubError):
     pass
 
 
-def check_length(password: str) -> None:
+def check_password(password: str, name: str) -> None:
+    """Refuse one that the account of this name may not have."""
     if not SHORTEST_PASSWORD <= len(_normalised(password, "NFC")) <= LONGEST_PASSWORD:
         raise AccountError(f"A password has {SHORTEST_PASSWORD} to {LONGEST_PASSWORD:,} characters.")
-
-
-def refuse_common(password: str, name: str) -> None:
-    """For a password that someone chooses on the site. The command line skips this check."""
-    check_length(password)
-    password = _normalised(password)
-    # zxcvbn takes seconds over a long run of symbols, and no common password is one.
-    if len(password) > (32 if password.isalnum() else 16):
-        return
-    from zxcvbn import zxcvbn  # its word lists take 14 MB, which most processes never need
-
-    with _estimating:
-        guesses = zxcvbn(password, user_inputs=[name])["guesses"]
-    if guesses < _FEWEST_GUESSES:
+    if is_common(password, name):
         raise AccountError(
             "That password is among the first that anyone would guess. A few unrelated words make a good one."
         )
 
 
-def hash_password(password: str) -> str:
-    check_length(password)
+def is_common(password: str, name: str) -> bool:
+    password = _normalised(password)[:_ESTIMATED_CHARACTERS]
+    # zxcvbn tries each way of reading these as letters, which takes seconds. No common password has so many.
+    if len(password) > 16 and len(_LOOK_ALIKES.intersection(password)) > 5:
+        return False
+    from zxcvbn import zxcvbn  # its word lists take 14 MB, which most processes never need
+
+    with _estimating:
+        return bool(zxcvbn(password, user_inputs=[name])["guesses"] < _FEWEST_GUESSES)
+
+
+def hash_password(password: str, name: str) -> str:
+    """Every new password comes through here, so none escapes the rules."""
+    check_password(password, name)
     with _hashing:
         return generate_password_hash(_normalised(password), _METHOD)
 

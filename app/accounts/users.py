@@ -1,12 +1,16 @@
 """What people do with their own accounts."""
 
 import re
+from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.accounts.access import revoke_access
 from app.accounts.credentials import Purpose, holder_of, issue, revoke_all
-from app.accounts.passwords import AccountError, check_length, hash_password, matches
+from app.accounts.grants import revoke_codes
+from app.accounts.passwords import AccountError, hash_password, matches
 from app.audit import Action, Actor, log_action
 from app.hub import Hub
 from app.models.accounts import User
@@ -16,6 +20,11 @@ NO_MODERATOR = "This hub has no moderator yet. Make one with: rssnetwork users a
 SPENT_LINK = "This link has expired or was already used. Ask a moderator for a new one."
 
 _NAME = re.compile(rf"[a-z0-9][a-z0-9._-]{{0,{MAX_NAME - 1}}}")
+
+
+class PasswordChange(NamedTuple):
+    sign_in: str  # the secret of the account's only sign-in
+    revoked: str  # in words
 
 
 def as_kept(typed: str) -> str:
@@ -38,7 +47,7 @@ def has_moderator(session: Session, besides: User | None = None) -> bool:
     return session.scalar(active.limit(1)) is not None
 
 
-def check_new_account(session: Session, typed: str, password: str) -> str:
+def check_new_account(session: Session, typed: str) -> str:
     """Returns the name as it will be kept."""
     name = as_kept(typed)
     if not _NAME.fullmatch(name):
@@ -47,14 +56,14 @@ def check_new_account(session: Session, typed: str, password: str) -> str:
         )
     if find_user(session, name):
         raise AccountError(f"The name {name} is taken.")
-    check_length(password)
     return name
 
 
 def create_user(hub: Hub, typed: str, password: str, promoted_by: Actor | None = None) -> User:
-    user = User(password_hash=_hashed(hub, password), moderator=bool(promoted_by), created_at=hub.now())
+    password_hash = _hashed(hub, password, typed)
+    user = User(password_hash=password_hash, moderator=bool(promoted_by), created_at=hub.now())
     with hub.db.write() as session:
-        user.name = check_new_account(session, typed, password)
+        user.name = check_new_account(session, typed)
         session.add(user)
         if promoted_by:
             log_action(session, hub.now(), promoted_by, Action.PROMOTED, user.name)
@@ -81,20 +90,30 @@ def confirm_password(user: User, password: str) -> None:
         raise AccountError("That is not your current password.")
 
 
-def set_password(hub: Hub, name: str, password: str) -> None:
-    password_hash = _hashed(hub, password)
+def set_password(hub: Hub, name: str, password: str) -> str:
+    """A reset by the hub's owner. Returns what it revoked, in words."""
+    password_hash = _hashed(hub, password, name)
     with hub.db.write() as session:
-        _replace_password(session, existing_user(session, name), password_hash)
+        return _replace_password(session, existing_user(session, name), password_hash)
 
 
-def reset_password(hub: Hub, secret: str, password: str) -> User:
-    password_hash = _hashed(hub, password)
+def change_password(hub: Hub, name: str, password: str, revoke: bool) -> PasswordChange:
+    password_hash = _hashed(hub, password, name)
     with hub.db.write() as session:
-        user = holder_of(session, Purpose.RESET, secret, hub.now())
-        if user is None:
-            raise AccountError(SPENT_LINK)
-        _replace_password(session, user, password_hash)
-    return user
+        user = existing_user(session, name)
+        revoked = _replace_password(session, user, password_hash, revoke)
+        return PasswordChange(issue(session, user.id, Purpose.SIGN_IN, hub.now()), revoked)
+
+
+def reset_password(hub: Hub, secret: str, password: str) -> PasswordChange:
+    """Spend a reset link."""
+    with hub.db.read() as session:
+        name = _link_holder(session, secret, hub.now()).name
+    password_hash = _hashed(hub, password, name)
+    with hub.db.write() as session:
+        user = _link_holder(session, secret, hub.now())
+        revoked = _replace_password(session, user, password_hash)
+        return PasswordChange(issue(session, user.id, Purpose.SIGN_IN, hub.now()), revoked)
 
 
 def delete_own_account(hub: Hub, name: str) -> None:
@@ -106,11 +125,20 @@ def delete_own_account(hub: Hub, name: str) -> None:
         session.delete(user)
 
 
-def _hashed(hub: Hub, password: str) -> str:
+def _link_holder(session: Session, secret: str, now: datetime) -> User:
+    if user := holder_of(session, Purpose.RESET, secret, now):
+        return user
+    raise AccountError(SPENT_LINK)
+
+
+def _hashed(hub: Hub, password: str, typed_name: str) -> str:
     hub.db.end_snapshot()
-    return hash_password(password)
+    return hash_password(password, as_kept(typed_name))
 
 
-def _replace_password(session: Session, user: User, password_hash: str) -> None:
+def _replace_password(session: Session, user: User, password_hash: str, revoke: bool = True) -> str:
+    """In one transaction, so that no moment is left in which an intruder can make another way in."""
     user.password_hash = password_hash
     revoke_all(session, user.id, Purpose.SIGN_IN, Purpose.RESET)
+    revoke_codes(session, user.id)
+    return revoke_access(session, user.id) if revoke else ""

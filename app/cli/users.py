@@ -4,7 +4,6 @@ import sys
 
 import click
 
-from app.accounts.access import describe_access, revoke_access
 from app.accounts.administration import remove_user
 from app.accounts.credentials import create_token
 from app.accounts.passwords import AccountError
@@ -43,21 +42,16 @@ def token(name: str, read_only: bool) -> None:
 @command.command()
 @click.argument("name")
 @stdin_option
-@click.option(
-    "--revoke", is_flag=True, help="Also revoke its API tokens, connected apps and secret feed addresses."
-)
-def password(name: str, password_stdin: bool, revoke: bool) -> None:
-    """Set a new password, which signs the account out of every browser."""
+@click.option("--revoke", is_flag=True, expose_value=False, help="Changes nothing: it always revokes.")
+def password(name: str, password_stdin: bool) -> None:
+    """Reset a password. That ends the account's sessions, tokens, apps and secret feed addresses."""
     hub = open_hub()
     with hub.db.read() as session:
-        user = existing_user(session, name)
-        access = describe_access(session, user.id)
-    set_password(hub, name, _read_password(password_stdin))
+        existing_user(session, name)  # before asking for a password
+    revoked = set_password(hub, name, _read_password(password_stdin))
     click.echo(f"Changed the password of {name}.")
-    if revoke:
-        click.echo(f"Revoked {revoke_access(hub, user.id) or 'nothing'}.")
-    elif access:
-        click.echo(f"Its {access} will go on working, unless you add --revoke.", err=True)
+    if revoked:
+        click.echo(f"Revoked {revoked}.")
 
 
 @command.command()

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, false
+from sqlalchemy import JSON, ForeignKey, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.models.base import NEVER_REUSE_IDS, Base, Id
@@ -38,6 +38,7 @@ class Credential(Base):
     created_at: Mapped[datetime]
     expires_at: Mapped[datetime | None]
     read_only: Mapped[bool] = mapped_column(default=False, server_default=false())
+    issued_by: Mapped[int | None]  # of a reset link: the moderator's account, which may be gone
 
 
 class OAuthClient(Base):
@@ -50,7 +51,9 @@ class OAuthClient(Base):
     redirect_uris: Mapped[list[str]]
     secret_digest: Mapped[str | None]  # a public client has none
     fresh_until: Mapped[datetime | None]  # when a document must be read again
-    expires_at: Mapped[datetime] = mapped_column(index=True)
+    expires_at: Mapped[datetime | None] = mapped_column(index=True)  # only a document's copy expires
+    used_at: Mapped[datetime]  # its registration, or its last consent or refresh
+    was_connected: Mapped[bool] = mapped_column(default=False, server_default=false())
 
 
 class OAuthGrant(Base):
@@ -70,6 +73,8 @@ class OAuthGrant(Base):
     # Its refresh tokens share a prefix, so a used one is recognised without a row for each.
     family_digest: Mapped[str | None] = mapped_column(unique=True)
     refresh_digest: Mapped[str | None]  # None until the code is redeemed
+    # The refreshes that may still be repeated, oldest first: {digest, salt, at}, `at` in Unix seconds.
+    recent_refreshes: Mapped[list[dict[str, Any]] | None] = mapped_column(JSON(none_as_null=True))
     created_at: Mapped[datetime]
     expires_at: Mapped[datetime]
 

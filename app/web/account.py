@@ -7,13 +7,13 @@ from app.accounts.access import describe_access, revoke_access
 from app.accounts.client_metadata import return_host
 from app.accounts.credentials import create_token, list_tokens, revoke_token
 from app.accounts.grants import list_grants, revoke_grant
-from app.accounts.passwords import AccountError, refuse_common
-from app.accounts.users import confirm_password, delete_own_account, set_password, sign_in
+from app.accounts.passwords import AccountError
+from app.accounts.users import change_password, confirm_password, delete_own_account
 from app.web.context import hub, reads
 from app.web.notices import Offer, show_once, take_shown, tell
 from app.web.parameters import field
-from app.web.sessions import account, begin_session, end_session, require_account
-from app.web.throttle import Limit, forgive, hashing_passwords, spend
+from app.web.sessions import account, begin_session, end_session, require_account, session_identity
+from app.web.throttle import Limit, hashing_passwords, spend
 
 blueprint = Blueprint("account", __name__, url_prefix="/account")
 blueprint.before_request(require_account)
@@ -37,18 +37,22 @@ def page(problem: str | None = None) -> str:
 
 @blueprint.post("/password")
 def password() -> ResponseReturnValue:
-    with hashing_passwords():
-        name = _confirmed_name()
-        refuse_common(field("password"), name)
-        set_password(hub(), name, field("password"))
-        begin_session(sign_in(hub(), name, field("password")))
-    tell_of_new_password("Your password is changed, and every other browser is signed out.")
+    with hashing_passwords(known=True):
+        change = change_password(hub(), _confirmed_name(), field("password"), bool(field("revoke")))
+    begin_session(change.sign_in)
+    message, offer = "Your password is changed, and every other browser is signed out.", None
+    if change.revoked:
+        message += f" You revoked {change.revoked}."
+    elif kept := describe_access(reads(), account().id):
+        message += f" Your {kept} will go on working until revoked."
+        offer = Offer("Revoke now", url_for(".revoke_everything"))
+    tell(message, offer=offer)
     return _back()
 
 
 @blueprint.post("/tokens")
 def make_token() -> ResponseReturnValue:
-    read_only = field("rights") == "read"
+    read_only = field("rights") != "write"
     show_once("token", secret=create_token(hub(), account().id, field("name"), read_only))
     return _back()
 
@@ -69,23 +73,19 @@ def disconnect(grant_id: int) -> ResponseReturnValue:
 
 @blueprint.post("/revoke")
 def revoke_everything() -> ResponseReturnValue:
-    tell(f"You revoked {revoke_access(hub(), account().id) or 'nothing, since nothing was left'}.")
+    user_id = account().id
+    with hub().db.write() as session:
+        revoked = revoke_access(session, user_id)
+    tell(f"You revoked {revoked or 'nothing, since nothing was left'}.")
     return _back()
 
 
 @blueprint.post("/delete")
 def delete() -> ResponseReturnValue:
-    with hashing_passwords():
+    with hashing_passwords(known=True):
         delete_own_account(hub(), _confirmed_name())
     end_session()
     return redirect(url_for("sign_in.goodbye"), 303)
-
-
-def tell_of_new_password(message: str) -> None:
-    """Whoever knew the old one may have made a token."""
-    if access := describe_access(reads(), account().id):
-        message += f" Your {access} will go on working until revoked."
-    tell(message, offer=Offer("Revoke now", url_for("account.revoke_everything")) if access else None)
 
 
 def _back() -> ResponseReturnValue:
@@ -95,8 +95,8 @@ def _back() -> ResponseReturnValue:
 def _confirmed_name() -> str:
     """Ask for the password again, under a rate limit: a borrowed browser must not be enough."""
     user = account()
-    spend(Limit.CONFIRMATIONS, user.name)
+    guess = spend(Limit.CONFIRMATIONS, session_identity())
     hub().db.end_snapshot()
     confirm_password(user, field("current"))
-    forgive(Limit.CONFIRMATIONS, user.name)
+    guess.refund()
     return user.name

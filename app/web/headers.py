@@ -1,11 +1,14 @@
 """The headers that every response carries: security, CORS and who may cache it."""
 
+import ipaddress
 import re
 from datetime import datetime
+from urllib.parse import urlsplit
 
 from flask import Response, g, request, session
 
 from app import __version__
+from app.web.context import hub
 from app.web.sessions import has_cookie
 
 DOCUMENT_SECONDS = 300
@@ -29,6 +32,17 @@ _OAUTH = r"/\.well-known/oauth-|/oauth/(?:register|token|revoke)$"
 # None of these reads a cookie, so any site may call them.
 _FOR_PROGRAMS = re.compile(rf"{_OAUTH}|/(?:api|v1)/|/(?:open|me)/mcp|.*\.json$")
 _OPEN_TO_OTHER_SITES = re.compile(rf"{_OAUTH}|/(?:api|v1)/|/servers/.*\.html$|.*\.(?:json|rss|opml)$")
+_MCP_PATHS = ("/open/mcp", "/me/mcp")
+_PRIVATE_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
+
+
+def is_private_hub() -> bool:
+    """Whether its address is on loopback or a private network."""
+    host = (urlsplit(hub().settings.base_url).hostname or "").removesuffix(".")
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith(_PRIVATE_SUFFIXES)
 
 
 def is_for_programs() -> bool:
@@ -65,13 +79,16 @@ def finish(response: Response) -> Response:
     response.headers.setdefault("Cache-Control", "private, no-store")
     if request.is_secure:
         response.headers["Strict-Transport-Security"] = "max-age=31536000"
-    if _OPEN_TO_OTHER_SITES.match(path):
+    is_mcp = path in _MCP_PATHS
+    if _OPEN_TO_OTHER_SITES.match(path) or (is_mcp and not is_private_hub()):
         response.headers["Access-Control-Allow-Origin"] = "*"
-        response.headers["Access-Control-Expose-Headers"] = "ETag, Retry-After"
+        response.headers["Access-Control-Expose-Headers"] = (
+            "Retry-After, WWW-Authenticate" if is_mcp else "ETag, Retry-After"
+        )
         if request.method == "OPTIONS":
             response.headers["Access-Control-Allow-Methods"] = response.headers.get("Allow", "GET")
             response.headers["Access-Control-Allow-Headers"] = (
-                "Authorization, Content-Type, If-None-Match, MCP-Protocol-Version"
+                "Authorization, Content-Type, If-None-Match, MCP-Protocol-Version, Mcp-Method, Mcp-Name"
             )
             response.headers["Access-Control-Max-Age"] = "86400"
     return response

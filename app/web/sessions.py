@@ -7,25 +7,43 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 
-from flask import Flask, Request, Response, abort, flash, g, redirect, request, session, url_for
+from flask import (
+    Flask,
+    Request,
+    Response,
+    abort,
+    flash,
+    g,
+    has_request_context,
+    redirect,
+    request,
+    session,
+    url_for,
+)
 from flask.sessions import SecureCookieSession, SecureCookieSessionInterface, SessionMixin
 from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
 from flask_wtf import CSRFProtect
 from htmx_flask import make_response
 from htmx_flask import request as htmx_request
+from sqlalchemy import event
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
 from werkzeug.wrappers import Response as BaseResponse
 
 from app.accounts.credentials import LIFETIMES, Purpose, holder_of, renew_sign_in, sign_out
 from app.errors import HubError
-from app.models.accounts import User
+from app.models.accounts import Credential, OAuthGrant, User
 from app.models.failures import DatabaseBusyError
+from app.models.reading import PrivateFeed
 from app.settings import Settings
 from app.web.context import hub, reads
+from app.web.guessing import remember_browser
 from app.web.parameters import field
 
 COOKIE = "rssnetwork"
 HOST_COOKIE = f"__Host-{COOKIE}"
+_WAYS_IN = (User, Credential, OAuthGrant, PrivateFeed)
+_LONGEST_LOGIN_ADDRESS = 8000  # gunicorn and nginx take a request line of 8 KB
 
 csrf = CSRFProtect()
 
@@ -97,7 +115,7 @@ def install_sessions(app: Flask, settings: Settings) -> None:
     )
     LoginManager(app, add_context_processor=False).user_loader(_load)
     csrf.init_app(app)
-    app.after_request(_renew_daily)
+    app.after_request(_renew)
 
 
 def secret_key(settings: Settings) -> str:
@@ -148,7 +166,8 @@ def refuse_other_sites() -> None:
 def begin_session(secret: str) -> None:
     end_session()  # with a new CSRF token, too
     session.permanent, session["renewed"] = True, hub().now().toordinal()
-    login_user(_load(secret))
+    login_user(_load(secret) or abort(to_login()))  # a reset may have ended it already
+    g.began_session = True
 
 
 def end_session() -> None:
@@ -170,6 +189,8 @@ def to_login() -> BaseResponse:
     else:
         back = request.full_path
     login = url_for("sign_in.login", next=back.removesuffix("?"))
+    if len(login) > _LONGEST_LOGIN_ADDRESS:
+        abort(414, "This address is too long to carry through signing in. Sign in first, then open it again.")
     if not htmx_request.htmx:
         return redirect(login, 303 if sent_a_form else 302)
     response: BaseResponse = make_response("", 401, redirect=login)
@@ -177,15 +198,32 @@ def to_login() -> BaseResponse:
     return response
 
 
-def _renew_daily(response: Response) -> Response:
+def _renew(response: Response) -> Response:
     """A sign-in ends only after 30 days without use. After a failure, the next page tries again."""
-    if g.get("used_sign_in") and not g.get("same_for_everyone") and signed_in():
+    if "sign_in" in g and not g.get("same_for_everyone") and (user := signed_in()):
         today = hub().now().toordinal()
-        with suppress(DatabaseBusyError, DBAPIError):
-            if session.get("renewed") != today:
+        is_due = session.get("renewed") != today
+        if is_due or g.get("began_session"):
+            remember_browser(response, user, current_user.secret)
+        if is_due:
+            with suppress(DatabaseBusyError, DBAPIError):
                 renew_sign_in(hub(), current_user.secret)
                 session["renewed"] = today
     return response
+
+
+@event.listens_for(Session, "before_flush")
+def _recheck_sign_in(writing: Session, *_: object) -> None:
+    """A request that was let in just before a reset must not store a new way in just after it.
+
+    Here, and not in each view, because only a check inside the write's own transaction leaves no gap.
+    """
+    if not has_request_context() or "sign_in" not in g or "rechecked" in writing.info:
+        return
+    if any(isinstance(row, _WAYS_IN) for row in (*writing.new, *writing.dirty, *writing.deleted)):
+        writing.info["rechecked"] = True  # a change of password goes on to end its own sign-in
+        if holder_of(writing, Purpose.SIGN_IN, g.sign_in, hub().now()) is None:
+            abort(to_login())
 
 
 def _load(secret: str) -> SignIn | None:
@@ -193,5 +231,5 @@ def _load(secret: str) -> SignIn | None:
     if user is None:
         return None
     reads().expunge(user)  # it outlives the session, which is closed before any fetch
-    g.used_sign_in = True
+    g.sign_in = secret
     return SignIn(user, secret)

@@ -6,9 +6,8 @@ from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import TooManyRequests
 
 from app.accounts.credentials import Purpose, holder_of
-from app.accounts.passwords import AccountError, refuse_common
+from app.accounts.passwords import AccountError, check_password, is_common
 from app.accounts.users import (
-    MAX_NAME,
     NO_MODERATOR,
     SPENT_LINK,
     as_kept,
@@ -22,13 +21,13 @@ from app.errors import BusyError
 from app.protocol.urls import MAX_URL_LENGTH
 from app.reading.errors import ReadingError
 from app.reading.followed import is_following
-from app.web.account import tell_of_new_password
 from app.web.context import hub, reads
+from app.web.guessing import password_attempt
 from app.web.outbound import limited_follow
 from app.web.parameters import field, local_path
 from app.web.reading.feeds import outcome_of
 from app.web.sessions import account, begin_session, end_session, signed_in
-from app.web.throttle import Limit, caller, forgive, hashing_passwords, spend
+from app.web.throttle import Limit, caller, hashing_passwords, spend
 
 blueprint = Blueprint("sign_in", __name__)
 
@@ -48,12 +47,13 @@ def login() -> ResponseReturnValue:
     problem = None
     if request.method == "POST":
         name = as_kept(field("name"))
-        spend(Limit.SIGN_INS_BY_CALLER, caller())
         try:
-            with hashing_passwords():
-                spend(Limit.SIGN_INS_BY_ACCOUNT, name[: MAX_NAME + 1])
-                begin_session(sign_in(hub(), name, field("password")))
-            forgive(Limit.SIGN_INS_BY_ACCOUNT, name)
+            with password_attempt(name):
+                secret = sign_in(hub(), name, field("password"))
+                is_weak = is_common(field("password"), name)  # an earlier release may have let it pass
+            begin_session(secret)
+            if is_weak:
+                flash("Your password is easy to guess. Change it on your account page now.", "problem")
             return _onward()
         except AccountError as error:
             problem = str(error)
@@ -75,9 +75,10 @@ def signup() -> ResponseReturnValue:
     if request.method == "POST":
         spend(Limit.SIGN_INS_BY_CALLER, caller())
         try:
-            name = check_new_account(reads(), field("name"), field("password"))
+            name = check_new_account(reads(), field("name"))
+            hub().db.end_snapshot()  # estimates queue, as hashes do
             with hashing_passwords():
-                _refuse_common(name)
+                check_password(field("password"), name)
                 spend(Limit.SIGN_UPS, caller())  # after validation, so that a typo is not counted
                 user = create_user(hub(), field("name"), field("password"))
                 begin_session(sign_in(hub(), user.name, field("password")))
@@ -108,22 +109,15 @@ def reset(secret: str) -> ResponseReturnValue:
     problem = None
     if request.method == "POST":
         try:
-            with hashing_passwords():
-                _refuse_common(user.name)
-                reset_password(hub(), secret, field("password"))
-                begin_session(sign_in(hub(), user.name, field("password")))
-            forgive(Limit.SIGN_INS_BY_ACCOUNT, user.name)  # those were guesses at the old password
-            forgive(Limit.CONFIRMATIONS, user.name)
-            tell_of_new_password(f"The password of {user.name} is set.")
+            with hashing_passwords(known=True):
+                change = reset_password(hub(), secret, field("password"))
+            begin_session(change.sign_in)
+            revoked = f" That revoked its {change.revoked}." if change.revoked else ""
+            flash(f"The password of {account().name} is set.{revoked}")
             return _onward()
         except AccountError as error:
             problem = str(error)
     return render_template("account/reset.html", user=user, problem=problem), 422 if problem else 200
-
-
-def _refuse_common(name: str) -> None:
-    hub().db.end_snapshot()  # estimates queue, as hashes do
-    refuse_common(field("password"), name)
 
 
 def _carried() -> dict[str, str]:

@@ -2,18 +2,19 @@
 
 import ipaddress
 import math
+import re
 import threading
 import time
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from array import array
+from bisect import bisect_right
+from collections import Counter, OrderedDict
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import timedelta
 from enum import Enum
+from typing import NamedTuple
 
 from flask import current_app, request
-from limits import RateLimitItem, parse_many
-from limits.storage import MemoryStorage
-from limits.strategies import MovingWindowRateLimiter
 from werkzeug.exceptions import TooManyRequests
 
 from app.words import duration
@@ -21,8 +22,23 @@ from app.words import duration
 WAITING_FOR_ONE_PURPOSE = 32
 WAITING_ON_ONE_HOST = 24
 WAITING_FOR_A_HASH = 12
+RESERVED_FOR_KNOWN_BROWSERS = 4
 WAITING_FOR_A_FIRST_COPY = 8
-_SWEEP_EVERY_SECONDS = 60
+MAX_KEYS = 20_000  # for each limit
+
+_SECONDS = {"minute": 60, "hour": 3600, "day": 86400}
+_RATE = re.compile(r"(\d+)(?:/| per (\d+) )(minute|hour|day)s?")
+
+
+class Rate(NamedTuple):
+    amount: int
+    seconds: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Rate":
+        """As in "20/minute" or "10 per 15 minutes"."""
+        [(amount, units, unit)] = _RATE.findall(text)
+        return cls(int(amount), int(units or 1) * _SECONDS[unit])
 
 
 class Limit(Enum):
@@ -32,8 +48,15 @@ class Limit(Enum):
     CHECKS_BY_CALLER = ("checks from your address", "20/minute; 200/day")
     CHECKS_BY_SERVER = ("checks of this server", "10/minute")
     SIGN_INS_BY_CALLER = ("sign-in attempts from your address", "10/minute; 60/hour")
-    SIGN_INS_BY_ACCOUNT = ("attempts at this account's password", "10 per 15 minutes")
-    # Counted apart, so that a stranger who is guessing cannot stop the owner from changing the password.
+    # Wrong passwords for one name. A stranger with both an IPv4 address and an IPv6 network gets the sum of
+    # the first two, which must stay below the third: that one keeps out the owner's new browsers too.
+    GUESSES_BY_CALLER = ("wrong passwords for this name from your address", "10 per 15 minutes; 50/day")
+    GUESSES_BY_NETWORK = ("wrong passwords for this name from your network", "14 per 15 minutes; 70/day")
+    GUESSES_BY_ANYONE = (
+        "wrong passwords for this name, so only a browser that has signed in to it before may try",
+        "25 per 15 minutes; 200/day",
+    )
+    # For each session, so that nobody who is guessing can stop the owner from changing the password.
     CONFIRMATIONS = ("wrong passwords", "10 per 15 minutes")
     SIGN_UPS = ("sign-ups from your address", "5/hour")
     # A hosted assistant registers for all its users from a few addresses.
@@ -49,7 +72,41 @@ class Limit(Enum):
     PRIVATE_FEEDS = ("reads of your private feeds", "120/minute; 5000/day")
 
     def __init__(self, what: str, rates: str) -> None:
-        self.what, self.rates = what, parse_many(rates)
+        self.what, self.rates = what, [Rate.parse(rate) for rate in rates.split(";")]
+
+
+Counts = Mapping[Limit, Hashable]
+
+
+class _Window:
+    """One limit's uses by key, with the key that was last used at the end."""
+
+    def __init__(self, rates: list[Rate]) -> None:
+        self._rates, self._seconds = rates, max(rate.seconds for rate in rates)
+        self.uses: OrderedDict[Hashable, array[float]] = OrderedDict()
+
+    def wait(self, key: Hashable, now: float) -> float:
+        """The seconds until the key may be used again."""
+        uses = self.uses.get(key, ())
+        return max((uses[-most] + span - now for most, span in self._rates if len(uses) >= most), default=0)
+
+    def add(self, key: Hashable, now: float) -> None:
+        uses = self.uses.setdefault(key, array("d"))
+        del uses[: bisect_right(uses, now - self._seconds)]
+        uses.append(now)
+        self.uses.move_to_end(key)
+        if len(self.uses) > MAX_KEYS:
+            self.uses.popitem(last=False)
+
+    def remove(self, key: Hashable, at: float) -> None:
+        with suppress(KeyError, ValueError):  # if it was evicted meanwhile
+            self.uses[key].remove(at)
+            if not self.uses[key]:
+                del self.uses[key]
+
+    def expire(self, now: float) -> None:
+        while self.uses and next(iter(self.uses.values()))[-1] <= now - self._seconds:
+            self.uses.popitem(last=False)
 
 
 class Throttle:
@@ -57,59 +114,62 @@ class Throttle:
 
     def __init__(self, enabled: bool) -> None:
         self.enabled = enabled
-        self.limiter = MovingWindowRateLimiter(MemoryStorage())
-        self._expires_at: dict[tuple[RateLimitItem, str, str], float] = {}
-        self._sweep_at = 0.0
+        self.windows = {limit: _Window(limit.rates) for limit in Limit}
         self.waiting: Counter[tuple[str, str | None]] = Counter()
         self.lock = threading.Lock()
 
-    def count(self, limit: Limit, key: str) -> int:
-        """Count one use against all of a limit's rates, or against none and return the seconds to wait."""
-        with self.lock:
-            self._clear_expired()
-            windows = [self.limiter.get_window_stats(rate, limit.name, key) for rate in limit.rates]
-            if resets := [window.reset_time for window in windows if window.remaining <= 0]:
-                return max(math.ceil(max(resets) - time.time()), 1)
-            for rate in limit.rates:
-                self.limiter.hit(rate, limit.name, key)
-                self._expires_at[rate, limit.name, key] = time.time() + rate.get_expiry()
-            return 0
 
-    def _clear_expired(self) -> None:
-        """MemoryStorage empties a key that has expired, but keeps it and walks over it after every use."""
-        if time.monotonic() >= self._sweep_at:
-            self._sweep_at, now = time.monotonic() + _SWEEP_EVERY_SECONDS, time.time()
-            for counter in [counter for counter, at in self._expires_at.items() if at < now]:
-                self.limiter.clear(*counter)
-                del self._expires_at[counter]
+class Spent(NamedTuple):
+    counts: Counts
+    at: float
+
+    def refund(self) -> None:
+        throttle = _throttle()
+        with throttle.lock:
+            for limit, key in self.counts.items():
+                throttle.windows[limit].remove(key, self.at)
 
 
-def caller() -> str:
+def caller(ipv6_prefix: int = 64) -> str:
     """The caller's address. One IPv6 customer has a whole /64."""
     try:
         address = ipaddress.ip_address(request.remote_addr or "")
     except ValueError:
         return "unknown"
     if isinstance(address, ipaddress.IPv6Address):
-        return str(address.ipv4_mapped or ipaddress.ip_network((int(address), 64), strict=False))
+        return str(address.ipv4_mapped or ipaddress.ip_network((int(address), ipv6_prefix), strict=False))
     return str(address)
 
 
-def spend(limit: Limit, key: object) -> None:
+def caller_network() -> str:
+    """The most addresses that one IPv6 customer is commonly given, or the IPv4 address."""
+    return caller(48)
+
+
+def spend(limit: Limit, key: object) -> Spent:
     """Count one use, or raise 429."""
-    throttle = _throttle()
-    if throttle.enabled and (seconds := throttle.count(limit, str(key))):
-        wait = duration(timedelta(seconds=seconds))
-        raise TooManyRequests(
-            f"There have been too many {limit.what}. Try again in {wait}.", retry_after=seconds
-        )
+    return spend_together({limit: str(key)})
 
 
-def forgive(limit: Limit, key: object) -> None:
+def spend_together(counts: Counts) -> Spent:
+    """Count one use against all of these limits, or against none and raise 429."""
     throttle = _throttle()
+    if not throttle.enabled:
+        return Spent({}, 0)
     with throttle.lock:
-        for rate in limit.rates:
-            throttle.limiter.clear(rate, limit.name, str(key))
+        now = time.monotonic()
+        for window in throttle.windows.values():
+            window.expire(now)
+        waits = {limit: throttle.windows[limit].wait(key, now) for limit, key in counts.items()}
+        slowest = max(waits, key=waits.__getitem__)
+        if (seconds := math.ceil(waits[slowest])) > 0:
+            wait = duration(timedelta(seconds=seconds))
+            raise TooManyRequests(
+                f"There have been too many {slowest.what}. Try again in {wait}.", retry_after=seconds
+            )
+        for limit, key in counts.items():
+            throttle.windows[limit].add(key, now)
+    return Spent(counts, now)
 
 
 def waiting_on(purpose: str, host: str) -> AbstractContextManager[None]:
@@ -118,9 +178,10 @@ def waiting_on(purpose: str, host: str) -> AbstractContextManager[None]:
     return _share_of_threads(limits, "The hub is already waiting on too many slow hosts.", 15)
 
 
-def hashing_passwords() -> AbstractContextManager[None]:
+def hashing_passwords(known: bool = False) -> AbstractContextManager[None]:
     """Likewise for anything that checks or sets a password, since only two are hashed at a time."""
-    return _share_of_threads({("passwords", None): WAITING_FOR_A_HASH}, "Too many people are signing in.", 5)
+    most = WAITING_FOR_A_HASH + RESERVED_FOR_KNOWN_BROWSERS * known
+    return _share_of_threads({("passwords", None): most}, "Too many people are signing in.", 5)
 
 
 def waiting_for_first_copy() -> AbstractContextManager[None]:

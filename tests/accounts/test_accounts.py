@@ -22,16 +22,17 @@ def name_behind(hub, purpose, secret):
 
 def test_a_password_matches_however_its_accents_were_typed(monkeypatch):
     monkeypatch.undo()  # at its real cost
-    stored = hash_password("café au lait")
+    stored = hash_password("café au lait", "ada")
     assert stored.startswith("scrypt:32768:8:3$")
     assert (matches(stored, "cafe\u0301 au lait"), matches(stored, "cafe au lait")) == (True, False)
 
 
 def test_a_passwords_length_does_not_depend_on_how_its_accents_were_typed():
-    assert matches(hash_password("\u1ec7" * 1024), "e\u0323\u0302" * 1024)
-    assert matches(hash_password("e\u0323\u0302" * 1024), "\u1ec7" * 1024)
+    composed, apart = (PASSWORD + letter * (1024 - len(PASSWORD)) for letter in ("\u1ec7", "e\u0323\u0302"))
+    assert matches(hash_password(composed, "ada"), apart)
+    assert matches(hash_password(apart, "ada"), composed)
     with pytest.raises(AccountError, match="8 to"):
-        hash_password("e\u0301" * 7)
+        hash_password("e\u0301" * 7, "ada")
 
 
 def test_names_and_passwords_that_are_refused(site, hub):

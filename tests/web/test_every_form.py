@@ -59,7 +59,7 @@ def steps(site, web):
     yield "/account", "Make a token", {"name": "First"}
     yield "/account", "Revoke First", {}
     yield "/account", "Make a token", {"name": "Second"}
-    yield "/account", "Change the password", {"current": PASSWORD, "password": NEW_PASSWORD}
+    yield "/account", "Change the password", {"current": PASSWORD, "password": NEW_PASSWORD, "revoke": ""}
     yield None, "Revoke now", {}
     yield "/account", "Sign out", {}
     yield f"/reset/{issue_reset(site.hub, 'ada', MODERATOR)}", "Set the password", {"password": PASSWORD}
@@ -94,8 +94,9 @@ def test_sending_any_form_twice_has_the_effect_of_once(site, web, form_rules):
         if "opml" in data:
             data["opml"] = io.BytesIO(data["opml"].encode()), "feeds.opml"
         answer = client.post(action, data=data, headers=BROWSER | headers)
-        sessions = [re.split("[=;]", each)[1] for each in answer.headers.getlist("Set-Cookie")]
-        return answer.status_code, answer.location, [each and signer.loads(each) for each in sessions]
+        cookies = dict(re.split("[=;]", each)[:2] for each in answer.headers.getlist("Set-Cookie"))
+        session = cookies.pop(COOKIE, None)
+        return answer.status_code, answer.location, session and signer.loads(session), cookies
 
     def world():
         return rows(site.hub.db), len(web.requests)

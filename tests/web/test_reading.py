@@ -230,6 +230,7 @@ def test_a_sign_in_lasts_while_it_is_used(site):
     ada = site.signed_in()
     for _ in range(3):
         site.wait(days=20)
-        assert "Expires" in ada.get("/reading").headers["Set-Cookie"]
+        browser, session = ada.get("/reading").headers.getlist("Set-Cookie")
+        assert "Expires" in browser and "Expires" in session
     site.wait(days=31)
     assert ada.get("/reading").status_code == 302

@@ -1,20 +1,13 @@
-import time
-from types import SimpleNamespace
-
 import pytest
-from flask import current_app
 from flask.sessions import SecureCookieSessionInterface
-from werkzeug.exceptions import TooManyRequests
 
 from app.accounts.administration import issue_reset, remove_user
-from app.accounts.credentials import create_token
-from app.accounts.users import set_password, sign_in
+from app.accounts.users import create_user, set_password, sign_in
 from app.errors import HubError
 from app.settings import PREFIX, load_settings
 from app.web.sessions import secret_key
-from app.web.throttle import Limit, spend
 from tests.harness import MODERATOR, PASSWORD, Visitor
-from tests.web.scenery import page, submit, texts, words
+from tests.web.scenery import page, texts, words
 
 
 def stranger(site):
@@ -40,19 +33,6 @@ def test_it_leads_back_only_within_the_site(site):
         ["//evil.test", "/\\evil.test", "https://evil.test", "/\t/evil.test"], "/reading"
     )
     assert {to: ada.get("/login", query_string={"next": to}).location for to in expected} == expected
-
-
-def test_attempts_are_throttled_by_account_and_by_caller(make_site, monkeypatch):
-    monkeypatch.setattr("app.accounts.users.matches", lambda *_: False)  # real hashing is slow by design
-    site = make_site(RATE_LIMITS="on")
-
-    def attempt(name, caller):
-        visitor = stranger(site)
-        visitor.client.environ_base["REMOTE_ADDR"] = caller
-        return visitor.post("/login", name=name, password="wrong").status_code
-
-    assert [attempt("Ada", f"192.0.2.{n}") for n in range(11)] == [422] * 10 + [429]
-    assert [attempt(f"user{n}", "192.0.2.99") for n in range(11)] == [422] * 10 + [429]
 
 
 @pytest.mark.parametrize(
@@ -112,61 +92,6 @@ def test_a_token_is_shown_once_and_only_its_owner_revokes_it(site):
     assert not works()
 
 
-def test_a_lock_out_holds_however_the_name_is_padded_but_spares_its_owner_a_new_password(make_site):
-    site = make_site(RATE_LIMITS="on")
-    ada = site.signed_in()
-    with site.app.app_context():
-        for _ in range(10):
-            spend(Limit.SIGN_INS_BY_ACCOUNT, "ada")
-
-    def attempt(name):
-        return stranger(site).post("/login", name=name, password=PASSWORD).status_code
-
-    def change(current):
-        return ada.post("/account/password", current=current, password=PASSWORD).status_code
-
-    assert [attempt(name) for name in ("ada", " ADA ", f"ada{' ' * 40}x")] == [429, 429, 422]
-    assert change(PASSWORD) == 303
-    assert [change("wrong") for _ in range(11)] == [422] * 10 + [429]
-    ada.post(f"/reset/{issue_reset(site.hub, 'ada', MODERATOR)}", password=PASSWORD)
-    assert (attempt("ada"), change(PASSWORD)) == (303, 303)
-
-
-@pytest.fixture
-def throttle_clock(make_site, monkeypatch):
-    """Inside an app with rate limits, which go by this clock."""
-    clock = SimpleNamespace(now=time.monotonic())
-    clock.time = clock.monotonic = lambda: clock.now
-    for module in ("app.web.throttle", "limits.storage.memory"):
-        monkeypatch.setattr(f"{module}.time", clock)
-    with make_site(RATE_LIMITS="on").app.app_context():
-        yield clock
-
-
-def test_retry_after_is_the_wait_for_the_slowest_rate(throttle_clock):
-    for _ in range(6):
-        throttle_clock.now += 100
-        for _ in range(10):
-            spend(Limit.SIGN_INS_BY_CALLER, "someone")
-    with pytest.raises(TooManyRequests) as refusal:
-        spend(Limit.SIGN_INS_BY_CALLER, "someone")
-    assert refusal.value.retry_after == pytest.approx(3600 - 500, abs=1)
-    throttle_clock.now += refusal.value.retry_after + 1
-    spend(Limit.SIGN_INS_BY_CALLER, "someone")
-
-
-def test_callers_are_forgotten_once_their_counts_run_out(throttle_clock):
-    for number in range(50):
-        spend(Limit.NUDGES_BY_SERVER, number)
-
-    def keys_a_while_later():
-        throttle_clock.now += 100
-        spend(Limit.NUDGES_BY_SERVER, "another")
-        return len(current_app.extensions["throttle"].limiter.storage.events)
-
-    assert keys_a_while_later() == 1
-
-
 def test_a_form_on_another_site_does_not_replace_the_cookie(site):
     # SameSite=Lax keeps the cookie out of such a request, but the browser would store one from the answer.
     response = site.client.post("/account/password", headers={"Sec-Fetch-Site": "cross-site"})
@@ -213,8 +138,9 @@ def test_behind_https_an_older_sign_in_moves_to_the_prefixed_cookie(make_site):
         return client.get(path, headers={"Cookie": cookie})
 
     answer = ask("/account", f"rssnetwork={older}")
-    removed, moved = answer.headers.getlist("Set-Cookie")
+    browser, removed, moved = answer.headers.getlist("Set-Cookie")
     assert (answer.status_code, removed.startswith("rssnetwork=;")) == (200, True)
+    assert browser.startswith("__Host-rssnetwork-browser=") and "; Secure; HttpOnly; Path=/" in browser
     moved, *attributes = moved.split("; ")
     assert moved.startswith("__Host-rssnetwork=")
     assert {"Secure", "Path=/"} <= set(attributes)
@@ -235,6 +161,7 @@ def test_the_commonest_passwords_are_refused_wherever_one_is_chosen(site):
         "12345678901234567890",
         "ｐａｓｓｗｏｒｄ",
         "Bo.Nilsson",
+        "1234567890" * 10,
     ):
         assert "would guess" in words(stranger(site).post("/signup", name="bo.nilsson", password=common))
     assert "would guess" in words(ada.post("/account/password", current=PASSWORD, password="iloveyou1"))
@@ -253,13 +180,11 @@ def test_the_reset_page_names_its_own_account_whoever_is_signed_in(site):
     assert texts(shown, "notice")[0].startswith("You are signed in as ada")
 
 
-def test_a_new_password_says_what_still_works_and_offers_to_revoke_it(site):
-    ada, bo = site.signed_in(), site.bearer("bo")
-    own = {"Authorization": f"Bearer {create_token(site.hub, 1, 'agent')}"}
-    ada.post("/reading/addresses")
-    after = submit(ada, page(ada, "/account"), "Change the password", current=PASSWORD, password=PASSWORD)
-    assert "1 API token and 1 secret feed address will go on working" in texts(after, "notice")[0]
-    assert site.client.get("/v1/me/web-feeds", headers=own).status_code == 200
-    submit(ada, after, "Revoke now")
-    assert [site.client.get("/v1/me/web-feeds", headers=each).status_code for each in (own, bo)] == [401, 200]
-    assert texts(page(ada, "/reading/addresses"), "copyable") == []
+def test_a_common_password_from_an_earlier_release_signs_in_with_a_warning(site, monkeypatch):
+    site.account("bo")
+    with monkeypatch.context() as earlier:
+        earlier.setattr("app.accounts.passwords.is_common", lambda *_: False)
+        create_user(site.hub, "ada", "password1")
+    for name, password in (("ada", "password1"), ("bo", PASSWORD)):
+        shown = words(stranger(site).post("/login", name=name, password=password, follow_redirects=True))
+        assert ("Sign out" in shown, "easy to guess" in shown) == (True, name == "ada")

@@ -7,6 +7,7 @@ from app.reading.opml_transfer import MAX_OPML_BYTES
 from app.web.api.bearer import bearer_access
 from app.web.bodies import MAX_BODY_BYTES, is_large_upload, parse_json, read_body, takes_upload
 from app.web.context import absolute, hub
+from app.web.headers import is_private_hub
 from app.web.mcp.directory_tools import DIRECTORY_TOOLS
 from app.web.mcp.feed_tools import ACCOUNT_TOOLS, PREVIEW_TOOL
 from app.web.mcp.messages import Call, Code, RpcError, read_call
@@ -29,9 +30,9 @@ csrf.exempt(blueprint)
 
 @blueprint.before_request
 def refuse_other_sites() -> None:
-    """The transport requires this, against DNS rebinding. Only browsers send an Origin."""
-    if request.headers.get("Origin", hub().settings.base_url) != hub().settings.base_url:
-        abort(403, "Other sites' pages may not call this endpoint. They can use the REST API.")
+    """Against DNS rebinding, by which a page could reach a hub that its author cannot."""
+    if is_private_hub() and request.headers.get("Origin", hub().settings.base_url) != hub().settings.base_url:
+        abort(403, "This hub's address is not public, so other sites' pages may not call this endpoint.")
 
 
 @blueprint.post("/open/mcp")

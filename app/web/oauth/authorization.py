@@ -5,18 +5,21 @@ from flask import abort, render_template, request
 from flask.typing import ResponseReturnValue
 
 from app.accounts.client_documents import document_host, fetch_client
-from app.accounts.client_metadata import ClientError, is_loopback, is_registered, return_host
+from app.accounts.client_metadata import ClientError, is_local, is_registered, return_host
 from app.accounts.clients import find_client
 from app.accounts.passwords import AccountError
 from app.models.accounts import OAuthClient
 from app.protocol.fields import quoted
 from app.web.context import hub, reads
+from app.web.oauth.clients import Client
 from app.web.oauth.grants import Owner
 from app.web.oauth.scopes import asks_only_to_read
 from app.web.oauth.server import SERVER
 from app.web.parameters import field
 from app.web.sessions import account
 from app.web.throttle import Limit, spend, waiting_on
+
+MAX_STATE_BYTES = 8000  # escaped in a redirect, it must fit the proxy_buffer_size of deploy/nginx.conf
 
 _PARAMETERS = (
     "response_type",
@@ -31,7 +34,12 @@ _PARAMETERS = (
 
 
 def authorize() -> ResponseReturnValue:
-    client, redirect_uri = _client(), request.values.get("redirect_uri", "")
+    client = _client()
+    redirect_uri = request.values.get("redirect_uri") or Client(client).get_default_redirect_uri()
+    if not redirect_uri:
+        abort(400, "The app has registered several addresses, so its request must name one as redirect_uri.")
+    if len(request.values.get("state", "").encode()) > MAX_STATE_BYTES:
+        abort(400, f"The app’s state is over {MAX_STATE_BYTES:,} bytes.")
     if not is_registered(redirect_uri, client.redirect_uris):
         abort(400, f"The app’s redirect_uri, {quoted(redirect_uri)}, is not one that it has registered.")
     owner = Owner(account().id, read_only=field("rights") != "write")
@@ -78,7 +86,7 @@ def _consent_page(client: OAuthClient, redirect_uri: str, problem: str | None = 
         name=client.name,
         described_by=document_host(client.id),
         host=return_host(redirect_uri),
-        is_local=is_loopback(redirect_uri),
+        is_local=is_local(redirect_uri),
         only_reads=asks_only_to_read(request.values.get("scope")),
         asked={name: request.values.get(name) for name in _PARAMETERS},
         problem=problem,

@@ -35,8 +35,10 @@ class Client(ClientMixin):
     def get_client_id(self) -> str:
         return self.stored.id
 
-    def get_default_redirect_uri(self) -> None:
-        """Every request must name its own."""
+    def get_default_redirect_uri(self) -> str:
+        """Empty for a client with several, whose requests must name one (RFC 6749, section 3.1.2.3)."""
+        first, *others = self.stored.redirect_uris
+        return "" if others else first
 
     def get_allowed_scope(self, scope: str | None) -> str:
         return scope_of(asks_only_to_read(scope))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from flask import Blueprint, Response, abort, request
 
 from app.web.sessions import csrf
-from app.web.throttle import Limit, caller, spend
+from app.web.throttle import Limit, caller_network, spend
 
 if TYPE_CHECKING:
     from app.web.oauth.server import Server
@@ -16,7 +16,7 @@ csrf.exempt(blueprint)
 
 @blueprint.post("/register")
 def register() -> Response:
-    spend(Limit.CLIENT_REGISTRATIONS, caller())
+    spend(Limit.CLIENT_REGISTRATIONS, caller_network())
     return _server().create_endpoint_response("client_registration")
 
 

@@ -14,6 +14,7 @@ from authlib.oauth2.rfc6749 import (
 )
 from authlib.oauth2.rfc7009 import RevocationEndpoint
 from authlib.oauth2.rfc7636 import CodeChallenge
+from flask import request as http_request
 
 from app.accounts.grants import (
     ACCESS_LIFETIME,
@@ -60,7 +61,9 @@ class Grant(AuthorizationCodeMixin, TokenMixin):
         return Owner(self.stored.user_id, self.stored.read_only)
 
     def get_redirect_uri(self) -> str:
-        return self.stored.redirect_uri
+        """The one that the token request must name. Empty if it need not, and does not."""
+        is_implied = self.stored.client.redirect_uris == [self.stored.redirect_uri]
+        return "" if is_implied and not http_request.form.get("redirect_uri") else self.stored.redirect_uri
 
     def get_scope(self) -> str:
         return scope_of(self.stored.read_only)
@@ -91,7 +94,7 @@ class CodeFlow(AuthorizationCodeGrant[Client, Owner, Grant]):
     def save_authorization_code(self, code: str, request: Request) -> None:
         consent = Consent(
             client_id=request.client.get_client_id(),
-            redirect_uri=request.payload.data["redirect_uri"],
+            redirect_uri=request.payload.redirect_uri or request.client.get_default_redirect_uri(),
             resource=absolute(RESOURCE_PATH),
             code_challenge=request.payload.data["code_challenge"],
             read_only=request.user.read_only or asks_only_to_read(request.scope),
@@ -154,7 +157,8 @@ def _exchange(request: Request, grant: Grant, refresh_token: str | None) -> Json
     if grant.stored.resource != absolute(RESOURCE_PATH):
         raise InvalidGrantError("The hub has moved since this was granted. Connect again.")
     _check_resource(request, grant.stored.resource)
-    if not is_spent(grant.stored, refresh_token):  # or a thief could hide a reuse by using up the limit
+    # Not for a spent one, or a thief could hide a reuse by using up the limit.
+    if not is_spent(grant.stored, refresh_token, hub().now()):
         spend(Limit.TOKEN_EXCHANGES, grant.stored.id)
     tokens = issue_tokens(hub(), grant.stored.id, refresh_token, asks_only_to_read(request.payload.scope))
     if tokens is None:

@@ -35,7 +35,9 @@ class ServerMetadata(TypedDict):
 
 
 class ClientRequest(TypedDict):
-    redirect_uris: Annotated[list[str], about("Only https addresses, and http ones on loopback, are kept.")]
+    redirect_uris: Annotated[
+        list[str], about("Those kept: https, http on loopback, and an app's own scheme.")
+    ]
     client_name: NotRequired[str]
     token_endpoint_auth_method: NotRequired[Annotated[str, about("With none, the client gets no secret.")]]
 
@@ -68,7 +70,7 @@ class TokenResponse(TypedDict):
     token_type: Literal["Bearer"]
     access_token: str
     expires_in: Count
-    refresh_token: Annotated[str, about("It works once. Using it again ends the grant.")]
+    refresh_token: Annotated[str, about("Using it again after a minute ends the grant.")]
     scope: str
 
 

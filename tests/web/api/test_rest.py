@@ -172,5 +172,5 @@ def test_past_a_rate_limit_only_that_caller_waits(make_site):
             assert site.client.open(path, method=method, headers=ada.headers, **sound).status_code == 200
         refused = ada.send(method, path, 429, **sound)
         assert refused.json["error"] == "rate_limited"
-        assert 1 <= int(refused.headers["Retry-After"]) <= rate.get_expiry()
+        assert 1 <= int(refused.headers["Retry-After"]) <= rate.seconds
         bo.send(method, path, 200, **sound, **other)

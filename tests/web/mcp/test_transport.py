@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from mcp_types import methods
@@ -180,9 +181,6 @@ def test_http_rules(make_site, path, most):
     site = make_site(BASE_URL="https://hub.test")
     client, ping = HeldClient(site, site.bearer()), message("ping")
     client.post(path, json=ping, headers={"Origin": "https://hub.test", "Accept": "*/*"})
-    for origin in ("https://other.test", "http://hub.test", "https://hub.test.other.test", "null"):
-        refused = client.post(path, 403, json=ping, headers={"Origin": origin, "Host": "other.test"})
-        assert "Access-Control-Allow-Origin" not in refused.headers
     for method in ("GET", "DELETE"):
         refused = site.client.open(path, method=method, headers=client.headers)
         assert (refused.status_code, "POST" in refused.allow, refused.is_json) == (405, True, True)
@@ -190,3 +188,33 @@ def test_http_rules(make_site, path, most):
     client.post(path, 415, data=json.dumps(ping), content_type="text/plain")
     for size, status in ((most, 200), (most + 1, 413)):
         client.post(path, status, data=json.dumps(ping).ljust(size), content_type="application/json")
+
+
+@pytest.mark.parametrize("path", ["/open/mcp", "/me/mcp"])
+def test_a_public_hub_answers_any_origin_but_never_for_a_cookie(make_site, path):
+    site = make_site(BASE_URL="https://hub.test")
+    client, foreign = HeldClient(site, site.bearer()), {"Origin": "https://assistant.test"}
+    for origin in ("https://assistant.test", "null"):
+        answer = client.post(path, json=message("ping"), headers={"Origin": origin})
+        assert answer.access_control_allow_origin == "*" and not answer.access_control_allow_credentials
+    allowed = site.client.options(path, headers=foreign).access_control_allow_headers
+    assert all(
+        name in allowed for name in ("Authorization", "MCP-Protocol-Version", "Mcp-Method", "Mcp-Name")
+    )
+    refused = site.signed_in("bo").client.post("/me/mcp", json=message("ping"), headers=foreign)
+    assert refused.status_code == 401 and "WWW-Authenticate" in refused.access_control_expose_headers
+
+
+@pytest.mark.parametrize(
+    "host",
+    ["127.0.0.1:8000", "localhost", "[::1]", "0.0.0.0:8000", "192.168.1.5", "hub.localhost", "hub.local"],
+)
+def test_a_private_hub_refuses_other_origins(site, monkeypatch, host):
+    monkeypatch.setattr(site.hub, "settings", replace(site.hub.settings, base_url=f"http://{host}"))
+    client, ping = HeldClient(site, site.bearer()), message("ping")
+    for path in ("/open/mcp", "/me/mcp"):
+        client.post(path, json=ping)
+        client.post(path, json=ping, headers={"Origin": f"http://{host}"})
+        for origin in ("http://other.test", f"http://{host}.other.test", "null"):
+            refused = client.post(path, 403, json=ping, headers={"Origin": origin, "Host": "other.test"})
+            assert "Access-Control-Allow-Origin" not in refused.headers

@@ -1,12 +1,14 @@
 import json
 import subprocess
 import sys
+import threading
 
 import pytest
 from authlib.oauth2.rfc8414 import AuthorizationServerMetadata
 
 from app.accounts import clients
 from app.demo.loopback import Resource
+from app.upkeep.retention import enforce_retention
 from app.web.throttle import Limit
 from tests.upkeep.lived_in import rows
 from tests.web.api.contract import HeldClient
@@ -39,13 +41,25 @@ def test_the_app_starts_without_loading_authlib():
 
 
 def test_registration_keeps_what_it_can_use_and_names_what_it_cannot(site):
-    kept = register(site, redirect_uris=["editor://done", CALLBACK], client_name="n" * 99, logo_uri="a")
+    kept = register(site, redirect_uris=["ftp://a.test/", CALLBACK], client_name="n" * 99, logo_uri="a")
     assert (kept["redirect_uris"], len(kept["client_name"])) == ([CALLBACK], 60)
     assert not {"client_secret", "logo_uri"} & kept.keys()
     assert register(site, client_name="\u200b\ud800")["client_name"] == "assistant.test"
     unusable = [
         "http://assistant.test/",
         "javascript:alert(1)",
+        "JavaScript://a/%0Aalert(1)",
+        "data:/text",
+        "file:///etc/passwd",
+        "HTTP://assistant.test/",
+        "https:/assistant.test/",
+        "x-safari-https://a.test/",
+        "ms-word:/a",
+        "urn:ietf:wg:oauth:2.0:oob",
+        "editor://a..b/",
+        "editor://a:99999/",
+        "editor://user@a/",
+        "editor://done#a",
         "https://good.test@a.test/",
         "https://a.test\\@good.test/",
         "https://gооd.test/",
@@ -70,16 +84,37 @@ def test_registration_is_rate_limited(make_site):
     assert "app registrations" in register(site, 429)["error_description"]
 
 
-def test_unused_clients_make_way_and_expire(site, app, ada, monkeypatch):
+def test_unused_clients_make_way(site, app, ada, monkeypatch):
     monkeypatch.setattr(clients, "MAX_UNCONNECTED_CLIENTS", 2)
     tokens, others = app.connect(ada), []
     for _ in range(3):
         site.wait(seconds=1)
         others.append(App(site))
     assert {row.id for row in rows(site.hub.db)["oauth_clients"]} == {app.id, others[1].id, others[2].id}
-    site.wait(days=1)
-    assert "has expired" in ada.get(others[2].consent_path()).text
+    assert "is unknown" in ada.get(others[0].consent_path()).text
     app.refresh(tokens)
+
+
+def test_disconnected_clients_and_new_ones_do_not_evict_each_other(site, ada, monkeypatch):
+    monkeypatch.setattr(clients, "MAX_UNCONNECTED_CLIENTS", 2)
+    former, new = [], []
+    for _ in range(3):
+        site.wait(seconds=1)
+        former.append(app := App(site))
+        app.send("revoke", token=app.connect(ada)["access_token"])
+    for _ in range(3):
+        site.wait(seconds=1)
+        new.append(App(site))
+    statuses = [ada.get(app.consent_path()).status_code for app in (*former, *new)]
+    assert statuses == [400, 200, 200] * 2
+
+
+def test_a_client_that_is_told_it_never_expires_does_not(site):
+    app = App(site, token_endpoint_auth_method="client_secret_post")
+    assert app.registered["client_secret_expires_at"] == 0
+    site.wait(days=1000)
+    enforce_retention(site.hub, threading.Event())
+    app.rpc(app.redeem(app.code(site.signed_in()), client_secret=app.registered["client_secret"]))
 
 
 def test_a_document_is_read_for_an_account_and_kept_as_long_as_it_asks(site, web, ada):
@@ -100,6 +135,9 @@ def test_a_document_is_read_for_an_account_and_kept_as_long_as_it_asks(site, web
     publish(web, 503)
     site.wait(days=2)
     app.rpc(app.refresh(tokens))
+    site.wait(days=180)
+    enforce_retention(site.hub, threading.Event())
+    assert rows(site.hub.db)["oauth_clients"] == []
 
 
 def test_a_document_may_offer_none_beside_the_method_that_it_prefers(site, web, ada):

@@ -4,7 +4,7 @@ from lxml import html
 from app.accounts import grants
 from tests.harness import PASSWORD, Visitor
 from tests.upkeep.lived_in import rows
-from tests.web.oauth.app import CALLBACK, VERIFIER, App, query_of
+from tests.web.oauth.app import CALLBACK, VERIFIER, App, query_of, register
 from tests.web.scenery import filled_in, page, submit, texts
 
 
@@ -57,7 +57,7 @@ def test_only_the_persons_own_form_consents(site, app, ada):
         (
             CALLBACK,
             [CALLBACK],
-            [f"{CALLBACK}/", f"{CALLBACK}?a", CALLBACK.upper(), "https://assistant.test:444/callback", None],
+            [f"{CALLBACK}/", f"{CALLBACK}?a", CALLBACK.upper(), "https://assistant.test:444/callback"],
         ),
         (f"{CALLBACK}?team=a%20b&x", [f"{CALLBACK}?team=a%20b&x"], [CALLBACK]),
         (
@@ -88,6 +88,39 @@ def test_redirect_addresses_match_exactly_but_for_loopback_ports(site, ada, regi
             ada.post("/oauth/authorize", decision="allow", **asking),
         ):
             assert refused.status_code == 400 and "not one that it has registered" in refused.text
+
+
+def test_only_a_client_with_one_address_may_leave_it_out(site, app, ada):
+    for at_consent, at_exchange in ((None, None), (None, CALLBACK), (CALLBACK, None), ("", "")):
+        back = app.answer(ada, redirect_uri=at_consent).location
+        assert back.startswith(f"{CALLBACK}?")
+        app.redeem(query_of(back)["code"], 400, redirect_uri=f"{CALLBACK}/other")
+        app.rpc(app.redeem(query_of(back)["code"], redirect_uri=at_exchange))
+    several = App(site, register(site, redirect_uris=[CALLBACK, "https://other.test/"])["client_id"])
+    refused = ada.get(several.consent_path(redirect_uri=None))
+    assert refused.status_code == 400 and "must name one" in refused.text
+    several.redeem(several.code(ada), 400, redirect_uri=None)
+
+
+@pytest.mark.parametrize("uri", ["com.example.app:/done", "editor://trusted.test/back", "editor://done"])
+def test_a_native_app_returns_to_its_own_scheme_and_the_page_names_that(site, ada, uri):
+    app, scheme = App(site, redirect_uri=uri), uri.partition(":")[0]
+    shown = words(page(ada, app.consent_path()))
+    assert f"return to {scheme}://, a program on this device" in shown and "trusted.test" not in shown
+    assert ada.get(app.consent_path(redirect_uri=f"{uri}/other")).status_code == 400
+    assert query_of(app.answer(ada, "Cancel").location)["error"] == "access_denied"
+    back = app.answer(ada).location
+    assert back.startswith(f"{uri}?")
+    app.rpc(app.redeem(query_of(back)["code"]))
+    assert f"at {scheme}://" in words(page(ada, "/account"))
+
+
+def test_a_state_that_could_not_be_carried_is_refused_with_the_cause(site, app, ada):
+    assert query_of(app.answer(ada, state="/" * 8000).location)["state"] == "/" * 8000
+    refused = ada.post("/oauth/authorize", decision="allow", **app.asking(state="s" * 8001))
+    assert refused.status_code == 400 and "over 8,000 bytes" in refused.text
+    signed_out = site.client.get(app.consent_path(state="/" * 2000))
+    assert signed_out.status_code == 414 and "Sign in first" in signed_out.text
 
 
 def test_a_faulty_request_is_explained_and_never_forwarded_unasked(site, app, ada):
@@ -135,11 +168,11 @@ def test_the_account_page_lists_and_disconnects_only_its_own_apps(site, app, ada
 
 
 def test_the_account_page_makes_tokens_of_both_kinds(app, ada):
-    for ticked in ({}, {"rights": "read"}):
+    for ticked in ({}, {"rights": "write"}):
         shown = submit(ada, page(ada, "/account"), "Make a token", name="Script", **ticked)
         [token] = shown.xpath("//@data-copy[starts-with(., 'rsn_')]")
-        assert app.can_write({"access_token": token}) == (not ticked)
-    assert texts(shown, "badge") == ["reads and changes", "only reads"]
+        assert app.can_write({"access_token": token}) == bool(ticked)
+    assert texts(shown, "badge") == ["only reads", "reads and changes"]
 
 
 def test_an_account_has_only_so_many_grants(site, app, ada, monkeypatch):

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from app.accounts.access import revoke_access
 from app.accounts.administration import remove_user, set_disabled
 from app.accounts.credentials import create_token
-from app.accounts.grants import issue_tokens
+from app.accounts.grants import KEPT_PER_GRANT
 from app.upkeep.retention import enforce_retention
 from app.web.throttle import Limit
 from tests.harness import MODERATOR
@@ -25,7 +24,6 @@ def test_a_code_is_redeemed_only_as_it_was_asked_for(site, app, ada):
         ({"code_verifier": "b" * 43}, "invalid_grant"),
         ({"code_verifier": None}, "invalid_request"),
         ({"redirect_uri": f"{CALLBACK}/other"}, "invalid_grant"),
-        ({"redirect_uri": None}, "invalid_grant"),
         ({"client_id": App(site).id}, "invalid_grant"),
         ({"resource": OTHER}, "invalid_target"),
         ({"resource": [app.resource, OTHER]}, "invalid_target"),
@@ -50,23 +48,58 @@ def test_a_reused_code_ends_its_grant_but_only_with_the_verifier(app, ada):
     app.rpc(other)
 
 
-def test_any_spent_refresh_token_ends_its_grant(app, ada):
+def test_any_refresh_token_that_was_spent_over_a_minute_ago_ends_its_grant(site, app, ada):
     first = app.connect(ada)
     second = app.refresh(first)
-    app.rpc(first)  # a call that was already on its way
+    site.wait(seconds=60)
+    app.refresh(first)  # which does not begin its minute again
     third = app.refresh(second)
-    app.rpc(first, 401)
+    site.wait(seconds=1)
     app.rpc(third)
     assert app.refresh(first, 400)["error"] == "invalid_grant"
     app.rpc(third, 401)
     app.refresh(third, 400)
 
 
-def test_of_two_refreshes_at_once_only_one_gets_tokens(site, app, ada):
-    token = app.connect(ada)["refresh_token"]
-    with ThreadPoolExecutor() as pool:
-        issued = list(pool.map(lambda _: issue_tokens(site.hub, 1, token), range(2)))
-    assert issued.count(None) == 1
+@pytest.mark.parametrize("kept", [0, -1])
+def test_refreshes_at_once_all_work_whichever_answer_the_client_keeps(site, app, ada, kept):
+    first = app.connect(ada)
+    form = {"grant_type": "refresh_token", "client_id": app.id, "refresh_token": first["refresh_token"]}
+    with ThreadPoolExecutor(6) as pool:
+        answers = list(
+            pool.map(lambda _: site.app.test_client().post("/oauth/token", data=form).json, range(6))
+        )
+    for tokens in (first, *answers):
+        app.rpc(tokens)
+    assert answers[kept]["refresh_token"].partition(".")[2] not in str(rows(site.hub.db))
+    site.wait(hours=1)
+    app.rpc(app.refresh(answers[kept]))
+
+
+def test_a_refresh_that_was_overtaken_gets_the_newest_token(site, app, ada):
+    first = app.connect(ada)
+    third = app.refresh(app.refresh(first))
+    assert app.refresh(first)["refresh_token"] == third["refresh_token"]
+
+
+def test_the_grace_does_not_let_two_holders_share_a_grant(site, app, ada):
+    first = app.connect(ada)
+    own, stolen = app.refresh(first), app.refresh(first)
+    site.wait(minutes=30)
+    stolen = app.refresh(stolen)
+    site.wait(minutes=30)
+    app.refresh(own, 400)
+    app.rpc(stolen, 401)
+
+
+def test_a_grant_keeps_only_so_many_tokens(site, app, ada):
+    first = latest = app.connect(ada)
+    for _ in range(KEPT_PER_GRANT + 1):
+        latest = app.refresh(latest)
+    app.rpc(first, 401)
+    stored = rows(site.hub.db)
+    assert len(stored["oauth_access_tokens"]) == KEPT_PER_GRANT > Limit.TOKEN_EXCHANGES.rates[0].amount
+    assert len(stored["oauth_grants"][0].recent_refreshes) == KEPT_PER_GRANT
 
 
 def test_using_up_the_rate_limit_does_not_hide_a_reuse(make_site):
@@ -77,6 +110,7 @@ def test_using_up_the_rate_limit_does_not_hide_a_reuse(make_site):
         latest = app.refresh(latest)
     assert app.refresh(latest, 429)["error"] == "rate_limited"
     app.rpc(latest)
+    site.wait(seconds=61)  # the limit goes by the real clock
     app.refresh(first, 400)
     app.rpc(latest, 401)
 
@@ -91,7 +125,7 @@ def test_no_secret_stands_in_for_another_or_serves_another_client(site, app, ada
     app.rpc(app.refresh(tokens))
 
 
-def test_everything_expires(site, app, ada):
+def test_codes_and_tokens_expire(site, app, ada):
     code, tokens = app.code(ada), app.connect(ada)
     site.wait(minutes=5)
     app.redeem(code, 400)
@@ -105,10 +139,8 @@ def test_everything_expires(site, app, ada):
         tokens = app.refresh(tokens)
     site.wait(days=90)
     assert app.refresh(tokens, 400)["error"] == "invalid_grant"
-    site.wait(days=90)
-    assert app.refresh(tokens, 401)["error"] == "invalid_client"
     enforce_retention(site.hub, threading.Event())
-    assert not any(held for table, held in rows(site.hub.db).items() if table.startswith("oauth_"))
+    assert rows(site.hub.db)["oauth_grants"] == rows(site.hub.db)["oauth_access_tokens"] == []
 
 
 def test_a_token_is_refused_by_any_other_resource(site, app, ada, monkeypatch):
@@ -170,7 +202,7 @@ def test_apps_end_with_their_account(site, app, ada, how):
     elif how == "removed":
         remove_user(site.hub, "ada", MODERATOR)
     else:
-        assert revoke_access(site.hub, 1) == "1 connected app"
+        assert "revoked 1 connected app" in ada.post("/account/revoke", follow_redirects=True).text
     app.rpc(tokens, 401)
     app.refresh(tokens, 400)
     app.redeem(code, 400)
@@ -194,8 +226,8 @@ def test_odd_requests_get_an_oauth_error(site, app, ada):
     assert app.send("token", 400, grant_type="password")["error"] == "unsupported_grant_type"
     assert "urlencoded" in app.http.post("/oauth/token", 400, json={"code": code}).json["error_description"]
     for odd in ("", "\0", 'é"\\\n', "https://[", "x" * 5000):
-        for name in ("code_verifier", "redirect_uri"):
-            app.redeem(code, 400, **{name: odd})
+        app.redeem(code, 400, code_verifier=odd)
+        app.redeem(code, 400, redirect_uri=odd or " ")  # an empty one counts as left out
         app.redeem(code, 401, client_id=odd)
         app.redeem(odd, 400)
         app.refresh({"refresh_token": odd}, 400)

@@ -19,6 +19,12 @@ def find_program(name):
     return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
 
 
+def every_program(name):
+    """Each distinct one on the path, since versions differ in the configuration that they take."""
+    found = (shutil.which(name, path=folder) for folder in (*os.get_exec_path(), "/usr/sbin"))
+    return sorted({os.path.realpath(path) for path in found if path})
+
+
 class Proxy:
     def __init__(self, folder, hub_port):
         self.folder, self.hub_port, self.port = folder, hub_port, free_port()
@@ -31,7 +37,7 @@ class Proxy:
         certificate.cert_chain_pems[0].write_to_path(folder / "fullchain.pem")
         certificate.private_key_pem.write_to_path(folder / "privkey.pem")
 
-    def nginx(self):
+    def nginx(self, program):
         """Returns the command."""
         example = self._adapted(
             "nginx.conf",
@@ -43,7 +49,7 @@ class Proxy:
                 f"/etc/letsencrypt/live/{HOST}": self.folder,
             },
         )
-        return self._nginx(example)
+        return self._nginx(example, program)
 
     def nginx_beside(self, upstream, lines):
         """A reader's own server block, with some lines added."""
@@ -51,16 +57,16 @@ class Proxy:
         reader = f"location / {{ proxy_pass {upstream}; }} location ~ /\\. {{ deny all; }}"
         return self._nginx(f"server {{ listen 127.0.0.1:{self.port} ssl; {tls} {reader}\n{lines} }}")
 
-    def _nginx(self, example):
+    def _nginx(self, example, program=None):
         kinds = ("client_body", "proxy", "fastcgi", "scgi", "uwsgi")
         paths = " ".join(f"{kind}_temp_path {self.folder}/{kind};" for kind in kinds)
         (self.folder / "nginx.conf").write_text(
             f"daemon off; master_process off; pid {self.folder}/pid; error_log stderr; events {{}}\n"
             f"http {{ include /etc/nginx/mime.types; access_log off; {paths}\n{example} }}"
         )
-        return find_program("nginx"), "-e", "stderr", "-c", self.folder / "nginx.conf"
+        return program or find_program("nginx"), "-e", "stderr", "-c", self.folder / "nginx.conf"
 
-    def caddy(self):
+    def caddy(self, program):
         """Returns the command."""
         tls = f"tls {self.folder}/fullchain.pem {self.folder}/privkey.pem"
         example = self._adapted(
@@ -72,7 +78,7 @@ class Proxy:
         )
         (self.folder / "Caddyfile").write_text(example)
         homes = (f"XDG_{kind}_HOME={self.folder}" for kind in ("CONFIG", "DATA"))
-        return "env", *homes, find_program("caddy"), "run", "--config", self.folder / "Caddyfile"
+        return "env", *homes, program, "run", "--config", self.folder / "Caddyfile"
 
     def connect(self, caller="127.0.0.1"):
         plain = socket.create_connection(("127.0.0.1", self.port), PATIENCE, source_address=(caller, 0))

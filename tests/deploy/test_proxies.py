@@ -3,18 +3,22 @@
 import os
 import re
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from ssl import SSLError
 from urllib.parse import urlencode
 
 import pytest
 from lxml import html
 
 from app.settings import PREFIX
+from app.web.oauth.authorization import MAX_STATE_BYTES
 from app.web.throttle import Limit
 from app.web.watchdog import CROWD
-from tests.deploy.proxies import DEPLOY, HOST, Proxy, find_program
+from tests.deploy.proxies import DEPLOY, HOST, Proxy, every_program
 from tests.harness import PASSWORD
 from tests.processes import HUB, PATIENCE, eventually, free_port, get
+from tests.web.oauth.app import App, query_of
+from tests.web.scenery import filled_in
 
 FORGED = {
     "X_Forwarded_Host": "evil.test",
@@ -33,9 +37,12 @@ MUST_AGREE = (
 )
 
 
-@pytest.mark.parametrize("program", ["nginx", "caddy"])
-def test_the_hub_behind_the_example(program, make_site, launch, tmp_path):
-    if not find_program(program):
+@pytest.mark.parametrize(
+    ("program", "path"),
+    [(name, path) for name in ("nginx", "caddy") for path in every_program(name) or [None]],
+)
+def test_the_hub_behind_the_example(program, path, make_site, launch, tmp_path):
+    if not path:
         assert not os.environ.get("CI"), f"CI must install {program}"
         pytest.skip(f"{program} is not installed")
     example = dict(re.findall(rf"(?m)^{PREFIX}(\w+)=(.*)", (DEPLOY / "rssnetwork.env").read_text()))
@@ -48,11 +55,13 @@ def test_the_hub_behind_the_example(program, make_site, launch, tmp_path):
     hub = launch(
         site, *HUB, "serve", "--bind", bind, SCHEDULER="on", RATE_LIMITS="on", EXPORT_DIR=proxy.export
     )
-    front = launch(site, *getattr(proxy, program)())
+    front = launch(site, *getattr(proxy, program)(path))
     eventually(lambda: get(f"http://{bind}/healthz") and proxy.ask("/healthz"))
 
     check_links(proxy, takes_any_host=program == "nginx")
     cookie = check_cookies(proxy)
+    check_a_long_oauth_state(proxy, site, cookie)
+    check_large_bodies(proxy)
     check_rate_limits(proxy)
     check_half_a_request_does_not_reach_the_hub(proxy)
     check_the_export_follows_the_hub(proxy, site, server, cookie)
@@ -84,10 +93,35 @@ def check_cookies(proxy):
         **FORGED,
     )
     assert answer.status == 303
-    cookie, *attributes = answer.headers["Set-Cookie"].split("; ")
-    assert {"Secure", "HttpOnly", "SameSite=Lax"} <= set(attributes)
+    cookies = [each.split("; ") for each in answer.headers.get_all("Set-Cookie")]
+    assert all({"Secure", "HttpOnly", "SameSite=Lax"} <= set(each) for each in cookies)
+    cookie = "; ".join(each[0] for each in cookies)
     assert proxy.ask("/account", Cookie=cookie).status == 200
     return cookie
+
+
+def check_a_long_oauth_state(proxy, site, cookie):
+    app = App(site)
+    to_login = proxy.ask(app.consent_path(state="s" * 7000))
+    assert (to_login.status, proxy.ask(to_login.headers["Location"]).status) == (302, 200)
+    page = proxy.ask(app.consent_path(state="s" * 7000), Cookie=cookie)
+    cookie = page.headers["Set-Cookie"].partition(";")[0]  # now with a CSRF token
+    longest = "/" * MAX_STATE_BYTES  # each becomes three characters
+    action, fields = filled_in(html.fromstring(page.data), "Connect", state=longest)
+    form = {"Content_Type": "application/x-www-form-urlencoded", "Cookie": cookie}
+    answer = proxy.ask(action, "POST", urlencode(fields.to_dict()), **form)
+    assert (answer.status, query_of(answer.headers["Location"])["state"]) == (303, longest)
+
+
+def check_large_bodies(proxy):
+    """The proxy holds bodies, so it must answer before it has taken in all of one that is too large."""
+    refused = proxy.ask("/api/register", "POST", b" " * 20_000)
+    assert (refused.status, b"too_large" in refused.data) == (413, True)
+    with proxy.connect() as client:
+        head = f"POST /api/register HTTP/1.1\r\nHost: {HOST}\r\nContent-Length: {1 << 30}\r\n\r\n"
+        with suppress(ConnectionError, SSLError):
+            client.sendall(head.encode() + b" " * 11_100_000)
+        assert client.recv(12) == b"HTTP/1.1 413"
 
 
 def check_rate_limits(proxy):

@@ -11,7 +11,6 @@ from app.publishing.config import Config, Person, load_config
 from app.publishing.person_files import Feed, day_of
 from app.publishing.run import Report, publish
 from app.publishing.shares import safe_title
-from app.publishing.toml_table import ConfigError, nearest
 from app.words import counted
 
 
@@ -28,10 +27,12 @@ def command(init: bool, dry_run: bool, person: str | None, apply_again: bool, fi
             raise click.UsageError("--init takes no other option.")
         write_starter(file)
         return 0
-    if person is not None and not dry_run:
-        raise click.UsageError("--person goes with --dry-run; a real run publishes everybody.")
+    if person == "" or (person and not dry_run):
+        raise click.UsageError(
+            "--person takes a handle, and goes with --dry-run; a real run publishes everybody."
+        )
     config = load_config(file)
-    only = None if person is None else _find_person(config, person)
+    only = person and person.lower()
     if os.geteuid() == 0 and not dry_run and (home := config.file.parent).stat().st_uid:
         _warn_of_root(home)
     if dry_run and config.listed:
@@ -50,24 +51,15 @@ def command(init: bool, dry_run: bool, person: str | None, apply_again: bool, fi
     return int(bool(report.failures) or not all(outcome.ok for outcome in report.outcomes))
 
 
-def _find_person(config: Config, handle: str) -> Person:
-    people = {person.handle: person for person in config.people}
-    if handle.lower() not in people:
-        raise ConfigError(
-            f'{config.file} has no person "{handle}"; {nearest(handle, people) if people else "add one."}'
-        )
-    return people[handle.lower()]
-
-
 def _warn_of_root(home: Path) -> None:
     click.echo(
         f"rssnetwork: {home} is not root’s, and its owner cannot replace what root writes now.", err=True
     )
 
 
-def _summary(config: Config, report: Report, dry_run: bool, only: Person | None) -> str:
+def _summary(config: Config, report: Report, dry_run: bool, only: str | None) -> str:
     if config.listed:
-        people = only.about.name if only else counted(len(config.people), "person", "people")
+        people = only or counted(len(config.people), "person", "people")
         what = f"{counted(report.shares, 'share')} by {people}"
         what += f" ({report.added:,} new, {report.removed:,} gone)" if report.added or report.removed else ""
     else:

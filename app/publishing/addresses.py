@@ -7,6 +7,7 @@ from itertools import pairwise
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from app.fetch.policy import is_public
+from app.parsing.text import word_set
 from app.protocol.article_key import normalise, untracked
 from app.protocol.urls import host_of, serialise
 
@@ -21,17 +22,20 @@ _TRACKING = re.compile(
 _CREDENTIAL = re.compile(
     r"[\w.-]*(?:token(?:[_-]hash)?|secret|passw(?:or)?d|signature|credential|jsessionid|phpsessid)"
     r"|[\w.-]*(?:api|access|auth|feed|rss|user|member|subscriber|private|secret|license|pass)[_-]?(?:key|code)"
-    r"|auth|authori[sz]ation|jwt|pwd|passphrase",
+    r"|auth|authori[sz]ation|jwt|pwd?|otp|passphrase|e-?mail|unlocked_article_code",
     re.I,
 )
 # These name an article as often as they open one, so the value decides.
-_PERHAPS_CREDENTIAL = re.compile(r"(?:[\w.-]*[_.-])?(?:key|auth|sig|pass|session(?:_?id)?|hmac)|k|code", re.I)
-_LIKE_A_PASSWORD = re.compile(r"(?=.*[a-z]\d+[a-z])\w{6,}|[a-z\d]{16,}", re.I)
+_PERHAPS_CREDENTIAL = re.compile(r"(?:[\w.-]*[_.-])?(?:key|auth|sig|pass|session(?:_?id)?|sid|hmac)", re.I)
+_LIKE_A_PASSWORD = re.compile(r"(?=.*[a-z]\d+[a-z])\w{6,}|[a-z\d]{16,}|\d{8,}", re.I)
 _PARAMETER = re.compile(r"([?&#;])([^?&#;=\s]+)=([^&#;\s]*)")
 
 # In a path, what follows one of these is a subscriber's key more often than an article's.
-_BEFORE_A_KEY = re.compile(r"feeds?|rss|atom|inbox|private|token|key|secret|auth", re.I)
-_KEY_IN_PATH = re.compile(r"/(?:private|token|key|secret)/([^/.]+)|/(?:feeds?|rss)/([a-z]{16,})\b", re.I)
+_BEFORE_A_KEY = re.compile(
+    r"feeds?|rss|atom|inbox|private|token|key|secret|auth|u|users?|members?|subscri(?:ber|ption)s?|premium",
+    re.I,
+)
+_KEY_IN_PATH = re.compile(r"/(?:private|token|key|secret)/([^/.]+)", re.I)
 _FEED_FILE = re.compile(r"(?:\.(?:xml|rss|atom)|/(?:feed|rss|atom)(?:\.json)?)/?$", re.I)
 _PRIVATE_NAMES = (
     *(".local", ".localhost", ".localdomain", ".lan"),
@@ -41,8 +45,15 @@ _PRIVATE_NAMES = (
 _SHORTEST_SECRET = 6  # anything shorter turns up in addresses by chance
 _SHORTEST_HOST_SECRET = 16  # sites choose odd names, such as 9to5google
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_CONSONANTS = re.compile(r"[^aeiouy\d]{5,}")
-_DIGRAPH = re.compile(r"t?s?ch|[gpstw]h|ck|ng|pf|([^aeiouy])\1+")
+_ADDRESS_IN_TEXT = re.compile(r"(?<![\w.:@-])(?:https?://)?([\w.:@-]+\.\w+(?::\d+)?)(/[^\s<>()\[\]\"']*)")
+# Each letter, and then those that commonly follow it in European languages: half of all pairs.
+_FOLLOWERS = word_set(
+    "aabcdfghijklmnoprstuvxyz babeilorsu cacehiklorstuz dadeimnorsuvy eabcdefghijklmnopqrstuvwxyz faefiortu "
+    "gaeghilnorstuy haeilorstu iabcdefgjklmnopqrstuvxz jaeou kaeiklmnorstu lacdegilnopstuvy mabeilmopsu "
+    "nacdefgiklmnostuvyz oabcdefgijklmnoprstuvwxz padehiloprstu qu racdefghiklmnorstuvyz sacehiklnopstuvwyz "
+    "tacehilmoprstuvwyz uabcdefgijklmnprstvz vaeinoy waehinosy xiptx yacelmnopstu zaeinotuy"
+)
+_COMMON_PAIRS = {(row[0], letter) for row in _FOLLOWERS for letter in row[1:]}
 
 
 def clean_address(href: str) -> str:
@@ -69,7 +80,7 @@ def secrets_in(address: str) -> frozenset[str]:
         return frozenset()
     pairs = parse_qsl(parts.query)
     named = [unquote(parts.password or ""), *(value for name, value in pairs if _is_credential(name, value))]
-    named += map("".join, _KEY_IN_PATH.findall(unquote(parts.path)))
+    named += _KEY_IN_PATH.findall(unquote(parts.path))
     labels = [each for each in (parts.hostname or "").split(".")[:-2] if not each.startswith("xn--")]
     candidates = [
         unquote(parts.username or ""),
@@ -85,8 +96,21 @@ def secrets_in(address: str) -> frozenset[str]:
 
 def repeats(text: str, secrets: Iterable[str]) -> bool:
     """Twice unquoted, since a redirector or an image proxy quotes an address inside its own."""
-    plain = unquote(unquote(text)).lower()
-    return any(secret in plain for secret in secrets)
+    plain = unquote(unquote(text)).lower().replace("+", " ")
+    return any(secret.replace("+", " ") in plain for secret in secrets)
+
+
+def names_a_private_feed(text: str) -> bool:
+    """Whether any address in a text has credentials, or the shape of a private feed's."""
+    found = _ADDRESS_IN_TEXT.findall(text) if "/" in text else ()
+    return ("=" in text and has_credentials(text)) or any(
+        re.search(":.*@", host) or _is_shaped_like_a_private_feed(path.partition("?")[0])
+        for host, path in found
+    )
+
+
+def without_addresses(text: str) -> str:
+    return _ADDRESS_IN_TEXT.sub("…", text)
 
 
 def looks_secret(text: str) -> bool:
@@ -128,6 +152,7 @@ def _without_unwanted(text: str) -> str:
 
 
 def _is_credential(name: str, value: str) -> bool:
+    name = name.replace("[", "_").rstrip("]_0123456789")  # as in user[token], token[] and token2
     if _PERHAPS_CREDENTIAL.fullmatch(name) and (looks_secret(value) or _LIKE_A_PASSWORD.fullmatch(value)):
         return True
     return bool(_CREDENTIAL.fullmatch(name))
@@ -138,24 +163,20 @@ def _segments(path: str) -> list[str]:
 
 
 def _is_random_word(word: str) -> bool:
-    if word.isdigit():
-        return len(word) >= 12
-    lower, pieces = word.lower(), _PIECE.findall(word)
-    if len(word) < 8 or re.fullmatch(r"[\da-f]+", lower):
-        return len(word) >= 8
-    if len(word) >= 28 or (len(word) >= 16 and len(re.findall(r"\d+|\D+", word)) > 2):
+    if len(word) < 8 or word.isdigit():
+        return len(word) > 8  # eight digits are a date
+    if re.fullmatch(r"(?i)[\da-f]+|.*[a-z]\d+[a-z].*", word):
         return True
-    # Few languages have five consonant sounds in a row, or so many rare letters.
-    sounds = [_DIGRAPH.sub("c", piece.lower()) for piece in pieces if not piece.isupper() or len(piece) > 5]
-    rare = len(re.findall("[jxz]|q(?!u)", lower))
-    return any(map(_CONSONANTS.search, sounds)) or (rare >= 3 and rare * 6 >= len(word))
+    pairs = (pair for piece in _PIECE.findall(word) if piece.isalpha() for pair in pairwise(piece.lower()))
+    return sum(pair not in _COMMON_PAIRS for pair in pairs) >= max(3, len(word) / 5)
 
 
 def _is_shaped_like_a_private_feed(path: str) -> bool:
     """For when the feed's own address is not known, as in Tiny Tiny RSS."""
+    is_feed = _FEED_FILE.search(path)
     segments = [each.partition(".")[0] for each in unquote(path).split("/")]
     return any(
-        looks_secret(segment) and (_BEFORE_A_KEY.fullmatch(before) or _FEED_FILE.search(path))
+        (is_feed or _BEFORE_A_KEY.fullmatch(before)) and not segment.isdigit() and looks_secret(segment)
         for before, segment in pairwise(segments)
     )
 

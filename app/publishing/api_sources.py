@@ -3,6 +3,7 @@
 import os
 import re
 from datetime import UTC, datetime, timedelta
+from difflib import get_close_matches
 from typing import Any
 from urllib.parse import quote, unquote, urljoin
 
@@ -15,8 +16,7 @@ from app.publishing.client import TOKEN_HEADER, Client
 from app.publishing.config import Source
 from app.publishing.kinds import MINIFLUX
 from app.publishing.shares import LeftOut, Share, tag_key
-from app.publishing.sources import MAX_PAGES, NotSharedError, Reader, Reading
-from app.publishing.toml_table import nearest
+from app.publishing.sources import MAX_PAGES, NotSharedError, Reader, Reading, RefusedError
 
 MINIFLUX_PAGE, MAX_MINIFLUX_PAGES = 250, 400
 MASTODON_PAGE, MASTODON_POSTS, MASTODON_DAYS = 40, 200, 30
@@ -72,7 +72,10 @@ class MinifluxReader(Reader):
             return  # the entries were read, and this was only a precaution
         for name in missing:
             if name.casefold() not in map(str.casefold, known):
-                raise FetchError(f'it has no category "{name}"; {nearest(name, known)}'.removesuffix("."))
+                close = get_close_matches(name, known, 1)  # the other names are private
+                raise RefusedError(
+                    f'it has no category "{name}"' + (f'; did you mean "{close[0]}"?' if close else "")
+                )
 
     def _token(self) -> str:
         variable = self._source.token_env or ""
@@ -192,6 +195,7 @@ _READERS: dict[str, type[Reader]] = {
     "ttrss": sources.TinyTinyRSSReader,
     "linkding": sources.LinkdingReader,
     "shaarli": sources.ShaarliReader,
+    "feed": sources.ShaarliReader,
     "wallabag": sources.WallabagReader,
 }
 
@@ -199,4 +203,4 @@ _READERS: dict[str, type[Reader]] = {
 def read_source(source: Source) -> Reading:
     """Raises FetchError, whose words are safe to show."""
     with Client(source.timeout) as client:
-        return _READERS.get(source.kind, sources.FeedReader)(client, source).read()
+        return _READERS[source.kind](client, source).read()

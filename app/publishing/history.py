@@ -8,13 +8,13 @@ from typing import NamedTuple
 from app.fetch.errors import FetchError
 from app.publishing.config import Person, Source
 from app.publishing.kinds import KINDS
-from app.publishing.shares import Share
+from app.publishing.shares import Share, screened
 from app.publishing.sources import NotSharedError, Reading, RefusedError
 
 _DAY = 86400
 _KEEP = 30 * _DAY
 # More new items than this in one run are old ones coming into view: at the end of a source, or anywhere.
-_MOST_NEW_AT_THE_END, _MOST_NEW = 5, 50
+_MOST_NEW_AT_THE_END, _MOST_NEW = 5, 25
 
 RECOVERED = "the folder"  # the source id of what was read back from there, for want of a state file
 
@@ -81,11 +81,11 @@ def updated(
             times[key] = min(at, times.get(key, at))
     times |= known
 
-    after = _standing_in(before, readings, outages)
+    after = _standing_in(history, readings, outages)
     for id, reading in readings.items():
         current = [share._replace(shared_at=times[key]) for key, share in reading.shares.items()]
         held = _last_whole(history, id, reading) or (None if outages else _adopted(before, reading, readings))
-        kept = _scrolled_off(held, reading)
+        kept = screened(_scrolled_off(held, reading))
         after[id] = Held(
             reading.size, current, [each for each in kept if _is_recent(each, now)], reading.full
         )
@@ -119,24 +119,30 @@ def _outage(before: Outage | None, error: FetchError, now: int) -> Outage:
 
 
 def _standing_in(
-    before: Mapping[str, Held], readings: Mapping[str, Reading], outages: Mapping[str, Outage]
+    history: History, readings: Mapping[str, Reading], outages: Mapping[str, Outage]
 ) -> dict[str, Held]:
     """The last good items of the sources that failed, and were not withdrawn.
 
     For one that has never been read, those are its own under an earlier address, or else the folder's.
     """
-    kept = {id: before[id] for id, outage in outages.items() if id in before and not outage.withdrawn}
-    never_read = {id: outage for id, outage in outages.items() if id not in before}
+    before, kept = history.sources, {}
     read = {key for reading in readings.values() for key in reading.shares}
-    for id in before.keys() - readings.keys() - outages.keys():
-        heirs = [
-            each for new, each in never_read.items() if id == RECOVERED or id.split()[0] == new.split()[0]
+    replaced = sorted(before.keys() - readings.keys() - outages.keys())
+    for id, outage in sorted(outages.items()):
+        if outage.withdrawn:
+            continue
+        if held := before.get(id):
+            kept[id] = held._replace(current=screened(held.current), scrolled_off=screened(held.scrolled_off))
+            continue
+        own, is_new = f"{id} before", id not in history.outages
+        olds = [
+            old for old in replaced if old in (own, RECOVERED) or (is_new and old.split()[0] == id.split()[0])
         ]
-        if heirs and not any(each.withdrawn for each in heirs):
-            kept[id] = before[id]._replace(
-                current=[share for share in before[id].shares if share.key not in read], scrolled_off=[]
-            )
-    return dict(sorted(kept.items()))
+        if shares := [share for old in olds for share in before[old].shares if share.key not in read]:
+            kept[own] = Held(len(shares), screened(shares), [], full=False)
+    if RECOVERED in before and any(outage.withdrawn for outage in outages.values()):
+        return {}  # the folder does not say which of its shares were that source's
+    return kept
 
 
 def _first_times(

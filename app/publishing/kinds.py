@@ -25,7 +25,7 @@ class Kind:
 
     # Paging. A feed's own link to its next page is followed only where `follows_next` says so.
     size_parameter: str | None = None
-    default_size: int | None = None  # None where it is not known
+    default_size: int | None = None  # for a server that may give no more, whatever is asked
     size: int | str = 100  # what to ask for, unless `url` says
     offset_parameter: str | None = None
     follows_next: bool = False
@@ -75,7 +75,6 @@ KINDS = {
         path="/feeds/",
         address=re.compile(r"/feeds/(?:shared|[0-9a-f]{40}/(?:all|unread|shared))(?:\?|$)"),
         size_parameter="limit",
-        default_size=100,
         size=2000,
     ),
     "shaarli": Kind(
@@ -88,7 +87,6 @@ KINDS = {
         own_tags=True,
         path="/feed/",
         size_parameter="nb",
-        default_size=50,
         size="all",
     ),
     "wallabag": Kind(
@@ -100,7 +98,6 @@ KINDS = {
         path="/feed/",
         proxied=re.compile(r"/assets/images/\w/\w/\w{8}/"),
         address=re.compile(r"/feed/[^/]+/\w{8,}/(?:starred|unread|archive|all)$"),
-        default_size=50,
         follows_next=True,
     ),
     "mastodon": Kind(

@@ -16,12 +16,13 @@ from app.publishing.api_sources import read_source
 from app.publishing.config import Config, Person, Source
 from app.publishing.edition import Edition
 from app.publishing.folder import ROSTER_PATH, Folder
-from app.publishing.history import RECOVERED, Held, History, Result, source_ids, updated
+from app.publishing.history import RECOVERED, Held, History, Outage, Result, source_ids, updated
 from app.publishing.kinds import KINDS
 from app.publishing.person_files import SAVED, Feed
-from app.publishing.shares import Share, screened
+from app.publishing.shares import Share
 from app.publishing.sources import Reading
 from app.publishing.state import State, open_state
+from app.publishing.toml_table import ConfigError, nearest
 
 SOURCES_AT_ONCE = 16
 
@@ -48,16 +49,16 @@ def publish(
     *,
     apply_again: bool = False,
     dry_run: bool = False,
-    only: Person | None = None,
+    only: str | None = None,
     show: Callable[[Person, list[Feed]], None] | None = None,
     now: datetime | None = None,
 ) -> Report:
     """Times are stored before any file is replaced, so a run that is killed loses none.
 
-    `only` narrows a dry run to one person.
+    `only` narrows a dry run to one handle.
     """
     assert dry_run or not only
-    report, config = Report(), replace(config, people=[only]) if only else config
+    report = Report()
 
     def on_person(person: Person, feeds: list[Feed]) -> None:
         report.shares += len(feeds[0].shares)
@@ -65,12 +66,20 @@ def publish(
             show(person, feeds)
 
     with open_state(config.state_file, dry_run) as state, Folder(config.folder) as folder:
-        now = now or datetime.now(UTC)
+        now, handles = now or datetime.now(UTC), {*state.handles(), *(each.handle for each in config.people)}
+        if only and only not in handles:
+            mend = nearest(only, sorted(handles)) if handles else "add one."
+            raise ConfigError(f'{config.file} has no person "{only}"; {mend}')
+        if only:
+            handles, config = (
+                {only},
+                replace(config, people=[each for each in config.people if each.handle == only]),
+            )
         people, at = config.people if config.listed else [], int(now.timestamp())
         for person, results in _read_all(people):
             _remember(state, folder, person.handle, source_ids(person), results, at, report)
         # They go at once, but their times are kept for a while, in case that was a slip.
-        for handle in {*([only.handle] if only else state.handles())} - {person.handle for person in people}:
+        for handle in handles - {person.handle for person in people}:
             _remember(state, folder, handle, {}, {}, at, report)
         report.failures.sort()
         Edition(config, state, folder, now).prepare(apply_again, on_person)
@@ -142,12 +151,21 @@ def _remember(
             notes |= {sha256(f"{id} {note}".encode()).hexdigest()[:12]: f"{name}: {note}" for note in found}
         else:
             stop = "" if str(result).endswith("?") else "."
-            fate = " None of it is published." if after.outages[id].withdrawn else ""
+            fate = _fate(after.outages[id]) if id in after.sources or after.outages[id].withdrawn else ""
             report.failures.append(f"{name} was not read: {result}{stop}{fate}")
     report.notes += notes.values()
     report.new_notes += [note for digest, note in notes.items() if digest not in told]
     # A source that failed has not been asked, so its notes are not new when it is back.
     state.set(f"notes {handle}", sorted({*notes, *(told if after.outages else ())}) or None)
+
+
+def _fate(outage: Outage) -> str:
+    if outage.withdrawn:
+        return " None of it is published."
+    since, wait = (outage.refused_since, "a day") if outage.refused_since else (outage.since, "30 days")
+    return (
+        f" Its last good items stay for {wait} from {datetime.fromtimestamp(since, UTC):%Y-%m-%d %H:%M} UTC."
+    )
 
 
 def _recovered(folder: Folder, handle: str) -> dict[str, Held]:
@@ -161,4 +179,4 @@ def _recovered(folder: Folder, handle: str) -> dict[str, Held]:
                 shares.append(
                     Share(card.article_key, card.article_url, *texts, int(card.shared_at.timestamp()))
                 )
-    return {RECOVERED: Held(len(shares), screened(shares), [])} if shares else {}
+    return {RECOVERED: Held(len(shares), shares, [])} if shares else {}

@@ -12,7 +12,14 @@ from app.parsing.raw import RawEntry
 from app.parsing.text import line
 from app.protocol.article_key import key_of, normalise
 from app.protocol.urls import publisher_of, serialise, web_url
-from app.publishing.addresses import clean_address, has_credentials, repeats, secrets_in, why_private
+from app.publishing.addresses import (
+    clean_address,
+    names_a_private_feed,
+    repeats,
+    secrets_in,
+    why_private,
+    without_addresses,
+)
 from app.publishing.config import MAX_TOPIC, Source
 from app.publishing.kinds import KINDS, MINIFLUX
 
@@ -21,13 +28,13 @@ MAX_CATEGORIES = 5
 _MAX_STORED_TAGS = 20  # the file may yet hide some of the first five
 # Tags that say what a person means to do with an article, and not what it is about. Less their punctuation.
 _HOUSEKEEPING = re.compile(
-    r"to(?:be)?(?:read|do|watch|listen|buy|sort|check|review|try|print|share)|(?:read|watch|listen)(?:it)?later"
-    r"|(?:un)?(?:read|sorted|tagged|categori[sz]ed|filed)|(?:reading|watch)list|later|inbox|done|archived?"
-    r"|starred|favou?rites?|favs?|saved|bookmarks?|shared?|public|private|personal|import(?:ed)?\d*"
+    r"(?:to|tobe|2)(?:read|do|watch|listen|buy|sort|check|review|try|print|share)|tbr"
+    r"|(?:read|watch|listen)(?:later|itlater|next)|(?:un)?(?:read|sorted|tagged|categori[sz]ed|filed)"
+    r"|(?:reading|watch)list|later|inbox|done|archived?|starred|favou?rites?|favs?|saved|bookmarks?"
+    r"|shared?|public|private(?:notes?)?|personal|secret|hidden|import(?:ed)?\d*"
     r"|alire|zulesen|(?:spater)?lesen|(?:por|para)leer|daleggere|paraler"
 )
 _MARKED_AS_HOUSEKEEPING = re.compile(r"[!_@]|\.(?!net$)|(?:via|from|for|status):", re.I)
-_ADDRESS_IN_TEXT = re.compile(r"\S*(?:://|\w\.\w+/)\S*")
 
 
 class Share(NamedTuple):
@@ -72,7 +79,7 @@ class ShareMaker:
         files = filter(None, (link(media.url, self.base) for media in entry.media if media.attached))
         if page is None:
             why: str | None = "it has no address"
-        elif normalise(page) in map(normalise, files):
+        elif any(f"{normalise(page)}?".startswith(f"{normalise(file)}?") for file in files):
             why = "it has no address but its enclosure’s"
         else:
             why = self._why_private(page, entry)
@@ -100,9 +107,8 @@ class ShareMaker:
 
 
 def screened(shares: Iterable[Share]) -> list[Share]:
-    """Stored shares of unknown origin, less whatever their own addresses show to be private."""
-    cleaned = ((share, clean_address(share.url)) for share in shares if not why_private(share.url))
-    return [_without_secrets(share._replace(key=key_of(url), url=url), ()) for share, url in cleaned]
+    """Stored shares, less whatever shows itself to be private. An earlier release may have let it pass."""
+    return [_without_secrets(share, ()) for share in shares if not why_private(share.url)]
 
 
 def public_tags(source: Source, names: Iterable[str]) -> tuple[str, ...]:
@@ -112,33 +118,34 @@ def public_tags(source: Source, names: Iterable[str]) -> tuple[str, ...]:
         return tuple(name for name in names if name.casefold() in named)
     only = None if source.tags is None else set(map(tag_key, source.tags))
     hidden = set(map(tag_key, source.hide_tags))
-    return tuple(
-        name
-        for name, key in ((name, tag_key(name)) for name in names)
-        if (only is None or key in only) and key not in hidden
-        if not (_HOUSEKEEPING.fullmatch(key) or _MARKED_AS_HOUSEKEEPING.match(name))
-    )
+
+    def is_public(name: str) -> bool:
+        keys = {tag_key(name), tag_key(re.split("[/:]", name)[0])}  # health/sleep is under health
+        if _MARKED_AS_HOUSEKEEPING.match(name) or any(map(_HOUSEKEEPING.fullmatch, keys)):
+            return False
+        return keys.isdisjoint(hidden) and (only is None or tag_key(name) in only)
+
+    return tuple(filter(is_public, names))
 
 
 def tag_key(name: str) -> str:
     """What `Job hunt`, `#JobHunt` and `job-hunt` have in common."""
-    return re.sub(r"^#|[\s_\-\u0300-\u036f]", "", unicodedata.normalize("NFKD", name.casefold()))
+    return re.sub(r"^#|[\s_.!\-\u0300-\u036f]", "", unicodedata.normalize("NFKD", name.casefold()))
 
 
 def safe_title(title: str, secrets: Iterable[str] = ()) -> str:
     """For the operator's log. Programs give an untitled item its address as a title."""
-    words = _ADDRESS_IN_TEXT.sub("…", title).split()
+    words = without_addresses(title).split()
     return " ".join("…" if repeats(word, secrets) else word for word in words)
 
 
 def _without_secrets(share: Share, secrets: Iterable[str]) -> Share:
     """Private feeds print their own address in their items."""
 
+    openings = [secret[:8] for secret in secrets]  # an excerpt can end in the middle of one
+
     def is_safe(text: str | None) -> bool:
-        addresses = filter(None, map(serialise, _ADDRESS_IN_TEXT.findall(text or "")))
-        return not (
-            text and (repeats(text, secrets) or has_credentials(text) or any(map(why_private, addresses)))
-        )
+        return not (text and (repeats(text, openings) or names_a_private_feed(text)))
 
     return share._replace(
         title=share.title if is_safe(share.title) else publisher_of(share.url),

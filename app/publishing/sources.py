@@ -152,7 +152,7 @@ class FeedReader(Reader):
         return [size for size in sizes if size]
 
     def _fills_a_window(self, count: int) -> bool:
-        return count in self._sizes() if self._kind.default_size else count >= _SMALLEST_WINDOW
+        return count >= _SMALLEST_WINDOW if self._source.kind == "feed" else count in self._sizes()
 
 
 class FreshRSSReader(FeedReader):
@@ -266,18 +266,26 @@ class LinkdingReader(FeedReader):
 
 
 class ShaarliReader(FeedReader):
+    """It also reads any plain feed, since Shaarli's address for its own does not give it away."""
+
     def read(self) -> Reading:
-        reading = super().read()
-        if self._is_open():
+        homes = {urlsplit(self._maker.home).path} if self._maker.home else set()
+
+        def take(entry: RawEntry) -> None:
+            if not homes and (own := re.search(r"//[^/]+(.*/)shaare/[\w-]+$", entry.id or "")):
+                homes.add(own[1])
+            self._reading.add(self._maker.make(entry))
+
+        self._read_pages(take)
+        if any(map(self._is_open, homes)):
             raise NotSharedError(
                 "this Shaarli is in open mode, which puts private bookmarks in its feed;"
                 " set security.open_shaarli to false in its data/config.json.php"
             )
-        return reading
+        return self._reading
 
-    def _is_open(self) -> bool:
+    def _is_open(self, home: str) -> bool:
         """In open mode every visitor is signed in. A proxy may guard any one of these pages."""
-        home = urlsplit(self._maker.home or "").path
         path, page = self._visit(f"{home}login")
         if 'type="password"' in page:
             return False

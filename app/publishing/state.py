@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from app.errors import HubError
+from app.protocol.article_key import key_of
+from app.publishing.addresses import clean_address
 from app.publishing.history import Held, History, Outage
-from app.publishing.shares import Share, screened
+from app.publishing.shares import Share
 
 _FORMAT = 2
 _PERSON = "person "
@@ -92,11 +94,15 @@ def _prepare(connection: sqlite3.Connection, file: Path) -> None:
 
 
 def _upgrade_from_1(state: State) -> None:
-    """Format 1 had no outages, and may hold private feeds' addresses."""
+    """Format 1 had no outages, and knew fewer credentials. A share that loses one keeps its time."""
+
+    def cleaned(shares: list[Share]) -> list[Share]:
+        return [each._replace(url=(url := clean_address(each.url)), key=key_of(url)) for each in shares]
+
     for handle in state.handles():
         sources, departed = state.get(_PERSON + handle)
         held = {
-            id: Held(size, screened(current), screened(scrolled_off))
+            id: Held(size, cleaned(current), cleaned(scrolled_off))
             for id, (size, current, scrolled_off, _) in _held(sources).items()
         }
         state.set_history(handle, History(held, departed, {}, {}))

@@ -68,6 +68,8 @@ def test_a_dry_run_for_one_person_shows_nobody_elses_and_names_what_would_go(ope
     assert [word for word in ("bo", "kelp", "moss") if word in kept + gone] == []
     assert ([path for path, _, _ in reader.requests], operator.files()) == (["/ada"], before)
     assert "moss" in run(operator, "--dry-run").output.partition("bo’s would go:")[2]
+    operator.write(operator.source("feed", "/ada"))
+    assert "kelp" in run(operator, "--dry-run", "--person", "bo").output.partition("would go:")[2]
     assert 'did you mean "ada"' in str(run(operator, "--dry-run", "--person", "adda").exception)
     assert "goes with --dry-run" in str(run(operator, "--person", "ada").exception)
 

@@ -279,6 +279,6 @@ def test_a_state_file_of_format_1_opens_whole_but_for_what_was_private(operator,
         state.execute("REPLACE INTO state VALUES ('person ada', ?)", [json.dumps([{id: [2, rows, []]}, {}])])
         state.execute("PRAGMA user_version = 1")
     reader.answers["/v1/entries"] = 500
-    operator.publish()
+    assert [share.title for share in operator.publish().gone["ada"]] == ["feed.xml"]
     assert {title: at.timestamp() for title, at in operator.times().items()} == {"1": 1790000000}
     assert "Job hunt" not in operator.everything()

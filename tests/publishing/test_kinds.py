@@ -64,7 +64,7 @@ def test_a_miniflux_that_stops_short_of_its_total_has_failed(operator, reader):
     operator.publish(operator.source("miniflux", "", STARRED))
     for page in (lambda query: entries[int(query["offset"]) : 1], lambda _: entries[:1]):
         reader.answers["/v1/entries"] = lambda query, page=page: {"total": 3, "entries": page(query)}
-        assert operator.publish().failures[0].endswith("it stopped after 1 of its 3 entries.")
+        assert operator.publish().failures[0].count("it stopped after 1 of its 3 entries.")
         assert len(operator.urls()) == 3
 
 

@@ -34,7 +34,7 @@ def test_an_endless_answer_is_cut_off_and_an_endless_redirect_is_not_read(operat
     reader.answers["/moved"] = lambda _: (301, itertools.repeat("x" * 9999), ("Location", "/endless"))
     reader.answers["/endless"] = lambda _: itertools.repeat("x" * 9999)
     [failure] = operator.publish(operator.source("feed", "/moved")).failures
-    assert failure.endswith("its answer is larger than 1 MB.")
+    assert "its answer is larger than 1 MB." in failure
 
 
 def test_a_token_does_not_follow_a_redirect_to_another_server(operator, reader, other):

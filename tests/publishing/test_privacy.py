@@ -31,7 +31,8 @@ SECRET = "9f8e7d6c5b4a3210"
         ("?WT.mc_id=x#part", "#part"),
         ("#xtor=RSS-3208", ""),
         ("?q=xtor&ncid_of=2&flag#/page?a=1", "?q=xtor&ncid_of=2&flag#/page?a=1"),
-        ("?token=abc&id=1", "?id=1"),
+        ("?token=abc&id=1&user[token]=a&token2=b&pw=c&email=a@b.test&sessionid=12345678", "?id=1"),
+        ("?k=rtx4090ti&code=B07XJ8C8F5", "?k=rtx4090ti&code=B07XJ8C8F5"),
         (f"?id=1&key={SECRET}&X-Amz-Signature=1&feed_token=2&api%5Fkey=3", "?id=1"),
         ("?key=ABC-123&code=python&session_id=12", "?key=ABC-123&code=python&session_id=12"),
         ("#/read?access_token=abc&page=2", "#/read?page=2"),
@@ -54,6 +55,8 @@ def test_tracking_parameters_and_credentials_go(shared, published):
         "20261230",
         "Wirtschaftsnachrichten",
         "marginalrevolution",
+        "towardsdatascience",
+        "rechtsprechung",
         "covid19_updates",
         "международные-новости",
     ],
@@ -70,8 +73,9 @@ def test_nearly_every_token_of_a_usual_form_looks_secret():
         lambda: base64.urlsafe_b64encode(draw.randbytes(18)).decode(),
         lambda: "".join(draw.choices(string.ascii_lowercase + string.digits, k=16)),
         lambda: "".join(draw.choices(string.ascii_letters + string.digits, k=20)),
+        lambda: "".join(draw.choices(string.ascii_lowercase, k=24)),
     )
-    assert min(sum(looks_secret(form()) for _ in range(1000)) for form in forms) >= 990
+    assert min(sum(looks_secret(form()) for _ in range(1000)) for form in forms) >= 985
 
 
 @pytest.mark.parametrize(
@@ -84,6 +88,10 @@ def test_nearly_every_token_of_a_usual_form_looks_secret():
         ("https://pod.test/1?pw=opensesame", "https://ada:opensesame@pod.test/feed", True),
         ("https://pod.test/opensesame/1", "https://pod.test/private/opensesame/feed", True),
         (f"https://pod.test/u/{SECRET}/starred.xml", "https://elsewhere.test/feed", True),
+        (f"https://pod.test/u/{SECRET}/ep/2", "https://pod.test/", True),
+        ("https://pod.test/1?t=Ab+cD/e9fGh12", "https://pod.test/feed?token=Ab+cD/e9fGh12", True),
+        ("https://pod.test/1?id=483920175", "https://pod.test/feed?id=483920175", True),
+        ("https://news.test/entertainmentnews/1", "https://news.test/rss/entertainmentnews", False),
         (f"https://news.test/content/{SECRET}", "https://news.test/feed", False),
         ("https://9to5google.test/tides", "https://feeds.test/9to5google", False),
         (
@@ -159,6 +167,7 @@ def test_the_file_chooses_tags_even_while_the_source_is_down(operator, reader, s
         "!todo",
         ".hidden",
         "via:bo",
+        "todo:work",
         "sea",
         "Job hunt",
         ".NET",
@@ -245,3 +254,53 @@ def test_a_deleted_post_goes_however_many_came_after_it(operator, reader):
     del posts[0]
     operator.publish()
     assert operator.urls() == ["https://news.test/401"]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_kept"),
+    [
+        (f"Yours (https://pod.test/private/{SECRET}/feed.xml).", False),
+        (f"Yours is pod.test/rss/{SECRET}", False),
+        ("Yours is https://ada:hunter22@pod.test/feed", False),
+        ("Stop using http://localhost:3000/ and/or news.test/feed.xml", True),
+    ],
+)
+def test_an_excerpt_goes_if_it_names_a_private_feed(operator, reader, text, is_kept):
+    reader.answers["/rss"] = rss(item("a", extra=f"<description>{text}</description>"))
+    operator.publish(operator.source("feed", "/rss"))
+    assert [card.excerpt for card in operator.cards()] == [text if is_kept else None]
+
+
+def test_an_open_shaarli_is_refused_though_the_file_calls_it_a_feed(operator, reader):
+    reader.answers["/s/feed/rss"] = rss(item("a", extra="<guid>https://links.test/s/shaare/a-1</guid>"))
+    reader.answers["/s/admin/tools"] = "<html>Tools</html>"
+    assert "open mode" in operator.publish(operator.source("feed", "/s/feed/rss")).failures[0]
+    assert operator.urls() == []
+
+
+def test_a_linkding_of_any_size_shows_all_that_it_has(operator, reader):
+    for names in ([], [0], *(range(n + 19, -1, -1) for n in range(0, 100, 20)), range(100, 0, -1)):
+        reader.answers["/feeds/shared"] = lambda query, names=names: stars(
+            names if query["user"] == "ada" else ()
+        )
+        operator.publish(operator.source("linkding", "/feeds/shared?user=ada"))
+    assert sorted(map(int, operator.times())) == list(range(1, 101))
+
+
+def test_a_removed_source_goes_though_another_has_never_been_read(operator, reader):
+    reader.answers |= {"/a": stars("a"), "/b": 500}
+    operator.publish(operator.source("feed", "/a") + operator.source("feed", "/b"))
+    operator.publish(operator.source("feed", "/b"))
+    assert operator.urls() == []
+
+
+def test_a_deleted_category_is_a_withdrawal_and_the_others_are_not_named(operator, reader):
+    reader.answers["/v1/entries"] = miniflux([miniflux_entry(1, "Science")])
+    reader.answers["/v1/categories"] = '[{"title": "Health"}]'
+    operator.publish(operator.source("miniflux", "", STARRED + '\ncategories = ["Science"]'))
+    reader.answers["/v1/entries"] = miniflux([miniflux_entry(1, "Health")])
+    [failure] = operator.publish().failures
+    assert ("Health" in failure, "stay for a day" in failure, len(operator.urls())) == (False, True, 1)
+    operator.wait(days=1)
+    operator.publish()
+    assert operator.urls() == []

@@ -82,7 +82,8 @@ class Scheduler:
 
 def start_in_worker(app: Flask) -> None:
     """Start now; or, in a preloading gunicorn master, in each worker: threads do not survive a fork."""
-    if not hub_of(app).settings.scheduler:
+    settings = hub_of(app).settings
+    if not (settings.scheduler or settings.export_dir):
         return
     # A worker sets its signal handlers before it loads the app; a preloading master, only afterwards.
     if "gunicorn.arbiter" in sys.modules and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:

@@ -33,7 +33,11 @@ class Job(NamedTuple):
 
 def jobs_for(app: Flask, stop: threading.Event) -> list[Job]:
     hub = hub_of(app)
-    jobs = [
+    folder = hub.settings.export_dir
+    exporting = [Job("export", 2, Exporter(app, folder).update)] if folder else []
+    if folder and not hub.settings.scheduler:
+        return exporting  # the site still takes nudges and decisions, which the folder must follow
+    return [
         Job("crawl", 2, lambda: _crawl(hub, stop)),
         Job("feeds", 2, lambda: _feeds(hub, stop)),
         Job("publish", 60, lambda: _publish(hub)),
@@ -44,10 +48,8 @@ def jobs_for(app: Flask, stop: threading.Event) -> list[Job]:
         Job("sizes", 600, lambda: measure_accounts(hub)),
         Job("totals", 60, lambda: record_totals_if_due(hub)),
         Job("tidy", 600, lambda: tidy_if_due(hub, stop)),
+        *exporting,
     ]
-    if hub.settings.export_dir:
-        jobs.append(Job("export", 2, Exporter(app, hub.settings.export_dir).update))
-    return jobs
 
 
 def _crawl(hub: Hub, stop: threading.Event) -> None:

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import click
 
-from app.cli.opening import open_hub
+from app.cli.opening import open_hub_for_crawl, update_export
 from app.directory.crawl.run import crawl_servers
 from app.directory.crawl.schedule import count_due, make_all_due
 from app.directory.crawl.tally import Tally
@@ -17,6 +17,7 @@ from app.interpreter import tune_interpreter
 from app.reading.quotas import measure_accounts, trim_unfollowed
 from app.reading.rounds import adopt_listed_feeds, refresh_feeds
 from app.upkeep.daily import tidy_if_due
+from app.upkeep.export_record import clear_abandoned_exports
 from app.upkeep.totals import record_totals
 
 _BAR = 24
@@ -26,9 +27,10 @@ _BAR = 24
 @click.option("--force", is_flag=True, help="Make every listed server due. Retry-After still holds.")
 def command(force: bool) -> None:
     """Read every server and followed feed that is due."""
-    hub, stop = open_hub(), threading.Event()
+    hub, stop = open_hub_for_crawl(), threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
+    clear_abandoned_exports(hub.settings)
     tidy_if_due(hub, stop)  # with SCHEDULER=off, nothing else would
     tune_interpreter()
     if force:
@@ -64,7 +66,4 @@ def command(force: bool) -> None:
     measure_accounts(hub)
     record_totals(hub)
     send_notices(hub)
-    if hub.settings.export_dir:
-        from app.cli.export import export  # it brings in Flask, which a crawl otherwise need not load
-
-        export(hub.settings, hub.settings.export_dir)
+    update_export(hub.settings)

@@ -9,15 +9,39 @@ from tempfile import TemporaryDirectory
 import click
 
 from app.audit import Actor, Source
+from app.errors import HubError
 from app.hub import Hub
 from app.models.schema import known_revisions, refuse_newer, stored_revision
+from app.models.state import hub_state
 from app.settings import Settings, load_settings
 
 log = logging.getLogger(__name__)
 
 
 def open_hub() -> Hub:
+    """If the command changes what is public, the export folder follows: the site may be stopped."""
+    hub = _open(load_settings())
+    if hub.settings.export_dir:
+        before = _generation(hub)
+        click.get_current_context().call_on_close(
+            lambda: update_export(hub.settings) if hub.db.commits and _generation(hub) != before else None
+        )
+    return hub
+
+
+def open_hub_for_crawl() -> Hub:
+    """The crawl updates the export folder itself, whoever changed the directory."""
     return _open(load_settings())
+
+
+def update_export(settings: Settings) -> None:
+    if settings.export_dir:
+        from app.cli.export import export  # it brings in Flask, which most commands need not load
+
+        try:
+            export(settings, settings.export_dir)
+        except (HubError, OSError) as error:
+            raise HubError(f"That is done, but the export folder could not be updated: {error}") from error
 
 
 def open_hub_or_temporary() -> Hub:
@@ -39,6 +63,11 @@ def _open(settings: Settings) -> Hub:
     hub = Hub(settings)
     click.get_current_context().call_on_close(hub.close)
     return hub
+
+
+def _generation(hub: Hub) -> int:
+    with hub.db.read() as session:
+        return hub_state(session).generation
 
 
 def shell_user() -> Actor:

@@ -12,6 +12,7 @@ from app.errors import HubError
 from app.models.directory import Document, Listing, Server
 from app.models.state import hub_state
 from app.upkeep.export_folder import ExportFolder
+from app.upkeep.export_record import remember_export
 from app.web.assets import asset_files
 from app.web.context import hub_of
 from app.words import counted
@@ -35,6 +36,7 @@ class Exporter:
 
     def __init__(self, app: Flask, folder: Path) -> None:
         self._app, self._hub, self._folder = app, hub_of(app), ExportFolder(folder)
+        self._is_maintained = folder == self._hub.settings.export_dir
         self._generation: int | None = None
         self._stamps: dict[str, object] = {}
 
@@ -48,17 +50,28 @@ class Exporter:
                 generation, stamps = hub_state(session).generation, _stamps(session)
             # First, so that a full disk cannot keep a suspended server's page up.
             done.removed = self._folder.remove_all_but(stamps)
-            for path, stamp in stamps.items():
-                known = self._stamps.get(path) == stamp
-                if not self._folder.can_hold(path):
-                    if not known:
-                        log.warning("%s is not exported: the name is too long for a file", path)
-                elif (known and self._folder.has(path)) or not self._write(path):
-                    done.unchanged += 1
-                else:
-                    done.written += 1
+            try:
+                if self._is_maintained:
+                    remember_export(self._hub.settings)
+                for path, stamp in stamps.items():
+                    self._update_file(path, stamp, done)
+            except OSError:
+                # An outdated file may name people who have left. Without it, the proxy asks the hub.
+                self._folder.remove_all_but(path for path in stamps if self._stamps.get(path) == stamps[path])
+                raise
         self._generation, self._stamps = generation, stamps
         return done
+
+    def _update_file(self, path: str, stamp: object, done: Exported) -> None:
+        known = self._stamps.get(path) == stamp
+        if not self._folder.can_hold(path):
+            if not known:
+                log.warning("%s is not exported: the name is too long for a file", path)
+        elif (known and self._folder.has(path)) or not self._write(path):
+            done.unchanged += 1
+        else:
+            done.written += 1
+        self._stamps[path] = stamp
 
     def _write(self, path: str) -> bool:
         """Past the site's cache, which may be half a second behind."""

@@ -3,15 +3,19 @@
 import fcntl
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
-from app.files import make_public_folder, replace_file
-from app.web.assets import asset_files
+from app.files import DRAFT, make_public_folder, replace_file
 
-_OPENING = re.compile(rb'\{"version":\d+,"updatedAt":"[^"]+","server":"([^"]+)"')
+_OPENING = rb'\{"version":\d+,"updatedAt":"[^"]+",'
+_PAGE = re.compile(
+    rb'<link rel="canonical" href="([^"]+)/servers/([^"/]+)">.*href="/static/[0-9a-f]{10}/site\.css"',
+    re.DOTALL,
+)
+_HEAD_BYTES = 32 * 1024
 
 
 class ExportFolder:
@@ -43,36 +47,64 @@ class ExportFolder:
 
     def remove_all_but(self, paths: Iterable[str]) -> int:
         """Only files that an export wrote. They are known by their content: a list could be lost."""
-        wanted, gone = {self._file(path) for path in paths}, []
-        for file in (*self._root.glob("servers/*.json"), *self._root.glob("status/*.json")):
-            if file not in wanted and _is_our_document(file):
-                page = file.with_suffix(".html")
-                # The page goes first, since its document is what vouches for it.
-                gone += [page, file] if file.parent.name == "servers" and page.is_file() else [file]
-        assets = [
-            file for file in self._root.glob("static/*/*") if file not in wanted and _is_our_asset(file)
+        wanted = {self._file(path) for path in paths}
+        gone = [
+            file
+            for pattern, is_ours in _KINDS.items()
+            for file in self._root.glob(pattern)
+            if file not in wanted and file.is_file() and not file.is_symlink() and is_ours(file)
         ]
-        for file in gone + assets:
+        for file in gone:
             file.unlink()
-        for folder in {file.parent for file in assets}:
-            if not any(folder.iterdir()):
-                folder.rmdir()
-        return len(gone) + len(assets)
+        for file in gone:
+            for folder in file.relative_to(self._root).parents[:-1]:
+                with suppress(OSError):  # unless it is empty
+                    (self._root / folder).rmdir()
+        return len(gone)
+
+    def has_pages_of(self, base_url: str) -> bool:
+        pages = map(_PAGE.search, map(_head, self._root.glob("servers/*.html")))
+        return any(page and page[1] == base_url.encode() for page in pages)
 
     def _file(self, path: str) -> Path:
         return self._root / path.removeprefix("/")
 
 
-def _is_our_document(file: Path) -> bool:
+def _head(file: Path) -> bytes:
     try:
         with file.open("rb") as content:
-            opening = _OPENING.match(content.read(512))
+            return content.read(_HEAD_BYTES)
     except OSError:
-        return False
+        return b""
+
+
+def _is_our_list(file: Path) -> bool:
+    return bool(re.match(_OPENING + rb'"%b":\[' % file.stem.encode(), _head(file)))
+
+
+def _is_our_document(file: Path) -> bool:
+    opening = re.match(_OPENING + rb'"server":"([^"]+)"', _head(file))
     return opening is not None and opening[1] == os.fsencode(file.stem)
 
 
+def _is_our_page(file: Path) -> bool:
+    page = _PAGE.search(_head(file))
+    return page is not None and page[2] == os.fsencode(file.name)
+
+
 def _is_our_asset(file: Path) -> bool:
-    if file.name not in asset_files() or not file.is_file():
-        return False
-    return sha256(file.read_bytes()).hexdigest()[:10] == file.parent.name
+    from app.web.assets import asset_files  # it brings in Flask, which a crawl need not load
+
+    return file.name in asset_files() and sha256(file.read_bytes()).hexdigest()[:10] == file.parent.name
+
+
+_KINDS: dict[str, Callable[[Path], bool]] = {
+    "people.json": _is_our_list,
+    "servers.json": _is_our_list,
+    "servers/*.json": _is_our_document,
+    "status/*.json": _is_our_document,
+    "servers/*.html": _is_our_page,
+    "static/*/*": _is_our_asset,
+    # Left by an export that was killed.
+    **{f"{folder}{DRAFT}": lambda _: True for folder in ("", "servers/", "status/")},
+}

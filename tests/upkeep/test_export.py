@@ -1,13 +1,16 @@
 import os
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from app.models.state import mark_changed
 from app.upkeep.export import Exported, Exporter
 from app.upkeep.export_folder import ExportFolder
+from app.upkeep.export_record import clear_abandoned_exports
 from app.web.assets import asset_files
+from tests.processes import HUB, eventually, free_port, get
 from tests.upkeep.lived_in import live_in
 
 
@@ -145,3 +148,114 @@ def test_a_name_too_long_for_a_file_does_not_stop_the_rest(site, folder, caplog)
     Exporter(site.app, folder).update()
     assert "too long for a file" in caplog.text
     assert (folder / "servers.json").exists()
+
+
+@pytest.fixture
+def run_with(site, monkeypatch):
+    """Runs a command with the export setting at a value."""
+
+    def run(folder, *command):
+        monkeypatch.setitem(site.environ, "RSSNETWORK_EXPORT_DIR", str(folder))
+        result = site.run(*command)
+        assert result.returncode == 0, result.stderr
+        return result
+
+    return run
+
+
+@pytest.mark.parametrize("moved", [False, True], ids=["removed", "changed"])
+def test_a_folder_that_is_no_longer_maintained_loses_the_hubs_files_and_no_others(
+    site, folder, run_with, moved
+):
+    live_in(site)
+    run_with(folder, "crawl")
+    theirs = {"/index.html", "/servers.json", "/servers/reader.two.test.html", "/static/logo.svg"}
+    for name in theirs:
+        (folder / name[1:]).write_text("The owner's own")
+    (folder / "servers/reader.one.test.json").rename(folder / ".rssnetwork-draft")  # as a kill leaves it
+    new = folder.with_name("new") if moved else ""
+
+    assert f"Removed the export in {folder}" in run_with(new, "crawl").stderr
+
+    assert set(files(folder)) == theirs
+    assert not (folder / "status").exists()
+    assert not moved or b'"ada"' in (new / "people.json").read_bytes()
+    run_with(new, "export", folder)  # the owner's own copy is theirs to keep
+    run_with(new, "crawl")
+    assert (folder / "people.json").exists()
+
+
+def test_the_site_keeps_the_folder_without_a_scheduler_and_clears_it_on_starting(site, folder, launch):
+    one, _ = live_in(site)
+    hub = launch(site, *HUB, "serve", f"--bind=127.0.0.1:{free_port()}", EXPORT_DIR=folder)
+    eventually((folder / "people.json").exists)
+    site.rule("suspend", one, "Spam.")
+    eventually(lambda: b'"ada"' not in (folder / "people.json").read_bytes())
+    hub.kill_all()
+
+    launch(site, *HUB, "serve", f"--bind=127.0.0.1:{(port := free_port())}")
+    eventually(lambda: get(f"http://127.0.0.1:{port}/healthz"))
+    assert not list(folder.iterdir())
+
+
+def test_a_decision_reaches_the_folder_while_the_site_is_stopped(site, folder, run_with):
+    one, _ = live_in(site)
+    run_with(folder, "crawl")
+    run_with(folder, "servers", "suspend", one.name, "--reason", "Spam.")
+    assert not any(b'"ada"' in path.read_bytes() for path in files(folder).values())
+    run_with("", "users", "token", "reader")  # a shell that lacks the setting says nothing of the site
+    assert b'"bo"' in (folder / "people.json").read_bytes()
+
+
+def test_another_name_for_the_folder_or_a_copy_of_the_hub_clears_nothing(site, folder, tmp_path):
+    settings = replace(site.hub.settings, export_dir=folder)
+    clear_abandoned_exports(settings)
+    Exporter(site.app, folder).update()
+    before = identities(folder)
+    (tmp_path / "link").symlink_to(folder)
+    clear_abandoned_exports(replace(settings, export_dir=tmp_path / "link"))
+    clear_abandoned_exports(
+        replace(site.hub.settings, data_dir=shutil.copytree(site.folder, tmp_path / "staging"))
+    )
+    assert identities(folder) == before
+
+
+def test_a_folder_that_cannot_be_cleared_is_tried_again(site, folder, monkeypatch, caplog):
+    def refuse(*_):
+        raise OSError(30, "Read-only file system")
+
+    clear_abandoned_exports(replace(site.hub.settings, export_dir=folder))
+    Exporter(site.app, folder).update()
+    with monkeypatch.context() as patch:
+        patch.setattr(ExportFolder, "remove_all_but", refuse)
+        clear_abandoned_exports(site.hub.settings)
+    assert f"outdated export in {folder}: Read-only" in caplog.text
+    clear_abandoned_exports(site.hub.settings)
+    assert not files(folder)
+
+
+def test_what_a_release_left_in_the_usual_folder_goes_if_it_is_this_hubs(site, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("app.upkeep.export_record._USUAL_FOLDER", folder)
+    live_in(site)
+    Exporter(site.app, folder).update()  # unrecorded, as a release did it
+    clear_abandoned_exports(replace(site.hub.settings, data_dir=tmp_path, base_url="https://other.test"))
+    assert (folder / "people.json").exists()
+    clear_abandoned_exports(site.hub.settings)
+    assert not files(folder)
+
+
+def test_a_file_that_cannot_be_renewed_goes_rather_than_keep_someone_hidden(site, folder, monkeypatch):
+    def refuse(*_):
+        raise OSError("No space left on device")
+
+    live_in(site)
+    exporter = Exporter(site.app, folder)
+    exporter.update()
+    site.restrict("person", "ada@reader.one.test")
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(ExportFolder, "write", refuse)
+        exporter.update()
+    assert (folder / "servers/reader.two.test.html").exists()
+    assert not any(b'"ada"' in path.read_bytes() for path in files(folder).values())
+    exporter.update()
+    assert b'"bo"' in (folder / "people.json").read_bytes()

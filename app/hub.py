@@ -10,6 +10,7 @@ from app.fetch.fetcher import Fetcher
 from app.models.database import Database, make_engine
 from app.models.leases import Leases
 from app.models.schema import migrate
+from app.models.usage_lock import UsageLock
 from app.settings import PREFIX, Settings
 
 Clock = Callable[[], datetime]
@@ -27,11 +28,18 @@ def make_data_dir(settings: Settings) -> None:
 
 
 class Hub:
-    def __init__(self, settings: Settings, clock: Clock = system_clock, engine: Engine | None = None) -> None:
-        """Open the database, creating or migrating it as needed."""
+    def __init__(
+        self,
+        settings: Settings,
+        clock: Clock = system_clock,
+        engine: Engine | None = None,
+        exclusive: bool = False,
+    ) -> None:
+        """Open the database, creating or migrating it as needed. `exclusive` keeps others out of SQLite."""
         make_data_dir(settings)
         self.settings = settings
         self.db = Database(engine or make_engine(settings.database))
+        self._usage = UsageLock(self.db.file, exclusive) if self.db.is_sqlite else None
         self.leases = Leases(self.db)
         self.fetcher = Fetcher(settings, before_waiting=self.db.end_snapshot)
         self._clock = clock
@@ -43,7 +51,12 @@ class Hub:
         moment = self._clock()
         return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
 
-    def close(self) -> None:
-        """Let go of every connection and lock. The hub reopens them if it is used again."""
+    def disconnect(self) -> None:
+        """Let go of every connection and lease. The hub reopens them when it needs them."""
         self.leases.close()
         self.db.close()
+
+    def close(self) -> None:
+        self.disconnect()
+        if self._usage:
+            self._usage.close()

@@ -16,6 +16,7 @@ from app.interpreter import tune_interpreter
 from app.logs import set_up_logging
 from app.models.failures import DatabaseBusyError, describe_failure
 from app.settings import PREFIX, Settings, load_settings
+from app.upkeep.export_record import clear_abandoned_exports
 from app.upkeep.reserve import keep_or_spend_reserve
 from app.web.context import hub_of
 from jobs.scheduler import start_in_worker
@@ -49,6 +50,7 @@ def start_site(settings: Settings) -> Flask:
     keep_or_spend_reserve(settings)
     app = create_app(settings)
     hub = hub_of(app)
+    clear_abandoned_exports(settings)
     if settings.connect_to:
         patterns = ", ".join(route.pattern for route in settings.connect_to)
         log.warning("%sCONNECT_TO is set: %s skip the public-address check", PREFIX, patterns)
@@ -61,7 +63,7 @@ def start_site(settings: Settings) -> Flask:
         pass  # the scheduler does it later
     except OperationalError as error:
         log.error("%s", describe_failure(error))  # with a full disk, pages can still be served
-    hub.close()  # no connection may cross a fork
+    hub.disconnect()  # no connection may cross a fork
     tune_interpreter()
     start_in_worker(app)
     return app

@@ -23,7 +23,8 @@ def copy_to_postgres(source: Database, target: Database) -> None:
         raise _not_empty(f"a table named {min(strangers)}")
     migrate(target)
     tables = Base.metadata.sorted_tables  # parents first
-    with source.read() as reading, target.write() as writing:
+    # A write transaction on the source too, which holds off programs that know nothing of the usage lock.
+    with source.write() as reading, target.write() as writing:
         old, new = reading.connection(), writing.connection()
         generation = new.execute(select(HubState.generation)).scalar_one()
         for table in tables:

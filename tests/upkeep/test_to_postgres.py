@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 from sqlalchemy import text, update
 
@@ -7,6 +10,7 @@ from app.errors import HubError
 from app.models.directory import Server, SharedFeed
 from app.upkeep.to_postgres import copy_to_postgres
 from tests import postgres
+from tests.processes import GUNICORN, HUB, PATIENCE, eventually, free_port, get
 from tests.upkeep.lived_in import documents, live_in, rows
 
 
@@ -23,6 +27,7 @@ def test_the_copy_is_the_same_hub_and_carries_on(source, make_site):
         session.execute(update(SharedFeed).values(ends_early=True))
     departed = source.account("departed").id
     delete_own_account(source.hub, "departed")
+    source.hub.close()
     with postgres.fresh_database() as url:
         result = source.run("copy-to-postgres", url)
         assert (result.returncode, result.stderr) == (0, "")
@@ -49,6 +54,7 @@ def test_a_database_in_use_is_left_alone(source, site):
 
 @pytest.mark.postgres_only
 def test_so_is_another_programs(source):
+    source.hub.close()
     with postgres.fresh_database() as url:
         postgres.execute(url, "CREATE TABLE invoices ()")
         assert "a table named invoices" in source.run("copy-to-postgres", url).stderr
@@ -64,6 +70,60 @@ def test_a_copy_that_fails_half_way_leaves_nothing(source, site):
     with pytest.raises(HubError, match="refused the rows of web_items"):
         copy_to_postgres(source.hub.db, site.hub.db)
     assert rows(site.hub.db) == before
+
+
+@pytest.mark.postgres_only
+@pytest.mark.parametrize(
+    "command", [(*HUB, "serve"), (*GUNICORN, "--preload", "wsgi:app")], ids=["serve", "preloaded"]
+)
+def test_it_refuses_while_a_hub_runs_even_an_idle_one(source, launch, command):
+    source.hub.close()
+    hub = launch(source, *command, f"--bind=127.0.0.1:{(port := free_port())}")
+    eventually(lambda: get(f"http://127.0.0.1:{port}/favicon.ico"))
+    with postgres.fresh_database() as url:
+        refused = source.run("copy-to-postgres", url)
+        assert refused.returncode == 1
+        assert "is using the database" in refused.stderr
+        hub.kill_all()
+        eventually(lambda: source.run("copy-to-postgres", url).returncode == 0)  # its worker ends too
+
+
+@pytest.mark.postgres_only
+def test_it_refuses_while_a_program_that_takes_no_lock_is_connected(source):
+    source.hub.close()
+    with postgres.fresh_database() as url, closing(sqlite3.connect(source.hub.db.file)) as older_version:
+        older_version.execute("SELECT * FROM users").fetchall()
+        assert "is using the database" in source.run("copy-to-postgres", url).stderr
+
+
+@pytest.mark.postgres_only
+def test_nothing_starts_while_the_copy_runs(source, site, launch, tmp_path):
+    source.account()
+    source.hub.close()
+    assert source.run("backup", tmp_path / "backup").returncode == 0
+    with site.hub.db.write() as session:  # the copy waits for this
+        copy = launch(source, *HUB, "copy-to-postgres", site.environ["RSSNETWORK_DATABASE_URL"])
+        eventually(lambda: session.scalar(text("SELECT count(*) FROM pg_locks WHERE NOT granted")))
+        for command in (
+            ("users", "token", "ada"),
+            ("restore", tmp_path / "backup"),
+            ("serve", f"--bind=127.0.0.1:{free_port()}"),
+        ):
+            refused = source.run(*command)
+            assert refused.returncode == 1
+            assert "is being copied to PostgreSQL" in refused.stderr
+    assert copy.wait(PATIENCE) == 0
+    assert rows(site.hub.db) == rows(source.hub.db)
+    assert source.run("users", "token", "ada").returncode == 0
+
+
+@pytest.mark.postgres_only
+def test_a_folder_with_no_hub_is_not_copied_as_an_empty_one(source):
+    source.hub.close()
+    source.hub.db.file.unlink()
+    with postgres.fresh_database() as url:
+        assert "There is no hub to copy" in source.run("copy-to-postgres", url).stderr
+    assert not source.hub.db.file.exists()
 
 
 def test_the_target_must_be_postgresql(site):

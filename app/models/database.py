@@ -4,6 +4,7 @@ Reads come from one pool, whose every transaction is a read-only snapshot. Write
 time. Nobody holds a connection of the first while waiting for the second, so neither can run dry for good.
 """
 
+import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError, DisconnectionError
 from sqlalchemy.orm import Session
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from app.errors import HubError
 from app.models.failures import DatabaseBusyError, is_locked
@@ -79,6 +81,8 @@ class Database:
         if self.is_sqlite:
             event.listen(engine, "connect", lambda connection, _: _set(connection, _PRAGMAS))
             event.listen(self.snapshots, "connect", lambda connection, _: _set(connection, _READ_PRAGMAS))
+            for each in (engine, self.snapshots):
+                _reconnect_when_replaced(each, str(self.file))
 
     @property
     def file(self) -> Path:
@@ -135,6 +139,25 @@ class Database:
             if is_locked(error):
                 raise DatabaseBusyError from error
             raise
+
+
+def _reconnect_when_replaced(engine: Engine, file: str) -> None:
+    """A restore replaces a file that is lost or ruined. What was written to the old one would be lost too."""
+
+    def inode() -> int | None:
+        try:
+            return os.stat(file).st_ino  # noqa: PTH116 (every request does this)
+        except OSError:
+            return None
+
+    @event.listens_for(engine, "checkout")
+    def check(_: object, record: ConnectionPoolEntry, __: object) -> None:
+        if (present := inode()) and present != record.info.get("inode"):
+            raise DisconnectionError
+
+    @event.listens_for(engine, "connect")
+    def remember(_: object, record: ConnectionPoolEntry) -> None:
+        record.info["inode"] = inode()
 
 
 def _set(connection: sqlite3.Connection, pragmas: tuple[str, ...]) -> None:

@@ -11,11 +11,12 @@ from pathlib import Path
 from app.errors import HubError
 from app.models.database import Database
 
-_FOLDER = "backups"
+BACKUPS_FOLDER = "backups"
+DAILY_PATTERN = "daily-????-??-??.sqlite"
 
 
 def backups_folder(database: Database) -> Path:
-    folder = database.file.parent / _FOLDER
+    folder = database.file.parent / BACKUPS_FOLDER
     folder.mkdir(mode=0o700, exist_ok=True)
     return folder
 
@@ -27,7 +28,7 @@ def daily_name(day: datetime) -> str:
 
 def daily_backups(database: Database) -> list[Path]:
     """Newest first."""
-    return sorted(database.file.parent.glob(f"{_FOLDER}/daily-????-??-??.sqlite"), reverse=True)
+    return sorted(database.file.parent.glob(f"{BACKUPS_FOLDER}/{DAILY_PATTERN}"), reverse=True)
 
 
 def take_snapshot(database: Database, target: Path, only_if_sound: bool = False) -> None:

@@ -1,6 +1,7 @@
 """The hub as a whole: its one row of state, and its size from day to day."""
 
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import update
 from sqlalchemy.orm import Mapped, Session, mapped_column
@@ -20,6 +21,9 @@ class HubState(Base):
     outage_since: Mapped[datetime | None]
     rules_html: Mapped[str]
     rules_text: Mapped[str | None]  # as a moderator typed them
+    # Both are for `restore`: a random name that a hub's backups share, and what earlier restores did.
+    hub_id: Mapped[str | None]
+    restore_history: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
 
 
 class DailyTotals(Base):

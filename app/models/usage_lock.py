@@ -9,7 +9,9 @@ from typing import BinaryIO
 
 from app.errors import HubError
 
-_IN_USE = "A hub or another command is using the database. Stop it first, or what it writes would stay behind."
+_IN_USE = (
+    "A hub or another command is using the database. Stop it first, or what it writes would stay behind."
+)
 _BEING_COPIED = "The database is being copied to PostgreSQL. Try again when copy-to-postgres has ended."
 
 

@@ -12,7 +12,14 @@ from app.hub import Hub
 from app.models.accounts import User
 from app.models.database import Database
 from app.models.directory import Server, Share
-from app.models.snapshots import backups_folder, daily_backups, daily_name, take_snapshot
+from app.models.snapshots import (
+    BACKUPS_FOLDER,
+    DAILY_PATTERN,
+    backups_folder,
+    daily_backups,
+    daily_name,
+    take_snapshot,
+)
 from app.settings import Settings
 from app.words import counted
 
@@ -63,14 +70,15 @@ def keep_daily_backup(hub: Hub) -> None:
 
 def remove_old_copies(hub: Hub) -> None:
     """Safety copies, and whatever a killed backup or restore left half written."""
-    if not hub.db.is_sqlite:
-        return
+    folder = backups_folder(hub.db) if hub.db.is_sqlite else hub.settings.data_dir / BACKUPS_FOLDER
     lifetimes = {
         "before-upgrade-*": SAFETY_COPIES,
         "before-restore-*": SAFETY_COPIES,
         ".*.partial*": _UNFINISHED,
     }
+    if not (hub.db.is_sqlite and hub.settings.backups):  # no new ones push these out
+        lifetimes[DAILY_PATTERN] = SAFETY_COPIES
     for pattern, lifetime in lifetimes.items():
-        for path in backups_folder(hub.db).glob(pattern):
+        for path in folder.glob(pattern):
             if path.stat().st_mtime < (hub.now() - lifetime).timestamp():
                 shutil.rmtree(path) if path.is_dir() else path.unlink()

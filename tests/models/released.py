@@ -14,7 +14,13 @@ RELEASED = json.loads(Path(__file__).with_name("released_0001.json").read_text(e
 
 
 def upgrade_from_release(site):
-    """Puts that database in place of the site's, and migrates it."""
+    write_release(site)
+    migrate(site.hub.db)
+    site.now = datetime.fromisoformat(RELEASED["adaSaw"]["now"])
+
+
+def write_release(site):
+    """Puts that database in place of the site's."""
     database = site.hub.db
     site.hub.close()
     if database.is_sqlite:
@@ -27,8 +33,6 @@ def upgrade_from_release(site):
         command.upgrade(config, "0001")
         _load(connection, database.is_sqlite)
         connection.commit()
-    migrate(database)
-    site.now = datetime.fromisoformat(RELEASED["adaSaw"]["now"])
 
 
 def as_released(site):

@@ -192,3 +192,15 @@ def test_healthz_and_the_console_tell_of_backups_that_keep_failing(make_site, mo
         fill_the_disk(patches)
         assert [after(2), after(1)] == [well, ("degraded", "overdue", True)]
     assert after(1) == well
+
+
+def test_daily_backups_expire_once_the_hub_makes_no_more(make_site):
+    """On PostgreSQL these are what was left behind by the move."""
+    site = make_site(BACKUPS="0")
+    (site.folder / "backups").mkdir()
+    for name in ("daily-2026-01-01.sqlite", "mine.sqlite"):
+        (site.folder / "backups" / name).touch()
+    site.wait(days=89)
+    assert len(tidy(site)) == 2
+    site.wait(days=2)
+    assert tidy(site) == ["mine.sqlite"]

@@ -1,19 +1,20 @@
 import shutil
 
 import pytest
+import requests
 from sqlalchemy import select, text
 
 from app.demo.reader_server import Shared
-from app.directory.crawl.schedule import claim_turns, make_all_due
+from app.directory.crawl.schedule import claim_turns, count_due, make_all_due
 from app.errors import HubError
 from app.models.database import Database, make_engine
 from app.models.directory import Share
 from app.models.reading import WebItem
 from app.models.state import hub_state
 from app.upkeep.backups import back_up
-from app.upkeep.restore import restore
+from app.upkeep.restore.run import restore
 from tests.models.future import add_migration
-from tests.processes import eventually
+from tests.processes import HUB, eventually, free_port, get
 from tests.upkeep.damage import cut_short, edit, overwrite_a_table
 from tests.upkeep.lived_in import BLOG, documents, live_in, rows, serve_blog
 
@@ -38,20 +39,26 @@ def rows_in(path):
         database.close()
 
 
-def test_the_commands_bring_everything_back_under_a_running_site(site, file):
+def but_for_due_times(site):
+    stored, due = rows(site.hub.db), {"crawl_priority": None, "next_crawl_at": None}
+    return stored | {"servers": [server._asdict() | due for server in stored["servers"]]}
+
+
+def test_an_exact_restore_brings_everything_back_under_a_running_site(site, file):
     one, _ = live_in(site)
-    public, stored = documents(site), rows(site.hub.db)
+    public, stored = documents(site), but_for_due_times(site)
     assert "2 servers, 2 shares and 1 account" in site.run("backup", file).stdout
     site.rule("suspend", one, "Spam.")
     site.account("latecomer")
     assert documents(site) != public
     replaced = rows(site.hub.db)
 
-    result = site.run("restore", file)
+    result = site.run("restore", "--exact", file)
 
     assert (result.returncode, result.stderr) == (0, "")
     eventually(lambda: documents(site) == public, patience=20)  # the cache would keep them for 60
-    assert rows(site.hub.db) == stored
+    assert but_for_due_times(site) == stored
+    assert count_due(site.hub) == 2
     [kept] = site.folder.glob("backups/*")
     assert str(kept) in result.stdout
     assert rows_in(kept) == replaced
@@ -162,18 +169,18 @@ def test_an_older_backup_is_migrated_and_itself_left_alone(site, file, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("spoil", "needs_restart"),
+    "spoil",
     [
-        (lambda path: edit(path, "UPDATE alembic_version SET version_num = '9999'"), False),
-        (overwrite_a_table, False),
-        (cut_short, True),
-        (lambda path: path.write_text("not a database"), True),
-        (lambda path: path.write_text(""), True),
-        (lambda path: path.unlink(), True),
+        lambda path: edit(path, "UPDATE alembic_version SET version_num = '9999'"),
+        overwrite_a_table,
+        cut_short,
+        lambda path: path.write_text("not a database"),
+        lambda path: path.write_text(""),
+        lambda path: path.unlink(),
     ],
     ids=["newer", "damaged", "cut", "junk", "empty", "lost"],
 )
-def test_it_is_the_way_back_from_a_database_that_cannot_be_used(site, file, spoil, needs_restart):
+def test_it_is_the_way_back_from_a_database_that_cannot_be_used(site, file, spoil):
     site.account()
     back_up(site.hub.db, file)
     before = rows(site.hub.db)
@@ -183,8 +190,26 @@ def test_it_is_the_way_back_from_a_database_that_cannot_be_used(site, file, spoi
 
     restored = put_back(site, file)
 
-    assert restored.needs_restart == needs_restart
     assert restored.replaced.exists() if existed else restored.replaced is None
     assert rows(site.hub.db) == before
     with site.hub.db.read() as session:
         assert session.scalar(text("PRAGMA journal_mode")) == "wal"
+
+
+def test_a_running_site_moves_to_the_file_that_replaces_a_lost_one(site, file, launch):
+    live_in(site)
+    back_up(site.hub.db, file)
+    site.admit(site.reader("reader.three.test").share("cy"))
+    site.hub.close()
+    launch(site, *HUB, "serve", f"--bind=127.0.0.1:{(port := free_port())}")
+    url = f"http://127.0.0.1:{port}"
+    assert '"cy"' in eventually(lambda: get(f"{url}/people.json")).text
+    assert requests.post(f"{url}/api/register", json={"server": site.reader("a.test").name}).ok
+    site.hub.db.file.unlink()
+
+    assert site.run("restore", file).returncode == 0
+
+    eventually(lambda: '"cy"' not in get(f"{url}/people.json").text, patience=20)
+    assert requests.post(f"{url}/api/register", json={"server": site.reader("b.test").name}).ok
+    assert "b.test" in site.run("servers", "list").stdout
+    assert site.run("backup", file).returncode == 0  # which checks it for damage

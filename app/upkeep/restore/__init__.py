@@ -1,0 +1,1 @@
+"""Restoring a backup, without what has been withdrawn since it was made."""

@@ -1,0 +1,321 @@
+"""Taking out of a backup whatever the present database shows to have been withdrawn since.
+
+The `draft` is a migrated copy of the backup. Rows are matched by name and time, never by id alone. A row
+that both have is copied whole, so that a column added later is kept up to date without being named here.
+"""
+
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, TypeVar
+
+from sqlalchemy import delete, func, inspect, select, update
+from sqlalchemy.orm import Session, undefer
+
+from app.accounts.credentials import Purpose
+from app.accounts.passwords import hash_password
+from app.directory.listings import relist
+from app.directory.moderation.restrictions import _take_effect
+from app.directory.people_mirror import Entry, erase_people, mirror_people, remove_shares
+from app.directory.states import State
+from app.directory.unsettled import UNREAD, unsettle
+from app.directory.visibility import Kind
+from app.models.accounts import AccessToken, Credential, OAuthClient, OAuthGrant, User
+from app.models.base import EPOCH, Base
+from app.models.directory import Article, Person, Server, Share, SharedFeed
+from app.models.in_list import among
+from app.models.moderation import AuditEntry, Report, Restriction
+from app.models.reading import PrivateFeed
+from app.models.state import HubState, hub_state
+from app.protocol.roster import FeedEntry, PersonEntry
+from app.upkeep.restore.history import IDENTITY, History, identities, identity_of, moment_of, standings
+from app.upkeep.restore.present import Present
+
+Row = TypeVar("Row", bound=Base)
+
+_SECRET_NAMES: dict[object, str] = {
+    Purpose.TOKEN: "Revoked tokens",
+    Purpose.SIGN_IN: "Ended sessions",
+    Purpose.RESET: "Reset links",
+    OAuthGrant: "Disconnected apps",
+    PrivateFeed: "Secret feed addresses",
+}
+_SERVER_NAMES: dict[str, str] = {
+    State.SUSPENDED: "Suspended servers",
+    State.REJECTED: "Rejected servers",
+    State.DELISTED: "Servers that left",
+    State.PENDING: "Servers that left and have applied again",
+}
+_RESTRICTION_NAMES: dict[str, str] = {
+    Kind.PERSON: "Hidden people",
+    Kind.ARTICLE: "Hidden articles",
+    Kind.PUBLISHER: "Hidden publishers",
+    Kind.TOPIC: "Hidden topics",
+    Kind.BLOCK: "Blocked domains",
+}
+# These describe the rows that the draft holds, so they stay the backup's.
+_ACCOUNT_CONTENTS = ("stored_bytes", "trimmed_at", "last_import")
+_SERVER_CONTENTS = ("people_count", "stored_bytes", "validators", "staging_token", "holder")
+
+
+@dataclass
+class KeptOut:
+    """Names and numbers, by kind."""
+
+    named: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    counted: Counter[str] = field(default_factory=Counter)
+    unreadable: list[str] = field(default_factory=list)  # what could not be compared
+    same_hub: bool = True
+
+
+def keep_out_withdrawn(draft: Session, present: Present | None, exact: bool, now: datetime) -> KeptOut:
+    if present is None or not present.is_same_hub(draft):
+        _note_gap(draft, now)
+        if present and present.can_read(HubState, User, Server, AuditEntry):
+            return KeptOut(same_hub=False)
+        return KeptOut(unreadable=["anything"])
+    history = History.load(present.session if present.can_read(HubState) else draft)
+    moment, from_backup = moment_of(draft), standings(draft)
+    comparison = _Comparison(draft, present, history, moment, now)
+    if not exact:
+        comparison.run()
+    if present.can_read(HubState):
+        hub_state(draft).hub_id = present.session.scalar(select(HubState.hub_id))
+    history.narrow_gaps(moment, from_backup)
+    if present.can_read(*IDENTITY):
+        history.rolled_back |= identities(present.session)
+    else:
+        history.open_gap(draft, now)
+    history.rolled_back -= identities(draft)
+    history.save(draft)
+    return comparison.kept_out
+
+
+def _note_gap(draft: Session, now: datetime) -> None:
+    history = History.load(draft)
+    history.open_gap(draft, now)
+    history.save(draft)
+
+
+class _Comparison:
+    def __init__(
+        self, draft: Session, present: Present, history: History, moment: datetime, now: datetime
+    ) -> None:
+        self._draft, self._present, self._can_read = draft, present.session, present.can_read
+        self._never_had = present.never_had
+        self._history, self._moment, self._now = history, moment, now
+        self._shut_out: set[int] = set()  # accounts with a new password, or disabled
+        self._targets: set[str] = set()  # as the audit log names what was kept out
+        self.kept_out = KeptOut()
+
+    def run(self) -> None:
+        steps: tuple[tuple[str, Callable[[], None], tuple[type[Base], ...]], ...] = (
+            ("accounts", self._accounts, (User,)),
+            ("tokens and sessions", lambda: self._secrets(Credential), (Credential,)),
+            ("connected apps", lambda: self._secrets(OAuthGrant), (OAuthGrant, OAuthClient, AccessToken)),
+            ("secret feed addresses", lambda: self._secrets(PrivateFeed), (PrivateFeed,)),
+            ("what is hidden or blocked", self._restrictions, (Restriction,)),
+            ("servers", self._servers, (Server,)),
+            ("the audit log and reports", self._records, (AuditEntry, Report)),
+        )
+        for name, step, tables in steps:
+            if self._can_read(*tables):
+                step()
+                self._draft.flush()
+            else:
+                self.kept_out.unreadable.append(name)
+
+    def _note(self, kind: str, name: str, target: str | None = None) -> None:
+        self.kept_out.named[kind].append(name)
+        self._targets.add(target or name)
+
+    def _was_removed(self, row: Base) -> bool:
+        """For a row that the present database lacks."""
+        return not (self._never_had(row) or self._history.explains_absence(row))
+
+    def _accounts(self) -> None:
+        present = {identity_of(user): user for user in _all(self._present, User)}
+        for user in _all(self._draft, User):
+            later = present.get(identity_of(user))
+            if later is None:
+                if self._was_removed(user):
+                    self._note("Deleted accounts", user.name)
+                    self._draft.delete(user)
+                elif self._history.changed_before_rollback(user):
+                    self._note("Accounts that changed in an unknown way, and need a reset link", user.name)
+                    user.password_hash, user.moderator = hash_password(secrets.token_urlsafe()), False
+                    self._shut_out.add(user.id)
+            elif not self._history.is_outdated(later, self._moment):
+                for kind, happened in (
+                    ("Old passwords of", later.password_hash != user.password_hash),
+                    ("Disabled accounts", later.disabled and not user.disabled),
+                ):
+                    if happened:
+                        self._note(kind, user.name)
+                        self._shut_out.add(user.id)
+                if user.moderator and not later.moderator:
+                    self._note("Moderator rights of", user.name)
+                _copy(later, user, but=(*_ACCOUNT_CONTENTS, "moderator", "disabled"))
+                user.moderator &= later.moderator
+                user.disabled |= later.disabled
+
+    def _secrets(self, model: type[Credential | OAuthGrant | PrivateFeed]) -> None:
+        present = {identity_of(row): row for row in _all(self._present, model)}
+        rows: Sequence[Any] = _all(self._draft, model)
+        for row in rows:
+            later = present.get(identity_of(row))
+            if isinstance(later, OAuthGrant):
+                self._renew_grant(row, later)
+            elif isinstance(later, Credential):
+                _copy(later, row, but=("user_id",))
+            elif later is None and (row.user_id in self._shut_out or self._was_removed(row)):
+                expires_at = getattr(row, "expires_at", None)
+                if expires_at is None or expires_at > self._now:
+                    kind = _SECRET_NAMES.get(getattr(row, "kind", model), "Other credentials")
+                    self.kept_out.counted[kind] += 1
+                self._draft.delete(row)
+
+    def _renew_grant(self, grant: OAuthGrant, later: OAuthGrant) -> None:
+        """The backup's tokens may be spent, and the app holds the present ones."""
+        _copy(later, grant, but=("user_id",))
+        _copy(later.client, grant.client)
+        self._draft.execute(delete(AccessToken).where(AccessToken.grant_id == grant.id))
+        for token in self._present.scalars(select(AccessToken).where(AccessToken.grant_id == later.id)):
+            self._draft.add(_copy(token, AccessToken(grant_id=grant.id), but=("grant_id",)))
+
+    def _restrictions(self) -> None:
+        known = {(each.kind, each.target) for each in _all(self._draft, Restriction)}
+        for later in _all(self._present, Restriction):
+            if (later.kind, later.target) not in known and later.kind in set(Kind):
+                self._draft.add(_copy(later, Restriction()))
+                _take_effect(self._draft, Kind(later.kind), later.target, self._now)
+                self._note(_RESTRICTION_NAMES.get(later.kind, "Hidden"), later.label, later.target)
+
+    def _servers(self) -> None:
+        with_people = self._can_read(Person, SharedFeed, Share, Article)
+        if not with_people:
+            self.kept_out.unreadable.append("people and shares")
+        present = {server.name: server for server in _all(self._present, Server)}
+        for server in _all(self._draft, Server):
+            later = present.pop(server.name, None)
+            if later is None:
+                if self._was_removed(server):
+                    self._remove_server(server)
+            elif later.state_since > server.state_since or later.last_good_at >= server.last_good_at:
+                self._update_server(server, later, with_people)
+        for later in present.values():
+            if later.state not in (State.LISTED, State.PENDING):  # the decision outlasts the application
+                self._draft.add(_copy(later, Server(), but=_SERVER_CONTENTS))
+                self._note(_SERVER_NAMES[later.state], later.name)
+
+    def _remove_server(self, server: Server) -> None:
+        self._note(_SERVER_NAMES[State.DELISTED], server.name)
+        erase_people(self._draft, server)
+        server.state = State.DELISTED
+        relist(self._draft, server, self._now)
+        unsettle(
+            self._draft, select(Share.article_id).join(SharedFeed).where(SharedFeed.server_id == server.id)
+        )
+        self._draft.flush()
+        self._draft.delete(server)
+
+    def _update_server(self, server: Server, later: Server, with_people: bool) -> None:
+        """An approval, or a lifted suspension or rejection, is rolled back like any other addition."""
+        was = server.state
+        is_lifted = (
+            was != State.LISTED and later.state != was and later.state in (State.LISTED, State.PENDING)
+        )
+        if later.state_since >= server.state_since and not is_lifted:
+            _copy(later, server, but=_SERVER_CONTENTS)
+            if later.state != was:
+                self._note(_SERVER_NAMES[later.state], server.name)
+        if server.state in (State.SUSPENDED, State.DELISTED):
+            erase_people(self._draft, server)
+        else:
+            lost_people = with_people and self._update_people(server, later)
+            if with_people:
+                self._remove_shares(server, later)
+            if lost_people or server.validators != later.validators:
+                server.validators = {}  # the rows no longer match the documents that they were read from
+        relist(self._draft, server, self._now)
+
+    def _update_people(self, server: Server, later: Server) -> bool:
+        """Those who remain take their present profiles, without feeds that the backup lacks."""
+        before, after = _profiles(self._draft, server), _profiles(self._present, later)
+        if before.items() <= after.items():
+            return False
+        self.kept_out.counted["People whom their server took back"] += len(before.keys() - after.keys())
+        had = {(handle, feed.basename) for handle, feed in _feeds(self._draft, server)}
+        feeds = defaultdict(list)
+        for handle, feed in _feeds(self._present, later):
+            if (handle, feed.basename) in had:
+                entry = FeedEntry(feed.basename, feed.title, feed.description, feed.xml_url, feed.html_url)
+                feeds[handle].append(entry)
+        people = self._present.scalars(select(Person).where(Person.server_id == later.id, Person.published))
+        entries = [_entry(server, each, feeds[each.handle]) for each in people if each.handle in before]
+        departed = mirror_people(self._draft, server, entries, in_doubt=True)
+        self.kept_out.counted["Shares that their server took back"] += len(departed)
+        return True
+
+    def _remove_shares(self, server: Server, later: Server) -> None:
+        present = {(handle, feed.basename): feed for handle, feed in _feeds(self._present, later)}
+        for handle, feed in _feeds(self._draft, server):
+            newer = present.get((handle, feed.basename))
+            if newer and feed.digest and feed.digest == newer.digest:
+                continue
+            still_shared = _shares(self._present, newer.id) if newer else {}
+            if gone := [id for key, id in _shares(self._draft, feed.id).items() if key not in still_shared]:
+                remove_shares(self._draft, among(Share.id, gone))
+                self._draft.execute(update(SharedFeed).where(SharedFeed.id == feed.id).values(UNREAD))
+                self.kept_out.counted["Shares that their server took back"] += len(gone)
+
+    def _records(self) -> None:
+        """The log's entries on what was kept out, and the reports that those decisions closed."""
+        latest = self._draft.scalar(select(func.max(AuditEntry.at))) or EPOCH
+        entries = select(AuditEntry).where(AuditEntry.at >= latest, among(AuditEntry.target, self._targets))
+        known = {(each.at, each.action, each.target) for each in self._draft.scalars(entries)}
+        for entry in self._present.scalars(entries.order_by(AuditEntry.id)):
+            if (entry.at, entry.action, entry.target) not in known:
+                self._draft.add(_copy(entry, AuditEntry()))
+        for report in self._draft.scalars(select(Report).where(Report.resolved_at.is_(None))).all():
+            later = self._present.get(Report, report.id)
+            is_settled = self._targets.intersection((report.target, report.target.partition("@")[2]))
+            if (
+                is_settled
+                and later
+                and (later.target, later.created_at) == (report.target, report.created_at)
+            ):
+                _copy(later, report)
+
+
+def _all(session: Session, model: type[Row]) -> Sequence[Row]:
+    return session.scalars(select(model).options(undefer("*"))).all()
+
+
+def _copy(source: Row, target: Row, but: Collection[str] = ()) -> Row:
+    for name in {*inspect(type(source)).column_attrs.keys()} - {"id", *but}:
+        setattr(target, name, getattr(source, name))
+    return target
+
+
+def _profiles(session: Session, server: Server) -> dict[str, str]:
+    people = select(Person.handle, Person.public_json).where(Person.server_id == server.id, Person.published)
+    return dict(session.execute(people).all())
+
+
+def _feeds(session: Session, server: Server) -> list[tuple[str, Any]]:
+    feeds = select(Person.handle, SharedFeed.__table__).join(Person, Person.id == SharedFeed.person_id)
+    theirs = feeds.where(SharedFeed.server_id == server.id, Person.published).order_by(SharedFeed.position)
+    return [(row.handle, row) for row in session.execute(theirs)]
+
+
+def _shares(session: Session, feed_id: int) -> dict[str, int]:
+    shares = select(Article.key, Share.id).join_from(Share, Article).where(Share.feed_id == feed_id)
+    return dict(session.execute(shares).all())
+
+
+def _entry(server: Server, person: Person, feeds: list[FeedEntry]) -> Entry:
+    profile = person.display_name, person.bio, person.website, person.links, person.avatar_url
+    return Entry(server.name, PersonEntry(person.handle, *profile, feeds))

@@ -7,6 +7,7 @@ from sqlalchemy import select, text
 from app.demo.reader_server import Shared
 from app.directory.crawl.schedule import claim_turns, count_due, make_all_due
 from app.errors import HubError
+from app.models.base import Base
 from app.models.database import Database, make_engine
 from app.models.directory import Share
 from app.models.reading import WebItem
@@ -194,6 +195,27 @@ def test_it_is_the_way_back_from_a_database_that_cannot_be_used(site, file, spoi
     assert rows(site.hub.db) == before
     with site.hub.db.read() as session:
         assert session.scalar(text("PRAGMA journal_mode")) == "wal"
+
+
+def test_damage_to_any_table_leaves_the_way_back_open(site, file):
+    live_in(site)
+    back_up(site.hub.db, file)
+    for name in (*Base.metadata.tables, "alembic_version", "sqlite_sequence"):
+        site.hub.close()
+        overwrite_a_table(site.hub.db.file, name)
+        assert put_back(site, file).contents == "2 servers, 2 shares and 1 account", name
+
+
+def test_a_comparison_that_fails_changes_nothing_and_names_the_way_round(site, file):
+    site.account()
+    back_up(site.hub.db, file)
+    site.account("latecomer")
+    edit(site.hub.db.file, "UPDATE hub_state SET restore_history = '{not json'")
+    before, refused = rows(site.hub.db), site.run("restore", file)
+    assert refused.returncode == 1
+    assert refused.stderr.endswith("--exact restores it without that. Nothing was restored.\n")
+    assert rows(site.hub.db) == before
+    assert "1 account" in site.run("restore", "--exact", file).stdout
 
 
 def test_a_running_site_moves_to_the_file_that_replaces_a_lost_one(site, file, launch):

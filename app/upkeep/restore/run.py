@@ -12,6 +12,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from sqlalchemy.exc import DBAPIError
+
 from app.accounts.users import has_moderator
 from app.directory.crawl.schedule import make_all_due
 from app.directory.trends.articles import settle_articles
@@ -61,8 +63,17 @@ def restore(settings: Settings, backup: Path, now: datetime, exact: bool = False
         def compare() -> Restored:
             take_snapshot(live, kept)
             _continue_ids(kept, draft)
-            with open_present(kept, draft.parent) as present:
-                restored = _finish(drafting, present, exact, now)
+            try:
+                with open_present(kept, draft.parent) as present:
+                    restored = _finish(drafting, present, exact, now)
+            except (DBAPIError, ValueError) as error:  # SQLite's checks do not look inside values
+                if not exact:
+                    cause = str(getattr(error, "orig", error))[:200]
+                    raise HubError(
+                        f"Could not compare the backup with the present database ({cause})."
+                        " --exact restores it without that."
+                    ) from error
+                restored = _finish(drafting, None, exact, now)
             _continue_state(kept, draft, now)
             return restored._replace(replaced=kept)
 

@@ -4,6 +4,7 @@ The `draft` is a migrated copy of the backup. Rows are matched by name and time,
 that both have is copied whole, so that a column added later is kept up to date without being named here.
 """
 
+import json
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
@@ -34,6 +35,7 @@ from app.upkeep.restore.history import IDENTITY, History, identities, identity_o
 from app.upkeep.restore.present import Present
 
 Row = TypeVar("Row", bound=Base)
+_FeedName = tuple[str, str]  # a handle and a basename
 
 _SECRET_NAMES: dict[object, str] = {
     Purpose.TOKEN: "Revoked tokens",
@@ -247,29 +249,26 @@ class _Comparison:
         if before.items() <= after.items():
             return False
         self.kept_out.counted["People whom their server took back"] += len(before.keys() - after.keys())
-        had = {(handle, feed.basename) for handle, feed in _feeds(self._draft, server)}
-        feeds = defaultdict(list)
-        for handle, feed in _feeds(self._present, later):
-            if (handle, feed.basename) in had:
-                entry = FeedEntry(feed.basename, feed.title, feed.description, feed.xml_url, feed.html_url)
-                feeds[handle].append(entry)
-        people = self._present.scalars(select(Person).where(Person.server_id == later.id, Person.published))
-        entries = [_entry(server, each, feeds[each.handle]) for each in people if each.handle in before]
+        had = _feeds(self._draft, server)
+        entries = [_entry(json.loads(profile), had) for handle, profile in after.items() if handle in before]
         departed = mirror_people(self._draft, server, entries, in_doubt=True)
         self.kept_out.counted["Shares that their server took back"] += len(departed)
         return True
 
     def _remove_shares(self, server: Server, later: Server) -> None:
-        present = {(handle, feed.basename): feed for handle, feed in _feeds(self._present, later)}
-        for handle, feed in _feeds(self._draft, server):
-            newer = present.get((handle, feed.basename))
-            if newer and feed.digest and feed.digest == newer.digest:
-                continue
-            still_shared = _shares(self._present, newer.id) if newer else {}
-            if gone := [id for key, id in _shares(self._draft, feed.id).items() if key not in still_shared]:
-                remove_shares(self._draft, among(Share.id, gone))
-                self._draft.execute(update(SharedFeed).where(SharedFeed.id == feed.id).values(UNREAD))
-                self.kept_out.counted["Shares that their server took back"] += len(gone)
+        before, after = _feeds(self._draft, server), _feeds(self._present, later)
+        changed = [
+            name
+            for name, feed in before.items()
+            if not (feed.digest and name in after and feed.digest == after[name].digest)
+        ]
+        still_shared = _shares(self._present, {after[name].id: name for name in changed if name in after})
+        shares = _shares(self._draft, {before[name].id: name for name in changed})
+        if gone := shares.keys() - still_shared.keys():
+            remove_shares(self._draft, among(Share.id, [shares[each] for each in gone]))
+            feeds = among(SharedFeed.id, {before[name].id for name, _ in gone})
+            self._draft.connection().execute(update(SharedFeed).where(feeds).values(UNREAD))
+            self.kept_out.counted["Shares that their server took back"] += len(gone)
 
     def _records(self) -> None:
         """The log's entries on what was kept out, and the reports that those decisions closed."""
@@ -305,17 +304,27 @@ def _profiles(session: Session, server: Server) -> dict[str, str]:
     return dict(session.execute(people).all())
 
 
-def _feeds(session: Session, server: Server) -> list[tuple[str, Any]]:
-    feeds = select(Person.handle, SharedFeed.__table__).join(Person, Person.id == SharedFeed.person_id)
-    theirs = feeds.where(SharedFeed.server_id == server.id, Person.published).order_by(SharedFeed.position)
-    return [(row.handle, row) for row in session.execute(theirs)]
+def _feeds(session: Session, server: Server) -> dict[_FeedName, Any]:
+    feeds = select(Person.handle, SharedFeed.basename, SharedFeed.id, SharedFeed.digest).join_from(
+        SharedFeed, Person
+    )
+    rows = session.execute(feeds.where(SharedFeed.server_id == server.id, Person.published))
+    return {(row.handle, row.basename): row for row in rows}
 
 
-def _shares(session: Session, feed_id: int) -> dict[str, int]:
-    shares = select(Article.key, Share.id).join_from(Share, Article).where(Share.feed_id == feed_id)
-    return dict(session.execute(shares).all())
+def _shares(session: Session, feeds: dict[int, _FeedName]) -> dict[tuple[_FeedName, str], int]:
+    """Their ids, by feed and articleKey."""
+    shares = select(Share.feed_id, Article.key, Share.id).join_from(Share, Article)
+    rows = session.connection().execute(shares.where(among(Share.feed_id, feeds)))
+    return {(feeds[feed_id], key): id for feed_id, key, id in rows}
 
 
-def _entry(server: Server, person: Person, feeds: list[FeedEntry]) -> Entry:
-    profile = person.display_name, person.bio, person.website, person.links, person.avatar_url
-    return Entry(server.name, PersonEntry(person.handle, *profile, feeds))
+def _entry(person: dict[str, Any], known_feeds: Collection[_FeedName]) -> Entry:
+    """From their stored JSON, which is what their server published."""
+    feeds = [
+        FeedEntry(feed["basename"], feed["title"], feed.get("description"), feed["xml"], feed.get("html"))
+        for feed in person["feeds"]
+        if (person["handle"], feed["basename"]) in known_feeds
+    ]
+    profile = person.get("bio"), person.get("website"), person["links"], person.get("avatarUrl")
+    return Entry(person["server"], PersonEntry(person["handle"], person["displayName"], *profile, feeds))

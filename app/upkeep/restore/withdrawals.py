@@ -16,7 +16,6 @@ from sqlalchemy import delete, func, inspect, select, update
 from sqlalchemy.orm import Session, undefer
 
 from app.accounts.credentials import Purpose
-from app.accounts.passwords import hash_password
 from app.directory.listings import relist
 from app.directory.moderation.restrictions import _take_effect
 from app.directory.people_mirror import Entry, erase_people, mirror_people, remove_shares
@@ -147,7 +146,9 @@ class _Comparison:
                     self._draft.delete(user)
                 elif self._history.changed_before_rollback(user):
                     self._note("Accounts that changed in an unknown way, and need a reset link", user.name)
-                    user.password_hash, user.moderator = hash_password(secrets.token_urlsafe()), False
+                    method_and_salt = user.password_hash.rpartition("$")[0]
+                    user.password_hash = f"{method_and_salt}${secrets.token_hex(64)}"  # no password gives it
+                    user.moderator = False
                     self._shut_out.add(user.id)
             elif not self._history.is_outdated(later, self._moment):
                 for kind, happened in (

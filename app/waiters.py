@@ -16,7 +16,8 @@ class Waiters:
         is_patient = self._patient.acquire(blocking=False)
         seconds = patience if is_patient else min(patience, _HURRIED_SECONDS)
         deadline = time.monotonic() + seconds
-        acquired = lock.acquire(timeout=max(seconds, 0))
-        if is_patient:
-            self._patient.release()
-        return deadline if acquired else None
+        try:
+            return deadline if lock.acquire(timeout=max(seconds, 0)) else None
+        finally:
+            if is_patient:
+                self._patient.release()

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from typing import Any, NoReturn, TypeVar
 
 from flask import Flask, abort, current_app, g, request
@@ -11,6 +11,7 @@ from werkzeug.exceptions import RequestEntityTooLarge
 
 from app.protocol.json_size import has_more_values
 from app.spool import Spool
+from app.web.cleanup import with_cleanup
 from app.web.context import hub
 from app.web.watchdog import Progress, watchdog
 from app.workload import ARRIVING_UPLOADS, LARGE_UPLOADS
@@ -38,6 +39,7 @@ def install_bodies(app: Flask) -> None:
     """Before anything else, so that a request holds nothing but its thread while its body arrives."""
     app.before_request(_receive)
     app.teardown_request(_release)
+    app.wsgi_app = with_cleanup(app.wsgi_app)  # type: ignore[method-assign]
 
 
 def is_large_upload() -> bool:
@@ -74,20 +76,19 @@ def _receive() -> None:
     request.max_content_length = limit
     if length and length > limit:
         return  # reading it will raise 413
-    body = g.body = Spool(ARRIVING_UPLOADS, hub().settings.data_dir, MAX_BODY_BYTES + 1)
+    held = g.held_for_body = ExitStack()
+    body = held.enter_context(closing(Spool(ARRIVING_UPLOADS, hub().settings.data_dir, MAX_BODY_BYTES + 1)))
     _read(body, length or limit + 1, seconds)
     if body.is_large:
-        LARGE_UPLOADS.take()
+        held.enter_context(LARGE_UPLOADS.one())
         g.large_upload = True
     body.file.seek(0)
     request.environ["wsgi.input"] = body.file
 
 
 def _release(_: BaseException | None) -> None:
-    if body := g.pop("body", None):
-        body.close()
-    if g.pop("large_upload", False):
-        LARGE_UPLOADS.give_back()
+    if held := g.pop("held_for_body", None):
+        held.close()
 
 
 def _read(body: Spool, size: int, seconds: float) -> None:

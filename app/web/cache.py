@@ -112,7 +112,11 @@ class PublicCache:
             return self._app(environ | {TURNED_AWAY: error}, start_response)
         if isinstance(found, _Entry):
             return _serve(found, environ, start_response)
-        start_response(found.status, found.headers)
+        try:
+            start_response(found.status, found.headers)
+        except BaseException:  # the server refused a header, and will not close a body that it never got
+            found.body.close()
+            raise
         return _for_method(environ, found.body)
 
     def _find(self, environ: WSGIEnvironment, personal: bool) -> _Entry | _Answer:

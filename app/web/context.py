@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.hub import Hub
 from app.models.base import Base
+from app.web.cleanup import hold_until_sent
 
 
 class _Snapshot(session.Session):
@@ -47,7 +48,8 @@ def streamed_from_snapshot(response: Response) -> Response:
     """Keep the snapshot open until a response's body has been made, which is after its request has ended."""
     snapshot = reads()
     db.session.registry.clear()
-    response.call_on_close(snapshot.close)
+    response.call_on_close(snapshot.close)  # the static export calls views directly
+    hold_until_sent(snapshot)
     return response
 
 

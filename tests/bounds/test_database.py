@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 from sqlalchemy import select, text, update
 from sqlalchemy.exc import DBAPIError
+from werkzeug.test import EnvironBuilder
 
 from app.errors import HubError
 from app.hub import Hub
@@ -133,6 +134,37 @@ def test_a_read_that_cannot_be_stored_leaves_no_lease_behind(site, web, monkeypa
         assert site.client.get(f"/v1/web-feeds/preview?url={BLOG}").status_code == 503
     serve_blog(web, "second")
     assert site.json(f"/v1/web-feeds/preview?url={BLOG}")["items"][0]["title"] == "second"
+
+
+@pytest.mark.parametrize("accept", ["text/html", "*/*"])
+def test_a_refused_form_gives_back_its_long_lists_slot(site, monkeypatch, accept):
+    monkeypatch.setattr(actions, "LONG_LISTS", Slots(1, 0, "long lists"))
+    ada = site.signed_in()
+    import_opml(site.hub, 1, opml(*(f"{BLOG}?{number}" for number in range(201))))
+    for path in ("/reading/follow", "/reading/import") * 2:
+        with ada.post(path, {"Accept": accept}, url="not an address") as refusal:
+            assert refusal.status_code == (303 if accept == "text/html" else 400)
+        for method in (ada.client.head, ada.get):
+            with method("/reading/feeds") as listing:
+                assert listing.status_code == 200
+
+
+@pytest.mark.parametrize("failing", ["view", "hook", "server"])
+def test_a_request_that_fails_gives_back_its_long_lists_slot(site, monkeypatch, failing):
+    def fail(*_):
+        raise RuntimeError("broken")
+
+    monkeypatch.setattr(actions, "LONG_LISTS", Slots(1, 0, "long lists"))
+    ada = site.bearer()
+    import_opml(site.hub, 1, opml(*(f"{BLOG}?{number}" for number in range(201))))
+    with monkeypatch.context() as broken:
+        if failing == "view":
+            broken.setattr(actions, "list_follows", fail)
+        elif failing == "hook":
+            broken.setitem(site.app.after_request_funcs, None, [fail])
+        with pytest.raises(RuntimeError) as kept:  # its traceback keeps the collector from hiding a leak
+            site.app(EnvironBuilder("/v1/me/web-feeds", headers=ada).get_environ(), fail)
+    assert (str(kept.value), site.client.get("/v1/me/web-feeds", headers=ada).status_code) == ("broken", 200)
 
 
 def test_only_a_few_long_lists_are_on_their_way_at_once(site, monkeypatch):

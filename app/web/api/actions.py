@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from flask import Response, after_this_request, g
+from flask import g
 
 from app.reading.filing import find_folder
 from app.reading.followed import Followed, list_follows
@@ -10,6 +10,7 @@ from app.reading.follows import count_follows, find_follow, unfollow
 from app.reading.opml_transfer import export_opml
 from app.reading.timeline import DEFAULT_ITEMS, read_timeline
 from app.web.api import feed_schemas as schemas
+from app.web.cleanup import hold_until_sent
 from app.web.context import hub, reads
 from app.web.outbound import limited_follow, limited_import, limited_preview
 from app.workload import LONG_LISTS
@@ -95,10 +96,5 @@ def _make_room_for_list(user_id: int) -> None:
     if g.get("holds_list_slot") or count_follows(reads(), user_id) <= _SHORT_LIST:
         return
     hub().db.end_snapshot()
-    LONG_LISTS.take()
+    hold_until_sent(LONG_LISTS.one())
     g.holds_list_slot = True
-
-    @after_this_request
-    def give_back(response: Response) -> Response:
-        response.call_on_close(LONG_LISTS.give_back)
-        return response

@@ -21,6 +21,8 @@ class WebFeed(Base):
     about: Mapped[dict[str, Any]] = mapped_column(default=dict)  # a Preview's fields, less the items
     read_url: Mapped[str | None]  # where the stored copy really came from, after any redirect
     moved_to: Mapped[str | None]  # this row then only redirects there
+    # It leads to a person's feed at `read_url`, whose shares only the directory may store.
+    in_directory: Mapped[bool] = mapped_column(default=False, server_default=false())
     page: Mapped[dict[str, Any]] = mapped_column(default=dict)  # a web page's `url` and feed `links`
     site_icon: Mapped[str | None]  # from its site's page, for want of one in the feed
     icon_sought_at: Mapped[datetime | None]
@@ -70,6 +72,9 @@ class WebItem(Base):
     terms: Mapped[str | None]
     size: Mapped[int] = mapped_column(server_default="0")  # in bytes, roughly
     read_from: Mapped[str]  # who served it, as `official.served_by` says
+    shares_url: Mapped[str | None]  # the address that it was read at, if that may be in a person's folder
+    # Set once it was left behind at an earlier address. Only follows that list this key may see it.
+    history: Mapped[int | None]
     first_seen_at: Mapped[datetime]
     sort_at: Mapped[datetime]
     expires_at: Mapped[datetime | None]
@@ -80,6 +85,7 @@ class Follow(Base):
     """Of a web feed (`feed_id`), a person (`server` and `handle`), or one feed of theirs (`basename` too).
 
     People are named, not referred to, so that a follow outlasts their leaving.
+    A follow of a web feed that redirects to a person's feed has both, and shows that feed's shares.
     """
 
     __tablename__ = "follows"
@@ -105,6 +111,8 @@ class Follow(Base):
     was_http: Mapped[bool] = mapped_column(default=False, server_default=false())
     # A section's page was asked for, and it led to the feed of the site around it.
     site_wide: Mapped[bool] = mapped_column(default=False, server_default=false())
+    # A key for each move that it took part in, oldest first: see `WebItem.history`.
+    histories: Mapped[list[int]] = mapped_column(default=list, server_default="[]")
     created_at: Mapped[datetime]
     # Both are ids of items, or of shares: the last that was there when it was followed, and the last seen.
     backlog_through: Mapped[int] = mapped_column(default=0, server_default="0")

@@ -1,6 +1,7 @@
 """From whatever a person typed to an address that the hub may read. Pure functions."""
 
 import re
+from urllib.parse import unquote
 
 from ada_url import URL
 
@@ -62,6 +63,11 @@ def readable(href: str | None) -> str | None:
 def looks_like_feed(href: str) -> bool:
     """Whether its path or query says so, or it lies on a host that serves a weather service's feeds."""
     return is_weather_feed_host(host_of(href)) or bool(_FEED_SIGN.search(href.removeprefix(origin_of(href))))
+
+
+def may_be_shared(href: str) -> bool:
+    """Whether it could lie in a person's folder on some reader server."""
+    return "/shares/" in unquote(href)
 
 
 def usual_addresses(page: str) -> list[str]:

@@ -8,9 +8,10 @@ from sqlalchemy.orm import Session
 from app.models.due import is_past
 from app.models.reading import WebFeed, WebItem
 from app.parsing.card_json import card_from_json, feed_from_json
+from app.parsing.model import Feed
 from app.reading.copies import FeedState, find_copy, is_due, is_held
 from app.reading.errors import Fault
-from app.reading.outcomes import Failure, Outcome, Postponed, Success, validators_of
+from app.reading.outcomes import Failure, InDirectory, Outcome, Postponed, Success, validators_of
 from app.reading.pace import LONGEST_WAIT, Pace
 
 
@@ -40,15 +41,23 @@ def borrow(session: Session, lender: WebFeed, url: str, borrower: WebFeed, now: 
         fault, retry_at = Fault(lender.error_code or Fault.FETCH_FAILED), due_at if lender.resting else None
         ended_at = url if lender.state == FeedState.GONE else lender.led_to
         return Failure(fault, lender.error or "", ended_at, lender.last_status, retry_at, borrowed=True)
+    if lender.in_directory:
+        return InDirectory(lender.read_url, borrowed=True)
     feed = None
     if (lender.read_url, lender.digest) != (borrower.read_url, borrower.digest) or lender.digest is None:
-        current = select(WebItem.card).where(WebItem.feed_id == lender.id, WebItem.position >= 0)
-        cards = list(map(card_from_json, session.scalars(current.order_by(WebItem.position))))
-        if len(cards) < lender.item_count:
+        feed = stored_document(session, lender)
+        if len(feed.cards) < lender.item_count:
             return None
-        feed = feed_from_json(lender.about, cards)
-        feed.moved_to, feed.expired = lender.successor, lender.state == FeedState.GONE
     pace, known = Pace(**lender.pace), validators_of(lender)
     return Success(
         lender.read_url, feed, known, pace, pace.max_age_seconds, lender.downloaded_at, borrowed=True
     )
+
+
+def stored_document(session: Session, copy: WebFeed) -> Feed:
+    """What its last good read gave, without the items that had left by then."""
+    current = select(WebItem.card).where(WebItem.feed_id == copy.id, WebItem.position >= 0)
+    cards = list(map(card_from_json, session.scalars(current.order_by(WebItem.position))))
+    feed = feed_from_json(copy.about, cards)
+    feed.moved_to, feed.expired = copy.successor, copy.state == FeedState.GONE
+    return feed

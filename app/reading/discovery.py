@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
-from app.directory.browse.shared_feeds import claimed_feeds
 from app.fetch.errors import HostBusyError
 from app.fetch.reply import Reply
 from app.hub import Hub
@@ -15,8 +14,9 @@ from app.parsing.page import FeedLink, Page
 from app.protocol.fields import JsonObject, present
 from app.protocol.urls import host_of, publisher_of
 from app.reading.addresses import addresses_under, feed_address, looks_like_feed, readable, usual_addresses
+from app.reading.adoption import find_claims
 from app.reading.copies import FeedState, claim, ensure_copy, find_copy, is_due, is_followed, is_held, release
-from app.reading.errors import Fault, ReadingError
+from app.reading.errors import NOT_SHOWN, Fault, ReadingError
 from app.reading.fetching import fetch_feed
 from app.reading.icons import take_icon
 from app.reading.outcomes import stored_page
@@ -147,16 +147,20 @@ class _Search:
                 if is_at_the_top or not FeedLink(found.url, found.about.get("title")).is_comments:
                     yield found
 
-    def _listed(self, url: str) -> Found | None:
+    def _listed(self, url: str | None) -> Found | None:
         with self._hub.db.read() as session:
-            claimed = claimed_feeds(session, [url])
-        if url in claimed and claimed[url] is None:
-            raise ReadingError(Fault.NOT_FOUND, "That feed is not shown on this hub.")
-        return Found(url, shared_feed_id=claimed[url]) if claimed else None
+            claim = find_claims(session, [url]).get(url or "")
+        if claim and claim.feed_id is None:
+            raise ReadingError(Fault.NOT_FOUND, NOT_SHOWN)
+        return Found(claim.url, shared_feed_id=claim.feed_id) if claim else None
 
     def _found(self, copy: WebFeed) -> Found:
-        if listed := self._listed(copy.url):  # a move may have led into the directory
+        if listed := self._listed(copy.moved_to or copy.url):  # a move may have led into the directory
             return listed
+        if listed := self._listed(copy.read_url):
+            return replace(listed, url=copy.url)
+        if copy.in_directory:
+            raise ReadingError(Fault.NOT_FOUND, NOT_SHOWN)
         # A feed that its publisher has ended can still be previewed.
         if copy.read_url and not (copy.state == FeedState.GONE and copy.error_code):
             return Found(copy.url, copy)

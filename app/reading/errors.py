@@ -4,6 +4,8 @@ from enum import StrEnum
 
 from app.errors import HubError
 
+NOT_SHOWN = "That feed is not shown on this hub."
+
 
 class Fault(StrEnum):
     BAD_REQUEST = "bad_request"

@@ -4,23 +4,23 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from sqlalchemy import select, update
+from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
-from app.directory.browse.shared_feeds import claimed_feeds
 from app.fetch.errors import AddressRefusedError, FetchError, HostBusyError
 from app.fetch.fetcher import DEADLINE_SECONDS, FEED_TYPES, MAX_FEED_BYTES
 from app.fetch.reply import Reply
 from app.hub import Hub
-from app.models.reading import WebFeed
+from app.models.reading import Follow, WebFeed
 from app.parsing.feed import read_raw
 from app.parsing.model import ParseError, WebPageError
 from app.parsing.page import read_page
 from app.reading.addresses import readable
+from app.reading.adoption import find_claims, plain_spelling
 from app.reading.borrowing import borrow, find_lender
 from app.reading.copies import is_held
 from app.reading.errors import Fault, ReadingError
-from app.reading.outcomes import Failure, Outcome, Postponed, validators_of
+from app.reading.outcomes import Failure, InDirectory, Outcome, Postponed, validators_of
 from app.reading.pace import DOWNLOAD_INTERVAL, SHORTEST_INTERVAL
 from app.reading.rests import rest_reason, resting_until
 from app.reading.robots import Robots
@@ -86,8 +86,12 @@ class _Read:
 
     def _stops_at(self, url: str, redirected: bool = False) -> bool:
         hub, copy = self._hub, self._copy
-        if redirected or copy.trying_successor:
-            self._refuse_if_barred(url)
+        if copy.trying_successor and url in (copy.url, copy.page.get("url", copy.read_url)):
+            raise FetchError("it leads back to the address that named it")
+        if self._is_in_directory(url):
+            return True
+        if self._permit and (redirected or copy.trying_successor):
+            self._permit(url)
         give_up_at = time.monotonic() + _WAIT_SECONDS
         while not self._is_decided(url):
             if time.monotonic() > give_up_at:
@@ -115,15 +119,18 @@ class _Read:
                 session.execute(update(WebFeed).where(WebFeed.id == self._copy.id).values(led_to=url))
         return is_decided
 
-    def _refuse_if_barred(self, url: str) -> None:
+    def _is_in_directory(self, url: str) -> bool:
         copy = self._copy
-        if copy.trying_successor and url in (copy.url, copy.page.get("url", copy.read_url)):
-            raise FetchError("it leads back to the address that named it")
         with self._hub.db.read() as session:
-            if claimed_feeds(session, [url]).get(url, 0) is None:
-                raise FetchError("it redirects to a feed that is not shown on this hub")
-        if self._permit:
-            self._permit(url)
+            if claim := find_claims(session, [url]).get(url):
+                if claim.feed_id is None and copy.trying_successor and not copy.in_directory:
+                    raise FetchError("it names a feed that is not shown on this hub")
+                self._outcome = InDirectory(claim.url)
+            elif copy.in_directory and copy.read_url in (url, plain_spelling(url)):
+                # Its owner has left. As for their other followers, it is not fetched until they return.
+                named = exists().where(Follow.feed_id == copy.id, Follow.server.is_not(None))
+                self._outcome = InDirectory(copy.read_url) if session.scalar(select(named)) else None
+        return self._outcome is not None
 
     def _check_address(self, session: Session, url: str) -> bool:
         copy, now = self._copy, self._hub.now()

@@ -18,6 +18,7 @@ from app.models.reading import Follow, WebFeed
 from app.protocol.fields import JsonObject, present
 from app.protocol.names import parse_address
 from app.protocol.urls import publisher_of
+from app.reading.adoption import Claim, find_claims
 from app.reading.copies import FeedState, retry_time
 from app.reading.pace import Pace
 from app.reading.sections import SITE_WIDE
@@ -31,7 +32,7 @@ _WEB_FEEDS = Prepared(
     select(
         WebFeed.id, WebFeed.url, WebFeed.state, WebFeed.error, WebFeed.about, WebFeed.pace, WebFeed.read_at
     )
-    .add_columns(WebFeed.read_url, WebFeed.failures, WebFeed.resting)
+    .add_columns(WebFeed.read_url, WebFeed.failures, WebFeed.resting, WebFeed.in_directory)
     .where(among_parameter(WebFeed.id, "ids"))
 )
 _SHARED_FEEDS = Prepared(
@@ -135,21 +136,21 @@ def followed_feeds_of(session: Session, user_id: int, person_ids: Iterable[int])
 
 def find_source(session: Session, sources: Collection[Source], url: str) -> Source | None:
     """By the address that its feed has now, or else by one that it had."""
-    web = session.execute(select(WebFeed.id, WebFeed.moved_to).where(WebFeed.url == url)).first()
-    moved = (
-        session.scalar(select(WebFeed.id).where(WebFeed.url == web.moved_to))
-        if web and web.moved_to
-        else None
-    )
-    shared = session.scalars(select(SharedFeed.id).where(SharedFeed.xml_url == url))
+    addresses = select(WebFeed.moved_to, WebFeed.read_url, WebFeed.in_directory)
+    web = session.execute(addresses.where(WebFeed.url == url)).first()
+    onward = web and (web.read_url if web.in_directory else web.moved_to)
     by_feed = {(source.stream, source.feed_id): source for source in sources if source.feed_id}
-    feeds = [
-        *((SHARES.number, id) for id in shared),
-        (WEB_ITEMS.number, web and web.id),
-        (WEB_ITEMS.number, moved),
-    ]
-    current = (by_feed[feed] for feed in feeds if feed in by_feed)
-    return next(current, None) or next((source for source in sources if source.follow.url == url), None)
+    for address in filter(None, (url, onward)):
+        current = [by_feed[feed] for feed in _feeds_at(session, address) if feed in by_feed]
+        if found := current or [source for source in sources if source.follow.url == address]:
+            return found[0]
+    return None
+
+
+def _feeds_at(session: Session, url: str) -> list[tuple[int, int]]:
+    shared = session.scalars(select(SharedFeed.id).where(SharedFeed.xml_url == url)).all()
+    web = session.scalars(select(WebFeed.id).where(WebFeed.url == url)).all()
+    return [*((SHARES.number, id) for id in shared), *((WEB_ITEMS.number, id) for id in web)]
 
 
 def is_following(session: Session, user_id: int, url: str) -> bool:
@@ -175,11 +176,13 @@ def describe(session: Session, sources: Collection[Source]) -> list[Followed]:
     for stream, query in ((SHARES, _SHARED_FEEDS), (WEB_ITEMS, _WEB_FEEDS)):
         if ids := [source.feed_id for source in sources if source.stream == stream.number and source.feed_id]:
             feeds |= {(stream.number, row[0]): row for row in query(session, ids=ids)}
+    web = [row for (stream, _), row in feeds.items() if stream == WEB_ITEMS.number]
+    claims = find_claims(session, [url for row in web for url in (row.url, row.read_url)])
     described = []
     for source in sources:
         follow, feed = source.follow, feeds.get((source.stream, source.feed_id))
         facts = (
-            _web_facts(source, feed)
+            _web_facts(source, feed, claims.get(feed.url) or claims.get(feed.read_url))
             if source.stream == WEB_ITEMS.number and feed
             else _shared_facts(source, feed)
         )
@@ -193,7 +196,9 @@ def describe(session: Session, sources: Collection[Source]) -> list[Followed]:
     return described
 
 
-def _web_facts(source: Source, feed: Any) -> JsonObject:
+def _web_facts(source: Source, feed: Any, claim: Claim | None) -> JsonObject:
+    if claim.feed_id is None if claim else feed.in_directory:
+        return {"url": feed.url, "title": None, "state": FeedState.GONE, "error": _GONE, "interval": INTERVAL}
     about, never_worked = feed.about, feed.read_url is None
     return {
         "url": feed.url,
@@ -219,7 +224,7 @@ def _shared_facts(source: Source, feed: Any) -> JsonObject:
     _, url, page, title, error, read_at, name, avatar_url, server_failures = feed
     error, unread = error or ("its server is failing" if server_failures else None), read_at == EPOCH
     return {
-        "url": url,
+        "url": follow.url if follow.feed_id else url,  # the address that redirects to it, if any
         "title": title,
         "state": FeedState.FAILING if error else FeedState.UNREAD if unread else FeedState.OK,
         "error": error,

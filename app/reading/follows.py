@@ -15,6 +15,7 @@ from app.models.reading import Follow, WebFeed
 from app.protocol.fields import quoted
 from app.protocol.names import parse_address
 from app.reading.addresses import feed_address
+from app.reading.adoption import adopt_claimed
 from app.reading.copies import allow_retry, ensure_copy
 from app.reading.discovery import discover
 from app.reading.errors import Fault, ReadingError
@@ -60,6 +61,8 @@ def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Foll
                 trim_followers(session, row.feed_id, hub.settings.account_quota_mb, hub.now())
         else:
             row = own_row(session, source, hub.now())
+            if row.server and row.feed_id and owners_of(session, [url]):  # it no longer depends on a redirect
+                row.feed_id, row.url = None, url
         row.title, row.site_wide = tidy(title, MAX_TITLE) or row.title, site_wide or row.site_wide
         return _changed(session, row)
 
@@ -155,6 +158,7 @@ def _add(session: Session, user_id: int, url: str, now: datetime) -> Follow:
     row = Follow(user_id=user_id, feed_id=feed.id, created_at=now, backlog_through=backlog)
     session.add(row)
     session.flush()
+    adopt_claimed(session, [feed.id], now)
     return row
 
 
@@ -187,7 +191,8 @@ def _remove(session: Session, user_id: int, sources: Sources, chosen: list[Sourc
         if not source.with_person:
             deleted.append(source.follow.id)
         elif person in staying:
-            own_row(session, source, now).excluded = True
+            row = own_row(session, source, now)
+            row.excluded, row.feed_id = True, None
         else:
             people.add(person)
     session.connection().execute(delete(Follow).where(Follow.id.in_(deleted)))

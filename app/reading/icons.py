@@ -24,9 +24,9 @@ _FEEDS_PER_RUN = 30
 
 
 def take_icon(hub: Hub, copy: WebFeed, page: Page) -> None:
-    """Any page can name any feed, so only one that lies within the feed's own site counts."""
+    """Any page can name any feed, and its address may be a secret, so only the feed's home page counts."""
     home = _place(copy.about.get("siteUrl") or f"{origin_of(copy.read_url or copy.url)}/")
-    if page.icon != copy.site_icon and _place(page.url).startswith(home):
+    if page.icon != copy.site_icon and _place(page.url) == home:
         with suppress(DatabaseBusyError):
             _store(hub, copy, page.icon)
 

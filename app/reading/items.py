@@ -8,16 +8,19 @@ from datetime import datetime
 from itertools import accumulate
 from typing import Any
 
-from sqlalchemy import Row, delete, insert, select, update
+from sqlalchemy import Row, delete, insert, or_, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.terms import index_terms
 from app.models.in_list import among
-from app.models.reading import WebItem
+from app.models.reading import WebFeed, WebItem
 from app.parsing.alerts import is_real, last_expiry
 from app.parsing.card_json import card_from_json, card_to_json
 from app.parsing.model import MAX_STORED_BYTES, Card, Feed
 from app.parsing.sameness import digest, is_bulletin, is_same_item, page_of, variant_of
+from app.reading.addresses import may_be_shared
+from app.reading.copies import is_followed
+from app.reading.official import served_by
 from app.reading.streams import NO_VARIANT
 
 _BYTES_PER_ROW = 200
@@ -25,13 +28,17 @@ _MAX_CANDIDATES = 3  # stored cards that a card is compared with, per match key
 
 
 def store_items(
-    session: Session, feed_id: int, feed: Feed, host: str, keep_leavers: bool, now: datetime
+    session: Session, copy: WebFeed, feed: Feed, url: str, now: datetime, history: int | None = None
 ) -> int:
-    """Returns how many of the document's items are stored."""
-    connection = session.connection()
-    rows = connection.execute(
-        select(WebItem.__table__).where(WebItem.feed_id == feed_id).order_by(WebItem.id.desc())
-    ).all()
+    """Store a document that was read at `url`, and return how many of its items fit.
+
+    An item of the given history that is in the document keeps its id, and becomes the feed's own.
+    """
+    connection, feed_id, keep_leavers = session.connection(), copy.id, is_followed(session, copy)
+    candidates = WebItem.feed_id == feed_id, or_(WebItem.history.is_(None), WebItem.history == history)
+    rows = connection.execute(select(WebItem.__table__).where(*candidates).order_by(WebItem.id.desc())).all()
+    shares_url = next(filter(may_be_shared, (url, copy.url)), None)
+    source = {"read_from": served_by(url), "shares_url": shares_url, "history": None}
     stored = [card_from_json(row.card) for row in rows]
     fresh = _newest_that_fit(
         [(card, _columns(card)) for card in feed.cards if not card.alert or is_real(card.alert)], now
@@ -43,18 +50,26 @@ def store_items(
 
     added, changed = [], []
     for position, (card, columns) in enumerate(fresh):
-        values = columns | {"position": position, "read_from": host, "left_at": None}
+        values = columns | source | {"position": position, "left_at": None}
         if position not in matches:
             place = {"first_seen_at": now, "sort_at": _date(card, now), **_story(card, pages, variants)}
             added.append(values | place | {"feed_id": feed_id})
-        elif differences := _differences(rows[matches[position]], values):
-            changed.append(differences | {"id": rows[matches[position]].id})
+            continue
+        row, before = rows[matches[position]], stored[matches[position]]
+        # The old address must not decide which card an item joins, or where it stands.
+        if row.history and before.article_key != card.article_key:
+            values |= _story(card, pages, variants)
+        if row.history and _date(before, now) != _date(card, now):
+            values["sort_at"] = _date(card, row.first_seen_at)
+        if differences := _differences(row, values):
+            changed.append(differences | {"id": row.id})
 
     # An alert that has left its feed is withdrawn, unless the feed was truncated.
     departed = [
         number for number in set(range(len(rows))) - set(matches.values()) if rows[number].left_at is None
     ]
-    departed = [number for number in departed if not (feed.truncated and stored[number].alert)]
+    if feed.truncated and url == copy.read_url:
+        departed = [number for number in departed if not stored[number].alert]
     kept = {rows[number].id for number in departed if keep_leavers and not stored[number].alert}
     gone = {rows[number].id for number in departed} - kept
     connection.execute(update(WebItem).where(among(WebItem.id, kept)).values(position=None, left_at=now))

@@ -1,80 +1,112 @@
-"""Moving a web feed, with its followers and its history, to another address."""
+"""Moving a web feed's followers to another address.
 
+The old address may have been a secret, and anyone can redirect to any feed. So nothing that was read there
+becomes part of the new feed. Its items are kept as a history, which only the follows that moved can see.
+"""
+
+import secrets
 from bisect import bisect_right
 from datetime import datetime
 from itertools import accumulate
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import bindparam, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from app.models.bulk import update_rows
+from app.models.in_list import among
 from app.models.reading import Follow, WebFeed, WebItem
-from app.protocol.urls import host_of
+from app.parsing.card_json import card_from_json
 from app.reading.copies import FeedState, find_copy, is_followed
-from app.reading.official import official_domain, served_by
-from app.reading.outcomes import Success
+from app.reading.items import match_cards
 from app.reading.pace import LONGEST_INTERVAL
-from app.reading.sources import follows_changed
-from app.reading.streams import WEB_ITEMS, highest_ids
+from app.reading.sources import change_follows, follows_changed
+
+MAX_HISTORIES = 20  # for one follow
 
 
-def change_follows(session: Session, of_feed: int, **values: int) -> None:
-    change = update(Follow).where(Follow.feed_id == of_feed).values(values).returning(Follow.user_id)
-    follows_changed(session, session.connection().scalars(change).all())
-
-
-def move(
-    session: Session, old: WebFeed, url: str, read: Success, official: tuple[str, ...], now: datetime
-) -> tuple[WebFeed, bool]:
-    """The row at the new address, and whether the read should be stored in it.
-
-    A feed already there keeps its own items and schedule: it was requested only if it was due.
-    """
+def find_destination(session: Session, old: WebFeed, url: str, borrowed: bool, now: datetime) -> WebFeed:
     new = session.scalar(select(WebFeed).where(WebFeed.url == url))
-    if read.borrowed and (further := find_copy(session, url, now)) not in (None, old):
+    if borrowed and (further := find_copy(session, url, now)) not in (None, old):
         new = further  # the new address has itself moved recently
     if new is None:
         new = WebFeed(url=url, created_at=now)
         session.add(new)
         session.flush()
-    # Anyone can redirect to any feed, and must not plant items among its followers or under an official name.
-    host = host_of(new.url)
-    trusted = host == host_of(old.url) or not (is_followed(session, new) or official_domain(host, official))
-    both = select(Follow.user_id).where(Follow.feed_id == new.id).correlate(None)
-    session.execute(delete(Follow).where(Follow.feed_id == old.id, Follow.user_id.in_(both)))
-    if new.read_url:
-        _carry_marks(session, old.id, new.id)
-    follows_changed(session, session.scalars(both))
+    return new
+
+
+def move_items(session: Session, old: WebFeed, new: WebFeed, now: datetime) -> int:
+    """Returns the key of the history that they make."""
+    history, items = 1 + secrets.randbits(52), WebItem.feed_id == old.id
+    if not is_followed(session, old):
+        session.connection().execute(delete(WebItem).where(items))
+    session.connection().execute(
+        update(WebItem)
+        .where(items)
+        .values(feed_id=new.id, position=None, history=func.coalesce(WebItem.history, history))
+        .values(left_at=func.coalesce(WebItem.left_at, bindparam("now", now, WebItem.left_at.type)))
+    )
+    return history
+
+
+def move_follows(session: Session, old: WebFeed, new: WebFeed, history: int, is_merge: bool) -> None:
+    """`is_merge` says that the new feed's items do not continue the old one's ids."""
+    connection = session.connection()
+    if is_merge:
+        _carry_marks(session, old.id, new.id, history)
+    gained = [history] if _prune_history(session, new.id, history) else []
+    follows = select(Follow.user_id, Follow.id, Follow.histories)
+    moving = connection.execute(follows.where(Follow.feed_id == old.id)).all()
+    there = {row.user_id: row for row in connection.execute(follows.where(Follow.feed_id == new.id))}
+    changes = []
+    for row in moving:
+        kept = there.get(row.user_id, row)  # an account that follows both keeps the one that is there
+        keys = list(dict.fromkeys([*kept.histories, *row.histories, *gained]))
+        changes.append({"id": kept.id, "histories": keys[-MAX_HISTORIES:]})
+    if changes:
+        session.execute(update(Follow), changes)
+    connection.execute(delete(Follow).where(Follow.feed_id == old.id, among(Follow.user_id, there)))
     change_follows(session, old.id, feed_id=new.id)
+    follows_changed(session, [row.user_id for row in moving if row.user_id in there])
 
-    should_store = new.read_url is None or (not read.borrowed and bool(read.feed or new.digest == old.digest))
-    if new.read_url is None:
-        carried = update(WebItem).where(WebItem.feed_id == old.id).values(feed_id=new.id)
-        session.execute(carried if trusted else carried.where(WebItem.read_from == served_by(read.url)))
-        new.about, new.read_url, new.item_count = old.about, old.read_url, old.item_count
-    if should_store:
-        new.page = {}
-    session.execute(delete(WebItem).where(WebItem.feed_id == old.id))
 
+def leave_forwarding(session: Session, old: WebFeed, new: WebFeed, now: datetime) -> None:
     session.execute(update(WebFeed).where(WebFeed.moved_to == old.url).values(moved_to=new.url))
-    old.state, old.about, old.read_url, old.pace = FeedState.UNREAD, {}, None, {}
+    old.state, old.about, old.read_url, old.pace, old.in_directory = FeedState.UNREAD, {}, None, {}, False
     old.etag = old.last_modified = old.digest = old.error = old.error_code = old.successor = None
     old.stored_bytes = old.item_count = old.failures = 0
     old.moved_to, old.read_at, old.next_read_at = new.url, now, now + LONGEST_INTERVAL
-    return new, should_store
 
 
-def _carry_marks(session: Session, old_id: int, new_id: int) -> None:
-    """The feed that is already there has the same stories under other ids. What was new stays new."""
-    connection, items = session.connection(), select(WebItem.story, WebItem.id)
-    old, new = (dict(connection.execute(items.where(WebItem.feed_id == id)).all()) for id in (old_id, new_id))
-    both = sorted((old[story], new[story]) for story in old.keys() & new.keys())
-    marks_there = (
-        [0, *accumulate((id for _, id in both), max)] if both else [highest_ids(session)[WEB_ITEMS.number]]
+def _prune_history(session: Session, feed_id: int, history: int) -> bool:
+    """Drop alerts, and items that would make a second card of one of the feed's own. Are any left?"""
+    connection = session.connection()
+    items = select(WebItem.id, WebItem.card, WebItem.story, WebItem.variant).where(WebItem.feed_id == feed_id)
+    old, own = (
+        connection.execute(items.where(WebItem.history == key).order_by(WebItem.id.desc())).all()
+        for key in (history, None)
     )
-    follows = select(Follow.id, Follow.backlog_through, Follow.seen_through).where(Follow.feed_id == old_id)
+    matches = match_cards(*([card_from_json(row.card) for row in rows] for rows in (old, own)))
+    dropped = {old[index].id for number, index in matches.items() if old[index][2:] != own[number][2:]}
+    dropped |= {row.id for row in old if "alert" in row.card}
+    connection.execute(delete(WebItem).where(among(WebItem.id, dropped)))
+    return len(dropped) < len(old)
+
+
+def _carry_marks(session: Session, old_id: int, new_id: int, history: int) -> None:
+    """The feed that is already there has the same stories under other ids. What was new stays new."""
+    connection, items = (
+        session.connection(),
+        select(WebItem.story, WebItem.id).where(WebItem.feed_id == new_id),
+    )
+    old, new = (
+        dict(connection.execute(items.where(WebItem.history == key)).all()) for key in (history, None)
+    )
+    both = sorted((old[story], new[story]) for story in old.keys() & new.keys())
+    marks_there = [0, *accumulate((id for _, id in both), max)] if both else [max(new.values(), default=0)]
+    follows = select(Follow.id, Follow.backlog_through, Follow.seen_through)
     rows = [
-        (marks_there[bisect_right(both, max(marks), key=lambda ids: ids[0])], 0, id)
-        for id, *marks in connection.execute(follows).all()
+        (max(marks_there[bisect_right(both, max(marks), key=lambda ids: ids[0])], *marks), 0, id)
+        for id, *marks in connection.execute(follows.where(Follow.feed_id == old_id, Follow.server.is_(None)))
     ]
     update_rows(connection, Follow, ("backlog_through", "seen_through"), rows)

@@ -46,7 +46,7 @@ def count_news(hub: Hub, user_id: int, follow_id: int | None = None, folder: lis
         heads = [sources.heads(session, stream.number, stories.highest[stream.number]) for stream in STREAMS]
         revisions = session.connection().execute(_REVISIONS, {"user": user_id}).first()
         # The minute, since alerts expire. Heads stay the same objects until something arrives.
-        key = revisions, stories.now // 60_000, heads
+        key = revisions, stories.viewer.now // 60_000, heads
         known, news = sources.memo
         if known != key:
             news = _count(stories, sources.all)
@@ -63,7 +63,7 @@ def _count(stories: Stories, selection: Selection) -> News:
         marks = {
             id: source.mark for id, source in feeds.items() if id in heads and heads[id].id > source.mark
         }
-        copies = stream.newest(stories.session, marks, through, TOP, MOST_COUNTED, stories.now)
+        copies = stream.newest(stories.session, marks, through, TOP, MOST_COUNTED, stories.viewer)
         news.is_exact &= len(copies) < MOST_COUNTED
         fresh += copies
     distinct = {story[0]: story for story in stories.of(fresh).values()}

@@ -17,7 +17,8 @@ from app.parsing.opml import Outline, read_opml, write_opml
 from app.protocol.fields import JsonObject, clean
 from app.protocol.urls import MAX_URL_LENGTH, publisher_of
 from app.reading.addresses import feed_address
-from app.reading.errors import Fault, ReadingError
+from app.reading.adoption import adopt_claimed
+from app.reading.errors import NOT_SHOWN, Fault, ReadingError
 from app.reading.filing import MAX_TITLE, tidy, tidy_folder
 from app.reading.followed import describe, list_follows
 from app.reading.follows import AT_THE_LIMIT
@@ -105,7 +106,7 @@ def _follow_all(
         if url in following or url in adding or owners.get(url) in named:
             result.skip(outline, "You already follow it.")
         elif url in claimed and claimed[url] is None:
-            result.skip(outline, "That feed is not shown on this hub.")
+            result.skip(outline, NOT_SHOWN)
         elif len(sources) + len(adding) >= MAX_FOLLOWS:
             result.skip(outline, AT_THE_LIMIT)
         else:
@@ -155,6 +156,7 @@ def _insert_follows(
             | {"feed_id": ids.get(url), "url": url if url in owners else None, "backlog_through": backlog}
         )
     connection.execute(insert(Follow).values(user_id=user_id, created_at=now), rows)
+    adopt_claimed(session, ids.values(), now)
     follows_changed(session, [user_id])
 
 

@@ -45,7 +45,16 @@ class Postponed:
     reason: str
 
 
-Outcome = Success | Failure | Postponed
+@dataclass(frozen=True)
+class InDirectory:
+    """The read led to a person's feed, which only the crawl requests."""
+
+    url: str
+    moved_to: str | None = None
+    borrowed: bool = False
+
+
+Outcome = Success | Failure | Postponed | InDirectory
 
 
 def validators_of(copy: WebFeed) -> Validators:

@@ -10,7 +10,7 @@ from app.models.reading import WebFeed, WebItem
 from app.parsing.alerts import in_force
 from app.protocol.fields import JsonObject, present
 from app.reading.discovery import discover
-from app.reading.errors import Fault, ReadingError
+from app.reading.errors import NOT_SHOWN, Fault, ReadingError
 from app.reading.official import official_mark as official_mark
 from app.reading.official import served_by
 from app.reading.sections import SITE_WIDE
@@ -55,4 +55,4 @@ def _of_shared_feed(
         about = {"format": "rss", "title": feed.title, "siteUrl": feed.html_url, "iconUrl": person.avatar_url}
         cards = [shown_share(card, hub.now()) for card in newest_cards(session, feed_id, limit)]
         return about | {"description": feed.description, "language": feed.language}, cards
-    raise ReadingError(Fault.NOT_FOUND, "That feed is not shown on this hub.")
+    raise ReadingError(Fault.NOT_FOUND, NOT_SHOWN)

@@ -37,7 +37,7 @@ def private_entries(hub: Hub, user_id: int, folder: list[str]) -> list[Entry]:
         for stream, feeds in zip(STREAMS, sources.select(None, folder).feeds, strict=True):
             heads = sources.heads(session, stream.number, highest[stream.number])
             last_to_grow = nlargest(MAX_ITEMS + 1, feeds.keys() & heads.keys(), key=lambda id: heads[id].id)
-            floors.append(stream.before_arrivals(session, last_to_grow, MAX_ITEMS))
+            floors.append(stream.before_arrivals(session, last_to_grow, MAX_ITEMS, sources.viewer(hub.now())))
     since = str(Latest(floors[0], floors[1], sources.last_follow))
     entries, cursor = read_timeline(hub, user_id, MAX_ITEMS, folder=folder).entries, None
     for _ in STREAMS:

@@ -23,7 +23,7 @@ _BYTES_PER_WRITE = 10_000_000
 def trim_feed(session: Session, feed: WebFeed, account_quota_mb: int, now: datetime) -> None:
     """Call after storing its items."""
     before = feed.stored_bytes
-    _measure(session, [feed.id])
+    measure_feeds(session, [feed.id])
     session.refresh(feed, ["stored_bytes"])
     if feed.stored_bytes > MAX_STORED_BYTES:
         _remove_oldest(session, [feed.id], feed.stored_bytes - MAX_STORED_BYTES)
@@ -119,14 +119,14 @@ def _used_by(session: Session, user_id: int) -> int:
 
 
 def _remove_oldest(session: Session, feed_ids: list[int], excess: int) -> None:
-    """Items that have left their feed are removed first."""
+    """Histories go first, so that a move cannot push out a feed's own items; then those that have left."""
     connection = session.connection()
     items = select(WebItem.id, WebItem.size, WebItem.feed_id).where(among(WebItem.feed_id, feed_ids))
-    order = WebItem.left_at.is_(None), WebItem.sort_at, WebItem.id
+    order = WebItem.history.is_(None), WebItem.left_at.is_(None), WebItem.sort_at, WebItem.id
     oldest = connection.execute(items.order_by(*order).limit(_ITEMS_PER_WRITE)).all()
     ids = _first_to_reach([(id, size) for id, size, _ in oldest], excess)
     connection.execute(delete(WebItem).where(among(WebItem.id, ids)))
-    _measure(session, list({feed_id for _, _, feed_id in oldest[: len(ids)]}))
+    measure_feeds(session, list({feed_id for _, _, feed_id in oldest[: len(ids)]}))
 
 
 def _first_to_reach(sizes: Sequence[Sequence[int]], total: int) -> list[int]:
@@ -140,7 +140,7 @@ def _first_to_reach(sizes: Sequence[Sequence[int]], total: int) -> list[int]:
     return ids
 
 
-def _measure(session: Session, feed_ids: list[int]) -> None:
+def measure_feeds(session: Session, feed_ids: list[int]) -> None:
     total = select(func.coalesce(func.sum(WebItem.size), 0)).where(WebItem.feed_id == WebFeed.id)
     connection = session.connection()
     connection.execute(

@@ -6,23 +6,25 @@ from datetime import datetime, timedelta
 
 from sqlalchemy.orm import Session
 
-from app.fetch.reply import Reply
+from app.fetch.reply import Reply, Validators
 from app.hub import Hub
 from app.models.reading import WebFeed
 from app.parsing.card_json import feed_to_json
 from app.protocol.fields import present
 from app.reading.addresses import readable
+from app.reading.adoption import adopt, end_adoption
+from app.reading.borrowing import stored_document
 from app.reading.copies import FeedState, is_followed
 from app.reading.errors import Fault
 from app.reading.fetching import Fetched
 from app.reading.items import store_items
-from app.reading.moves import change_follows, move
-from app.reading.official import served_by
-from app.reading.outcomes import Failure, Postponed, Success, stored_page, understand
+from app.reading.moves import find_destination, leave_forwarding, move_follows, move_items
+from app.reading.outcomes import Failure, InDirectory, Outcome, Postponed, Success, stored_page, understand
 from app.reading.pace import SHORTEST_INTERVAL, Pace, next_read
-from app.reading.quotas import trim_feed
+from app.reading.quotas import measure_feeds, trim_feed
 from app.reading.rests import begin_rest
 from app.reading.sections import is_listing, is_site_wide, named_feed
+from app.reading.sources import change_follows
 from app.reading.streams import WEB_ITEMS, highest_ids
 
 # So that one feed that always answers 429 cannot keep the others on its host from being read.
@@ -44,6 +46,8 @@ def store_read(hub: Hub, copy: WebFeed, fetched: Fetched) -> WebFeed:
             return store.successor(feed, outcome)
         if isinstance(outcome, Postponed):
             return store.postponement(feed, outcome)
+        if isinstance(outcome, InDirectory):
+            return store.in_directory(feed, outcome)
         return store.failure(feed, outcome) if isinstance(outcome, Failure) else store.success(feed, outcome)
 
 
@@ -65,6 +69,18 @@ class _Store:
         self._update(feed, read)
         if feed.successor and feed.state == FeedState.OK:
             feed.trying_successor, feed.next_read_at = True, self._now
+        return feed
+
+    def in_directory(self, feed: WebFeed, read: InDirectory) -> WebFeed:
+        session, now = self._session, self._now
+        feed.successor, feed.page = None, {}
+        if read.moved_to and read.moved_to != feed.url:
+            old, feed = feed, find_destination(session, feed, read.moved_to, read.borrowed, now)
+            move_follows(session, old, feed, move_items(session, old, feed, now), is_merge=False)
+            leave_forwarding(session, old, feed, now)
+            measure_feeds(session, [feed.id])
+        self._succeed(feed, Pace(), Pace())
+        adopt(session, feed, read.url, now)
         return feed
 
     def failure(self, feed: WebFeed, failure: Failure) -> WebFeed:
@@ -93,10 +109,16 @@ class _Store:
             feed.successor = named
         return feed
 
-    def successor(self, feed: WebFeed, read: Success | Failure | Postponed) -> WebFeed:
+    def successor(self, feed: WebFeed, read: Outcome) -> WebFeed:
         """Store the result of trying the address that a feed or its page names. A failure moves nothing."""
         feed.trying_successor = False
         feed.next_read_at = self._next_read_at(feed, read if isinstance(read, Failure) else None)
+        if isinstance(read, InDirectory):
+            named, is_move = feed.successor, not feed.page or _is_permanently_a_page(feed)
+            moved_to = (read.moved_to or named) if is_move else None
+            stored = self.in_directory(feed, replace(read, moved_to=moved_to))
+            feed.successor = None if is_move else named
+            return stored
         if not isinstance(read, Success):
             if feed.page:
                 feed.error = (
@@ -128,17 +150,35 @@ class _Store:
         return moment
 
     def _moved(self, old: WebFeed, url: str, read: Success) -> WebFeed:
-        new, should_store = move(self._session, old, url, read, self._settings.official_domains, self._now)
-        if should_store:
-            self._update(new, read)
-        trim_feed(self._session, new, self._settings.account_quota_mb, self._now)
+        """A feed that is already there keeps its items and schedule: it was requested only if it was due."""
+        session, now = self._session, self._now
+        new = find_destination(session, old, url, read.borrowed, now)
+        is_first_read = new.read_url is None
+        if is_first_read and read.feed is None:  # the new address leads to the document that is stored
+            document = stored_document(session, old)
+            is_whole = len(document.cards) == old.item_count
+            read = replace(read, feed=document, validators=read.validators if is_whole else Validators())
+        end_adoption(session, old)
+        history = move_items(session, old, new, now)
+        if is_first_read or (not read.borrowed and (read.feed or new.digest == old.digest)):
+            new.page = {}
+            self._update(new, read, history if is_first_read else None)
+        move_follows(session, old, new, history, is_merge=not is_first_read or old.read_url is None)
+        leave_forwarding(session, old, new, now)
+        trim_feed(session, new, self._settings.account_quota_mb, now)
         return new
 
-    def _update(self, feed: WebFeed, read: Success) -> None:
+    def _succeed(self, feed: WebFeed, pace: Pace, left: Pace) -> None:
+        """`left` is the pace less the time that the answer has spent in caches."""
+        feed.state, feed.failures, feed.error, feed.error_code = FeedState.OK, 0, None, None
+        feed.moved_to, feed.led_to, feed.resting, feed.read_at = None, None, False, self._now
+        feed.pace, feed.next_read_at = asdict(pace), next_read(left, 0, None, self._now, random.random())
+
+    def _update(self, feed: WebFeed, read: Success, history: int | None = None) -> None:
         session, now = self._session, self._now
         if parsed := read.feed:
-            followed = is_followed(session, feed)
-            feed.item_count = store_items(session, feed.id, parsed, served_by(read.url), followed, now)
+            end_adoption(session, feed)
+            feed.item_count = store_items(session, feed, parsed, read.url, now, history)
             if feed.read_url is None:  # the items of a first read do not count as new
                 change_follows(session, feed.id, backlog_through=highest_ids(session)[WEB_ITEMS.number])
             if feed.read_url != read.url:
@@ -147,10 +187,8 @@ class _Store:
             named = readable(parsed.moved_to)
             feed.successor = None if named in (feed.url, read.url) else named
         feed.etag, feed.last_modified, feed.digest = read.validators
-        feed.state, feed.failures, feed.error, feed.error_code = FeedState.OK, 0, None, None
-        feed.moved_to, feed.resting, feed.read_at, feed.downloaded_at = None, False, now, read.downloaded_at
-        left = replace(read.pace, max_age_seconds=read.fresh_seconds)
-        feed.pace, feed.next_read_at = asdict(read.pace), next_read(left, 0, None, now, random.random())
+        feed.downloaded_at, left = read.downloaded_at, replace(read.pace, max_age_seconds=read.fresh_seconds)
+        self._succeed(feed, read.pace, left)
         if read.url != feed.url and not read.borrowed:
             feed.led_to, feed.led_to_due_at = read.url, next_read(left, 0, None, now, 0)
         if parsed and parsed.expired and read.url == feed.url:

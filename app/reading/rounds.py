@@ -8,27 +8,25 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import exists, func, or_, select
 
 from app.directory.browse.shared_feeds import claimed_feeds
-from app.directory.states import State
 from app.errors import BusyError
 from app.fetch.errors import CRASHED, HostBusyError
 from app.hub import Hub
 from app.models.accounts import User
-from app.models.directory import Server, SharedFeed
 from app.models.due import has_come
 from app.models.failures import is_outage
 from app.models.leases import is_free
 from app.models.reading import Follow, WebFeed
 from app.protocol.urls import host_of
+from app.reading.adoption import adopt_claimed, find_claims
 from app.reading.copies import claim, is_held, release
 from app.reading.errors import Fault
 from app.reading.fetching import Fetched, fetch_feed
 from app.reading.outcomes import Failure, Postponed
 from app.reading.pace import LONGEST_WAIT, SHORTEST_INTERVAL, Pace, first_allowed
 from app.reading.refresh import store_read
-from app.reading.rows import adopt
 from app.words import counted
 
 FEEDS_AT_ONCE = 32
@@ -56,18 +54,30 @@ class _Due(NamedTuple):
 
 
 def adopt_listed_feeds(hub: Hub) -> None:
-    """For feeds that were followed before their server was listed, or that have moved into the directory."""
-    listed = exists().where(
-        SharedFeed.xml_url == WebFeed.url,
-        Server.id == SharedFeed.server_id,
-        Server.state + "" == State.LISTED,
+    """For feeds that were read or followed before the directory had them, or while it withheld them."""
+    as_web_feed = exists().where(Follow.feed_id == WebFeed.id, Follow.server.is_(None))
+    candidates = select(WebFeed.id, WebFeed.url, WebFeed.read_url, WebFeed.in_directory).where(
+        or_(
+            *(
+                url.contains(sign, autoescape=True)
+                for url in (WebFeed.url, WebFeed.read_url)
+                for sign in ("/shares/", "%")
+            )
+        ),
+        or_(~WebFeed.in_directory, as_web_feed),
     )
     with hub.db.read() as session:
-        followed = select(WebFeed.url, WebFeed.id).where(listed, exists().where(Follow.feed_id == WebFeed.id))
-        feeds = session.execute(followed).all()
-    for start in range(0, len(feeds), _ADOPTED_PER_WRITE):
+        rows = session.execute(candidates).all()
+        claims = find_claims(session, [url for row in rows for url in (row.url, row.read_url)])
+    feed_ids = [
+        row.id
+        for row in rows
+        if (found := claims.get(row.url) or claims.get(row.read_url))
+        and (found.feed_id or not row.in_directory)
+    ]
+    for start in range(0, len(feed_ids), _ADOPTED_PER_WRITE):
         with hub.db.write() as session:
-            adopt(session, dict(feeds[start : start + _ADOPTED_PER_WRITE]))
+            adopt_claimed(session, feed_ids[start : start + _ADOPTED_PER_WRITE], hub.now())
 
 
 def refresh_feeds(hub: Hub, stop: threading.Event | None = None) -> FeedTally:

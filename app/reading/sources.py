@@ -6,6 +6,7 @@ import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,10 +14,11 @@ from sqlalchemy import Row, and_, bindparam, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.visibility import is_visible
+from app.models.base import EPOCH, MILLISECOND
 from app.models.directory import Document, Person, Server, SharedFeed
 from app.models.in_list import among
 from app.models.reading import Follow, Reader
-from app.reading.streams import SHARES, STREAMS, WEB_ITEMS, Head
+from app.reading.streams import SHARES, STREAMS, WEB_ITEMS, Head, Viewer
 
 MAX_FOLLOWS = 2000
 # A feed that a followed person added later has no row, and is listed as this plus the feed's own id.
@@ -87,6 +89,13 @@ class Sources:
         self.memo: tuple[object, Any] = None, None  # a cache key, and the counts of what is new
         self._heads = [_Heads(0, {}) for _ in STREAMS]
 
+    def viewer(self, now: datetime) -> Viewer:
+        return Viewer((now - EPOCH) // MILLISECOND, self._histories)
+
+    @cached_property
+    def _histories(self) -> str:
+        return json.dumps([key for source in self.by_id.values() for key in source.follow.histories])
+
     @cached_property
     def unmuted(self) -> Selection:
         return Selection(source for source in self.by_id.values() if not source.follow.muted)
@@ -155,6 +164,12 @@ def follows_changed(session: Session, user_ids: Iterable[int]) -> None:
     session.flush()
 
 
+def change_follows(session: Session, of_feed: int, **values: int | None) -> None:
+    session.flush()
+    change = update(Follow).where(Follow.feed_id == of_feed).values(values).returning(Follow.user_id)
+    follows_changed(session, session.connection().scalars(change).all())
+
+
 def resolve(session: Session, user_id: int) -> Sources:
     """Without the cache, for a transaction that changes follows."""
     session.flush()
@@ -164,7 +179,9 @@ def resolve(session: Session, user_id: int) -> Sources:
         .all()
     )
     listed = [
-        Source(row.id, row, WEB_ITEMS.number, row.feed_id, None, None, row.id) for row in rows if row.feed_id
+        Source(row.id, row, WEB_ITEMS.number, row.feed_id, None, None, row.id)
+        for row in rows
+        if not row.server
     ]
     named: dict[tuple[str, str], dict[str | None, Row[Any]]] = defaultdict(dict)
     for row in rows:

@@ -7,9 +7,8 @@ from datetime import datetime
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from app.directory.browse.shared_feeds import CARD_COLUMNS, share_card
+from app.directory.browse.shared_feeds import CARD_COLUMNS, claimed_feeds, share_card
 from app.directory.visibility import Hidden, load_hidden
-from app.models.base import EPOCH, MILLISECOND
 from app.models.directory import Share
 from app.models.in_list import among_parameter
 from app.models.prepared import Prepared
@@ -47,8 +46,8 @@ class Stories:
 
     def __init__(self, session: Session, user_id: int, now: datetime, latest: Latest | None = None) -> None:
         self.session, self.user_id, self._now = session, user_id, now
-        self.now = (now - EPOCH) // MILLISECOND
         self.sources = sources_of(session, user_id)
+        self.viewer = self.sources.viewer(now)
         self.highest = highest_ids(session)
         self.latest = latest or Latest(*self.highest, self.sources.last_follow)
         self.read_from: dict[Copy, str] = {}  # the host that served each item whose card is loaded
@@ -73,7 +72,8 @@ class Stories:
         for stream, feeds, owners in zip(
             STREAMS, self.sources.all.feeds, self.sources.all.owners, strict=True
         ):
-            for copy in stream.copies(self.session, pages, owners, self.now) if feeds and pages else ():
+            every = stream.copies(self.session, pages, owners, self.viewer) if feeds and pages else []
+            for copy in self._not_withheld(every):
                 if copy.feed_id in feeds and self.latest.covers(copy, feeds[copy.feed_id]):
                     by_page[copy.story].append(copy)
         stories = {
@@ -116,6 +116,12 @@ class Stories:
             return shown
         cards = self.cards(shown)
         return [copy for copy in shown if not is_hidden(cards[copy], hidden)]
+
+    def _not_withheld(self, copies: list[Copy]) -> list[Copy]:
+        """A person's feed may have been read as a web feed before the directory knew it."""
+        claimed = claimed_feeds(self.session, {copy.shares_url for copy in copies if copy.shares_url})
+        withheld = {url for url, feed_id in claimed.items() if feed_id is None}
+        return [copy for copy in copies if copy.shares_url not in withheld] if withheld else copies
 
     def _divided(self, page: list[Copy]) -> Iterable[Story]:
         """By variant. A plain link to an episode's page is a copy of that episode if it has its title."""

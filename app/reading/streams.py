@@ -53,11 +53,19 @@ class Copy(NamedTuple):
     feed_id: int
     story: str
     variant: str
+    shares_url: str | None = None  # as in `WebItem`
 
     @property
     def identity(self) -> str:
         """Copies with the same identity make one card."""
         return f"{self.story}:{self.variant}"
+
+
+class Viewer(NamedTuple):
+    """What decides which rows of its feeds an account can see."""
+
+    now: int  # Unix milliseconds
+    histories: str  # a JSON list of its follows' keys
 
 
 class Head(NamedTuple):
@@ -83,7 +91,8 @@ class Stream:
     terms: str
     story_join: str
     owner: str  # an indexed column by which its copies are narrowed down
-    current: str
+    shares_url: str
+    current: str  # the condition that the viewer can see `x`
     repeated_by: str  # the condition that `y` is an earlier copy of `x`
 
     def heads(self, session: Session, feed_ids: Collection[int], after: int, through: int) -> dict[int, Head]:
@@ -106,7 +115,7 @@ class Stream:
         through: int,
         before: Copy,
         count: int,
-        now: int,
+        viewer: Viewer,
         terms: Collection[str] = (),
         oldest: int = -END,
     ) -> list[Copy]:
@@ -126,15 +135,16 @@ class Stream:
         # Among rows of the very same time, those of the lower stream come later.
         id = before.id if before.stream == self.number else END if self.number < before.stream else 0
         patterns = {f"term{number}": f"% {term}%" for number, term in enumerate(terms)}
-        bounds = {"through": through, "oldest": oldest, "at": before.at, "id": id, "count": count, "now": now}
+        bounds = {"through": through, "oldest": oldest, "at": before.at, "id": id, "count": count}
+        bounds |= viewer._asdict()
         return sorted(_run(session, sql, Copy, marks=json.dumps(marks), **bounds, **patterns), reverse=True)
 
-    def copies(self, session: Session, stories: Collection[str], owners: str, now: int) -> list[Copy]:
+    def copies(self, session: Session, stories: Collection[str], owners: str, viewer: Viewer) -> list[Copy]:
         """All of some stories' rows that `owners`, a JSON list of people or web feeds, have."""
         sql = f"""SELECT {self._copy} FROM {self.table} x {self.story_join}
             WHERE {self.story} IN (TEXTS(:stories))
                 AND {self.owner} + 0 IN (NUMBERS(:owners)) AND {self.current}"""
-        return _run(session, sql, Copy, stories=json.dumps(list(stories)), owners=owners, now=now)
+        return _run(session, sql, Copy, stories=json.dumps(list(stories)), owners=owners, **viewer._asdict())
 
     def repeats(self, session: Session, ids: list[int], feeds: str, owners: str, through: int) -> set[int]:
         """Which of these rows duplicate an earlier row in `feeds`, whose owners are `owners`.
@@ -148,16 +158,17 @@ class Stream:
         rows = _run(session, sql, _Id, ids=json.dumps(ids), feeds=feeds, owners=owners, through=through)
         return {id for (id,) in rows}
 
-    def before_arrivals(self, session: Session, feed_ids: Collection[int], count: int) -> int:
+    def before_arrivals(self, session: Session, feed_ids: Collection[int], count: int, viewer: Viewer) -> int:
         """The id beyond which these feeds have `count` rows."""
         sql = f"""SELECT x.id FROM {self.table} x WHERE x.feed_id IN (NUMBERS(:feeds))
-            ORDER BY x.id + 0 DESC LIMIT 1 OFFSET :count"""
-        rows = _run(session, sql, _Id, feeds=json.dumps(list(feed_ids)), count=count)
+            AND {self.current} ORDER BY x.id + 0 DESC LIMIT 1 OFFSET :count"""
+        rows = _run(session, sql, _Id, feeds=json.dumps(list(feed_ids)), count=count, **viewer._asdict())
         return int(rows[0][0]) if rows else 0
 
     @property
     def _copy(self) -> str:
-        return f"{self.at}, {self.number}, x.id, x.feed_id, {self.story}, coalesce(x.variant, '{NO_VARIANT}')"
+        variant = f"coalesce(x.variant, '{NO_VARIANT}')"
+        return f"{self.at}, {self.number}, x.id, x.feed_id, {self.story}, {variant}, {self.shares_url}"
 
 
 SHARES = Stream(
@@ -168,6 +179,7 @@ SHARES = Stream(
     "a.terms",
     "JOIN articles a ON a.id = x.article_id",
     "x.person_id",
+    "NULL",
     "true",
     """y.article_id = x.article_id AND y.shared_at < x.shared_at AND y.title = x.title
         AND coalesce(y.variant, '') = coalesce(x.variant, '')""",
@@ -180,9 +192,11 @@ WEB_ITEMS = Stream(
     "x.terms",
     "",
     "x.feed_id",
-    "(x.expires_at IS NULL OR x.expires_at > :now)",
+    "x.shares_url",
+    """(x.expires_at IS NULL OR x.expires_at > :now)
+        AND (x.history IS NULL OR x.history IN (NUMBERS(:histories)))""",
     """y.story = x.story AND y.sort_at + 0 < x.sort_at AND y.variant = x.variant AND y.terms = x.terms
-        AND y.expires_at IS NULL""",
+        AND y.expires_at IS NULL AND y.history IS NULL AND y.shares_url IS NULL""",
 )
 STREAMS = (SHARES, WEB_ITEMS)
 

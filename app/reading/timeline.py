@@ -216,7 +216,7 @@ class _View:
         def ask(oldest: int) -> list[Copy]:
             through = stories.latest[stream.number]
             return stream.newest(
-                stories.session, marks, through, before, count, stories.now, self.terms, oldest
+                stories.session, marks, through, before, count, stories.viewer, self.terms, oldest
             )
 
         # `count` feeds are enough if each still has its newest row, and then nothing older need be read.

@@ -39,7 +39,7 @@ def install_bodies(app: Flask) -> None:
     """Before anything else, so that a request holds nothing but its thread while its body arrives."""
     app.before_request(_receive)
     app.teardown_request(_release)
-    app.wsgi_app = with_cleanup(app.wsgi_app)  # type: ignore[method-assign]
+    app.wsgi_app = with_cleanup(app.wsgi_app)  # type: ignore[method-assign, assignment]
 
 
 def is_large_upload() -> bool:

@@ -3,14 +3,18 @@
 from xml.sax.saxutils import quoteattr
 
 import pytest
+from sqlalchemy import select
 
+from app.accounts.credentials import create_token
 from app.models.accounts import User
 from app.reading.errors import ReadingError
 from app.reading.followed import list_follows
 from app.reading.follows import follow
 from app.reading.opml_transfer import import_opml
+from app.reading.private_feeds import list_private_feeds, make_private_feed
 from app.reading.rounds import refresh_feeds
 from app.reading.timeline import read_timeline
+from tests.harness import PASSWORD
 
 FEED = "https://blog.test/feed"
 
@@ -75,3 +79,52 @@ class Follower:
 
     def headlines(self, **options):
         return [entry.card["title"] for entry in self.entries(**options)]
+
+
+class Account:
+    """A follower who goes through HTTP."""
+
+    def __init__(self, site, name, moderator=False):
+        self.site, self.name, self.browser = site, name, site.signed_in(name, moderator)
+        with site.hub.db.read() as session:
+            self.id = session.scalar(select(User.id).where(User.name == name))
+        self.headers = {"Authorization": f"Bearer {create_token(site.hub, self.id, 'tests')}"}
+
+    def sign_in(self):
+        self.browser.post("/login", name=self.name, password=PASSWORD)
+
+    def request(self, method, path="", **options):
+        path = f"/v1/me/web-feeds{path}"
+        return self.site.client.open(path, method=method, headers=self.headers, buffered=True, **options)
+
+    def follow(self, url):
+        response = self.request("POST", json={"url": url})
+        assert response.status_code == 200, response.text
+        return response.json["followed"]
+
+    def take_up(self, *urls):
+        return self.request("POST", "/opml", data=opml(*urls)).json
+
+    def states(self):
+        return {feed["feedUrl"]: feed["state"] for feed in self.request("GET").json["feeds"]}
+
+    def headlines(self):
+        return [item["title"] for item in self.request("GET", "/items?limit=100").json["items"]]
+
+    def everything_shown(self, previewed):
+        """The text of every page, document and tool that draws on its feeds, and of one preview."""
+        hub, client = self.site.hub, self.site.client
+        make_private_feed(hub, self.id, [])
+        with hub.db.read() as session:
+            secret = list_private_feeds(session, self.id)[0].secret
+        answers = [self.request("GET", path) for path in ("", "/items", "/headlines", "/opml")]
+        answers += [self.browser.get(f"/reading{path}") for path in ("", "/feeds", "/popular", "/export")]
+        answers.append(client.get(f"/feeds/{secret}.rss"))
+        for tool in ("list_web_feeds", "get_web_feed_items", "export_opml"):
+            call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool}}
+            answers.append(client.post("/me/mcp", json=call, headers=self.headers))
+        assert {answer.status_code for answer in answers} == {200}, answers
+        assert not any(answer.json["result"].get("isError") for answer in answers[-3:])
+        answers.append(client.get("/v1/web-feeds/preview", query_string={"url": previewed}))
+        answers.append(client.get("/search", query_string={"q": previewed}, follow_redirects=True))
+        return "".join(answer.text for answer in answers)

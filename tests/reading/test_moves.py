@@ -2,7 +2,7 @@ import pytest
 
 from app.reading.follows import unfollow
 from app.reading.previews import preview
-from tests.reading.follower import FEED, Follower, fault_of, post, read_after, rss
+from tests.reading.follower import FEED, Account, Follower, fault_of, post, read_after, rss
 
 NEW, OFFICIAL = "https://new.test/feed", "https://feeds.bbci.co.uk/rss.xml"
 
@@ -129,7 +129,7 @@ def test_a_feed_already_there_keeps_its_items_and_schedule(site, web, ada, bo):
         follower.follow(web.serve(NEW, rss("<ttl>600</ttl>", post("own"))))
     web.serve(FEED, status=301, Location=web.serve(NEW, rss(post("later"))))
     read_after(site, hours=1)
-    assert (ada.states(), ada.headlines(), bo.headlines()) == ({NEW: "ok"}, ["own"], ["own"])
+    assert (ada.states(), ada.headlines(), bo.headlines()) == ({NEW: "ok"}, ["own", "planted"], ["own"])
     assert read_after(site, hours=8) == []
 
 
@@ -147,7 +147,8 @@ def test_a_redirect_plants_nothing_under_an_official_name(site, web, ada):
     web.serve(FEED, status=301, Location=web.serve(OFFICIAL, rss(post("own"))))
     read_after(site, hours=1)
     assert [(each.card["title"], each.official) for each in ada.entries()] == [
-        ("own", {"domain": "bbci.co.uk"})
+        ("own", {"domain": "bbci.co.uk"}),
+        ("planted", None),
     ]
 
 
@@ -160,3 +161,121 @@ def test_what_was_new_stays_new_when_a_feed_joins_one_that_is_read_already(site,
     read_after(site, hours=1)
     assert [each.url for each in ada.follows()] == [NEW]
     assert {entry.card["title"]: entry.is_new for entry in ada.entries()} == {"a": False, "b": True}
+
+
+SECRET = "https://blog.test/private/SECRET/feed.xml"
+PUBLIC = "https://blog.test/podcast.xml"
+
+
+def members_feed(*parts):
+    audio = '<enclosure url="https://cdn.test/1.mp3?token=SECRET" type="audio/mpeg"/>'
+    about = "<description>For SECRET</description><image><url>cover.png</url></image>"
+    posts = post("SECRET-bonus", extra=audio), post("both", extra=audio)
+    return rss(about, *parts, *posts).replace("Notes", "Notes of SECRET")
+
+
+def lapse(web, way):
+    """The members' feed starts to lead to the public one."""
+    if way == "new-feed-url":
+        web.serve(SECRET, podcast(PUBLIC, post("SECRET-bonus")))
+    elif way == "page":
+        page = f'<html><link rel="alternate" type="application/rss+xml" href="{PUBLIC}">'
+        web.serve(SECRET, status=301, Location=web.serve("https://blog.test/lapsed", page))
+    else:
+        web.serve(SECRET, status=way, Location=PUBLIC)
+
+
+@pytest.mark.parametrize("way", [301, 308, 302, "new-feed-url", "page"])
+@pytest.mark.parametrize("public_feed", ["unknown", "followed", "unread", "failing"])
+def test_nothing_of_a_secret_feed_reaches_followers_of_its_new_address(site, web, way, public_feed):
+    ada, bo = Account(site, "ada"), Account(site, "bo")
+    ada.follow(web.serve(SECRET, members_feed()))
+    web.serve(PUBLIC, rss(post("free"), post("both")), status=500 if public_feed == "failing" else 200)
+    if public_feed in ("followed", "failing"):
+        bo.take_up(PUBLIC)
+        read_after(site)
+    web.serve(PUBLIC, rss(post("free"), post("both")))
+    lapse(web, way)
+    site.wait(hours=2)
+    if public_feed == "unread":
+        bo.take_up(PUBLIC)
+    ada.follow(SECRET)
+    read_after(site, hours=1)
+    bo.follow(PUBLIC)
+    assert sorted(bo.headlines()) == ["both", "free"]
+    assert "SECRET" not in bo.everything_shown(PUBLIC)
+    assert "SECRET" not in bo.browser.get("/reading?q=bonus").text
+    assert sorted(ada.headlines()) == ["SECRET-bonus", "both", "free"]
+
+
+def test_a_history_stays_with_its_followers_through_later_moves(site, web):
+    ada, bo, cy = (Account(site, name) for name in ("ada", "bo", "cy"))
+    ada.follow(web.serve(SECRET, rss(post("first"), post("all"))))
+    for old, new, name, newcomer in ((SECRET, PUBLIC, "second", bo), (PUBLIC, NEW, "third", cy)):
+        web.serve(old, status=301, Location=web.serve(new, rss(post("all"), post(name))))
+        read_after(site, hours=1)
+        newcomer.follow(new)
+    assert [sorted(each.headlines()) for each in (ada, bo, cy)] == [
+        ["all", "first", "second", "third"],
+        ["all", "second", "third"],
+        ["all", "third"],
+    ]
+
+
+def test_following_the_old_address_after_a_move_gives_no_history(site, web):
+    ada, bo = Account(site, "ada"), Account(site, "bo")
+    ada.follow(web.serve(SECRET, members_feed()))
+    web.serve(SECRET, status=301, Location=web.serve(PUBLIC, rss(post("free"))))
+    read_after(site, hours=1)
+    site.wait(days=2)
+    bo.take_up(SECRET)
+    read_after(site)
+    assert (bo.headlines(), len(ada.headlines())) == (["free"], 3)
+
+
+def test_a_feed_that_joins_one_with_a_history_does_not_get_it(site, web):
+    ada, bo = Account(site, "ada"), Account(site, "bo")
+    ada.follow(web.serve(SECRET, rss(post("hers"))))
+    bo.follow(web.serve(FEED, rss(post("his"))))
+    for old in (SECRET, FEED):
+        web.serve(old, status=301, Location=web.serve(PUBLIC, rss(post("free"))))
+    read_after(site, hours=1)
+    assert [sorted(each.headlines()) for each in (ada, bo)] == [["free", "hers"], ["free", "his"]]
+
+
+def test_a_history_hides_no_copy_of_its_story_from_others(site, web):
+    ada, bo = Account(site, "ada"), Account(site, "bo")
+    ada.follow(web.serve(SECRET, rss(post("a", site.ago(days=2)))))
+    bo.follow(web.serve(PUBLIC, rss(post("a", site.ago(days=1)))))
+    lapse(web, 301)
+    read_after(site, hours=1)
+    assert (ada.headlines(), bo.headlines()) == (["a"], ["a"])
+
+
+def test_a_move_makes_nothing_new_again_though_the_links_change(site, web, ada):
+    guid = '<guid isPermaLink="false">1</guid>'
+    ada.follow(web.serve(FEED, rss(post("a", site.ago(days=1), guid))))
+    moved = rss(post("b", site.now), post("a", site.ago(days=1), guid)).replace("news.test", "new.test")
+    web.serve(FEED, status=301, Location=web.serve(NEW, moved))
+    read_after(site, hours=1)
+    assert [(each.card["url"], each.is_new) for each in ada.entries()] == [
+        ("https://new.test/b", True),
+        ("https://new.test/a", False),
+    ]
+
+
+def test_a_history_pushes_out_none_of_the_new_feeds_items(site, web, ada, bo, monkeypatch):
+    monkeypatch.setattr("app.reading.quotas.MAX_STORED_BYTES", 2000)
+    bo.follow(web.serve(NEW, rss(post("old", site.ago(days=9)))))
+    web.serve(NEW, rss(post("own")))
+    ada.follow(web.serve(FEED, rss(*(post(f"n{n}") for n in range(5)))))
+    web.serve(FEED, status=301, Location=NEW)
+    read_after(site, hours=1)
+    assert (bo.headlines(), len(ada.headlines()) < 7) == (["own", "old"], True)
+
+
+def test_a_secret_page_gives_a_public_feed_no_icon(site, web):
+    links = f'<link rel="icon" href="i.png"><link rel="alternate" type="application/rss+xml" href="{PUBLIC}">'
+    web.serve(PUBLIC, rss())
+    preview(site.hub, web.serve("https://blog.test/members/SECRET/", f"<html>{links}"))
+    assert "iconUrl" not in preview(site.hub, PUBLIC)

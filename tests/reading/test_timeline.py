@@ -140,7 +140,7 @@ def test_a_hidden_persons_feed_cannot_be_reached_by_any_spelling(site, web, ada,
     ]
     for spelling in (url, *(url.replace(*change) for change in changes)):
         assert fault_of(preview, site.hub, spelling) == "not_found"
-    assert fault_of(preview, site.hub, web.serve(FEED, status=302, Location=url)) == "fetch_failed"
+    assert fault_of(preview, site.hub, web.serve(FEED, status=302, Location=url)) == "not_found"
     assert [request.url for request in web.requests] == [FEED]
 
 

@@ -21,7 +21,7 @@ from app.reading.fetching import fetch_feed
 from app.reading.icons import take_icon
 from app.reading.outcomes import stored_page
 from app.reading.platforms import platform_feed
-from app.reading.quotas import trim_unfollowed
+from app.reading.quotas import trim_total, trim_unfollowed
 from app.reading.refresh import store_read
 from app.reading.rests import resting_until
 from app.reading.robots import Robots
@@ -215,6 +215,7 @@ class _Search:
             with parsing(len(fetched.body) if isinstance(fetched, Reply) else 0):
                 stored = store_read(self._hub, copy, fetched)
             trim_unfollowed(self._hub)
+            trim_total(self._hub, sparing=stored.id)
             return stored
         except BaseException as error:
             try:

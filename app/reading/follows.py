@@ -23,13 +23,14 @@ from app.reading.filing import MAX_TITLE as MAX_TITLE
 from app.reading.filing import tidy, tidy_folder
 from app.reading.followed import Followed, describe, find_source
 from app.reading.platforms import platform_feed
-from app.reading.quotas import trim_followers
+from app.reading.quotas import measure_storage, trim_followers
 from app.reading.rows import own_row
 from app.reading.sources import MAX_FOLLOWS as MAX_FOLLOWS
 from app.reading.sources import Source, Sources, follows_changed, resolve, sources_of
 from app.reading.streams import SHARES, WEB_ITEMS, highest_ids
 
 AT_THE_LIMIT = f"An account can follow {MAX_FOLLOWS:,} feeds; unfollow some first."
+HUB_IS_FULL = "This hub has no room for more follows. Unfollow some feeds, or ask its owner to make room."
 
 
 def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Followed:
@@ -55,7 +56,7 @@ def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Foll
         sources = resolve(session, user_id)
         source = find_source(session, sources.by_id.values(), url)
         if source is None:
-            _require_room(sources, 1)
+            _require_room(session, hub, sources, 1)
             row = _add(session, user_id, url, hub.now())
             if row.feed_id:
                 trim_followers(session, row.feed_id, hub.settings.account_quota_mb, hub.now())
@@ -137,7 +138,7 @@ def _follow_person(hub: Hub, user_id: int, server: str, handle: str, title: str 
         if not feeds:
             raise ReadingError(Fault.NO_FEED, f"{person.display_name} has no feed to follow yet.")
         had = {each.basename: each for each in sources.by_id.values() if each.person_id == person.id}
-        _require_room(sources, len(feeds.keys() - had.keys()))
+        _require_room(session, hub, sources, len(feeds.keys() - had.keys()))
         rows = [
             own_row(session, had[basename], now)
             if basename in had
@@ -205,9 +206,11 @@ def _forget_person(session: Session, user_id: int, server: str, handle: str) -> 
     session.connection().execute(delete(Follow).filter_by(user_id=user_id, server=server, handle=handle))
 
 
-def _require_room(sources: Sources, more: int) -> None:
+def _require_room(session: Session, hub: Hub, sources: Sources, more: int) -> None:
     if more and len(sources.by_id) + more > MAX_FOLLOWS:
         raise ReadingError(Fault.BAD_REQUEST, AT_THE_LIMIT)
+    if more and more > measure_storage(session, hub).follows_left:
+        raise ReadingError(Fault.BAD_REQUEST, HUB_IS_FULL)
 
 
 def _find(session: Session, sources: Sources, which: str) -> Source | None:

@@ -21,9 +21,9 @@ from app.reading.adoption import adopt_claimed
 from app.reading.errors import NOT_SHOWN, Fault, ReadingError
 from app.reading.filing import MAX_TITLE, tidy, tidy_folder
 from app.reading.followed import describe, list_follows
-from app.reading.follows import AT_THE_LIMIT
+from app.reading.follows import AT_THE_LIMIT, HUB_IS_FULL
 from app.reading.platforms import platform_feed
-from app.reading.quotas import trim_account
+from app.reading.quotas import measure_storage, trim_account, trim_total
 from app.reading.sources import MAX_FOLLOWS, follows_changed, resolve
 from app.reading.streams import SHARES, WEB_ITEMS, highest_ids
 from app.workload import parsing
@@ -73,6 +73,7 @@ def import_opml(hub: Hub, user_id: int, source: bytes | str) -> Imported:
         _follow_all(session, hub, user_id, wanted, result)
     with suppress(DatabaseBusyError):  # the follows are in, and a job trims too
         trim_account(hub, user_id)
+        trim_total(hub)
     return result
 
 
@@ -101,6 +102,7 @@ def _follow_all(
     claimed, owners = claimed_feeds(session, urls.values()), owners_of(session, set(urls.values()))
 
     adding: dict[str, Outline] = {}
+    follows_left = measure_storage(session, hub).follows_left
     for listed, outline in wanted.items():
         url = urls[listed]
         if url in following or url in adding or owners.get(url) in named:
@@ -109,6 +111,8 @@ def _follow_all(
             result.skip(outline, NOT_SHOWN)
         elif len(sources) + len(adding) >= MAX_FOLLOWS:
             result.skip(outline, AT_THE_LIMIT)
+        elif len(adding) >= follows_left:
+            result.skip(outline, HUB_IS_FULL)
         else:
             adding[url] = outline
     if adding:

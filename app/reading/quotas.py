@@ -1,10 +1,13 @@
-"""Bounding what web feeds store: for one feed, for one account, and for all that nobody follows."""
+"""Bounding what web feeds store: for one feed, for one account, for those that nobody follows, and in all."""
 
-from collections import Counter
+import shutil
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import accumulate
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Text, cast, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, Text, cast, delete, exists, func, select, text, update
 from sqlalchemy.orm import Session, aliased
 
 from app.hub import Hub
@@ -15,9 +18,105 @@ from app.models.leases import is_free
 from app.models.reading import Follow, WebFeed, WebItem
 from app.parsing.model import MAX_STORED_BYTES
 
+KEPT_FREE_BYTES = 10**9  # of SQLite's disk, or a tenth of a smaller one, for everything but web feeds
+
+_BYTES_PER_FOLLOW = 1000
 _BYTES_PER_COPY = 5000  # for its own row, which has room for two long addresses
 _ITEMS_PER_WRITE = 4000
 _BYTES_PER_WRITE = 10_000_000
+# What a copy takes besides its items and its page, neither of which a follower needs it to keep.
+_ROW_BYTES = func.length(cast(WebFeed.about, Text)) + _BYTES_PER_COPY
+_CONTENT_BYTES = WebFeed.stored_bytes + func.length(cast(WebFeed.page, Text)) - len("{}")
+
+
+class Storage(NamedTuple):
+    """What all web feeds take, in bytes, and may take."""
+
+    used: int
+    subscriptions: int  # the part that cannot be trimmed: the rows of follows and of followed feeds
+    limit: int
+    is_disk_short: bool  # so that the limit is below the setting
+
+    @property
+    def follows_left(self) -> int:
+        """Subscriptions may fill half, so that there is always room for their items."""
+        return max(self.limit // 2 - self.subscriptions, 0) // (_BYTES_PER_COPY + _BYTES_PER_FOLLOW)
+
+
+def measure_storage(session: Session, hub: Hub) -> Storage:
+    total = select(func.sum(_ROW_BYTES + _CONTENT_BYTES), func.sum(_ROW_BYTES).filter(~_is_unfollowed()))
+    copies, followed = (int(size or 0) for size in session.execute(total).one())
+    follows = (session.scalar(select(func.count(Follow.id))) or 0) * _BYTES_PER_FOLLOW
+    limit = quota = hub.settings.web_feeds_quota_mb * 10**6
+    if hub.db.is_sqlite:
+        disk = shutil.disk_usage(hub.db.file.parent)
+        kept_free = min(KEPT_FREE_BYTES, disk.total // 10)
+        # The file does not shrink, but whatever is deleted from it makes room for any other table.
+        pages, page_size = (
+            session.scalar(text(f"PRAGMA {name}")) for name in ("freelist_count", "page_size")
+        )
+        fitting = copies + follows + disk.free + pages * page_size - kept_free
+        # Emptying a few small feeds would not save a disk that something else has filled.
+        limit = min(quota, max(fitting, kept_free // 10))
+    return Storage(copies + follows, followed + follows, limit, limit < quota)
+
+
+def trim_total(hub: Hub, sparing: int | None = None) -> int:
+    """Bring all web feeds within their limit, and return the room that is left.
+
+    `sparing` is a copy that somebody is about to look at.
+    """
+    with hub.db.read() as session:
+        storage = measure_storage(session, hub)
+    if storage.used <= storage.limit:
+        return storage.limit - storage.used
+    trim_unfollowed(hub, storage.limit // 10, sparing)
+    target = storage.limit * 19 // 20  # so that the next read does not start this again
+    before = storage.used + 1
+    while True:
+        with hub.db.read() as session:
+            used = measure_storage(session, hub).used
+            cuts = _fair_cuts(session, used - target) if target < used < before else []
+        if not cuts:
+            return storage.limit - used
+        before = used
+        for user_id, feed_ids, excess in cuts:
+            with hub.db.write() as session:
+                _trim_content(session, feed_ids, min(excess, _BYTES_PER_WRITE))
+                session.execute(update(User).where(User.id == user_id).values(trimmed_at=hub.now()))
+
+
+def _fair_cuts(session: Session, excess: int) -> list[tuple[int, list[int], int]]:
+    """Each account to trim, its feeds, and by how much, so that the largest come down to one level.
+
+    A feed counts for the follower who stores least, so a stranger cannot have it trimmed by following it.
+    """
+    usage = (
+        select(Follow.user_id, func.sum(_CONTENT_BYTES).label("size")).join(WebFeed).group_by(Follow.user_id)
+    )
+    users = usage.subquery()
+    rank = func.row_number().over(partition_by=WebFeed.id, order_by=(users.c.size, users.c.user_id))
+    followers = (
+        select(users.c.user_id, WebFeed.id, _CONTENT_BYTES.label("size"), rank.label("rank"))
+        .join_from(WebFeed, Follow)
+        .join(users, users.c.user_id == Follow.user_id)
+        .where(_CONTENT_BYTES > 0)
+        .subquery()
+    )
+    sizes, feeds = Counter[int](), defaultdict[int, list[int]](list)
+    for user_id, feed_id, size, _ in session.execute(select(followers).where(followers.c.rank == 1)):
+        sizes[user_id] += size
+        feeds[user_id].append(feed_id)
+    totals = accumulate(size for _, size in sizes.most_common())
+    level = max([0, *((total - excess) // count for count, total in enumerate(totals, 1))])
+    return [(user_id, feeds[user_id], size - level) for user_id, size in sizes.items() if size > level]
+
+
+def _trim_content(session: Session, feed_ids: list[int], excess: int) -> None:
+    """The links kept from web pages go first, since the next read finds them again."""
+    pages = update(WebFeed).where(among(WebFeed.id, feed_ids), cast(WebFeed.page, Text) != "{}")
+    if not session.connection().execute(pages.values(page={}, trying_successor=False)).rowcount:
+        _remove_oldest(session, feed_ids, excess)
 
 
 def trim_feed(session: Session, feed: WebFeed, account_quota_mb: int, now: datetime) -> None:
@@ -67,16 +166,19 @@ def trim_account(hub: Hub, user_id: int) -> None:
             return
 
 
-def trim_unfollowed(hub: Hub) -> None:
-    """Deletes whole copies, least recently read first."""
-    size = WebFeed.stored_bytes + func.length(cast(WebFeed.page, Text)) + _BYTES_PER_COPY
+def trim_unfollowed(hub: Hub, limit: int | None = None, sparing: int | None = None) -> None:
+    """Deletes whole copies, least recently read first, down to their quota or the given limit."""
+    size = _ROW_BYTES + _CONTENT_BYTES
+    limit = hub.settings.unfollowed_quota_mb * 10**6 if limit is None else limit
     while True:
         with hub.db.read() as session:
             excess = int(session.scalar(select(func.sum(size)).where(_is_unfollowed())) or 0)
-            excess -= hub.settings.unfollowed_quota_mb * 10**6
+            excess -= limit
             if excess <= 0:
                 return
-            copies = select(WebFeed.id, size).where(_is_unfollowed(), is_free(WebFeed, hub.now()))
+            copies = select(WebFeed.id, size).where(
+                _is_unfollowed(), is_free(WebFeed, hub.now()), WebFeed.id != sparing
+            )
             oldest = copies.order_by(func.coalesce(WebFeed.read_at, WebFeed.created_at), WebFeed.id)
             ids = _first_to_reach(
                 session.execute(oldest.limit(_ITEMS_PER_WRITE)).all(), min(excess, _BYTES_PER_WRITE)
@@ -88,7 +190,7 @@ def trim_unfollowed(hub: Hub) -> None:
 
 
 def measure_accounts(hub: Hub) -> None:
-    """A feed counts in full for each of its followers. Accounts over their quota are then trimmed."""
+    """A feed counts in full for each of its followers. Whatever is over a quota is then trimmed."""
     used = (
         select(func.coalesce(func.sum(WebFeed.stored_bytes), 0)).join(Follow).where(Follow.user_id == User.id)
     )
@@ -105,6 +207,7 @@ def measure_accounts(hub: Hub) -> None:
         user_ids = session.scalars(over).all()
     for user_id in user_ids:
         trim_account(hub, user_id)
+    trim_total(hub)
 
 
 def _is_unfollowed() -> ColumnElement[bool]:

@@ -26,6 +26,7 @@ from app.reading.errors import Fault
 from app.reading.fetching import Fetched, fetch_feed
 from app.reading.outcomes import Failure, Postponed
 from app.reading.pace import LONGEST_WAIT, SHORTEST_INTERVAL, Pace, first_allowed
+from app.reading.quotas import trim_total
 from app.reading.refresh import store_read
 from app.words import counted
 
@@ -34,6 +35,7 @@ FEEDS_AT_ONCE_FOR_AN_ACCOUNT = 8
 _LOOK_AHEAD = 100  # feeds per account
 _LOOK_SECONDS = 1.0
 _ADOPTED_PER_WRITE = 20
+_BYTES_BETWEEN_CHECKS = 20_000_000  # since other writers use the disk too
 
 log = logging.getLogger(__name__)
 
@@ -94,6 +96,7 @@ class _Round:
         self._inbox: queue.SimpleQueue[tuple[WebFeed, Fetched | None]] = queue.SimpleQueue()
         self._served: Counter[int] = Counter()  # reads begun, by account
         self._tally = FeedTally()
+        self._room = 0  # how much more may be stored before the total is checked again
 
     def run(self) -> FeedTally:
         look_at = 0.0
@@ -188,6 +191,9 @@ class _Round:
             release(self._hub, [feed.id])
         else:
             stored = self._store(feed, fetched)
+            self._room -= max(_size_of(stored) - _size_of(feed), 0)
+            if self._room < 0:
+                self._room = min(trim_total(self._hub), _BYTES_BETWEEN_CHECKS)
             # A feed whose successor is to be tried counts once that is done.
             if not (isinstance(fetched, Postponed) or stored.trying_successor):
                 self._tally.feeds += 1
@@ -203,3 +209,7 @@ class _Round:
             # The host alone is logged: a private feed's address is its password.
             log.exception("Storing a feed on %s crashed", host_of(feed.url))
             return store_read(self._hub, feed, Failure(Fault.FETCH_FAILED, CRASHED))
+
+
+def _size_of(feed: WebFeed) -> int:
+    return feed.stored_bytes + len(str((feed.about, feed.page)))

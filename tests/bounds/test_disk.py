@@ -1,7 +1,9 @@
-"""The quotas: for a feed, a server, an account, and feeds that nobody follows."""
+"""The quotas: for a feed, a server, an account, feeds that nobody follows, and all web feeds."""
+
+import shutil
 
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import Text, cast, func, select
 
 from app.demo.reader_server import Shared
 from app.models.accounts import User
@@ -13,7 +15,7 @@ from app.reading.opml_transfer import import_opml
 from app.reading.previews import preview
 from app.reading.quotas import measure_accounts
 from tests.directory.looking import article
-from tests.reading.follower import FEED, opml
+from tests.reading.follower import FEED, Account, opml
 from tests.web.scenery import page, words
 
 
@@ -126,6 +128,85 @@ def test_previews_push_out_the_oldest_copy_that_nobody_follows(make_site, web):
         site.wait(seconds=1)
         assert len(preview(site.hub, url)["items"]) == 20
     assert [len(titles(site, url)) for url in urls] == [100, 0, 100, 100]
+
+
+def all_items(site):
+    with site.hub.db.read() as session:
+        return session.scalar(select(func.sum(WebItem.size))) or 0
+
+
+@pytest.mark.parametrize("way", ["follow", "import"])
+def test_many_accounts_cannot_pass_the_total_and_the_largest_give_way(make_site, web, way):
+    site = make_site(WEB_FEEDS_QUOTA_MB="2")
+    ada = Account(site, "ada", moderator=True)
+    hers = ada.follow(web.serve(FEED, swollen(0, 30)))["feedUrl"]
+    for number in range(1, 7):
+        stranger, url = (
+            Account(site, f"stranger{number}"),
+            web.serve(f"{FEED}/{number}", swollen(number, 200)),
+        )
+        stranger.take_up(hers)
+        if way == "follow":
+            stranger.follow(url)
+        else:
+            stranger.take_up(url)
+            site.crawl()
+        assert all_items(site) < 2_000_000
+    counts = [len(titles(site, f"{FEED}/{number}")) for number in range(1, 7)]
+    assert (len(ada.headlines()), min(counts) > 30, "6 0" in stranger.headlines()) == (30, True, True)
+    assert ["were dropped" in words(each.browser.get("/reading/feeds")) for each in (ada, stranger)] == [
+        False,
+        True,
+    ]
+    health = words(ada.browser.get("/admin/health"))
+    assert ("of 2.0 MB" in health, "running out of room" in health) == (True, True)
+
+
+def test_previews_give_way_before_followed_feeds_and_still_work(make_site, web):
+    site = make_site(WEB_FEEDS_QUOTA_MB="2")
+    ada = Account(site, "ada")
+    ada.follow(web.serve(FEED, swollen(0, 200)))
+    for number in range(1, 6):
+        url = web.serve(f"{FEED}/{number}", swollen(number, 100))
+        assert len(site.json(f"/v1/web-feeds/preview?url={url}")["items"]) == 20
+        assert all_items(site) < 2_000_000
+    assert len(titles(site, FEED)) == 200
+
+
+def test_follows_that_store_no_items_are_bounded_too(make_site, web):
+    site = make_site(WEB_FEEDS_QUOTA_MB="2")
+    ada, urls = Account(site, "ada", moderator=True), [f"{FEED}/{number}" for number in range(200)]
+    result = ada.take_up(*urls)
+    assert (result["added"], "no room" in result["skipped"][0]["reason"]) == (166, True)
+    refusal = ada.request("POST", json={"url": web.serve(FEED, swollen(0, 1))})
+    assert (refusal.status_code, "no room" in refusal.json["reason"]) == (400, True)
+    assert "New follows are refused" in words(ada.browser.get("/admin/health"))
+    ada.request("DELETE", query_string={"feed": urls[0]})
+    assert ada.follow(FEED)["state"] == "ok"
+
+
+def test_followed_pages_count_towards_the_total(make_site, web):
+    site = make_site(WEB_FEEDS_QUOTA_MB="2")
+    link = f'<link rel="alternate" type="application/rss+xml" href="/{"a" * 1900}/{{}}.xml">'
+    document = "<html>" + "".join(map(link.format, range(20)))
+    Account(site, "ada").take_up(*(web.serve(f"{FEED}/{number}", document) for number in range(60)))
+    site.crawl()
+    assert 500_000 < stored(site, cast(WebFeed.page, Text)) < 1_700_000
+
+
+@pytest.mark.sqlite_only
+def test_web_feeds_give_way_when_the_disk_runs_short(site, web, monkeypatch):
+    ada = Account(site, "ada", moderator=True)
+    for number in range(4):
+        ada.follow(web.serve(f"{FEED}/{number}", swollen(number, 200)))
+    before, usage = all_items(site), shutil.disk_usage(site.folder)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(total=30_000_000, free=2_000_000))
+    for _ in range(3):  # the pages that it frees count as room, so it stops there
+        measure_accounts(site.hub)
+        assert before - 1_300_000 < all_items(site) < before - 800_000
+    assert "to fit the disk" in words(ada.browser.get("/admin/health"))
+    site.admit(site.reader().share("alice", Shared("https://news.test/tides")))
+    assert (site.handles(), Account(site, "bo").states()) == (["alice"], {})
 
 
 def test_only_our_rules_of_only_a_few_robots_files_are_kept(site, web, monkeypatch):

@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
+from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint, false
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.models.base import NEVER_REUSE_IDS, Base, Id
@@ -112,7 +113,9 @@ class Follow(Base):
     # A section's page was asked for, and it led to the feed of the site around it.
     site_wide: Mapped[bool] = mapped_column(default=False, server_default=false())
     # A key for each move that it took part in, oldest first: see `WebItem.history`.
-    histories: Mapped[list[int]] = mapped_column(default=list, server_default="[]")
+    histories: Mapped[list[int]] = mapped_column(
+        JSON().with_variant(JSONB(), "postgresql"), default=list, server_default="[]"
+    )
     created_at: Mapped[datetime]
     # Both are ids of items, or of shares: the last that was there when it was followed, and the last seen.
     backlog_through: Mapped[int] = mapped_column(default=0, server_default="0")

@@ -6,12 +6,14 @@ from urllib.parse import unquote
 
 import sqlalchemy as sa
 from alembic import op
+from sqlalchemy.dialects.postgresql import JSONB
 
 revision = "0010"
 down_revision = "0009"
 
 TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 NUMBER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+LIST = sa.JSON().with_variant(JSONB(), "postgresql")
 
 
 def _table(name: str, **columns: Any) -> sa.TableClause:
@@ -31,7 +33,7 @@ items = _table(
     read_from=TEXT,
     shares_url=TEXT,
 )
-follows = _table("follows", feed_id=NUMBER, created_at=NUMBER, histories=sa.JSON)
+follows = _table("follows", feed_id=NUMBER, created_at=NUMBER, histories=LIST)
 servers = _table("servers", shares_url=TEXT, state=TEXT)
 people = _table("people", server_id=NUMBER, handle=TEXT)
 
@@ -42,7 +44,7 @@ def upgrade() -> None:
     )
     op.add_column("web_items", sa.Column("shares_url", TEXT))
     op.add_column("web_items", sa.Column("history", NUMBER))
-    op.add_column("follows", sa.Column("histories", sa.JSON, nullable=False, server_default="[]"))
+    op.add_column("follows", sa.Column("histories", LIST, nullable=False, server_default="[]"))
     connection = op.get_bind()
     _set_histories_apart(connection)
     _mark_shares(connection)

@@ -140,11 +140,9 @@ def test_many_accounts_cannot_pass_the_total_and_the_largest_give_way(make_site,
     site = make_site(WEB_FEEDS_QUOTA_MB="2")
     ada = Account(site, "ada", moderator=True)
     hers = ada.follow(web.serve(FEED, swollen(0, 30)))["feedUrl"]
-    for number in range(1, 7):
-        stranger, url = (
-            Account(site, f"stranger{number}"),
-            web.serve(f"{FEED}/{number}", swollen(number, 200)),
-        )
+    strangers = [Account(site, f"stranger{number}") for number in range(6)]
+    for number, stranger in enumerate(strangers, 1):
+        url = web.serve(f"{FEED}/{number}", swollen(number, 200))
         stranger.take_up(hers)
         if way == "follow":
             stranger.follow(url)
@@ -154,10 +152,8 @@ def test_many_accounts_cannot_pass_the_total_and_the_largest_give_way(make_site,
         assert all_items(site) < 2_000_000
     counts = [len(titles(site, f"{FEED}/{number}")) for number in range(1, 7)]
     assert (len(ada.headlines()), min(counts) > 30, "6 0" in stranger.headlines()) == (30, True, True)
-    assert ["were dropped" in words(each.browser.get("/reading/feeds")) for each in (ada, stranger)] == [
-        False,
-        True,
-    ]
+    told = ["were dropped" in words(each.browser.get("/reading/feeds")) for each in (ada, strangers[0])]
+    assert told == [False, True]
     health = words(ada.browser.get("/admin/health"))
     assert ("of 2.0 MB" in health, "running out of room" in health) == (True, True)
 

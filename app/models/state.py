@@ -17,6 +17,9 @@ class HubState(Base):
     ranked_generation: Mapped[int]  # the generation that the stored ranking was worked out from
     published_at: Mapped[datetime | None]
     ticked_at: Mapped[datetime | None]
+    # What all web feeds took when last measured, and the part of it that cannot be trimmed.
+    web_feed_bytes: Mapped[int] = mapped_column(default=0, server_default="0")
+    subscription_bytes: Mapped[int] = mapped_column(default=0, server_default="0")
     tidied_at: Mapped[datetime | None]
     outage_since: Mapped[datetime | None]
     rules_html: Mapped[str]

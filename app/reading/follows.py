@@ -14,6 +14,7 @@ from app.models.directory import Person, SharedFeed
 from app.models.reading import Follow, WebFeed
 from app.protocol.fields import quoted
 from app.protocol.names import parse_address
+from app.protocol.roster import MAX_FEEDS
 from app.reading.addresses import feed_address
 from app.reading.adoption import adopt_claimed
 from app.reading.copies import allow_retry, ensure_copy
@@ -23,7 +24,7 @@ from app.reading.filing import MAX_TITLE as MAX_TITLE
 from app.reading.filing import tidy, tidy_folder
 from app.reading.followed import Followed, describe, find_source
 from app.reading.platforms import platform_feed
-from app.reading.quotas import measure_storage, trim_followers
+from app.reading.quotas import count_new_follows, last_storage, measure_if_full, trim_followers
 from app.reading.rows import own_row
 from app.reading.sources import MAX_FOLLOWS as MAX_FOLLOWS
 from app.reading.sources import Source, Sources, follows_changed, resolve, sources_of
@@ -52,6 +53,7 @@ def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Foll
     except ReadingError:
         if not known:
             raise
+    measure_if_full(hub, 1)
     with hub.db.write() as session:
         sources = resolve(session, user_id)
         source = find_source(session, sources.by_id.values(), url)
@@ -128,6 +130,7 @@ def find_follow(session: Session, user_id: int, which: str) -> int:
 
 def _follow_person(hub: Hub, user_id: int, server: str, handle: str, title: str | None) -> Followed:
     """Each current feed gets a row, so that it stays listed if the person leaves. Returns the first."""
+    measure_if_full(hub, MAX_FEEDS)
     with hub.db.write() as session:
         now, sources = hub.now(), resolve(session, user_id)
         person = find_person(session, server, handle)
@@ -209,8 +212,9 @@ def _forget_person(session: Session, user_id: int, server: str, handle: str) -> 
 def _require_room(session: Session, hub: Hub, sources: Sources, more: int) -> None:
     if more and len(sources.by_id) + more > MAX_FOLLOWS:
         raise ReadingError(Fault.BAD_REQUEST, AT_THE_LIMIT)
-    if more and more > measure_storage(session, hub).follows_left:
+    if more and more > last_storage(session, hub).follows_left:
         raise ReadingError(Fault.BAD_REQUEST, HUB_IS_FULL)
+    count_new_follows(session, more)
 
 
 def _find(session: Session, sources: Sources, which: str) -> Source | None:

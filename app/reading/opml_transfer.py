@@ -23,7 +23,7 @@ from app.reading.filing import MAX_TITLE, tidy, tidy_folder
 from app.reading.followed import describe, list_follows
 from app.reading.follows import AT_THE_LIMIT, HUB_IS_FULL
 from app.reading.platforms import platform_feed
-from app.reading.quotas import measure_storage, trim_account, trim_total
+from app.reading.quotas import count_new_follows, last_storage, measure_if_full, trim_account, trim_total
 from app.reading.sources import MAX_FOLLOWS, follows_changed, resolve
 from app.reading.streams import SHARES, WEB_ITEMS, highest_ids
 from app.workload import parsing
@@ -69,6 +69,7 @@ def import_opml(hub: Hub, user_id: int, source: bytes | str) -> Imported:
             result.skip(outline, "The file lists it more than once.")
         else:
             wanted[url] = outline
+    measure_if_full(hub, min(len(wanted), MAX_FOLLOWS))
     with hub.db.write() as session:
         _follow_all(session, hub, user_id, wanted, result)
     with suppress(DatabaseBusyError):  # the follows are in, and a job trims too
@@ -102,7 +103,7 @@ def _follow_all(
     claimed, owners = claimed_feeds(session, urls.values()), owners_of(session, set(urls.values()))
 
     adding: dict[str, Outline] = {}
-    follows_left = measure_storage(session, hub).follows_left
+    follows_left = last_storage(session, hub).follows_left
     for listed, outline in wanted.items():
         url = urls[listed]
         if url in following or url in adding or owners.get(url) in named:
@@ -116,6 +117,7 @@ def _follow_all(
         else:
             adding[url] = outline
     if adding:
+        count_new_follows(session, len(adding))
         _insert_follows(session, user_id, adding, owners, site_wide, now)
     result.added, result.made_https = len(adding), sum(map(_was_http, adding.values()))
 

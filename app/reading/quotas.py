@@ -16,12 +16,14 @@ from app.models.bulk import update_rows
 from app.models.in_list import among
 from app.models.leases import is_free
 from app.models.reading import Follow, WebFeed, WebItem
+from app.models.state import HubState, hub_state
 from app.parsing.model import MAX_STORED_BYTES
 
 KEPT_FREE_BYTES = 10**9  # of SQLite's disk, or a tenth of a smaller one, for everything but web feeds
 
 _BYTES_PER_FOLLOW = 1000
 _BYTES_PER_COPY = 5000  # for its own row, which has room for two long addresses
+_BYTES_PER_SUBSCRIPTION = _BYTES_PER_COPY + _BYTES_PER_FOLLOW
 _ITEMS_PER_WRITE = 4000
 _BYTES_PER_WRITE = 10_000_000
 # What a copy takes besides its items and its page, neither of which a follower needs it to keep.
@@ -40,13 +42,42 @@ class Storage(NamedTuple):
     @property
     def follows_left(self) -> int:
         """Subscriptions may fill half, so that there is always room for their items."""
-        return max(self.limit // 2 - self.subscriptions, 0) // (_BYTES_PER_COPY + _BYTES_PER_FOLLOW)
+        return max(self.limit // 2 - self.subscriptions, 0) // _BYTES_PER_SUBSCRIPTION
 
 
-def measure_storage(session: Session, hub: Hub) -> Storage:
+def last_storage(session: Session, hub: Hub) -> Storage:
+    """As last measured, which is after feeds have grown, and every ten minutes."""
+    state = hub_state(session)
+    return _with_limit(session, hub, state.web_feed_bytes, state.subscription_bytes)
+
+
+def measure_storage(hub: Hub) -> Storage:
+    """It scans every feed's row, so it is kept out of pages and write transactions."""
     total = select(func.sum(_ROW_BYTES + _CONTENT_BYTES), func.sum(_ROW_BYTES).filter(~_is_unfollowed()))
-    copies, followed = (int(size or 0) for size in session.execute(total).one())
-    follows = (session.scalar(select(func.count(Follow.id))) or 0) * _BYTES_PER_FOLLOW
+    with hub.db.read() as session:
+        follows = (session.scalar(select(func.count(Follow.id))) or 0) * _BYTES_PER_FOLLOW
+        used, subscriptions = (int(size or 0) + follows for size in session.execute(total).one())
+        storage, last = _with_limit(session, hub, used, subscriptions), last_storage(session, hub)
+    if storage[:2] != last[:2]:
+        with hub.db.write() as session:
+            session.execute(update(HubState).values(web_feed_bytes=used, subscription_bytes=subscriptions))
+    return storage
+
+
+def measure_if_full(hub: Hub, wanted: int) -> None:
+    """Call before adding follows, since others may have been removed."""
+    with hub.db.read() as session:
+        is_full = last_storage(session, hub).follows_left < wanted
+    if is_full:
+        measure_storage(hub)
+
+
+def count_new_follows(session: Session, count: int) -> None:
+    """Each is taken to bring a new feed, until the next measurement."""
+    hub_state(session).subscription_bytes += count * _BYTES_PER_SUBSCRIPTION
+
+
+def _with_limit(session: Session, hub: Hub, used: int, subscriptions: int) -> Storage:
     limit = quota = hub.settings.web_feeds_quota_mb * 10**6
     if hub.db.is_sqlite:
         disk = shutil.disk_usage(hub.db.file.parent)
@@ -55,10 +86,10 @@ def measure_storage(session: Session, hub: Hub) -> Storage:
         pages, page_size = (
             session.scalar(text(f"PRAGMA {name}")) for name in ("freelist_count", "page_size")
         )
-        fitting = copies + follows + disk.free + pages * page_size - kept_free
+        fitting = used + disk.free + pages * page_size - kept_free
         # Emptying a few small feeds would not save a disk that something else has filled.
         limit = min(quota, max(fitting, kept_free // 10))
-    return Storage(copies + follows, followed + follows, limit, limit < quota)
+    return Storage(used, subscriptions, limit, limit < quota)
 
 
 def trim_total(hub: Hub, sparing: int | None = None) -> int:
@@ -66,16 +97,15 @@ def trim_total(hub: Hub, sparing: int | None = None) -> int:
 
     `sparing` is a copy that somebody is about to look at.
     """
-    with hub.db.read() as session:
-        storage = measure_storage(session, hub)
+    storage = measure_storage(hub)
     if storage.used <= storage.limit:
         return storage.limit - storage.used
     trim_unfollowed(hub, storage.limit // 10, sparing)
     target = storage.limit * 19 // 20  # so that the next read does not start this again
     before = storage.used + 1
     while True:
+        used = measure_storage(hub).used
         with hub.db.read() as session:
-            used = measure_storage(session, hub).used
             cuts = _fair_cuts(session, used - target) if target < used < before else []
         if not cuts:
             return storage.limit - used

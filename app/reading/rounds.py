@@ -96,6 +96,7 @@ class _Round:
         self._inbox: queue.SimpleQueue[tuple[WebFeed, Fetched | None]] = queue.SimpleQueue()
         self._served: Counter[int] = Counter()  # reads begun, by account
         self._tally = FeedTally()
+        self._has_grown = False
         self._room = 0  # how much more may be stored before the total is checked again
 
     def run(self) -> FeedTally:
@@ -112,6 +113,8 @@ class _Round:
         finally:
             if self._reading:
                 release(self._hub, list(self._reading))
+        if self._has_grown:
+            trim_total(self._hub)
         return self._tally
 
     def _find_due(self) -> list[_Due]:
@@ -191,7 +194,8 @@ class _Round:
             release(self._hub, [feed.id])
         else:
             stored = self._store(feed, fetched)
-            self._room -= max(_size_of(stored) - _size_of(feed), 0)
+            growth = max(_size_of(stored) - _size_of(feed), 0)
+            self._room, self._has_grown = self._room - growth, self._has_grown or growth > 0
             if self._room < 0:
                 self._room = min(trim_total(self._hub), _BYTES_BETWEEN_CHECKS)
             # A feed whose successor is to be tried counts once that is done.

@@ -1,4 +1,7 @@
-"""Keep what a feed held before it moved for those who followed it then, and mark copies of people's feeds."""
+"""Keep what a feed held before it moved for those who followed it then, and mark copies of people's feeds.
+
+Also the total that web feeds store.
+"""
 
 from collections import defaultdict
 from typing import Any
@@ -45,6 +48,8 @@ def upgrade() -> None:
     op.add_column("web_items", sa.Column("shares_url", TEXT))
     op.add_column("web_items", sa.Column("history", NUMBER))
     op.add_column("follows", sa.Column("histories", LIST, nullable=False, server_default="[]"))
+    for name in ("web_feed_bytes", "subscription_bytes"):
+        op.add_column("hub_state", sa.Column(name, NUMBER, nullable=False, server_default="0"))
     connection = op.get_bind()
     _set_histories_apart(connection)
     _mark_shares(connection)

@@ -13,7 +13,14 @@ from app.reading.previews import preview
 from tests.reading.follower import FEED, Account, post, read_after, rss
 
 NEW = "https://new.test/feed"
-ADDED = ("web_feeds.in_directory", "web_items.shares_url", "web_items.history", "follows.histories")
+ADDED = (
+    "web_feeds.in_directory",
+    "web_items.shares_url",
+    "web_items.history",
+    "follows.histories",
+    "hub_state.web_feed_bytes",
+    "hub_state.subscription_bytes",
+)
 
 
 def upgrade(site):

@@ -5,7 +5,7 @@ from flask import Blueprint, render_template
 from app.directory.moderation.disk_use import disk_use
 from app.directory.moderation.hub_health import health_report, is_backup_overdue, scheduler_state, still_unset
 from app.models.state import hub_state
-from app.reading.quotas import measure_storage
+from app.reading.quotas import last_storage
 from app.web.context import hub, reads
 from app.web.parameters import page_number
 
@@ -19,7 +19,7 @@ def page() -> str:
         report=health_report(reads(), page_number("servers"), page_number("feeds")),
         unset=still_unset(reads(), hub().settings),
         disk=disk_use(reads(), hub()),
-        web_feeds=measure_storage(reads(), hub()),
+        web_feeds=last_storage(reads(), hub()),
         state=hub_state(reads()),
         scheduler=scheduler_state(reads(), hub()),
         backup_overdue=is_backup_overdue(hub()),

@@ -33,6 +33,7 @@ class Action(StrEnum):
     REOPENED = "reopened"
     SUSPENDED = "suspended"
     RESTORED = "restored"
+    UNDID = "undid the decision on"
     FLAGGED = "flagged"
     CLEARED_FLAG = "cleared the flag on"
     NOTED = "left a note on"

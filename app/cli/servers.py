@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from app.cli.opening import open_hub, shell_user
 from app.directory.moderation.acting import CollisionError, moderating
-from app.directory.moderation.decisions import DECISIONS, Ruling, decide
+from app.directory.moderation.decisions import Ruling, decide, existing_server
 from app.directory.states import State
 from app.models.directory import Server
 from app.protocol.names import server_name
@@ -26,7 +26,7 @@ def list_servers() -> None:
         servers = session.scalars(select(Server).order_by(Server.name)).all()
     width = max((len(server.name) for server in servers), default=0)
     for server in servers:
-        health = server.health if server.state == State.LISTED else "-"
+        health = server.shown_health if server.state == State.LISTED else "-"
         why = " ".join((server.reason or server.flag or server.error or "").split())
         click.echo(
             f"{server.name:{width}}  {server.state:9}  {health:11}  {server.people_count:5}  {why}".rstrip()
@@ -61,14 +61,14 @@ def reopen(names: tuple[str, ...]) -> None:
 @names_argument
 @reason_option
 def suspend(names: tuple[str, ...], reason: str) -> None:
-    """Take listed servers down, erasing their people and shares."""
+    """Bar servers in any state until they are restored, erasing their people and shares."""
     _decide("suspend", names, reason)
 
 
 @command.command()
 @names_argument
 def restore(names: tuple[str, ...]) -> None:
-    """List suspended servers again. They are due for a crawl at once."""
+    """Put suspended servers back as they were. Listed ones are due for a crawl at once."""
     _decide("restore", names)
 
 
@@ -79,6 +79,13 @@ def retire(names: tuple[str, ...]) -> None:
     _decide("retire", names)
 
 
+@command.command()
+@names_argument
+def undo(names: tuple[str, ...]) -> None:
+    """Take back the latest decision on servers, within a day of it."""
+    _decide("undo", names)
+
+
 def _decide(verb: str, typed: tuple[str, ...], reason: str | None = None) -> None:
     """All of them or none, so that a mistyped name can be mended and the command run again."""
     names, hub = dict.fromkeys(map(server_name, typed)), open_hub()
@@ -86,7 +93,8 @@ def _decide(verb: str, typed: tuple[str, ...], reason: str | None = None) -> Non
         with moderating(hub) as session:
             for name in names:
                 decide(session, Ruling(verb, shell_user(), reason), name, hub.now())
+            states = {name: existing_server(session, name).state for name in names}
     except CollisionError as error:
         raise CollisionError(f"{error} Nothing was changed.") from error
-    for name in names:
-        click.echo(f"{name}: {DECISIONS[verb].after}")
+    for name, state in states.items():
+        click.echo(f"{name}: {state}")

@@ -1,15 +1,17 @@
 """Keeping each listed server's part of the public documents, and their `updatedAt`, up to date."""
 
+import json
+from collections import defaultdict
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from app.directory.shapes import server_shape, to_json
 from app.directory.states import State
-from app.directory.visibility import is_visible, refresh_visibility
+from app.directory.visibility import is_visible, load_hidden, refresh_visibility
 from app.models.base import MILLISECOND
-from app.models.directory import Document, Listing, Person, Server
+from app.models.directory import Document, Listing, Person, Server, SharedFeed
 from app.models.state import mark_changed
 
 
@@ -41,6 +43,21 @@ def relist(session: Session, server: Server, now: datetime) -> None:
         listing.updated_at = later_than(listing.updated_at, now)
 
 
+def people_as_json(session: Session, whose: ColumnElement[bool]) -> dict[int, str]:
+    """Visible people by id, in order of handle, less their hidden feeds."""
+    connection, hidden = session.connection(), defaultdict(set)
+    stored = select(Person.id, Person.public_json).where(whose, is_visible(Person))
+    people = dict(connection.execute(stored.order_by(Person.handle)).all())
+    if load_hidden(session).topics:
+        feeds = select(Person.id, SharedFeed.basename).join(SharedFeed, SharedFeed.person_id == Person.id)
+        for id, basename in connection.execute(feeds.where(whose, is_visible(Person), SharedFeed.hidden)):
+            hidden[id].add(basename)
+    for id, basenames in hidden.items():
+        person = json.loads(people[id])
+        person["feeds"] = [feed for feed in person["feeds"] if feed["basename"] not in basenames]
+        people[id] = to_json(person)
+    return people
+
+
 def _people_json(session: Session, server: Server) -> str:
-    people = select(Person.public_json).where(Person.server_id == server.id, is_visible(Person))
-    return ",".join(session.connection().scalars(people.order_by(Person.handle)))
+    return ",".join(people_as_json(session, Person.server_id == server.id).values())

@@ -4,6 +4,7 @@ That takes one transaction, so visitors see all of the old people or all of the 
 is done in short ones: before it by `registration.staging`, and after it by `unsettled`.
 """
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,8 +16,9 @@ from sqlalchemy.orm import Session
 
 from app.directory.shapes import person_shape, to_json
 from app.directory.terms import person_terms, sort_key
-from app.directory.topics import feed_topic
+from app.directory.topics import feed_topic, topic_key
 from app.directory.unsettled import UNREAD, unsettle, unsettle_interests
+from app.directory.visibility import Hidden, load_hidden
 from app.models.base import EPOCH, Instant
 from app.models.bulk import insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
@@ -28,7 +30,8 @@ from app.protocol.roster import FeedEntry, PersonEntry
 ShareTimes = dict[tuple[int, str], datetime]
 
 _PROFILE = ("display_name", "sort_name", "bio", "website", "links", "avatar_url", "terms", "public_json")
-_FEED = ("position", "title", "description", "xml_url", "html_url", "topic")
+_FEED_WORDING = ("title", "description", "html_url", "hidden")
+_FEED = ("position", "xml_url", *_FEED_WORDING, "topic")
 _ERASED_AT_ONCE = 300
 
 
@@ -96,8 +99,9 @@ def insert_people(session: Session, server_id: int, entries: Sequence[Entry], pu
     names = ("server_id", "handle", *_PROFILE, "published", "visible", "active_at")
     rows = [(server_id, entry.person.handle, *entry.profile, published, False, EPOCH) for entry in entries]
     ids = dict(insert_rows(session.connection(), Person, names, rows, returning="handle, id"))
+    hidden = load_hidden(session)
     feeds = [
-        (ids[entry.person.handle], feed.basename, *_feed_values(entry.person, position, feed))
+        (ids[entry.person.handle], feed.basename, *_feed_values(entry.person, position, feed, hidden))
         for entry in entries
         for position, feed in enumerate(entry.person.feeds)
     ]
@@ -164,11 +168,12 @@ def mirror_listed_feeds(session: Session, server_id: int, entries: dict[int, Ent
     rows = connection.execute(columns.where(among(SharedFeed.person_id, entries)))
     stored = {(row[1], row[2]): row for row in rows}
     added, changed, moved, refiled = [], [], [], []
+    hidden = load_hidden(session)
     for person_id, entry in entries.items():
         for position, feed in enumerate(entry.person.feeds):
             row, values = (
                 stored.pop((person_id, feed.basename), None),
-                _feed_values(entry.person, position, feed),
+                _feed_values(entry.person, position, feed, hidden),
             )
             if row is None:
                 added.append((person_id, feed.basename, *values))
@@ -191,12 +196,43 @@ def mirror_listed_feeds(session: Session, server_id: int, entries: dict[int, Ent
     return departed
 
 
+def reword_topic_feeds(session: Session, key: str) -> set[int]:
+    """Call when a topic is hidden or shown again. Returns the ids of the servers whose feeds it names."""
+    connection, hidden = session.connection(), load_hidden(session)
+    names = connection.scalars(select(SharedFeed.topic).where(SharedFeed.topic.is_not(None)).distinct())
+    spellings = [name for name in names if name and topic_key(name) == key]
+    feeds = (
+        select(
+            SharedFeed.id, SharedFeed.server_id, SharedFeed.basename, SharedFeed.xml_url, Person.public_json
+        )
+        .join(Person, Person.id == SharedFeed.person_id)
+        .where(among(SharedFeed.topic, spellings))
+    )
+    changed, servers = [], set()
+    for id, server_id, basename, url, stored in connection.execute(feeds):
+        person = json.loads(stored)
+        # A feed that is staged ahead of its roster is not in there yet.
+        own = next((each for each in person["feeds"] if each["basename"] == basename), {})
+        feed = FeedEntry(basename, own.get("title", basename), own.get("description"), url, own.get("html"))
+        changed.append((*_wording(person["displayName"], feed, key in hidden.topics), id))
+        servers.add(server_id)
+    update_rows(connection, SharedFeed, _FEED_WORDING, changed)
+    return servers
+
+
 def _insert_feeds(session: Session, server_id: int, feeds: list[tuple[Any, ...]]) -> None:
     """Each is its person's id, its basename and its values."""
     names = ("server_id", "person_id", "basename", *_FEED, "read_at", "troubled")
     insert_rows(session.connection(), SharedFeed, names, [(server_id, *feed, EPOCH, False) for feed in feeds])
 
 
-def _feed_values(person: PersonEntry, position: int, feed: FeedEntry) -> tuple[Any, ...]:
+def _feed_values(person: PersonEntry, position: int, feed: FeedEntry, hidden: Hidden) -> tuple[Any, ...]:
     topic = feed_topic(feed.basename, feed.title, person.handle, person.display_name)
-    return position, feed.title, feed.description, feed.xml_url, feed.html_url, topic
+    return position, feed.xml_url, *_wording(person.display_name, feed, hidden.covers_topic(topic)), topic
+
+
+def _wording(owner: str, feed: FeedEntry, is_hidden: bool) -> tuple[Any, ...]:
+    """A hidden topic's name is kept out of the columns, so that nothing which reads them can show it."""
+    if is_hidden:
+        return f"{owner} · shares", None, None, True
+    return feed.title, feed.description, feed.html_url, False

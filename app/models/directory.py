@@ -39,6 +39,8 @@ class Server(Base):
     flag_on_return: Mapped[str | None]  # the flag that it gets if that record returns
     # Delisted for being unreachable, so a valid nudge lists it again.
     retired: Mapped[bool] = mapped_column(default=False, server_default=false())
+    # Where it stood before a moderator put it in this state; empty if none did. See `transitions.move_back`.
+    previous: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}")
 
     shares_url: Mapped[str] = mapped_column(index=True)
     requested_at: Mapped[str | None]
@@ -83,6 +85,11 @@ class Server(Base):
         """The next crawl, allowing for Retry-After."""
         return self.next_crawl_at and max(self.next_crawl_at, self.not_before or EPOCH)
 
+    @property
+    def shown_health(self) -> str:
+        """The protocol's `health` stays "ok" for the first day of failures, which would mislead a person."""
+        return "failing" if self.failures and self.health == "ok" else self.health
+
 
 class Person(Base):
     __tablename__ = "people"
@@ -107,7 +114,7 @@ class Person(Base):
     links: Mapped[list[Link]]
     avatar_url: Mapped[str | None]
     terms: Mapped[str]
-    public_json: Mapped[str] = mapped_column(server_default="{}", deferred=True)  # with their feeds
+    public_json: Mapped[str] = mapped_column(server_default="{}", deferred=True)  # with hidden feeds too
     # False for someone who is staged ahead of their roster, or waits to be erased after it.
     published: Mapped[bool] = mapped_column(default=True, server_default=true())
     # They were shown, hidden or removed, and their articles have yet to be recomputed.
@@ -122,7 +129,12 @@ class Person(Base):
     visible: Mapped[bool] = mapped_column(default=False)  # written by app.directory.visibility alone
 
     server: Mapped[Server] = relationship(lazy="joined", innerjoin=True, viewonly=True)
-    feeds: Mapped[list["SharedFeed"]] = relationship(order_by="SharedFeed.position", viewonly=True)
+    feeds: Mapped[list["SharedFeed"]] = relationship(
+        primaryjoin="and_(Person.id == SharedFeed.person_id, ~SharedFeed.hidden)",
+        order_by="SharedFeed.position",
+        viewonly=True,
+    )
+    all_feeds: Mapped[list["SharedFeed"]] = relationship(order_by="SharedFeed.position", viewonly=True)
 
     @property
     def address(self) -> str:
@@ -147,6 +159,8 @@ class SharedFeed(Base):
     xml_url: Mapped[str] = mapped_column(index=True)
     html_url: Mapped[str | None]
     topic: Mapped[str | None]  # the name that its title gives to all its shares
+    # Its topic is hidden, so it is in no public list, and has a neutral title and no description or page.
+    hidden: Mapped[bool] = mapped_column(default=False, server_default=false())
     language: Mapped[str | None]  # as the feed itself declares
 
     etag: Mapped[str | None]

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import Index, UniqueConstraint
+from sqlalchemy import ColumnElement, Index, UniqueConstraint, and_, or_
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.models.base import NEVER_REUSE_IDS, Base, Id
@@ -35,12 +35,16 @@ class AuditEntry(Base):
 
     @property
     def host(self) -> str | None:
-        return self.reversed_host and ".".join(reversed(self.reversed_host.split(".")[:-1]))
+        return self.reversed_host and forward_host(self.reversed_host)
 
 
 def reverse_host(host: str) -> str:
     """news.example.org becomes "org.example.news."."""
     return "".join(f"{label}." for label in reversed(host.split(".")))
+
+
+def forward_host(reversed_host: str) -> str:
+    return ".".join(reversed(reversed_host.split(".")[:-1]))
 
 
 class Restriction(Base):
@@ -72,6 +76,13 @@ class Report(Base):
     resolved_at: Mapped[datetime | None]
     resolved_by: Mapped[str | None]
     resolution: Mapped[str | None]
+
+    @classmethod
+    def is_open_on_server(cls, name: str) -> ColumnElement[bool]:
+        """Or on one of its people."""
+        itself = and_(cls.kind == "server", cls.target == name)
+        people = and_(cls.kind == "person", cls.target.endswith(f"@{name}", autoescape=True))
+        return and_(cls.resolved_at.is_(None), or_(itself, people))
 
 
 class ReasonPreset(Base):

@@ -1,10 +1,15 @@
 // The console's keyboard, selection and presets. htmx does the requests.
+//
+// What a key does must not depend on when the hub answers. So keys and clicks move the focus at once, answers
+// never move it, and text that has no box to go to pauses the shortcuts.
 
 const all = (selector) => [...document.querySelectorAll(selector)];
-const boxes = () => all('.entry > [name="server"]:enabled');
+const boxes = () => all('.entry-head > [name="server"]:enabled');
+const TEXT_FIELDS = "textarea, select, input:not([type=checkbox])";
 const MOST_NAMED = 12;
-let busyRow = null; // the id of the row whose decision is on its way
-let decidedRow = null; // the id of one that was just acted on, where "a" may now mean something else
+const awaited = new Map(); // by row: a promise of whether its decision was accepted
+let lastDecided = []; // the rows that Ctrl+Z takes back
+let decidedRow = null; // one that was just acted on, where "a" may now mean something else
 let listHeight = 0;
 
 function refresh() {
@@ -32,21 +37,76 @@ function settle() {
   main.classList.add("settling");
 }
 
-// Typing goes into a box from the first key, not to the shortcuts. drafts.js carries it into the real one.
-function openReasonBox(place) {
-  const id = `reason-${place.closest(".entry").id}`;
-  if (!document.getElementById(id)) {
-    place.replaceChildren(Object.assign(document.createElement("textarea"), { id, ariaLabel: "Public reason" }));
+function setPaused(paused) {
+  document.getElementById("paused")?.toggleAttribute("hidden", !paused);
+}
+
+function openReasonBox(link) {
+  const row = link.closest(".entry");
+  const place = row.querySelector(".entry-form");
+  if (!place.firstElementChild) {
+    place.append(document.getElementById("row-form").content.cloneNode(true));
+    for (const name of ["id", "for", "data-fills"]) {
+      for (const each of place.querySelectorAll(`[${name}]`)) each.setAttribute(name, each.getAttribute(name).replace("ROW", row.id));
+    }
+    htmx.process(place);
+    refresh();
   }
-  document.getElementById(id).focus();
+  const { server, verb, reason } = place.firstElementChild.elements;
+  server.value = link.dataset.seen;
+  verb.value = link.dataset.verb;
+  place.querySelector(".danger").textContent = link.dataset.label;
+  reason.focus();
 }
 
 function cancel(inside) {
   const row = inside.closest(".entry");
-  htmx.trigger(row.querySelector('[data-key="r"]'), "htmx:abort");
   row.focus();
   row.querySelector(".entry-form").replaceChildren();
-  row.querySelector(".entry-form").removeAttribute("data-send");
+}
+
+// The rows that a form decides on.
+function rowsOf(form) {
+  const inside = form.id === "bulk" ? boxes().filter((box) => box.checked) : [form];
+  return inside.map((each) => each.closest(".entry")).filter(Boolean);
+}
+
+// Runs `act` once these rows' decisions are accepted, and not at all if one is refused.
+function afterAnswers(rows, act) {
+  const answer = rows.map((row) => awaited.get(row)).find(Boolean);
+  if (answer) answer.then((accepted) => accepted && afterAnswers(rows, act));
+  else act();
+}
+
+function undo(rows) {
+  const forms = rows.map((row) => row.querySelector("[data-undo]")?.form).filter(Boolean);
+  const server = forms.map((form) => form.elements.server.value);
+  if (forms.length) htmx.ajax("post", forms[0].action, { source: forms[0], swap: "none", values: { server } });
+}
+
+function answered(form, rows, accepted) {
+  for (const row of rows) {
+    awaited.delete(row);
+    // An open box now stands for the row as it is shown, provided that its decision is still on offer.
+    const fields = row.querySelector(".entry-form form")?.elements;
+    const offer = row.querySelector('[data-key="r"]')?.dataset;
+    if (fields && fields.verb.value === offer?.verb) fields.server.value = offer.seen;
+  }
+  const isTyping = document.activeElement.matches(TEXT_FIELDS);
+  const isInside = form.contains(document.activeElement);
+  if (!accepted) {
+    // The text is still in its box, and the next keys may be meant to mend it.
+    if (!isTyping && rows.some((row) => row.querySelector("textarea") || form.elements.reason?.value)) setPaused(true);
+  } else if (form.id !== "bulk") {
+    if (isInside) setPaused(true);
+    if (form.matches(".entry-form *")) {
+      form.remove();
+      settle();
+    }
+  } else if (!(isInside && isTyping)) {
+    form.querySelectorAll("textarea, select").forEach((field) => (field.value = ""));
+    form.querySelector("details")?.removeAttribute("open");
+  }
 }
 
 // A preset replaces another preset, but is added to the moderator's own words.
@@ -55,11 +115,21 @@ function fill(box, presets) {
   box.value = [own, presets.value].filter(Boolean).join("\n");
 }
 
-function step(row, by) {
-  const rows = all(".entry");
-  const next = rows[row ? rows.indexOf(row) + by : 0];
-  if (next) decidedRow = null;
-  next?.focus();
+// Returns false for a key that is more likely part of some text.
+function runShortcut(key, row) {
+  const control = row?.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  const hasBox = row?.querySelector("textarea");
+  if (key === "j" || key === "k") {
+    const rows = all(".entry");
+    const next = rows[row ? rows.indexOf(row) + (key === "j" ? 1 : -1) : 0];
+    if (next) decidedRow = null;
+    next?.focus();
+    return true;
+  }
+  if (key === "a" && row && (row === decidedRow || awaited.has(row))) return true;
+  if (!control || (hasBox && (key === "a" || (key === "r" && row.querySelector(".entry-form .htmx-request"))))) return false;
+  control.click();
+  return true;
 }
 
 document.addEventListener("change", ({ target }) => {
@@ -69,47 +139,93 @@ document.addEventListener("change", ({ target }) => {
   refresh();
 });
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("pointerdown", () => setPaused(false));
+
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  const opener = target.closest('[data-key="r"]');
+  const closed = target.closest("details:not([open])");
+  if (opener && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    openReasonBox(opener);
+  } else if (closed?.querySelector('[name="reason"]')) {
+    event.preventDefault();
+    closed.open = true;
+    closed.querySelector('[name="reason"]').focus();
+  }
   if (target.matches("[data-cancel]")) cancel(target);
   if (!target.closest("form")) target.closest("#notices .notice")?.remove();
 });
 
 document.addEventListener("keydown", (event) => {
   const { target, key } = event;
-  if (key === "Escape") document.getElementById("notices").replaceChildren();
-  if (target.matches("textarea, select, input:not([type=checkbox]), .entry-form *")) {
-    if (key === "Escape" && target.closest(".entry-form")) cancel(target);
-    if (key === "Enter" && (event.ctrlKey || event.metaKey) && !target.closest("#decide")) {
-      if (target.form) target.form.querySelector(".danger")?.click();
-      else target.closest(".entry-form")?.toggleAttribute("data-send", true); // once the form has come
+  const modified = event.ctrlKey || event.metaKey;
+  const paused = document.getElementById("paused");
+  if (key === "Escape" && paused?.hidden !== false) document.getElementById("notices").replaceChildren();
+  if (key === "Escape" || key === "Tab") setPaused(false);
+  if (target.matches(`${TEXT_FIELDS}, .entry-form *, #bulk details[open] *`)) {
+    if (key === "Escape" && target.closest(".entry-form") && !event.isComposing) cancel(target);
+    if (key === "Enter" && modified && !target.closest("#decide")) {
+      event.preventDefault();
+      target.form?.querySelector(".danger")?.click();
     }
     return;
   }
-  if (event.ctrlKey || event.metaKey || event.altKey || localStorage.shortcuts === "off") return;
-  const row = target.closest(".entry");
-  if (key === "j" || key === "k") step(row, key === "j" ? 1 : -1);
-  if (!row || !/^[aorx]$/.test(key) || event.repeat || (key === "a" && row.id === decidedRow)) return;
-  event.preventDefault(); // or the letter would be typed into the box that it opens
-  row.querySelector(`[data-key="${key}"]`)?.click();
+  if (!paused || event.altKey || localStorage.shortcuts === "off") return;
+  if (modified) {
+    const rows = key === "z" ? lastDecided.splice(0) : [];
+    if (rows.length) event.preventDefault(); // or the browser would undo typing in some box
+    afterAnswers(rows, () => undo(rows));
+  } else if (!paused.hidden) {
+    if (key.length === 1 || key === "Enter") event.preventDefault();
+  } else if (/^\S$/u.test(key)) {
+    event.preventDefault(); // or the letter would be typed into the box that it opens
+    if (!event.repeat || key === "j" || key === "k") setPaused(!runShortcut(key, target.closest(".entry")));
+  }
 });
 
-document.addEventListener("htmx:beforeRequest", ({ target, detail }) => {
-  if (detail.target.matches(".entry-form")) openReasonBox(detail.target);
-  if (detail.requestConfig.verb !== "post") return;
-  busyRow = target.closest(".entry")?.id;
-  decidedRow = busyRow ?? document.activeElement.closest(".entry")?.id ?? null;
+// Once a decision is asked for, keys belong to the list, unless there is a reason still to type.
+function leaveForm(form, rows) {
+  const { reason } = form.elements;
+  const needsReason = form.id !== "bulk" || document.activeElement.matches("details *");
+  if (reason && needsReason && !reason.value.trim()) reason.focus();
+  else if (form.contains(document.activeElement)) rows[0].focus({ preventScroll: true });
+  decidedRow = document.activeElement.closest(".entry");
+  if (!form.querySelector("[data-undo]")) lastDecided = [...rows];
+}
+
+// A row's box can be sent while the row still awaits an answer, as after "a" and then "r".
+document.addEventListener("htmx:confirm", (event) => {
+  const { elt: form, issueRequest } = event.detail;
+  if (!form.matches(".entry-form form")) return;
+  event.preventDefault();
+  leaveForm(form, rowsOf(form));
+  afterAnswers(rowsOf(form), () => issueRequest(true));
+});
+
+document.addEventListener("htmx:beforeRequest", ({ detail: { xhr, requestConfig } }) => {
+  const form = requestConfig.elt;
+  const rows = requestConfig.verb === "post" ? rowsOf(form) : [];
+  if (!rows.length) return;
+  // No sooner: htmx forgets which button was pressed when that loses the focus.
+  if (!form.matches(".entry-form form")) leaveForm(form, rows);
+  const answer = new Promise((resolve) => {
+    xhr.addEventListener("loadend", () => {
+      const accepted = xhr.status === 200 && !document.querySelector("#notices .problem");
+      answered(form, rows, accepted);
+      resolve(accepted);
+    });
+  });
+  for (const row of rows) awaited.set(row, answer);
 });
 
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   listHeight = document.querySelector(".entries")?.offsetHeight;
-  if (!detail.requestConfig.path.endsWith("/decide") || detail.xhr.status !== 200) return;
+  if (!detail.requestConfig.path.endsWith("/decide")) return;
+  const head = document.activeElement.closest(".entry-head");
+  if (head && detail.serverResponse.includes(`id="${head.id}"`)) head.parentElement.focus({ preventScroll: true });
   // Decided rows leave the list, so the ones that were on the next page are now on this one.
-  all('.pager [rel="next"]').forEach((link) => (link.href = location.href));
-  const form = detail.requestConfig.elt;
-  if (form.id === "bulk") {
-    form.reset();
-    form.querySelector("details")?.removeAttribute("open");
-  }
+  if (detail.xhr.status === 200) all('.pager [rel="next"]').forEach((link) => (link.href = location.href));
 });
 
 document.addEventListener("htmx:afterSwap", ({ target, detail }) => {
@@ -118,14 +234,10 @@ document.addEventListener("htmx:afterSwap", ({ target, detail }) => {
   if (target.id === "main") document.querySelector("[data-reveal]")?.scrollIntoView({ block: "center" });
 });
 
-// A swap removes whatever had the focus, so it is put where work goes on.
-document.addEventListener("htmx:afterSettle", ({ target, detail }) => {
-  if (target.matches("[data-send]")) {
-    target.removeAttribute("data-send");
-    target.querySelector(".danger")?.click();
-  }
+// A swap of the whole page removes whatever had the focus.
+document.addEventListener("htmx:afterSettle", ({ detail }) => {
   if (detail.requestConfig?.verb === "post" && document.activeElement === document.body) {
-    document.getElementById(busyRow ?? "main")?.focus({ preventScroll: true });
+    document.getElementById("main").focus({ preventScroll: true });
   }
   refresh();
 });

@@ -41,8 +41,7 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   const { sent = [] } = detail.requestConfig;
   const answer = new DOMParser().parseFromString(detail.serverResponse, "text/html");
   const accepted = !answer.querySelector("#notices .problem");
-  const swapped = detail.target.matches("#main, .entry-form");
-  carried = (swapped ? takeDrafts(detail.target) : []).flatMap((draft) => {
+  carried = (detail.target.id === "main" ? takeDrafts(detail.target) : []).flatMap((draft) => {
     const own = sent.find(({ id }) => id === draft.id);
     if (!own) return draft;
     return accepted && own.value === draft.value ? [] : { ...draft, edition: undefined };

@@ -1,4 +1,4 @@
-"""The form on which visitors report a server, a person or an article."""
+"""The form on which visitors report a server, a person, an article or a topic."""
 
 from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -16,7 +16,7 @@ csrf.exempt(blueprint)
 blueprint.before_request(refuse_other_sites)
 
 
-@blueprint.route("/report/<any(server, person, article):kind>/<target>", methods=["GET", "POST"])
+@blueprint.route("/report/<any(server, person, article, topic):kind>/<target>", methods=["GET", "POST"])
 def form(kind: str, target: str) -> ResponseReturnValue:
     subject = find_subject(reads(), kind, target)
     if subject is None:

@@ -165,7 +165,6 @@ def test_keys_that_run_ahead_of_the_hub_decide_nothing(site, servers, open_page,
             page.keyboard.type(text)
             if send:
                 page.keyboard.press("Control+Enter")
-        page.locator("[data-send]").wait_for(state="detached")
         wait_for_htmx(page)
 
     type_ahead("jrads")

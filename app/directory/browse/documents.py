@@ -10,6 +10,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from app.directory.browse.articles import articles_by_id, find_article
 from app.directory.browse.rankings import Ranking
 from app.directory.browse.topics import article_ids, find_topic
+from app.directory.listings import people_as_json
 from app.directory.shapes import article_shape, opening, to_json, topic_shape
 from app.directory.stored_lists import TOPICS, stored_text
 from app.directory.trends.articles import load_sharings
@@ -76,8 +77,7 @@ def topic_document(session: Session, name: str, language: str = "") -> PublicDoc
     ids = article_ids(session, topic, latest=False)
     found = articles_by_id(session, ids)
     articles = [found[id] for id in ids if id in found]
-    stored = select(Person.id, Person.public_json).where(Person.id.in_(topic.people), is_visible(Person))
-    people = dict(session.execute(stored).all())
+    people = people_as_json(session, Person.id.in_(topic.people))
     head = opening(
         max([topic.updated_at, *(article.last_shared_at for article in articles)]),
         **topic_shape(topic.name, topic.people_count),

@@ -44,12 +44,14 @@ NAMED_FEEDS = (
     .add_columns(SharedFeed.xml_url, SharedFeed.html_url)
     .join_from(Server, Person)
     .join(SharedFeed, SharedFeed.person_id == Person.id)
-    .where(is_visible(Person))
+    .where(is_visible(Person), ~SharedFeed.hidden)
 )
 _THESE = among_parameter(Person.id, "ids")
 _PEOPLE = select(Person).where(_THESE)
 _DOMAINS = Prepared(select(Person.id, Server.domain).join(Server).where(_THESE, is_visible(Person)))
-_WITH_FEEDS = Prepared(select(Person.id).where(_THESE, exists().where(SharedFeed.person_id == Person.id)))
+_WITH_FEEDS = Prepared(
+    select(Person.id).where(_THESE, exists().where(SharedFeed.person_id == Person.id, ~SharedFeed.hidden))
+)
 
 
 def find_person(session: Session, server: str, handle: str) -> Person | None:
@@ -71,7 +73,9 @@ def people_in_order(session: Session, ids: Sequence[int]) -> list[Person]:
 
 def first_feeds(session: Session, ids: Collection[int], most: int) -> dict[int, list[SharedFeed]]:
     """Each of these people's first few feeds, by the person's id."""
-    feeds = select(SharedFeed).where(SharedFeed.person_id.in_(ids), SharedFeed.position < most)
+    feeds = select(SharedFeed).where(
+        SharedFeed.person_id.in_(ids), SharedFeed.position < most, ~SharedFeed.hidden
+    )
     found: dict[int, list[SharedFeed]] = {id: [] for id in ids}
     for feed in session.scalars(feeds.order_by(SharedFeed.position)):
         found[feed.person_id].append(feed)
@@ -79,7 +83,9 @@ def first_feeds(session: Session, ids: Collection[int], most: int) -> dict[int, 
 
 
 def feed_counts(session: Session, ids: Collection[int]) -> Counter[int]:
-    counts = select(SharedFeed.person_id, func.count()).where(SharedFeed.person_id.in_(ids))
+    counts = select(SharedFeed.person_id, func.count()).where(
+        SharedFeed.person_id.in_(ids), ~SharedFeed.hidden
+    )
     return Counter(dict(session.execute(counts.group_by(SharedFeed.person_id)).all()))
 
 

@@ -65,6 +65,6 @@ def public_warnings(session: Session, server: Server) -> list[str]:
 
 def troubled_feeds(session: Session, server: Server) -> Page[SharedFeed]:
     """Visible people's feeds that failed or lost items at their last read."""
-    theirs = (SharedFeed.server_id == server.id, SharedFeed.troubled, is_visible(Person))
+    theirs = (SharedFeed.server_id == server.id, SharedFeed.troubled, ~SharedFeed.hidden, is_visible(Person))
     feeds = select(SharedFeed).join(Person, Person.id == SharedFeed.person_id).where(*theirs)
     return paged(session, feeds.order_by(SharedFeed.id), 1, MOST_TROUBLED_FEEDS)

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, and_, exists, or_, update
+from sqlalchemy import ColumnElement, and_, exists, update
 from sqlalchemy.orm import Session
 
 from app.audit import Actor
@@ -13,15 +13,14 @@ from app.models.moderation import Report
 
 
 def close_for_suspension(session: Session, server: str, actor: Actor, now: datetime) -> None:
-    theirs = or_(Report.target == server, Report.target.endswith(f"@{server}", autoescape=True))
-    close_reports(session, theirs, "suspend", actor, now)
+    close_reports(session, Report.is_open_on_server(server), "suspend", actor, now)
 
 
 def close_for_restriction(session: Session, kind: Kind, target: str, actor: Actor, now: datetime) -> int:
     """A block closes no report, since listed servers stay listed."""
     if kind == Kind.PUBLISHER:
         theirs = exists().where(Article.key == Report.target, published_by(target))
-        return close_reports(session, theirs, "hide-publisher", actor, now)
+        return close_reports(session, and_(Report.kind == Kind.ARTICLE, theirs), "hide-publisher", actor, now)
     return close_reports(session, and_(Report.kind == kind, Report.target == target), "hide", actor, now)
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.audit import Action, Actor, log_action
+from app.audit import Action, Actor, Source, log_action
 from app.directory.browse.servers import find_server
 from app.directory.moderation.acting import (
     MAX_NOTE,
@@ -20,35 +20,52 @@ from app.directory.moderation.acting import (
 )
 from app.directory.moderation.closing import close_for_suspension
 from app.directory.states import State
-from app.directory.transitions import WHY_RETIRED, make_due, move
+from app.directory.transitions import WHY_RETIRED, make_due, move, move_back
 from app.directory.visibility import is_blocked
 from app.hub import Hub
 from app.models.directory import Server
 from app.models.moderation import AuditEntry
 
+UNDO_WITHIN = timedelta(days=1)
+
 
 class Decision(NamedTuple):
-    before: State
-    after: State
+    before: tuple[State, ...]
+    after: State | None  # None: back to where it stood
     action: Action
     needs_reason: bool = False
 
 
+_NOT_SUSPENDED = tuple(state for state in State if state != State.SUSPENDED)
 DECISIONS = {
-    "approve": Decision(State.PENDING, State.LISTED, Action.APPROVED),
-    "reject": Decision(State.PENDING, State.REJECTED, Action.REJECTED, needs_reason=True),
-    "reopen": Decision(State.REJECTED, State.PENDING, Action.REOPENED),
-    "suspend": Decision(State.LISTED, State.SUSPENDED, Action.SUSPENDED, needs_reason=True),
-    "restore": Decision(State.SUSPENDED, State.LISTED, Action.RESTORED),
-    "retire": Decision(State.LISTED, State.DELISTED, Action.RETIRED),
+    "approve": Decision((State.PENDING,), State.LISTED, Action.APPROVED),
+    "reject": Decision((State.PENDING,), State.REJECTED, Action.REJECTED, needs_reason=True),
+    "reopen": Decision((State.REJECTED,), State.PENDING, Action.REOPENED),
+    "suspend": Decision(_NOT_SUSPENDED, State.SUSPENDED, Action.SUSPENDED, needs_reason=True),
+    "restore": Decision((State.SUSPENDED,), None, Action.RESTORED),
+    "retire": Decision((State.LISTED,), State.DELISTED, Action.RETIRED),
+    "undo": Decision(tuple(State), None, Action.UNDID),
 }
 
 
 def verbs_for(state: str) -> tuple[str | None, str | None]:
-    """What can be done to a server in this state: without a reason, and with one."""
-    usual = {verb: each for verb, each in DECISIONS.items() if verb != "retire"}  # that is for failing ones
-    verbs = {each.needs_reason: verb for verb, each in usual.items() if each.before == state}
-    return verbs.get(False), verbs.get(True)
+    """The usual decisions on a server in this state: without a reason, and with one."""
+    plain, reasoned = (
+        next((verb for verb in verbs if state in DECISIONS[verb].before), None)
+        for verbs in (("approve", "reopen", "restore"), ("reject", "suspend"))
+    )
+    return plain, reasoned
+
+
+def can_undo(server: Server, now: datetime) -> bool:
+    return bool(server.previous) and now - server.state_since <= UNDO_WITHIN
+
+
+def was_just_approved(server: Server, now: datetime) -> bool:
+    """Such a server can still be rejected instead."""
+    return (
+        server.state == State.LISTED and can_undo(server, now) and server.previous["state"] == State.PENDING
+    )
 
 
 @dataclass(frozen=True)
@@ -79,20 +96,36 @@ def decide(session: Session, ruling: Ruling, name: str, now: datetime, revision:
     if decision.needs_reason and not reason:
         raise ModerationError(f"Give a public reason to {ruling.verb} a server: its operator will read it.")
     server = existing_server(session, name)
-    if server.state != decision.before:
-        only = f"Only a {decision.before} server can be {decision.action}, and {name} is {server.state}."
-        raise CollisionError(f"{only} {_latest_event(session, name)}")
-    if revision is not None and revision != server.revision:
-        raise CollisionError(f"{name} has changed since you loaded it. {_latest_event(session, name)}")
-    if ruling.verb == "approve" and is_blocked(session, name):
-        raise CollisionError(f"The domain of {name} is blocked. Unblock it first, or reject the application.")
-    if ruling.verb == "retire":
-        if not server.failures:
-            raise CollisionError(f"Only a failing server can be retired, and the last read of {name} worked.")
-        reason = WHY_RETIRED
-    move(session, server, decision.after, now, ruling.actor, decision.action, reason, note)
-    if decision.after == State.SUSPENDED:
+    if obstacle := _obstacle(session, ruling.verb, server, now, revision):
+        raise CollisionError(obstacle)
+    if decision.after is None:
+        move_back(session, server, now, ruling.actor, decision.action, note)
+    else:
+        reason = WHY_RETIRED if ruling.verb == "retire" else reason
+        move(session, server, decision.after, now, ruling.actor, decision.action, reason, note)
+    if server.state == State.SUSPENDED:
         close_for_suspension(session, name, ruling.actor, now)
+
+
+def _obstacle(session: Session, verb: str, server: Server, now: datetime, revision: int | None) -> str | None:
+    decision, name = DECISIONS[verb], server.name
+    instead = verb == "reject" and revision == server.revision and was_just_approved(server, now)
+    if server.state not in decision.before and not instead:
+        only = f"Only a {decision.before[0]} server can be {decision.action}, and {name} is {server.state}."
+        already = f"{name} is already {server.state}."
+        return f"{already if server.state == decision.after else only} {_latest_event(session, name)}"
+    if revision is not None and revision != server.revision:
+        # A server must not dodge a suspension by changing whenever a moderator has loaded it.
+        latest = _latest_entry(session, name)
+        if not (verb == "suspend" and latest and latest.source in (Source.OPERATOR, Source.CRAWLER)):
+            return f"{name} has changed since you loaded it. {_latest_event(session, name)}"
+    if verb == "approve" and is_blocked(session, name):
+        return f"The domain of {name} is blocked. Unblock it first, or reject the application."
+    if verb == "retire" and not server.failures:
+        return f"Only a failing server can be retired, and the last read of {name} worked."
+    if verb == "undo" and not can_undo(server, now):
+        return f"{name} has no decision of the past day to undo. {_latest_event(session, name)}"
+    return None
 
 
 def add_note(hub: Hub, name: str, actor: Actor, text: str) -> None:
@@ -133,10 +166,14 @@ def existing_server(session: Session, name: str) -> Server:
     return server
 
 
-def _latest_event(session: Session, name: str) -> str:
+def _latest_entry(session: Session, name: str) -> AuditEntry | None:
     events = select(AuditEntry).where(AuditEntry.target == name, AuditEntry.domain.is_not(None))
     decisive = events.where(AuditEntry.action.not_in((Action.NOTED, Action.REQUESTED_CRAWL)))
-    entry = session.scalar(decisive.order_by(AuditEntry.id.desc()).limit(1))
+    return session.scalar(decisive.order_by(AuditEntry.id.desc()).limit(1))
+
+
+def _latest_event(session: Session, name: str) -> str:
+    entry = _latest_entry(session, name)
     if entry is None:
         return ""
     why = f": “{' '.join(entry.reason.split())}”" if entry.reason else "."

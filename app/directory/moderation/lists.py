@@ -1,6 +1,7 @@
 """The console's other lists: reports, restrictions, accounts and the audit log."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, false, func, or_, select
@@ -13,7 +14,8 @@ from app.directory.visibility import Kind
 from app.models.accounts import User
 from app.models.base import EPOCH
 from app.models.directory import Server
-from app.models.moderation import AuditEntry, Report, Restriction, reverse_host
+from app.models.in_list import among
+from app.models.moderation import AuditEntry, Report, Restriction, forward_host, reverse_host
 from app.models.state import HubState
 from app.protocol.urls import origin_of, serialise
 
@@ -58,7 +60,7 @@ def audit_entries(
     session: Session, filters: dict[str, str], before: int | None, limit: int
 ) -> Sequence[AuditEntry]:
     """`filters` maps column names to values, as a moderator typed them."""
-    matchers = {"target": _about, "actor": _by}
+    matchers = {"target": partial(_about, session), "actor": _by}
     conditions = [
         matchers[name](value) if name in matchers else getattr(AuditEntry, name) == value
         for name, value in filters.items()
@@ -70,8 +72,11 @@ def audit_entries(
     ).all()
 
 
-def _about(typed: str) -> ColumnElement[bool]:
-    """An article's address finds the article. A domain finds its subdomains, their people and articles."""
+def _about(session: Session, typed: str) -> ColumnElement[bool]:
+    """An article's address finds the article. A domain finds its subdomains, their people and articles.
+
+    Anything but a domain that has entries is also looked for within host names.
+    """
     url = serialise(typed) or serialise(f"https://{typed}")
     exact = {typed.lower(), parse_target(Kind.PERSON, typed), parse_target(Kind.ARTICLE, typed)}
     exact |= {url and parse_target(Kind.ARTICLE, url), parse_target(Kind.TOPIC, typed)}
@@ -80,6 +85,13 @@ def _about(typed: str) -> ColumnElement[bool]:
     if is_a_whole_site and (domain := parse_target(Kind.PUBLISHER, typed)):
         first = reverse_host(domain)
         within = (AuditEntry.reversed_host >= first) & (AuditEntry.reversed_host < f"{first}~")
+    if session.scalar(select(AuditEntry.id).where(within).limit(1)) is None:
+        hosts = session.scalars(
+            select(AuditEntry.reversed_host).where(AuditEntry.reversed_host > "").distinct()
+        )
+        within = among(
+            AuditEntry.reversed_host, [each for each in hosts if each and typed.lower() in forward_host(each)]
+        )
     return or_(AuditEntry.target.in_([each for each in exact if each]), within)
 
 

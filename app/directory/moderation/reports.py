@@ -1,4 +1,4 @@
-"""Visitors' reports on servers, people and articles, and how moderators resolve them."""
+"""Visitors' reports on servers, people, articles and topics, and how moderators resolve them."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,13 +9,15 @@ from sqlalchemy.orm import Session
 from app.audit import Action, Actor
 from app.directory.browse.articles import find_article
 from app.directory.browse.people import find_person
-from app.directory.browse.servers import find_listed
+from app.directory.browse.servers import find_listed, find_server
+from app.directory.browse.topics import find_topic
 from app.directory.moderation.acting import CollisionError, ModerationError, moderating, typed_text
 from app.directory.moderation.closing import close_reports
 from app.directory.moderation.decisions import Ruling, decide
 from app.directory.moderation.restrictions import find_restriction, restrict
 from app.directory.moderation.targets import describe, log_about
 from app.directory.notices import notify
+from app.directory.states import State
 from app.directory.visibility import Kind
 from app.hub import Hub
 from app.models.moderation import Report
@@ -35,6 +37,7 @@ RESOLUTIONS = {
     "server": ("suspend", "dismiss"),
     "person": ("hide", "suspend", "dismiss"),
     "article": ("hide", "hide-publisher", "dismiss"),
+    "topic": ("hide", "dismiss"),
 }
 
 
@@ -54,6 +57,8 @@ def find_subject(session: Session, kind: str, target: str) -> Subject | None:
         return Subject(kind, target, person.display_name)
     if kind == "article" and (article := find_article(session, target)):
         return Subject(kind, target, f"{article.title} ({article.publisher})")
+    if kind == "topic" and (topic := find_topic(session, target)):
+        return Subject(kind, topic.key, topic.name)
     return None
 
 
@@ -72,7 +77,9 @@ def file_report(hub: Hub, subject: Subject, category: str, details: str) -> None
             raise ModerationError("Moderators already have many reports on this, and will look at it.")
         session.add(Report(**vars(subject), category=category, details=text, created_at=hub.now()))
         if not waiting:
-            notify(session, hub.now(), f"A visitor reported the {subject.kind} {subject.target}.")
+            # A topic's name is a stranger's free text.
+            what = "a topic" if subject.kind == Kind.TOPIC else f"the {subject.kind} {subject.target}"
+            notify(session, hub.now(), f"A visitor reported {what}.")
 
 
 def resolve_report(hub: Hub, report_id: int, resolution: str, actor: Actor, reason: str | None) -> str:
@@ -98,11 +105,19 @@ def reopen_report(hub: Hub, report_id: int, actor: Actor) -> str:
         if report.resolution != "dismiss":
             state = f"was resolved by {report.resolved_by}" if report.resolved_at else "is open already"
             raise CollisionError(f"The report on {_name(report)} {state}.")
-        if find_subject(session, report.kind, report.target) is None:
+        if not _is_undecided(session, report):
             raise CollisionError(f"{_name(report)} is no longer shown, so the report stays closed.")
         report.resolved_at = report.resolved_by = report.resolution = None
         _log(session, report, Action.REOPENED_REPORT, actor, hub.now())
     return f"You reopened the report on {_name(report)}."
+
+
+def _is_undecided(session: Session, report: Report) -> bool:
+    """A server that is not shown at present may come back by itself, unless it is suspended."""
+    if report.kind == "server":
+        server = find_server(session, report.target)
+        return server is not None and server.state != State.SUSPENDED
+    return find_subject(session, report.kind, report.target) is not None
 
 
 def _existing_report(session: Session, report_id: int) -> Report:
@@ -112,7 +127,7 @@ def _existing_report(session: Session, report_id: int) -> Report:
 
 
 def _name(report: Report) -> str:
-    return f"“{report.label}”" if report.kind == Kind.ARTICLE else report.target
+    return f"“{report.label}”" if report.kind in (Kind.ARTICLE, Kind.TOPIC) else report.target
 
 
 def _note(report: Report) -> str:

@@ -2,16 +2,18 @@
 
 from datetime import datetime
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session
 
 from app.audit import Action, Actor
 from app.directory.browse.search import exact_match
-from app.directory.browse.servers import find_server
+from app.directory.browse.servers import LISTED, find_server
+from app.directory.browse.topics import find_topic
 from app.directory.listings import relist
 from app.directory.moderation.acting import MAX_NOTE, CollisionError, ModerationError, moderating, typed_text
 from app.directory.moderation.closing import close_for_restriction
 from app.directory.moderation.targets import describe, log_about, parse_target, published_by
+from app.directory.people_mirror import reword_topic_feeds
 from app.directory.unsettled import unsettle, unsettle_interests, unsettle_topics
 from app.directory.visibility import Kind
 from app.hub import Hub
@@ -23,6 +25,7 @@ from app.protocol.names import is_public_suffix
 from app.protocol.urls import web_url
 from app.words import counted
 
+_MOST_NAMED = 3
 _EXPECTED = {
     Kind.PERSON: "Name the person as handle@server, such as alice@reader.example.org.",
     Kind.ARTICLE: "Give the article's address, or its 16-character key.",
@@ -37,6 +40,8 @@ def restrict(session: Session, kind: Kind, typed: str, actor: Actor, note: str |
     target, note = parse_target(kind, typed.strip()), typed_text(note, "note", MAX_NOTE)
     if kind == Kind.ARTICLE and isinstance(shared := exact_match(session, typed), Article):
         target = shared.key  # the address may be a sharer's copy
+    if kind == Kind.TOPIC and (topic := find_topic(session, typed)):
+        target = topic.key
     if target is None:
         raise ModerationError(_EXPECTED[kind])
     if earlier := find_restriction(session, kind, target):
@@ -87,6 +92,8 @@ def _take_effect(session: Session, kind: Kind, target: str, now: datetime) -> No
     elif kind == Kind.TOPIC:
         unsettle_topics(session, [target])
         unsettle_interests(session, session.scalars(_users_of(target)).all())
+        for server_id in reword_topic_feeds(session, target):
+            relist(session, session.get_one(Server, server_id), now)
 
 
 def _users_of(topic: str) -> Select[int]:
@@ -102,7 +109,13 @@ def _caveat(session: Session, kind: Kind, target: str) -> str:
     if kind in (Kind.BLOCK, Kind.PUBLISHER) and is_public_suffix(target):
         return "Many unrelated sites lie under that domain, and this covers them all."
     if kind == Kind.BLOCK:
-        return "It and its subdomains cannot register; any that are listed stay until suspended."
+        under = select(Server.name).where(or_(Server.name == target, Server.name.endswith(f".{target}")))
+        listed = session.scalars(under.where(LISTED).order_by(Server.name)).all()
+        names = ", ".join(listed[:_MOST_NAMED]) + (", …" if listed[_MOST_NAMED:] else "")
+        still = (
+            f" Still listed, until suspended: {counted(len(listed), 'server')} ({names})." if listed else ""
+        )
+        return f"It and its subdomains cannot register.{still}"
     handle, _, server = target.partition("@")
     person = select(Person.id).join(Server).where(Server.name == server, Person.handle == handle)
     matches = {Kind.PERSON: person, Kind.TOPIC: _users_of(target)}.get(kind, _articles(kind, target))

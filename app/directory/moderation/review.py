@@ -59,7 +59,7 @@ def next_in_queue(session: Session, server: Server) -> str | None:
 def people_of(session: Session, server: Server, page: int) -> Page[Person]:
     """Hidden and not yet listed people too."""
     people = select(Person).where(Person.server_id == server.id, Person.published).order_by(Person.handle)
-    return paged(session, people.options(selectinload(Person.feeds)), page, 20)
+    return paged(session, people.options(selectinload(Person.all_feeds)), page, 20)
 
 
 def first_feeds(session: Session, server: Server, count: int) -> list[tuple[str, str]]:
@@ -80,6 +80,7 @@ def history_of(session: Session, server: Server) -> tuple[Sequence[AuditEntry], 
         Action.SUSPENDED,
         Action.RESTORED,
         Action.REOPENED,
+        Action.UNDID,
         Action.NOTED,
     )
     others = (

@@ -46,7 +46,8 @@ def save_rules(hub: Hub, html: str, edition: str, actor: Actor) -> None:
             raise EditConflictError(
                 f"{rules_editor(session)} has changed the rules since you loaded them. Yours are not saved."
             )
-        log_action(session, hub.now(), actor, Action.EDITED, _RULES, note=f"Before: {state.rules_html}")
+        before = state.rules_text or state.rules_html  # as typed, so that it can be pasted back
+        log_action(session, hub.now(), actor, Action.EDITED, _RULES, note=f"Before: {before}")
         state.rules_html, state.rules_text = cleaned, text
         mark_changed(session)
 

@@ -24,13 +24,14 @@ from app.directory.shared_feed import (
     read_shared_feed,
 )
 from app.directory.states import State
-from app.directory.visibility import is_blocked, load_hidden
+from app.directory.topics import feed_topic
+from app.directory.visibility import Hidden, is_blocked, load_hidden
 from app.fetch.errors import FetchError
 from app.fetch.reply import Validators
 from app.hub import Hub
 from app.models.directory import Server
 from app.protocol.fields import MAX_WARNINGS
-from app.protocol.roster import Roster
+from app.protocol.roster import PersonEntry, Roster
 from app.words import counted
 from app.workload import parsing
 
@@ -104,14 +105,25 @@ def check_server(
         # Anyone may run a check, so it shows no more than the listing would.
         people = [each for each in found.roster.people if not hidden.covers_person(each.handle, name)]
         checkup.people, checkup.feeds = len(people), sum(len(person.feeds) for person in people)
-        firsts = [(person.handle, person.feeds[0].xml_url) for person in people if person.feeds][
-            :SAMPLE_FEEDS
-        ]
+        shown = (_without_hidden_feeds(person, hidden) for person in people)
+        firsts = list(
+            islice(((each.handle, each.feeds[0].xml_url) for each in shown if each.feeds), SAMPLE_FEEDS)
+        )
         warnings = hidden.public_warnings(found.roster.warnings, found.handle_by_warning, name)
-        found.roster = Roster(people[:most_people], warnings)
-        del people
+        found.roster = Roster(
+            [_without_hidden_feeds(each, hidden) for each in people[:most_people]], warnings
+        )
+        del people, shown
     checkup.samples = sample_feeds(hub, firsts)
     return checkup
+
+
+def _without_hidden_feeds(person: PersonEntry, hidden: Hidden) -> PersonEntry:
+    topics = (
+        feed_topic(feed.basename, feed.title, person.handle, person.display_name) for feed in person.feeds
+    )
+    feeds = [feed for feed, topic in zip(person.feeds, topics, strict=True) if not hidden.covers_topic(topic)]
+    return replace(person, feeds=feeds)
 
 
 def _errors(hub: Hub, server: Server | None, found: Publication, step: Step) -> list[str]:

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from app.audit import OPERATOR, Action, Actor, log_action
@@ -18,7 +18,7 @@ from app.directory.unsettled import unsettle
 from app.fetch.reply import Validators
 from app.models.base import EPOCH
 from app.models.directory import Server, Share, SharedFeed
-from app.models.moderation import AuditEntry
+from app.models.moderation import AuditEntry, Report
 from app.models.state import mark_changed
 from app.protocol.names import registrable_domain
 from app.protocol.profile import PROFILE, Profile
@@ -33,6 +33,7 @@ _WHY_DELISTED = {
 _SAMPLE_BYTES, _MAX_SAMPLE_PEOPLE, _BYTES_PER_ROW = 450_000, 200, 300
 _BACK_FROM_UNREACHABLE = f"It is back after more than {HIDDEN_AFTER.days} days unreachable."
 _BACK_FROM_RETIREMENT = "It is back after being retired as unreachable."
+_BACK_WHILE_REPORTED = "It is back after its record went missing, and reports on it are still open."
 
 
 def known_of(server: Server) -> Known:
@@ -102,6 +103,8 @@ def _relist(session: Session, server: Server, found: Publication, actor: Actor, 
         _BACK_FROM_RETIREMENT if server.retired else server.flag_on_return,
         server.shares_url,
     )
+    if not flag_reason and session.scalar(select(exists().where(Report.is_open_on_server(server.name)))):
+        flag_reason = _BACK_WHILE_REPORTED
     _store(session, server, found, whole=False)  # it is due at once, and the crawl reads the rest
     move(session, server, State.LISTED, now, actor, Action.RELISTED)
     if flag_reason:

@@ -96,7 +96,7 @@ def settle_people(session: Session) -> bool:
         ]
         names = [use.name for key, use in found.topics.items() if key not in hidden]
         shown = {"topics": names[:_TOPICS_SHOWN], "publishers": found.publishers}
-        titled = [feed for feed in feeds[id] if not (feed.topic and topic_key(feed.topic) in hidden)]
+        titled = [feed for feed in feeds[id] if not feed.hidden]
         terms = person_terms(person.name, person, titled, names)
         if (shown, terms) != (person.interests, person.terms):
             changes.append((shown, terms, id))
@@ -123,7 +123,9 @@ def _load(session: Session, ids: Sequence[int]) -> tuple[dict[int, Any], dict[in
         .where(among(Person.id, ids), is_visible(Person))
     )
     people, feeds = {row.id: row for row in connection.execute(profiles)}, defaultdict(list)
-    theirs = select(SharedFeed.id, SharedFeed.person_id, SharedFeed.title, SharedFeed.topic)
+    theirs = select(
+        SharedFeed.id, SharedFeed.person_id, SharedFeed.title, SharedFeed.topic, SharedFeed.hidden
+    )
     for feed in connection.execute(
         theirs.where(among(SharedFeed.person_id, people)).order_by(SharedFeed.position)
     ):

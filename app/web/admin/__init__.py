@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from app.accounts.passwords import AccountError
 from app.directory.moderation.acting import ModerationError
-from app.directory.moderation.decisions import verbs_for
+from app.directory.moderation.decisions import can_undo, verbs_for, was_just_approved
 from app.directory.moderation.lists import count_waiting
 from app.web.admin import accounts, health, hidden, lockstep, log, queue, reports, server, subjects, wording
 from app.web.admin.replies import refusal
@@ -16,7 +16,8 @@ blueprint = Blueprint("admin", __name__, url_prefix="/admin")
 blueprint.register_error_handler(ModerationError, refusal)
 blueprint.register_error_handler(AccountError, refusal)
 blueprint.context_processor(lambda: {"count_waiting": lambda: count_waiting(reads())})
-blueprint.add_app_template_global(verbs_for)
+for _function in (can_undo, verbs_for, was_just_approved):
+    blueprint.add_app_template_global(_function)
 for _views in (queue, server, reports, subjects, hidden, lockstep, log, health, wording, accounts):
     blueprint.register_blueprint(_views.blueprint)
 

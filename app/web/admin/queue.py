@@ -13,7 +13,7 @@ from app.directory.states import State
 from app.web.admin.replies import done, moderator, typed_reason
 from app.web.context import hub, reads
 from app.web.notices import named
-from app.web.parameters import choice, field, page_number, whole_number
+from app.web.parameters import choice, field, local_path, page_number, whole_number
 
 VIEWS = (State.PENDING, "flagged", State.LISTED, State.REJECTED, State.SUSPENDED, State.DELISTED)
 _MOST_AT_ONCE = 200
@@ -37,17 +37,6 @@ def page() -> str:
     )
 
 
-@blueprint.get("/servers/<name>/reason")
-def reason_form(name: str) -> str:
-    """A row's form for a decision that needs a reason, loaded when it is asked for."""
-    verb = choice("verb", ("reject", "suspend"), "reject")
-    # The row as the moderator saw it. Any change since is reported when they submit the form.
-    revision = whole_number(request.args.get("revision")) or 0
-    return render_template(
-        "admin/reason_form.html", name=name, revision=revision, verb=verb, presets=list_presets(reads())
-    )
-
-
 @blueprint.post("/decide")
 def decide() -> ResponseReturnValue:
     verb, seen = field("verb"), _seen_servers()
@@ -65,19 +54,29 @@ def decide() -> ResponseReturnValue:
         told.append(f"{len(untold)} more had changed too, and were left as they are.")
     message, category = " ".join(told), "problem" if collisions else "message"
 
-    if not (htmx_request.htmx and field("rows")):
+    in_rows, has_text = htmx_request.htmx and field("rows"), ruling.reason or ruling.note
+    # Script keeps what was typed in the page. Without it, the text has to come back with the answer.
+    if not in_rows and not (collisions and has_text and not htmx_request.htmx):
         return done(message, category)
+    rows = review_rows(reads(), list(seen))
+    decision = DECISIONS[verb]
     html = render_template(
-        "admin/decided.html",
-        rows=review_rows(reads(), list(seen)),
+        "admin/decided.html" if in_rows else "admin/not_decided.html",
+        rows=rows,
         names=seen,
-        back=field("next"),
+        ruling=ruling,
+        decided=decided,
+        again=[
+            name
+            for name, row in rows.items()
+            if outcomes[name] and decision.needs_reason and row.server.state in decision.before
+        ],
+        back=local_path(field("next"), "/admin"),
         category=category,
         message=message,
-        refused=ruling if collisions and field("in_row") else None,
         presets=list_presets(reads()),
     )
-    return make_response(html, 200 if decided else 409)
+    return make_response(html, 200 if decided and in_rows else 409)
 
 
 def _seen_servers() -> dict[str, int]:

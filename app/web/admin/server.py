@@ -36,6 +36,7 @@ def page(name: str) -> str:
     return render_template(
         "admin/server.html",
         server=server,
+        is_erased=_is_erased(server),
         people=people_of(reads(), server, page_number()),
         hidden=load_hidden(reads()),
         blocked=is_blocked(reads(), name),
@@ -50,11 +51,11 @@ def page(name: str) -> str:
 
 @blueprint.get("/sample")
 def sample(name: str) -> str:
-    """Nothing of a suspended server is stored, so its documents are read too."""
+    """The documents are read too, if they are no longer stored."""
     server = _server(name)
-    suspended, feeds = server.state == State.SUSPENDED, first_feeds(reads(), server, SAMPLE_FEEDS)
+    erased, feeds = _is_erased(server), first_feeds(reads(), server, SAMPLE_FEEDS)
     with waiting_on("registration", name):
-        live = read_live(hub(), name) if suspended else None
+        live = read_live(hub(), name) if erased else None
         samples = live.samples if live else sample_feeds(hub(), feeds)
     return render_template("admin/sample.html", name=name, live=live, samples=samples)
 
@@ -90,6 +91,11 @@ def note(name: str) -> ResponseReturnValue:
 def unflag(name: str) -> ResponseReturnValue:
     clear_flag(hub(), name, moderator(), whole_number(field("revision")) or 0)
     return done(f"You cleared the flag on {name}.")
+
+
+def _is_erased(server: Server) -> bool:
+    """A suspended server's people are, and stay so if it returns to the queue."""
+    return server.state not in (State.LISTED, State.DELISTED) and not server.validators
 
 
 def _server(name: str) -> Server:

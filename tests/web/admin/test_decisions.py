@@ -1,3 +1,5 @@
+from lxml import html
+
 from app.demo.reader_server import Shared
 from tests.upkeep.lived_in import rows
 from tests.web.scenery import TIDES, page, public_paths, submit, texts, words
@@ -202,3 +204,25 @@ def test_a_suspended_server_can_be_looked_at_and_nothing_is_stored(site, network
     assert rows(site.hub.db) == before
     server.go_down()
     assert "could not be read" in words(mod.get(link))
+
+
+def test_without_script_a_collision_keeps_the_reason_and_the_note(site, mod):
+    servers = apply(site, "a.test", "b.test")
+    before = seen(mod)
+    servers[1].profile["name"] = "Casino"
+    site.nudge(servers[1].publish())
+    answer = mod.post("/admin/decide", verb="reject", server=before, reason="Adverts", note="Between us")
+    assert "You rejected a.test. b.test has changed" in words(answer)
+    submit(mod, html.fromstring(answer.text), "Reject anyway")
+    assert site.json("/status/b.test.json")["reason"] == "Adverts"
+    assert "Between us" in words(mod.get("/admin/log?target=b.test"))
+
+
+def test_a_server_whose_last_read_failed_is_not_called_healthy(site, network):
+    network.two.go_down()
+    site.crawl(force=True)
+    for path in ("/status/{}.html", "/servers/{}.html"):
+        assert "Healthy" in texts(page(site.client, path.format(network.one.name)), "state")
+        states = texts(page(site.client, path.format(network.two.name)), "state")
+        assert "Failing" in states and "Healthy" not in states
+    assert site.json(f"/servers/{network.two.name}.json")["health"] == "ok"

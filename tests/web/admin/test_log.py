@@ -36,3 +36,14 @@ def test_entries_are_found_by_whatever_a_moderator_knows(site):
         assert found(target=domain, actor="MO") == ["mo blocked deep.reader.one.test", *bob]
     assert found(actor="owner") == ["Owner removed the account one.test"]
     assert found(target="%") == found(target="https://") == []
+    for part in ("eader.on", "READER.ONE", "reader"):
+        assert found(target=part, actor="mo") == ["mo blocked deep.reader.one.test", *bob]
+    assert found(target="blog.ne") == later
+    assert found(target="fake") == ["mo hid fakenews.test"]
+
+
+def test_replaced_rules_are_kept_whole_and_as_typed(site, mod):
+    rules = "\n".join(f"Rule {number}: write to <abuse@hub.test> & wait." for number in range(400))
+    for text in (rules, "Be kind."):
+        mod.post("/admin/rules", rules=text)
+    assert page(mod, "/admin/log").xpath("//details/p/text()")[0] == f"Before: {rules}"

@@ -212,7 +212,7 @@ def reword_topic_feeds(session: Session, key: str) -> set[int]:
     for id, server_id, basename, url, stored in connection.execute(feeds):
         person = json.loads(stored)
         # A feed that is staged ahead of its roster is not in there yet.
-        own = next((each for each in person["feeds"] if each["basename"] == basename), {})
+        own: dict[str, str] = next((each for each in person["feeds"] if each["basename"] == basename), {})
         feed = FeedEntry(basename, own.get("title", basename), own.get("description"), url, own.get("html"))
         changed.append((*_wording(person["displayName"], feed, key in hidden.topics), id))
         servers.add(server_id)

@@ -1,6 +1,6 @@
 """The console's other lists: reports, restrictions, accounts and the audit log."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -60,7 +60,10 @@ def audit_entries(
     session: Session, filters: dict[str, str], before: int | None, limit: int
 ) -> Sequence[AuditEntry]:
     """`filters` maps column names to values, as a moderator typed them."""
-    matchers = {"target": partial(_about, session), "actor": _by}
+    matchers: dict[str, Callable[[str], ColumnElement[bool]]] = {
+        "target": partial(_about, session),
+        "actor": _by,
+    }
     conditions = [
         matchers[name](value) if name in matchers else getattr(AuditEntry, name) == value
         for name, value in filters.items()

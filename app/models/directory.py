@@ -40,7 +40,9 @@ class Server(Base):
     # Delisted for being unreachable, so a valid nudge lists it again.
     retired: Mapped[bool] = mapped_column(default=False, server_default=false())
     # Where it stood before a moderator put it in this state; empty if none did. See `transitions.move_back`.
-    previous: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}")
+    previous: Mapped[dict[str, Any]] = mapped_column(
+        JSON().with_variant(JSONB(), "postgresql"), default=dict, server_default="{}"
+    )
 
     shares_url: Mapped[str] = mapped_column(index=True)
     requested_at: Mapped[str | None]

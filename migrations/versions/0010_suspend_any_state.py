@@ -7,6 +7,7 @@ from collections import defaultdict
 
 import sqlalchemy as sa
 from alembic import op
+from sqlalchemy.dialects.postgresql import JSONB
 
 revision = "0010"
 down_revision = "0009"
@@ -26,7 +27,8 @@ HIDE_FEED = (
 
 
 def upgrade() -> None:
-    op.add_column("servers", sa.Column("previous", sa.JSON, nullable=False, server_default="{}"))
+    json_type = sa.JSON().with_variant(JSONB(), "postgresql")
+    op.add_column("servers", sa.Column("previous", json_type, nullable=False, server_default="{}"))
     # Until now only a listed server could be suspended.
     op.execute("""UPDATE servers SET previous = '{"state": "listed"}' WHERE state = 'suspended'""")
 

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 
 from app.directory.shapes import person_shape, to_json
 from app.directory.terms import person_terms, sort_key
-from app.directory.topics import feed_topic, topic_key
+from app.directory.topics import feed_topic, is_one_of, topic_key
 from app.directory.unsettled import UNREAD, unsettle, unsettle_interests
 from app.directory.visibility import Hidden, load_hidden
 from app.models.base import EPOCH, Instant
@@ -228,7 +228,12 @@ def _insert_feeds(session: Session, server_id: int, feeds: list[tuple[Any, ...]]
 
 def _feed_values(person: PersonEntry, position: int, feed: FeedEntry, hidden: Hidden) -> tuple[Any, ...]:
     topic = feed_topic(feed.basename, feed.title, person.handle, person.display_name)
-    return position, feed.xml_url, *_wording(person.display_name, feed, hidden.covers_topic(topic)), topic
+    return (
+        position,
+        feed.xml_url,
+        *_wording(person.display_name, feed, is_one_of(topic, hidden.topics)),
+        topic,
+    )
 
 
 def _wording(owner: str, feed: FeedEntry, is_hidden: bool) -> tuple[Any, ...]:

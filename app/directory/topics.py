@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from itertools import islice
 
@@ -33,6 +33,10 @@ def topic_slug(name: str) -> str:
 def topic_key(name: str) -> str:
     """The same for a name, its slug, and spellings that differ only in case or accents."""
     return topic_slug(without_accents(clean(name)))[: 2 * MAX_TOPIC]
+
+
+def is_one_of(name: str | None, keys: Collection[str]) -> bool:
+    return bool(name and keys and topic_key(name) in keys)
 
 
 def feed_topic(basename: str, title: str, handle: str, display_name: str) -> str | None:

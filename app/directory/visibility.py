@@ -9,7 +9,6 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.states import State
-from app.directory.topics import topic_key
 from app.directory.unsettled import unsettle_interests
 from app.models.base import EPOCH
 from app.models.directory import Article, Person, Server
@@ -54,9 +53,6 @@ class Hidden:
 
     def covers_person(self, handle: str, server: str) -> bool:
         return f"{handle}@{server}" in self.people
-
-    def covers_topic(self, name: str | None) -> bool:
-        return bool(name and self.topics and topic_key(name) in self.topics)
 
     def withholds(self, server: Server | ServerState, handle: str) -> bool:
         """Whether a person's feeds may not be shown at all, not even as plain web feeds."""

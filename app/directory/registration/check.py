@@ -24,7 +24,7 @@ from app.directory.shared_feed import (
     read_shared_feed,
 )
 from app.directory.states import State
-from app.directory.topics import feed_topic
+from app.directory.topics import feed_topic, is_one_of
 from app.directory.visibility import Hidden, is_blocked, load_hidden
 from app.fetch.errors import FetchError
 from app.fetch.reply import Validators
@@ -122,7 +122,9 @@ def _without_hidden_feeds(person: PersonEntry, hidden: Hidden) -> PersonEntry:
     topics = (
         feed_topic(feed.basename, feed.title, person.handle, person.display_name) for feed in person.feeds
     )
-    feeds = [feed for feed, topic in zip(person.feeds, topics, strict=True) if not hidden.covers_topic(topic)]
+    feeds = [
+        feed for feed, topic in zip(person.feeds, topics, strict=True) if not is_one_of(topic, hidden.topics)
+    ]
     return replace(person, feeds=feeds)
 
 

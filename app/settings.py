@@ -167,8 +167,8 @@ class Settings:
     unfollowed_quota_mb: int = field(
         default=200, metadata=_about(_megabytes, "How much all the feeds that nobody follows may take.")
     )
-    web_feeds_quota_mb: int = field(
-        default=2000, metadata=_about(_megabytes, "How much all web feeds together may take.")
+    web_feeds_quota_mb: int | None = field(
+        default=None, metadata=_about(_megabytes, "How much all web feeds together may take.")
     )
     backups: int = field(default=5, metadata=_about(_count, "How many daily SQLite backups to keep."))
 

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.directory.pace import INTERVAL
 from app.directory.terms import MAX_QUERY_TERMS, fold
+from app.directory.topics import topic_key
 from app.models.base import EPOCH
 from app.models.directory import Person, Server, SharedFeed
 from app.models.in_list import among_parameter
@@ -38,6 +39,7 @@ _WEB_FEEDS = Prepared(
 _SHARED_FEEDS = Prepared(
     select(SharedFeed.id, SharedFeed.xml_url, SharedFeed.html_url, SharedFeed.title, SharedFeed.error)
     .add_columns(SharedFeed.read_at, Person.display_name, Person.avatar_url, Server.failures)
+    .add_columns(SharedFeed.hidden, SharedFeed.topic)
     .join_from(SharedFeed, Person, Person.id == SharedFeed.person_id)
     .join(Server, Server.id == SharedFeed.server_id)
     .where(among_parameter(SharedFeed.id, "ids"))
@@ -187,6 +189,9 @@ def describe(session: Session, sources: Collection[Source]) -> list[Followed]:
             else _shared_facts(source, feed)
         )
         own_title, url = follow.title if source.has_row else None, facts.pop("url")
+        hidden_topic = feed.topic if source.stream == SHARES.number and feed and feed.hidden else None
+        if own_title and hidden_topic and topic_key(hidden_topic) in topic_key(own_title):
+            own_title = None  # an import of the hub's own OPML stores the feed's title as the account's
         title = facts.pop("title") or publisher_of(url)
         described.append(
             Followed(
@@ -221,7 +226,7 @@ def _shared_facts(source: Source, feed: Any) -> JsonObject:
         owner = Owner(follow.server, follow.handle, follow.handle, source.with_person)
         gone = {"state": FeedState.GONE, "error": _GONE, "interval": INTERVAL, "person": owner}
         return gone | {"url": follow.url, "title": f"{owner.address} · {source.basename}"}
-    _, url, page, title, error, read_at, name, avatar_url, server_failures = feed
+    _, url, page, title, error, read_at, name, avatar_url, server_failures, *_ = feed
     error, unread = error or ("its server is failing" if server_failures else None), read_at == EPOCH
     return {
         "url": follow.url if follow.feed_id else url,  # the address that redirects to it, if any

@@ -19,6 +19,7 @@ from app.models.reading import Follow, WebFeed, WebItem
 from app.models.state import HubState, hub_state
 from app.parsing.model import MAX_STORED_BYTES
 
+DEFAULT_TOTAL_BYTES = 2 * 10**9
 KEPT_FREE_BYTES = 10**9  # of SQLite's disk, or a tenth of a smaller one, for everything but web feeds
 
 _BYTES_PER_FOLLOW = 1000
@@ -78,7 +79,10 @@ def count_new_follows(session: Session, count: int) -> None:
 
 
 def _with_limit(session: Session, hub: Hub, used: int, subscriptions: int) -> Storage:
-    limit = quota = hub.settings.web_feeds_quota_mb * 10**6
+    megabytes = hub.settings.web_feeds_quota_mb
+    limit = quota = (
+        megabytes * 10**6 if megabytes else max(DEFAULT_TOTAL_BYTES, hub_state(session).web_feed_allowance)
+    )
     if hub.db.is_sqlite:
         disk = shutil.disk_usage(hub.db.file.parent)
         kept_free = min(KEPT_FREE_BYTES, disk.total // 10)

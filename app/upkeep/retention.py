@@ -132,7 +132,7 @@ RETENTION: dict[type[Base], Rule] = {
         lambda now: OAuthGrant.expires_at <= now,
     ),
     OAuthClient: Rule(
-        f"a day if never connected; otherwise {USED_CLIENT_LIFETIME.days} days after the last refresh",
+        f"until evicted; a metadata document, {USED_CLIENT_LIFETIME.days} days after its last use",
         lambda now: OAuthClient.expires_at <= now,
     ),
     Follow: Rule("until unfollowed, or the account is deleted"),

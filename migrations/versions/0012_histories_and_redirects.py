@@ -48,12 +48,17 @@ def upgrade() -> None:
     op.add_column("web_items", sa.Column("shares_url", TEXT))
     op.add_column("web_items", sa.Column("history", NUMBER))
     op.add_column("follows", sa.Column("histories", LIST, nullable=False, server_default="[]"))
-    for name in ("web_feed_bytes", "subscription_bytes"):
+    for name in ("web_feed_bytes", "subscription_bytes", "web_feed_allowance"):
         op.add_column("hub_state", sa.Column(name, NUMBER, nullable=False, server_default="0"))
     connection = op.get_bind()
     _set_histories_apart(connection)
     _mark_shares(connection)
     _forget_icons(connection)
+    # Items, and more than the rows of feeds and follows are counted for.
+    op.execute(
+        "UPDATE hub_state SET web_feed_allowance = (SELECT count(*) * 12000 FROM follows)"
+        " + (SELECT coalesce(sum(stored_bytes + length(cast(page AS TEXT)) + 10000), 0) FROM web_feeds)"
+    )
 
 
 def _set_histories_apart(connection: sa.Connection) -> None:

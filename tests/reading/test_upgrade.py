@@ -9,6 +9,7 @@ from sqlalchemy import text
 
 from app.demo.reader_server import Shared
 from app.models.schema import MIGRATIONS
+from app.reading import quotas
 from app.reading.previews import preview
 from tests.reading.follower import FEED, Account, post, read_after, rss
 
@@ -20,6 +21,7 @@ ADDED = (
     "follows.histories",
     "hub_state.web_feed_bytes",
     "hub_state.subscription_bytes",
+    "hub_state.web_feed_allowance",
 )
 
 
@@ -106,3 +108,12 @@ def test_an_icon_that_may_show_a_secret_address_is_forgotten(site, web):
     upgrade(site)
     icons = [preview(site.hub, f"https://{host}/feed").get("iconUrl") for host in ("a.test", "b.test")]
     assert icons == ["https://a.test/favicon.ico", None]
+
+
+def test_a_hub_that_held_more_than_the_default_total_loses_nothing(site, web, monkeypatch):
+    ada = Account(site, "ada")
+    ada.follow(web.serve(FEED, rss(*map(post, "abc"))))
+    upgrade(site)
+    monkeypatch.setattr(quotas, "DEFAULT_TOTAL_BYTES", 1000)
+    quotas.trim_total(site.hub)
+    assert len(ada.headlines()) == 3

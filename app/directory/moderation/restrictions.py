@@ -54,7 +54,7 @@ def restrict(session: Session, kind: Kind, typed: str, actor: Actor, note: str |
         Restriction(kind=kind, target=target, label=label, note=note, created_by=actor.name, created_at=now)
     )
     log_about(session, now, actor, _action(kind), target, about, note)
-    _take_effect(session, kind, target, now)
+    take_effect(session, kind, target, now)
     closed = close_for_restriction(session, kind, target, actor, now)
     told = f"You {_action(kind)} {label}.", closed and f"That closed {counted(closed, 'report')}."
     return " ".join(sentence for sentence in (*told, _caveat(session, kind, target)) if sentence)
@@ -70,7 +70,7 @@ def lift(hub: Hub, restriction_id: int, actor: Actor) -> str:
         action = Action.UNBLOCKED if kind == Kind.BLOCK else Action.UNHID
         about = describe(session, kind, restriction.target)
         log_about(session, hub.now(), actor, action, restriction.target, about)
-        _take_effect(session, kind, restriction.target, hub.now())
+        take_effect(session, kind, restriction.target, hub.now())
     return restriction.label
 
 
@@ -82,7 +82,7 @@ def _action(kind: Kind) -> Action:
     return Action.BLOCKED if kind == Kind.BLOCK else Action.HID
 
 
-def _take_effect(session: Session, kind: Kind, target: str, now: datetime) -> None:
+def take_effect(session: Session, kind: Kind, target: str, now: datetime) -> None:
     session.flush()
     mark_changed(session)
     if kind == Kind.PERSON and (server := find_server(session, target.partition("@")[2])):

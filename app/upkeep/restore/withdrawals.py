@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session, undefer
 
 from app.accounts.credentials import Purpose
 from app.directory.listings import relist
-from app.directory.moderation.restrictions import _take_effect
+from app.directory.moderation.restrictions import take_effect
 from app.directory.people_mirror import Entry, erase_people, mirror_people, remove_shares
 from app.directory.states import State
 from app.directory.unsettled import UNREAD, unsettle
@@ -193,7 +193,7 @@ class _Comparison:
         for later in _all(self._present, Restriction):
             if (later.kind, later.target) not in known and later.kind in set(Kind):
                 self._draft.add(_copy(later, Restriction()))
-                _take_effect(self._draft, Kind(later.kind), later.target, self._now)
+                take_effect(self._draft, Kind(later.kind), later.target, self._now)
                 self._note(_RESTRICTION_NAMES.get(later.kind, "Hidden"), later.label, later.target)
 
     def _servers(self) -> None:

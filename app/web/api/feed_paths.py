@@ -67,7 +67,8 @@ def _mcp(name: str, summary: str, failures: dict[int, str], **more: object) -> J
         404: answer("There is no such method. Before revision 2026-07-28, that is a 200.", messages),
     }
     failures = failures | {
-        403: f"`forbidden`: the request came from another site's page. {failures.get(403, '')}".strip(),
+        403: "`forbidden`: the hub's address is private, and the request came from another site's page."
+        + f" {failures.get(403, '')}".rstrip(),
         406: "`not_acceptable`: Accept rules out JSON.",
         413: "`too_large`: the message is too long.",
         415: "`unsupported_media_type`: Content-Type is not JSON.",

@@ -73,11 +73,15 @@ def test_the_name_is_nowhere_public_until_it_is_shown_again(site, network, mod, 
     assert files and not any(names_it(file.name + file.read_text()) for file in files)
 
 
-def test_a_follower_keeps_the_feed_under_a_neutral_title(site, network):
+@pytest.mark.parametrize("by_opml", [False, True])
+def test_a_follower_keeps_the_feed_under_a_neutral_title(site, network, by_opml):
     publish_tag(network.one, "alice", "tag-1")
     site.crawl(force=True)
     ada, url = site.bearer(), network.one.feed_url("alice", "tag-1")
-    site.client.post("/v1/me/web-feeds", json={"url": f"alice@{network.one.name}"}, headers=ada)
+    if by_opml:
+        site.client.post("/v1/me/web-feeds/opml", data=site.client.get("/people.opml").data, headers=ada)
+    else:
+        site.client.post("/v1/me/web-feeds", json={"url": f"alice@{network.one.name}"}, headers=ada)
     paths = [f"/v1/me/web-feeds{rest}" for rest in ("", "/opml", "/items")] + [
         f"/v1/web-feeds/preview?url={url}"
     ]

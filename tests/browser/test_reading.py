@@ -1,7 +1,6 @@
 from playwright.sync_api import expect
 
 from app.reading.follows import follow
-from app.reading.news import count_news
 from tests.browser.actions import button, navigate
 from tests.processes import eventually
 from tests.reading.follower import FEED, post, read_after, rss
@@ -18,7 +17,7 @@ def test_opening_a_headline_marks_that_story_alone(site, web, open_page, slow_ne
     page.goto("/reading")
     navigate(page.get_by_role("link", name="one", exact=True))
     assert page.url == "https://news.test/one"
-    eventually(lambda: count_news(site.hub, 1).everything == 1)
+    eventually(lambda: page.request.get(f"{site.url}/reading").text().count("data-story=") == 1)
     page.go_back()
     expect(page.locator(".card:has(.badge.new:visible) .headline")).to_have_text(["two"])
     page.unroute_all()  # a route is answered only while the test is inside a call to Playwright

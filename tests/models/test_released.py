@@ -9,11 +9,9 @@ from app.directory.browse.servers import find_server, public_warnings
 from app.directory.crawl.schedule import count_due
 from app.directory.moderation.lists import audit_entries
 from app.models.directory import Server, SharedFeed
-from app.reading.marks import catch_up
-from app.reading.timeline import read_timeline
 from tests.harness import present_second
 from tests.models.released import RELEASED, as_released, upgrade_from_release
-from tests.reading.follower import read_after, rss
+from tests.reading.follower import Account, read_after, rss
 from tests.upkeep.lived_in import rows
 
 
@@ -76,7 +74,8 @@ def test_a_token_made_by_the_release_keeps_its_rights(site, monkeypatch):
 
 def test_an_item_stored_by_the_release_is_known_at_the_next_read(site, web):
     upgrade_from_release(site)
-    catch_up(site.hub, 1)
+    ada = Account(site, "ada", exists=True)
+    ada.catch_up()
     posts = [
         f"<item><guid isPermaLink='false'>post-{n}</guid><title>Post {n}</title>"
         f"<link>https://blog.test/{n}</link><description>Text {n}.</description>"
@@ -85,8 +84,7 @@ def test_an_item_stored_by_the_release_is_known_at_the_next_read(site, web):
     ]
     web.serve("https://blog.test/feed.xml", rss(*posts))
     assert not [url for url in read_after(site, hours=1) if "/shares/" in url]
-    entries, _ = read_timeline(site.hub, 1, follow_id=1)
-    assert [entry.is_new for entry in entries] == [True, False, False, False]
+    assert [bool(card.new_as) for card in ada.cards(feed=1)] == [True, False, False, False]
 
 
 def test_old_audit_entries_are_found_by_domain_and_name_their_articles(site, monkeypatch):

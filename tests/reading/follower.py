@@ -1,11 +1,14 @@
 """Someone who follows feeds, and feeds to follow."""
 
+from typing import NamedTuple
 from xml.sax.saxutils import quoteattr
 
 import pytest
+from lxml import html
 from sqlalchemy import select
 
 from app.accounts.credentials import create_token
+from app.accounts.passwords import hash_password
 from app.models.accounts import User
 from app.reading.errors import ReadingError
 from app.reading.followed import list_follows
@@ -14,7 +17,7 @@ from app.reading.opml_transfer import import_opml
 from app.reading.private_feeds import list_private_feeds, make_private_feed
 from app.reading.rounds import refresh_feeds
 from app.reading.timeline import read_timeline
-from tests.harness import PASSWORD
+from tests.harness import PASSWORD, Visitor
 
 FEED = "https://blog.test/feed"
 
@@ -81,13 +84,29 @@ class Follower:
         return [entry.card["title"] for entry in self.entries(**options)]
 
 
+class Card(NamedTuple):
+    """One entry of the timeline's page."""
+
+    title: str
+    url: str
+    new_as: str | None  # the name by which it is marked as seen, if it is new
+
+
+def error_of(response):
+    return response.json["error"]
+
+
 class Account:
     """A follower who goes through HTTP."""
 
-    def __init__(self, site, name, moderator=False):
-        self.site, self.name, self.browser = site, name, site.signed_in(name, moderator)
-        with site.hub.db.read() as session:
-            self.id = session.scalar(select(User.id).where(User.name == name))
+    def __init__(self, site, name, moderator=False, exists=False):
+        self.site, self.name, self.browser = site, name, Visitor(site.app.test_client())
+        if not exists:
+            site.account(name, moderator)
+        with site.hub.db.write() as session:
+            user = session.scalar(select(User).where(User.name == name))
+            self.id, user.password_hash = user.id, hash_password(PASSWORD, name)
+        self.sign_in()
         self.headers = {"Authorization": f"Bearer {create_token(site.hub, self.id, 'tests')}"}
 
     def sign_in(self):
@@ -97,19 +116,69 @@ class Account:
         path = f"/v1/me/web-feeds{path}"
         return self.site.client.open(path, method=method, headers=self.headers, buffered=True, **options)
 
-    def follow(self, url):
-        response = self.request("POST", json={"url": url})
+    def follow(self, url, **title):
+        response = self.request("POST", json={"url": url, **title})
         assert response.status_code == 200, response.text
         return response.json["followed"]
 
     def take_up(self, *urls):
         return self.request("POST", "/opml", data=opml(*urls)).json
 
-    def states(self):
-        return {feed["feedUrl"]: feed["state"] for feed in self.request("GET").json["feeds"]}
+    def unfollow(self, feed):
+        return self.request("DELETE", query_string={"feed": feed})
 
-    def headlines(self):
-        return [item["title"] for item in self.request("GET", "/items?limit=100").json["items"]]
+    def feeds(self):
+        return self.request("GET").json["feeds"]
+
+    def states(self):
+        return {feed["feedUrl"]: feed["state"] for feed in self.feeds()}
+
+    def page(self, **query):
+        response = self.request("GET", "/items", query_string=query)
+        assert response.status_code == 200, response.text
+        return response.json
+
+    def items(self, limit=100, **query):
+        """Those of every page."""
+        page = self.page(limit=limit, **query)
+        assert len(page["items"]) <= limit
+        if "cursor" not in page:
+            return page["items"]
+        return page["items"] + self.items(limit, **query | {"cursor": page["cursor"]})
+
+    def headlines(self, **query):
+        return [item["title"] for item in self.items(**query)]
+
+    def cards(self, **query):
+        """Those of /reading and of all its older pages."""
+        cards, page = [], self._html("/reading", query_string=query)
+        while True:
+            for card in page.find_class("card"):
+                [link] = card.xpath(".//h2/a")
+                cards.append(Card(link.text, link.get("href"), card.get("data-story")))
+            if not (older := page.xpath("//a[@rel='next']/@href")):
+                return cards
+            page = self._html(older[0])
+
+    def new(self, **query):
+        return [card.title for card in self.cards(only="new", **query)]
+
+    def counts(self, **query):
+        """The number of new stories on each tab of /reading that shows one."""
+        tallies = self._html("/reading", query_string=query).find_class("tally")
+        return {each.getparent().text_content().rsplit(" ", 2)[0]: each.text for each in tallies}
+
+    def submit(self, path, **fields):
+        response = self.browser.post(f"/reading/{path}", **fields)
+        assert response.status_code in (204, 303), response.text
+
+    def catch_up(self, latest=None, **filters):
+        self.submit("caught-up", latest=latest or self.page()["latest"], **filters)
+
+    def _html(self, path, **options):
+        response = self.browser.get(path, **options)
+        assert response.status_code == 200, response.text
+        return html.fromstring(response.text)
 
     def everything_shown(self, previewed):
         """The text of every page, document and tool that draws on its feeds, and of one preview."""

@@ -3,11 +3,12 @@ import random
 import pytest
 
 from app.demo.reader_server import Shared
-from app.reading.filing import change_many
-from app.reading.marks import catch_up, mark_seen
-from app.reading.news import count_news
-from app.reading.timeline import read_timeline
-from tests.reading.follower import FEED, post, read_after, rss
+from tests.reading.follower import FEED, Account, post, read_after, rss
+
+
+@pytest.fixture
+def ada(site):
+    return Account(site, "ada")
 
 
 class World:
@@ -38,30 +39,27 @@ class World:
         self._publish()
 
     def see_a_page(self):
-        entries, _ = read_timeline(self.site.hub, self.ada.id, 3, only_new=self.chance.random() < 0.5)
-        mark_seen(self.site.hub, self.ada.id, [entry.identity for entry in entries])
-        self.new -= set(map(name_of, entries))
+        cards = self.ada.cards(only="new" if self.chance.random() < 0.5 else "")[:3]
+        self.ada.submit("seen", stories=" ".join(card.new_as or "" for card in cards))
+        self.new -= {name_of(card.url) for card in cards}
 
     def catch_up_late(self):
-        latest, on_the_page = read_timeline(self.site.hub, self.ada.id).latest, set(self.new)
+        latest, on_the_page = self.ada.page()["latest"], set(self.new)
         self.arrive()
-        catch_up(self.site.hub, self.ada.id, latest)
+        self.ada.catch_up(latest)
         self.new -= on_the_page
 
     def page_while_items_arrive(self):
-        expected, (entries, cursor) = sorted(self.revisions), read_timeline(self.site.hub, self.ada.id, 9)
+        expected, page = sorted(self.revisions), self.ada.page(limit=9)
         self.arrive()
-        while cursor:
-            more, cursor = read_timeline(self.site.hub, self.ada.id, 9, cursor)
-            entries += more
-        assert sorted(map(name_of, entries)) == expected
+        items = page["items"] + (self.ada.items(9, cursor=page["cursor"]) if "cursor" in page else [])
+        assert sorted(name_of(item["url"]) for item in items) == expected
 
     def check(self):
-        entries = self.ada.entries(limit=7)
-        assert sorted(map(name_of, entries)) == sorted(self.revisions)
-        assert {name_of(entry) for entry in entries if entry.is_new} == self.new
-        assert sorted(map(name_of, self.ada.entries(limit=4, only_new=True))) == sorted(self.new)
-        assert count_news(self.site.hub, self.ada.id).everything == len(self.new)
+        assert sorted(name_of(item["url"]) for item in self.ada.items(7)) == sorted(self.revisions)
+        assert {name_of(card.url) for card in self.ada.cards() if card.new_as} == self.new
+        assert sorted(name_of(card.url) for card in self.ada.cards(only="new")) == sorted(self.new)
+        assert int(self.ada.counts().get("New", 0)) == len(self.new)
 
     def _publish(self):
         *web_feeds, shared = self.feeds
@@ -81,8 +79,8 @@ class World:
         return post(name, at, more).replace(f"<title>{name}", f"<title>{self._title(name)}")
 
 
-def name_of(entry):
-    return entry.card["url"].rpartition("/")[2]
+def name_of(url):
+    return url.rpartition("/")[2]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -97,7 +95,7 @@ def test_each_story_is_new_exactly_until_seen_and_never_twice_or_missing(site, a
 @pytest.fixture
 def two_feeds(site, web, ada):
     """Their ids. Each has one item from before it was followed, and one from after."""
-    ids = [ada.follow(web.serve(FEED + name, rss(post(f"old-{name}")))).id for name in "ab"]
+    ids = [ada.follow(web.serve(FEED + name, rss(post(f"old-{name}"))))["id"] for name in "ab"]
     for name in "ab":
         web.serve(FEED + name, rss(post(f"new-{name}"), post(f"old-{name}")))
     read_after(site, hours=1)
@@ -106,20 +104,28 @@ def two_feeds(site, web, ada):
 
 def test_a_new_follow_clears_nothing_and_its_backlog_is_not_news(web, ada, two_feeds):
     ada.follow(web.serve(FEED, rss(post("backlog"), post("new-a"))))
-    assert sorted(ada.headlines(only_new=True)) == ["new-a", "new-b"]
+    assert sorted(ada.new()) == ["new-a", "new-b"]
 
 
-def test_catching_up_with_a_folder_leaves_the_rest(site, ada, two_feeds):
-    change_many(site.hub, ada.id, two_feeds[:1], folder=["News", "Local"])
-    news = count_news(site.hub, ada.id)
-    assert (news.everything, news.by_folder) == (2, {("News",): 1, ("News", "Local"): 1})
-    catch_up(site.hub, ada.id, folder=["News"])
-    assert (ada.headlines(only_new=True), count_news(site.hub, ada.id).by_folder) == (["new-b"], {})
+def test_catching_up_with_a_folder_leaves_the_rest(ada, two_feeds):
+    ada.submit("feeds/file", feeds=two_feeds[0], folder="News / Local")
+    assert ada.counts(folder="News") == {"Everything": "2", "News": "1", "News / Local": "1", "New": "1"}
+    ada.catch_up(folder="News")
+    assert (ada.new(), ada.counts(folder="News")) == (["new-b"], {"Everything": "1"})
 
 
-def test_a_muted_feed_is_left_out_only_of_everything(site, ada, two_feeds):
-    change_many(site.hub, ada.id, two_feeds[:1], muted=True)
-    assert (ada.headlines(), count_news(site.hub, ada.id).everything) == (["new-b", "old-b"], 1)
-    catch_up(site.hub, ada.id)
-    assert ada.headlines(follow_id=two_feeds[0], only_new=True) == ["new-a"]
-    assert sorted(ada.headlines(query="OLD")) == ["old-a", "old-b"]
+def test_a_muted_feed_is_left_out_only_of_everything(ada, two_feeds):
+    ada.submit("feeds/mute", feeds=two_feeds[0])
+    assert (ada.headlines(), ada.counts()) == (["new-b", "old-b"], {"New": "1"})
+    ada.catch_up()
+    assert ada.new(feed=two_feeds[0]) == ["new-a"]
+    assert sorted(card.title for card in ada.cards(q="OLD")) == ["old-a", "old-b"]
+
+
+def test_new_stories_page_past_their_copies(site, web, ada):
+    for name in "ab":
+        ada.follow(web.serve(FEED + name, rss()))
+    for late, name in enumerate("ab"):
+        web.serve(FEED + name, rss(*(post(f"s{n}", site.ago(hours=n + 40 * late)) for n in range(70))))
+    read_after(site, hours=1)
+    assert (ada.new(), ada.counts()) == ([f"s{n}" for n in range(70)], {"New": "70"})

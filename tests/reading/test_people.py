@@ -1,8 +1,17 @@
 import pytest
 
 from app.demo.reader_server import Shared
-from app.reading.follows import unfollow
-from tests.reading.follower import FEED, fault_of, post, read_after, rss
+from tests.reading.follower import FEED, Account, error_of, post, read_after, rss
+
+
+@pytest.fixture
+def ada(site):
+    return Account(site, "ada")
+
+
+@pytest.fixture
+def bo(site):
+    return Account(site, "bo")
 
 
 @pytest.fixture
@@ -22,7 +31,7 @@ def add_feed(site, server):
 def test_a_later_feed_arrives_for_a_persons_follower_only(site, ada, bo, server):
     bo.follow(server.feed_url("alice"))
     add_feed(site, server)
-    assert (ada.headlines(only_new=True), len(ada.follows()), bo.headlines()) == (["Frost"], 2, ["Tides"])
+    assert (ada.new(), len(ada.feeds()), bo.headlines()) == (["Frost"], 2, ["Tides"])
 
 
 def test_a_follow_moves_with_the_server(site, ada, server):
@@ -44,7 +53,7 @@ def test_whoever_left_is_not_fetched_and_is_followed_again_on_returning(site, ad
 
 def test_one_feed_can_be_left_out_and_taken_back(site, ada, server):
     add_feed(site, server)
-    unfollow(site.hub, ada.id, server.feed_url("alice", "tag-1"))
+    ada.unfollow(server.feed_url("alice", "tag-1"))
     site.crawl(force=True)
     assert ada.headlines() == ["Tides"]
     ada.follow(server.feed_url("alice", "tag-1"))
@@ -55,15 +64,19 @@ def test_unfollowing_a_person_takes_an_unlisted_feed_too(site, ada, server):
     server.person("alice")["feeds"].clear()
     add_feed(site, server)
     assert sorted(ada.states().values()) == ["gone", "ok"]
-    unfollow(site.hub, ada.id, f"alice@{server.name}")
-    assert (ada.follows(), fault_of(ada.follow, f"nobody@{server.name}")) == ([], "not_found")
+    ada.unfollow(f"alice@{server.name}")
+    nobody = ada.request("POST", json={"url": f"nobody@{server.name}"})
+    assert (ada.feeds(), error_of(nobody)) == ([], "not_found")
 
 
 def test_a_feed_followed_before_its_server_was_listed_becomes_the_persons(site, ada):
     server = site.reader().share("alice", Shared("https://news.test/tides", title="Tides"))
     ada.follow(server.feed_url("alice"))
     site.admit(server)
-    assert (ada.follows()[0].person.handle, ada.headlines()) == ("alice", ["Tides"])
+    assert (f"/people/{server.name}/alice" in ada.browser.get("/reading").text, ada.headlines()) == (
+        True,
+        ["Tides"],
+    )
     assert read_after(site, hours=2) == []
 
 
@@ -73,5 +86,6 @@ def test_the_same_bytes_make_the_same_card_as_a_share(site, web, ada, bo, server
     web.serve(server.feed_url("alice"), document)
     site.crawl(force=True)
     bo.follow(web.serve(FEED, document))
-    [shared], [read] = ada.entries(), bo.entries()
-    assert (shared.card, {"author", "enclosure", "language"} <= read.card.keys()) == (read.card, True)
+    [shared], [read] = ada.items(), bo.items()
+    del shared["feed"], read["feed"]
+    assert (shared, {"author", "enclosure", "language"} <= read.keys()) == (read, True)

@@ -1,15 +1,26 @@
 import random
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 
 from app.demo.reader_server import Shared
-from app.reading.follows import edit_follow, unfollow
-from app.reading.previews import preview
-from app.reading.timeline import read_timeline
-from tests.reading.follower import FEED, fault_of, post, read_after, rss
+from tests.reading.follower import FEED, Account, error_of, post, read_after, rss
 
 NEWS = "https://news.test"
+
+
+@pytest.fixture
+def ada(site):
+    return Account(site, "ada")
+
+
+@pytest.fixture
+def bo(site):
+    return Account(site, "bo")
+
+
+def preview(site, url):
+    return site.client.get("/v1/web-feeds/preview", query_string={"url": url})
 
 
 def test_paging_agrees_with_a_plain_model(site, web, ada):
@@ -32,7 +43,7 @@ def test_paging_agrees_with_a_plain_model(site, web, ada):
     with site.hub.fetcher.keep_alive("blog.test"):
         read_after(site)
 
-    whole = [(entry.card["title"], entry.place.at) for entry in ada.entries()]
+    whole = [(item["title"], datetime.fromisoformat(item["publishedAt"])) for item in ada.items()]
     assert sorted(whole) == sorted(first.items())
     assert [at for _, at in whole] == sorted(first.values(), reverse=True)
     for limit in (3, 20):
@@ -42,11 +53,11 @@ def test_paging_agrees_with_a_plain_model(site, web, ada):
 def test_order_is_by_the_earlier_of_date_and_first_sight_and_a_cursor_outlasts_news(site, web, ada):
     items = [post("future", site.now + timedelta(days=9)), post("undated"), post("old", site.ago(days=1))]
     ada.follow(web.serve(FEED, rss(*items)))
-    cursor = read_timeline(site.hub, ada.id, 1).cursor
+    cursor = ada.page(limit=1)["cursor"]
     web.serve(FEED, rss(*items, post("new"), post("backdated", site.ago(days=2))))
     read_after(site, hours=1)
     assert ada.headlines() == ["new", "future", "undated", "old", "backdated"]
-    assert read_timeline(site.hub, ada.id, 1, cursor).entries[0].card["title"] == "undated"
+    assert ada.page(limit=1, cursor=cursor)["items"][0]["title"] == "undated"
 
 
 def test_items_keep_their_identity(site, web, ada):
@@ -89,15 +100,15 @@ def test_a_page_reaches_past_feeds_whose_newest_items_have_gone(site, web, ada):
 def test_filters_and_accounts(site, web, ada, bo):
     filed = ada.follow(web.serve(FEED, rss(post("a"))))
     loose = ada.follow(web.serve(f"{FEED}/2", rss(post("b"))))
-    edit_follow(site.hub, ada.id, filed.id, "Secret title", ["News", "Local"])
-    assert (ada.headlines(folder=["News"]), ada.headlines(follow_id=loose.id)) == (["a"], ["b"])
-    assert (bo.follow(FEED).title, bo.headlines(follow_id=loose.id)) == ("Notes", [])
-    for which in (str(filed.id), loose.url, "9" * 30):
-        assert fault_of(unfollow, site.hub, bo.id, which) == "not_found"
-    assert fault_of(edit_follow, site.hub, bo.id, filed.id, "", []) == "not_found"
-    unfollow(site.hub, ada.id, "http://blog.test/feed")
+    ada.submit(f"feeds/{filed['id']}", title="Secret title", folder="News / Local")
+    assert (ada.headlines(folder="News"), ada.headlines(feed=loose["id"])) == (["a"], ["b"])
+    assert (bo.follow(FEED)["title"], bo.cards(feed=loose["id"])) == ("Notes", [])
+    for which in (filed["id"], loose["feedUrl"], "9" * 30):
+        assert error_of(bo.unfollow(which)) == "not_found"
+    assert bo.browser.post(f"/reading/feeds/{filed['id']}", title="", folder="").status_code == 404
+    ada.unfollow("http://blog.test/feed")
     assert (ada.headlines(), bo.headlines()) == (["b"], ["a"])
-    assert fault_of(read_timeline, site.hub, ada.id, cursor="junk") == "bad_request"
+    assert error_of(ada.request("GET", "/items?cursor=junk")) == "bad_request"
 
 
 @pytest.fixture
@@ -110,10 +121,10 @@ def alice(site, ada):
 
 
 def test_a_listed_person_costs_no_read_and_carries_no_mark(site, web, ada, alice):
-    assert [(each.card["title"], each.official, each.people_count) for each in ada.entries()] == [
-        ("Tides", None, 1)
-    ]
-    assert preview(site.hub, alice.feed_url("alice"))["items"] == [ada.entries()[0].card]
+    [item] = ada.items()
+    assert (item["title"], item.get("official"), item.pop("peopleCount")) == ("Tides", None, 1)
+    del item["feed"]
+    assert preview(site, alice.feed_url("alice")).json["items"] == [item]
     assert len(web.requests_for(alice.feed_url("alice"))) == 1
     assert read_after(site, hours=5) == []
 
@@ -139,8 +150,8 @@ def test_a_hidden_persons_feed_cannot_be_reached_by_any_spelling(site, web, ada,
         ("alice", "b%2F..%2Falice"),
     ]
     for spelling in (url, *(url.replace(*change) for change in changes)):
-        assert fault_of(preview, site.hub, spelling) == "not_found"
-    assert fault_of(preview, site.hub, web.serve(FEED, status=302, Location=url)) == "not_found"
+        assert error_of(preview(site, spelling)) == "not_found"
+    assert error_of(preview(site, web.serve(FEED, status=302, Location=url))) == "not_found"
     assert [request.url for request in web.requests] == [FEED]
 
 
@@ -149,5 +160,5 @@ def test_a_hidden_article_stays_hidden_in_every_feed(site, web, ada, alice, rest
     copy = "<item><title>Tides</title><link>https://bbc.co.uk/tides/</link></item>"
     ada.follow(web.serve(FEED, rss(copy, post("other"))))
     site.restrict(*restriction)
-    assert ada.headlines() == [item["title"] for item in preview(site.hub, FEED)["items"]] == ["other"]
-    assert preview(site.hub, alice.feed_url("alice"))["items"] == []
+    assert ada.headlines() == [item["title"] for item in preview(site, FEED).json["items"]] == ["other"]
+    assert preview(site, alice.feed_url("alice")).json["items"] == []

@@ -1,11 +1,10 @@
 import logging
+from io import BytesIO
 
 import pytest
 
 from app.accounts.administration import set_disabled
 from app.parsing.feed import parse_feed
-from app.reading.filing import change_many
-from app.reading.follows import follow
 from tests.harness import MODERATOR
 from tests.reading.follower import FEED, post, read_after, rss
 from tests.web.scenery import page, submit
@@ -14,9 +13,11 @@ from tests.web.scenery import page, submit
 @pytest.fixture
 def ada(site, web):
     ada = site.signed_in()
-    filed = follow(site.hub, 1, web.serve(FEED, rss(post("filed", site.now))))
-    follow(site.hub, 1, web.serve(f"{FEED}2", rss(post("loose", site.ago(hours=1)))))
-    change_many(site.hub, 1, [filed.id], folder=["Mac / iOS"])
+    web.serve(FEED, rss(post("filed", site.now)))
+    filed = f'<opml><body><outline text="Mac / iOS"><outline xmlUrl="{FEED}"/></outline></body></opml>'
+    ada.post("/reading/import", opml=(BytesIO(filed.encode()), "feeds.opml"))
+    for url in (FEED, web.serve(f"{FEED}2", rss(post("loose", site.ago(hours=1))))):
+        ada.post("/reading/follow", url=url)
     return ada
 
 

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.directory.shapes import server_shape, to_json
 from app.directory.states import State
+from app.directory.subscribers import sync_server
 from app.directory.visibility import is_visible, load_hidden, refresh_visibility
 from app.models.base import MILLISECOND
 from app.models.directory import Document, Listing, Person, Server, SharedFeed
@@ -23,6 +24,7 @@ def later_than(previous: datetime, now: datetime) -> datetime:
 def relist(session: Session, server: Server, now: datetime) -> None:
     """Call after any change to a server or its people, in the same transaction."""
     refresh_visibility(session, server)
+    sync_server(session, server.name)
     listing = session.get(Listing, server.id)
     old = (listing.server_json, listing.people_json) if listing else ("", "")
     listed = server.state == State.LISTED

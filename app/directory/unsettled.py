@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Select, delete, exists, func, insert, select, update
 from sqlalchemy.orm import Session
 
+from app.directory.departed_shares import delete_shares
 from app.models.base import EPOCH, Base
 from app.models.bulk import insert_rows
 from app.models.directory import Person, Share, SharedFeed, UnsettledArticle
@@ -79,7 +80,7 @@ def pass_on_people(session: Session) -> bool:
         theirs = select(Share.id).where(among(Share.person_id, leaving))
         shares = connection.scalars(theirs.limit(SHARES_PER_WRITE)).all()
         unsettle(session, select(Share.article_id).where(among(Share.id, shares)))
-        connection.execute(delete(Share).where(among(Share.id, shares)))
+        delete_shares(session, among(Share.id, shares))
         if len(shares) < SHARES_PER_WRITE:
             connection.execute(delete(Person).where(among(Person.id, leaving)))
         else:  # they may be published again before the rest has gone

@@ -225,7 +225,7 @@ class Share(Base):
     __table_args__ = (
         Index(None, "feed_id", "shared_at"),
         Index(None, "person_id", "shared_at", "article_id"),
-        Index(None, "article_id", "shared_at", "person_id"),
+        Index(None, "article_id", "shared_at", "person_id", "feed_id"),
         NEVER_REUSE_IDS,
     )
 
@@ -243,6 +243,17 @@ class Share(Base):
     details: Mapped[str | None]  # the rest of its card as JSON, if there is more
     variant: Mapped[str | None]  # of an alert or an episode, as for a web feed's item
     topics: Mapped[str | None]  # the item's categories, one to a line
+
+
+class DepartedShare(Base):
+    """A share that has left a followed feed. If it returns it takes its old id, and so is not new again."""
+
+    __tablename__ = "departed_shares"
+
+    id: Mapped[Id]
+    share_id: Mapped[int] = mapped_column(index=True)
+    digest: Mapped[int] = mapped_column(index=True)  # of the feed's name and the articleKey
+    left_at: Mapped[datetime | None] = mapped_column(index=True)  # roughly: the publish step before it
 
 
 class Trend(Base):

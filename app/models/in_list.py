@@ -20,6 +20,15 @@ def among_parameter(column: Any, name: str) -> ColumnElement[bool]:
     return _in_list(column, name)
 
 
+def in_json_list(value: Any, column: Any) -> ColumnElement[bool]:
+    """For a column that holds a list, as JSONB on PostgreSQL."""
+    return _InJsonList(value, column).as_comparison(1, 2)
+
+
+class _InJsonList(FunctionElement[bool]):
+    inherit_cache = True
+
+
 class _InList(FunctionElement[bool]):
     inherit_cache = True
 
@@ -31,7 +40,8 @@ def _in_list(column: Any, name: str | None, **value: Any) -> ColumnElement[bool]
 
 
 @compiles(_InList, "sqlite")
-def _on_sqlite(element: _InList, compiler: SQLCompiler, **options: Any) -> str:
+@compiles(_InJsonList, "sqlite")
+def _on_sqlite(element: FunctionElement[bool], compiler: SQLCompiler, **options: Any) -> str:
     column, values = (compiler.process(each, **options) for each in element.clauses)
     return f"{column} IN (SELECT value FROM json_each({values}))"
 
@@ -40,3 +50,9 @@ def _on_sqlite(element: _InList, compiler: SQLCompiler, **options: Any) -> str:
 def _on_postgresql(element: _InList, compiler: SQLCompiler, **options: Any) -> str:
     column, values = (compiler.process(each, **options) for each in element.clauses)
     return f"{column} = ANY({values})"
+
+
+@compiles(_InJsonList, "postgresql")
+def _in_jsonb(element: _InJsonList, compiler: SQLCompiler, **options: Any) -> str:
+    value, column = (compiler.process(each, **options) for each in element.clauses)
+    return f"{column} @> to_jsonb({value})"

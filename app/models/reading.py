@@ -1,13 +1,35 @@
-"""Web feeds, their items, and who follows them. Nothing here refers to the directory's tables."""
+"""Web feeds, their items, and who follows them."""
 
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint, false
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    ForeignKey,
+    Index,
+    UniqueConstraint,
+    and_,
+    false,
+    func,
+    select,
+    text,
+    true,
+    update,
+)
 from sqlalchemy.dialects.postgresql import JSONB
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.ext.hybrid import hybrid_property
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from app.models.base import NEVER_REUSE_IDS, Base, Id
+from app.models.directory import Person, Server, Share, SharedFeed
+
+MAX_SUBSCRIPTIONS = 2000  # of one account
+NO_VARIANT = "-"
+
+_NAMED = text("server IS NOT NULL")
+_UNREAD = text("newest_id > backlog_through AND newest_id > seen_through")
+_LIST = JSON().with_variant(JSONB(), "postgresql")
 
 
 class WebFeed(Base):
@@ -67,14 +89,14 @@ class WebItem(Base):
     feed_id: Mapped[int] = mapped_column(ForeignKey("web_feeds.id", ondelete="CASCADE"))
     # Items with the same story and variant make one card. Neither ever changes.
     story: Mapped[str] = mapped_column(index=True)  # its articleKey, if it has one
-    variant: Mapped[str] = mapped_column(server_default="-")  # "-" unless its page is not its own
+    variant: Mapped[str] = mapped_column(server_default=NO_VARIANT)  # set if its page is not its own
     position: Mapped[int | None]  # in the document; None once it has left
     card: Mapped[dict[str, Any]]
     terms: Mapped[str | None]
     size: Mapped[int] = mapped_column(server_default="0")  # in bytes, roughly
     read_from: Mapped[str]  # who served it, as `official.served_by` says
     shares_url: Mapped[str | None]  # the address that it was read at, if that may be in a person's folder
-    # Set once it was left behind at an earlier address. Only follows that list this key may see it.
+    # Set once it was left behind at an earlier address. Only subscriptions that list this key may see it.
     history: Mapped[int | None]
     first_seen_at: Mapped[datetime]
     sort_at: Mapped[datetime]
@@ -82,29 +104,45 @@ class WebItem(Base):
     left_at: Mapped[datetime | None] = mapped_column(index=True)
 
 
-class Follow(Base):
-    """Of a web feed (`feed_id`), a person (`server` and `handle`), or one feed of theirs (`basename` too).
+class Subscription(Base):
+    """To a web feed (`feed_id`), or to a person's feed (`server`, `handle` and `basename`).
 
-    People are named, not referred to, so that a follow outlasts their leaving.
-    A follow of a web feed that redirects to a person's feed has both, and shows that feed's shares.
+    A person's feed is named, so that the subscription outlasts their leaving. A subscription to a web feed
+    that redirects to a person's feed has both, and shows that feed's shares.
     """
 
-    __tablename__ = "follows"
+    __tablename__ = "subscriptions"
     __table_args__ = (
         UniqueConstraint("user_id", "feed_id"),
         UniqueConstraint("user_id", "server", "handle", "basename"),
+        Index(None, "user_id", "shared_feed_id"),
+        Index(None, "user_id", "id"),
+        Index(None, "user_id", "newest_at"),
+        Index("ix_subscriptions_unread", "user_id", sqlite_where=_UNREAD, postgresql_where=_UNREAD),
+        Index(
+            "ix_subscriptions_named",
+            "server",
+            "handle",
+            "basename",
+            sqlite_where=_NAMED,
+            postgresql_where=_NAMED,
+        ),
         NEVER_REUSE_IDS,
     )
 
     id: Mapped[Id]
+    # The id that an earlier release gave it, which other accounts' subscriptions may have too.
+    legacy_id: Mapped[int | None]
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"))
     feed_id: Mapped[int | None] = mapped_column(ForeignKey("web_feeds.id"), index=True)
     server: Mapped[str | None]
     handle: Mapped[str | None]
     basename: Mapped[str | None]
+    # The feed of that name, while its owner is visible. `app.directory.subscribers` keeps it so.
+    shared_feed_id: Mapped[int | None] = mapped_column(
+        ForeignKey("shared_feeds.id", ondelete="SET NULL"), index=True
+    )
     url: Mapped[str | None]  # where a person's feed was when it was followed, to show once it has gone
-    listed_as: Mapped[int | None]  # the id that a person's later feed had before it got a row
-    excluded: Mapped[bool] = mapped_column(default=False, server_default=false())  # from following its person
 
     title: Mapped[str | None]  # the follower's own name for it
     folder: Mapped[list[str]] = mapped_column(default=list)  # outermost first
@@ -113,28 +151,74 @@ class Follow(Base):
     # A section's page was asked for, and it led to the feed of the site around it.
     site_wide: Mapped[bool] = mapped_column(default=False, server_default=false())
     # A key for each move that it took part in, oldest first: see `WebItem.history`.
-    histories: Mapped[list[int]] = mapped_column(
-        JSON().with_variant(JSONB(), "postgresql"), default=list, server_default="[]"
-    )
+    histories: Mapped[list[int]] = mapped_column(_LIST, default=list, server_default="[]")
     created_at: Mapped[datetime]
-    # Both are ids of items, or of shares: the last that was there when it was followed, and the last seen.
+    # Its marks. Both are ids of items, or of shares: the last when it was followed, and the last seen.
     backlog_through: Mapped[int] = mapped_column(default=0, server_default="0")
     seen_through: Mapped[int] = mapped_column(default=0, server_default="0")
+    # No row of its feed has a later time or a higher id, so a timeline need not look at most feeds.
+    newest_at: Mapped[datetime | None]
+    newest_id: Mapped[int | None]
+
+    @hybrid_property
+    def public_id(self) -> int:
+        """The id that pages and the API show."""
+        return self.legacy_id or self.id
+
+    @public_id.inplace.expression
+    @classmethod
+    def _public_id(cls) -> ColumnElement[int]:
+        return func.coalesce(cls.legacy_id, cls.id)
+
+    @classmethod
+    def names_feed(cls) -> ColumnElement[bool]:
+        """The condition that joins it by name to a shared feed, with that feed's person and server."""
+        return and_(
+            cls.server == Server.name, cls.handle == Person.handle, cls.basename == SharedFeed.basename
+        )
 
 
-class Reader(Base):
-    """An account that follows something. Its revisions are random, so a restore cannot repeat one."""
+class PersonFollow(Base):
+    """The account is subscribed to each feed that this person adds."""
 
-    __tablename__ = "readers"
+    __tablename__ = "person_follows"
+    __table_args__ = (Index(None, "server", "handle"),)
 
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), primary_key=True)
-    follows_revision: Mapped[int]
-    seen_revision: Mapped[int]
-    caught_up_at: Mapped[datetime | None]
+    server: Mapped[str] = mapped_column(primary_key=True)
+    handle: Mapped[str] = mapped_column(primary_key=True)
+    excluded: Mapped[list[str]] = mapped_column(_LIST, default=list)  # basenames that were unfollowed
+    # What those subscriptions start with.
+    folder: Mapped[list[str]] = mapped_column(default=list)
+    muted: Mapped[bool] = mapped_column(default=False, server_default=false())
+    created_at: Mapped[datetime]
+    backlog_through: Mapped[int]
+
+    @classmethod
+    def has_subscription(cls) -> ColumnElement[bool]:
+        """The condition that joins it to the account's subscriptions to the person's feeds."""
+        own = Subscription.user_id == cls.user_id
+        return and_(own, Subscription.server == cls.server, Subscription.handle == cls.handle)
+
+
+def update_newest(session: Session, which: ColumnElement[bool]) -> None:
+    """Call for subscriptions whose feeds have gained rows, and for those that are new to their feeds."""
+    for feed_id, rows, at, applies in (
+        (Subscription.shared_feed_id, Share, Share.shared_at, true()),
+        (Subscription.feed_id, WebItem, WebItem.sort_at, Subscription.basename.is_(None)),
+    ):
+        newest = (
+            select(rows.feed_id, func.max(at).label("at"), func.max(rows.id).label("id"))
+            .where(rows.feed_id.in_(select(feed_id).where(which, applies)))
+            .group_by(rows.feed_id)
+            .subquery()
+        )
+        change = update(Subscription).where(feed_id == newest.c.feed_id, which, applies)
+        session.connection().execute(change.values(newest_at=newest.c.at, newest_id=newest.c.id))
 
 
 class SeenStory(Base):
-    """A story beyond its follow's mark that the account has seen."""
+    """A story past its subscription's marks that the account has seen."""
 
     __tablename__ = "seen_stories"
 

@@ -20,6 +20,7 @@ class HubState(Base):
     # What all web feeds took when last measured, and the part of it that cannot be trimmed.
     web_feed_bytes: Mapped[int] = mapped_column(default=0, server_default="0")
     subscription_bytes: Mapped[int] = mapped_column(default=0, server_default="0")
+    spare_follows: Mapped[int | None]  # how many more subscriptions fit; None until first measured
     # What they took before there was a limit. Unless one is set, they may keep that much.
     web_feed_allowance: Mapped[int] = mapped_column(default=0, server_default="0")
     tidied_at: Mapped[datetime | None]

@@ -19,6 +19,8 @@ from app.parsing.xml_tokens import attributes_of
 MAX_FOLDER_DEPTH = 20
 
 _LINES_PER_PIECE = 1000
+_MAX_EXCLUDED = 400
+_NAMESPACE = "urn:rssnetwork:1"
 _IN_ATTRIBUTES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 _ROOT = re.compile(r"<(?:\w++:)?(?:opml|outline)[\s/>]", re.I)
 # A start tag is taken to run up to the next outline, since its own ">" cannot be trusted.
@@ -44,6 +46,10 @@ class Outline:
     title: str | None = None
     folder: tuple[str, ...] = ()  # outermost first
     site_url: str | None = None
+    # For a feed of a person who is followed as a whole, in attributes that other readers ignore.
+    person: str | None = None  # handle@server
+    basename: str | None = None
+    excluded: tuple[str, ...] = ()  # the basenames of their feeds that are left out
 
 
 def read_opml(source: bytes | str) -> list[Outline]:
@@ -67,7 +73,12 @@ def read_opml(source: bytes | str) -> list[Outline]:
             name = line(attributes.get("text"), MAX_HEADLINE) or line(attributes.get("title"), MAX_HEADLINE)
             if url := _feed_address(attributes):
                 site_url = xml_safe(attributes.get("htmlurl", "")).strip()
-                outlines.append(Outline(url, name, path or _category(attributes), site_url or None))
+                person, basename = attributes.get("net:person"), attributes.get("net:feed")
+                excluded = tuple(
+                    attributes.get("net:except", "").split(maxsplit=_MAX_EXCLUDED)[:_MAX_EXCLUDED]
+                )
+                folder = path or _category(attributes)
+                outlines.append(Outline(url, name, folder, site_url or None, person, basename, excluded))
             elif name and len(path) < MAX_FOLDER_DEPTH:
                 path = (*path, name)
             if is_open:
@@ -122,12 +133,19 @@ def stream_opml(title: str, outlines: Iterable[Outline]) -> Iterator[bytes]:
             path = outline.folder
         # OPML requires `text`, even when there is nothing to say.
         site = f" htmlUrl={_quoted(outline.site_url)}" if outline.site_url else ""
+        site += _person_attributes(outline) if outline.person else ""
         feed = f'<outline type="rss" {_named(outline.title or "")} xmlUrl={_quoted(outline.url)}{site}/>'
         lines.append(_indented(len(path), feed))
         if len(lines) >= _LINES_PER_PIECE:
             yield "\n".join([*lines, ""]).encode()
             lines = []
     yield "\n".join([*lines, *_change_folder(path, ()), "  </body>\n</opml>\n"]).encode()
+
+
+def _person_attributes(outline: Outline) -> str:
+    values = {"person": outline.person, "feed": outline.basename, "except": " ".join(outline.excluded)}
+    own = "".join(f" net:{name}={_quoted(value)}" for name, value in values.items() if value)
+    return f' xmlns:net="{_NAMESPACE}"{own}'
 
 
 def _change_folder(old: tuple[str, ...], new: tuple[str, ...]) -> list[str]:

@@ -124,7 +124,7 @@ def _feed(reader: FieldReader, entry: object, where: str, folder: str) -> FeedEn
         return None
     basename, xml, html = entry.get("basename"), entry.get("xml"), entry.get("html")
     xml_url, html_url = _inside(xml, folder), _inside(html, folder)
-    if not isinstance(basename, str) or not _BASENAME.fullmatch(basename):
+    if not isinstance(basename, str) or not is_basename(basename):
         problem = f'"basename" is {quoted(basename)}; use saved, tag-<id> or cat-<id>'
     elif xml_url is None:
         problem = f'"xml" is {quoted(xml)}; use an address under {folder}'
@@ -143,3 +143,7 @@ def _inside(value: object, folder: str) -> str | None:
     if href and href.startswith(folder) and not _ESCAPED_SLASH.search(href.partition("?")[0]):
         return href
     return None
+
+
+def is_basename(text: str) -> bool:
+    return _BASENAME.fullmatch(text) is not None

@@ -6,19 +6,19 @@ from posixpath import normpath
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.browse.shared_feeds import claimed_feeds, owners_of
+from app.directory.subscribers import sync_accounts
 from app.models.in_list import among
-from app.models.reading import Follow, WebFeed, WebItem
+from app.models.reading import Subscription, WebFeed, WebItem
 from app.parsing.model import Feed
 from app.protocol.urls import origin_of
 from app.reading.addresses import may_be_shared
 from app.reading.items import store_items
 from app.reading.quotas import measure_feeds
-from app.reading.sources import change_follows, follows_changed
-from app.reading.streams import SHARES, WEB_ITEMS, highest_ids
+from app.reading.timeline_query import latest_ids
 
 
 class Claim(NamedTuple):
@@ -52,7 +52,7 @@ def adopt_claimed(session: Session, feed_ids: Collection[int], now: datetime) ->
 
 
 def adopt(session: Session, feed: WebFeed, url: str, now: datetime) -> None:
-    """Point a copy and its follows at the person's feed at `url`.
+    """Point a copy and its subscriptions at the person's feed at `url`.
 
     A copy of that very address is deleted. Any other is still polled, since its redirect may end.
     """
@@ -63,37 +63,41 @@ def adopt(session: Session, feed: WebFeed, url: str, now: datetime) -> None:
     feed.in_directory, feed.read_url, feed.about, feed.item_count = True, url, {}, 0
     feed.etag = feed.last_modified = feed.digest = feed.site_icon = None
     if owner := owners_of(session, [url]).get(url):
-        _point_follows(session, feed, owner, is_direct=feed.url == url)
+        _point_subscriptions(session, feed, owner, is_direct=feed.url == url)
         if feed.url == url:
             session.flush()
             session.connection().execute(delete(WebFeed).where(WebFeed.id == feed.id))
 
 
-def _point_follows(session: Session, feed: WebFeed, owner: tuple[str, str, str], is_direct: bool) -> None:
-    rows = session.scalars(select(Follow).where(Follow.feed_id == feed.id)).all()
-    user_ids, backlog = [row.user_id for row in rows], highest_ids(session)[SHARES.number]
+def _point_subscriptions(
+    session: Session, feed: WebFeed, owner: tuple[str, str, str], is_direct: bool
+) -> None:
+    rows = session.scalars(select(Subscription).where(Subscription.feed_id == feed.id)).all()
+    user_ids, latest = [row.user_id for row in rows], latest_ids(session)
     server, handle, basename = owner
-    named = Follow.server == server, Follow.handle == handle, Follow.basename == basename
-    theirs = among(Follow.user_id, user_ids), *named
-    session.connection().execute(delete(Follow).where(*theirs, Follow.excluded))
-    existing = dict(session.execute(select(Follow.user_id, Follow.id).where(*theirs)).all())
+    named = Subscription.server == server, Subscription.handle == handle, Subscription.basename == basename
+    theirs = among(Subscription.user_id, user_ids), *named
+    existing = dict(session.execute(select(Subscription.user_id, Subscription.id).where(*theirs)).all())
     for row in rows:
         if existing.get(row.user_id, row.id) == row.id:
             if row.user_id not in existing:
                 row.server, row.handle, row.basename = owner
-                row.backlog_through, row.seen_through = backlog, 0
+                row.backlog_through, row.seen_through = latest.share, 0
             row.feed_id, row.url = None if is_direct else feed.id, feed.url
         elif is_direct:
             session.delete(row)
-        else:  # the account has those shares through its other follow
+        else:  # the account has those shares through its other subscription
             row.server = row.handle = row.basename = row.url = None
-            row.backlog_through, row.seen_through = highest_ids(session)[WEB_ITEMS.number], 0
-    follows_changed(session, user_ids)
+            row.backlog_through, row.seen_through, row.newest_id = latest.item, 0, None
+    sync_accounts(session, user_ids)
 
 
 def end_adoption(session: Session, feed: WebFeed) -> None:
     """Call when a copy's address gives an ordinary feed."""
     if feed.in_directory:
         feed.in_directory = False
-        marks = {"backlog_through": highest_ids(session)[WEB_ITEMS.number], "seen_through": 0}
-        change_follows(session, feed.id, server=None, handle=None, basename=None, url=None, **marks)
+        unnamed = dict.fromkeys(("server", "handle", "basename", "url", "newest_id"))
+        change = update(Subscription).filter_by(feed_id=feed.id).returning(Subscription.user_id)
+        change = change.values(**unnamed, backlog_through=latest_ids(session).item, seen_through=0)
+        session.flush()
+        sync_accounts(session, session.connection().scalars(change).all())

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from app.fetch.fetcher import MAX_REDIRECTS
 from app.hub import Hub
 from app.models.due import is_past
-from app.models.reading import Follow, WebFeed
+from app.models.reading import Subscription, WebFeed
 from app.reading.pace import LONGEST_WAIT, Pace, first_allowed
 
 _LEASE = timedelta(minutes=3)
@@ -50,7 +50,7 @@ def is_due(feed: WebFeed, now: datetime) -> bool:
 
 
 def is_followed(session: Session, feed: WebFeed) -> bool:
-    return bool(session.scalar(select(exists().where(Follow.feed_id == feed.id))))
+    return bool(session.scalar(select(exists().where(Subscription.feed_id == feed.id))))
 
 
 def is_held(feed: WebFeed, now: datetime) -> bool:

@@ -11,7 +11,7 @@ from app.fetch.errors import AddressRefusedError, FetchError, HostBusyError
 from app.fetch.fetcher import DEADLINE_SECONDS, FEED_TYPES, MAX_FEED_BYTES
 from app.fetch.reply import Reply
 from app.hub import Hub
-from app.models.reading import Follow, WebFeed
+from app.models.reading import Subscription, WebFeed
 from app.parsing.feed import read_raw
 from app.parsing.model import ParseError, WebPageError
 from app.parsing.page import read_page
@@ -128,7 +128,7 @@ class _Read:
                 self._outcome = InDirectory(claim.url)
             elif copy.in_directory and copy.read_url in (url, plain_spelling(url)):
                 # Its owner has left. As for their other followers, it is not fetched until they return.
-                named = exists().where(Follow.feed_id == copy.id, Follow.server.is_not(None))
+                named = exists().where(Subscription.feed_id == copy.id, Subscription.server.is_not(None))
                 self._outcome = InDirectory(copy.read_url) if session.scalar(select(named)) else None
         return self._outcome is not None
 

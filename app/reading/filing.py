@@ -1,19 +1,19 @@
-"""Follows' names and folders, and changing many follows at once."""
+"""Subscriptions' titles and folders. A folder is only a path of names on each subscription."""
 
-from collections.abc import Collection, Sequence
+import json
+from collections.abc import Sequence
 
-from sqlalchemy import update
+from sqlalchemy import Text, bindparam, cast, select
 from sqlalchemy.orm import Session
 
-from app.hub import Hub
-from app.models.reading import Follow
+from app.models.reading import Subscription
 from app.protocol.fields import clean, quoted
 from app.reading.errors import Fault, ReadingError
-from app.reading.rows import own_row
-from app.reading.sources import follows_changed, resolve, sources_of
 
 MAX_TITLE, MAX_FOLDER_NAME, MAX_FOLDER_DEPTH = 200, 80, 8
 SEPARATOR = " / "
+
+_FOLDERS = select(cast(Subscription.folder, Text)).where(Subscription.user_id == bindparam("user")).distinct()
 
 
 def tidy(text: str | None, limit: int) -> str | None:
@@ -33,36 +33,23 @@ def folder_named(typed: str, known: Sequence[list[str]]) -> list[str]:
     return [*longest, *tidy_folder(rest.split(SEPARATOR))][:MAX_FOLDER_DEPTH]
 
 
+def stored_folders(session: Session, user_id: int) -> dict[str, list[str]]:
+    """Each path that a subscription has, by the JSON text that it is stored as."""
+    return {text: json.loads(text) for text in session.connection().scalars(_FOLDERS, {"user": user_id})}
+
+
+def folders_of(session: Session, user_id: int) -> list[list[str]]:
+    """Every folder that holds a subscription, or holds a folder that does, in order."""
+    paths = stored_folders(session, user_id).values()
+    folders = {tuple(path[: depth + 1]) for path in paths for depth in range(len(path))}
+    return sorted(map(list, folders), key=lambda path: [name.casefold() for name in path])
+
+
 def find_folder(session: Session, user_id: int, typed: str) -> list[str]:
-    known = sources_of(session, user_id).folders
+    known = folders_of(session, user_id)
     path = folder_named(typed, known)
     if path and path not in known:
         raise ReadingError(
             Fault.NOT_FOUND, f'You have no folder {quoted(typed)}. Join nested ones with "{SEPARATOR}".'
         )
     return path
-
-
-def change_many(
-    hub: Hub,
-    user_id: int,
-    ids: Collection[int],
-    *,
-    folder: Sequence[str] | None = None,
-    muted: bool | None = None,
-) -> int:
-    """How many were changed. When all of a person's feeds are, those that they add later will be too."""
-    values = {"folder": tidy_folder(folder)} if folder is not None else {"muted": bool(muted)}
-    with hub.db.write() as session:
-        sources, wanted = resolve(session, user_id), set(ids)
-        chosen = [source for source in sources.by_id.values() if source.id in wanted]
-        rows = [each.follow.id if each.has_row else own_row(session, each, hub.now()).id for each in chosen]
-        others = {
-            (each.follow.server, each.follow.handle)
-            for each in sources.by_id.values()
-            if each.id not in wanted
-        }
-        rows += [row.id for person, row in sources.people.items() if person not in others]
-        session.connection().execute(update(Follow).where(Follow.id.in_(rows)).values(values))
-        follows_changed(session, [user_id])
-    return len(chosen)

@@ -1,11 +1,11 @@
-"""An account's follows, as they are shown to it."""
+"""An account's subscriptions, as they are shown to it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from app.directory.pace import INTERVAL
@@ -13,9 +13,8 @@ from app.directory.terms import MAX_QUERY_TERMS, fold
 from app.directory.topics import topic_key
 from app.models.base import EPOCH
 from app.models.directory import Person, Server, SharedFeed
-from app.models.in_list import among_parameter
-from app.models.prepared import Prepared
-from app.models.reading import Follow, WebFeed
+from app.models.in_list import among, among_parameter
+from app.models.reading import PersonFollow, Subscription, WebFeed
 from app.protocol.fields import JsonObject, present
 from app.protocol.names import parse_address
 from app.protocol.urls import publisher_of
@@ -23,27 +22,35 @@ from app.reading.adoption import Claim, find_claims
 from app.reading.copies import FeedState, retry_time
 from app.reading.pace import Pace
 from app.reading.sections import SITE_WIDE
-from app.reading.sources import Source, sources_of
-from app.reading.streams import SHARES, WEB_ITEMS
 
 _GONE = "its owner has left the network, no longer lists it, or is not shown on this hub"
 _WAS_HTTP = ". Its address was http:, and the hub reads only https, which this site may not offer"
 
-_WEB_FEEDS = Prepared(
-    select(
-        WebFeed.id, WebFeed.url, WebFeed.state, WebFeed.error, WebFeed.about, WebFeed.pace, WebFeed.read_at
-    )
-    .add_columns(WebFeed.read_url, WebFeed.failures, WebFeed.resting, WebFeed.in_directory)
-    .where(among_parameter(WebFeed.id, "ids"))
+_OWN = select(
+    *(Subscription.id, Subscription.public_id.label("public_id"), Subscription.title.label("own_title")),
+    *(Subscription.folder, Subscription.muted),
 )
-_SHARED_FEEDS = Prepared(
-    select(SharedFeed.id, SharedFeed.xml_url, SharedFeed.html_url, SharedFeed.title, SharedFeed.error)
-    .add_columns(SharedFeed.read_at, Person.display_name, Person.avatar_url, Server.failures)
-    .add_columns(SharedFeed.hidden, SharedFeed.topic)
-    .join_from(SharedFeed, Person, Person.id == SharedFeed.person_id)
-    .join(Server, Server.id == SharedFeed.server_id)
-    .where(among_parameter(SharedFeed.id, "ids"))
+_TO_WEB_FEEDS = (
+    _OWN.add_columns(Subscription.was_http, Subscription.site_wide, WebFeed.url, WebFeed.state, WebFeed.error)
+    .add_columns(WebFeed.about, WebFeed.pace, WebFeed.read_at, WebFeed.read_url, WebFeed.failures)
+    .add_columns(WebFeed.resting, WebFeed.in_directory)
+    .join_from(Subscription, WebFeed)
+    .where(Subscription.basename.is_(None), among_parameter(Subscription.id, "ids"))
 )
+_TO_PEOPLE = (
+    _OWN.add_columns(Subscription.server, Subscription.handle, Subscription.basename, Subscription.feed_id)
+    .add_columns(Subscription.url, PersonFollow.user_id, SharedFeed.xml_url, SharedFeed.html_url)
+    .add_columns(SharedFeed.title, SharedFeed.error, SharedFeed.read_at, SharedFeed.hidden, SharedFeed.topic)
+    .add_columns(Person.display_name, Person.avatar_url, Server.failures)
+    .outerjoin_from(Subscription, PersonFollow, PersonFollow.has_subscription())
+    .outerjoin(SharedFeed, SharedFeed.id == Subscription.shared_feed_id)
+    .outerjoin(Person, Person.id == SharedFeed.person_id)
+    .outerjoin(Server, Server.id == SharedFeed.server_id)
+    .where(Subscription.basename.is_not(None), among_parameter(Subscription.id, "ids"))
+)
+_IS_OWN = Subscription.user_id == bindparam("user")
+_COUNT = select(func.count()).where(_IS_OWN)
+_PEOPLE = select(func.aggregate_strings(Subscription.handle + "@" + Subscription.server, " ")).where(_IS_OWN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +59,7 @@ class Owner:
 
     server: str
     handle: str
+    basename: str  # of this feed
     display_name: str
     is_followed: bool  # as a whole, with whatever feeds they add
 
@@ -62,7 +70,7 @@ class Owner:
 
 @dataclass(frozen=True)
 class Followed:
-    """A follow, with whatever the feed's copy or the directory says about it."""
+    """A subscription, with whatever the feed's copy or the directory says about it."""
 
     id: int
     url: str
@@ -102,7 +110,9 @@ class Followed:
 
 def list_follows(session: Session, user_id: int) -> list[Followed]:
     """By folder, then by title."""
-    followed = describe(session, sources_of(session, user_id).by_id.values())
+    followed = describe(
+        session, session.scalars(select(Subscription.id).filter_by(user_id=user_id)).all()
+    ).values()
     return sorted(
         followed, key=lambda each: ([name.casefold() for name in each.folder], each.title.casefold(), each.id)
     )
@@ -119,123 +129,111 @@ def matching(follows: list[Followed], query: str) -> list[Followed]:
     return list(filter(matches, follows)) if words else follows
 
 
-def describe_by_id(session: Session, user_id: int, ids: Iterable[int]) -> dict[int, Followed]:
-    sources = sources_of(session, user_id).by_id
-    return {each.id: each for each in describe(session, [sources[id] for id in set(ids) if id in sources])}
+def describe_by_id(session: Session, user_id: int, public_ids: Collection[int]) -> dict[int, Followed]:
+    ids = select(Subscription.id).where(
+        Subscription.user_id == user_id, among(Subscription.public_id, public_ids)
+    )
+    return {each.id: each for each in describe(session, session.scalars(ids).all()).values()}
 
 
-def followed_feeds_of(session: Session, user_id: int, person_ids: Iterable[int]) -> dict[int, set[str]]:
-    """For each of these people that the account follows, the addresses of the feeds that it follows."""
-    people, feeds = set(person_ids), sources_of(session, user_id).all.feeds[SHARES.number]
-    result: dict[int, set[str]] = {}
-    if ids := [id for id, source in feeds.items() if source.person_id in people]:
-        for person_id, url in session.execute(
-            select(SharedFeed.person_id, SharedFeed.xml_url).where(SharedFeed.id.in_(ids))
-        ):
-            result.setdefault(person_id, set()).add(url)
-    return result
+def count_follows(session: Session, user_id: int) -> int:
+    return session.connection().scalar(_COUNT, {"user": user_id}) or 0
 
 
-def find_source(session: Session, sources: Collection[Source], url: str) -> Source | None:
+def count_unfetched(session: Session, user_id: int) -> int:
+    unfetched = select(func.count()).join_from(Subscription, WebFeed).where(WebFeed.read_at.is_(None))
+    return session.scalar(unfetched.where(Subscription.user_id == user_id)) or 0
+
+
+def followed_people(session: Session, user_id: int) -> set[str]:
+    """The `handle@server` of everyone of whose feeds the account follows any."""
+    return set((session.connection().scalar(_PEOPLE, {"user": user_id}) or "").split())
+
+
+def followed_feeds_of(session: Session, user_id: int, person_id: int) -> set[str]:
+    """The addresses of those of a person's feeds that the account follows."""
+    feeds = select(SharedFeed.xml_url).join(Subscription).where(SharedFeed.person_id == person_id)
+    return set(session.scalars(feeds.where(Subscription.user_id == user_id)))
+
+
+def find_subscription(session: Session, user_id: int, url: str) -> Subscription | None:
     """By the address that its feed has now, or else by one that it had."""
     addresses = select(WebFeed.moved_to, WebFeed.read_url, WebFeed.in_directory)
     web = session.execute(addresses.where(WebFeed.url == url)).first()
-    onward = web and (web.read_url if web.in_directory else web.moved_to)
-    by_feed = {(source.stream, source.feed_id): source for source in sources if source.feed_id}
-    for address in filter(None, (url, onward)):
-        current = [by_feed[feed] for feed in _feeds_at(session, address) if feed in by_feed]
-        if found := current or [source for source in sources if source.follow.url == address]:
-            return found[0]
+    own = select(Subscription).filter_by(user_id=user_id).limit(1)
+    for address in filter(None, (url, web and (web.read_url if web.in_directory else web.moved_to))):
+        for query in (
+            own.join(SharedFeed).where(SharedFeed.xml_url == address),
+            own.join(WebFeed).where(WebFeed.url == address, Subscription.basename.is_(None)),
+            own.where(Subscription.url == address),
+        ):
+            if found := session.scalar(query):
+                return found
     return None
-
-
-def _feeds_at(session: Session, url: str) -> list[tuple[int, int]]:
-    shared = session.scalars(select(SharedFeed.id).where(SharedFeed.xml_url == url)).all()
-    web = session.scalars(select(WebFeed.id).where(WebFeed.url == url)).all()
-    return [*((SHARES.number, id) for id in shared), *((WEB_ITEMS.number, id) for id in web)]
 
 
 def is_following(session: Session, user_id: int, url: str) -> bool:
     """`url` may also be a person's `handle@server`."""
-    sources = sources_of(session, user_id)
     if person := parse_address(url):
-        return (person[1], person[0]) in sources.people
-    return find_source(session, sources.by_id.values(), url) is not None
+        return session.get(PersonFollow, (user_id, person[1], person[0])) is not None
+    return find_subscription(session, user_id, url) is not None
 
 
-def folders_of(session: Session, user_id: int) -> list[list[str]]:
-    return sources_of(session, user_id).folders
-
-
-def count_unread(session: Session, user_id: int) -> int:
-    """Web feeds that have yet to be fetched."""
-    unfetched = select(func.count()).join_from(Follow, WebFeed).where(WebFeed.read_at.is_(None))
-    return session.scalar(unfetched.where(Follow.user_id == user_id)) or 0
-
-
-def describe(session: Session, sources: Collection[Source]) -> list[Followed]:
-    feeds: dict[tuple[int, int | None], Any] = {}
-    for stream, query in ((SHARES, _SHARED_FEEDS), (WEB_ITEMS, _WEB_FEEDS)):
-        if ids := [source.feed_id for source in sources if source.stream == stream.number and source.feed_id]:
-            feeds |= {(stream.number, row[0]): row for row in query(session, ids=ids)}
-    web = [row for (stream, _), row in feeds.items() if stream == WEB_ITEMS.number]
+def describe(session: Session, ids: Collection[int]) -> dict[int, Followed]:
+    """Subscriptions, by their rows' ids."""
+    connection = session.connection()
+    shared = connection.execute(_TO_PEOPLE, {"ids": list(ids)}).all()
+    web = connection.execute(_TO_WEB_FEEDS, {"ids": list(ids)}).all() if len(shared) < len(ids) else []
     claims = find_claims(session, [url for row in web for url in (row.url, row.read_url)])
-    described = []
-    for source in sources:
-        follow, feed = source.follow, feeds.get((source.stream, source.feed_id))
-        facts = (
-            _web_facts(source, feed, claims.get(feed.url) or claims.get(feed.read_url))
-            if source.stream == WEB_ITEMS.number and feed
-            else _shared_facts(source, feed)
-        )
-        own_title, url = follow.title if source.has_row else None, facts.pop("url")
-        hidden_topic = feed.topic if source.stream == SHARES.number and feed and feed.hidden else None
-        if own_title and hidden_topic and topic_key(hidden_topic) in topic_key(own_title):
-            own_title = None  # an import of the hub's own OPML stores the feed's title as the account's
-        title = facts.pop("title") or publisher_of(url)
-        described.append(
-            Followed(
-                source.id, url, own_title or title, own_title, follow.folder, muted=follow.muted, **facts
-            )
-        )
-    return described
-
-
-def _web_facts(source: Source, feed: Any, claim: Claim | None) -> JsonObject:
-    if claim.feed_id is None if claim else feed.in_directory:
-        return {"url": feed.url, "title": None, "state": FeedState.GONE, "error": _GONE, "interval": INTERVAL}
-    about, never_worked = feed.about, feed.read_url is None
-    return {
-        "url": feed.url,
-        "title": about.get("title"),
-        "state": feed.state,
-        "error": feed.error and feed.error + (_WAS_HTTP if source.follow.was_http and never_worked else ""),
-        "interval": Pace(**feed.pace).interval,
-        "read_at": feed.read_at,
-        "site_url": about.get("siteUrl"),
-        "icon_url": about.get("iconUrl"),
-        "rights": about.get("rights"),
-        "notice": SITE_WIDE if source.follow.site_wide else None,
-        "retry_at": retry_time(feed),
+    described = {row.id: _shared_feed(row) for row in shared}
+    return described | {
+        row.id: _web_feed(row, claims.get(row.url) or claims.get(row.read_url)) for row in web
     }
 
 
-def _shared_facts(source: Source, feed: Any) -> JsonObject:
-    follow = source.follow
-    if feed is None:
-        owner = Owner(follow.server, follow.handle, follow.handle, source.with_person)
-        gone = {"state": FeedState.GONE, "error": _GONE, "interval": INTERVAL, "person": owner}
-        return gone | {"url": follow.url, "title": f"{owner.address} · {source.basename}"}
-    _, url, page, title, error, read_at, name, avatar_url, server_failures, *_ = feed
-    error, unread = error or ("its server is failing" if server_failures else None), read_at == EPOCH
-    return {
-        "url": follow.url if follow.feed_id else url,  # the address that redirects to it, if any
-        "title": title,
-        "state": FeedState.FAILING if error else FeedState.UNREAD if unread else FeedState.OK,
-        "error": error,
-        "interval": INTERVAL,
-        "read_at": None if unread else read_at,
-        "site_url": page,
-        "icon_url": avatar_url,
-        "person": Owner(follow.server, follow.handle, name, source.with_person),
-    }
+def _web_feed(row: Any, claim: Claim | None) -> Followed:
+    if claim.feed_id is None if claim else row.in_directory:
+        return _followed(
+            row, row.own_title, row.url, None, state=FeedState.GONE, error=_GONE, interval=INTERVAL
+        )
+    about, never_worked = row.about, row.read_url is None
+    return _followed(
+        *(row, row.own_title, row.url, about.get("title")),
+        state=row.state,
+        error=row.error and row.error + (_WAS_HTTP if row.was_http and never_worked else ""),
+        interval=Pace(**row.pace).interval,
+        read_at=row.read_at,
+        site_url=about.get("siteUrl"),
+        icon_url=about.get("iconUrl"),
+        rights=about.get("rights"),
+        notice=SITE_WIDE if row.site_wide else None,
+        retry_at=retry_time(row),
+    )
+
+
+def _shared_feed(row: Any) -> Followed:
+    owner = Owner(
+        row.server, row.handle, row.basename, row.display_name or row.handle, row.user_id is not None
+    )
+    own_title, facts = row.own_title, {"interval": INTERVAL, "person": owner}
+    if row.xml_url is None:
+        title = " · ".join(filter(None, (owner.address, row.basename)))
+        return _followed(row, own_title, row.url, title, state=FeedState.GONE, error=_GONE, **facts)
+    if own_title and row.hidden and topic_key(row.topic) in topic_key(own_title):
+        own_title = None  # an import of the hub's own OPML stores the feed's title as the account's
+    error, unread = row.error or ("its server is failing" if row.failures else None), row.read_at == EPOCH
+    url = row.url if row.feed_id else row.xml_url  # the address that redirects to it, if any
+    return _followed(
+        *(row, own_title, url, row.title),
+        state=FeedState.FAILING if error else FeedState.UNREAD if unread else FeedState.OK,
+        error=error,
+        read_at=None if unread else row.read_at,
+        site_url=row.html_url,
+        icon_url=row.avatar_url,
+        **facts,
+    )
+
+
+def _followed(row: Any, own_title: str | None, url: str, title: str | None, **facts: Any) -> Followed:
+    title = own_title or title or publisher_of(url)
+    return Followed(row.public_id, url, title, own_title, row.folder, muted=row.muted, **facts)

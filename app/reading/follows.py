@@ -1,17 +1,20 @@
-"""Following and unfollowing. Every function here takes the account, and touches no other's follows."""
+"""Following, unfollowing and editing subscriptions. Each function touches one account's and no other's."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, and_, delete, exists, insert, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.browse.people import find_person
 from app.directory.browse.shared_feeds import owners_of
+from app.directory.subscribers import sync_accounts
 from app.hub import Hub
-from app.models.directory import Person, SharedFeed
-from app.models.reading import Follow, WebFeed
+from app.models.directory import Person
+from app.models.in_list import among
+from app.models.reading import MAX_SUBSCRIPTIONS, PersonFollow, Subscription
 from app.protocol.fields import quoted
 from app.protocol.names import parse_address
 from app.protocol.roster import MAX_FEEDS
@@ -20,18 +23,15 @@ from app.reading.adoption import adopt_claimed
 from app.reading.copies import allow_retry, ensure_copy
 from app.reading.discovery import discover
 from app.reading.errors import Fault, ReadingError
-from app.reading.filing import MAX_TITLE as MAX_TITLE
-from app.reading.filing import tidy, tidy_folder
-from app.reading.followed import Followed, describe, find_source
+from app.reading.filing import MAX_TITLE, tidy, tidy_folder
+from app.reading.followed import Followed, count_follows, describe, find_subscription
 from app.reading.platforms import platform_feed
 from app.reading.quotas import count_new_follows, last_storage, measure_if_full, trim_followers
-from app.reading.rows import own_row
-from app.reading.sources import MAX_FOLLOWS as MAX_FOLLOWS
-from app.reading.sources import Source, Sources, follows_changed, resolve, sources_of
-from app.reading.streams import SHARES, WEB_ITEMS, highest_ids
+from app.reading.timeline_query import latest_ids
 
-AT_THE_LIMIT = f"An account can follow {MAX_FOLLOWS:,} feeds; unfollow some first."
+AT_THE_LIMIT = f"An account can follow {MAX_SUBSCRIPTIONS:,} feeds; unfollow some first."
 HUB_IS_FULL = "This hub has no room for more follows. Unfollow some feeds, or ask its owner to make room."
+MAX_EXCLUDED = 2 * MAX_FEEDS  # of one person's feeds, past and present
 
 
 def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Followed:
@@ -43,11 +43,11 @@ def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Foll
         return _follow_person(hub, user_id, address[1], address[0], title)
     url, site_wide = platform_feed(feed_address(typed)), False
     with hub.db.read() as session:
-        known = find_source(session, sources_of(session, user_id).by_id.values(), url)
-    if known and known.stream == WEB_ITEMS.number:
-        allow_retry(hub, known.follow.feed_id)
+        known = find_subscription(session, user_id, url)
+    if known and known.feed_id and not known.server:
+        allow_retry(hub, known.feed_id)
     try:
-        if not (known and known.stream == SHARES.number):
+        if not (known and known.server):
             found = discover(hub, typed)
             url, site_wide = found.url, found.site_wide
     except ReadingError:
@@ -55,19 +55,16 @@ def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Foll
             raise
     measure_if_full(hub, 1)
     with hub.db.write() as session:
-        sources = resolve(session, user_id)
-        source = find_source(session, sources.by_id.values(), url)
-        if source is None:
-            _require_room(session, hub, sources, 1)
-            row = _add(session, user_id, url, hub.now())
+        row = find_subscription(session, user_id, url)
+        if row is None:
+            _require_room(session, hub, user_id, 1)
+            row = _subscribe(session, user_id, url, hub.now())
             if row.feed_id:
                 trim_followers(session, row.feed_id, hub.settings.account_quota_mb, hub.now())
-        else:
-            row = own_row(session, source, hub.now())
-            if row.server and row.feed_id and owners_of(session, [url]):  # it no longer depends on a redirect
-                row.feed_id, row.url = None, url
+        elif row.server and row.feed_id and owners_of(session, [url]):  # it no longer depends on a redirect
+            row.feed_id, row.url = None, url
         row.title, row.site_wide = tidy(title, MAX_TITLE) or row.title, site_wide or row.site_wide
-        return _changed(session, row)
+        return _described(session, row)
 
 
 def follow_person(hub: Hub, user_id: int, person: Person) -> None:
@@ -77,152 +74,174 @@ def follow_person(hub: Hub, user_id: int, person: Person) -> None:
 def unfollow(hub: Hub, user_id: int, which: str) -> Followed:
     """One feed, by its id or address; or a person, by `handle@server`."""
     with hub.db.write() as session:
-        sources = resolve(session, user_id)
         if address := parse_address(which.strip()):
-            chosen = [
-                each for each in sources.by_id.values() if (each.follow.handle, each.follow.server) == address
-            ]
+            theirs = select(Subscription).filter_by(user_id=user_id, server=address[1], handle=address[0])
+            row = session.scalar(theirs.order_by(Subscription.id).limit(1))
         else:
-            chosen = list(filter(None, [_find(session, sources, which.strip())]))
-        if not chosen:
+            row = _find(session, user_id, which.strip())
+        if row is None:
             raise _not_followed(which.strip())
-        [followed] = describe(session, chosen[:1])
-        _remove(session, user_id, sources, chosen, hub.now())
+        followed = _described(session, row)
+        if address:
+            _unfollow_person(session, user_id, address[1], address[0])
+        else:
+            _unsubscribe(session, user_id, [followed.id])
     return followed
 
 
 def unfollow_many(hub: Hub, user_id: int, ids: Collection[int]) -> int:
     """How many of these were followed."""
     with hub.db.write() as session:
-        sources = resolve(session, user_id)
-        chosen = [sources.by_id[id] for id in set(ids) if id in sources.by_id]
-        _remove(session, user_id, sources, chosen, hub.now())
-    return len(chosen)
+        return _unsubscribe(session, user_id, ids)
 
 
 def unfollow_person(hub: Hub, user_id: int, person: Person) -> None:
     with hub.db.write() as session:
-        _forget_person(session, user_id, person.server.name, person.handle)
-        follows_changed(session, [user_id])
+        _unfollow_person(session, user_id, person.server.name, person.handle)
 
 
 def edit_follow(hub: Hub, user_id: int, follow_id: int, title: str, folder: Sequence[str]) -> None:
+    values = {"title": tidy(title, MAX_TITLE), "folder": tidy_folder(folder)}
     with hub.db.write() as session:
-        source = resolve(session, user_id).by_id.get(follow_id)
-        if source is None:
+        edit = update(Subscription).where(_chosen(user_id, [follow_id])).values(values)
+        if not session.connection().execute(edit).rowcount:
             raise _not_followed(str(follow_id))
-        row = own_row(session, source, hub.now())
-        row.title, row.folder = tidy(title, MAX_TITLE), tidy_folder(folder)
-        follows_changed(session, [user_id])
 
 
-def count_follows(session: Session, user_id: int) -> int:
-    return len(sources_of(session, user_id).by_id)
+def change_many(
+    hub: Hub,
+    user_id: int,
+    ids: Collection[int],
+    *,
+    folder: Sequence[str] | None = None,
+    muted: bool | None = None,
+) -> int:
+    """How many were changed. When all of a person's feeds are, those that they add later will be too."""
+    values = {"folder": tidy_folder(folder)} if folder is not None else {"muted": bool(muted)}
+    others = exists().where(PersonFollow.has_subscription(), ~among(Subscription.public_id, ids))
+    with hub.db.write() as session:
+        connection = session.connection()
+        connection.execute(
+            update(PersonFollow).where(PersonFollow.user_id == user_id, ~others).values(values)
+        )
+        return connection.execute(update(Subscription).where(_chosen(user_id, ids)).values(values)).rowcount
 
 
 def find_follow(session: Session, user_id: int, which: str) -> int:
     """The id of a followed feed, given that or its address."""
-    source = _find(session, sources_of(session, user_id), which.strip())
-    if source is None:
+    row = _find(session, user_id, which.strip())
+    if row is None:
         raise _not_followed(which.strip())
-    return source.id
+    return row.public_id
+
+
+def add_person_follow(
+    session: Session, user_id: int, server: str, handle: str, now: datetime, excluded: Sequence[str] = ()
+) -> None:
+    """Later feeds are filed with the first that the account has of theirs. Call `sync_accounts` after it."""
+    names = {"user_id": user_id, "server": server, "handle": handle}
+    if session.get(PersonFollow, names) is None:
+        first = select(Subscription.folder).filter_by(**names).order_by(Subscription.id).limit(1)
+        folder, backlog = session.scalar(first) or [], latest_ids(session).share
+        kept = list(excluded[-MAX_EXCLUDED:])
+        session.add(
+            PersonFollow(**names, folder=folder, excluded=kept, created_at=now, backlog_through=backlog)
+        )
 
 
 def _follow_person(hub: Hub, user_id: int, server: str, handle: str, title: str | None) -> Followed:
-    """Each current feed gets a row, so that it stays listed if the person leaves. Returns the first."""
+    """Returns the first of their feeds."""
     measure_if_full(hub, MAX_FEEDS)
     with hub.db.write() as session:
-        now, sources = hub.now(), resolve(session, user_id)
-        person = find_person(session, server, handle)
+        person, names = (
+            find_person(session, server, handle),
+            {"user_id": user_id, "server": server, "handle": handle},
+        )
         if person is None:
             raise ReadingError(Fault.NOT_FOUND, f"Nobody is listed here as {handle}@{server}.")
-        listed = select(SharedFeed.basename, SharedFeed.xml_url).where(SharedFeed.person_id == person.id)
-        feeds = dict(session.execute(listed.order_by(SharedFeed.position)).all())
-        if not feeds:
+        if not person.all_feeds:
             raise ReadingError(Fault.NO_FEED, f"{person.display_name} has no feed to follow yet.")
-        had = {each.basename: each for each in sources.by_id.values() if each.person_id == person.id}
-        _require_room(session, hub, sources, len(feeds.keys() - had.keys()))
-        rows = [
-            own_row(session, had[basename], now)
-            if basename in had
-            else _add_named(session, user_id, (server, handle, basename), url, now)
-            for basename, url in feeds.items()
-        ]
-        if (server, handle) not in sources.people:
-            _add_named(session, user_id, (server, handle, None), None, now).folder = rows[0].folder
-        rows[0].title = tidy(title, MAX_TITLE) or rows[0].title
-        return _changed(session, rows[0])
+        had = set(session.scalars(select(Subscription.basename).filter_by(**names)))
+        if new := [feed for feed in person.all_feeds if feed.basename not in had]:
+            _require_room(session, hub, user_id, len(new))
+            add = insert(Subscription).values(
+                **names, created_at=hub.now(), backlog_through=latest_ids(session).share
+            )
+            session.connection().execute(
+                add, [{"basename": feed.basename, "url": feed.xml_url} for feed in new]
+            )
+        add_person_follow(session, user_id, server, handle, hub.now())
+        sync_accounts(session, [user_id])
+        first = session.scalars(
+            select(Subscription).filter_by(**names, basename=person.all_feeds[0].basename)
+        ).one()
+        first.title = tidy(title, MAX_TITLE) or first.title
+        return _described(session, first)
 
 
-def _add(session: Session, user_id: int, url: str, now: datetime) -> Follow:
+def _subscribe(session: Session, user_id: int, url: str, now: datetime) -> Subscription:
+    row, latest = Subscription(user_id=user_id, created_at=now), latest_ids(session)
     if owner := owners_of(session, [url]).get(url):
-        return _add_named(session, user_id, owner, url, now)
-    feed: WebFeed = ensure_copy(session, url, now)
-    backlog = highest_ids(session)[WEB_ITEMS.number]
-    row = Follow(user_id=user_id, feed_id=feed.id, created_at=now, backlog_through=backlog)
+        (row.server, row.handle, row.basename), row.url, row.backlog_through = owner, url, latest.share
+    else:
+        row.feed_id, row.backlog_through = ensure_copy(session, url, now).id, latest.item
     session.add(row)
-    session.flush()
-    adopt_claimed(session, [feed.id], now)
+    sync_accounts(session, [user_id])
+    if row.feed_id:
+        adopt_claimed(session, [row.feed_id], now)
     return row
 
 
-def _add_named(
-    session: Session, user_id: int, name: tuple[str, str, str | None], url: str | None, now: datetime
-) -> Follow:
-    server, handle, basename = name
-    named = {"user_id": user_id, "server": server, "handle": handle, "basename": basename}
-    session.execute(delete(Follow).filter_by(**named))  # any existing row is an exclusion
-    row = Follow(**named, url=url, created_at=now, backlog_through=highest_ids(session)[SHARES.number])
-    session.add(row)
+def _unsubscribe(session: Session, user_id: int, ids: Collection[int]) -> int:
+    """A followed person's feed stays out from then on. Removing the last of them unfollows the person."""
+    removal = delete(Subscription).where(_chosen(user_id, ids))
+    names = Subscription.server, Subscription.handle, Subscription.basename
+    removed, by_person = session.connection().execute(removal.returning(*names)).all(), defaultdict(list)
+    for server, handle, basename in removed:
+        by_person[server, handle].append(basename)
+    for person in session.scalars(select(PersonFollow).filter_by(user_id=user_id)):
+        if basenames := by_person.get((person.server, person.handle)):
+            person.excluded = [*(each for each in person.excluded if each not in basenames), *basenames][
+                -MAX_EXCLUDED:
+            ]
+    sync_accounts(session, [user_id])
+    return len(removed)
+
+
+def _unfollow_person(session: Session, user_id: int, server: str, handle: str) -> None:
+    for model in (Subscription, PersonFollow):
+        session.connection().execute(delete(model).filter_by(user_id=user_id, server=server, handle=handle))
+
+
+def _described(session: Session, row: Subscription) -> Followed:
     session.flush()
-    return row
+    return describe(session, [row.id])[row.id]
 
 
-def _changed(session: Session, row: Follow) -> Followed:
-    follows_changed(session, [row.user_id])
-    return describe(session, [resolve(session, row.user_id).by_id[row.listed_as or row.id]])[0]
-
-
-def _remove(session: Session, user_id: int, sources: Sources, chosen: list[Source], now: datetime) -> None:
-    """A followed person's feed is marked excluded. Removing their last feed unfollows the person."""
-    ids = {source.id for source in chosen}
-    staying = {
-        (each.follow.server, each.follow.handle) for each in sources.by_id.values() if each.id not in ids
-    }
-    deleted, people = [], set()
-    for source in chosen:
-        person = source.follow.server, source.follow.handle
-        if not source.with_person:
-            deleted.append(source.follow.id)
-        elif person in staying:
-            row = own_row(session, source, now)
-            row.excluded, row.feed_id = True, None
-        else:
-            people.add(person)
-    session.connection().execute(delete(Follow).where(Follow.id.in_(deleted)))
-    for server, handle in people:
-        _forget_person(session, user_id, server, handle)
-    follows_changed(session, [user_id])
-
-
-def _forget_person(session: Session, user_id: int, server: str, handle: str) -> None:
-    session.connection().execute(delete(Follow).filter_by(user_id=user_id, server=server, handle=handle))
-
-
-def _require_room(session: Session, hub: Hub, sources: Sources, more: int) -> None:
-    if more and len(sources.by_id) + more > MAX_FOLLOWS:
+def _require_room(session: Session, hub: Hub, user_id: int, more: int) -> None:
+    if count_follows(session, user_id) + more > MAX_SUBSCRIPTIONS:
         raise ReadingError(Fault.BAD_REQUEST, AT_THE_LIMIT)
-    if more and more > last_storage(session, hub).follows_left:
+    if more > last_storage(session, hub).follows_left:
         raise ReadingError(Fault.BAD_REQUEST, HUB_IS_FULL)
     count_new_follows(session, more)
 
 
-def _find(session: Session, sources: Sources, which: str) -> Source | None:
+def _chosen(user_id: int, public_ids: Collection[int]) -> ColumnElement[bool]:
+    return and_(Subscription.user_id == user_id, among(Subscription.public_id, public_ids))
+
+
+def _find(session: Session, user_id: int, which: str) -> Subscription | None:
     if which.isascii() and which.isdigit():
-        return sources.by_id.get(int(which)) if len(which) < 19 else None
+        return (
+            session.scalar(select(Subscription).where(_chosen(user_id, [int(which)])))
+            if len(which) < 19
+            else None
+        )
     with suppress(ReadingError):
-        url, followed = feed_address(which), sources.by_id.values()
-        return find_source(session, followed, url) or find_source(session, followed, platform_feed(url))
+        url = feed_address(which)
+        return find_subscription(session, user_id, url) or find_subscription(
+            session, user_id, platform_feed(url)
+        )
     return None
 
 

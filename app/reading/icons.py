@@ -9,7 +9,7 @@ from app.errors import BusyError
 from app.fetch.errors import FetchError
 from app.hub import Hub
 from app.models.failures import DatabaseBusyError
-from app.models.reading import Follow, WebFeed
+from app.models.reading import Subscription, WebFeed
 from app.parsing.page import Page, read_page
 from app.protocol.names import registrable_domain
 from app.protocol.urls import host_of, origin_of, publisher_of
@@ -37,7 +37,7 @@ def find_icons(hub: Hub, stop: threading.Event) -> None:
     due = select(WebFeed).where(
         WebFeed.read_url.is_not(None),
         or_(sought.is_(None), sought < hub.now() - ICON_INTERVAL),
-        exists().where(Follow.feed_id == WebFeed.id),
+        exists().where(Subscription.feed_id == WebFeed.id),
     )
     with hub.db.read() as session:
         if session.scalar(due.limit(1)) is None:

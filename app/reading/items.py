@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from app.directory.terms import index_terms
 from app.models.in_list import among
-from app.models.reading import WebFeed, WebItem
+from app.models.reading import NO_VARIANT, Subscription, WebFeed, WebItem, update_newest
 from app.parsing.alerts import is_real, last_expiry
 from app.parsing.card_json import card_from_json, card_to_json
 from app.parsing.model import MAX_STORED_BYTES, Card, Feed
@@ -21,7 +21,6 @@ from app.parsing.sameness import digest, is_bulletin, is_same_item, page_of, var
 from app.reading.addresses import may_be_shared
 from app.reading.copies import is_followed
 from app.reading.official import served_by
-from app.reading.streams import NO_VARIANT
 
 _BYTES_PER_ROW = 200
 _MAX_CANDIDATES = 3  # stored cards that a card is compared with, per match key
@@ -79,6 +78,8 @@ def store_items(
     if added:
         # Last first, so that among items of one date the document's first has the highest id.
         connection.execute(insert(WebItem), added[::-1])
+    if added or changed:
+        update_newest(session, Subscription.feed_id == feed_id)
     return len(fresh)
 
 

@@ -1,7 +1,7 @@
 """Moving a web feed's followers to another address.
 
 The old address may have been a secret, and anyone can redirect to any feed. So nothing that was read there
-becomes part of the new feed. Its items are kept as a history, which only the follows that moved can see.
+becomes part of the new feed. Its items are kept as a history, which only those who moved with it can see.
 """
 
 import secrets
@@ -12,16 +12,14 @@ from itertools import accumulate
 from sqlalchemy import bindparam, delete, func, select, update
 from sqlalchemy.orm import Session
 
-from app.models.bulk import update_rows
 from app.models.in_list import among
-from app.models.reading import Follow, WebFeed, WebItem
+from app.models.reading import Subscription, WebFeed, WebItem, update_newest
 from app.parsing.card_json import card_from_json
 from app.reading.copies import FeedState, find_copy, is_followed
 from app.reading.items import match_cards
 from app.reading.pace import LONGEST_INTERVAL
-from app.reading.sources import change_follows, follows_changed
 
-MAX_HISTORIES = 20  # for one follow
+MAX_HISTORIES = 20  # for one subscription
 
 
 def find_destination(session: Session, old: WebFeed, url: str, borrowed: bool, now: datetime) -> WebFeed:
@@ -55,19 +53,21 @@ def move_follows(session: Session, old: WebFeed, new: WebFeed, history: int, is_
     if is_merge:
         _carry_marks(session, old.id, new.id, history)
     gained = [history] if _prune_history(session, new.id, history) else []
-    follows = select(Follow.user_id, Follow.id, Follow.histories)
-    moving = connection.execute(follows.where(Follow.feed_id == old.id)).all()
-    there = {row.user_id: row for row in connection.execute(follows.where(Follow.feed_id == new.id))}
+    follows = select(Subscription.user_id, Subscription.id, Subscription.histories)
+    moving = connection.execute(follows.where(Subscription.feed_id == old.id)).all()
+    there = {row.user_id: row for row in connection.execute(follows.where(Subscription.feed_id == new.id))}
     changes = []
     for row in moving:
         kept = there.get(row.user_id, row)  # an account that follows both keeps the one that is there
         keys = list(dict.fromkeys([*kept.histories, *row.histories, *gained]))
         changes.append({"id": kept.id, "histories": keys[-MAX_HISTORIES:]})
     if changes:
-        session.execute(update(Follow), changes)
-    connection.execute(delete(Follow).where(Follow.feed_id == old.id, among(Follow.user_id, there)))
-    change_follows(session, old.id, feed_id=new.id)
-    follows_changed(session, [row.user_id for row in moving if row.user_id in there])
+        session.execute(update(Subscription), changes)
+    connection.execute(
+        delete(Subscription).where(Subscription.feed_id == old.id, among(Subscription.user_id, there))
+    )
+    session.execute(update(Subscription).filter_by(feed_id=old.id).values(feed_id=new.id))
+    update_newest(session, Subscription.feed_id == new.id)
 
 
 def leave_forwarding(session: Session, old: WebFeed, new: WebFeed, now: datetime) -> None:
@@ -104,9 +104,12 @@ def _carry_marks(session: Session, old_id: int, new_id: int, history: int) -> No
     )
     both = sorted((old[story], new[story]) for story in old.keys() & new.keys())
     marks_there = [0, *accumulate((id for _, id in both), max)] if both else [max(new.values(), default=0)]
-    follows = select(Follow.id, Follow.backlog_through, Follow.seen_through)
-    rows = [
-        (max(marks_there[bisect_right(both, max(marks), key=lambda ids: ids[0])], *marks), 0, id)
-        for id, *marks in connection.execute(follows.where(Follow.feed_id == old_id, Follow.server.is_(None)))
-    ]
-    update_rows(connection, Follow, ("backlog_through", "seen_through"), rows)
+    follows = select(Subscription.id, Subscription.backlog_through, Subscription.seen_through)
+    changes = []
+    for id, *marks in connection.execute(
+        follows.where(Subscription.feed_id == old_id, Subscription.server.is_(None))
+    ):
+        mark = marks_there[bisect_right(both, max(marks), key=lambda ids: ids[0])]
+        changes.append({"id": id, "backlog_through": max(mark, *marks), "seen_through": 0})
+    if changes:
+        session.execute(update(Subscription), changes)

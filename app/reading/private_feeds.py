@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Sequence
-from heapq import nlargest
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
@@ -12,10 +11,8 @@ from app.models.accounts import User
 from app.models.reading import PrivateFeed
 from app.reading.errors import Fault, ReadingError
 from app.reading.filing import tidy_folder
-from app.reading.marks import Latest
-from app.reading.sources import sources_of
-from app.reading.streams import STREAMS, highest_ids
-from app.reading.timeline import MAX_ITEMS, Entry, read_timeline
+from app.reading.timeline import MAX_ITEMS, Entry, last_arrivals, read_timeline
+from app.reading.timeline_query import TimelineFilter
 
 MAX_PRIVATE_FEEDS = 100
 
@@ -32,21 +29,10 @@ def find_private_feed(session: Session, secret: str) -> PrivateFeed | None:
 
 def private_entries(hub: Hub, user_id: int, folder: list[str]) -> list[Entry]:
     """The newest, and the last to arrive: an app sees one page, and a share can be a day old on arrival."""
-    with hub.db.read() as session:
-        sources, highest, floors = sources_of(session, user_id), highest_ids(session), []
-        for stream, feeds in zip(STREAMS, sources.select(None, folder).feeds, strict=True):
-            heads = sources.heads(session, stream.number, highest[stream.number])
-            last_to_grow = nlargest(MAX_ITEMS + 1, feeds.keys() & heads.keys(), key=lambda id: heads[id].id)
-            floors.append(stream.before_arrivals(session, last_to_grow, MAX_ITEMS, sources.viewer(hub.now())))
-    since = str(Latest(floors[0], floors[1], sources.last_follow))
-    entries, cursor = read_timeline(hub, user_id, MAX_ITEMS, folder=folder).entries, None
-    for _ in STREAMS:
-        arrivals, cursor = read_timeline(hub, user_id, MAX_ITEMS, cursor, folder=folder, since=since)
-        entries += arrivals
-        if not cursor:
-            break
+    filter = TimelineFilter(folder=folder)
+    entries = read_timeline(hub, user_id, filter, MAX_ITEMS).entries + last_arrivals(hub, user_id, filter)
     distinct = {entry.identity: entry for entry in reversed(entries)}
-    return sorted(distinct.values(), key=lambda entry: entry.place, reverse=True)
+    return sorted(distinct.values(), key=lambda entry: entry.position, reverse=True)
 
 
 def make_private_feed(hub: Hub, user_id: int, folder: Sequence[str], popular_in: str | None = None) -> None:

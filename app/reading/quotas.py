@@ -7,15 +7,15 @@ from datetime import datetime
 from itertools import accumulate
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Text, cast, delete, exists, func, select, text, update
+from sqlalchemy import ColumnElement, Text, bindparam, cast, delete, exists, func, select, text, true, update
 from sqlalchemy.orm import Session, aliased
 
+from app.directory.subscribers import add_later_feeds, later_feeds
 from app.hub import Hub
 from app.models.accounts import User
-from app.models.bulk import update_rows
 from app.models.in_list import among
 from app.models.leases import is_free
-from app.models.reading import Follow, WebFeed, WebItem
+from app.models.reading import Subscription, WebFeed, WebItem
 from app.models.state import HubState, hub_state
 from app.parsing.model import MAX_STORED_BYTES
 
@@ -56,12 +56,18 @@ def measure_storage(hub: Hub) -> Storage:
     """It scans every feed's row, so it is kept out of pages and write transactions."""
     total = select(func.sum(_ROW_BYTES + _CONTENT_BYTES), func.sum(_ROW_BYTES).filter(~_is_unfollowed()))
     with hub.db.read() as session:
-        follows = (session.scalar(select(func.count(Follow.id))) or 0) * _BYTES_PER_FOLLOW
+        follows = (session.scalar(select(func.count(Subscription.id))) or 0) * _BYTES_PER_FOLLOW
         used, subscriptions = (int(size or 0) + follows for size in session.execute(total).one())
-        storage, last = _with_limit(session, hub, used, subscriptions), last_storage(session, hub)
-    if storage[:2] != last[:2]:
+        storage, state = _with_limit(session, hub, used, subscriptions), hub_state(session)
+        values = {
+            "web_feed_bytes": used,
+            "subscription_bytes": subscriptions,
+            "spare_follows": storage.follows_left,
+        }
+        has_changed = any(getattr(state, name) != value for name, value in values.items())
+    if has_changed:
         with hub.db.write() as session:
-            session.execute(update(HubState).values(web_feed_bytes=used, subscription_bytes=subscriptions))
+            session.execute(update(HubState).values(values))
     return storage
 
 
@@ -126,14 +132,16 @@ def _fair_cuts(session: Session, excess: int) -> list[tuple[int, list[int], int]
     A feed counts for the follower who stores least, so a stranger cannot have it trimmed by following it.
     """
     usage = (
-        select(Follow.user_id, func.sum(_CONTENT_BYTES).label("size")).join(WebFeed).group_by(Follow.user_id)
+        select(Subscription.user_id, func.sum(_CONTENT_BYTES).label("size"))
+        .join(WebFeed)
+        .group_by(Subscription.user_id)
     )
     users = usage.subquery()
     rank = func.row_number().over(partition_by=WebFeed.id, order_by=(users.c.size, users.c.user_id))
     followers = (
         select(users.c.user_id, WebFeed.id, _CONTENT_BYTES.label("size"), rank.label("rank"))
-        .join_from(WebFeed, Follow)
-        .join(users, users.c.user_id == Follow.user_id)
+        .join_from(WebFeed, Subscription)
+        .join(users, users.c.user_id == Subscription.user_id)
         .where(_CONTENT_BYTES > 0)
         .subquery()
     )
@@ -167,24 +175,28 @@ def trim_feed(session: Session, feed: WebFeed, account_quota_mb: int, now: datet
 def trim_followers(session: Session, feed_id: int, account_quota_mb: int, now: datetime) -> None:
     """When a feed grows or is followed. Nothing is trimmed while any follower is under quota."""
     excess = Counter[int]()
-    for user_id in session.scalars(select(Follow.user_id).where(Follow.feed_id == feed_id)).all():
+    for user_id in session.scalars(select(Subscription.user_id).where(Subscription.feed_id == feed_id)).all():
         excess[user_id] = _used_by(session, user_id) - account_quota_mb * 10**6
         if excess[user_id] <= 0:
             return
     if excess:
         user_id, least = excess.most_common()[-1]
-        other = aliased(Follow)
-        alone = ~exists().where(other.feed_id == Follow.feed_id, other.user_id != user_id)
-        theirs = session.scalars(select(WebFeed.id).join(Follow).where(Follow.user_id == user_id, alone))
+        other = aliased(Subscription)
+        alone = ~exists().where(other.feed_id == Subscription.feed_id, other.user_id != user_id)
+        theirs = session.scalars(
+            select(WebFeed.id).join(Subscription).where(Subscription.user_id == user_id, alone)
+        )
         _remove_oldest(session, [feed_id, *theirs], least)
         session.execute(update(User).where(User.id.in_(excess)).values(trimmed_at=now))
 
 
 def trim_account(hub: Hub, user_id: int) -> None:
     """For what no read has trimmed: feeds that came by import, or that another follower has left."""
-    quota, other = hub.settings.account_quota_mb * 10**6, aliased(Follow)
+    quota, other = hub.settings.account_quota_mb * 10**6, aliased(Subscription)
     has_room = select(other.id).join(User).where(User.id != user_id, User.stored_bytes <= quota)
-    theirs = select(WebFeed.id).join(Follow).where(Follow.user_id == user_id, WebFeed.stored_bytes > 0)
+    theirs = (
+        select(WebFeed.id).join(Subscription).where(Subscription.user_id == user_id, WebFeed.stored_bytes > 0)
+    )
     theirs = theirs.where(~has_room.where(other.feed_id == WebFeed.id).exists())
     while True:
         with hub.db.read() as session:
@@ -226,31 +238,44 @@ def trim_unfollowed(hub: Hub, limit: int | None = None, sparing: int | None = No
 def measure_accounts(hub: Hub) -> None:
     """A feed counts in full for each of its followers. Whatever is over a quota is then trimmed."""
     used = (
-        select(func.coalesce(func.sum(WebFeed.stored_bytes), 0)).join(Follow).where(Follow.user_id == User.id)
+        select(func.coalesce(func.sum(WebFeed.stored_bytes), 0))
+        .join(Subscription)
+        .where(Subscription.user_id == User.id)
     )
     with hub.db.read() as session:
         rows = session.execute(select(used.scalar_subquery(), User.id, User.stored_bytes))
-        changed = [(int(size), id) for size, id, known in rows if size != known]
+        changed = [{"user": id, "stored_bytes": int(size)} for size, id, known in rows if size != known]
     for start in range(0, len(changed), _ITEMS_PER_WRITE):
         with hub.db.write() as session:
-            update_rows(
-                session.connection(), User, ["stored_bytes"], changed[start : start + _ITEMS_PER_WRITE]
-            )
+            users = update(User).where(User.id == bindparam("user"))
+            session.connection().execute(users, changed[start : start + _ITEMS_PER_WRITE])
     with hub.db.read() as session:
         over = select(User.id).where(User.stored_bytes > hub.settings.account_quota_mb * 10**6)
         user_ids = session.scalars(over).all()
     for user_id in user_ids:
         trim_account(hub, user_id)
     trim_total(hub)
+    _add_waiting_feeds(hub)
+
+
+def _add_waiting_feeds(hub: Hub) -> None:
+    """Followed people's later feeds, for which there was no room when they appeared."""
+    with hub.db.read() as session:
+        any_waiting = session.execute(later_feeds(true()).limit(1)).first() is not None
+    while any_waiting:
+        with hub.db.write() as session:
+            any_waiting = add_later_feeds(session, true()) > 0
 
 
 def _is_unfollowed() -> ColumnElement[bool]:
-    return ~exists().where(Follow.feed_id == WebFeed.id)
+    return ~exists().where(Subscription.feed_id == WebFeed.id)
 
 
 def _used_by(session: Session, user_id: int) -> int:
     return int(
-        session.scalar(select(func.sum(WebFeed.stored_bytes)).join(Follow).where(Follow.user_id == user_id))
+        session.scalar(
+            select(func.sum(WebFeed.stored_bytes)).join(Subscription).where(Subscription.user_id == user_id)
+        )
         or 0
     )
 

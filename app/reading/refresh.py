@@ -4,11 +4,12 @@ import random
 from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 
+from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from app.fetch.reply import Reply, Validators
 from app.hub import Hub
-from app.models.reading import WebFeed
+from app.models.reading import Subscription, WebFeed
 from app.parsing.card_json import feed_to_json
 from app.protocol.fields import present
 from app.reading.addresses import readable
@@ -24,8 +25,7 @@ from app.reading.pace import SHORTEST_INTERVAL, Pace, next_read
 from app.reading.quotas import measure_feeds, trim_feed
 from app.reading.rests import begin_rest
 from app.reading.sections import is_listing, is_site_wide, named_feed
-from app.reading.sources import change_follows
-from app.reading.streams import WEB_ITEMS, highest_ids
+from app.reading.timeline_query import latest_ids
 
 # So that one feed that always answers 429 cannot keep the others on its host from being read.
 _HEAD_START = timedelta(minutes=10)
@@ -138,7 +138,7 @@ class _Store:
             return feed
         if site_wide:
             feed.page = feed.page | {"siteWide": True}
-            change_follows(self._session, feed.id, site_wide=True)
+            self._session.execute(update(Subscription).filter_by(feed_id=feed.id).values(site_wide=True))
         return self._moved(feed, read.moved_to or feed.successor or read.url, read)
 
     def _next_read_at(self, feed: WebFeed, failure: Failure | None) -> datetime:
@@ -180,7 +180,8 @@ class _Store:
             end_adoption(session, feed)
             feed.item_count = store_items(session, feed, parsed, read.url, now, history)
             if feed.read_url is None:  # the items of a first read do not count as new
-                change_follows(session, feed.id, backlog_through=highest_ids(session)[WEB_ITEMS.number])
+                followers = update(Subscription).filter_by(feed_id=feed.id)
+                session.execute(followers.values(backlog_through=latest_ids(session).item))
             if feed.read_url != read.url:
                 feed.site_icon = feed.icon_sought_at = None
             feed.about, feed.read_url = present(iconUrl=feed.site_icon) | feed_to_json(parsed), read.url

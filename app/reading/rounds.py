@@ -18,7 +18,7 @@ from app.models.accounts import User
 from app.models.due import has_come
 from app.models.failures import is_outage
 from app.models.leases import is_free
-from app.models.reading import Follow, WebFeed
+from app.models.reading import Subscription, WebFeed
 from app.protocol.urls import host_of
 from app.reading.adoption import adopt_claimed, find_claims
 from app.reading.copies import claim, is_held, release
@@ -57,7 +57,7 @@ class _Due(NamedTuple):
 
 def adopt_listed_feeds(hub: Hub) -> None:
     """For feeds that were read or followed before the directory had them, or while it withheld them."""
-    as_web_feed = exists().where(Follow.feed_id == WebFeed.id, Follow.server.is_(None))
+    as_web_feed = exists().where(Subscription.feed_id == WebFeed.id, Subscription.server.is_(None))
     candidates = select(WebFeed.id, WebFeed.url, WebFeed.read_url, WebFeed.in_directory).where(
         or_(
             *(
@@ -123,10 +123,10 @@ class _Round:
         now = self._hub.now()
         # When a host's back-off ends, the feed that got the 429 goes last.
         order = WebFeed.next_read_at, WebFeed.resting, WebFeed.id
-        turn = func.row_number().over(partition_by=Follow.user_id, order_by=order)
+        turn = func.row_number().over(partition_by=Subscription.user_id, order_by=order)
         due = (
-            select(WebFeed.id, Follow.user_id, WebFeed.url, turn.label("turn"))
-            .join_from(WebFeed, Follow)
+            select(WebFeed.id, Subscription.user_id, WebFeed.url, turn.label("turn"))
+            .join_from(WebFeed, Subscription)
             .join(User)
             .where(has_come(WebFeed.next_read_at, now, LONGEST_WAIT), is_free(WebFeed, now), ~User.disabled)
             .subquery()

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, and_, delete, exists, func, or_, select
 from app.accounts.clients import USED_CLIENT_LIFETIME
 from app.accounts.grants import IDLE_GRANT_LIFETIME
 from app.audit import Source
+from app.directory.departed_shares import MAX_DEPARTED_SHARES
 from app.directory.people_mirror import erase_people
 from app.directory.states import State
 from app.fetch.reply import LONGEST_RETRY_AFTER
@@ -19,6 +20,7 @@ from app.models.base import Base
 from app.models.directory import (
     Article,
     CrawlRun,
+    DepartedShare,
     Document,
     Listing,
     Person,
@@ -39,10 +41,19 @@ from app.models.interests import (
 )
 from app.models.leases import is_free
 from app.models.moderation import AuditEntry, Notice, ReasonPreset, Report, Restriction
-from app.models.reading import Follow, HostRest, PrivateFeed, Reader, RobotsFile, SeenStory, WebFeed, WebItem
+from app.models.reading import (
+    HostRest,
+    PersonFollow,
+    PrivateFeed,
+    RobotsFile,
+    SeenStory,
+    Subscription,
+    WebFeed,
+    WebItem,
+)
 from app.models.state import DailyTotals, HubState, mark_changed
-from app.reading.marks import MAX_SEEN
 from app.reading.pace import LONGEST_HOST_REST, LONGEST_WAIT
+from app.reading.unread import MAX_SEEN
 
 UNFOLLOWED_COPIES = timedelta(days=2)
 NOTICES = timedelta(days=7)
@@ -65,7 +76,7 @@ class Rule(NamedTuple):
 def _abandoned_copy(now: datetime) -> ColumnElement[bool]:
     # Forgetting a copy forgets its schedule, and the next preview would ask the publisher too soon.
     return and_(
-        ~exists().where(Follow.feed_id == WebFeed.id),
+        ~exists().where(Subscription.feed_id == WebFeed.id),
         ~func.coalesce(WebFeed.read_at, WebFeed.created_at).between(
             now - UNFOLLOWED_COPIES, now + UNFOLLOWED_COPIES
         ),
@@ -94,6 +105,10 @@ RETENTION: dict[type[Base], Rule] = {
     Person: Rule(f"while their server publishes them; {REJECTED_PEOPLE.days} days once it is rejected"),
     SharedFeed: Rule("while their server publishes them"),
     Share: Rule("while their server publishes them"),
+    DepartedShare: Rule(
+        f"{DEPARTED_ITEMS.days} days, and the latest {MAX_DEPARTED_SHARES:,} at most",
+        lambda now: DepartedShare.left_at < now - DEPARTED_ITEMS,
+    ),
     Article: Rule("while somebody shares them"),
     UnsettledArticle: Rule("until the next ranking"),
     UnsettledPerson: Rule("until the next ranking"),
@@ -135,8 +150,7 @@ RETENTION: dict[type[Base], Rule] = {
         f"until evicted; a metadata document, {USED_CLIENT_LIFETIME.days} days after its last use",
         lambda now: OAuthClient.expires_at <= now,
     ),
-    Follow: Rule("until unfollowed, or the account is deleted"),
-    Reader: Rule("until the account is deleted"),
+    **dict.fromkeys((Subscription, PersonFollow), Rule("until unfollowed, or the account is deleted")),
     SeenStory: Rule(f"an account's latest {MAX_SEEN:,}"),
     PrivateFeed: Rule("until revoked, or the account is deleted"),
     WebFeed: Rule(

@@ -11,7 +11,7 @@ from app.reading.private_feeds import find_private_feed, private_entries
 from app.reading.timeline import Entry
 from app.web.context import hub, reads
 from app.web.feed_formats import Channel, Item
-from app.web.reading.popular import circle_of
+from app.web.reading.popular import popular_for
 from app.web.syndication import article_item
 from app.web.throttle import Limit, spend
 from app.words import counted
@@ -45,8 +45,8 @@ def _timeline(feed: PrivateFeed) -> Channel:
 
 def _popular(user_id: int, window: str) -> Channel:
     """Reader apps keep every item that they see, so an article needs more than one sharer."""
-    circle, items = circle_of(user_id, window), []
-    for each in circle.popular([row for row in circle.ranking[:_POPULAR] if row.people >= FEWEST_PEOPLE]):
+    followed, items = popular_for(user_id, window), []
+    for each in followed.popular([row for row in followed.ranking[:_POPULAR] if row.people >= FEWEST_PEOPLE]):
         item, others = article_item(each.article, each.last_shared_at), each.people_count - len(each.sharers)
         names = [person.display_name for person in each.sharers] + [counted(others, "other")] * bool(others)
         items.append(replace(item, card=item.card | {"author": ", ".join(names)}))
@@ -68,4 +68,4 @@ def _item(entry: Entry) -> Item:
         until = f" until {alert['expires'][:16].replace('T', ' ')} UTC" if "expires" in alert else ""
         card["excerpt"] = f"{', '.join(filter(None, terms))}{until}. {card.get('excerpt', '')}".strip()
     sharers = f"/articles/{card['articleKey']}" if entry.people_count and "articleKey" in card else None
-    return Item(entry.identity, entry.place.at, card, sharers)
+    return Item(entry.identity, entry.at, card, sharers)

@@ -6,8 +6,7 @@ from functools import cached_property
 from flask import g, get_template_attribute, request
 from markupsafe import Markup
 
-from app.reading.followed import followed_feeds_of
-from app.reading.sources import Sources, sources_of
+from app.reading.followed import followed_feeds_of, followed_people, is_following
 from app.web.context import reads
 from app.web.parameters import field
 from app.web.sessions import signed_in
@@ -16,7 +15,7 @@ from app.web.sessions import signed_in
 class Visitor:
     def __init__(self) -> None:
         self.user = signed_in()
-        self._resolved: Sources | None = None
+        self._people: set[str] | None = None
         self._followed_feeds: dict[int, Container[str]] = {}
 
     @cached_property
@@ -27,25 +26,20 @@ class Visitor:
     def csrf_fields(self) -> Markup:
         return Markup(get_template_attribute("parts/forms.html", "csrf")())
 
-    @property
-    def _sources(self) -> Sources:
+    def follows_any(self, server: str, handle: str) -> bool:
+        """Whether they follow any of a person's feeds."""
         # Before Python 3.12, cached_property would run this query under one lock for all visitors.
-        if self._resolved is None:
-            self._resolved = sources_of(reads(), self.user.id) if self.user else Sources([], [])
-        return self._resolved
-
-    @property
-    def followed_people(self) -> Container[int]:
-        """The ids of the people of whose feeds they follow any."""
-        return self._sources.all.person_ids
+        if self._people is None:
+            self._people = followed_people(reads(), self.user.id) if self.user else set()
+        return f"{handle}@{server}" in self._people
 
     def follows_whole(self, server: str, handle: str) -> bool:
-        return (server, handle) in self._sources.people
+        return self.user is not None and is_following(reads(), self.user.id, f"{handle}@{server}")
 
     def followed_feeds(self, person_id: int) -> Container[str]:
         """The addresses of those of a person's feeds that they follow."""
-        if self.user and person_id in self.followed_people and person_id not in self._followed_feeds:
-            self._followed_feeds |= followed_feeds_of(reads(), self.user.id, [person_id])
+        if self.user and person_id not in self._followed_feeds:
+            self._followed_feeds[person_id] = followed_feeds_of(reads(), self.user.id, person_id)
         return self._followed_feeds.get(person_id, ())
 
 

@@ -44,7 +44,7 @@ def test_an_upgrade_keeps_every_row(site, monkeypatch, tmp_path):
     add_migration(monkeypatch, tmp_path, site.hub.db.is_sqlite)
     migrate(site.hub.db)
     assert "motto" in user_columns(site.hub.db)
-    assert before["follows"]
+    assert before["subscriptions"]
     assert rows(site.hub.db) == before
 
 

@@ -17,6 +17,7 @@ from app.reading.opml_transfer import import_opml
 from app.reading.private_feeds import list_private_feeds, make_private_feed
 from app.reading.rounds import refresh_feeds
 from app.reading.timeline import read_timeline
+from app.reading.timeline_query import TimelineFilter
 from tests.harness import PASSWORD, Visitor
 
 FEED = "https://blog.test/feed"
@@ -72,13 +73,11 @@ class Follower:
     def states(self):
         return {each.url: each.state for each in self.follows()}
 
-    def entries(self, limit=100, **filters):
-        entries, cursor = read_timeline(self.hub, self.id, limit, **filters)
-        while cursor:
-            page, cursor = read_timeline(self.hub, self.id, limit, cursor, **filters)
-            assert len(page) <= limit
-            entries += page
-        return entries
+    def entries(self, **filters):
+        pages = [read_timeline(self.hub, self.id, TimelineFilter(**filters))]
+        while pages[-1].cursor:
+            pages.append(read_timeline(self.hub, self.id, TimelineFilter(**filters), cursor=pages[-1].cursor))
+        return [entry for page in pages for entry in page.entries]
 
     def headlines(self, **options):
         return [entry.card["title"] for entry in self.entries(**options)]

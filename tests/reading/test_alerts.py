@@ -2,9 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from app.reading.marks import catch_up
 from app.reading.previews import preview
-from tests.reading.follower import FEED, read_after
+from tests.reading.follower import FEED, Account, read_after
 
 CAP = "urn:oasis:names:tc:emergency:cap:1.2"
 
@@ -44,7 +43,7 @@ def test_the_most_severe_block_that_has_not_expired_counts(site, web, ada):
 
 def test_a_withdrawn_alert_goes_and_a_raised_one_is_new(site, web, ada):
     ada.follow(web.serve(FEED, alerts(alert("Rain", info("Minor")), alert("Fog"), alert("Ice"))))
-    catch_up(site.hub, ada.id)
+    Account(site, "ada", exists=True).catch_up()
     web.serve(FEED, alerts(alert("Rain", info("Extreme")), alert("Ice")))
     read_after(site, hours=1)
     assert [(each.card["title"], each.is_new) for each in ada.entries()] == [("Rain", True), ("Ice", False)]

@@ -88,7 +88,7 @@ def test_so_it_does_when_they_are_read_at_once(site, web, ada, status, direct):
     for name in "ab":
         web.serve(FEED, rss(post(name)))
         assert read_after(site, hours=1).count(FEED) == 1
-        assert {ada.headlines(follow_id=each.id)[0] for each in ada.follows()} == {name}
+        assert {ada.headlines(feed=each.id)[0] for each in ada.follows()} == {name}
 
 
 def test_a_copy_that_a_quota_has_trimmed_is_not_lent(site, web):

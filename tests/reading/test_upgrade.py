@@ -29,11 +29,12 @@ def upgrade(site):
     """Drop the columns that tell histories and shares apart, and run the migration that adds them."""
     [path] = MIGRATIONS.glob("versions/*_histories_and_redirects.py")
     with site.hub.db.write() as session:
+        session.execute(text("ALTER TABLE subscriptions RENAME TO follows"))
         for table, column in (name.split(".") for name in ADDED):
             session.execute(text(f"ALTER TABLE {table} DROP COLUMN {column}"))
         with Operations.context(MigrationContext.configure(session.connection())):
             runpy.run_path(str(path))["upgrade"]()
-        session.execute(text("UPDATE readers SET follows_revision = follows_revision + 1"))
+        session.execute(text("ALTER TABLE follows RENAME TO subscriptions"))
 
 
 def test_items_that_moves_carried_go_back_to_those_who_followed_them(site, web):

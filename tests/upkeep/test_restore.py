@@ -120,7 +120,7 @@ SPOILERS = (
     (lambda path: edit(path, "DROP TABLE hub_state"), "some other SQLite database"),
     (cut_short, "is damaged"),
     (overwrite_a_table, "is damaged"),
-    (lambda path: edit(path, "DROP TABLE readers"), "is damaged .it has no readers"),
+    (lambda path: edit(path, "DROP TABLE person_follows"), "is damaged .it has no person_follows"),
     (lambda path: edit(path, "DELETE FROM users"), "is damaged .a row of credentials"),
     (lambda path: edit(path, "DELETE FROM alembic_version"), "is damaged"),
     (lambda path: edit(path, "UPDATE alembic_version SET version_num = '9999'"), "newer version of the hub"),

@@ -118,7 +118,7 @@ def test_every_table_that_hangs_on_an_account_is_compared_or_holds_no_secret():
         if {key.column.table.name for key in table.foreign_keys} & {"users", "oauth_grants"}
     }
     compared = {model.__tablename__ for model in IDENTITY} | {"oauth_access_tokens"}
-    assert owned - compared == {"follows", "readers", "seen_stories"}
+    assert owned - compared == {"subscriptions", "person_follows", "seen_stories"}
 
 
 def test_passwords_accounts_and_rights_stay_withdrawn_and_nothing_is_granted(site, save):

@@ -25,7 +25,9 @@ LARGE_TABLES = {
     "person_languages",
     "web_feeds",
     "web_items",
-    "follows",
+    "subscriptions",
+    "person_follows",
+    "departed_shares",
     "credentials",
 }
 
@@ -132,6 +134,5 @@ def test_the_number_of_queries_does_not_grow(site, tour):
         follow(site.hub, 1, server.feed_url("alice"))
         site.nudge(site.reader(f"new.{server.name}"))
     site.crawl()
-    queries_by_path()  # the account's feeds are worked out once for each change
     after = {path: len(queries) for path, queries in queries_by_path().items()}
     assert {path: count for path, count in after.items() if count > min(before[path], MOST_QUERIES)} == {}

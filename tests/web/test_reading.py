@@ -6,7 +6,7 @@ from sqlalchemy import func, select
 
 from app.demo.reader_server import Shared
 from app.models.accounts import Credential, User
-from app.models.reading import Follow, PrivateFeed, Reader
+from app.models.reading import PersonFollow, PrivateFeed, Subscription
 from app.parsing.opml import read_opml
 from app.reading.opml_transfer import import_opml
 from tests.harness import PASSWORD
@@ -108,7 +108,7 @@ def test_deleting_the_account_erases_all_its_data(site):
     with site.hub.db.read() as session:
         assert [
             session.scalar(select(func.count()).select_from(table))
-            for table in (User, Credential, Follow, Reader, PrivateFeed)
+            for table in (User, Credential, Subscription, PersonFollow, PrivateFeed)
         ] == [0] * 5
 
 

@@ -5,10 +5,11 @@ from typing import cast
 from flask import g
 
 from app.reading.filing import find_folder
-from app.reading.followed import Followed, list_follows
-from app.reading.follows import count_follows, find_follow, unfollow
+from app.reading.followed import Followed, count_follows, list_follows
+from app.reading.follows import find_follow, unfollow
 from app.reading.opml_transfer import export_opml
 from app.reading.timeline import DEFAULT_ITEMS, read_timeline
+from app.reading.timeline_query import Latest, TimelineFilter
 from app.web.api import feed_schemas as schemas
 from app.web.cleanup import hold_until_sent
 from app.web.context import hub, reads
@@ -49,9 +50,12 @@ def read_items(
     folder: schemas.Folder | None = None,
     feed: schemas.OneFeed | None = None,
 ) -> schemas.ItemPage:
-    follow_id = find_follow(reads(), user_id, str(feed)) if feed else None
-    path = find_folder(reads(), user_id, folder) if folder else None
-    page = read_timeline(hub(), user_id, limit, cursor, follow_id, path, since=since)
+    filter = TimelineFilter(
+        feed=find_follow(reads(), user_id, str(feed)) if feed else None,
+        folder=find_folder(reads(), user_id, folder) if folder else (),
+        since=Latest.parse(since) if since else None,
+    )
+    page = read_timeline(hub(), user_id, filter, limit, cursor)
     items = cast(list[schemas.Item], [entry.shape() for entry in page.entries])
     return {"items": items, **_paging(page.cursor, str(page.latest))}
 

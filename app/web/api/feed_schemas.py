@@ -4,9 +4,10 @@ from typing import Annotated, NotRequired, TypedDict
 
 from msgspec import Meta
 
+from app.models.reading import MAX_SUBSCRIPTIONS
 from app.parsing.model import MAX_EXCERPT, MAX_HEADLINE, FeedFormat
 from app.reading.copies import FeedState
-from app.reading.follows import MAX_FOLLOWS, MAX_TITLE
+from app.reading.filing import MAX_TITLE
 from app.reading.previews import PREVIEW_ITEMS
 from app.reading.timeline import MAX_ITEMS
 from app.web.schema_parts import Address, ArticleKey, Count, Moment, NonEmpty, Positive, about
@@ -122,7 +123,9 @@ class Follow(Feed):
 
 
 class FollowList(TypedDict):
-    feeds: Annotated[list[Follow], Meta(description="By folder, then by title.", max_length=MAX_FOLLOWS)]
+    feeds: Annotated[
+        list[Follow], Meta(description="By folder, then by title.", max_length=MAX_SUBSCRIPTIONS)
+    ]
 
 
 class FollowResult(TypedDict):

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from app.reading.follows import MAX_FOLLOWS
+from app.models.reading import MAX_SUBSCRIPTIONS
 from app.reading.opml_transfer import TOO_LARGE
 from app.reading.previews import PREVIEW_ITEMS
 from app.web.api import actions
@@ -53,7 +53,7 @@ ACCOUNT_TOOLS = (
         description=(
             "Follow a feed, given its address or its site's, or a listed person, given as handle@server."
             " Following again changes nothing but the"
-            f" title, if one is given. An account can follow {MAX_FOLLOWS:,} feeds. {_FAILURES}"
+            f" title, if one is given. An account can follow {MAX_SUBSCRIPTIONS:,} feeds. {_FAILURES}"
         ),
         run=actions.follow_feed,
         read_only=False,

@@ -6,11 +6,11 @@ from msgspec import Meta
 
 from app.directory.trends.score import DEFAULT_WINDOW
 from app.protocol.times import timestamp
-from app.reading.circle import MOST_POPULAR, SHARERS_NAMED
+from app.reading.popular import MOST_POPULAR, SHARERS_NAMED
 from app.web.api.directory_schemas import Window
 from app.web.mcp import directory_shapes as shapes
 from app.web.mcp.tool import Tool
-from app.web.reading.popular import circle_of
+from app.web.reading.popular import popular_for
 from app.web.schema_parts import Count, Moment, Positive, about
 
 _DEFAULT_LISTED, _SUGGESTED = 20, 5
@@ -31,7 +31,7 @@ class Popular(TypedDict):
 
 
 def _popular(user_id: int, window: Window = DEFAULT_WINDOW, limit: _Limit = _DEFAULT_LISTED) -> Popular:
-    circle = circle_of(user_id, window)
+    followed = popular_for(user_id, window)
     articles: list[PopularArticle] = [
         {
             **shapes.article(each.article),
@@ -39,9 +39,9 @@ def _popular(user_id: int, window: Window = DEFAULT_WINDOW, limit: _Limit = _DEF
             "lastSharedAt": timestamp(each.last_shared_at),
             "sharedBy": list(map(shapes.sharer, each.sharers)),
         }
-        for each in circle.popular(circle.ranking[:limit])
+        for each in followed.popular(followed.ranking[:limit])
     ]
-    suggestions = circle.suggestions(_SUGGESTED)
+    suggestions = followed.suggestions(_SUGGESTED)
     people = shapes.people(
         [each.person for each in suggestions], {each.person.id: each.reason for each in suggestions}
     )

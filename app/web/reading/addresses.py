@@ -3,8 +3,7 @@
 from flask import Blueprint, flash, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
-from app.reading.filing import SEPARATOR, folder_named
-from app.reading.followed import folders_of
+from app.reading.filing import SEPARATOR, folder_named, folders_of
 from app.reading.private_feeds import list_private_feeds, make_private_feed, revoke_private_feed
 from app.web.context import hub, reads
 from app.web.parameters import field

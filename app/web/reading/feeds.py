@@ -10,10 +10,10 @@ from app.accounts.imports import keep_import_result, last_import_result
 from app.directory.browse.paging import page_of
 from app.models.failures import DatabaseBusyError
 from app.reading.errors import Fault, ReadingError
-from app.reading.filing import SEPARATOR, change_many, folder_named
-from app.reading.followed import Followed, count_unread, describe_by_id, folders_of, matching
+from app.reading.filing import SEPARATOR, folder_named, folders_of
+from app.reading.followed import Followed, count_follows, count_unfetched, describe_by_id, matching
 from app.reading.follows import (
-    count_follows,
+    change_many,
     edit_follow,
     follow_person,
     unfollow,
@@ -61,7 +61,7 @@ def page(**shown: object) -> str:
         query=query,
         kinds=kinds,
         total=count_follows(reads(), account().id),
-        unread=count_unread(reads(), account().id),
+        unread=count_unfetched(reads(), account().id),
         separator=SEPARATOR,
         folders=folders_of(reads(), account().id),
         **{"problem": None, "typed": "", "imported": None} | shown,
@@ -72,7 +72,9 @@ def page(**shown: object) -> str:
 def progress() -> str:
     user_id = account().id
     return render_template(
-        "reading/progress.html", unread=count_unread(reads(), user_id), total=count_follows(reads(), user_id)
+        "reading/progress.html",
+        unread=count_unfetched(reads(), user_id),
+        total=count_follows(reads(), user_id),
     )
 
 

@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from app.directory.browse.paging import page_of
 from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
-from app.reading.circle import Circle
+from app.reading.popular import PopularAmongFollowed
 from app.reading.private_feeds import make_private_feed
 from app.web.context import hub, reads
 from app.web.parameters import choice, field, page_number
@@ -20,14 +20,14 @@ blueprint = Blueprint("popular", __name__)
 @blueprint.get("/popular")
 def page() -> str:
     window = choice("window", WINDOWS, DEFAULT_WINDOW)
-    circle = circle_of(account().id, window)
-    rows = page_of(circle.ranking, page_number(), _STORIES_PER_PAGE)
+    followed = popular_for(account().id, window)
+    rows = page_of(followed.ranking, page_number(), _STORIES_PER_PAGE)
     return render_template(
         "reading/popular.html",
         window=window,
-        people=len(circle.people),
-        page=rows.showing(circle.popular(rows.items)),
-        suggestions=circle.suggestions(_SUGGESTED),
+        people=len(followed.people),
+        page=rows.showing(followed.popular(rows.items)),
+        suggestions=followed.suggestions(_SUGGESTED),
     )
 
 
@@ -38,6 +38,6 @@ def make_address() -> ResponseReturnValue:
     return redirect("/reading/addresses", 303)
 
 
-def circle_of(user_id: int, window: str) -> Circle:
+def popular_for(user_id: int, window: str) -> PopularAmongFollowed:
     spend(Limit.POPULAR, user_id)
-    return Circle(reads(), user_id, window, hub().now())
+    return PopularAmongFollowed(reads(), user_id, window, hub().now())

@@ -1,14 +1,16 @@
 """The timeline's page, and marking what is on it as seen."""
 
+from dataclasses import replace
+
 from flask import Blueprint, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import MultiDict
 
-from app.reading.followed import describe_by_id
-from app.reading.marks import Latest, catch_up, mark_seen
-from app.reading.news import count_news
-from app.reading.sources import sources_of
+from app.reading.filing import folders_of
+from app.reading.followed import count_follows, describe_by_id
 from app.reading.timeline import MAX_ITEMS, read_timeline
+from app.reading.timeline_query import Latest, TimelineFilter
+from app.reading.unread import catch_up, count_unread, mark_seen
 from app.web.context import hub, reads
 from app.web.parameters import choice, field, local_path, whole_number
 from app.web.sessions import account
@@ -16,6 +18,7 @@ from app.web.throttle import Limit, spend
 
 _FOLDERS_SHOWN = 60
 _LONGEST_QUERY = 200
+_ALL = TimelineFilter()
 
 blueprint = Blueprint("timeline", __name__)
 
@@ -23,38 +26,31 @@ blueprint = Blueprint("timeline", __name__)
 @blueprint.get("")
 def page() -> str:
     user_id, cursor, only = account().id, request.args.get("cursor"), choice("only", ("new",), "")
-    (follow_id, folder), query = _filters(request.args), request.args.get("q", "").strip()[:_LONGEST_QUERY]
+    feeds, query = _feeds(request.args), request.args.get("q", "").strip()[:_LONGEST_QUERY]
     if query:
         spend(Limit.SEARCHES, user_id)
-    sources, news = sources_of(reads(), user_id), count_news(hub(), user_id)
-    own_news = news if news.is_exact else count_news(hub(), user_id, follow_id, folder)
+    filter, folder = replace(feeds, only_new=bool(only), query=query), list(feeds.folder)
+    page, unread = read_timeline(hub(), user_id, filter, cursor=cursor), count_unread(hub(), user_id, _ALL)
     return render_template(
         "reading/timeline.html",
-        page=read_timeline(
-            hub(),
-            user_id,
-            cursor=cursor,
-            follow_id=follow_id,
-            folder=folder,
-            only_new=bool(only),
-            query=query,
-        ),
+        page=page,
         later_page=bool(cursor),
         only=only,
         query=query,
-        feed=describe_by_id(reads(), user_id, [follow_id]).get(follow_id) if follow_id else None,
-        follow_id=follow_id,
+        feed=describe_by_id(reads(), user_id, [feeds.feed]).get(feeds.feed) if feeds.feed else None,
+        follow_id=feeds.feed,
         folder=folder,
-        folders=[path for path in sources.folders if _is_near(path, folder)][:_FOLDERS_SHOWN],
-        follows=len(sources.by_id),
-        news=news,
-        own_news=own_news,
+        folders=[path for path in folders_of(reads(), user_id) if _is_near(path, folder)][:_FOLDERS_SHOWN],
+        follows=bool(page.entries or count_follows(reads(), user_id)),
+        unread=unread,
+        # Busy feeds elsewhere must not use up the limit on what is counted here.
+        own_unread=unread if unread.is_exact or feeds == _ALL else count_unread(hub(), user_id, feeds),
     )
 
 
 @blueprint.post("/caught-up")
 def caught_up() -> ResponseReturnValue:
-    catch_up(hub(), account().id, Latest.parse(field("latest")), *_filters(request.form))
+    catch_up(hub(), account().id, _feeds(request.form), Latest.parse(field("latest")))
     return redirect(local_path(field("next"), "/reading"), 303)
 
 
@@ -65,8 +61,8 @@ def seen() -> ResponseReturnValue:
     return redirect(local_path(field("next"), "/reading"), 303) if field("next") else ("", 204)
 
 
-def _filters(values: MultiDict[str, str]) -> tuple[int | None, list[str]]:
-    return whole_number(values.get("feed")), values.getlist("folder")
+def _feeds(values: MultiDict[str, str]) -> TimelineFilter:
+    return TimelineFilter(whole_number(values.get("feed")), tuple(values.getlist("folder")))
 
 
 def _is_near(path: list[str], open_folder: list[str]) -> bool:

@@ -13,11 +13,10 @@ from app.directory.browse.articles import articles_by_id
 from app.directory.browse.people import people_by_id, people_in_turns
 from app.directory.trends.score import WINDOWS
 from app.directory.visibility import is_visible
-from app.models.directory import Article, Person, Share
+from app.models.directory import Article, Person, Share, SharedFeed
 from app.models.in_list import among
+from app.models.reading import Subscription
 from app.parsing.text import clip
-from app.reading.sources import sources_of
-from app.reading.streams import SHARES
 
 MOST_POPULAR = 100
 SHARERS_NAMED = 10
@@ -46,12 +45,13 @@ class Suggestion:
         )
 
 
-class Circle:
+class PopularAmongFollowed:
     """The people of whom an account follows any feed. Only those feeds count."""
 
     def __init__(self, session: Session, user_id: int, window: str, now: datetime) -> None:
-        feeds = sources_of(session, user_id).all.feeds[SHARES.number]
-        self.people = {source.person_id for source in feeds.values()}
+        followed = select(SharedFeed.id, SharedFeed.person_id).join(Subscription).filter_by(user_id=user_id)
+        feeds = dict(session.connection().execute(followed).all())
+        self.people = set(feeds.values())
         self._session = session
         self._theirs = (
             among(Share.feed_id, feeds),
@@ -94,8 +94,8 @@ class Circle:
         """An article that everyone shares says less about someone than one that few do."""
         articles = articles_by_id(self._session, (row.article_id for row in self.ranking))
         weights = Counter[int]()
-        for id, in_circle, _ in self.ranking:
-            weight = 1 + 100 * in_circle // max(articles[id].people_count, 1)
+        for id, followed_count, _ in self.ranking:
+            weight = 1 + 100 * followed_count // max(articles[id].people_count, 1)
             weights.update(dict.fromkeys(set(articles[id].latest_sharers) - self.people, weight))
         people = people_in_turns(self._session, weights, count)
         theirs = select(Share.person_id, Share.article_id).where(

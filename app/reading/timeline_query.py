@@ -1,0 +1,418 @@
+"""What a timeline is filtered by, and the SQL that selects its rows from shares and web feeds' items."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import IntEnum
+from functools import cache
+from typing import Any, NamedTuple, Self
+
+from sqlalchemy import (
+    BigInteger,
+    BindParameter,
+    ColumnElement,
+    Executable,
+    Exists,
+    Select,
+    Text,
+    and_,
+    bindparam,
+    case,
+    cast,
+    exists,
+    false,
+    func,
+    literal_column,
+    null,
+    or_,
+    select,
+    true,
+    type_coerce,
+    union_all,
+)
+from sqlalchemy.orm import Session
+
+from app.directory.terms import query_terms
+from app.models.base import EPOCH, MILLISECOND
+from app.models.directory import Article, DepartedShare, Share
+from app.models.in_list import among_parameter, in_json_list
+from app.models.reading import NO_VARIANT, Subscription, WebItem
+from app.reading.errors import Fault, ReadingError
+from app.reading.filing import stored_folders
+
+_END = 2**62  # beyond any time or id
+
+
+class Kind(IntEnum):
+    """The table that a row is in. Cursors hold these numbers."""
+
+    SHARE = 0
+    ITEM = 1
+
+
+class Latest(NamedTuple):
+    """The last ids that an answer could draw on. Writers take turns, so later arrivals have higher ones."""
+
+    share: int
+    item: int
+    subscription: int
+
+    def __str__(self) -> str:
+        return f"{self.share}.{self.item}.{self.subscription}"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if not re.fullmatch(r"[0-9]{1,18}(?:\.[0-9]{1,18}){2}", text):
+            raise ReadingError(
+                Fault.BAD_REQUEST, 'That is not an earlier answer\'s "latest". Pass it as it is.'
+            )
+        return cls(*map(int, text.split(".")))
+
+
+@dataclass(frozen=True)
+class TimelineFilter:
+    """To add a filter, give it a field here, a value in `parameters` and a condition in `_Rows`."""
+
+    feed: int | None = None  # a subscription's public id
+    folder: Sequence[str] = ()  # with the folders inside it
+    only_new: bool = False
+    since: Latest | None = None
+    query: str = ""  # each of its words must begin one of a card's
+    with_muted: bool = False  # implied by a feed, a folder or a query
+
+    def parameters(self, session: Session, user_id: int) -> dict[str, Any]:
+        """Those of the filters that are in force."""
+        values: dict[str, Any] = {}
+        if self.feed is not None:
+            values["feed"] = self.feed
+        if path := list(self.folder):
+            stored = stored_folders(session, user_id).items()
+            values["folders"] = [text for text, folder in stored if folder[: len(path)] == path]
+        if self.query:
+            patterns = [f"% {term}%" for term in query_terms(self.query)] or [None]  # NULL matches nothing
+            values |= {f"term_{number}": pattern for number, pattern in enumerate(patterns)}
+        if not (values or self.with_muted):
+            values["unmuted"] = True
+        if self.only_new:
+            values["only_new"] = True
+        if self.since:
+            values |= _prefixed("since", self.since)
+        return values
+
+
+class Position(NamedTuple):
+    """Where a row stands in a timeline. No two rows share one, so it serves as a cursor."""
+
+    at: int  # Unix milliseconds
+    kind: int
+    id: int
+
+
+TOP = Position(_END, 0, 0)
+
+
+class Copy(NamedTuple):
+    """A share or an item in one of the account's feeds, without its card. It sorts by its position."""
+
+    at: int
+    kind: int
+    id: int
+    subscription_id: int
+    key: str  # its articleKey, if it has one
+    variant: str
+    shares_url: str | None
+    is_past_marks: bool
+    is_caught_up: bool
+    matches: bool  # the filter
+    was_given: bool  # by the answer that `since` came from
+
+    @property
+    def identity(self) -> str:
+        """Copies with the same identity make one card."""
+        return f"{self.key}:{self.variant}"
+
+
+_LATEST = select(
+    *(
+        select(func.max(id)).scalar_subquery()
+        for id in (Share.id, DepartedShare.share_id, WebItem.id)  # a share that returns takes its old id
+    ),
+    select(func.max(Subscription.id)).where(Subscription.user_id == bindparam("user")).scalar_subquery(),
+)
+
+
+def latest_ids(session: Session, user_id: int | None = None) -> Latest:
+    row = session.connection().execute(_LATEST, {"user": user_id}).one()
+    share, departed, item, subscription = (id or 0 for id in row)
+    return Latest(max(share, departed), item, subscription)
+
+
+class TimelineQuery:
+    """One account's feeds under one filter, as they stood at `latest`."""
+
+    def __init__(
+        self,
+        session: Session,
+        user_id: int,
+        filter: TimelineFilter,
+        now: datetime,
+        latest: Latest | None = None,
+    ) -> None:
+        self.session, self.user_id, self.filter, self.now = session, user_id, filter, now
+        self.latest = latest or latest_ids(session, user_id)
+        values = filter.parameters(session, user_id)
+        self._filters = frozenset(values)
+        self._values = values | _prefixed("latest", self.latest)
+        self._values |= {"user": user_id, "now": (now - EPOCH) // MILLISECOND}
+
+    def newest(self, before: Position, count: int) -> dict[Position, str | None]:
+        """The next matching rows, with their keys. A plain duplicate of an earlier row has None."""
+        # Among rows of the very same time, shares come after items.
+        share, item = (before.id, 0) if before.kind == Kind.SHARE else (_END, before.id)
+        values = {"before_at": before.at, "before_share": share, "before_item": item, "count": count}
+        # If `count` feeds have a newer row than some time, nothing older need be read.
+        [(oldest,)] = self._run(_nth_newest_feed, **values) or [(-_END,)]
+        rows = self._run(_newest, **values, oldest=oldest)
+        if len(rows) < count and oldest > -_END:  # some of those rows do not match, or have gone
+            rows = self._run(_newest, **values, oldest=-_END)
+        return {Position(at, kind, id): key for at, kind, id, key in rows}
+
+    def unread_keys(self, count: int) -> tuple[list[str], bool]:
+        """The keys that may be new among the newest `count` rows of each kind, and whether that is all."""
+        rows = self._run(_unread_keys, count=count)
+        return [key for key, _ in rows if key], sum(copies for _, copies in rows) < count
+
+    def copies(self, keys: Collection[str]) -> list[Copy]:
+        """Every row with one of these keys, whether or not it matches."""
+        return list(map(Copy._make, self._run(_copies, keys=list(keys)))) if keys else []
+
+    def before_last_arrivals(self, count: int) -> Latest:
+        """The `since` that leaves the last `count` shares to arrive, and as many items."""
+        [(share, item)] = self._run(_nth_last_arrivals, count=count)
+        return Latest(share or 0, item or 0, self.latest.subscription)
+
+    def subscription_ids(self, kind: Kind) -> list[int]:
+        rows = _Rows(kind, self._filters)
+        ids = select(rows.subscription.c.id).where(rows.is_own, rows.is_selected, rows.feed_id.is_not(None))
+        return list(self.session.connection().scalars(ids, self._values))
+
+    def _run(self, statement_for: Any, **values: Any) -> Sequence[Any]:
+        return self.session.connection().execute(statement_for(self._filters), self._values | values).all()
+
+
+class _Rows:
+    """Fresh aliases of one kind's table and of `subscriptions`, and the conditions on them."""
+
+    def __init__(self, kind: Kind, filters: frozenset[str], by_feed: bool = False) -> None:
+        """`by_feed` says that the join starts from the subscriptions, and not from the rows."""
+        self._by_feed = by_feed
+        self.kind, self._filters, self._name = kind, filters, kind.name.lower()
+        self.subscription = subscription = Subscription.__table__.alias()
+        self.table = table = (Share if kind == Kind.SHARE else WebItem).__table__.alias()
+        self.at = type_coerce(table.c.shared_at if kind == Kind.SHARE else table.c.sort_at, BigInteger)
+        self.id, self.newest_at = _unindexed(table.c.id), type_coerce(subscription.c.newest_at, BigInteger)
+        self.key: ColumnElement[str]
+        if kind == Kind.SHARE:
+            self.feed_id, self.page = subscription.c.shared_feed_id, table.c.article_id
+            self.key, self.terms = _of_article(Article.key, self.page), _of_article(Article.terms, self.page)
+            self.variant, self.text = func.coalesce(table.c.variant, NO_VARIANT), table.c.title
+            self.shares_url: ColumnElement[Any] = null()
+        else:
+            self.feed_id, self.page = subscription.c.feed_id, table.c.story
+            self.key, self.terms = table.c.story, table.c.terms
+            self.variant, self.text, self.shares_url = table.c.variant, table.c.terms, table.c.shares_url
+
+    @property
+    def is_own(self) -> ColumnElement[bool]:
+        """The subscription is the account's, and draws on this table."""
+        columns = self.subscription.c
+        return and_(
+            columns.user_id == _number("user"),
+            columns.basename.is_(None) if self.kind == Kind.ITEM else true(),
+            self._was_subscribed("latest"),
+        )
+
+    @property
+    def is_visible(self) -> ColumnElement[bool]:
+        """The row is in the subscription's feed, and the account may see it."""
+        row = self.table.c
+        conditions = [
+            (row.feed_id if self._by_feed else _unindexed(row.feed_id)) == self.feed_id,
+            self.id <= _number(f"latest_{self._name}"),
+        ]
+        if self.kind == Kind.ITEM:
+            conditions += [
+                or_(row.expires_at.is_(None), row.expires_at > _number("now")),
+                or_(row.history.is_(None), in_json_list(row.history, self.subscription.c.histories)),
+            ]
+        return and_(*conditions)
+
+    @property
+    def is_selected(self) -> ColumnElement[bool]:
+        """The filters on subscriptions."""
+        columns, conditions = self.subscription.c, [true()]
+        if "feed" in self._filters:
+            conditions.append(func.coalesce(columns.legacy_id, columns.id) == _number("feed"))
+        if "folders" in self._filters:
+            conditions.append(among_parameter(cast(columns.folder, Text), "folders"))
+        if "unmuted" in self._filters:
+            conditions.append(~columns.muted)
+        return and_(*conditions)
+
+    @property
+    def matches(self) -> ColumnElement[bool]:
+        """The filters on rows."""
+        terms = sorted(name for name in self._filters if name.startswith("term_"))
+        conditions = [(" " + self.terms).like(bindparam(name, type_=Text)) for name in terms]
+        return and_(true(), *conditions, *(self.id > floor for floor in self.floors))
+
+    @property
+    def may_match(self) -> ColumnElement[bool]:
+        """The subscription is selected, and its feed has had any arrival that the filters ask for."""
+        return and_(self.is_selected, *(self.subscription.c.newest_id > floor for floor in self.floors))
+
+    @property
+    def floors(self) -> list[ColumnElement[int]]:
+        """The ids that a matching row must be beyond."""
+        floors = list(self.marks) if "only_new" in self._filters else []
+        return [*floors, _number(f"since_{self._name}")] if "since_item" in self._filters else floors
+
+    @property
+    def marks(self) -> tuple[ColumnElement[int], ...]:
+        return self.subscription.c.backlog_through, self.subscription.c.seen_through
+
+    @property
+    def was_given(self) -> ColumnElement[bool]:
+        if "since_item" not in self._filters:
+            return false()
+        had_arrived = self.id <= _number(f"since_{self._name}")
+        return and_(self.is_selected, self._was_subscribed("since"), had_arrived)
+
+    def newest_ids(self) -> Select[int]:
+        ids = select(self.table.c.id).where(self.is_own, self.may_match, self.is_visible, self.matches)
+        return ids.order_by(self.at.desc(), self.table.c.id.desc()).limit(_number("count"))
+
+    def has_duplicate_of(self, page: Any, variant: Any, text: Any, condition: ColumnElement[bool]) -> Exists:
+        """Whether the account has a row that meets the condition, and is plainly the same story."""
+        is_same = and_(self.variant == variant, self.text == text, self.shares_url.is_(None))
+        # As one term, so that other accounts' copies are passed over in the index, and never read.
+        is_wanted = case((and_(self.is_own, condition), is_same), else_=false())
+        found = exists().where(self.page == page, self.is_own, self.is_visible, is_wanted)
+        return found.correlate_except(self.table, self.subscription)
+
+    def _was_subscribed(self, moment: str) -> ColumnElement[bool]:
+        columns = self.subscription.c  # one with a legacy id is older than its row
+        return or_(columns.id <= _number(f"{moment}_subscription"), columns.legacy_id.is_not(None))
+
+
+# Each statement is built once for each combination of filters, since that costs more than running it.
+
+
+@cache
+def _nth_newest_feed(filters: frozenset[str]) -> Executable:
+    feeds = _Rows(Kind.SHARE, filters)
+    times = select(feeds.newest_at).where(
+        feeds.is_own, feeds.is_selected, feeds.newest_at < _number("before_at")
+    )
+    return times.order_by(feeds.newest_at.desc()).offset(_number("count")).limit(1)
+
+
+@cache
+def _newest(filters: frozenset[str]) -> Executable:
+    """Each table is limited first, so that only a page's worth of rows is checked for duplicates."""
+    parts, before, oldest = [], _number("before_at"), _number("oldest")
+    for kind in Kind:
+        top, row, earlier = _Rows(kind, filters, by_feed=True), _Rows(kind, filters), _Rows(kind, filters)
+        ids = top.newest_ids().where(
+            *(top.newest_at >= oldest, top.at >= oldest, top.at <= before),
+            or_(top.at < before, top.id < _number(f"before_{kind.name.lower()}")),
+        )
+        shown_earlier = and_(earlier.is_selected, earlier.matches)
+        is_duplicate = earlier.has_duplicate_of(row.page, row.variant, row.text, shown_earlier)
+        key = case((~is_duplicate.where(earlier.at < row.at), row.key))
+        columns = row.at.label("at"), _constant(kind).label("kind"), row.table.c.id.label("id"), key
+        parts.append(select(*columns).where(row.table.c.id.in_(ids)))
+    both = union_all(*parts).subquery()
+    return (
+        select(both).order_by(both.c.at.desc(), both.c.kind.desc(), both.c.id.desc()).limit(_number("count"))
+    )
+
+
+@cache
+def _unread_keys(filters: frozenset[str]) -> Executable:
+    """Re-shares of what the account has caught up with get no key, since they can have thousands of copies."""
+    parts = []
+    for kind in Kind:
+        row, other, ids = (
+            _Rows(kind, filters),
+            _Rows(kind, filters),
+            _Rows(kind, filters, by_feed=True).newest_ids(),
+        )
+        columns = row.page.label("page"), row.variant.label("variant"), row.text.label("text")
+        rows = select(*columns).where(row.table.c.id.in_(ids)).subquery()
+        fresh = select(rows, func.count().label("copies")).group_by(*rows.c).subquery()
+        is_caught_up = other.has_duplicate_of(*fresh.c[:3], other.id <= other.subscription.c.seen_through)
+        key = _of_article(Article.key, fresh.c.page) if kind == Kind.SHARE else fresh.c.page
+        parts.append(select(case((~is_caught_up, key)), fresh.c.copies))
+    return union_all(*parts)
+
+
+@cache
+def _nth_last_arrivals(filters: frozenset[str]) -> Executable:
+    parts = []
+    for kind in Kind:
+        rows, feeds = _Rows(kind, filters, by_feed=True), _Rows(kind, filters)
+        columns = feeds.subscription.c
+        last_to_grow = select(columns.id).where(
+            feeds.is_own, feeds.is_selected, feeds.feed_id.is_not(None), columns.newest_id > 0
+        )
+        last_to_grow = last_to_grow.order_by(columns.newest_id.desc()).limit(_number("count") + 1)
+        ids = select(rows.id).where(rows.subscription.c.id.in_(last_to_grow), rows.is_visible)
+        parts.append(ids.order_by(rows.id.desc()).offset(_number("count")).limit(1).scalar_subquery())
+    return select(*parts)
+
+
+@cache
+def _copies(filters: frozenset[str]) -> Executable:
+    parts = []
+    for kind in Kind:
+        rows = _Rows(kind, filters)
+        has_key = (
+            rows.page.in_(select(Article.id).where(among_parameter(Article.key, "keys")))
+            if kind == Kind.SHARE
+            else among_parameter(rows.page, "keys")
+        )
+        found = select(
+            *(rows.at, _constant(kind), rows.table.c.id, rows.subscription.c.id),
+            *(rows.key, rows.variant, rows.shares_url),
+            and_(*(rows.id > mark for mark in rows.marks)),
+            rows.id <= rows.subscription.c.seen_through,
+            and_(rows.is_selected, rows.matches),
+            rows.was_given,
+        )
+        if "only_new" in filters:  # what a feed held when it was followed is neither new nor seen
+            found = found.where(or_(rows.id > rows.marks[0], rows.id <= rows.marks[1]))
+        parts.append(found.where(has_key, rows.is_own, rows.is_visible))
+    return union_all(*parts)
+
+
+def _of_article(column: Any, article_id: Any) -> ColumnElement[str]:
+    return select(column).where(Article.id == article_id).correlate_except(Article).scalar_subquery()
+
+
+def _prefixed(prefix: str, ids: Latest) -> dict[str, int]:
+    return {f"{prefix}_{name}": id for name, id in ids._asdict().items()}
+
+
+def _number(name: str) -> BindParameter[int]:
+    return bindparam(name, type_=BigInteger)
+
+
+def _constant(number: int) -> ColumnElement[int]:
+    return literal_column(f"{number:d}", BigInteger)
+
+
+def _unindexed(column: ColumnElement[int]) -> ColumnElement[int]:
+    """The same value, but the planner will not choose an index for it."""
+    return column + _constant(0)

@@ -25,7 +25,7 @@ def tidy(site):
 
 
 def fill_the_disk(monkeypatch):
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=10**10, free=1000))
 
 
 @pytest.mark.sqlite_only

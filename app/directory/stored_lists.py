@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.directory.listings import later_than
@@ -28,8 +28,10 @@ def store_lists(session: Session, name: str, by_language: Mapping[str, list[Any]
 
 def stored_text(session: Session, name: str, language: str = "") -> tuple[str, datetime]:
     """The list as JSON, and when it last changed."""
-    document = session.get(Document, _name(name, language))
-    return (f"[{document.content or ''}]", document.updated_at) if document else ("[]", EPOCH)
+    if document := session.get(Document, _name(name, language)):
+        return f"[{document.content or ''}]", document.updated_at
+    # It has always been empty, so the oldest date that the hub has will do.
+    return "[]", session.scalar(select(func.min(Document.updated_at))) or EPOCH
 
 
 def stored_list(session: Session, name: str, language: str = "") -> list[Any]:

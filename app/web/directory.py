@@ -64,7 +64,7 @@ def home() -> str:
 @blueprint.get("/trending")
 @shared_page
 def trending() -> str:
-    ranking = asked_ranking()
+    ranking = asked_ranking(strict=False)
     trends = ranking.trends(reads(), hub().now())
     page = page_of(trends, page_number(), STORIES_A_PAGE)
     publishers = Counter(trend.article.publisher for trend in trends if not ranking.publisher)
@@ -80,7 +80,7 @@ def trending() -> str:
 @blueprint.get("/latest")
 @shared_page
 def latest_articles() -> str:
-    language, cursor = asked_language(), request.args.get("before", "")
+    language, cursor = asked_language(strict=False), request.args.get("before", "")
     return render_template(
         "directory/latest.html",
         stretch=latest(reads(), STORIES_A_PAGE, cursor, language),
@@ -127,7 +127,10 @@ def article(key: str) -> str:
 @shared_page
 def people() -> str:
     order, name = choice("order", PEOPLE_ORDERS, "active"), request.args.get("server", "").strip()
-    server, language = find_listed(reads(), dns_name(name) or "") if name else None, asked_language()
+    server, language = (
+        find_listed(reads(), dns_name(name) or "") if name else None,
+        asked_language(strict=False),
+    )
     return render_template(
         "directory/people.html",
         page=list_people(reads(), order, server, page_number(), PEOPLE_A_PAGE, language),

@@ -57,7 +57,7 @@ def status(name: str) -> Response:
 
 @blueprint.get("/trending.json")
 def trending() -> Response:
-    ranking = asked_ranking(strict=True)
+    ranking = asked_ranking()
     if ranking.most_shared or ranking.publisher:
         return _send(lambda session: narrowed_trending_document(session, ranking, hub().now()))
     return _send(lambda session: trending_document(session, ranking.window, ranking.language))
@@ -65,12 +65,12 @@ def trending() -> Response:
 
 @blueprint.get("/topics.json")
 def topics() -> Response:
-    return _send(lambda session: topics_document(session, asked_language(strict=True)))
+    return _send(lambda session: topics_document(session, asked_language()))
 
 
 @blueprint.get("/topics/<path:name>.json")
 def topic(name: str) -> Response:
-    language = asked_language(strict=True)
+    language = asked_language()
     return _send(
         lambda session: topic_document(session, name, language), "Nobody here shares under that topic."
     )

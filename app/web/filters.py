@@ -11,8 +11,8 @@ from app.web.context import reads
 from app.web.parameters import choice
 
 
-def asked_language(strict: bool = False) -> str:
-    """Empty for all. Pages ignore an invalid value; the APIs refuse it."""
+def asked_language(strict: bool = True) -> str:
+    """Empty for all. Pages ignore an invalid value; documents and feeds refuse it."""
     typed = request.args.get("language", "")
     code = language_code(typed)
     if strict and typed and not code:
@@ -20,7 +20,7 @@ def asked_language(strict: bool = False) -> str:
     return code or ""
 
 
-def asked_ranking(strict: bool = False) -> Ranking:
+def asked_ranking(strict: bool = True) -> Ranking:
     window, order, publisher = (request.args.get(name, "") for name in ("window", "order", "publisher"))
     if strict and window and window not in WINDOWS:
         abort(400, f'"window" must be one of {", ".join(WINDOWS)}.')

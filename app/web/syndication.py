@@ -66,7 +66,7 @@ def topic_rss(name: str) -> Response:
 @blueprint.get("/people.opml")
 def network_opml() -> Response:
     """As large as /people.json, and so likewise built only when that has changed."""
-    language = asked_language(strict=True)
+    language = asked_language()
     title = f"Everyone on {hub().settings.site_name}{_in(language)}"
     changed_at = None if language else people_document(reads()).changed_at
     return _opml(title, visible_feeds(reads(), None, language), changed_at)
@@ -74,7 +74,7 @@ def network_opml() -> Response:
 
 @blueprint.get("/servers/<name>.opml")
 def server_opml(name: str) -> Response:
-    server, language = listed_server(name), asked_language(strict=True)
+    server, language = listed_server(name), asked_language()
     changed_at = None if language else listed_at(reads(), server)
     return _opml(
         f"Everyone on {server.title}{_in(language)}", visible_feeds(reads(), server, language), changed_at
@@ -89,7 +89,7 @@ def person_opml(server: str, handle: str) -> Response:
 
 @blueprint.get("/topics/<path:name>.opml")
 def topic_opml(name: str) -> Response:
-    topic = known_topic(name, asked_language(strict=True))
+    topic = known_topic(name, asked_language())
     return _opml(topic.name + _in(topic.language), topic_feeds(reads(), topic))
 
 

@@ -46,7 +46,7 @@ blueprint.add_app_template_filter(language_name)
 @blueprint.get("/topics")
 @shared_page
 def index() -> str:
-    language = asked_language()
+    language = asked_language(strict=False)
     leading, others = featured_topics(reads(), _SHOWCASED, language)
     return render_template(
         "directory/topics.html",
@@ -60,7 +60,7 @@ def index() -> str:
 @blueprint.get("/topics/<path:name>")
 @shared_page
 def page(name: str) -> ResponseReturnValue:
-    language, show = asked_language(), choice("show", ("latest", "people"), "")
+    language, show = asked_language(strict=False), choice("show", ("latest", "people"), "")
     if language and not find_topic(reads(), name, language):
         return redirect(topic_path(known_topic(name).name))
     topic = known_topic(name, language)

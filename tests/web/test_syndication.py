@@ -42,3 +42,21 @@ def test_the_sitemap_uses_the_base_url_whatever_the_host_header(make_site):
         "https://hub.test/people/reader.two.test/carol",
     } < set(addresses)
     assert "Sitemap: https://hub.test/sitemap.xml" in site.client.get("/robots.txt").text
+
+
+def test_a_malformed_filter_on_a_feed_is_refused_and_on_a_page_ignored(site):
+    small_network(site)
+    feeds = ("/trending.rss?window=year", "/trending.feed.json?order=best", "/trending.rss?publisher=a b")
+    feeds += ("/latest.rss?language=german", "/topics/sea.rss?language=german")
+    assert {site.client.get(path).status_code for path in feeds} == {400}
+    assert site.client.get("/trending?window=year&language=german").status_code == 200
+
+
+def test_an_empty_document_is_dated_by_the_hub(site):
+    paths = ("/trending.json?order=shared", "/trending.json?publisher=a.test", "/trending.json?language=de")
+    dates = [site.json(path)["updatedAt"] for path in (*paths, "/topics.json", "/topics.json?language=de")]
+    assert (
+        min(dates)
+        >= min(site.json(f"/{name}.json")["updatedAt"] for name in ("servers", "trending"))
+        > "2026"
+    )

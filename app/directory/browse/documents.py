@@ -16,7 +16,6 @@ from app.directory.stored_lists import TOPICS, stored_text
 from app.directory.trends.articles import load_sharings
 from app.directory.trends.summary import summarise
 from app.directory.visibility import is_visible
-from app.models.base import EPOCH
 from app.models.directory import Article, Document, Listing, Person, Server, Share, Trend
 from app.protocol.fields import JsonObject
 from app.protocol.times import timestamp
@@ -62,7 +61,7 @@ def trending_document(session: Session, window: str, language: str = "") -> Publ
 def narrowed_trending_document(session: Session, ranking: Ranking, now: datetime) -> PublicDocument:
     trends = ranking.trends(session, now)
     articles = [shape_of(trend.article, trend) for trend in trends]
-    newest = max((trend.last_shared_at for trend in trends), default=EPOCH)
+    newest = max((trend.last_shared_at for trend in trends), default=stored_text(session, ranking.window)[1])
     return _whole(newest, window=ranking.window, language=ranking.language or None, articles=articles)
 
 

@@ -16,7 +16,7 @@ from app.protocol.urls import host_of
 
 MOST_COUNTED = 1000  # of a publisher's articles
 
-_CURSOR = re.compile(r"([0-9]{1,14})-([0-9]{1,18})")
+CURSOR = re.compile(r"([0-9]{1,14})-([0-9]{1,18})")
 _SHARERS_FROM = 40  # of its most shared articles
 
 
@@ -34,7 +34,7 @@ def latest(
         articles = articles.where(Article.publisher == publisher)
     if language:
         articles = articles.where((Article.language + "" if publisher else Article.language) == language)
-    if before := _CURSOR.fullmatch(cursor):
+    if before := CURSOR.fullmatch(cursor):
         at = EPOCH + int(before[1]) * MILLISECOND
         articles = articles.where(
             Article.last_shared_at <= at, or_(Article.last_shared_at < at, Article.id < int(before[2]))

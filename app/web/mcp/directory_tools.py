@@ -3,7 +3,7 @@
 from typing import cast
 
 from app.directory.browse.articles import sharers_of, stories_by_id
-from app.directory.browse.latest import latest
+from app.directory.browse.latest import CURSOR, latest
 from app.directory.browse.people import people_in_order
 from app.directory.browse.rankings import Ranking
 from app.directory.browse.search import KINDS, exact_match, search
@@ -74,6 +74,10 @@ def _latest(
     language: results.OnlyLanguage = "",
     publisher: Publisher = "",
 ) -> results.Latest:
+    if cursor and not CURSOR.fullmatch(cursor):
+        raise ReadingError(
+            Fault.BAD_REQUEST, '"cursor" is not one that this tool gave. Leave it out for the newest.'
+        )
     found = latest(reads(), limit, cursor, _language(language), _publisher(publisher))
     articles = [shapes.article(story.article) for story in found.stories]
     return {"articles": articles, "cursor": found.cursor} if found.cursor else {"articles": articles}

@@ -18,6 +18,7 @@ def test_an_agent_browses_by_topic_language_and_publisher(site, connect):
     assert titles("get_trending_articles", language="de") == []
     cursor = agent.call("get_latest_articles", limit=2)["cursor"]
     assert titles("get_latest_articles", cursor=cursor) == ["Night trains are back"]
+    assert '"cursor"' in agent.fail("get_latest_articles", cursor=f"{cursor}x")["reason"]
     found = agent.call("search_directory", query="moon", limit=3, language="en")
     assert (found["totals"]["people"], found["nextPage"]) == (4, 2)
     assert found["people"][0]["reason"] == "Shared “Why the tide is late”"

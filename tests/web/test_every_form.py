@@ -41,7 +41,8 @@ def steps(site, web):
     yield "/people", "Follow Alice", {}
     yield "/reading/feeds", "Follow", {"url": BLOG}
     yield "/reading/feeds", "Import", {"opml": opml("https://other.test/feed")}
-    yield "/reading/feeds?q=blog", "Save", {"title": "Mine"}
+    yield "/reading/feeds?q=blog", "Save", {"title": "Mine", "folder": "Old"}
+    yield "/reading/feeds", "Rename", {"name": "New"}
     yield "/reading/feeds", "Mute", {"feeds": "1"}
     for titles, button in ((["second"], "Mark"), (["third"], "I’m caught up")):
         site.wait(hours=1)

@@ -37,5 +37,8 @@ def test_its_private_feed_has_what_two_people_share(site, ada):
     addresses = submit(ada, page(ada, "/reading/popular?window=day"), "Get its address")
     assert "Popular in the past day" in addresses.text_content()
     [item] = site.json(addresses.xpath("//code/text()")[1])["items"]
+    assert (
+        "The address of Popular in the past day no longer" in submit(ada, addresses, "Revoke").text_content()
+    )
     assert item["title"] == "Why the tide is late"
     assert sorted(item["authors"][0]["name"].split(", ")) == ["Alice Åkesson", "Dan"]

@@ -56,7 +56,7 @@ def test_renaming_filing_and_filtering_touch_only_ones_own(site):
             "/reading/follow",
             url=serve_blog(site, (name, f"https://{name}.test/1", site.now), url=f"https://{name}.test/feed"),
         )
-    edit = page(ada, "/reading/feeds").xpath("//details//form/@action")[0]
+    edit = page(ada, "/reading/feeds").xpath("//li//details//form/@action")[0]
     follow_id = edit.rpartition("/")[2]
     ada.post(edit, title="My own name", folder="News / Local")
     for query in ("folder=News", "folder=News&folder=Local", f"feed={follow_id}"):
@@ -65,7 +65,8 @@ def test_renaming_filing_and_filtering_touch_only_ones_own(site):
     assert [
         bo.post(edit, title="Mine").status_code,
         bo.post("/reading/unfollow", feed=follow_id).status_code,
-    ] == [404, 404]
+    ] == [303, 303]
+    assert texts(page(ada, f"/reading?feed={follow_id}"), "from") == ["My own name"]
     assert "My own name" not in bo.get(f"/reading?feed={follow_id}").text
 
 

@@ -11,6 +11,7 @@ from app.directory.browse.paging import page_of
 from app.models.failures import DatabaseBusyError
 from app.reading.errors import Fault, ReadingError
 from app.reading.filing import SEPARATOR, change_many, folder_named
+from app.reading.folders import rename_folder
 from app.reading.followed import Followed, count_unread, describe_by_id, folders_of, matching
 from app.reading.follows import (
     count_follows,
@@ -64,7 +65,7 @@ def page(**shown: object) -> str:
         unread=count_unread(reads(), account().id),
         separator=SEPARATOR,
         folders=folders_of(reads(), account().id),
-        **{"problem": None, "typed": "", "imported": None} | shown,
+        **{"problem": None, "typed": "", "imported": None, "renaming": ([], "")} | shown,
     )
 
 
@@ -87,7 +88,12 @@ def follow() -> ResponseReturnValue:
 
 @blueprint.post("/unfollow")
 def stop_following() -> ResponseReturnValue:
-    return _back(f"You no longer follow {unfollow(hub(), account().id, field('feed')).title}.")
+    try:
+        return _back(f"You no longer follow {unfollow(hub(), account().id, field('feed')).title}.")
+    except ReadingError as error:
+        if error.fault != Fault.NOT_FOUND:
+            raise
+        return _back("You had stopped following that already.")  # in another tab
 
 
 @blueprint.post("/people/<server>/<handle>/<any(follow, unfollow):verb>")
@@ -103,6 +109,8 @@ def person(server: str, handle: str, verb: str) -> ResponseReturnValue:
 
 @blueprint.post("/feeds/<id:follow_id>")
 def edit(follow_id: int) -> ResponseReturnValue:
+    if not describe_by_id(reads(), account().id, [follow_id]):
+        return _back("You no longer follow that feed, so nothing was saved.", "problem")
     edit_follow(hub(), account().id, follow_id, field("title"), _typed_folder())
     saved = describe_by_id(reads(), account().id, [follow_id]).get(follow_id)
     return _back(f"Saved {saved.title}." if saved else "Saved.")
@@ -123,6 +131,16 @@ def change(verb: str) -> ResponseReturnValue:
         return _back(f"Filed {feeds} in {SEPARATOR.join(folder) or 'no folder'}.")
     feeds = counted(change_many(hub(), user_id, ids, muted=verb == "mute"), "feed")
     return _back(f"Left {feeds} out of Everything." if verb == "mute" else f"Put {feeds} back in Everything.")
+
+
+@blueprint.post("/folders/rename")
+def rename() -> ResponseReturnValue:
+    old, new = _typed_folder(), folder_named(field("name"), folders_of(reads(), account().id))
+    try:
+        rename_folder(hub(), account().id, old, new)
+    except ReadingError as error:
+        return page(problem=str(error), renaming=(old, field("name"))), FAULT_STATUS[error.fault]
+    return _back(f"{SEPARATOR.join(old)} is now {SEPARATOR.join(new)}.")
 
 
 @blueprint.get("/import")

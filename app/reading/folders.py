@@ -1,0 +1,44 @@
+"""Renaming a folder. A folder is only a path on the rows that are in it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import select
+
+from app.hub import Hub
+from app.models.reading import Follow, PrivateFeed
+from app.protocol.fields import quoted
+from app.reading.errors import Fault, ReadingError
+from app.reading.filing import MAX_FOLDER_DEPTH, SEPARATOR
+from app.reading.sources import follows_changed
+
+
+def rename_folder(hub: Hub, user_id: int, old: list[str], new: list[str]) -> None:
+    """With its subfolders and their secret addresses. Merging would show an address's holder more."""
+    if not (old and new):
+        raise ReadingError(Fault.BAD_REQUEST, "Choose a folder, and type its new name.")
+    with hub.db.write() as session:
+        rows: Sequence[Any] = [
+            row
+            for model in (Follow, PrivateFeed)
+            for row in session.scalars(select(model).where(model.user_id == user_id))
+        ]
+        moving = [row for row in rows if row.folder[: len(old)] == old]
+        if not moving:
+            raise ReadingError(Fault.NOT_FOUND, f"You no longer have a folder {_named(old)}.")
+        if any(row.folder[: len(new)] == new and row.folder[: len(old)] != old for row in rows):
+            raise ReadingError(
+                Fault.BAD_REQUEST,
+                f"You have a folder {_named(new)} already. To join the two, tick feeds and file them.",
+            )
+        for row in moving:
+            row.folder = [*new, *row.folder[len(old) :]]
+            if len(row.folder) > MAX_FOLDER_DEPTH:
+                raise ReadingError(
+                    Fault.BAD_REQUEST, f"Folders can be nested {MAX_FOLDER_DEPTH} deep at most."
+                )
+        follows_changed(session, [user_id])
+
+
+def _named(path: list[str]) -> str:
+    return quoted(SEPARATOR.join(path))

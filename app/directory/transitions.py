@@ -61,6 +61,8 @@ def move_back(
     before = server.previous or {"state": State.PENDING}
     move(session, server, State(before["state"]), now, actor, action, before.get("reason"), note)
     server.retired = before.get("retired", False)
+    if action == Action.UNDID:
+        server.flag = before.get("flag")
     if before.get("in_grace"):  # its record was not looked for meanwhile, so the grace starts again
         server.missing_since = server.next_crawl_at = now
         server.flag_on_return = _BACK_FROM_SUSPENSION
@@ -73,6 +75,7 @@ def _standing(server: Server, now: datetime) -> dict[str, Any]:
         "state": server.state,
         "reason": server.reason,
         "retired": server.retired,
+        "flag": server.flag,
         "in_grace": server.missing_since is not None and now <= server.missing_since + GRACE,
         "previous": server.previous if server.state == State.SUSPENDED else {},
     }

@@ -78,11 +78,15 @@ class Report(Base):
     resolution: Mapped[str | None]
 
     @classmethod
-    def is_open_on_server(cls, name: str) -> ColumnElement[bool]:
+    def is_on_server(cls, name: str) -> ColumnElement[bool]:
         """Or on one of its people."""
         itself = and_(cls.kind == "server", cls.target == name)
         people = and_(cls.kind == "person", cls.target.endswith(f"@{name}", autoescape=True))
-        return and_(cls.resolved_at.is_(None), or_(itself, people))
+        return or_(itself, people)
+
+    @classmethod
+    def is_open_on_server(cls, name: str) -> ColumnElement[bool]:
+        return and_(cls.resolved_at.is_(None), cls.is_on_server(name))
 
 
 class ReasonPreset(Base):

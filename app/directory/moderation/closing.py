@@ -16,6 +16,16 @@ def close_for_suspension(session: Session, server: str, actor: Actor, now: datet
     close_reports(session, Report.is_open_on_server(server), "suspend", actor, now)
 
 
+def reopen_after_suspension(session: Session, server: str, suspended_at: datetime) -> None:
+    closed_by_it = (
+        Report.is_on_server(server),
+        Report.resolution == "suspend",
+        Report.resolved_at == suspended_at,
+    )
+    reopened = update(Report).values(resolved_at=None, resolved_by=None, resolution=None)
+    session.connection().execute(reopened.where(*closed_by_it))
+
+
 def close_for_restriction(session: Session, kind: Kind, target: str, actor: Actor, now: datetime) -> int:
     """A block closes no report, since listed servers stay listed."""
     if kind == Kind.PUBLISHER:

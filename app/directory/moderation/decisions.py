@@ -18,7 +18,7 @@ from app.directory.moderation.acting import (
     moderating,
     typed_text,
 )
-from app.directory.moderation.closing import close_for_suspension
+from app.directory.moderation.closing import close_for_suspension, reopen_after_suspension
 from app.directory.states import State
 from app.directory.transitions import WHY_RETIRED, make_due, move, move_back
 from app.directory.visibility import is_blocked
@@ -98,6 +98,9 @@ def decide(session: Session, ruling: Ruling, name: str, now: datetime, revision:
     server = existing_server(session, name)
     if obstacle := _obstacle(session, ruling.verb, server, now, revision):
         raise CollisionError(obstacle)
+    if ruling.verb == "undo" and server.state == State.SUSPENDED:
+        suspension = _latest_entry(session, name, Action.SUSPENDED, Action.UNDID)
+        reopen_after_suspension(session, name, suspension.at if suspension else server.state_since)
     if decision.after is None:
         move_back(session, server, now, ruling.actor, decision.action, note)
     else:
@@ -166,8 +169,10 @@ def existing_server(session: Session, name: str) -> Server:
     return server
 
 
-def _latest_entry(session: Session, name: str) -> AuditEntry | None:
+def _latest_entry(session: Session, name: str, *actions: Action) -> AuditEntry | None:
     events = select(AuditEntry).where(AuditEntry.target == name, AuditEntry.domain.is_not(None))
+    if actions:
+        events = events.where(AuditEntry.action.in_(actions))
     decisive = events.where(AuditEntry.action.not_in((Action.NOTED, Action.REQUESTED_CRAWL)))
     return session.scalar(decisive.order_by(AuditEntry.id.desc()).limit(1))
 

@@ -123,3 +123,22 @@ def test_undoing_a_restore_remembers_the_reason_and_the_way_back(site):
         site.rule(verb, server)
         assert site.json("/status/a.test.json").get("reason") == reason
     assert site.status(server) == "rejected"
+
+
+def test_undoing_a_suspension_brings_back_its_reports_and_its_flag(site, mod):
+    server = server_that_is(site, "listed")
+    site.rule("suspend", server, "Spam")  # closes a report for good
+    site.rule("restore", server)
+    site.wait(minutes=1)
+    site.nudge(site.reader("a.test", shares_url="https://new.a.test").share("alice"))
+    site.client.post("/report/server/a.test", data={"category": "abuse", "details": "Threats"})
+    site.client.post("/report/person/alice@a.test", data={"category": "privacy", "details": "Not me"})
+    submit(mod, own_page(mod), "Suspend", reason="A slip")
+    assert "No open reports" in words(mod.get("/admin/reports"))
+
+    submit(mod, own_page(mod), "Undo")
+
+    reports = page(mod, "/admin/reports")
+    assert len(reports.xpath("//button[normalize-space()='Dismiss']")) == 2
+    assert "Threats" in reports.text_content() and "Not me" in reports.text_content()
+    assert "Its sharesUrl changed" in words(mod.get("/admin?view=flagged"))

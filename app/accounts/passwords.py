@@ -17,6 +17,7 @@ _DECOY = f"{_METHOD}$decoy${'0' * 128}"
 _hashing = threading.BoundedSemaphore(2)
 
 _FEWEST_GUESSES = 100_000  # which covers zxcvbn's 30,000 commonest, and their obvious variants
+_OWN_NAMES = ("rssnetwork", "rss network", "rss-network")
 _ESTIMATED_CHARACTERS = 48
 _LOOK_ALIKES = frozenset("@({[<!|$+%")
 _estimating = threading.Lock()  # zxcvbn keeps a caller's own words in a global
@@ -44,7 +45,7 @@ def is_common(password: str, name: str) -> bool:
     from zxcvbn import zxcvbn  # its word lists take 14 MB, which most processes never need
 
     with _estimating:
-        return bool(zxcvbn(password, user_inputs=[name])["guesses"] < _FEWEST_GUESSES)
+        return bool(zxcvbn(password, user_inputs=[name, *_OWN_NAMES])["guesses"] < _FEWEST_GUESSES)
 
 
 def hash_password(password: str, name: str) -> str:

@@ -35,7 +35,7 @@ def test_failures_say_why(run):
 def test_a_common_password_is_refused_and_changes_nothing(site, run):
     token = site.bearer("ada.lovelace")
     for command in (("add", "mod", "--moderator"), ("add", "mod"), ("password", "ada.lovelace")):
-        for common in (b"password1", b"a" * 200, b"!@#$%^&*()" * 2):
+        for common in (b"password1", b"a" * 200, b"!@#$%^&*()" * 2, b"RSSNetwork1"):
             refused = run("users", *command, stdin=common)
             assert refused.code == 1 and "would guess" in refused.err[0]
     assert run("users", "password", "ada.lovelace", stdin=b"Ada.Lovelace").code == 1

@@ -14,6 +14,7 @@ from app.demo.reader_server import Shared
 from app.directory.crawl.schedule import count_due
 from app.models.accounts import User
 from app.models.base import Base
+from app.models.directory import Person
 from app.models.moderation import AuditEntry
 from app.reading.private_feeds import list_private_feeds, make_private_feed, revoke_private_feed
 from app.upkeep.backups import back_up
@@ -345,3 +346,42 @@ def test_the_export_folder_follows_a_restore(site, save, tmp_path, monkeypatch):
     site.run("export", tmp_path / "www")
     restore(site, backup)
     assert '"people":[]' in (tmp_path / "www/people.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("verb", "then"),
+    [
+        *(("suspend", then) for then in ("leaves", "is retired", "withdraws", "is rejected")),
+        *(("reject", then) for then in ("leaves", "withdraws")),
+    ],
+)
+def test_a_decision_in_the_backup_holds_whatever_followed_its_lifting(site, save, verb, then):
+    server = site.reader().share("ada")
+    site.nudge(server)
+    site.rule(verb, server, "Spam.")
+    decided, backup = site.status(server), save()
+    site.rule("restore" if verb == "suspend" else "reopen", server)
+    if then in ("leaves", "is retired"):
+        site.rule("approve", server)
+        site.crawl()
+    if then == "is rejected":
+        site.rule("reject", server, "Too new.")
+    elif then == "is retired":
+        server.go_down()
+        site.crawl(force=True)
+        site.rule("retire", server)
+    else:
+        server.record["listed"] = False
+        site.nudge(server.publish())
+
+    restore(site, backup)
+
+    with site.hub.db.read() as session:
+        assert session.scalars(select(Person)).all() == []
+    server.record["listed"] = True
+    site.nudge(server.publish())
+    status = site.json(f"/status/{server.name}.json")
+    assert (status["status"], status.get("reason")) == (decided, "Spam.")
+    if verb == "suspend":
+        site.rule("restore", server)
+        assert site.status(server) == ("rejected" if then == "is rejected" else "delisted")

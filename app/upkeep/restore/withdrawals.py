@@ -20,6 +20,7 @@ from app.directory.listings import relist
 from app.directory.moderation.restrictions import take_effect
 from app.directory.people_mirror import Entry, erase_people, mirror_people, remove_shares
 from app.directory.states import State
+from app.directory.transitions import erase_publication
 from app.directory.unsettled import UNREAD, unsettle
 from app.directory.visibility import Kind
 from app.models.accounts import AccessToken, Credential, OAuthClient, OAuthGrant, User
@@ -56,6 +57,7 @@ _RESTRICTION_NAMES: dict[str, str] = {
     Kind.TOPIC: "Hidden topics",
     Kind.BLOCK: "Blocked domains",
 }
+_TURNED_DOWN = (State.SUSPENDED, State.REJECTED)
 # These describe the rows that the draft holds, so they stay the backup's.
 _ACCOUNT_CONTENTS = ("stored_bytes", "trimmed_at", "last_import")
 _SERVER_CONTENTS = ("people_count", "stored_bytes", "validators", "staging_token", "holder")
@@ -214,6 +216,9 @@ class _Comparison:
                 self._note(_SERVER_NAMES[later.state], later.name)
 
     def _remove_server(self, server: Server) -> None:
+        if server.state in _TURNED_DOWN:
+            self._keep_turned_down(server, State.DELISTED, None)
+            return
         self._note(_SERVER_NAMES[State.DELISTED], server.name)
         erase_people(self._draft, server)
         server.state = State.DELISTED
@@ -224,9 +229,20 @@ class _Comparison:
         self._draft.flush()
         self._draft.delete(server)
 
+    def _keep_turned_down(self, server: Server, state: str, reason: str | None) -> None:
+        """The backup's decision was lifted, and the server then left or was rejected. Both must hold."""
+        self._note(_SERVER_NAMES[state], server.name)
+        server.previous = {"state": state, "reason": reason} if server.state == State.SUSPENDED else {}
+        if state == State.DELISTED:
+            erase_publication(self._draft, server)
+
     def _update_server(self, server: Server, later: Server, with_people: bool) -> None:
         """An approval, or a lifted suspension or rejection, is rolled back like any other addition."""
         was = server.state
+        is_milder = later.state != was and later.state in (State.DELISTED, State.REJECTED)
+        if was in _TURNED_DOWN and is_milder and later.state_since >= server.state_since:
+            self._keep_turned_down(server, later.state, later.reason)
+            return
         is_lifted = (
             was != State.LISTED and later.state != was and later.state in (State.LISTED, State.PENDING)
         )

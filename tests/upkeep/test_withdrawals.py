@@ -385,3 +385,11 @@ def test_a_decision_in_the_backup_holds_whatever_followed_its_lifting(site, save
     if verb == "suspend":
         site.rule("restore", server)
         assert site.status(server) == ("rejected" if then == "is rejected" else "delisted")
+
+
+def test_an_approval_that_was_undone_stays_undone(site, save):
+    site.admit(server := site.reader().share("ada"))
+    backup = save()
+    site.rule("undo", server)
+    assert f"Servers that are pending again: {server.name}" in restore(site, backup)
+    assert (site.status(server), site.handles()) == ("pending", [])

@@ -48,7 +48,7 @@ _SERVER_NAMES: dict[str, str] = {
     State.SUSPENDED: "Suspended servers",
     State.REJECTED: "Rejected servers",
     State.DELISTED: "Servers that left",
-    State.PENDING: "Servers that left and have applied again",
+    State.PENDING: "Servers that are pending again",
 }
 _RESTRICTION_NAMES: dict[str, str] = {
     Kind.PERSON: "Hidden people",

@@ -26,8 +26,9 @@ from app.web import (
     topics,
 )
 from app.web.api import openapi, rest
-from app.web.bodies import MAX_BODY_BYTES, install_bodies
+from app.web.bodies import MAX_BODY_BYTES, receive_body
 from app.web.cache import PublicCache
+from app.web.cleanup import install_cleanup
 from app.web.context import db, install_hub
 from app.web.errors import install_error_handlers
 from app.web.front import behind_proxies
@@ -88,7 +89,8 @@ def create_app(settings: Settings, clock: Clock = system_clock) -> Flask:
     app.extensions["throttle"] = Throttle(settings.rate_limits)
 
     Htmx(app)
-    install_bodies(app)
+    install_cleanup(app)
+    app.before_request(receive_body)
     app.before_request(refuse_nul)
     app.after_request(finish)
     Landing(app)

@@ -1,46 +1,56 @@
-"""Bounds on work whose memory a stranger chooses. They hold for the whole process."""
+"""Bounds on work whose memory or disk a stranger chooses. They hold for the whole process."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
 
 from app.errors import BusyError
-from app.spool import Room
+from app.limits import ConcurrencyLimit
 
-_SMALL_BYTES = 64 * 1024
+_SMALL_BYTES, _MEGABYTE = 64 * 1024, 1024 * 1024
+_BUSY = "The hub is busy with other {}. Try again shortly."
 
+LARGE_ROSTERS = ConcurrencyLimit(1, _BUSY.format("large lists of people"), timeout=15)
+LARGE_UPLOADS = ConcurrencyLimit(2, _BUSY.format("large uploads"), timeout=3)
+LONG_LISTS = ConcurrencyLimit(4, _BUSY.format("long lists of feeds"), timeout=3)
+_PARSING = ConcurrencyLimit(1, _BUSY.format("large feeds"), timeout=15)
 
-class Slots:
-    def __init__(self, count: int, patience: float, what: str) -> None:
-        self._free, self._patience, self._what = threading.BoundedSemaphore(count), patience, what
-
-    def take(self, for_good: bool = False) -> None:
-        """A job waits indefinitely; a request is refused after a timeout."""
-        if not self._free.acquire(timeout=None if for_good else self._patience):
-            raise BusyError(f"The hub is busy with other {self._what}. Try again shortly.")
-
-    def give_back(self) -> None:
-        self._free.release()
-
-    @contextmanager
-    def one(self) -> Iterator[None]:
-        self.take()
-        try:
-            yield
-        finally:
-            self.give_back()
-
-
-LARGE_ROSTERS = Slots(1, 15, "large lists of people")
-LARGE_UPLOADS = Slots(2, 3, "large uploads")
-LONG_LISTS = Slots(4, 3, "long lists of feeds")
-_PARSING = Slots(1, 15, "large feeds")
-
-# A slot is taken only once all has arrived. A crowd of stalled uploads is too small to fill their room.
-ARRIVING_ROSTERS = Room(256 * 1024 * 1024, "large lists of people")
-ARRIVING_UPLOADS = Room(256 * 1024 * 1024, "large uploads")
+# A slot is a megabyte of a `Spool`. The stalled uploads that the hub tolerates are too few to take them all.
+ROSTER_DISK = ConcurrencyLimit(256, _BUSY.format("large lists of people"), timeout=0)
+UPLOAD_DISK = ConcurrencyLimit(256, _BUSY.format("large uploads"), timeout=0)
 
 
 def parsing(size: int) -> AbstractContextManager[None]:
     """For requests, which parse on their own threads. A document unpacks to many times its size."""
-    return _PARSING.one() if size > _SMALL_BYTES else nullcontext()
+    return _PARSING.slot() if size > _SMALL_BYTES else nullcontext()
+
+
+class Spool:
+    """Holds what a stranger sends while it arrives, so that a slow sender holds nothing scarce.
+
+    It is in memory up to `small` bytes, and then in a file with no name, which a crash cannot leave behind.
+    The folder is the hub's own, since /tmp is often memory.
+    """
+
+    def __init__(self, disk: ConcurrencyLimit, folder: Path, small: int) -> None:
+        self.file = SpooledTemporaryFile(small, dir=str(folder))  # noqa: SIM115
+        self._disk, self._small = disk, small
+        self._slots, self._reserved = ExitStack(), 0
+
+    @property
+    def is_large(self) -> bool:
+        return self._reserved > 0
+
+    def write(self, piece: bytes) -> None:
+        while self.file.tell() + len(piece) > max(self._small, self._reserved):
+            self._slots.enter_context(self._disk.slot())
+            self._reserved += _MEGABYTE
+        try:
+            self.file.write(piece)
+            self.file.flush()
+        except OSError as error:  # which callers would take for the network's
+            raise BusyError("The hub has no disk space for anything this large. Try again later.") from error
+
+    def close(self) -> None:
+        with self._slots, suppress(OSError):  # it flushes again what a full disk refused
+            self.file.close()

@@ -40,7 +40,7 @@ def _cheap_passwords(monkeypatch):
 @pytest.fixture(autouse=True)
 def _patient_writers(monkeypatch):
     """A busy machine must not turn a queue of writers into a 503. Tests of the queue set their own limit."""
-    monkeypatch.setattr("app.models.database.REQUEST_PATIENCE", PATIENCE)
+    monkeypatch.setattr("app.models.database.REQUEST_TIMEOUT", PATIENCE)
 
 
 @pytest.fixture(scope="session")

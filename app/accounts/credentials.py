@@ -90,7 +90,7 @@ def token_access(session: Session, secret: str) -> Access | None:
 def renew_sign_in(hub: Hub, secret: str) -> None:
     """Its lifetime begins again. A page does this, so it raises DatabaseBusyError rather than wait."""
     theirs = Credential.digest == digest_of(secret), Credential.kind == Purpose.SIGN_IN
-    with hub.db.write(patience=0) as session:
+    with hub.db.write(timeout=0) as session:
         session.execute(
             update(Credential).where(*theirs).values(expires_at=hub.now() + LIFETIMES[Purpose.SIGN_IN])
         )

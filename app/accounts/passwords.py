@@ -7,6 +7,7 @@ from typing import Literal
 from werkzeug.security import check_password_hash, generate_password_hash
 
 from app.errors import HubError
+from app.limits import ConcurrencyLimit
 
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 8, 1024
 _LONGEST_AS_TYPED = 4 * LONGEST_PASSWORD  # a letter and its accents may come as four code points
@@ -14,7 +15,7 @@ _LONGEST_AS_TYPED = 4 * LONGEST_PASSWORD  # a letter and its accents may come as
 # One of OWASP's equivalent settings for scrypt: 32 MB a hash, so only two are worked out at a time.
 _METHOD = "scrypt:32768:8:3"
 _DECOY = f"{_METHOD}$decoy${'0' * 128}"
-_hashing = threading.BoundedSemaphore(2)
+_hashing = ConcurrencyLimit(2)
 
 _FEWEST_GUESSES = 100_000  # which covers zxcvbn's 30,000 commonest, and their obvious variants
 _OWN_NAMES = ("rssnetwork", "rss network", "rss-network")
@@ -51,13 +52,13 @@ def is_common(password: str, name: str) -> bool:
 def hash_password(password: str, name: str) -> str:
     """Every new password comes through here, so none escapes the rules."""
     check_password(password, name)
-    with _hashing:
+    with _hashing.slot():
         return generate_password_hash(_normalised(password), _METHOD)
 
 
 def matches(password_hash: str | None, password: str) -> bool:
     """With no hash it takes just as long, so that timing does not tell which names exist."""
-    with _hashing:
+    with _hashing.slot():
         return check_password_hash(password_hash or _DECOY, _normalised(password)) and bool(password_hash)
 
 

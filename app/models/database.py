@@ -24,7 +24,7 @@ from app.settings import PREFIX
 
 OLDEST_SQLITE = (3, 35)  # for RETURNING and MATERIALIZED
 READ_CONNECTIONS = 16
-REQUEST_PATIENCE, JOB_PATIENCE = 5, 60  # seconds to wait for a turn at writing
+REQUEST_TIMEOUT, JOB_TIMEOUT = 5, 60  # seconds to wait for a turn at writing
 
 _WRITE_LOCK = 1  # a PostgreSQL advisory lock; app.models.leases uses the larger numbers
 _PRAGMAS = (
@@ -47,7 +47,7 @@ def engine_options(url: str) -> dict[str, Any]:
             raise HubError(
                 f"The hub needs SQLite {needed} or newer, and this Python has {sqlite3.sqlite_version}."
             )
-        return {"connect_args": {"isolation_level": None, "timeout": JOB_PATIENCE}} | pool
+        return {"connect_args": {"isolation_level": None, "timeout": JOB_TIMEOUT}} | pool
     if find_spec("psycopg") is None:
         raise HubError("PostgreSQL needs the postgres extra: pip install '.[postgres]'")
     try:
@@ -104,12 +104,12 @@ class Database:
             session.close()
 
     @contextmanager
-    def write(self, patience: float | None = None) -> Iterator[Session]:
+    def write(self, timeout: float | None = None) -> Iterator[Session]:
         """A transaction that no other writer runs beside, so what it has read stays true until it ends."""
-        if patience is None:
-            patience = REQUEST_PATIENCE if self.request_session() else JOB_PATIENCE
+        if timeout is None:
+            timeout = REQUEST_TIMEOUT if self.request_session() else JOB_TIMEOUT
         self.end_snapshot()
-        with self.write_lock.held(patience) as seconds_left:
+        with self.write_lock.held(timeout) as seconds_left:
             with Session(self.engine, expire_on_commit=False) as session, session.begin():
                 self._begin_write(session.connection(), max(int(seconds_left * 1000), 1))
                 yield session

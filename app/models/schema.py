@@ -11,7 +11,7 @@ from pathlib import Path
 from sqlalchemy import Connection, func, inspect, select, text
 
 from app.errors import HubError
-from app.models.database import JOB_PATIENCE, Database, make_engine
+from app.models.database import JOB_TIMEOUT, Database, make_engine
 from app.models.snapshots import backups_folder, daily_backups, take_snapshot
 
 MIGRATIONS = Path(str(files("migrations")))
@@ -102,7 +102,7 @@ def _alone(database: Database, connection: Connection) -> Iterator[None]:
     if database.is_sqlite:
         with database.file.with_name("migration.lock").open("wb") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
-            with database.write_lock.held(JOB_PATIENCE):
+            with database.write_lock.held(JOB_TIMEOUT):
                 yield
     else:
         connection.execute(select(func.pg_advisory_lock(_MIGRATION_LOCK)))

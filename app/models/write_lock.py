@@ -2,15 +2,15 @@
 
 import fcntl
 import os
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+from app.limits import ConcurrencyLimit
 from app.models.failures import DatabaseBusyError
-from app.waiters import Waiters
 
+_MAX_WAITING = 16
 _POLL_SECONDS = 0.004
 _LONGEST_STREAK_SECONDS = 0.3
 
@@ -20,21 +20,19 @@ class WriteLock:
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-        self._threads = threading.Lock()
-        self._waiters = Waiters()
+        self._threads = ConcurrencyLimit(1, max_waiting=_MAX_WAITING, error=lambda _: DatabaseBusyError())
         self._streak_began = self._released_at = 0.0
 
     @contextmanager
-    def held(self, patience: float) -> Iterator[float]:
+    def held(self, timeout: float) -> Iterator[float]:
         """Yields the seconds left of the timeout. Raises DatabaseBusyError once it runs out."""
-        if (deadline := self._waiters.acquire(self._threads, patience)) is None:
-            raise DatabaseBusyError
-        try:
-            with self._among_processes(self._folder, deadline) if self._folder else nullcontext():
-                yield max(deadline - time.monotonic(), 0)
-        finally:
-            self._released_at = time.monotonic()
-            self._threads.release()
+        deadline = time.monotonic() + timeout
+        with self._threads.slot(timeout=timeout):
+            try:
+                with self._among_processes(self._folder, deadline) if self._folder else nullcontext():
+                    yield max(deadline - time.monotonic(), 0)
+            finally:
+                self._released_at = time.monotonic()
 
     @contextmanager
     def _among_processes(self, folder: Path, deadline: float) -> Iterator[None]:

@@ -3,18 +3,17 @@
 import json
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from typing import Any, NoReturn, TypeVar
 
-from flask import Flask, abort, current_app, g, request
+from flask import abort, current_app, g, request
 from werkzeug.exceptions import RequestEntityTooLarge
 
 from app.protocol.json_size import has_more_values
-from app.spool import Spool
-from app.web.cleanup import with_cleanup
+from app.web.cleanup import hold_for_request
 from app.web.context import hub
 from app.web.watchdog import Progress, watchdog
-from app.workload import ARRIVING_UPLOADS, LARGE_UPLOADS
+from app.workload import LARGE_UPLOADS, UPLOAD_DISK, Spool
 
 MAX_BODY_BYTES = 256 * 1024
 BODY_SECONDS, UPLOAD_SECONDS = 10, 60
@@ -33,13 +32,6 @@ def takes_upload(limit: int) -> Callable[[View], View]:
         return view
 
     return mark
-
-
-def install_bodies(app: Flask) -> None:
-    """Before anything else, so that a request holds nothing but its thread while its body arrives."""
-    app.before_request(_receive)
-    app.teardown_request(_release)
-    app.wsgi_app = with_cleanup(app.wsgi_app)  # type: ignore[method-assign, assignment]
 
 
 def is_large_upload() -> bool:
@@ -67,7 +59,8 @@ def parse_json(body: bytes) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
-def _receive() -> None:
+def receive_body() -> None:
+    """Before anything else, so that a request holds nothing but its thread while its body arrives."""
     length = request.content_length
     if not length and "Transfer-Encoding" not in request.headers:
         return
@@ -76,19 +69,14 @@ def _receive() -> None:
     request.max_content_length = limit
     if length and length > limit:
         return  # reading it will raise 413
-    held = g.held_for_body = ExitStack()
-    body = held.enter_context(closing(Spool(ARRIVING_UPLOADS, hub().settings.data_dir, MAX_BODY_BYTES + 1)))
+    body = Spool(UPLOAD_DISK, hub().settings.data_dir, MAX_BODY_BYTES + 1)
+    hold_for_request(closing(body))
     _read(body, length or limit + 1, seconds)
     if body.is_large:
-        held.enter_context(LARGE_UPLOADS.one())
+        hold_for_request(LARGE_UPLOADS.slot())
         g.large_upload = True
     body.file.seek(0)
     request.environ["wsgi.input"] = body.file
-
-
-def _release(_: BaseException | None) -> None:
-    if held := g.pop("held_for_body", None):
-        held.close()
 
 
 def _read(body: Spool, size: int, seconds: float) -> None:

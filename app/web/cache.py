@@ -8,14 +8,13 @@ import time
 import zlib
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from contextvars import Context
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from hashlib import sha256
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs
-from weakref import WeakValueDictionary
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from sqlalchemy import select
@@ -26,10 +25,10 @@ from werkzeug.wsgi import ClosingIterator
 
 from app.directory.languages import language_code
 from app.errors import BusyError
+from app.limits import ConcurrencyLimit
 from app.models.database import Database
 from app.models.state import HubState
 from app.protocol.names import dns_name
-from app.waiters import Waiters
 from app.web.sessions import COOKIE, HOST_COOKIE
 from app.web.shared_pages import FIND_OUTLINE, OUTLINE, Outline
 
@@ -42,9 +41,11 @@ _PRIVATE_FEEDS = "/feeds/"  # their addresses are secrets, and must not be kept
 _HAS_SESSION = re.compile(rf"(?:^|[;,\s])(?:{COOKIE}|{HOST_COOKIE})\s*=")
 _NAMES_A_SERVER = re.compile(r"(/(?:servers|status|people)/)([^/]+)(\.(?:json|opml|html)|/[^/]+)")
 _MAY_BE_LARGE = re.compile(r".*\0/(?:people|servers/.+|topics/.+)\.(?:json|opml)")
-_LARGE_BUILDS = threading.BoundedSemaphore(2)
-_WAITERS = Waiters()
-_LONG_WAIT_SECONDS = 60
+
+# Requests wait for a build, since a stale copy could show what a moderator has hidden.
+_BUILDING = "The hub is still putting this together. Try again shortly."
+BUILDS_BY_KEY = ConcurrencyLimit(1, _BUILDING, timeout=60, max_waiting=16)
+LARGE_BUILDS = ConcurrencyLimit(2, _BUILDING, timeout=60, max_waiting=8)
 
 
 @dataclass(slots=True)
@@ -98,7 +99,6 @@ class PublicCache:
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self.size, self._sweep_at = 0, 0.0
         self._lock = threading.Lock()
-        self._builders: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if environ["REQUEST_METHOD"] not in ("GET", "HEAD") or environ["PATH_INFO"].startswith(
@@ -130,18 +130,18 @@ class PublicCache:
         with ExitStack() as held:
             is_cacheable = entry or key.endswith((".json", ".opml"))
             if is_cacheable:
-                held.enter_context(_acquired(self._builder(key)))
+                held.enter_context(BUILDS_BY_KEY.slot(key))
                 entry, fresh = self._look_up(key, personal)
                 if entry and fresh:
                     return entry
             if _MAY_BE_LARGE.fullmatch(key):
-                held.enter_context(_acquired(_LARGE_BUILDS))
+                held.enter_context(LARGE_BUILDS.slot())
             generation = self._generation.current()
             inner: WSGIEnvironment = environ | {
                 "REQUEST_METHOD": "GET",
                 "HTTP_IF_NONE_MATCH": entry.etag if entry else "",
             }
-            if personal and not is_cacheable:  # or finding it would wait for the lock that is held here
+            if personal and not is_cacheable:  # or finding it would wait for the slot that is held here
                 inner[FIND_OUTLINE] = partial(self._outline, environ)
             answer = _call(self._app, inner)
             if answer.status.startswith("200") and _is_public(answer.headers):
@@ -170,10 +170,6 @@ class PublicCache:
                 return None, False
             self._entries.move_to_end(key)
         return entry, entry.generation == self._generation.current() and time.monotonic() < entry.expires
-
-    def _builder(self, key: str) -> threading.Lock:
-        with self._lock:
-            return self._builders.setdefault(key, threading.Lock())
 
     def _keep(self, key: str, entry: _Entry, generation: int) -> None:
         entry.generation, entry.expires = generation, time.monotonic() + _LIFETIME_SECONDS
@@ -212,17 +208,6 @@ def _key(environ: WSGIEnvironment) -> str:
 def _language_alone(query: str) -> str:
     typed = parse_qs(query, keep_blank_values=True).get("language", [""])[0]
     return typed and (language_code(typed) or "-")
-
-
-@contextmanager
-def _acquired(lock: "threading.Lock | threading.Semaphore") -> Iterator[None]:
-    """Wait for a lock. Serving a stale copy instead could show what a moderator has hidden."""
-    if _WAITERS.acquire(lock, _LONG_WAIT_SECONDS) is None:
-        raise BusyError("The hub is still putting this together. Try again shortly.")
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _call(app: WSGIApplication, environ: WSGIEnvironment) -> _Answer:

@@ -1,6 +1,6 @@
-"""Holding a slot or a connection until a request's answer has been sent.
+"""Holding a slot or a connection until a request ends, or until its answer has been sent.
 
-`Response.call_on_close` cannot do this: an error or a later hook may replace the response, and nobody
+`Response.call_on_close` cannot do the second: an error or a later hook may replace the response, and nobody
 closes the one that was dropped.
 """
 
@@ -8,17 +8,32 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from flask import request
+from flask import Flask, g, request
 from werkzeug.wsgi import ClosingIterator
 
 _HELD = "rssnetwork.held"
+
+
+def install_cleanup(app: Flask) -> None:
+    app.teardown_request(_release)
+    app.wsgi_app = _with_cleanup(app.wsgi_app)  # type: ignore[method-assign, assignment]
+
+
+def hold_for_request(resource: AbstractContextManager[object]) -> None:
+    """Until the answer is ready, so that a slow reader does not keep it."""
+    g.setdefault("held", ExitStack()).enter_context(resource)
 
 
 def hold_until_sent(resource: AbstractContextManager[object]) -> None:
     request.environ.setdefault(_HELD, ExitStack()).enter_context(resource)
 
 
-def with_cleanup(app: WSGIApplication) -> WSGIApplication:
+def _release(_: BaseException | None) -> None:
+    if held := g.pop("held", None):
+        held.close()
+
+
+def _with_cleanup(app: WSGIApplication) -> WSGIApplication:
     def serve(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         with ExitStack() as held:
             environ[_HELD] = held

@@ -7,25 +7,27 @@ nothing, so they are not kept, and sending one again tries again.
 
 import json
 import secrets
-import threading
 from copy import deepcopy
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
-from weakref import WeakValueDictionary
 
 from flask import Flask, Response, g, request, session
 
 from app.errors import BusyError
+from app.limits import ConcurrencyLimit
+from app.web.cleanup import hold_for_request
 from app.web.expiring import ExpiringStore
 from app.web.headers import is_for_programs
 from app.web.sessions import session_identity
-from app.web.throttle import waiting_for_first_copy
+from app.web.throttle import thread_limit
 
 FIELD = "nonce"
 KEPT_SECONDS = 30  # a page that Back brings out of a cache has its old nonce, and must work again
 CAPACITY_BYTES = 8 * 1024 * 1024
-_PATIENCE_SECONDS = 45
+
+_SENT_TWICE = "That was sent twice, and the hub is still working on the first."
+WAITING_COPIES = thread_limit(8, _SENT_TWICE, retry_after=5)
 
 
 @dataclass(frozen=True)
@@ -47,17 +49,19 @@ class Once:
 
     def __init__(self, app: Flask) -> None:
         self._answers = ExpiringStore[_Answer](KEPT_SECONDS, CAPACITY_BYTES)
-        self._turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
-        self._lock = threading.Lock()
+        self._submissions = ConcurrencyLimit(1, _SENT_TWICE, timeout=45)
         app.before_request(self._begin)
         app.after_request(self._keep)
-        app.teardown_request(self._end)
 
     def _begin(self) -> Response | None:
         if request.method != "POST" or is_for_programs() or not request.form.get(FIELD):
             return None
         key = _fingerprint()
-        self._take_turn(key)
+        try:
+            hold_for_request(self._submissions.slot(key, timeout=0))
+        except BusyError:
+            with WAITING_COPIES.slot():
+                hold_for_request(self._submissions.slot(key))
         answer = self._answers.get(key)
         if answer is None:
             g.first_copy = key, session_identity()
@@ -67,15 +71,6 @@ class Once:
                 session.update(deepcopy(answer.session))
             return Response(answer.body, answer.status, answer.headers)
         return None
-
-    def _take_turn(self, key: str) -> None:
-        with self._lock:
-            turn = self._turns.setdefault(key, threading.Lock())
-        if not turn.acquire(blocking=False):
-            with waiting_for_first_copy():
-                if not turn.acquire(timeout=_PATIENCE_SECONDS):
-                    raise BusyError("That was sent twice, and the hub is still working on the first.")
-        g.turn = turn
 
     def _keep(self, response: Response) -> Response:
         if "first_copy" in g and response.status_code < 400:
@@ -89,10 +84,6 @@ class Once:
             )
             self._answers.put(key, answer, len(answer.body) + len(ascii((answer.headers, answer.session))))
         return response
-
-    def _end(self, _: BaseException | None) -> None:
-        if turn := g.pop("turn", None):
-            turn.release()
 
 
 def _fingerprint() -> str:

@@ -7,23 +7,24 @@ import threading
 import time
 from array import array
 from bisect import bisect_right
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from collections.abc import Hashable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import timedelta
 from enum import Enum
+from functools import partial
 from typing import NamedTuple
 
 from flask import current_app, request
 from werkzeug.exceptions import TooManyRequests
 
+from app.limits import ConcurrencyLimit
 from app.words import duration
 
 WAITING_FOR_ONE_PURPOSE = 32
 WAITING_ON_ONE_HOST = 24
 WAITING_FOR_A_HASH = 12
 RESERVED_FOR_KNOWN_BROWSERS = 4
-WAITING_FOR_A_FIRST_COPY = 8
 MAX_KEYS = 20_000  # for each limit
 
 _SECONDS = {"minute": 60, "hour": 3600, "day": 86400}
@@ -115,7 +116,6 @@ class Throttle:
     def __init__(self, enabled: bool) -> None:
         self.enabled = enabled
         self.windows = {limit: _Window(limit.rates) for limit in Limit}
-        self.waiting: Counter[tuple[str, str | None]] = Counter()
         self.lock = threading.Lock()
 
 
@@ -172,38 +172,32 @@ def spend_together(counts: Counts) -> Spent:
     return Spent(counts, now)
 
 
-def waiting_on(purpose: str, host: str) -> AbstractContextManager[None]:
-    """Wrap any fetch made for a request, so that slow hosts cannot take the threads that serve pages."""
-    limits = {(purpose, None): WAITING_FOR_ONE_PURPOSE, (purpose, host): WAITING_ON_ONE_HOST}
-    return _share_of_threads(limits, "The hub is already waiting on too many slow hosts.", 15)
+def thread_limit(size: int, reason: str, retry_after: int) -> ConcurrencyLimit:
+    """For a kind of slow request, so that it cannot take the threads that serve pages. Any more get 429."""
+    error = partial(TooManyRequests, retry_after=retry_after)
+    return ConcurrencyLimit(size, f"{reason} Try again shortly.", timeout=0, error=error)
 
 
-def hashing_passwords(known: bool = False) -> AbstractContextManager[None]:
-    """Likewise for anything that checks or sets a password, since only two are hashed at a time."""
-    most = WAITING_FOR_A_HASH + RESERVED_FOR_KNOWN_BROWSERS * known
-    return _share_of_threads({("passwords", None): most}, "Too many people are signing in.", 5)
-
-
-def waiting_for_first_copy() -> AbstractContextManager[None]:
-    """Likewise for a form that was sent again before its answer came."""
-    reason = "That was sent twice, and the hub is still working on the first."
-    return _share_of_threads({("copies", None): WAITING_FOR_A_FIRST_COPY}, reason, 5)
+_SLOW_HOSTS = "The hub is already waiting on too many slow hosts."
+_SIGNING_IN = "Too many people are signing in."
+_FETCHES_BY_PURPOSE = thread_limit(WAITING_FOR_ONE_PURPOSE, _SLOW_HOSTS, 15)
+_FETCHES_BY_HOST = thread_limit(WAITING_ON_ONE_HOST, _SLOW_HOSTS, 15)
+_STRANGERS_HASHES = thread_limit(WAITING_FOR_A_HASH, _SIGNING_IN, 5)
+_ALL_HASHES = thread_limit(WAITING_FOR_A_HASH + RESERVED_FOR_KNOWN_BROWSERS, _SIGNING_IN, 5)
 
 
 @contextmanager
-def _share_of_threads(
-    limits: dict[tuple[str, str | None], int], reason: str, retry_after: int
-) -> Iterator[None]:
-    throttle, wanted = _throttle(), Counter(limits.keys())
-    with throttle.lock:
-        if any(throttle.waiting[kind] >= limit for kind, limit in limits.items()):
-            raise TooManyRequests(f"{reason} Try again shortly.", retry_after=retry_after)
-        throttle.waiting += wanted
-    try:
+def waiting_on(purpose: str, host: str) -> Iterator[None]:
+    """Wrap any fetch made for a request."""
+    with _FETCHES_BY_HOST.slot((purpose, host)), _FETCHES_BY_PURPOSE.slot(purpose):
         yield
-    finally:
-        with throttle.lock:
-            throttle.waiting -= wanted
+
+
+@contextmanager
+def hashing_passwords(known: bool = False) -> Iterator[None]:
+    """Wrap anything that checks or sets a password, since only two are hashed at a time."""
+    with nullcontext() if known else _STRANGERS_HASHES.slot(), _ALL_HASHES.slot():
+        yield
 
 
 def _throttle() -> Throttle:

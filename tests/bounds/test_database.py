@@ -12,6 +12,7 @@ from werkzeug.test import EnvironBuilder
 
 from app.errors import HubError
 from app.hub import Hub
+from app.limits import ConcurrencyLimit
 from app.models import database
 from app.models.failures import DatabaseBusyError, is_disk_full, is_outage
 from app.models.state import HubState, mark_changed
@@ -19,12 +20,16 @@ from app.reading.follows import follow
 from app.reading.opml_transfer import import_opml
 from app.web.api import actions
 from app.web.context import reads
-from app.workload import Slots
 from tests.directory.looking import during_next_read
 from tests.reading.follower import opml
 from tests.upkeep.lived_in import BLOG, serve_blog
 
 GENERATION = select(HubState.generation)
+
+
+@pytest.fixture
+def _one_long_list(monkeypatch):
+    monkeypatch.setattr(actions, "LONG_LISTS", ConcurrencyLimit(1, timeout=0))
 
 
 @contextmanager
@@ -74,7 +79,7 @@ def test_more_readers_than_connections_all_get_their_page(site, web):
 
 
 def test_while_another_process_writes_reads_go_on_and_writes_get_503(site, web, monkeypatch):
-    monkeypatch.setattr(database, "REQUEST_PATIENCE", 0.1)
+    monkeypatch.setattr(database, "REQUEST_TIMEOUT", 0.1)
     ada, server = site.signed_in(), site.reader()
     with another_writer(site):
         assert [ada.get(path).status_code for path in ("/reading", "/healthz", "/people.json")] == [200] * 3
@@ -87,7 +92,7 @@ def test_while_another_process_writes_reads_go_on_and_writes_get_503(site, web, 
 def test_so_too_when_the_lock_is_some_other_programs(site):
     with closing(sqlite3.connect(site.hub.db.file, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
-        with pytest.raises(DatabaseBusyError), site.hub.db.write(patience=0.05):
+        with pytest.raises(DatabaseBusyError), site.hub.db.write(timeout=0.05):
             pass
 
 
@@ -98,7 +103,7 @@ def test_no_other_process_can_commit_during_the_checkpoint_after_a_commit(site):
         closing(Hub(site.hub.settings)) as other,
         site.hub.db.write_lock.held(1),
         pytest.raises(DatabaseBusyError),
-        other.db.write(patience=0.05),
+        other.db.write(timeout=0.05),
     ):
         pass
 
@@ -127,7 +132,7 @@ def test_an_old_sqlite_is_named_at_start(monkeypatch):
 
 
 def test_a_read_that_cannot_be_stored_leaves_no_lease_behind(site, web, monkeypatch):
-    monkeypatch.setattr(database, "REQUEST_PATIENCE", 0.05)
+    monkeypatch.setattr(database, "REQUEST_TIMEOUT", 0.05)
     serve_blog(web, "first")
     with ExitStack() as stuck:
         during_next_read(web, BLOG, lambda: stuck.enter_context(another_writer(site)))
@@ -137,8 +142,8 @@ def test_a_read_that_cannot_be_stored_leaves_no_lease_behind(site, web, monkeypa
 
 
 @pytest.mark.parametrize("accept", ["text/html", "*/*"])
-def test_a_refused_form_gives_back_its_long_lists_slot(site, monkeypatch, accept):
-    monkeypatch.setattr(actions, "LONG_LISTS", Slots(1, 0, "long lists"))
+@pytest.mark.usefixtures("_one_long_list")
+def test_a_refused_form_gives_back_its_long_lists_slot(site, accept):
     ada = site.signed_in()
     import_opml(site.hub, 1, opml(*(f"{BLOG}?{number}" for number in range(201))))
     for path in ("/reading/follow", "/reading/import") * 2:
@@ -150,11 +155,11 @@ def test_a_refused_form_gives_back_its_long_lists_slot(site, monkeypatch, accept
 
 
 @pytest.mark.parametrize("failing", ["view", "hook", "server"])
+@pytest.mark.usefixtures("_one_long_list")
 def test_a_request_that_fails_gives_back_its_long_lists_slot(site, monkeypatch, failing):
     def fail(*_):
         raise RuntimeError("broken")
 
-    monkeypatch.setattr(actions, "LONG_LISTS", Slots(1, 0, "long lists"))
     ada = site.bearer()
     import_opml(site.hub, 1, opml(*(f"{BLOG}?{number}" for number in range(201))))
     with monkeypatch.context() as broken:
@@ -167,8 +172,8 @@ def test_a_request_that_fails_gives_back_its_long_lists_slot(site, monkeypatch, 
     assert (str(kept.value), site.client.get("/v1/me/web-feeds", headers=ada).status_code) == ("broken", 200)
 
 
-def test_only_a_few_long_lists_are_on_their_way_at_once(site, monkeypatch):
-    monkeypatch.setattr(actions, "LONG_LISTS", Slots(1, 0, "long lists"))
+@pytest.mark.usefixtures("_one_long_list")
+def test_only_a_few_long_lists_are_on_their_way_at_once(site):
     ada, bo = site.bearer(), site.bearer("bo")
     import_opml(site.hub, 1, opml(*(f"{BLOG}?{number}" for number in range(201))))
     with site.client.get("/v1/me/web-feeds", headers=ada):

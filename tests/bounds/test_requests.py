@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 
 import pytest
+from flask import request
 
 from app import workload
 from app.accounts import credentials, users
 from app.directory.notices import send_notices
 from app.reading.follows import follow
-from app.waiters import Waiters
-from app.web import bodies, cache, documents
+from app.web import bodies, cache
 from app.web.throttle import WAITING_FOR_A_HASH
 from jobs.gunicorn_options import threads
 from tests.harness import PASSWORD, Visitor
@@ -76,15 +76,15 @@ def test_an_account_has_only_so_many_sign_ins(site, monkeypatch):
 
 
 def test_large_uploads_take_turns_and_small_ones_do_not_wait(site, monkeypatch):
-    monkeypatch.setattr(workload.LARGE_UPLOADS, "_patience", 0.01)
+    monkeypatch.setattr(workload.LARGE_UPLOADS, "timeout", 0.01)
     headers, path = site.bearer(), "/v1/me/web-feeds/opml"
 
     def upload(padding):
         return site.client.post(path, data="<opml>" + " " * padding, headers=headers).status_code
 
-    with workload.LARGE_UPLOADS.one():
+    with workload.LARGE_UPLOADS.slot():
         assert [upload(300_000) for _ in range(2)] == [200, 200]
-        with workload.LARGE_UPLOADS.one():
+        with workload.LARGE_UPLOADS.slot():
             assert (upload(300_000), upload(10)) == (503, 200)
 
 
@@ -106,13 +106,18 @@ def test_every_spelling_of_a_server_shares_one_cache_entry(site, path):
 
 @pytest.mark.parametrize("path", ["/people.json", "/servers/s{}.test.json"])
 def test_only_so_many_wait_for_a_slow_build(site, monkeypatch, path):
-    release, builds = threading.Event(), 1 if path == "/people.json" else 2
-    monkeypatch.setattr(cache, "_WAITERS", Waiters(3))
-    monkeypatch.setattr("app.waiters._HURRIED_SECONDS", 0.01)
-    send, building = documents._send, threading.Semaphore(0)
-    monkeypatch.setattr(
-        documents, "_send", lambda *given: building.release() or (release.wait(PATIENCE) and send(*given))
-    )
+    release, building = threading.Event(), threading.Semaphore(0)
+    limit = cache.BUILDS_BY_KEY if path == "/people.json" else cache.LARGE_BUILDS
+    builds = limit.size
+    monkeypatch.setattr(limit, "max_waiting", 3)
+    monkeypatch.setattr("app.limits.SHORT_WAIT_SECONDS", 0.01)
+
+    def stall():
+        if cache.TURNED_AWAY not in request.environ:
+            building.release()
+            release.wait(PATIENCE)
+
+    monkeypatch.setitem(site.app.before_request_funcs, None, [stall, *site.app.before_request_funcs[None]])
 
     with ThreadPoolExecutor(10) as pool:
 

@@ -58,10 +58,10 @@ def test_endless_faults_end_the_reading(monkeypatch):
 
 
 def test_one_large_roster_is_in_memory_at_a_time(site, monkeypatch):
-    monkeypatch.setattr(workload.LARGE_ROSTERS, "_patience", 0.01)
+    monkeypatch.setattr(workload.LARGE_ROSTERS, "timeout", 0.01)
     large, small = site.reader("large.test"), site.reader("small.test")
     large.roster["padding"] = "x" * 600_000
-    with workload.LARGE_ROSTERS.one():
+    with workload.LARGE_ROSTERS.slot():
         assert (site.nudge(large.publish()).status_code, site.nudge(small).status_code) == (429, 202)
     large.roster["version"] = 2
     assert [site.nudge(large.publish()).status_code for _ in range(2)] == [422, 422]

@@ -7,9 +7,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from app import workload
 from app.errors import BusyError
-from app.spool import Spool
+from app.workload import LARGE_ROSTERS, LARGE_UPLOADS, ROSTER_DISK, UPLOAD_DISK, Spool
 from tests.bounds.test_mcp import call
 from tests.processes import PATIENCE, eventually
 
@@ -17,14 +16,13 @@ OPML, UPLOAD = "/v1/me/web-feeds/opml", b"<opml>".ljust(300_000)
 
 
 @pytest.fixture(autouse=True)
-def _all_room_is_given_back(monkeypatch):
-    rooms = workload.ARRIVING_UPLOADS, workload.ARRIVING_ROSTERS
-    for room in rooms:
-        monkeypatch.setattr(room, "free", 1_000_000 if room is rooms[0] else 2_000_000)
-    for slots in (workload.LARGE_UPLOADS, workload.LARGE_ROSTERS):
-        monkeypatch.setattr(slots, "_patience", 0.01)
+def _all_disk_is_given_back(monkeypatch):
+    monkeypatch.setattr(UPLOAD_DISK, "size", 3)
+    monkeypatch.setattr(ROSTER_DISK, "size", 2)
+    for limit in (LARGE_UPLOADS, LARGE_ROSTERS):
+        monkeypatch.setattr(limit, "timeout", 0.01)
     yield
-    eventually(lambda: [room.free for room in rooms] == [1_000_000, 2_000_000])
+    eventually(lambda: UPLOAD_DISK.users() == ROSTER_DISK.users() == 0)
 
 
 def large(site, name, padding=600_000):
@@ -39,12 +37,12 @@ def test_stalled_uploads_hold_no_slot(site):
         for _ in range(2):
             client = stack.enter_context(socket.create_connection(address, PATIENCE))
             client.sendall(b"POST %s HTTP/1.1\r\nContent-Length: 900000\r\n\r\n%s" % (OPML.encode(), UPLOAD))
-        eventually(lambda: workload.ARRIVING_UPLOADS.free < 500_000)
+        eventually(lambda: UPLOAD_DISK.users() == 2)
         assert site.client.post(OPML, data=UPLOAD, headers=headers).status_code == 200
 
 
 def test_uploads_take_only_so_much_disk(site):
-    answer = site.client.post(OPML, data=UPLOAD * 4, headers=site.bearer())
+    answer = site.client.post(OPML, data=UPLOAD * 11, headers=site.bearer())
     assert (answer.status_code, answer.headers["Retry-After"]) == (503, "5")
 
 
@@ -67,7 +65,7 @@ def test_a_stalled_roster_holds_no_slot(site, web):
     with ThreadPoolExecutor() as pool:
         pool.submit(site.app.test_client().post, "/api/register", json={"server": slow.name})
         try:
-            eventually(lambda: workload.ARRIVING_ROSTERS.free < 2_000_000)
+            eventually(lambda: ROSTER_DISK.users() == 1)
             assert site.nudge(quick).status_code == 202
         finally:
             release.set()
@@ -82,6 +80,6 @@ def test_without_room_on_disk_a_nudge_is_refused_and_the_crawl_goes_on(site):
 
 
 def test_a_disk_that_fails_is_not_blamed_on_the_sender(tmp_path):
-    spool = Spool(workload.ARRIVING_UPLOADS, tmp_path / "missing", 1)
+    spool = Spool(UPLOAD_DISK, tmp_path / "missing", 1)
     with closing(spool), pytest.raises(BusyError, match="disk"):
         spool.write(b"large")

@@ -191,7 +191,7 @@ def test_nudges_are_limited_by_server_and_by_caller(make_site):
 
 def test_a_slow_host_holds_only_a_bounded_share_of_the_threads(site, web, monkeypatch):
     # They all come to write at once, and the queue for that has tests of its own.
-    monkeypatch.setattr("app.waiters._HURRIED_SECONDS", PATIENCE)
+    monkeypatch.setattr("app.limits.SHORT_WAIT_SECONDS", PATIENCE)
     slow, quick, release = site.reader("slow.test"), site.reader("quick.test"), threading.Event()
     web.resources[slow.record_url].before = release.wait
 

@@ -97,7 +97,7 @@ def check_server(
         return Checkup(Publication(name, hub.now()), [suspended])
 
     with read_publication(hub, name, most_warnings) as read:
-        found = replace(read, give_back_slot=None)
+        found = replace(read, slot=None)
         step = step_for(server, found, hub.now())
         checkup = Checkup(found, _errors(hub, server, found, step), step)
         if found.roster is None:

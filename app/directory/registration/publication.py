@@ -1,9 +1,9 @@
 """Fetching and validating what a server publishes. It touches no table."""
 
-import weakref
+import math
 from codecs import BOM_UTF8
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -20,8 +20,7 @@ from app.protocol.fields import MAX_WARNINGS, DocumentError
 from app.protocol.profile import MAX_PROFILE_BYTES, PROFILE, Profile, profile_url, read_profile
 from app.protocol.record import MAX_RECORD_BYTES, RECORD, Record, RecordError, read_record, record_url
 from app.protocol.roster import MAX_ROSTER_BYTES, ROSTER, Roster, read_roster, roster_url
-from app.spool import Spool
-from app.workload import ARRIVING_ROSTERS, LARGE_ROSTERS, parsing
+from app.workload import LARGE_ROSTERS, ROSTER_DISK, Spool, parsing
 
 _SMALL_ROSTER_BYTES = 512 * 1024
 
@@ -59,7 +58,7 @@ class Publication:
     retry_at: datetime | None = None
     unparsed: dict[str, bytes] = field(default_factory=dict)
     staging_token: str | None = None  # what staging this roster set on the server
-    give_back_slot: Callable[[], object] | None = None
+    slot: ExitStack | None = None  # holds the slot of LARGE_ROSTERS
 
     def __enter__(self) -> Self:
         return self
@@ -71,8 +70,8 @@ class Publication:
         """Free the roster, and its slot."""
         self.roster, self.unparsed = None, {}
         self.__dict__.pop("entries", None)
-        if self.give_back_slot:
-            self.give_back_slot()
+        if self.slot:
+            self.slot.close()
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -98,7 +97,7 @@ class Publication:
 def read_publication(hub: Hub, server: str, most_warnings: int = MAX_WARNINGS) -> Publication:
     found = fetch_publication(hub, server)
     try:
-        with parsing(0 if found.give_back_slot else sum(map(len, found.unparsed.values()))):
+        with parsing(0 if found.slot else sum(map(len, found.unparsed.values()))):
             return validate(found, most_warnings)
     except BaseException:
         found.close()
@@ -204,7 +203,7 @@ class _Reader:
         return reply
 
     def _download(self, name: str, url: str, limit: int, before: Validators | None) -> Reply:
-        with closing(Spool(ARRIVING_ROSTERS, self.hub.settings.data_dir, _SMALL_ROSTER_BYTES)) as spool:
+        with closing(Spool(ROSTER_DISK, self.hub.settings.data_dir, _SMALL_ROSTER_BYTES)) as spool:
             try:
                 reply = self._fetch(name, url, limit, before, spool.write)
             except BusyError:
@@ -222,8 +221,8 @@ class _Reader:
         return self._fetch(name, url, limit, before)
 
     def _take_slot(self) -> None:
-        LARGE_ROSTERS.take(for_good=self.for_crawl)
-        self.found.give_back_slot = weakref.finalize(self.found, LARGE_ROSTERS.give_back)
+        self.found.slot = ExitStack()
+        self.found.slot.enter_context(LARGE_ROSTERS.slot(timeout=math.inf if self.for_crawl else None))
 
     def _fetch(
         self,

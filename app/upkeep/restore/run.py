@@ -22,7 +22,7 @@ from app.directory.trends.topics import settle_interests
 from app.directory.unsettled import any_unsettled
 from app.errors import HubError
 from app.hub import Hub, make_data_dir
-from app.models.database import JOB_PATIENCE, Database, make_engine
+from app.models.database import JOB_TIMEOUT, Database, make_engine
 from app.models.schema import migrate
 from app.models.snapshots import backups_folder, require_room, take_snapshot
 from app.models.usage_lock import UsageLock
@@ -77,7 +77,7 @@ def restore(settings: Settings, backup: Path, now: datetime, exact: bool = False
             _continue_state(kept, draft, now)
             return restored._replace(replaced=kept)
 
-        with live.write_lock.held(JOB_PATIENCE):
+        with live.write_lock.held(JOB_TIMEOUT):
             if _can_be_overwritten(live.file):
                 return _overwrite(live.file, draft, compare)
             restored = _finish(drafting, None, exact, now)

@@ -96,5 +96,5 @@ def _make_room_for_list(user_id: int) -> None:
     if g.get("holds_list_slot") or count_follows(reads(), user_id) <= _SHORT_LIST:
         return
     hub().db.end_snapshot()
-    hold_until_sent(LONG_LISTS.one())
+    hold_until_sent(LONG_LISTS.slot())
     g.holds_list_slot = True

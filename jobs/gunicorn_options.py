@@ -3,7 +3,7 @@
 from app.settings import DEFAULT_BIND
 
 bind = DEFAULT_BIND
-worker_class = "jobs.worker.Worker"
+worker_class = "app.web.slow_clients.Worker"
 workers = 1
 threads = 144  # started only as needed; docs/security.md lists the shares that each kind of wait may take
 graceful_timeout = 11  # just over one read's deadline

@@ -20,16 +20,14 @@ from gunicorn.workers.gthread import TConn
 from urllib3.exceptions import InsecureRequestWarning
 
 from app.web.sessions import session_identity
-from app.web.watchdog import watchdog
-from jobs import sending
-from jobs.worker import Worker
+from app.web.slow_clients import Client, Watchdog, Worker
 
 
 def test_gunicorn_calls_the_workers_overrides_and_sends_through_its_socket(monkeypatch):
     steps, config = [], Config()
-    monkeypatch.setattr(watchdog, "watch", lambda *_: steps.append("watch"))
-    monkeypatch.setattr(watchdog, "release", lambda *_: steps.append("release"))
-    monkeypatch.setattr(sending.Client, "sendall", lambda *_: steps.append("send"))
+    monkeypatch.setattr(Watchdog, "watch", lambda *_: steps.append("watch"))
+    monkeypatch.setattr(Watchdog, "release", lambda *_: steps.append("release"))
+    monkeypatch.setattr(Client, "sendall", lambda *_: steps.append("send"))
 
     def app(environ, start_response):
         steps.append("app")

@@ -1,7 +1,6 @@
 """Receiving a request's body in time, and reading it whatever its Content-Type says."""
 
 import json
-import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any, NoReturn, TypeVar
@@ -12,14 +11,13 @@ from werkzeug.exceptions import RequestEntityTooLarge
 from app.protocol.json_size import has_more_values
 from app.web.cleanup import hold_for_request
 from app.web.context import hub
-from app.web.watchdog import Progress, watchdog
+from app.web.slow_clients import read_in_time
 from app.workload import LARGE_UPLOADS, UPLOAD_DISK, Spool
 
 MAX_BODY_BYTES = 256 * 1024
 BODY_SECONDS, UPLOAD_SECONDS = 10, 60
 
 _MOST_VALUES = 10_000
-_FIRST_PIECE, _LARGEST_PIECE = 1024, 16 * 1024  # a read blocks until it is full
 
 View = TypeVar("View", bound=Callable[..., Any])
 
@@ -71,39 +69,18 @@ def receive_body() -> None:
         return  # reading it will raise 413
     body = Spool(UPLOAD_DISK, hub().settings.data_dir, MAX_BODY_BYTES + 1)
     hold_for_request(closing(body))
-    _read(body, length or limit + 1, seconds)
+    try:
+        read_in_time(request, limit + 1, seconds, body.write)
+    except EOFError:
+        abort(400, "The body broke off before its end.")
+    except TimeoutError:
+        allowed = f"It has {seconds:g} seconds, and less when the hub is busy."
+        abort(408, f"The body did not arrive in time. {allowed}")
     if body.is_large:
         hold_for_request(LARGE_UPLOADS.slot())
         g.large_upload = True
     body.file.seek(0)
     request.environ["wsgi.input"] = body.file
-
-
-def _read(body: Spool, size: int, seconds: float) -> None:
-    client = request.environ.get("gunicorn.socket") or request.environ.get("werkzeug.socket")
-    progress, ended = Progress(time.monotonic()), False
-    if client:
-        watchdog.watch(client, seconds, progress)
-    try:
-        with suppress(OSError):  # its chunks are malformed, or broke off
-            while piece := _next_piece(progress.size, size):
-                progress.advance(len(piece))
-                body.write(piece)
-            ended = True
-    finally:
-        in_time = not client or watchdog.release(client)
-    if not ended or (request.content_length and progress.size < size):
-        if in_time:
-            abort(400, "The body broke off before its end.")
-        abort(
-            408,
-            f"The body did not arrive in time. It has {seconds:g} seconds, and less when the hub is busy.",
-        )
-
-
-def _next_piece(received: int, size: int) -> bytes:
-    wanted = min(size - received, _FIRST_PIECE + received, _LARGEST_PIECE)
-    return bytes(request.environ["wsgi.input"].read(wanted)) if wanted else b""
 
 
 def _refuse(constant: str) -> NoReturn:

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from app.web import bodies, watchdog
-from app.web.watchdog import CROWD, Progress, Watchdog
-from jobs import sending
+from app.web import bodies, slow_clients
+from app.web.slow_clients import MAX_SLOW_CLIENTS, Client, Progress, Watchdog
 from jobs.gunicorn_options import threads
 from tests.processes import HUB, PATIENCE, eventually, free_port, get
 
@@ -29,27 +28,24 @@ def test_a_crowd_loses_the_idle_then_the_stalled_then_the_least_advanced(monkeyp
     for name, progress in crowd.items():
         guard.watch(name, 60, progress)
     for size, lost in ((4, ["idle"]), (2, ["idle", "stalled"]), (1, ["idle", "stalled", "near"])):
-        monkeypatch.setattr(watchdog, "CROWD", size)
+        monkeypatch.setattr(slow_clients, "MAX_SLOW_CLIENTS", size)
         eventually(lambda lost=lost: cut == lost)
     assert [name for name in crowd if guard.release(name)] == ["far", "new"]
 
 
 def test_an_upload_outlasts_a_crowd_of_idle_clients(site, monkeypatch):
     monkeypatch.setattr(bodies, "BODY_SECONDS", PATIENCE)
-    monkeypatch.setattr(watchdog, "_SECONDS_IN_A_CROWD", PATIENCE)  # until everyone has arrived
     address, token = ("127.0.0.1", int(site.url.rpartition(":")[2])), site.bearer()["Authorization"]
-    body, watched = b"<opml>".ljust(40_000), watchdog.watchdog._watched
+    body = b"<opml>".ljust(40_000)
     head = f"POST /v1/me/web-feeds/opml HTTP/1.1\r\nAuthorization: {token}\r\nContent-Length: {len(body)}"
     with ExitStack() as stack:
         upload, *idle = (
-            stack.enter_context(socket.create_connection(address, PATIENCE)) for _ in range(CROWD + 1)
+            stack.enter_context(socket.create_connection(address, PATIENCE))
+            for _ in range(MAX_SLOW_CLIENTS + 1)
         )
         upload.sendall(f"{head}\r\n\r\n".encode() + body[:20_000])
-        eventually(lambda: any(progress.size > 1 for progress, _ in list(watched.values())))
         for client in idle:
             client.sendall(b"POST /api/register HTTP/1.1\r\nContent-Length: 9\r\n\r\n{")
-        eventually(lambda: len(watched) > CROWD)
-        monkeypatch.setattr(watchdog, "_SECONDS_IN_A_CROWD", 0)
         [first, *_] = select.select([upload, *idle], [], [], PATIENCE)[0]
         assert (first is upload, first.recv(12)[-3:]) == (False, b"408")
         upload.sendall(body[20_000:])
@@ -58,8 +54,8 @@ def test_an_upload_outlasts_a_crowd_of_idle_clients(site, monkeypatch):
 
 @pytest.mark.parametrize(("slowest", "arrives"), [(1, True), (1e12, False)])
 def test_a_reader_must_keep_up_a_rate_however_steadily_it_reads(monkeypatch, slowest, arrives):
-    monkeypatch.setattr(sending, "SEND_SECONDS", PATIENCE if arrives else 0.3)
-    monkeypatch.setattr(sending, "SLOWEST_BYTES_A_SECOND", slowest)
+    monkeypatch.setattr(slow_clients, "SEND_SECONDS", PATIENCE if arrives else 0.3)
+    monkeypatch.setattr(slow_clients, "SLOWEST_BYTES_A_SECOND", slowest)
     (ours, theirs), answer, received = socket.socketpair(), bytes(range(256)) * 20_000, bytearray()
 
     def read():
@@ -70,7 +66,7 @@ def test_a_reader_must_keep_up_a_rate_however_steadily_it_reads(monkeypatch, slo
 
     with theirs:
         (reader := threading.Thread(target=read)).start()
-        with sending.Client(ours) as client, suppress(BrokenPipeError):
+        with Client(ours) as client, suppress(BrokenPipeError):
             client.sendall(answer)
         reader.join()
     assert answer.startswith(received)
@@ -84,7 +80,7 @@ def test_a_reader_must_keep_up_a_rate_however_steadily_it_reads(monkeypatch, slo
 def test_headers_go_with_the_start_of_the_body_or_alone_if_there_is_none(writes, packets):
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
-        with sending.Client(ours) as client, client.one_response():
+        with Client(ours) as client, client.one_response():
             for data in writes:
                 client.sendall(data)
         assert list(iter(lambda: theirs.recv(99), b"")) == packets
@@ -92,7 +88,7 @@ def test_headers_go_with_the_start_of_the_body_or_alone_if_there_is_none(writes,
 
 def test_a_file_comes_after_its_headers():
     ours, theirs = socket.socketpair()
-    with theirs, sending.Client(ours) as client, client.one_response(), Path(__file__).open("rb") as file:
+    with theirs, Client(ours) as client, client.one_response(), Path(__file__).open("rb") as file:
         client.sendall(b"head")
         client.sendfile(file, offset=0, count=6)
         assert theirs.recv(99) == b'head"""Who'
@@ -100,7 +96,7 @@ def test_a_file_comes_after_its_headers():
 
 def test_the_error_page_after_a_failed_response_is_sent_at_once():
     ours, theirs = socket.socketpair()
-    with theirs, sending.Client(ours) as client:
+    with theirs, Client(ours) as client:
         with suppress(LookupError), client.one_response():
             raise LookupError
         client.sendall(b"500")
@@ -124,5 +120,5 @@ def test_slow_readers_leave_threads_for_pages(site, launch):
         hung_up = select.poll()
         for client in clients:
             hung_up.register(client, select.POLLHUP)
-        eventually(lambda: len(hung_up.poll(0)) >= threads - CROWD)
+        eventually(lambda: len(hung_up.poll(0)) >= threads - MAX_SLOW_CLIENTS)
         assert get(f"http://127.0.0.1:{port}/healthz").ok

@@ -12,8 +12,8 @@ from lxml import html
 
 from app.settings import PREFIX
 from app.web.oauth.authorization import MAX_STATE_BYTES
+from app.web.slow_clients import MAX_SLOW_CLIENTS
 from app.web.throttle import Limit
-from app.web.watchdog import CROWD
 from tests.deploy.proxies import DEPLOY, HOST, Proxy, every_program
 from tests.harness import PASSWORD
 from tests.processes import HUB, PATIENCE, eventually, free_port, get
@@ -140,7 +140,7 @@ def check_rate_limits(proxy):
 def check_half_a_request_does_not_reach_the_hub(proxy):
     """Had it, the hub would have cut the crowd off with 408."""
     with ExitStack() as stack:
-        clients = [stack.enter_context(proxy.connect()) for _ in range(CROWD + 4)]
+        clients = [stack.enter_context(proxy.connect()) for _ in range(MAX_SLOW_CLIENTS + 4)]
         for client in clients:
             client.sendall(
                 b"POST /api/register HTTP/1.1\r\nHost: %s\r\nContent-Length: 2\r\n\r\n[" % HOST.encode()

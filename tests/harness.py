@@ -6,7 +6,9 @@ import sys
 import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 
+from click.testing import CliRunner
 from jinja2 import BytecodeCache, StrictUndefined
 from lxml import html
 from sqlalchemy import event
@@ -15,6 +17,7 @@ from werkzeug.serving import make_server
 from app.accounts.credentials import create_token
 from app.accounts.users import create_user
 from app.audit import Actor, Source
+from app.cli.main import cli
 from app.demo.reader_server import ReaderServer
 from app.directory.crawl.run import crawl_servers
 from app.directory.crawl.schedule import make_all_due
@@ -24,6 +27,7 @@ from app.directory.moderation.restrictions import restrict
 from app.directory.publish import publish
 from app.directory.visibility import Kind
 from app.factory import create_app
+from app.hub import Hub
 from app.reading.rounds import adopt_listed_feeds, refresh_feeds
 from app.settings import PREFIX, load_settings
 from app.web.context import hub_of
@@ -104,6 +108,29 @@ class Site:
         return subprocess.run(
             command, env=environ | self.environ, input=stdin, capture_output=True, text=True, timeout=PATIENCE
         )
+
+    def command(self, *arguments):
+        """What the command prints. It runs in this process, with a hub of its own on the site's clock."""
+
+        def open_hub(_):
+            hub = Hub(self.hub.settings, lambda: self.now)
+            hub.fetcher = self.hub.fetcher  # for its open connections and its long deadline
+            return hub
+
+        with patch("app.cli.opening.Hub", open_hub), patch("signal.signal"):
+            result = CliRunner().invoke(cli, arguments, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    def requests_after(self, **length):
+        """The addresses that `rssnetwork crawl` asks for after a wait, in order."""
+        self.wait(**length)
+        self.web.requests.clear()
+        self.command("crawl")
+        return [request.url for request in self.web.requests]
+
+    def preview(self, url):
+        return self.client.get("/v1/web-feeds/preview", query_string={"url": url}).json
 
     @contextmanager
     def recording(self):

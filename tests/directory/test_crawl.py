@@ -5,12 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.audit import CRAWLER
 from app.demo.reader_server import Shared
-from app.directory.crawl.run import crawl_servers
-from app.directory.crawl.schedule import claim_turns, make_all_due
-from app.directory.moderation.decisions import request_crawl
-from tests.directory.looking import STORY, article, during_next_read, read_after
+from app.directory.crawl.schedule import make_all_due
+from tests.directory.looking import STORY, article, during_next_read
 from tests.processes import PATIENCE
 
 
@@ -19,8 +16,8 @@ def feeds_in(urls):
 
 
 def test_a_server_is_read_daily_and_conditionally(site, web, listed):
-    assert read_after(site, hours=23, minutes=59) == []
-    assert len(read_after(site, minutes=1)) == 4
+    assert site.requests_after(hours=23, minutes=59) == []
+    assert len(site.requests_after(minutes=1)) == 4
     assert all(
         each.headers["If-None-Match"] == web.resources[each.url].headers["ETag"] for each in web.requests
     )
@@ -29,24 +26,24 @@ def test_a_server_is_read_daily_and_conditionally(site, web, listed):
 
 def test_a_pending_server_is_not_crawled_even_by_force(site, reader):
     site.nudge(reader)
-    assert site.crawl(force=True).servers == 0
+    assert site.command("crawl", "--force") == "No server was due.\n"
 
 
 def test_failures_back_off_from_half_an_hour_to_a_day(site, listed):
     listed.go_down()
-    read_after(site, days=1)
+    site.requests_after(days=1)
     for minutes in (30, 60, 120, 240, 480, 960, 1440, 1440):
-        assert read_after(site, minutes=minutes - 1) == []
-        assert read_after(site, minutes=1) == [listed.record_url]
+        assert site.requests_after(minutes=minutes - 1) == []
+        assert site.requests_after(minutes=1) == [listed.record_url]
 
 
 @pytest.mark.parametrize("refusing", ["record_url", "profile_url", "feed"])
 def test_retry_after_holds_even_against_force(site, web, listed, refusing):
     web.serve(getattr(listed, refusing, listed.feed_url("alice")), status=429, Retry_After="7200")
-    site.crawl(force=True)
+    site.command("crawl", "--force")
     site.wait(minutes=119)
-    assert site.crawl(force=True).servers == 0
-    assert listed.record_url in read_after(site, minutes=1)
+    assert site.command("crawl", "--force") == "No server was due.\n"
+    assert listed.record_url in site.requests_after(minutes=1)
 
 
 @pytest.fixture
@@ -69,7 +66,7 @@ def slow(site, web, reader):
 def test_a_turn_ends_after_ten_minutes_and_goes_on_with_the_unread_feeds(site, web, slow):
     read = feeds_in(request.url for request in web.requests)
     assert 3 <= len(read) <= 4  # two are under way at a time
-    while more := feeds_in(read_after(site, minutes=30)):
+    while more := feeds_in(site.requests_after(minutes=30)):
         read += more
     assert len(read) == len(set(read)) == article(site)["peopleCount"] == 12
 
@@ -78,7 +75,7 @@ def test_a_round_taken_up_days_later_rereads_what_has_aged(site, web, slow):
     first = feeds_in(request.url for request in web.requests)
     for resource in web.resources.values():
         resource.before = None
-    read = feeds_in(read_after(site, days=2))
+    read = feeds_in(site.requests_after(days=2))
     assert len(read) == 12
     assert not set(read[:4]) & set(first)
 
@@ -93,7 +90,7 @@ def test_a_crawl_cannot_undo_a_suspension_or_delay_a_restoration(site, web, list
 
     listed.share("alice", Shared(STORY, title="Changed"))
     during_next_read(web, getattr(listed, moment, listed.feed_url("alice")), moderate)
-    read_after(site, days=1)
+    site.requests_after(days=1)
     expected = ("listed", ["alice"], True) if restored else ("suspended", [], False)
     assert (site.status(listed), site.handles(), bool(article(site))) == expected
 
@@ -106,7 +103,7 @@ def test_a_slow_crawl_does_not_undo_a_later_nudge_or_skip_its_feeds(site, web, l
 
     web.serve(listed.roster_url, listed.roster | {"changed": True}, 500 if crawl_fails else 200)
     during_next_read(web, listed.roster_url, nudge)
-    read_after(site, days=1)
+    site.requests_after(days=1)
     assert (site.handles(), article(site)["peopleCount"]) == (["alice", "bob"], 2)
 
 
@@ -114,17 +111,19 @@ def test_a_slow_crawl_does_not_undo_a_later_nudge_or_skip_its_feeds(site, web, l
 def test_force_during_a_turn_brings_a_fresh_read(site, web, listed, moment):
     url = getattr(listed, moment, listed.feed_url("alice"))
     during_next_read(web, url, lambda: (listed.share("bob"), make_all_due(site.hub)))
-    read_after(site, days=1)
+    site.requests_after(days=1)
     assert site.handles() == ["alice", "bob"]
 
 
-def test_a_requested_crawl_goes_ahead_of_overdue_servers_whatever_the_clock_does(site, listed):
+def test_a_requested_crawl_goes_ahead_of_overdue_servers_whatever_the_clock_does(site, listed, monkeypatch):
+    monkeypatch.setattr("app.directory.crawl.run.MAX_CONCURRENCY", 1)
     other = site.reader("reader.other.test").share("bo")
     site.admit(other)
     site.wait(days=3)
-    request_crawl(site.hub, other.name, CRAWLER)
+    assert site.signed_in("mod", moderator=True).post(f"/admin/servers/{other.name}/crawl").status_code == 303
     site.wait(minutes=-5)
-    assert [turn.server for turn in claim_turns(site.hub, 2)] == [other.name, listed.name]
+    records = [url for url in site.requests_after() if url.endswith("/rssnetwork.json")]
+    assert records == [other.record_url, listed.record_url]
 
 
 def test_a_stuck_server_holds_up_no_other_and_two_crawls_read_once(site, web, listed):
@@ -136,5 +135,5 @@ def test_a_stuck_server_holds_up_no_other_and_two_crawls_read_once(site, web, li
     site.wait(days=1)
     web.requests.clear()
     with ThreadPoolExecutor(2) as pool:
-        tallies = list(pool.map(crawl_servers, [site.hub] * 2))
+        tallies = list(pool.map(lambda _: site.crawl(), range(2)))
     assert (waits, sum(tally.servers for tally in tallies), len(web.requests)) == ([True], 2, 8)

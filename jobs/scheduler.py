@@ -6,78 +6,85 @@ import os
 import signal
 import sys
 import threading
-from datetime import UTC, datetime
+import time
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
+from apscheduler.executors.debug import DebugExecutor
+from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
-from apscheduler.triggers.interval import IntervalTrigger
 from flask import Flask
 from sqlalchemy.exc import DBAPIError
 
 from app.errors import HubError
 from app.models.failures import describe_failure
+from app.upkeep.export import Exporter
 from app.web.context import hub_of
-from jobs.executor import DaemonExecutor
-from jobs.tasks import Job, jobs_for
+from jobs.tasks import JOBS, Context, Job
 
 _PAUSE_AFTER_FAILURE_SECONDS = 30
 _CLOCK_CHECK_SECONDS = 1
+_DRAIN_SECONDS = 4
 
 log = logging.getLogger(__name__)
-# It warns of each tick that it skips because the job is still running, which is normal during a crawl.
-logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
-
-
-class _IntervalFromNow(IntervalTrigger):  # type: ignore[misc]
-    """With the clock set far forward, APScheduler would list every missed run before it coalesced them."""
-
-    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
-        next_time: datetime = now + self.interval
-        return next_time
 
 
 class Scheduler:
-    def __init__(self, app: Flask) -> None:
-        self._app = app
-        self._stop = threading.Event()
-        self._scheduler = BackgroundScheduler(
-            timezone=UTC,
-            executors={"default": DaemonExecutor()},
-            job_defaults={"max_instances": 1, "coalesce": True, "misfire_grace_time": None},
-        )
+    """Each run of a job schedules the next, so runs never overlap and none piles up if the clock jumps."""
+
+    def __init__(self, context: Context, jobs: list[Job]) -> None:
+        self._context, self._jobs = context, jobs
+        self._threads: dict[str, threading.Thread] = {}
+        # This executor calls `_launch` directly. Python would wait at exit for a thread pool's jobs.
+        self._scheduler = BackgroundScheduler(timezone=UTC, executors={"default": DebugExecutor()})
         self._clock_watcher = threading.Thread(target=self._watch_clock, name="clock", daemon=True)
 
     def start(self) -> None:
-        for job in jobs_for(self._app, self._stop):
-            trigger = _IntervalFromNow(seconds=job.every_seconds, timezone=UTC)
-            self._scheduler.add_job(self._run, trigger, [job], name=job.name, next_run_time=datetime.now(UTC))
+        for job in self._jobs:
+            self._schedule(job, 0)
         self._scheduler.start()
         self._clock_watcher.start()
 
     def stop(self) -> None:
         """Let running jobs store what they have read. Whatever they leave stays due."""
-        self._stop.set()
+        self._context.stop.set()
         self._clock_watcher.join()
+        self._scheduler.remove_all_jobs()  # which waits for any that is being launched
         self._scheduler.shutdown()
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        for thread in self._threads.values():
+            thread.join(max(deadline - time.monotonic(), 0))
 
-    def _watch_clock(self) -> None:
-        """APScheduler goes by the system clock: set back an hour, it would run nothing for an hour."""
-        while not self._stop.wait(_CLOCK_CHECK_SECONDS):
-            for job in self._scheduler.get_jobs():
-                due, now = job.next_run_time, datetime.now(UTC)
-                if abs(due - now) > job.trigger.interval:
-                    job.modify(next_run_time=now)  # which wakes the scheduler
+    def _schedule(self, job: Job, seconds: float) -> None:
+        at = datetime.now(UTC) + timedelta(seconds=seconds)
+        self._scheduler.add_job(self._launch, "date", [job, seconds], run_date=at, misfire_grace_time=None)
+
+    def _launch(self, job: Job, _seconds: float) -> None:
+        self._threads[job.name] = threading.Thread(target=self._run, args=[job], name=job.name, daemon=True)
+        self._threads[job.name].start()
 
     def _run(self, job: Job) -> None:
+        pause: float = _PAUSE_AFTER_FAILURE_SECONDS
         try:
-            job.run()
-            return
+            job.run(self._context)
+            pause = 0
         except DBAPIError as error:
             log.error("The %s job stopped. %s", job.name, describe_failure(error))
         except (HubError, OSError) as error:
             log.error("The %s job stopped. %s", job.name, error)
         except Exception:
             log.exception("The %s job crashed", job.name)
-        self._stop.wait(_PAUSE_AFTER_FAILURE_SECONDS)
+        if not self._context.stop.is_set():
+            self._schedule(job, max(job.every_seconds, pause))
+
+    def _watch_clock(self) -> None:
+        """APScheduler goes by the system clock: set back an hour, it would run nothing for an hour."""
+        while not self._context.stop.wait(_CLOCK_CHECK_SECONDS):
+            for entry in self._scheduler.get_jobs():
+                _, seconds = entry.args
+                if abs(entry.next_run_time - (now := datetime.now(UTC))).total_seconds() > seconds:
+                    with suppress(JobLookupError):  # it has just been launched
+                        entry.modify(next_run_time=now)  # which wakes the scheduler
 
 
 def start_in_worker(app: Flask) -> None:
@@ -94,6 +101,10 @@ def start_in_worker(app: Flask) -> None:
 
 
 def _start(app: Flask) -> None:
-    scheduler = Scheduler(app)
+    hub = hub_of(app)
+    folder = hub.settings.export_dir
+    context = Context(hub, export=Exporter(app, folder).update if folder else lambda: None)
+    # With the scheduler off the site still takes nudges and decisions, which the export folder must follow.
+    scheduler = Scheduler(context, [job for job in JOBS if hub.settings.scheduler or job.name == "export"])
     scheduler.start()
     atexit.register(scheduler.stop)

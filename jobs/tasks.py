@@ -1,69 +1,71 @@
-"""The jobs. Each looks for due work, so running one too often, or in two processes, does no harm."""
+"""The jobs. The scheduler repeats each one, and `rssnetwork crawl` runs them once, in this order.
 
-import logging
+Each looks for due work, so running one too often, or in two processes, does no harm.
+"""
+
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from flask import Flask
-
-from app.directory.crawl.run import crawl_servers
-from app.directory.crawl.schedule import count_due
+from app.directory.crawl.crawler import Crawler
+from app.directory.crawl.writer import Tally
 from app.directory.notices import send_notices
-from app.directory.publish import publish_if_due
+from app.directory.publish import publish, publish_if_due
+from app.fetch.pool import FetchPool
 from app.hub import Hub
-from app.interpreter import short_switch_interval
 from app.models.state import hub_state
-from app.reading.icons import find_icons
+from app.reading.poller import Poller, adopt_listed_feeds
 from app.reading.quotas import measure_accounts, trim_unfollowed
-from app.reading.rounds import adopt_listed_feeds, refresh_feeds
 from app.upkeep.daily import tidy_if_due
-from app.upkeep.export import Exporter
-from app.upkeep.totals import record_totals_if_due
-from app.web.context import hub_of
+from app.upkeep.totals import record_totals, record_totals_if_due
 
-log = logging.getLogger(__name__)
+
+@dataclass
+class Context:
+    hub: Hub
+    is_scheduled: bool = True  # False for the command, which must leave everything up to date
+    export: Callable[[], object] = lambda: None  # it needs Flask, which the command loads only if it must
+    on_progress: Callable[[Tally], None] = lambda tally: None
+    report: Callable[[object], None] = lambda line: None
+    stop: threading.Event = field(default_factory=threading.Event)
 
 
 class Job(NamedTuple):
     name: str
-    every_seconds: int
-    run: Callable[[], object]
+    every_seconds: float  # from the end of one run to the start of the next
+    run: Callable[[Context], object]
 
 
-def jobs_for(app: Flask, stop: threading.Event) -> list[Job]:
-    hub = hub_of(app)
-    folder = hub.settings.export_dir
-    exporting = [Job("export", 2, Exporter(app, folder).update)] if folder else []
-    if folder and not hub.settings.scheduler:
-        return exporting  # the site still takes nudges and decisions, which the folder must follow
-    return [
-        Job("crawl", 2, lambda: _crawl(hub, stop)),
-        Job("feeds", 2, lambda: _feeds(hub, stop)),
-        Job("publish", 60, lambda: _publish(hub)),
-        Job("notices", 5, lambda: send_notices(hub)),
-        Job("adoption", 60, lambda: adopt_listed_feeds(hub)),
-        Job("icons", 60, lambda: find_icons(hub, stop)),
-        Job("quotas", 60, lambda: trim_unfollowed(hub)),
-        Job("sizes", 600, lambda: measure_accounts(hub)),
-        Job("totals", 60, lambda: record_totals_if_due(hub)),
-        Job("tidy", 600, lambda: tidy_if_due(hub, stop)),
-        *exporting,
-    ]
+def _fetch(context: Context) -> None:
+    crawler, poller = Crawler(context.hub, context.on_progress), Poller(context.hub)
+    FetchPool([crawler, poller]).run(context.stop)
+    context.report(crawler.total)
+    if poller.total.feeds:
+        context.report(poller.total)
+    if not (context.is_scheduled or crawler.total.servers or context.stop.is_set()):
+        publish(context.hub)  # health and windows move even when nothing is due
 
 
-def _crawl(hub: Hub, stop: threading.Event) -> None:
-    if count_due(hub):  # an idle tick should neither log nor retune the interpreter
-        with short_switch_interval():
-            log.info("%s", crawl_servers(hub, stop))
+def _publish(context: Context) -> None:
+    if context.is_scheduled:
+        with context.hub.db.write() as session:
+            hub_state(session).ticked_at = context.hub.now()
+    publish_if_due(context.hub)
 
 
-def _feeds(hub: Hub, stop: threading.Event) -> None:
-    if (tally := refresh_feeds(hub, stop)).feeds:
-        log.info("%s", tally)
+def _totals(context: Context) -> None:
+    (record_totals_if_due if context.is_scheduled else record_totals)(context.hub)
 
 
-def _publish(hub: Hub) -> None:
-    with hub.db.write() as session:
-        hub_state(session).ticked_at = hub.now()
-    publish_if_due(hub)
+JOBS = [
+    Job("tidy", 600, lambda context: tidy_if_due(context.hub, context.stop)),
+    Job("fetch", 2, _fetch),
+    Job("publish", 60, _publish),
+    Job("adoption", 60, lambda context: adopt_listed_feeds(context.hub)),
+    Job("quotas", 60, lambda context: trim_unfollowed(context.hub)),
+    Job("sizes", 600, lambda context: measure_accounts(context.hub)),
+    Job("totals", 60, _totals),
+    Job("notices", 5, lambda context: send_notices(context.hub)),
+    Job("export", 2, lambda context: context.export()),
+]

@@ -19,18 +19,16 @@ from app.accounts.users import create_user
 from app.audit import Actor, Source
 from app.cli.main import cli
 from app.demo.reader_server import ReaderServer
-from app.directory.crawl.run import crawl_servers
 from app.directory.crawl.schedule import make_all_due
 from app.directory.moderation.acting import moderating
 from app.directory.moderation.decisions import Ruling, decide
 from app.directory.moderation.restrictions import restrict
-from app.directory.publish import publish
 from app.directory.visibility import Kind
 from app.factory import create_app
 from app.hub import Hub
-from app.reading.rounds import adopt_listed_feeds, refresh_feeds
 from app.settings import PREFIX, load_settings
 from app.web.context import hub_of
+from jobs.tasks import JOBS, Context
 from tests.processes import PATIENCE
 
 MODERATOR = Actor(Source.CONSOLE, "mod")
@@ -176,15 +174,15 @@ class Site:
         return self.crawl()
 
     def crawl(self, force=False):
-        """What `rssnetwork crawl` does."""
+        """`rssnetwork crawl` without its chores, such as the backup. Returns the servers' tally."""
         if force:
             make_all_due(self.hub)
-        tally = crawl_servers(self.hub)
-        refresh_feeds(self.hub)
-        adopt_listed_feeds(self.hub)
-        if not tally.servers:
-            publish(self.hub)
-        return tally
+        reported = []
+        context = Context(self.hub, report=reported.append, is_scheduled=False)
+        for job in JOBS:
+            if job.name in ("fetch", "adoption"):
+                job.run(context)
+        return reported[0]
 
     def json(self, path, **options):
         response = self.client.get(path, **options)

@@ -2,23 +2,15 @@
 
 import signal
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import click
 
 from app.cli.opening import open_hub_for_crawl, update_export
-from app.directory.crawl.run import crawl_servers
 from app.directory.crawl.schedule import count_due, make_all_due
-from app.directory.crawl.tally import Tally
-from app.directory.notices import send_notices
-from app.directory.publish import publish
+from app.directory.crawl.writer import Tally
 from app.interpreter import tune_interpreter
-from app.reading.quotas import measure_accounts, trim_unfollowed
-from app.reading.rounds import adopt_listed_feeds, refresh_feeds
-from app.upkeep.daily import tidy_if_due
 from app.upkeep.export_record import clear_abandoned_exports
-from app.upkeep.totals import record_totals
+from jobs.tasks import JOBS, Context
 
 _BAR = 24
 
@@ -27,11 +19,8 @@ _BAR = 24
 @click.option("--force", is_flag=True, help="Make every listed server due. Retry-After still holds.")
 def command(force: bool) -> None:
     """Read every server and followed feed that is due."""
-    hub, stop = open_hub_for_crawl(), threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+    hub = open_hub_for_crawl()
     clear_abandoned_exports(hub.settings)
-    tidy_if_due(hub, stop)  # with SCHEDULER=off, nothing else would
     tune_interpreter()
     if force:
         make_all_due(hub)
@@ -45,25 +34,17 @@ def command(force: bool) -> None:
             f"\x1b[K{bar} {tally.servers}/{total} servers, {tally.feeds:,} feeds\r", nl=False, err=True
         )
 
-    with ThreadPoolExecutor(1) as pool:
-        followed = pool.submit(refresh_feeds, hub, stop)
-        try:
-            tally = crawl_servers(hub, stop, show if sys.stderr.isatty() else None)
-        except BaseException:
-            stop.set()
-            raise
+    def report(line: object) -> None:
+        if sys.stderr.isatty():
+            click.echo("\x1b[K", nl=False, err=True)
+        click.echo(line)
+
+    context = Context(hub, export=lambda: update_export(hub.settings), report=report, is_scheduled=False)
     if sys.stderr.isatty():
-        click.echo("\x1b[K", nl=False, err=True)
-    click.echo(tally)
-    if followed.result().feeds:
-        click.echo(followed.result())
-    if stop.is_set():
-        raise click.Abort
-    if not tally.servers:
-        publish(hub)  # health and windows move even when nothing is due
-    adopt_listed_feeds(hub)
-    trim_unfollowed(hub)
-    measure_accounts(hub)
-    record_totals(hub)
-    send_notices(hub)
-    update_export(hub.settings)
+        context.on_progress = show
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: context.stop.set())
+    for job in JOBS:
+        job.run(context)
+        if context.stop.is_set():
+            raise click.Abort

@@ -17,10 +17,11 @@ from app.audit import Actor, Source
 from app.demo.loopback import LoopbackWeb
 from app.demo.reader_server import ReaderServer, Shared
 from app.demo.web_feeds import publish_web_feeds
-from app.directory.crawl.run import crawl_servers
+from app.directory.crawl.crawler import Crawler
 from app.directory.moderation.acting import moderating
 from app.directory.moderation.decisions import Ruling, decide
 from app.directory.registration.nudge import nudge
+from app.fetch.pool import FetchPool
 from app.hub import Hub, system_clock
 from app.reading.follows import follow
 from app.settings import Settings
@@ -73,14 +74,14 @@ def build_world(web: LoopbackWeb, settings: Settings, pictures: Mapping[str, str
     with closing(Hub(settings, clock=lambda: system_clock() - behind)) as hub:
         _register(hub, fates["rejected"], Ruling("reject", MODERATOR, _SPAM))
         _register(hub, fates["stale"], Ruling("approve", MODERATOR))
-        crawl_servers(hub)
+        FetchPool([Crawler(hub)]).run()
         fates["stale"][0].go_down()
         for server in fates["pending"]:
             nudge(hub, server.name)
             behind -= timedelta(hours=22)
         behind = timedelta()
         _register(hub, fates["listed"] + fates["lockstep"], Ruling("approve", MODERATOR))
-        crawl_servers(hub)
+        FetchPool([Crawler(hub)]).run()
         password = secrets.token_urlsafe(9)
         user = create_user(hub, MODERATOR.name, password, promoted_by=MODERATOR)
         for server in fates["listed"][:3]:

@@ -9,8 +9,7 @@ from sqlalchemy.orm import Session
 from app.audit import CRAWLER, Action, log_action
 from app.directory.listings import relist
 from app.directory.notices import notify
-from app.directory.pace import next_look_for_missing
-from app.directory.states import HIDDEN_AFTER, RETIRED_AFTER, State, health_of
+from app.directory.states import HIDDEN_AFTER, RETIRED_AFTER, State, health_of, next_look_for_missing
 from app.directory.transitions import WHY_RETIRED, make_due, move
 from app.models.directory import Server
 from app.models.state import hub_state

@@ -72,15 +72,10 @@ class FeedCopy:
     ends_early: bool = False  # the file is truncated, and not by the hub's size limit
 
 
-def fetch_shared_feed(fetcher: Fetcher, url: str, known: Validators, for_crawl: bool) -> Reply | FetchError:
+def fetch_shared_feed(fetcher: Fetcher, url: str, known: Validators) -> Reply | FetchError:
     try:
         return fetcher.get(
-            url,
-            MAX_FEED_BYTES,
-            accept=FEED_TYPES,
-            known=known,
-            for_crawl=for_crawl,
-            check_redirect=staying_on(url),
+            url, MAX_FEED_BYTES, accept=FEED_TYPES, known=known, check_redirect=staying_on(url)
         )
     except FetchError as error:
         return FetchError(str(error))  # without the traceback, and the buffers that it holds

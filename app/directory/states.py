@@ -3,6 +3,8 @@
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from app.fetch.schedule import CRAWL_INTERVAL
+
 STALE_AFTER = timedelta(days=1)
 UNREACHABLE_AFTER = timedelta(days=7)
 HIDDEN_AFTER = timedelta(days=30)
@@ -28,7 +30,7 @@ class Priority(StrEnum):
     """Of a server that is crawled ahead of the queue, until its documents have been read."""
 
     WAITING = "waiting"
-    CLAIMED = "claimed"  # a turn has begun; a further request makes it WAITING again, for a fresh turn
+    CLAIMED = "claimed"  # a task has begun; a further request makes it WAITING again, for a fresh task
 
 
 def health_of(failures: int, last_good_at: datetime, now: datetime) -> Health:
@@ -36,3 +38,9 @@ def health_of(failures: int, last_good_at: datetime, now: datetime) -> Health:
     if not failures or age <= STALE_AFTER:
         return Health.OK
     return Health.STALE if age <= UNREACHABLE_AFTER else Health.UNREACHABLE
+
+
+def next_look_for_missing(missing_since: datetime, now: datetime) -> datetime | None:
+    """A record can go missing by accident, so it is checked daily until the grace period ends."""
+    end = missing_since + GRACE
+    return min(now + CRAWL_INTERVAL, end) if now < end else None

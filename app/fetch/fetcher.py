@@ -59,7 +59,7 @@ class Fetcher:
 
     def keep_alive(self, host: str) -> AbstractContextManager[object]:
         """While this is held, reads of the host reuse its connections."""
-        return self._hosts.use(host)
+        return self._hosts.keep_alive(host)
 
     def get(
         self,
@@ -69,7 +69,6 @@ class Fetcher:
         accept: str = "*/*",
         known: Validators | None = None,
         known_at: str | None = None,
-        for_crawl: bool = False,
         check_redirect: Callable[[Target], bool | None] | None = None,
         upgrade: bool = False,
         refresh: Callable[[Reply], str | None] = lambda reply: None,
@@ -90,7 +89,7 @@ class Fetcher:
         for _ in range(MAX_REDIRECTS + 1):
             request = _request("GET", target, conditional if known_at in (None, target.href) else headers)
             try:
-                reply = self._exchange(target, request, limit, attempt, for_crawl, write_to)
+                reply = self._exchange(target, request, limit, attempt, write_to)
             except FetchError as error:
                 if upgraded and not isinstance(error, HostBusyError):
                     raise RedirectError(f"it redirects to http:, and over https {error}") from error
@@ -111,7 +110,7 @@ class Fetcher:
         target, body = target_of(url), json.dumps(document).encode()
         headers = self._headers | {"Content-Type": "application/json", "Content-Length": str(len(body))}
         request = _request("POST", target, headers, body)
-        return self._exchange(target, request, _WORTH_DRAINING, self._attempt(), for_crawl=False)
+        return self._exchange(target, request, _WORTH_DRAINING, self._attempt())
 
     def _attempt(self) -> Attempt:
         return Attempt(deadline=time.monotonic() + self._seconds)
@@ -122,13 +121,11 @@ class Fetcher:
         request: requests.PreparedRequest,
         limit: int,
         attempt: Attempt,
-        for_crawl: bool,
         write_to: Callable[[bytes], None] | None = None,
     ) -> Reply:
         self._before_waiting()
         queued = time.monotonic()
-        patience = self._seconds * (12 if for_crawl else 1)
-        with self._hosts.use(target.host) as host, host.connection(for_crawl, patience) as adapter:
+        with self._hosts.connection(target.host, self._seconds) as adapter:
             attempt.deadline += time.monotonic() - queued  # waiting for our own turn is not the host's fault
             pieces: list[bytes] = []
             token = current_attempt.set(attempt)

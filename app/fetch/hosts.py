@@ -1,76 +1,59 @@
-"""Shares each host's two connections among the threads that want them."""
+"""Shares each host's two connections between the fetch pool and visitors' requests."""
 
 import threading
+import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from contextvars import ContextVar
+from functools import partial
 
 from app.fetch.connection import CONNECTIONS_PER_HOST, Dialler, HostAdapter
 from app.fetch.errors import HostBusyError
+from app.limits import ConcurrencyLimit
 
+in_background = ContextVar("in_background", default=False)  # true on the fetch pool's workers
 
-@dataclass(eq=False)
-class _Ticket:
-    for_crawl: bool
-    admitted: bool = False
-
-
-class Host:
-    """First come, first served, except that only the crawl may hold both connections."""
-
-    def __init__(self, name: str, dialler: Dialler) -> None:
-        self.name = name
-        self.adapter = HostAdapter(name, dialler)
-        self.users = 0
-        self._queue: list[_Ticket] = []
-        self._changed = threading.Condition()
-
-    @contextmanager
-    def connection(self, for_crawl: bool, patience: float) -> Iterator[HostAdapter]:
-        ticket = _Ticket(for_crawl)
-        try:
-            with self._changed:
-                self._queue.append(ticket)
-                self._admit()
-                if not self._changed.wait_for(lambda: ticket.admitted, patience):
-                    raise HostBusyError(f"the hub is busy with other reads of {self.name}; try again shortly")
-            yield self.adapter
-        finally:
-            with self._changed:
-                self._queue.remove(ticket)
-                self._admit()
-
-    def _admit(self) -> None:
-        inside = [ticket for ticket in self._queue if ticket.admitted]
-        for ticket in self._queue:
-            if len(inside) == CONNECTIONS_PER_HOST:
-                break
-            if not ticket.admitted and (ticket.for_crawl or all(other.for_crawl for other in inside)):
-                ticket.admitted = True
-                inside.append(ticket)
-                self._changed.notify_all()
+_BUSY = "the hub is busy with other reads of {key}; try again shortly"
 
 
 class Hosts:
-    """The hosts in use. A host's connections close when its last user leaves."""
+    """Visitors never hold both of a host's connections, and the next one that comes free is theirs."""
 
     def __init__(self, dialler: Dialler) -> None:
-        self._dialler = dialler
-        self._in_use: dict[str, Host] = {}
-        self._lock = threading.Lock()
+        limit = partial(ConcurrencyLimit, message=_BUSY, error=HostBusyError)
+        # Each side queues at a limit of its own first, so no more than one read waits for a connection.
+        self._visitors = limit(CONNECTIONS_PER_HOST - 1)
+        self._workers = limit(CONNECTIONS_PER_HOST)
+        self._connections = limit(CONNECTIONS_PER_HOST)
+        self._dialler, self._lock = dialler, threading.Lock()
+        self._adapters: dict[str, HostAdapter] = {}
+        self._users = Counter[str]()
 
     @contextmanager
-    def use(self, name: str) -> Iterator[Host]:
+    def connection(self, host: str, timeout: float) -> Iterator[HostAdapter]:
+        """`timeout` is a visitor's. Nobody is waiting for a worker, so it may wait much longer."""
+        side, timeout = (self._workers, 12 * timeout) if in_background.get() else (self._visitors, timeout)
+        deadline = time.monotonic() + timeout
+        with (
+            self.keep_alive(host) as adapter,
+            side.slot(host, timeout=timeout),
+            self._connections.slot(host, timeout=deadline - time.monotonic()),
+        ):
+            yield adapter
+
+    @contextmanager
+    def keep_alive(self, host: str) -> Iterator[HostAdapter]:
+        """A host's connections close when its last user leaves."""
         with self._lock:
-            if name not in self._in_use:
-                self._in_use[name] = Host(name, self._dialler)
-            host = self._in_use[name]
-            host.users += 1
+            if host not in self._adapters:
+                self._adapters[host] = HostAdapter(host, self._dialler)
+            self._users[host] += 1
         try:
-            yield host
+            yield self._adapters[host]
         finally:
             with self._lock:
-                host.users -= 1
-                if not host.users:
-                    del self._in_use[name]
-                    host.adapter.close()
+                self._users[host] -= 1
+                if not self._users[host]:
+                    del self._users[host]
+                    self._adapters.pop(host).close()

@@ -26,6 +26,10 @@ class Validators(NamedTuple):
         headers = {"If-None-Match": self.etag, "If-Modified-Since": self.last_modified}
         return {name: value for name, value in headers.items() if value}
 
+    def unconditional(self) -> "Validators":
+        """The host must send the document, but it is still not parsed if it is the same."""
+        return Validators(digest=self.digest)
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -84,6 +88,10 @@ class Reply:
             except (ValueError, OverflowError):
                 return None
         return now + min(wait, LONGEST_RETRY_AFTER) if wait > timedelta() else None
+
+    def is_refusal(self, now: datetime) -> bool:
+        """Whether the host asks for no more requests just now."""
+        return self.status == 429 or self.retry_at(now) is not None
 
     def _echoable(self, header: str) -> str | None:
         value = self.headers.get(header, "").strip()

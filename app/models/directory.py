@@ -77,7 +77,8 @@ class Server(Base):
     crawl_priority: Mapped[str | None] = mapped_column(index=True)  # a `Priority`, or None for most
     # A nudge found a changed roster after the latest round began.
     crawl_requested: Mapped[bool] = mapped_column(default=False, server_default=false())
-    not_before: Mapped[datetime | None]  # Retry-After
+    not_before: Mapped[datetime | None]  # its Retry-After, or the end of its host's back-off
+    downloaded_at: Mapped[datetime | None]  # when a crawl last read its documents unconditionally
     round_began_at: Mapped[datetime | None]  # set until every feed has been read once more
     holder: Mapped[int | None] = mapped_column(index=True)
     held_until: Mapped[datetime | None]
@@ -169,6 +170,7 @@ class SharedFeed(Base):
     last_modified: Mapped[str | None]
     digest: Mapped[str | None]
     read_at: Mapped[datetime] = mapped_column(default=EPOCH)  # the last attempt; EPOCH sorts new feeds first
+    downloaded_at: Mapped[datetime | None]  # when its host last sent the document, rather than a 304
     error: Mapped[str | None]
     warning: Mapped[str | None]  # what was dropped from the last good copy
     ends_early: Mapped[bool] = mapped_column(default=False, server_default=false())  # it was truncated

@@ -8,6 +8,7 @@ import fcntl
 import secrets
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from pathlib import Path
@@ -17,6 +18,7 @@ from sqlalchemy.exc import DBAPIError
 
 from app.models.database import Database
 from app.models.directory import Server
+from app.models.failures import DatabaseBusyError
 from app.models.reading import WebFeed
 
 Leased = type[Server] | type[WebFeed]
@@ -43,16 +45,18 @@ class Leases:
                 self._holder = self._announce()
             return self._holder
 
-    def give_up(self, table: Leased, id: int) -> None:
-        """For when the writer is too busy to free a lease now. The next `free_abandoned` does it."""
-        self._given_up[table].add(id)
+    def release(self, table: Leased, ids: Iterable[int], timeout: float | None = None) -> None:
+        """Give up leases, leaving the rows due. If the database is busy, `free_abandoned` does it later."""
+        self._given_up[table].update(ids)
+        if pending := self._given_up[table].copy():
+            with suppress(DatabaseBusyError):
+                with self._database.write(timeout) as session:
+                    mine = table.id.in_(pending), table.holder == self._holder
+                    session.execute(update(table).where(*mine).values(holder=None))
+                self._given_up[table] -= pending
 
     def free_abandoned(self, table: Leased) -> None:
-        if ids := self._given_up[table].copy():
-            with self._database.write() as session:
-                mine = table.id.in_(ids), table.holder == self._holder
-                session.execute(update(table).where(*mine).values(holder=None))
-            self._given_up[table] -= ids
+        self.release(table, ())
         with self._database.read() as session:
             holders = session.scalars(select(table.holder).where(table.holder > 0).distinct()).all()
         dead = [holder for holder in holders if holder and holder != self._holder and not self._lives(holder)]

@@ -26,7 +26,7 @@ class WebFeed(Base):
     in_directory: Mapped[bool] = mapped_column(default=False, server_default=false())
     page: Mapped[dict[str, Any]] = mapped_column(default=dict)  # a web page's `url` and feed `links`
     site_icon: Mapped[str | None]  # from its site's page, for want of one in the feed
-    icon_sought_at: Mapped[datetime | None]
+    icon_due_at: Mapped[datetime | None] = mapped_column(index=True)
     # Another address that its document names as the feed, and whether the next read tries that.
     successor: Mapped[str | None]
     trying_successor: Mapped[bool] = mapped_column(default=False, server_default=false())
@@ -163,12 +163,3 @@ class RobotsFile(Base):
     origin: Mapped[str] = mapped_column(primary_key=True)
     text: Mapped[str | None]  # None while the server fails to give one
     expires_at: Mapped[datetime]
-
-
-class HostRest(Base):
-    """A host that answered 429. None of its feeds or pages is requested meanwhile."""
-
-    __tablename__ = "host_rests"
-
-    host: Mapped[str] = mapped_column(primary_key=True)
-    until: Mapped[datetime]

@@ -5,6 +5,7 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.fetch.schedule import LONGEST_WAIT, Pace
 from app.models.due import is_past
 from app.models.reading import WebFeed, WebItem
 from app.parsing.card_json import card_from_json, feed_from_json
@@ -12,7 +13,6 @@ from app.parsing.model import Feed
 from app.reading.copies import FeedState, find_copy, is_due, is_held
 from app.reading.errors import Fault
 from app.reading.outcomes import Failure, InDirectory, Outcome, Postponed, Success, validators_of
-from app.reading.pace import LONGEST_WAIT, Pace
 
 
 def find_lender(session: Session, url: str, borrower: WebFeed, now: datetime) -> WebFeed | None:

@@ -4,14 +4,14 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import Row, exists, select, update
+from sqlalchemy import Row, exists, select
 from sqlalchemy.orm import Session
 
 from app.fetch.fetcher import MAX_REDIRECTS
+from app.fetch.schedule import LONGEST_WAIT, Pace, first_allowed
 from app.hub import Hub
 from app.models.due import is_past
 from app.models.reading import Follow, WebFeed
-from app.reading.pace import LONGEST_WAIT, Pace, first_allowed
 
 _LEASE = timedelta(minutes=3)
 _AFTER_ONE_FAILURE = timedelta(minutes=1)
@@ -83,10 +83,3 @@ def allow_retry(hub: Hub, feed_id: int) -> None:
     with hub.db.write() as session:
         if (feed := session.get(WebFeed, feed_id)) and waits(feed):
             feed.next_read_at = hub.now()
-
-
-def release(hub: Hub, feed_ids: list[int], patience: float | None = None) -> None:
-    """Release leases without storing a result, leaving the feeds due."""
-    mine = (WebFeed.id.in_(feed_ids), WebFeed.holder == hub.leases.holder())
-    with hub.db.write(patience) as session:
-        session.execute(update(WebFeed).where(*mine).values(holder=None))

@@ -8,14 +8,14 @@ from itertools import chain
 from app.fetch.errors import HostBusyError
 from app.fetch.reply import Reply
 from app.hub import Hub
-from app.models.failures import DatabaseBusyError
+from app.models.host_backoff import backoff_end
 from app.models.reading import WebFeed
 from app.parsing.page import FeedLink, Page
 from app.protocol.fields import JsonObject, present
 from app.protocol.urls import host_of, publisher_of
 from app.reading.addresses import addresses_under, feed_address, looks_like_feed, readable, usual_addresses
 from app.reading.adoption import find_claims
-from app.reading.copies import FeedState, claim, ensure_copy, find_copy, is_due, is_followed, is_held, release
+from app.reading.copies import FeedState, claim, ensure_copy, find_copy, is_due, is_followed, is_held
 from app.reading.errors import NOT_SHOWN, Fault, ReadingError
 from app.reading.fetching import fetch_feed
 from app.reading.icons import take_icon
@@ -23,7 +23,6 @@ from app.reading.outcomes import stored_page
 from app.reading.platforms import platform_feed
 from app.reading.quotas import trim_total, trim_unfollowed
 from app.reading.refresh import store_read
-from app.reading.rests import resting_until
 from app.reading.robots import Robots
 from app.reading.sections import (
     is_listing,
@@ -172,8 +171,8 @@ class _Search:
     def _is_rate_limited(self, url: str) -> bool:
         with self._hub.db.read() as session:
             copy = find_copy(session, url, self._hub.now())
-            is_resting = resting_until(session, url, self._hub.now()) is not None
-        return is_resting or (copy is not None and copy.last_status in (429, 503))
+            is_backed_off = backoff_end(session, host_of(url), self._hub.now()) is not None
+        return is_backed_off or (copy is not None and copy.last_status in (429, 503))
 
     def _is_known_feed(self, url: str) -> bool:
         with self._hub.db.read() as session:
@@ -218,10 +217,7 @@ class _Search:
             trim_total(self._hub, sparing=stored.id)
             return stored
         except BaseException as error:
-            try:
-                release(self._hub, [copy.id], patience=0)
-            except DatabaseBusyError:
-                self._hub.leases.give_up(WebFeed, copy.id)
+            self._hub.leases.release(WebFeed, [copy.id], timeout=0)
             if isinstance(error, HostBusyError):
                 raise ReadingError(Fault.FETCH_FAILED, f"{copy.url} could not be read: {error}.") from error
             raise

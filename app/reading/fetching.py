@@ -10,19 +10,20 @@ from sqlalchemy.orm import Session
 from app.fetch.errors import AddressRefusedError, FetchError, HostBusyError
 from app.fetch.fetcher import DEADLINE_SECONDS, FEED_TYPES, MAX_FEED_BYTES
 from app.fetch.reply import Reply
+from app.fetch.schedule import SHORTEST_INTERVAL, is_download_due
 from app.hub import Hub
+from app.models.host_backoff import backoff_end, backoff_reason
 from app.models.reading import Follow, WebFeed
 from app.parsing.feed import read_raw
 from app.parsing.model import ParseError, WebPageError
 from app.parsing.page import read_page
+from app.protocol.urls import host_of
 from app.reading.addresses import readable
 from app.reading.adoption import find_claims, plain_spelling
 from app.reading.borrowing import borrow, find_lender
 from app.reading.copies import is_held
 from app.reading.errors import Fault, ReadingError
 from app.reading.outcomes import Failure, InDirectory, Outcome, Postponed, validators_of
-from app.reading.pace import DOWNLOAD_INTERVAL, SHORTEST_INTERVAL
-from app.reading.rests import rest_reason, resting_until
 from app.reading.robots import Robots
 
 Fetched = Reply | Outcome
@@ -54,14 +55,12 @@ class _Read:
             self._require_searchable_page()
         if self._stops_at(url):
             return self._result(None)
-        downloaded_at, now = copy.downloaded_at, self._hub.now()
-        is_conditional = downloaded_at is not None and abs(now - downloaded_at) < DOWNLOAD_INTERVAL
         # Validators go only to the address that gave them: a 304 from elsewhere says nothing of our copy.
         reply = self._hub.fetcher.get(
             url,
             MAX_FEED_BYTES,
             accept=FEED_TYPES,
-            known=validators_of(copy) if is_conditional else None,
+            known=None if is_download_due(copy.downloaded_at, self._hub.now()) else validators_of(copy),
             known_at=copy.read_url,
             check_redirect=lambda target: self._stops_at(target.href, redirected=True),
             upgrade=True,
@@ -139,8 +138,8 @@ class _Read:
             if is_held(lender, now) and (lender.led_to == url or not lender.trying_successor):
                 return False
             self._outcome = borrow(session, lender, url, copy, now)
-        if not self._outcome and (until := resting_until(session, url, now)):
-            self._outcome = Postponed(until, rest_reason(url))
+        if not self._outcome and (until := backoff_end(session, host_of(url), now)):
+            self._outcome = Postponed(until, backoff_reason(host_of(url)))
         return True
 
 

@@ -8,9 +8,9 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from app.directory.pace import INTERVAL
 from app.directory.terms import MAX_QUERY_TERMS, fold
 from app.directory.topics import topic_key
+from app.fetch.schedule import CRAWL_INTERVAL, Pace
 from app.models.base import EPOCH
 from app.models.directory import Person, Server, SharedFeed
 from app.models.in_list import among_parameter
@@ -21,7 +21,6 @@ from app.protocol.names import parse_address
 from app.protocol.urls import publisher_of
 from app.reading.adoption import Claim, find_claims
 from app.reading.copies import FeedState, retry_time
-from app.reading.pace import Pace
 from app.reading.sections import SITE_WIDE
 from app.reading.sources import Source, sources_of
 from app.reading.streams import SHARES, WEB_ITEMS
@@ -203,7 +202,13 @@ def describe(session: Session, sources: Collection[Source]) -> list[Followed]:
 
 def _web_facts(source: Source, feed: Any, claim: Claim | None) -> JsonObject:
     if claim.feed_id is None if claim else feed.in_directory:
-        return {"url": feed.url, "title": None, "state": FeedState.GONE, "error": _GONE, "interval": INTERVAL}
+        return {
+            "url": feed.url,
+            "title": None,
+            "state": FeedState.GONE,
+            "error": _GONE,
+            "interval": CRAWL_INTERVAL,
+        }
     about, never_worked = feed.about, feed.read_url is None
     return {
         "url": feed.url,
@@ -224,7 +229,7 @@ def _shared_facts(source: Source, feed: Any) -> JsonObject:
     follow = source.follow
     if feed is None:
         owner = Owner(follow.server, follow.handle, follow.handle, source.with_person)
-        gone = {"state": FeedState.GONE, "error": _GONE, "interval": INTERVAL, "person": owner}
+        gone = {"state": FeedState.GONE, "error": _GONE, "interval": CRAWL_INTERVAL, "person": owner}
         return gone | {"url": follow.url, "title": f"{owner.address} · {source.basename}"}
     _, url, page, title, error, read_at, name, avatar_url, server_failures, *_ = feed
     error, unread = error or ("its server is failing" if server_failures else None), read_at == EPOCH
@@ -233,7 +238,7 @@ def _shared_facts(source: Source, feed: Any) -> JsonObject:
         "title": title,
         "state": FeedState.FAILING if error else FeedState.UNREAD if unread else FeedState.OK,
         "error": error,
-        "interval": INTERVAL,
+        "interval": CRAWL_INTERVAL,
         "read_at": None if unread else read_at,
         "site_url": page,
         "icon_url": avatar_url,

@@ -1,26 +1,28 @@
 """A feed that has no icon takes the one on its site's page."""
 
-import threading
 from contextlib import suppress
+from datetime import datetime
 
-from sqlalchemy import exists, or_, select
+from sqlalchemy import ColumnElement, exists, or_, select, update
+from sqlalchemy.orm import Session, defer
 
 from app.errors import BusyError
 from app.fetch.errors import FetchError
+from app.fetch.schedule import ICON_INTERVAL
 from app.hub import Hub
+from app.models.due import has_come
 from app.models.failures import DatabaseBusyError
+from app.models.host_backoff import backoff_end
 from app.models.reading import Follow, WebFeed
 from app.parsing.page import Page, read_page
 from app.protocol.names import registrable_domain
 from app.protocol.urls import host_of, origin_of, publisher_of
 from app.reading.addresses import readable
 from app.reading.errors import ReadingError
-from app.reading.pace import ICON_INTERVAL
-from app.reading.rests import fetch_unless_resting
-from app.reading.robots import Robots
+from app.reading.robots import Robots, fetch_page
 
 _HEAD_BYTES = 256 * 1024
-_FEEDS_PER_RUN = 30
+_FEEDS_PER_LOOK = 200
 
 
 def take_icon(hub: Hub, copy: WebFeed, page: Page) -> None:
@@ -31,27 +33,42 @@ def take_icon(hub: Hub, copy: WebFeed, page: Page) -> None:
             _store(hub, copy, page.icon)
 
 
-def find_icons(hub: Hub, stop: threading.Event) -> None:
-    """For followed feeds that were not found through their page, such as imported ones."""
-    sought = WebFeed.icon_sought_at
-    due = select(WebFeed).where(
-        WebFeed.read_url.is_not(None),
-        or_(sought.is_(None), sought < hub.now() - ICON_INTERVAL),
-        exists().where(Follow.feed_id == WebFeed.id),
-    )
-    with hub.db.read() as session:
-        if session.scalar(due.limit(1)) is None:
-            return
-    with hub.db.write() as session:
-        copies = session.scalars(due.order_by(WebFeed.id.desc()).limit(_FEEDS_PER_RUN)).all()
-        for copy in copies:
-            copy.icon_sought_at = hub.now()
-    robots = Robots(hub)
-    for copy in copies:
-        if (site := _site_to_ask(copy)) and not stop.is_set():
-            with suppress(FetchError, ReadingError, BusyError):
-                reply = fetch_unless_resting(hub, site, _HEAD_BYTES, "text/html, */*;q=0.5", robots.require)
-                _store(hub, copy, read_page(reply.body, reply.url, reply.content_type).icon)
+def sites_to_ask(hub: Hub) -> dict[int, str]:
+    """By feed id, for followed feeds that were not found through their page, such as imported ones."""
+    now, followed = hub.now(), exists().where(Follow.feed_id == WebFeed.id)
+    due = select(WebFeed).where(_is_due(now), WebFeed.read_url.is_not(None), followed)
+    due = due.options(defer(WebFeed.page)).order_by(WebFeed.icon_due_at.nulls_first()).limit(_FEEDS_PER_LOOK)
+    while True:
+        with hub.db.read() as session:
+            sites = {copy.id: _site_to_ask(copy) for copy in session.scalars(due)}
+        if needless := [feed_id for feed_id, site in sites.items() if site is None]:
+            postpone = update(WebFeed).values(icon_due_at=now + ICON_INTERVAL)
+            with hub.db.write() as session:
+                session.execute(postpone.where(WebFeed.id.in_(needless)))
+        if len(needless) < _FEEDS_PER_LOOK:
+            return {feed_id: site for feed_id, site in sites.items() if site}
+
+
+def claim_icons(session: Session, feed_ids: list[int], now: datetime) -> list[WebFeed]:
+    """Whatever comes of a search, it is not repeated for ICON_INTERVAL."""
+    claimed = []
+    for copy in session.scalars(select(WebFeed).where(WebFeed.id.in_(feed_ids), _is_due(now))).all():
+        until = backoff_end(session, host_of(_site_to_ask(copy) or copy.url), now)
+        copy.icon_due_at = until or now + ICON_INTERVAL
+        if until is None:
+            claimed.append(copy)
+    return claimed
+
+
+def find_icon(hub: Hub, copy: WebFeed) -> None:
+    if site := _site_to_ask(copy):
+        with hub.fetcher.keep_alive(host_of(site)), suppress(FetchError, ReadingError, BusyError):
+            reply = fetch_page(hub, site, _HEAD_BYTES, "text/html, */*;q=0.5", Robots(hub).require)
+            _store(hub, copy, read_page(reply.body, reply.url, reply.content_type).icon)
+
+
+def _is_due(now: datetime) -> ColumnElement[bool]:
+    return or_(WebFeed.icon_due_at.is_(None), has_come(WebFeed.icon_due_at, now, ICON_INTERVAL))
 
 
 def _site_to_ask(copy: WebFeed) -> str | None:
@@ -69,7 +86,8 @@ def _store(hub: Hub, copy: WebFeed, icon: str | None) -> None:
     with hub.db.write() as session:
         feed = session.get(WebFeed, copy.id)
         if feed and feed.read_url == copy.read_url and not _has_own_icon(feed):
-            feed.site_icon, feed.icon_sought_at, feed.about = icon, hub.now(), feed.about | {"iconUrl": icon}
+            feed.site_icon, feed.about = icon, feed.about | {"iconUrl": icon}
+            feed.icon_due_at = hub.now() + ICON_INTERVAL
 
 
 def _has_own_icon(copy: WebFeed) -> bool:

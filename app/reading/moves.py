@@ -12,13 +12,13 @@ from itertools import accumulate
 from sqlalchemy import bindparam, delete, func, select, update
 from sqlalchemy.orm import Session
 
+from app.fetch.schedule import LONGEST_INTERVAL
 from app.models.bulk import update_rows
 from app.models.in_list import among
 from app.models.reading import Follow, WebFeed, WebItem
 from app.parsing.card_json import card_from_json
 from app.reading.copies import FeedState, find_copy, is_followed
 from app.reading.items import match_cards
-from app.reading.pace import LONGEST_INTERVAL
 from app.reading.sources import change_follows, follows_changed
 
 MAX_HISTORIES = 20  # for one follow

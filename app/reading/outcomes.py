@@ -4,13 +4,13 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 
 from app.fetch.reply import Reply, Validators
+from app.fetch.schedule import Pace, max_age
 from app.models.reading import WebFeed
 from app.parsing.feed import parse_feed
 from app.parsing.model import Feed, ParseError, WebPageError
 from app.parsing.page import FeedLink, Page, read_page
 from app.protocol.fields import JsonObject
 from app.reading.errors import Fault
-from app.reading.pace import Pace, max_age
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,13 @@ from datetime import datetime, timedelta
 from sqlalchemy.orm import Session
 
 from app.fetch.reply import Reply, Validators
+from app.fetch.schedule import SHORTEST_INTERVAL, Pace, next_read
 from app.hub import Hub
+from app.models.host_backoff import back_off
 from app.models.reading import WebFeed
 from app.parsing.card_json import feed_to_json
 from app.protocol.fields import present
+from app.protocol.urls import host_of
 from app.reading.addresses import readable
 from app.reading.adoption import adopt, end_adoption
 from app.reading.borrowing import stored_document
@@ -20,9 +23,7 @@ from app.reading.fetching import Fetched
 from app.reading.items import store_items
 from app.reading.moves import find_destination, leave_forwarding, move_follows, move_items
 from app.reading.outcomes import Failure, InDirectory, Outcome, Postponed, Success, stored_page, understand
-from app.reading.pace import SHORTEST_INTERVAL, Pace, next_read
 from app.reading.quotas import measure_feeds, trim_feed
-from app.reading.rests import begin_rest
 from app.reading.sections import is_listing, is_site_wide, named_feed
 from app.reading.sources import change_follows
 from app.reading.streams import WEB_ITEMS, highest_ids
@@ -145,7 +146,7 @@ class _Store:
         retry_at = failure.retry_at if failure else None
         moment = next_read(Pace(**feed.pace), feed.failures, retry_at, self._now, random.random())
         if failure and failure.status == 429 and failure.url and not failure.borrowed:
-            until = begin_rest(self._session, failure.url, retry_at, self._now)
+            until = back_off(self._session, host_of(failure.url), retry_at, self._now)
             return max(moment, until + _HEAD_START) if feed.failures > 1 else moment
         return moment
 
@@ -182,7 +183,7 @@ class _Store:
             if feed.read_url is None:  # the items of a first read do not count as new
                 change_follows(session, feed.id, backlog_through=highest_ids(session)[WEB_ITEMS.number])
             if feed.read_url != read.url:
-                feed.site_icon = feed.icon_sought_at = None
+                feed.site_icon = feed.icon_due_at = None
             feed.about, feed.read_url = present(iconUrl=feed.site_icon) | feed_to_json(parsed), read.url
             named = readable(parsed.moved_to)
             feed.successor = None if named in (feed.url, read.url) else named

@@ -1,6 +1,7 @@
 """robots.txt (RFC 9309), which governs the pages that are searched for feeds."""
 
 import re
+from collections.abc import Callable
 from datetime import timedelta
 from itertools import accumulate
 from urllib.parse import unquote
@@ -13,11 +14,11 @@ from app.fetch.fetcher import PRODUCT
 from app.fetch.reply import LONGEST_RETRY_AFTER, Reply
 from app.hub import Hub
 from app.models.due import is_past
+from app.models.host_backoff import back_off, backoff_end, backoff_reason
 from app.models.reading import RobotsFile
 from app.protocol.fields import clean
 from app.protocol.urls import host_of, origin_of
 from app.reading.errors import Fault, ReadingError
-from app.reading.rests import fetch_unless_resting
 from app.workload import parsing
 
 ROBOTS_LIFETIME = timedelta(hours=1)
@@ -72,6 +73,25 @@ def _rules_for(url: str, text: str) -> str:
     return "\n".join(["User-agent: *", *rules[:fitting]])
 
 
+def fetch_page(
+    hub: Hub, url: str, limit: int, accept: str, permit: Callable[[str], None] = lambda url: None
+) -> Reply:
+    """A request that keeps to its host's back-off. Raises FetchError, or whatever `permit` raises."""
+
+    def check(address: str) -> None:
+        with hub.db.read() as session:
+            if backoff_end(session, host_of(address), hub.now()):
+                raise FetchError(backoff_reason(host_of(address)))
+        permit(address)
+
+    check(url)
+    reply = hub.fetcher.get(url, limit, accept=accept, upgrade=True, check_redirect=lambda to: check(to.href))
+    if reply.status == 429:
+        with hub.db.write() as session:
+            back_off(session, host_of(reply.url), reply.retry_at(hub.now()), hub.now())
+    return reply
+
+
 class Robots:
     """The rules met during one search for a feed. They are kept as text, which is far smaller."""
 
@@ -109,7 +129,7 @@ class Robots:
             return stored.text
         url = f"{origin}/robots.txt"
         try:
-            reply = fetch_unless_resting(self._hub, url, _MAX_BYTES, "text/plain, */*;q=0.5")
+            reply = fetch_page(self._hub, url, _MAX_BYTES, "text/plain, */*;q=0.5")
         except RedirectError:  # it is then unavailable, and forbids nothing (section 2.3.1.2)
             reply = Reply(url, 404, {})
         except FetchError as error:

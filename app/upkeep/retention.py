@@ -13,6 +13,7 @@ from app.audit import Source
 from app.directory.people_mirror import erase_people
 from app.directory.states import State
 from app.fetch.reply import LONGEST_RETRY_AFTER
+from app.fetch.schedule import LONGEST_HOST_BACKOFF, LONGEST_WAIT
 from app.hub import Hub
 from app.models.accounts import AccessToken, Credential, OAuthClient, OAuthGrant, User
 from app.models.base import Base
@@ -29,6 +30,7 @@ from app.models.directory import (
     UnsettledArticle,
 )
 from app.models.due import has_come
+from app.models.host_backoff import HostBackoff
 from app.models.interests import (
     ArticleTopic,
     PersonLanguage,
@@ -39,10 +41,9 @@ from app.models.interests import (
 )
 from app.models.leases import is_free
 from app.models.moderation import AuditEntry, Notice, ReasonPreset, Report, Restriction
-from app.models.reading import Follow, HostRest, PrivateFeed, Reader, RobotsFile, SeenStory, WebFeed, WebItem
+from app.models.reading import Follow, PrivateFeed, Reader, RobotsFile, SeenStory, WebFeed, WebItem
 from app.models.state import DailyTotals, HubState, mark_changed
 from app.reading.marks import MAX_SEEN
-from app.reading.pace import LONGEST_HOST_REST, LONGEST_WAIT
 
 UNFOLLOWED_COPIES = timedelta(days=2)
 NOTICES = timedelta(days=7)
@@ -153,7 +154,7 @@ RETENTION: dict[type[Base], Rule] = {
         "until they expire", lambda now: has_come(RobotsFile.expires_at, now, LONGEST_RETRY_AFTER)
     ),
     Document: Rule("a few rows, and five for each language"),
-    HostRest: Rule("until they end", lambda now: has_come(HostRest.until, now, LONGEST_HOST_REST)),
+    HostBackoff: Rule("until they end", lambda now: has_come(HostBackoff.until, now, LONGEST_HOST_BACKOFF)),
     HubState: Rule("a fixed number of rows"),
 }
 

@@ -10,16 +10,14 @@ from flask import Blueprint, Response, render_template
 from markupsafe import Markup
 
 from app.directory import states
-from app.directory.pace import SHORTEST_INTERVAL
 from app.directory.states import GRACE
 from app.directory.trends import score
-from app.fetch import backoff, fetcher
+from app.fetch import fetcher, schedule
 from app.fetch.connection import CONNECTIONS_PER_HOST
 from app.fetch.reply import LONGEST_RETRY_AFTER
 from app.models.state import hub_state
 from app.parsing import model
 from app.protocol import fields, profile, record, roster
-from app.reading import pace
 from app.reading.addresses import USUAL_PATHS
 from app.reading.official import OFFICIAL_DOMAINS
 from app.web.context import hub, reads
@@ -54,7 +52,7 @@ def protocol() -> str:
         cards=model,
         states=states,
         grace=GRACE,
-        shortest_interval=SHORTEST_INTERVAL,
+        shortest_interval=schedule.SHORTEST_INTERVAL,
     )
 
 
@@ -69,8 +67,7 @@ def web_feeds() -> str:
     return render_template(
         "manual/web_feeds.html",
         fetcher=fetcher,
-        pace=pace,
-        backoff=backoff,
+        schedule=schedule,
         cards=model,
         connections=CONNECTIONS_PER_HOST,
         longest_retry=LONGEST_RETRY_AFTER,

@@ -19,7 +19,7 @@ def generation(site):
 
 def crawl_without_publishing(site, monkeypatch):
     with monkeypatch.context() as patches:
-        patches.setattr("app.directory.crawl.run.publish", lambda *_, **__: None)
+        patches.setattr("app.directory.crawl.crawler.publish", lambda *_, **__: None)
         site.crawl(force=True)
 
 
@@ -29,7 +29,7 @@ def stories(site, count):
 
 def test_the_cache_is_emptied_no_more_often_for_more_batches(site, monkeypatch):
     monkeypatch.setattr("app.directory.crawl.writer._BATCH_FEEDS", 1)
-    monkeypatch.setattr("app.directory.crawl.run._MIN_PAUSE_SECONDS", 600)
+    monkeypatch.setattr("app.directory.crawl.crawler._MIN_PAUSE_SECONDS", 600)
     monkeypatch.setattr("app.directory.trends.articles._SHARES_PER_BATCH", 1)
     monkeypatch.setattr("app.directory.trends.interests._PEOPLE_PER_WRITE", 1)
     server = site.reader()

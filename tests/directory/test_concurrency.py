@@ -1,28 +1,10 @@
 import threading
 
-from app.directory.crawl.concurrency import MAX_CONCURRENCY, MIN_CONCURRENCY, ConcurrencyLimit, adjusted
 from tests.processes import PATIENCE
 
 
-def settled(limit, busy):
-    for _ in range(50):
-        limit = adjusted(limit, busy)
-    return limit
-
-
-def test_it_grows_while_idle_and_shrinks_while_busy():
-    assert [settled(16, busy) for busy in (0.1, 0.7, 1.0)] == [MAX_CONCURRENCY, 16, MIN_CONCURRENCY]
-
-
-def test_it_does_not_grow_while_the_writer_is_behind(monkeypatch):
-    monkeypatch.setattr("app.directory.crawl.concurrency._SAMPLE_SECONDS", 1e-9)
-    monkeypatch.setattr("time.process_time", lambda: 0.0)
-    limit = ConcurrencyLimit()
-    assert [limit.current(backlogged) for backlogged in (True, False, True)] == [4, 8, 6]
-
-
 def test_slow_servers_are_read_together(site, web):
-    servers = [site.reader(f"reader.n{number}.test").share("ada") for number in range(3 * MIN_CONCURRENCY)]
+    servers = [site.reader(f"reader.n{number}.test").share("ada") for number in range(12)]
     together = threading.Barrier(len(servers), timeout=PATIENCE)
     for server in servers:
         web.resources[server.feed_url("ada")].before = together.wait
@@ -35,7 +17,7 @@ def test_only_a_slow_server_gets_a_second_connection(site, web, monkeypatch):
         server.share(f"p{number}")
 
     def connections(quick_seconds):
-        monkeypatch.setattr("app.directory.crawl.turn._QUICK_SECONDS", quick_seconds)
+        monkeypatch.setattr("app.directory.crawl.crawler._QUICK_SECONDS", quick_seconds)
         web.requests.clear()
         site.crawl(force=True)
         return len({request.client_port for request in web.requests if request.url.endswith(".xml")})

@@ -9,6 +9,7 @@ from app.demo.reader_server import Shared
 from app.directory.crawl.schedule import make_all_due
 from tests.directory.looking import STORY, article, during_next_read
 from tests.processes import PATIENCE
+from tests.reading.follower import Account, rss
 
 
 def feeds_in(urls):
@@ -63,7 +64,7 @@ def slow(site, web, reader):
     return reader
 
 
-def test_a_turn_ends_after_ten_minutes_and_goes_on_with_the_unread_feeds(site, web, slow):
+def test_a_task_ends_after_ten_minutes_and_goes_on_with_the_unread_feeds(site, web, slow):
     read = feeds_in(request.url for request in web.requests)
     assert 3 <= len(read) <= 4  # two are under way at a time
     while more := feeds_in(site.requests_after(minutes=30)):
@@ -108,7 +109,7 @@ def test_a_slow_crawl_does_not_undo_a_later_nudge_or_skip_its_feeds(site, web, l
 
 
 @pytest.mark.parametrize("moment", ["roster_url", "feed"])
-def test_force_during_a_turn_brings_a_fresh_read(site, web, listed, moment):
+def test_force_during_a_task_brings_a_fresh_read(site, web, listed, moment):
     url = getattr(listed, moment, listed.feed_url("alice"))
     during_next_read(web, url, lambda: (listed.share("bob"), make_all_due(site.hub)))
     site.requests_after(days=1)
@@ -116,7 +117,7 @@ def test_force_during_a_turn_brings_a_fresh_read(site, web, listed, moment):
 
 
 def test_a_requested_crawl_goes_ahead_of_overdue_servers_whatever_the_clock_does(site, listed, monkeypatch):
-    monkeypatch.setattr("app.directory.crawl.run.MAX_CONCURRENCY", 1)
+    monkeypatch.setattr("app.directory.crawl.crawler.MAX_SERVERS", 1)
     other = site.reader("reader.other.test").share("bo")
     site.admit(other)
     site.wait(days=3)
@@ -137,3 +138,73 @@ def test_a_stuck_server_holds_up_no_other_and_two_crawls_read_once(site, web, li
     with ThreadPoolExecutor(2) as pool:
         tallies = list(pool.map(lambda _: site.crawl(), range(2)))
     assert (waits, sum(tally.servers for tally in tallies), len(web.requests)) == ([True], 2, 8)
+
+
+@pytest.mark.parametrize("stuck", ["record_url", "roster_url", "feed"])
+def test_a_host_that_always_answers_304_is_asked_outright_once_a_week(site, web, listed, stuck):
+    url = getattr(listed, stuck, listed.feed_url("alice"))
+    frozen = web.resources[url].headers
+    if stuck == "record_url":
+        web.serve(url, {"version": 1, "server": listed.name, "listed": False})
+    else:
+        listed.share("bob" if stuck == "roster_url" else "alice", Shared("https://news.test/new"))
+    web.resources[url].headers = frozen
+
+    def shown():
+        return site.handles(), bool(article(site, "https://news.test/new"))
+
+    site.requests_after(days=6)
+    assert shown() == (["alice"], False)
+    site.wait(days=1)
+    site.crawl()
+    expected = {"record_url": ([], False), "roster_url": (["alice", "bob"], True), "feed": (["alice"], True)}
+    assert shown() == expected[stuck]
+    site.requests_after(days=1)
+    assert all("If-None-Match" in each.headers for each in web.requests)
+
+
+def test_the_weekly_read_parses_nothing_that_is_the_same(site, web, listed):
+    site.wait(days=7)
+    web.requests.clear()
+    assert "1 feed (0 changed, 0 failed)" in site.command("crawl")
+    assert ["If-None-Match" in each.headers for each in web.requests] == [False] * 4
+
+
+@pytest.mark.parametrize("refusing", ["record_url", "profile_url", "feed"])
+def test_a_429_in_the_crawl_backs_off_from_the_whole_host(site, web, listed, refusing):
+    url = getattr(listed, refusing, listed.feed_url("alice"))
+    web.serve(url, status=429)
+    assert site.requests_after(days=1)[-1] == url
+    blog = web.serve(f"https://{listed.name}/blog.xml", rss())
+    Account(site, "ada").take_up(blog)
+    assert "answered 429" in site.preview(blog)["reason"]
+    assert site.command("crawl", "--force") == "No server was due.\n"
+    assert site.requests_after(minutes=29) == []
+    assert listed.record_url in site.requests_after(minutes=1)
+
+
+def test_the_crawl_goes_on_after_a_429_with_the_feeds_that_are_left(site, web, reader):
+    reader.roster["users"].clear()
+    for number in range(6):
+        web.serve(reader.share(f"p{number}").feed_url(f"p{number}"), status=429)
+    site.admit(reader)
+    refused = feeds_in(request.url for request in web.requests)
+    assert 1 <= len(refused) <= 2  # one on each connection
+    for number in range(6):
+        reader.share(f"p{number}", Shared(STORY))
+    assert site.requests_after(minutes=29) == []
+    assert len({*feeds_in(site.requests_after(minutes=1)), *refused}) == 6
+
+
+def test_the_crawl_waits_out_one_backoff_but_strangers_cannot_stop_it(site, web, listed):
+    def provoke(number):
+        url = web.serve(f"https://{listed.name}/{number}.xml", status=429, Retry_After="3600")
+        assert "429" in site.preview(url)["reason"]
+
+    for day in range(2):
+        site.wait(days=1)
+        provoke(2 * day)
+        assert (site.requests_after(), site.requests_after(minutes=59)) == ([], [])
+        site.wait(minutes=1)
+        provoke(2 * day + 1)
+        assert listed.feed_url("alice") in site.requests_after()

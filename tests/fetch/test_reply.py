@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from app.fetch.backoff import backoff
 from app.fetch.reply import Reply, Validators
+from app.fetch.schedule import backoff
 
 NOW = datetime(2026, 7, 14, 9, tzinfo=UTC)
 

@@ -27,8 +27,8 @@ run()"""
 AT_ONCE = 4
 SMALL_CRAWL = f"""{PATIENT_READS}
 from app.cli.main import main
-from app.directory.crawl import concurrency
-concurrency.MAX_CONCURRENCY = {AT_ONCE}
+from app.directory.crawl import crawler
+crawler.MAX_SERVERS = {AT_ONCE}
 main()"""
 
 

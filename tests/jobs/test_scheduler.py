@@ -9,18 +9,20 @@ import pytest
 from app.cli.serve import _Gunicorn
 from app.errors import HubError
 from app.settings import PREFIX, load_settings
-from jobs import executor, scheduler
+from jobs import scheduler
 from jobs.scheduler import Scheduler
-from jobs.tasks import Job
+from jobs.tasks import JOBS, Context, Job
 from tests.processes import PATIENCE, eventually
 
 EXIT_WITH_A_STUCK_JOB = """
 import threading
-from jobs import executor, scheduler, tasks
+from app.factory import create_app
+from app.settings import load_settings
+from jobs import scheduler, tasks
 running = threading.Event()
-stuck = tasks.Job("stuck", 60, lambda: (running.set(), threading.Event().wait()))
-scheduler.jobs_for, executor._DRAIN_SECONDS = lambda *_: [stuck], 0.01
-scheduler._start(None)
+tasks.JOBS[:] = [tasks.Job("stuck", 60, lambda _: (running.set(), threading.Event().wait()))]
+scheduler._DRAIN_SECONDS = 0.01
+scheduler.start_in_worker(create_app(load_settings()))
 running.wait()"""
 
 
@@ -28,8 +30,8 @@ running.wait()"""
 def start(make_site):
     started = []
 
-    def start(site):
-        started.append(Scheduler(site.app))
+    def start(site, jobs=JOBS):
+        started.append(Scheduler(Context(site.hub), jobs))
         started[-1].start()
 
     yield start
@@ -58,16 +60,13 @@ def test_what_fell_due_while_the_hub_was_down_is_read_at_start(site, start):
 def test_a_failed_job_is_logged_and_run_again_and_a_slow_one_never_overlaps(site, start, monkeypatch, caplog):
     failures, slow_runs = [], []
 
-    def fail():
+    def fail(_):
         failures.append(1)
         raise HubError("It broke.")
 
-    def jobs_for(app, stop: threading.Event):
-        return [Job("frail", 0.02, fail), Job("slow", 0.02, lambda: (slow_runs.append(1), stop.wait()))]
-
-    monkeypatch.setattr(scheduler, "jobs_for", jobs_for)
     monkeypatch.setattr(scheduler, "_PAUSE_AFTER_FAILURE_SECONDS", 0)
-    start(site)
+    slow = Job("slow", 0.02, lambda context: (slow_runs.append(1), context.stop.wait()))
+    start(site, [Job("frail", 0.02, fail), slow])
     eventually(lambda: len(failures) >= 4)
     assert "The frail job stopped. It broke." in caplog.text
     assert slow_runs == [1]
@@ -76,44 +75,36 @@ def test_a_failed_job_is_logged_and_run_again_and_a_slow_one_never_overlaps(site
 
 @pytest.mark.parametrize("jump", [timedelta(hours=-1), timedelta(days=365)], ids=["back", "forward"])
 def test_jobs_go_on_when_the_system_clock_is_set(site, start, monkeypatch, jump):
-    runs, counted = [], []
-    usual = scheduler._IntervalFromNow.get_next_fire_time
+    runs = []
 
     class SystemClock(datetime):
         @classmethod
         def now(cls, tz):
-            return datetime.now(tz) + (jump if counted else timedelta())
+            return datetime.now(tz) + (jump if is_set else timedelta())
 
-    def next_time(trigger, previous, now):
-        counted.append(previous)
-        return usual(trigger, previous, now) if len(counted) < 10_000 else None  # bounds a failure's memory
-
+    is_set = False
     for module in ("apscheduler.schedulers.base", "jobs.scheduler"):
         monkeypatch.setattr(f"{module}.datetime", SystemClock)
-    monkeypatch.setattr(scheduler._IntervalFromNow, "get_next_fire_time", next_time)
     monkeypatch.setattr(scheduler, "_CLOCK_CHECK_SECONDS", 0.05)
-    monkeypatch.setattr(scheduler, "jobs_for", lambda *_: [Job("tick", 0.02, lambda: runs.append(1))])
-    start(site)
-    eventually(lambda: len(runs) >= 4)
-    assert len(counted) < 10_000
+    start(site, [Job("tick", 0.02, lambda _: runs.append(1))])
+    eventually(lambda: runs)
+    is_set, before = True, len(runs)
+    eventually(lambda: len(runs) >= before + 4)
+    assert len(runs) < 10_000  # the runs that were missed are not made up
 
 
 def test_stopping_waits_for_a_job_to_finish(site, monkeypatch):
     running, finished = threading.Event(), []
-
-    def jobs_for(app, stop):
-        return [Job("crawl", 60, lambda: (running.set(), stop.wait(), time.sleep(0.1), finished.append(1)))]
-
-    monkeypatch.setattr(scheduler, "jobs_for", jobs_for)
-    monkeypatch.setattr(executor, "_DRAIN_SECONDS", 60)
-    (started := Scheduler(site.app)).start()
+    job = Job("crawl", 60, lambda it: (running.set(), it.stop.wait(), time.sleep(0.1), finished.append(1)))
+    monkeypatch.setattr(scheduler, "_DRAIN_SECONDS", 60)
+    (started := Scheduler(Context(site.hub), [job])).start()
     assert running.wait(PATIENCE)
     started.stop()
     assert finished == [1]
 
 
 def test_a_stuck_job_does_not_keep_the_process_alive(site, launch):
-    process = launch(site, sys.executable, "-c", EXIT_WITH_A_STUCK_JOB)
+    process = launch(site, sys.executable, "-c", EXIT_WITH_A_STUCK_JOB, SCHEDULER="on")
     assert (process.wait(PATIENCE), process.output) == (0, "")
 
 

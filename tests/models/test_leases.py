@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 
-from app.directory.crawl.schedule import claim_turns
+from app.directory.crawl.schedule import claim_tasks
 from app.hub import Hub
 from app.models.directory import Server
 from tests import postgres
@@ -18,20 +18,20 @@ def other(site):
     site.nudge(server)
     site.rule("approve", server)
     hub = Hub(site.hub.settings, lambda: site.now)
-    assert len(claim_turns(hub, 5)) == 1
+    assert len(claim_tasks(hub, 5)) == 1
     yield hub
     hub.close()
 
 
 def test_a_living_holder_keeps_its_lease_until_it_runs_out(site, other):
-    assert claim_turns(site.hub, 5) == []
+    assert claim_tasks(site.hub, 5) == []
     site.wait(minutes=21)
-    assert len(claim_turns(site.hub, 5)) == 1
+    assert len(claim_tasks(site.hub, 5)) == 1
 
 
 def test_a_departed_holder_loses_it_at_once(site, other):
     other.close()
-    assert eventually(lambda: claim_turns(site.hub, 5))  # PostgreSQL ends the session in its own time
+    assert eventually(lambda: claim_tasks(site.hub, 5))  # PostgreSQL ends the session in its own time
     with site.hub.db.read() as session:
         assert session.scalar(select(Server.holder)) == site.hub.leases.holder()
 
@@ -65,5 +65,5 @@ def test_a_holder_whose_connection_was_cut_announces_itself_again(site, other, o
             other.leases.holder()
         postgres.execute(postgres.SERVER_URL, f"{allow} true")
     assert other.leases.holder() != before
-    assert len(claim_turns(other, 5)) == 1
-    assert claim_turns(site.hub, 5) == []
+    assert len(claim_tasks(other, 5)) == 1
+    assert claim_tasks(site.hub, 5) == []

@@ -6,13 +6,14 @@ import pytest
 from sqlalchemy import select
 
 from app.accounts.credentials import create_token
+from app.fetch.pool import FetchPool
 from app.models.accounts import User
 from app.reading.errors import ReadingError
 from app.reading.followed import list_follows
 from app.reading.follows import follow
 from app.reading.opml_transfer import import_opml
+from app.reading.poller import Poller
 from app.reading.private_feeds import list_private_feeds, make_private_feed
-from app.reading.rounds import refresh_feeds
 from app.reading.timeline import read_timeline
 from tests.harness import PASSWORD
 
@@ -40,10 +41,10 @@ def fault_of(function, *arguments, **options):
 
 
 def read_after(site, **length):
-    """The addresses that a round asks for after a wait, in order."""
+    """The addresses that the poller asks for after a wait, in order."""
     site.wait(**length)
     site.web.requests.clear()
-    refresh_feeds(site.hub)
+    FetchPool([Poller(site.hub)]).run()
     return [request.url for request in site.web.requests]
 
 

@@ -1,11 +1,8 @@
 """Finding the feed that a pasted or imported address means."""
 
-import threading
-
 import pytest
 
 from app.reading.follows import unfollow
-from app.reading.icons import find_icons
 from app.reading.platforms import platform_feed
 from app.reading.previews import preview
 from app.reading.sections import SITE_WIDE
@@ -215,11 +212,7 @@ def test_a_strangers_page_cannot_give_a_feed_its_icon(site, web):
 def test_an_imported_feeds_icon_is_sought_once_on_its_own_site(site, web, ada, home, robots, requests):
     web.serve(ROBOTS, robots)
     ada.take_up(web.serve(FEED, rss(f"<link>{web.serve(home, page() + ICON)}</link>")))
-    read_after(site)
-    for _ in range(2):
-        site.wait(days=2)
-        find_icons(site.hub, threading.Event())
-    assert asked(web) == [FEED, *requests]
+    assert (site.requests_after(), site.requests_after(days=2)) == ([FEED, *requests], [FEED])
     assert ada.follows()[0].icon_url == (f"{HOME}i.png" if HOME in requests else None)
 
 

@@ -5,7 +5,7 @@ import requests
 from sqlalchemy import select, text
 
 from app.demo.reader_server import Shared
-from app.directory.crawl.schedule import claim_turns, count_due, make_all_due
+from app.directory.crawl.schedule import claim_tasks, count_due, make_all_due
 from app.errors import HubError
 from app.models.base import Base
 from app.models.database import Database, make_engine
@@ -80,10 +80,10 @@ def test_the_generation_rises_and_no_id_is_given_twice(site, file):
 def test_leases_in_the_backup_hold_nothing_up(site, file):
     site.admit(site.reader())
     make_all_due(site.hub)
-    assert claim_turns(site.hub, 1)
+    assert claim_tasks(site.hub, 1)
     back_up(site.hub.db, file)
     put_back(site, file)
-    assert claim_turns(site.hub, 1)
+    assert claim_tasks(site.hub, 1)
 
 
 @pytest.mark.parametrize("model", [Share, WebItem])

@@ -34,7 +34,8 @@ class FeedRead:
     feed_id: int
     url: str
     copy: FeedCopy
-    departed: ShareTimes  # shared by all the reads of one server's turn
+    departed: ShareTimes  # shared by all the reads of one server's task
+    downloaded_at: datetime | None
 
 
 class _Feed(NamedTuple):
@@ -102,6 +103,7 @@ def _outcome(read: FeedRead, feed: _Feed, drop: str | None, now: datetime) -> di
         "feed": read.feed_id,
         **copy.validators._asdict(),
         **state,
+        "downloaded_at": read.downloaded_at,
         "stored_bytes": _stored_bytes(read, feed),
         "language": feed.language if copy.items is None else copy.language,
         "ends_early": feed.ends_early if copy.items is None else copy.ends_early,

@@ -144,7 +144,7 @@ def sample_feeds(hub: Hub, feeds: list[tuple[str, str]]) -> list[Sample]:
     """Read the first few of some (handle, address) pairs, stopping once the host fails to answer."""
     samples = []
     for handle, url in islice(feeds, SAMPLE_FEEDS):
-        reply = fetch_shared_feed(hub.fetcher, url, Validators(), for_crawl=False)
+        reply = fetch_shared_feed(hub.fetcher, url, Validators())
         with parsing(0 if isinstance(reply, FetchError) else len(reply.body)):
             samples.append(_sample(hub, handle, url, read_shared_feed(reply, Validators(), hub.now())))
         if isinstance(reply, FetchError) or reply.retry_at(hub.now()):

@@ -7,15 +7,15 @@ from sqlalchemy.orm import Session
 
 from app.audit import OPERATOR, Action, Actor, log_action
 from app.directory.listings import relist
-from app.directory.pace import early_crawl, next_look_for_missing
 from app.directory.people_mirror import Entry, ShareTimes, mirror_people
 from app.directory.registration.publication import Known, Publication
 from app.directory.registration.table import Finding, Standing, Step, decide
-from app.directory.states import GRACE, HIDDEN_AFTER, Health, State
+from app.directory.states import GRACE, HIDDEN_AFTER, Health, State, next_look_for_missing
 from app.directory.terms import index_terms, sort_key
 from app.directory.transitions import erase_publication, flag, move
 from app.directory.unsettled import unsettle
 from app.fetch.reply import Validators
+from app.fetch.schedule import early_crawl
 from app.models.base import EPOCH
 from app.models.directory import Server, Share, SharedFeed
 from app.models.moderation import AuditEntry, Report

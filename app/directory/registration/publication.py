@@ -33,6 +33,11 @@ class Known:
     validators: dict[str, Validators]
     staging_token: str | None = None
 
+    def unconditional(self) -> "Known":
+        return replace(
+            self, validators={name: each.unconditional() for name, each in self.validators.items()}
+        )
+
     def while_staging(self, token: str | None) -> "Known":
         """Partly staged rows match no roster, so its validators are left out. None changes nothing."""
         if token is None:
@@ -55,7 +60,7 @@ class Publication:
     roster: Roster | None = None  # likewise
     validators: dict[str, Validators] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
-    retry_at: datetime | None = None
+    refusal: Reply | None = None  # a 429 or a Retry-After, which ended the read
     unparsed: dict[str, bytes] = field(default_factory=dict)
     staging_token: str | None = None  # what staging this roster set on the server
     slot: ExitStack | None = None  # holds the slot of LARGE_ROSTERS
@@ -187,7 +192,7 @@ class _Reader:
             elif name == ROSTER and reply.missing:
                 self.found.roster_missing = True
                 self.found.roster = Roster(warnings=[f"{ROSTER}: {url} was not found, so nobody is listed."])
-            elif self.found.retry_at:
+            elif self.found.refusal:
                 raise DocumentError(_status_problem(name, url, reply))
             else:
                 self.found.problems.append(_status_problem(name, url, reply))
@@ -199,7 +204,7 @@ class _Reader:
             raise DocumentError(f"{name}: it is larger than {size}; make it smaller.")
         if reply.ok or reply.status == 304:
             self.found.validators[name] = reply.validators(before or Validators())
-        self.found.retry_at = reply.retry_at(self.hub.now())
+        self.found.refusal = reply if reply.is_refusal(self.hub.now()) else None
         return reply
 
     def _download(self, name: str, url: str, limit: int, before: Validators | None) -> Reply:
@@ -238,7 +243,6 @@ class _Reader:
                 limit,
                 accept="application/json, */*;q=0.5",
                 known=before,
-                for_crawl=self.for_crawl,
                 check_redirect=staying_on(url),
                 write_to=write_to,
             )

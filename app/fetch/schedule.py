@@ -1,21 +1,22 @@
-"""When a web feed is next read. Pure functions."""
+"""When a server, a feed or a host is next read. Pure functions."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from app.fetch.backoff import backoff
 from app.fetch.reply import LONGEST_RETRY_AFTER
 
-SHORTEST_INTERVAL = timedelta(minutes=30)
+SHORTEST_INTERVAL = timedelta(minutes=30)  # a web feed's usual one; a server's when its operator asks
 LONGEST_INTERVAL = timedelta(days=1)
-LONGEST_HOST_REST = timedelta(hours=1)
-# Some hosts answer 304 for ever, since their Last-Modified is frozen in 1980 or set in 2047.
+CRAWL_INTERVAL = timedelta(days=1)
+LONGEST_TASK = PAUSE_BETWEEN_TASKS = timedelta(minutes=10)  # of one server's crawl
+FIRST_BACKOFF, LONGEST_BACKOFF = timedelta(minutes=30), timedelta(days=1)
+LONGEST_HOST_BACKOFF = timedelta(hours=1)
 DOWNLOAD_INTERVAL = timedelta(days=7)
 ICON_INTERVAL = timedelta(days=30)
 JITTER = 0.1
-LONGEST_WAIT = LONGEST_RETRY_AFTER + timedelta(days=7)  # and then the days that it skips
+LONGEST_WAIT = LONGEST_RETRY_AFTER + timedelta(days=7)  # and then the days that a feed skips
 
 _MAX_AGE = re.compile(r'(?:^|,)\s*max-age\s*=\s*"?([0-9]+)', re.IGNORECASE)
 
@@ -46,6 +47,26 @@ def max_age(cache_control: str, age: str = "") -> int:
     match, spent = _MAX_AGE.search(cache_control), int(age.strip()[:20]) if age.strip().isdecimal() else 0
     left = min(float(match[1]) - spent, LONGEST_INTERVAL.total_seconds()) if match else 0
     return int(max(left, 0))
+
+
+def backoff(failures: int) -> timedelta:
+    """The wait after this many failures in a row: it doubles each time."""
+    return min(FIRST_BACKOFF * (1 << min(failures - 1, 10)), LONGEST_BACKOFF)
+
+
+def is_download_due(downloaded_at: datetime | None, now: datetime) -> bool:
+    """Whether to ask unconditionally. A host whose Last-Modified is frozen answers 304 for ever."""
+    return downloaded_at is None or abs(now - downloaded_at) >= DOWNLOAD_INTERVAL
+
+
+def next_crawl(failures: int, feeds_left: bool, now: datetime) -> datetime:
+    if failures:
+        return now + backoff(failures)
+    return now + (PAUSE_BETWEEN_TASKS if feeds_left else CRAWL_INTERVAL)
+
+
+def early_crawl(last_crawl_at: datetime | None, now: datetime) -> datetime:
+    return max(now, min(last_crawl_at, now) + SHORTEST_INTERVAL) if last_crawl_at else now
 
 
 def next_read(pace: Pace, failures: int, retry_at: datetime | None, now: datetime, chance: float) -> datetime:

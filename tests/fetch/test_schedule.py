@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.reading.pace import Pace, max_age, next_read
+from app.fetch.schedule import Pace, max_age, next_read
 
 FRIDAY_NOON = datetime(2026, 7, 17, 12, tzinfo=UTC)
 HOUR = timedelta(hours=1)

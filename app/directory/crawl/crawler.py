@@ -1,0 +1,208 @@
+"""The directory's work in the fetch pool: claiming due servers, reading them, and publishing the result."""
+
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from datetime import datetime, timedelta
+from functools import partial
+
+from app.directory.crawl.schedule import CrawlTask, claim_tasks, count_due, plan_task
+from app.directory.crawl.writer import FeedReply, Tally, Writer
+from app.directory.publish import PUBLISH_EVERY, publish
+from app.directory.registration.publication import Publication, fetch_publication, validate
+from app.directory.registration.staging import stage_roster
+from app.directory.registration.table import Finding
+from app.directory.shared_feed import fetch_shared_feed
+from app.fetch.errors import CRASHED, FetchError
+from app.fetch.pool import FetchPool, Source
+from app.fetch.reply import Reply
+from app.hub import Hub
+from app.limits import ConcurrencyLimit
+from app.models.directory import CrawlRun, Server
+from app.models.failures import is_outage
+
+MAX_SERVERS = 64
+_MIN_CLAIM, _CLAIM_SECONDS = 10, 1.0
+_QUICK_SECONDS = 0.05
+_IDLE_SECONDS = 0.1
+_MIN_PAUSE_SECONDS = 2  # between rankings
+_UNCHANGED_AT_ONCE = 25
+_BYTES_PER_REPLY = 4096  # besides its body
+
+log = logging.getLogger(__name__)
+
+
+class Crawler(Source):
+    """It waits for a due server that another process holds, in case that process dies."""
+
+    min_workers, max_workers = 4, 2 * MAX_SERVERS
+
+    def __init__(self, hub: Hub, on_progress: Callable[[Tally], None] = lambda tally: None) -> None:
+        self._hub, self._on_progress, self._writer = hub, on_progress, Writer(hub)
+        self._tasks: set[CrawlTask] = set()  # every one whose lease is held
+        self._waiting: deque[CrawlTask] = deque()
+        self._workers: dict[CrawlTask, int] = {}  # how many each running task has
+        self._storing_documents = ConcurrencyLimit(1)  # a roster unpacks to many times its size
+        self._is_due = self._is_publishing = False
+        self._claim_at = self._began = self._published_at = self._publish_at = 0.0
+        self.total = Tally()  # of the runs that have ended
+
+    def advance(self, pool: FetchPool) -> bool:
+        is_idle = time.monotonic() > self._writer.received_at + _IDLE_SECONDS
+        if is_idle or self._writer.batch_is_ready or not (self._waiting or self._workers):
+            self._write_batch()
+        self._claim(pool)
+        self._start_workers(pool)
+        self._publish(pool, is_idle)
+        if not (has_work := bool(self._tasks) or self._is_due or self._is_publishing):
+            self._end_run()
+        return has_work
+
+    def close(self) -> None:
+        for task in self._tasks:
+            task.stopped = True
+        try:
+            self._write_batch()
+        finally:
+            self._hub.leases.release(Server, [task.server_id for task in self._tasks])
+        self._end_run()
+
+    def _claim(self, pool: FetchPool) -> None:
+        """Take more servers when the last ones have all begun."""
+        now, room = time.monotonic(), MAX_SERVERS - len(self._tasks)
+        if self._waiting or not room or now < self._claim_at:
+            return
+        most = min(max(pool.free_workers(self), _MIN_CLAIM), room)
+        self._is_due = count_due(self._hub) > 0
+        self._waiting.extend(claim_tasks(self._hub, most) if self._is_due else ())
+        self._tasks.update(self._waiting)
+        if len(self._waiting) < most:
+            self._claim_at = now + _CLAIM_SECONDS
+        if self._tasks and not self._began:
+            self._began, self._published_at, self._publish_at = now, now, now + _MIN_PAUSE_SECONDS
+
+    def _start_workers(self, pool: FetchPool) -> None:
+        """A quick host gets no second connection, whose handshake would cost more than it saved."""
+        slow = time.monotonic() - _QUICK_SECONDS
+        for task, workers in self._workers.items():
+            if workers == 1 and task.requested_at < slow and task.has_feeds_to_read(self._hub.now()):
+                self._submit(pool, task, self._read_feeds)
+        while self._waiting and pool.free_workers(self) > 0:
+            self._submit(pool, self._waiting.popleft(), self._read_server)
+
+    def _submit(self, pool: FetchPool, task: CrawlTask, work: Callable[[FetchPool, CrawlTask], None]) -> None:
+        def on_done(_: None) -> None:
+            self._workers[task] -= 1
+            if not self._workers[task]:
+                del self._workers[task]
+                self._writer.end(task)
+
+        self._workers[task] = self._workers.get(task, 0) + 1
+        pool.submit(self, partial(work, pool, task), on_done)
+
+    def _write_batch(self) -> None:
+        if ended := self._writer.write_batch():
+            self._tasks.difference_update(ended)
+            self._claim_at = 0
+        if self._began:
+            self._on_progress(self.total + self._writer.tally)
+
+    def _publish(self, pool: FetchPool, is_idle: bool) -> None:
+        """At the end, and at idle moments before it, so slow hosts do not delay it, nor it quick ones."""
+        began, longest_wait = time.monotonic(), PUBLISH_EVERY.total_seconds()
+
+        def on_done(_: None) -> None:
+            self._is_publishing, self._published_at = False, time.monotonic()
+            # Each one adds up the popular articles again, which takes longer as the network grows.
+            pause = min(20 * (self._published_at - began), longest_wait)
+            self._publish_at = self._published_at + max(pause, _MIN_PAUSE_SECONDS)
+
+        due_at = self._publish_at if is_idle else self._published_at + longest_wait
+        is_over = not (self._tasks or self._is_due)
+        if self._writer.unpublished and not self._is_publishing and (is_over or began > due_at):
+            self._writer.unpublished, self._is_publishing = False, True
+            pool.submit(self, partial(publish, self._hub, keep_a_recent_ranking=True), on_done)
+
+    def _end_run(self) -> None:
+        if self._writer.tally.servers:
+            tally = replace(self._writer.tally, seconds=time.monotonic() - self._began)
+            self.total, self._writer.tally, self._began = self.total + tally, Tally(), 0.0
+            log.info("%s", tally)
+            with self._hub.db.write() as session:
+                started_at = self._hub.now() - timedelta(seconds=tally.seconds)
+                session.add(CrawlRun(started_at=started_at, **asdict(tally)))
+
+    # The rest runs on the pool's workers.
+
+    def _read_server(self, pool: FetchPool, task: CrawlTask) -> None:
+        with self._hub.fetcher.keep_alive(task.shares_host):
+            with self._fetch_documents(task) as found, self._storing_documents.slot():
+                if not task.stopped:
+                    self._store_documents(task, found)
+            pool.deliver(self, partial(self._writer.receive, task, []))
+            self._read_feeds(pool, task)
+
+    def _fetch_documents(self, task: CrawlTask) -> Publication:
+        known = task.known.unconditional() if task.is_download_due else task.known
+        try:
+            return fetch_publication(self._hub, task.server, known, for_crawl=True)
+        except FetchError as error:
+            return _failed_read(task.server, self._hub.now(), str(error))
+        except Exception:
+            log.exception("Reading %s crashed", task.server)
+            return _failed_read(task.server, self._hub.now(), CRASHED)
+
+    def _store_documents(self, task: CrawlTask, found: Publication) -> None:
+        if found.refusal:
+            task.refusal, task.stopped = found.refusal, True
+        try:
+            if validate(found).finding == Finding.VALID and found.roster:
+                task.departed = stage_roster(self._hub, found)
+            plan_task(self._hub, task, found)
+        except Exception as error:
+            if is_outage(error):
+                raise
+            log.exception("Storing %s crashed", task.server)
+            found = _failed_read(task.server, found.read_at, CRASHED)
+            plan_task(self._hub, task, found)
+        if found.finding == Finding.FAILED:
+            task.failed = True
+            log.warning("Crawl of %s failed: %s", task.server, " ".join(found.problems))
+
+    def _read_feeds(self, pool: FetchPool, task: CrawlTask) -> None:
+        """A task's two workers take from the same deque, which is thread-safe."""
+        replies: list[FeedReply] = []
+
+        def deliver() -> None:
+            bodies = sum(len(reply.body) for _, reply in replies if isinstance(reply, Reply))
+            size = bodies + _BYTES_PER_REPLY * len(replies)
+            pool.deliver(self, partial(self._writer.receive, task, replies.copy()), size)
+            replies.clear()
+
+        while task.has_feeds_to_read(self._hub.now()):
+            try:
+                feed = task.feeds.popleft()
+            except IndexError:
+                break
+            task.requested_at = time.monotonic()
+            try:
+                reply = fetch_shared_feed(self._hub.fetcher, feed.url, feed.known)
+            except Exception:
+                log.exception("Reading %s crashed", feed.url)
+                reply = FetchError(CRASHED)
+            task.requested_at = math.inf
+            if isinstance(reply, Reply) and reply.is_refusal(self._hub.now()):
+                task.refusal, task.stopped = reply, True
+            replies.append((feed, reply))
+            # Waking the pool's thread costs more than a 304 does, so those are delivered together.
+            if isinstance(reply, FetchError) or reply.status != 304 or len(replies) == _UNCHANGED_AT_ONCE:
+                deliver()
+        if replies:
+            deliver()
+
+
+def _failed_read(server: str, now: datetime, why: str) -> Publication:
+    return Publication(server, now, problems=[f"The server was not read: {why}."])

@@ -1,0 +1,42 @@
+"""Backing off from a whole host that answers 429, since its limit is for the hub and not for one address."""
+
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from app.fetch.schedule import LONGEST_HOST_BACKOFF, SHORTEST_INTERVAL
+from app.models.base import Base
+from app.models.due import has_come
+from app.models.in_list import among
+
+
+class HostBackoff(Base):
+    """The crawl, the poller and previews all leave the host alone meanwhile."""
+
+    __tablename__ = "host_backoffs"
+
+    host: Mapped[str] = mapped_column(primary_key=True)
+    until: Mapped[datetime]
+
+
+def backoffs(session: Session, hosts: set[str], now: datetime) -> dict[str, datetime]:
+    """When each back-off ends, for those of the hosts that have one."""
+    in_force = among(HostBackoff.host, hosts), ~has_come(HostBackoff.until, now, LONGEST_HOST_BACKOFF)
+    return dict(session.execute(select(HostBackoff.host, HostBackoff.until).where(*in_force)).all())
+
+
+def backoff_end(session: Session, host: str, now: datetime) -> datetime | None:
+    return backoffs(session, {host}, now).get(host)
+
+
+def back_off(session: Session, host: str, retry_at: datetime | None, now: datetime) -> datetime:
+    """Returns when it ends."""
+    asked = min(retry_at or now + SHORTEST_INTERVAL, now + LONGEST_HOST_BACKOFF)
+    until = max(asked, backoff_end(session, host, now) or asked)
+    session.merge(HostBackoff(host=host, until=until))
+    return until
+
+
+def backoff_reason(host: str) -> str:
+    return f"{host} answered 429 Too Many Requests, so the hub is leaving it alone for now"

@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, func, literal, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.shapes import person_shape, to_json
@@ -20,7 +20,6 @@ from app.directory.topics import feed_topic, is_one_of, topic_key
 from app.directory.unsettled import UNREAD, unsettle, unsettle_interests
 from app.directory.visibility import Hidden, load_hidden
 from app.models.base import EPOCH, Instant
-from app.models.bulk import insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.in_list import among
 from app.protocol.roster import FeedEntry, PersonEntry
@@ -85,7 +84,10 @@ def mirror_people(
         session, [row.id for row in stored.values()], any(row.active_at > EPOCH for row in stored.values())
     )
     connection.execute(update(Person).where(among(Person.id, staged)).values(published=True))
-    update_rows(connection, Person, _PROFILE, [(*entry.profile, id) for id, entry in changed.items()])
+    if profiles := [
+        dict(zip(_PROFILE, each.profile, strict=True), person=id) for id, each in changed.items()
+    ]:
+        connection.execute(update(Person).where(Person.id == bindparam("person")), profiles)
     insert_people(session, server.id, added, published=True)
     unstaged = {id: entry for id, entry in changed.items() if in_doubt or not entry.feeds_staged}
     departed = mirror_listed_feeds(session, server.id, unstaged)
@@ -96,9 +98,11 @@ def mirror_people(
 
 
 def insert_people(session: Session, server_id: int, entries: Sequence[Entry], published: bool) -> None:
-    names = ("server_id", "handle", *_PROFILE, "published", "visible", "active_at")
-    rows = [(server_id, entry.person.handle, *entry.profile, published, False, EPOCH) for entry in entries]
-    ids = dict(insert_rows(session.connection(), Person, names, rows, returning="handle, id"))
+    if not entries:
+        return
+    rows = [dict(zip(_PROFILE, entry.profile, strict=True), handle=entry.person.handle) for entry in entries]
+    add = insert(Person).values(server_id=server_id, published=published).returning(Person.handle, Person.id)
+    ids = dict(session.connection().execute(add, rows).all())
     hidden = load_hidden(session)
     feeds = [
         (ids[entry.person.handle], feed.basename, *_feed_values(entry.person, position, feed, hidden))
@@ -178,7 +182,7 @@ def mirror_listed_feeds(session: Session, server_id: int, entries: dict[int, Ent
             if row is None:
                 added.append((person_id, feed.basename, *values))
             elif row[3:] != values:
-                changed.append((*values, row.id))
+                changed.append(dict(zip(_FEED, values, strict=True), feed=row.id))
                 if row.xml_url != feed.xml_url:
                     moved.append(row.id)
                 if row.topic != values[-1]:
@@ -188,7 +192,8 @@ def mirror_listed_feeds(session: Session, server_id: int, entries: dict[int, Ent
     if gone := [row.id for row in stored.values()]:
         departed = remove_shares(session, among(Share.feed_id, gone))
         connection.execute(delete(SharedFeed).where(among(SharedFeed.id, gone)))
-    update_rows(connection, SharedFeed, _FEED, changed)
+    if changed:
+        connection.execute(update(SharedFeed).where(SharedFeed.id == bindparam("feed")), changed)
     connection.execute(update(SharedFeed).where(among(SharedFeed.id, moved)).values(UNREAD))
     with_shares = update(Person).where(among(Person.id, refiled), Person.active_at > EPOCH)
     connection.execute(with_shares.values(unsettled=True))
@@ -214,16 +219,18 @@ def reword_topic_feeds(session: Session, key: str) -> set[int]:
         # A feed that is staged ahead of its roster is not in there yet.
         own: dict[str, str] = next((each for each in person["feeds"] if each["basename"] == basename), {})
         feed = FeedEntry(basename, own.get("title", basename), own.get("description"), url, own.get("html"))
-        changed.append((*_wording(person["displayName"], feed, key in hidden.topics), id))
+        wording = _wording(person["displayName"], feed, key in hidden.topics)
+        changed.append(dict(zip(_FEED_WORDING, wording, strict=True), feed=id))
         servers.add(server_id)
-    update_rows(connection, SharedFeed, _FEED_WORDING, changed)
+    if changed:
+        connection.execute(update(SharedFeed).where(SharedFeed.id == bindparam("feed")), changed)
     return servers
 
 
 def _insert_feeds(session: Session, server_id: int, feeds: list[tuple[Any, ...]]) -> None:
     """Each is its person's id, its basename and its values."""
-    names = ("server_id", "person_id", "basename", *_FEED, "read_at", "troubled")
-    insert_rows(session.connection(), SharedFeed, names, [(server_id, *feed, EPOCH, False) for feed in feeds])
+    if rows := [dict(zip(("person_id", "basename", *_FEED), feed, strict=True)) for feed in feeds]:
+        session.connection().execute(insert(SharedFeed).values(server_id=server_id), rows)
 
 
 def _feed_values(person: PersonEntry, position: int, feed: FeedEntry, hidden: Hidden) -> tuple[Any, ...]:

@@ -10,7 +10,6 @@ from sqlalchemy import Select, delete, exists, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from app.models.base import EPOCH, Base
-from app.models.bulk import insert_rows
 from app.models.directory import Person, Share, SharedFeed, UnsettledArticle
 from app.models.in_list import among
 from app.models.interests import UnsettledPerson, UnsettledTopic
@@ -49,7 +48,8 @@ def _enqueue(
     if values:
         connection = session.connection()
         queued = set(connection.scalars(select(column).where(among(column, values))))
-        insert_rows(connection, model, [column.name], [(value,) for value in {*values} - queued])
+        if rows := [{column.name: value} for value in {*values} - queued]:
+            connection.execute(insert(model), rows)
 
 
 def any_unsettled_articles(session: Session) -> bool:

@@ -14,7 +14,6 @@ from app.models.base import EPOCH
 from app.models.directory import Article, Person, Server
 from app.models.in_list import among
 from app.models.moderation import Restriction
-from app.models.prepared import Prepared
 from app.protocol.names import with_parents
 
 
@@ -29,7 +28,7 @@ class Kind(StrEnum):
 
 
 _HIDING = (Kind.PERSON, Kind.ARTICLE, Kind.PUBLISHER, Kind.TOPIC)
-_RESTRICTIONS = Prepared(select(Restriction.kind, Restriction.target).where(Restriction.kind.in_(_HIDING)))
+_RESTRICTIONS = select(Restriction.kind, Restriction.target).where(Restriction.kind.in_(_HIDING))
 
 
 class ServerState(NamedTuple):
@@ -80,7 +79,7 @@ def is_visible(model: type[Person] | type[Article]) -> ColumnElement[bool]:
 
 def load_hidden(session: Session) -> Hidden:
     session.flush()
-    rows = _RESTRICTIONS(session)
+    rows = session.connection().execute(_RESTRICTIONS).all()
     return Hidden(*(frozenset(target for kind, target in rows if kind == wanted) for wanted in _HIDING))
 
 

@@ -40,7 +40,8 @@ _READ_PRAGMAS = ("query_only = ON", "temp_store = MEMORY", "cache_size = -4000")
 
 def engine_options(url: str) -> dict[str, Any]:
     """For the engine that writes and migrates."""
-    pool = {"pool_size": 1, "max_overflow": 2, "hide_parameters": True}
+    # The driver keeps each statement that it has prepared, and an INSERT of a thousand rows is large.
+    pool = {"pool_size": 1, "max_overflow": 2, "hide_parameters": True, "insertmanyvalues_page_size": 50}
     if url.startswith("sqlite"):
         if sqlite3.sqlite_version_info < OLDEST_SQLITE:
             needed = ".".join(map(str, OLDEST_SQLITE))

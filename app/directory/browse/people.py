@@ -13,7 +13,6 @@ from app.directory.visibility import is_visible
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.in_list import among_parameter
 from app.models.interests import PersonLanguage
-from app.models.prepared import Prepared
 
 PEOPLE_ORDERS = {
     "active": (Person.active_at.desc(), Person.id.desc()),
@@ -48,9 +47,9 @@ NAMED_FEEDS = (
 )
 _THESE = among_parameter(Person.id, "ids")
 _PEOPLE = select(Person).where(_THESE)
-_DOMAINS = Prepared(select(Person.id, Server.domain).join(Server).where(_THESE, is_visible(Person)))
-_WITH_FEEDS = Prepared(
-    select(Person.id).where(_THESE, exists().where(SharedFeed.person_id == Person.id, ~SharedFeed.hidden))
+_DOMAINS = select(Person.id, Server.domain).join(Server).where(_THESE, is_visible(Person))
+_WITH_FEEDS = select(Person.id).where(
+    _THESE, exists().where(SharedFeed.person_id == Person.id, ~SharedFeed.hidden)
 )
 
 
@@ -110,14 +109,14 @@ def list_people(
 def people_in_turns(session: Session, weights: Counter[int], count: int) -> list[Person]:
     """The highest weighted people, by id. A domain's third comes after every other domain's first two."""
     candidates = [id for id, _ in weights.most_common(_CANDIDATES)]
-    domains = dict(_DOMAINS(session, ids=candidates))
+    domains = dict(session.execute(_DOMAINS, {"ids": candidates}).all())
     in_turns = in_rounds([id for id in candidates if id in domains], domains.get, 2)
     return people_in_order(session, in_turns[:count])
 
 
 def who_has_feeds(session: Session, ids: Collection[int]) -> set[int]:
     """Those of these people who have anything to follow."""
-    return {id for (id,) in _WITH_FEEDS(session, ids=list(ids))}
+    return set(session.scalars(_WITH_FEEDS, {"ids": list(ids)}))
 
 
 def people_to_follow(session: Session, count: int) -> list[Person]:

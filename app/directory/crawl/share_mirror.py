@@ -17,15 +17,11 @@ from app.directory.states import State
 from app.directory.trends.articles import insert_articles
 from app.directory.trends.summary import Sharing
 from app.directory.unsettled import unsettle
-from app.models.bulk import insert_rows, update_rows
+from app.models.bulk import insert_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
-from app.models.in_list import among, among_parameter
-from app.models.prepared import Prepared
+from app.models.in_list import among
 
 _TEXT = Item._fields[1:]  # the columns of `Item.text`
-_ARTICLES = Prepared(
-    select(Article.key, Article.id, Article.language).where(among_parameter(Article.key, "keys"))
-)
 _StoredTimes = dict[tuple[int, int], datetime]  # by person id and article id
 
 
@@ -140,7 +136,8 @@ class _Mirror:
         self._add_articles(added)
         connection = self._connection
         connection.execute(delete(Share).where(among(Share.id, removed)))
-        update_rows(connection, Share, _TEXT, changed)
+        if changed:
+            connection.execute(update(Share).where(Share.id == bindparam("share")), changed)
         self._move_back(stored_times, times)
         rows = [(feed.id, feed.person_id, self._article_ids[key], *item) for feed, key, item in added]
         insert_rows(connection, Share, ("feed_id", "person_id", "article_id", *Item._fields), rows)
@@ -151,7 +148,8 @@ class _Mirror:
 
     def _stored_articles(self) -> dict[str, int]:
         keys = {key for read in self._reads for key in read.copy.items or ()}
-        rows = _ARTICLES(self._session, keys=list(keys))
+        articles = select(Article.key, Article.id, Article.language).where(among(Article.key, keys))
+        rows = self._connection.execute(articles).all()
         self._touched.update(id for _, id, language in rows if language is None)  # from before languages
         return {key: id for key, id, _ in rows}
 
@@ -186,7 +184,7 @@ class _Mirror:
 
     def _differences(
         self, times: ShareTimes
-    ) -> tuple[list[tuple[_Feed, str, Item]], list[tuple[Any, ...]], list[int]]:
+    ) -> tuple[list[tuple[_Feed, str, Item]], list[dict[str, Any]], list[int]]:
         """Shares to add as (feed, key, item), changes of text, and ids to remove."""
         stored: dict[int, dict[int | None, Any]] = defaultdict(dict)
         feed_ids = [read.feed_id for read in self._reads]
@@ -203,7 +201,7 @@ class _Mirror:
                     at = times[feed.person_id, key]
                     added.append((feed, key, item if at == item.shared_at else item._replace(shared_at=at)))
                 elif tuple(getattr(share, name) for name in _TEXT) != item.text:
-                    changed.append((*item.text, share.id))
+                    changed.append(dict(zip(_TEXT, item.text, strict=True), share=share.id))
                     self._touched.add(share.article_id)
             if old and not _caught_mid_write(read.copy, feed):
                 ids = [share.id for share in old.values()]

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.browse.servers import LISTED
@@ -17,10 +17,10 @@ from app.directory.people_mirror import Entry, ShareTimes, insert_people, mirror
 from app.directory.registration.publication import Publication
 from app.directory.unsettled import SHARES_PER_WRITE, UNREAD
 from app.hub import Hub
-from app.models.bulk import update_rows
 from app.models.directory import Person, Server, Share, SharedFeed
 from app.models.in_list import among
 
+_UPDATE_PERSON = update(Person).where(Person.id == bindparam("person"))
 _BYTES_PER_WRITE = 300_000  # of public JSON
 _SHARE_BYTES_AT_ONCE = 2_000_000
 _FEEDS_AT_ONCE = 20_000  # beyond this, feeds are staged too, a few people at a time
@@ -88,8 +88,8 @@ def stage_roster(hub: Hub, found: Publication) -> ShareTimes:
             for some in _portions(list(changed.values())):  # the full-text index is most of a person's cost
                 by_id = {ids[each.person.handle]: each for each in some}
                 with stage.write() as session:
-                    terms = [(each.terms, id) for id, each in by_id.items()]
-                    update_rows(session.connection(), Person, ["terms"], terms)
+                    terms = [{"person": id, "terms": each.terms} for id, each in by_id.items()]
+                    session.connection().execute(_UPDATE_PERSON, terms)
                     if with_feeds:
                         departed |= mirror_listed_feeds(session, server.id, by_id)
                 for each in some:

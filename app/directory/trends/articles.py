@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import bindparam, delete, func, select
+from sqlalchemy import bindparam, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.languages import detect_language
@@ -22,11 +22,10 @@ from app.directory.trends.summary import (
 from app.directory.unsettled import any_unsettled_articles, pass_on_people, unsettle_interests
 from app.directory.visibility import Hidden, load_hidden
 from app.hub import Hub
-from app.models.bulk import insert_rows, update_rows
+from app.models.bulk import insert_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed, UnsettledArticle
 from app.models.in_list import among, among_parameter
 from app.models.interests import ArticleTopic
-from app.models.prepared import Prepared
 from app.models.state import mark_changed
 from app.protocol.urls import host_of, publisher_of
 
@@ -40,8 +39,7 @@ _WAITING = (
     .order_by(UnsettledArticle.article_id)
     .limit(_ARTICLES_PER_BATCH)
 )
-_NEWEST = Prepared(select(Article.key, Article.id).order_by(Article.id.desc()).limit(bindparam("count")))
-_SHARINGS = Prepared(
+_SHARINGS = (
     select(Share.id, Share.article_id, Share.person_id, Person.server_id, Server.domain, Person.visible)
     .add_columns(Share.shared_at, Share.url, Share.title, Share.excerpt, Share.image_url)
     .add_columns(SharedFeed.topic, Share.topics, SharedFeed.language, Share.details)
@@ -49,32 +47,31 @@ _SHARINGS = Prepared(
     .join(Person, Person.id == Share.person_id)
     .join(Server, Server.id == Person.server_id)
     .where(among_parameter(Share.article_id, "articles"))
+    .order_by(Share.id)
 )
 _TEXT = (*Wording._fields, "visible", "publisher", "terms", "language")
 
 
 def insert_articles(session: Session, sharings: dict[str, list[Sharing]]) -> dict[str, int]:
     """Add articles that have no shares but these, and so need no settling. Returns their ids by key."""
-    hidden, rows, filed = load_hidden(session), [], {}
+    hidden, rows, filed = load_hidden(session), [], []
     sums = [_sum_up(key, shares, hidden) for key, shares in sharings.items()]
     # In a loop of its own, which keeps the model in the processor's cache.
     detected = [detect_language(wording.title, wording.excerpt) for wording, _, _ in sums]
     for (key, shares), (wording, visible, counts), code in zip(sharings.items(), sums, detected, strict=True):
         language = code or declared_language(shares) or ""
         rows.append((key, *_text(wording, visible, language), *counts))
-        if visible and (topics := filings(shares, counts.reach)):
-            filed[key] = [(language, *filing) for filing in topics]
-    names = ("key", *_TEXT, *Counts._fields)
-    insert_rows(session.connection(), Article, names, rows)
-    ids = dict(_NEWEST(session, count=len(rows)))  # ids rise, and there is no other writer
-    _file(session, [(ids[key], *row) for key, rows in filed.items() for row in rows])
+        if visible:
+            filed += [(key, language, *filing) for filing in filings(shares, counts.reach)]
+    ids = dict(insert_rows(session.connection(), Article, ("key", *_TEXT, *Counts._fields), rows, "key, id"))
+    _file(session, [(ids[key], *row) for key, *row in filed])
     return ids
 
 
 def load_sharings(session: Session, article_ids: Sequence[int]) -> dict[int, list[Sharing]]:
     """Each article's shares, in the order that the hub first saw them."""
     sharings: dict[int, list[Sharing]] = defaultdict(list)
-    for row in sorted(_SHARINGS(session, articles=list(article_ids))):
+    for row in session.connection().execute(_SHARINGS, {"articles": list(article_ids)}).all():
         sharings[row[1]].append(Sharing._make((*row[2:7], Wording._make(row[7:11]), *row[11:])))
     return sharings
 
@@ -100,7 +97,7 @@ def _settle(session: Session, ids: list[int]) -> None:
         if not (shares := sharings.get(article_id)):
             continue
         wording, visible, counts = _sum_up(key, shares, hidden)
-        counted.append((*counts, article_id))
+        counted.append({"article": article_id, **counts._asdict()})
         took_away |= counts.people_count < old_people or (was_visible and not visible)
         same_words = list(wording) == old_wording
         language = (same_words and old_language) or _language(wording, shares)
@@ -108,11 +105,13 @@ def _settle(session: Session, ids: list[int]) -> None:
             affected.update(share.person_id for share in shares)
         # Seldom, which spares the full-text index.
         if visible != was_visible or language != old_language or not same_words:
-            reworded.append((*_text(wording, visible, language), article_id))
+            reworded.append(
+                dict(zip(_TEXT, _text(wording, visible, language), strict=True), article=article_id)
+            )
         if visible:
             filed += [(article_id, language, *filing) for filing in filings(shares, counts.reach)]
-    update_rows(connection, Article, Counts._fields, counted)
-    update_rows(connection, Article, _TEXT, reworded)
+    for changes in filter(None, (counted, reworded)):
+        connection.execute(update(Article).where(Article.id == bindparam("article")), changes)
     connection.execute(delete(ArticleTopic).where(among(ArticleTopic.article_id, ids)))
     _file(session, filed)
     unsettle_interests(session, affected)

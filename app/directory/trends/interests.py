@@ -5,18 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.terms import person_terms
 from app.directory.topics import topic_key, topics_of_share
 from app.directory.unsettled import SHARES_PER_WRITE, unsettle_topics
 from app.directory.visibility import is_visible, load_hidden
-from app.models.bulk import insert_rows, update_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.in_list import among
 from app.models.interests import PersonLanguage, PersonTopic, UnsettledPerson
-from app.models.prepared import Prepared
 
 SHARES_READ, TOPICS_PER_PERSON = 2000, 200
 _PEOPLE_PER_WRITE = 200
@@ -24,7 +22,7 @@ _TOPICS_SHOWN, _PUBLISHERS_SHOWN = 8, 5
 # Someone shares in a language if this part of their articles are in it, or this many.
 _LANGUAGE_PART, _LANGUAGE_ARTICLES = 0.1, 20
 
-_SHARES = Prepared(
+_SHARES = (
     select(Share.article_id, Share.feed_id, Share.topics, Article.publisher, Article.language)
     .join(Article)
     .where(Share.person_id == bindparam("person"), is_visible(Article))
@@ -85,30 +83,26 @@ def settle_people(session: Session) -> bool:
         done.append(id)
         if not (person := people.get(id)):
             continue
-        shares = _SHARES(session, person=id)
+        shares = connection.execute(_SHARES, {"person": id}).all()
         read += len(shares) + len(feeds[id])
         found = sum_up({feed.id: feed.topic for feed in feeds[id] if feed.topic}, shares)
         for key, use in found.topics.items():
             languages = " ".join(_main_languages(use.languages.values()))
             topic_rows.append((key, id, person.domain, use.name, len(use.languages), languages))
-        language_rows += [
-            (code, id, person.server_id, person.active_at, person.sort_name) for code in found.languages
-        ]
+        order = {"server_id": person.server_id, "active_at": person.active_at, "sort_name": person.sort_name}
+        language_rows += [{"language": code, "person_id": id, **order} for code in found.languages]
         names = [use.name for key, use in found.topics.items() if key not in hidden]
         shown = {"topics": names[:_TOPICS_SHOWN], "publishers": found.publishers}
         titled = [feed for feed in feeds[id] if not feed.hidden]
         terms = person_terms(person.name, person, titled, names)
         if (shown, terms) != (person.interests, person.terms):
-            changes.append((shown, terms, id))
+            changes.append({"person": id, "interests": shown, "terms": terms})
     _replace_topics(session, done, topic_rows)
     connection.execute(delete(PersonLanguage).where(among(PersonLanguage.person_id, done)))
-    insert_rows(
-        connection,
-        PersonLanguage,
-        ("language", "person_id", "server_id", "active_at", "sort_name"),
-        language_rows,
-    )
-    update_rows(connection, Person, ("interests", "terms"), changes)
+    if language_rows:
+        connection.execute(insert(PersonLanguage), language_rows)
+    if changes:
+        connection.execute(update(Person).where(Person.id == bindparam("person")), changes)
     connection.execute(delete(UnsettledPerson).where(among(UnsettledPerson.person_id, done)))
     return True
 
@@ -139,7 +133,10 @@ def _replace_topics(session: Session, person_ids: list[int], rows: list[tuple[An
     stored = connection.execute(select(*(getattr(PersonTopic, name) for name in _PERSON_TOPIC)).where(theirs))
     if differing := set(map(tuple, stored)).symmetric_difference(rows):
         connection.execute(delete(PersonTopic).where(theirs))
-        insert_rows(connection, PersonTopic, _PERSON_TOPIC, rows)
+        if rows:
+            connection.execute(
+                insert(PersonTopic), [dict(zip(_PERSON_TOPIC, row, strict=True)) for row in rows]
+            )
         unsettle_topics(session, {row[0] for row in differing})
 
 

@@ -4,7 +4,7 @@ from datetime import datetime
 from itertools import product
 from typing import Any
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, func, insert, select
 from sqlalchemy.orm import Session
 
 from app.directory.shapes import article_shape
@@ -13,7 +13,6 @@ from app.directory.trends.lockstep import find_lockstep
 from app.directory.trends.ranker import Ranker
 from app.directory.trends.score import WINDOWS, Contender
 from app.hub import Hub
-from app.models.bulk import insert_rows
 from app.models.directory import CONTENDS, Article, Trend
 from app.models.in_list import among
 from app.models.interests import PersonLanguage
@@ -89,6 +88,6 @@ def _store(session: Session, rankings: _Rankings, now: datetime) -> None:
             ]
     connection.execute(delete(Trend))
     if rows:
-        insert_rows(connection, Trend, list(rows[0]), [tuple(row.values()) for row in rows])
+        connection.execute(insert(Trend), rows)
     for window, by_language in documents.items():
         store_lists(session, window, by_language, now)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import delete, exists, func, select
+from sqlalchemy import delete, exists, func, insert, select
 from sqlalchemy.orm import Session
 
 from app.directory.listings import later_than
@@ -18,7 +18,6 @@ from app.directory.trends.unflooded import without_floods
 from app.directory.unsettled import any_unsettled_interests
 from app.directory.visibility import load_hidden
 from app.hub import Hub
-from app.models.bulk import insert_rows
 from app.models.in_list import among
 from app.models.interests import PersonTopic, Topic, UnsettledTopic
 from app.models.state import mark_changed
@@ -63,19 +62,20 @@ def _settle(session: Session, keys: list[str], now: datetime) -> None:
     these = among(Topic.key, keys)
     columns = select(*(getattr(Topic, name) for name in _COLUMNS), Topic.updated_at)
     stored = {(row.key, row.language): row for row in connection.execute(columns.where(these))}
-    rows = []
+    rows = {}
     for key, everyone in uses.items():
         name = agreed_name(everyone, stored[key, ""].name if (key, "") in stored else None)
         for language, people in _by_language(everyone).items():
             domains, old = {use.domain for use in people}, stored.get((key, language))
             ids = [use.person_id for use in in_rounds(people, lambda use: use.domain, 1)[:PEOPLE_LISTED]]
             row = key, language, name, len(people), len(domains), fingerprint(domains), ids
-            if old is None:
-                rows.append((*row, now))
-            else:
-                rows.append((*row, old.updated_at if old[:-1] == row else later_than(old.updated_at, now)))
+            updated_at = now
+            if old is not None:
+                updated_at = old.updated_at if old[:-1] == row else later_than(old.updated_at, now)
+            rows[key, language] = dict(zip(_COLUMNS, row, strict=True), updated_at=updated_at)
     connection.execute(delete(Topic).where(these))
-    insert_rows(connection, Topic, (*_COLUMNS, "updated_at"), rows)
+    if rows:
+        connection.execute(insert(Topic), list(rows.values()))
     connection.execute(delete(UnsettledTopic).where(among(UnsettledTopic.key, keys)))
     if not session.scalar(select(exists(select(UnsettledTopic.key)))):
         languages = connection.scalars(select(Topic.language).distinct()).all()
@@ -85,7 +85,7 @@ def _settle(session: Session, keys: list[str], now: datetime) -> None:
         }
         store_lists(session, TOPICS, shapes, now)
         store_lists(session, FEATURED, {code: _featured(rows) for code, rows in widest.items()}, now)
-    if stored.keys() - {row[:2] for row in rows}:  # anything else can wait for the last batch
+    if stored.keys() - rows.keys():  # anything else can wait for the last batch
         mark_changed(session)
 
 

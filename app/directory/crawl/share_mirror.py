@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.people_mirror import ShareTimes, refresh_activity, times_of
@@ -17,7 +17,6 @@ from app.directory.states import State
 from app.directory.trends.articles import insert_articles
 from app.directory.trends.summary import Sharing
 from app.directory.unsettled import unsettle
-from app.models.bulk import insert_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.in_list import among
 
@@ -139,8 +138,11 @@ class _Mirror:
         if changed:
             connection.execute(update(Share).where(Share.id == bindparam("share")), changed)
         self._move_back(stored_times, times)
-        rows = [(feed.id, feed.person_id, self._article_ids[key], *item) for feed, key, item in added]
-        insert_rows(connection, Share, ("feed_id", "person_id", "article_id", *Item._fields), rows)
+        if rows := [
+            dict(item._asdict(), feed_id=feed.id, person_id=feed.person_id, article_id=self._article_ids[key])
+            for feed, key, item in added
+        ]:
+            connection.execute(insert(Share), rows)
         unsettle(self._session, select(Article.id).where(among(Article.id, self._touched)))
         if added or self._touched:
             refresh_activity(self._session, self._people)

@@ -6,7 +6,9 @@ import sys
 import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 
+from click.testing import CliRunner
 from jinja2 import BytecodeCache, StrictUndefined
 from lxml import html
 from sqlalchemy import event
@@ -15,18 +17,18 @@ from werkzeug.serving import make_server
 from app.accounts.credentials import create_token
 from app.accounts.users import create_user
 from app.audit import Actor, Source
+from app.cli.main import cli
 from app.demo.reader_server import ReaderServer
-from app.directory.crawl.run import crawl_servers
 from app.directory.crawl.schedule import make_all_due
 from app.directory.moderation.acting import moderating
 from app.directory.moderation.decisions import Ruling, decide
 from app.directory.moderation.restrictions import restrict
-from app.directory.publish import publish
 from app.directory.visibility import Kind
 from app.factory import create_app
-from app.reading.rounds import adopt_listed_feeds, refresh_feeds
+from app.hub import Hub
 from app.settings import PREFIX, load_settings
 from app.web.context import hub_of
+from jobs.tasks import JOBS, Context
 from tests.processes import PATIENCE
 
 MODERATOR = Actor(Source.CONSOLE, "mod")
@@ -105,6 +107,29 @@ class Site:
             command, env=environ | self.environ, input=stdin, capture_output=True, text=True, timeout=PATIENCE
         )
 
+    def command(self, *arguments):
+        """What the command prints. It runs in this process, with a hub of its own on the site's clock."""
+
+        def open_hub(_):
+            hub = Hub(self.hub.settings, lambda: self.now)
+            hub.fetcher = self.hub.fetcher  # for its open connections and its long deadline
+            return hub
+
+        with patch("app.cli.opening.Hub", open_hub), patch("signal.signal"):
+            result = CliRunner().invoke(cli, arguments, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    def requests_after(self, **length):
+        """The addresses that `rssnetwork crawl` asks for after a wait, in order."""
+        self.wait(**length)
+        self.web.requests.clear()
+        self.command("crawl")
+        return [request.url for request in self.web.requests]
+
+    def preview(self, url):
+        return self.client.get("/v1/web-feeds/preview", query_string={"url": url}).json
+
     @contextmanager
     def recording(self):
         """Every statement that is sent to the database meanwhile, with its parameters."""
@@ -149,15 +174,15 @@ class Site:
         return self.crawl()
 
     def crawl(self, force=False):
-        """What `rssnetwork crawl` does."""
+        """`rssnetwork crawl` without its chores, such as the backup. Returns the servers' tally."""
         if force:
             make_all_due(self.hub)
-        tally = crawl_servers(self.hub)
-        refresh_feeds(self.hub)
-        adopt_listed_feeds(self.hub)
-        if not tally.servers:
-            publish(self.hub)
-        return tally
+        reported = []
+        context = Context(self.hub, report=reported.append, is_scheduled=False)
+        for job in JOBS:
+            if job.name in ("fetch", "adoption"):
+                job.run(context)
+        return reported[0]
 
     def json(self, path, **options):
         response = self.client.get(path, **options)

@@ -85,7 +85,10 @@ def mirror_people(
         session, [row.id for row in stored.values()], any(row.active_at > EPOCH for row in stored.values())
     )
     connection.execute(update(Person).where(among(Person.id, staged)).values(published=True))
-    _update(session, Person, _PROFILE, {id: entry.profile for id, entry in changed.items()})
+    if profiles := [
+        dict(zip(_PROFILE, each.profile, strict=True), person=id) for id, each in changed.items()
+    ]:
+        connection.execute(update(Person).where(Person.id == bindparam("person")), profiles)
     insert_people(session, server.id, added, published=True)
     unstaged = {id: entry for id, entry in changed.items() if in_doubt or not entry.feeds_staged}
     departed = mirror_listed_feeds(session, server.id, unstaged)
@@ -169,7 +172,7 @@ def mirror_listed_feeds(session: Session, server_id: int, entries: dict[int, Ent
     )
     rows = connection.execute(columns.where(among(SharedFeed.person_id, entries)))
     stored = {(row[1], row[2]): row for row in rows}
-    added, changed, moved, refiled = [], {}, [], []
+    added, changed, moved, refiled = [], [], [], []
     hidden = load_hidden(session)
     for person_id, entry in entries.items():
         for position, feed in enumerate(entry.person.feeds):
@@ -180,7 +183,7 @@ def mirror_listed_feeds(session: Session, server_id: int, entries: dict[int, Ent
             if row is None:
                 added.append((person_id, feed.basename, *values))
             elif row[3:] != values:
-                changed[row.id] = values
+                changed.append(dict(zip(_FEED, values, strict=True), feed=row.id))
                 if row.xml_url != feed.xml_url:
                     moved.append(row.id)
                 if row.topic != values[-1]:
@@ -190,7 +193,8 @@ def mirror_listed_feeds(session: Session, server_id: int, entries: dict[int, Ent
     if gone := [row.id for row in stored.values()]:
         departed = remove_shares(session, among(Share.feed_id, gone))
         connection.execute(delete(SharedFeed).where(among(SharedFeed.id, gone)))
-    _update(session, SharedFeed, _FEED, changed)
+    if changed:
+        connection.execute(update(SharedFeed).where(SharedFeed.id == bindparam("feed")), changed)
     connection.execute(update(SharedFeed).where(among(SharedFeed.id, moved)).values(UNREAD))
     with_shares = update(Person).where(among(Person.id, refiled), Person.active_at > EPOCH)
     connection.execute(with_shares.values(unsettled=True))
@@ -210,15 +214,17 @@ def reword_topic_feeds(session: Session, key: str) -> set[int]:
         .join(Person, Person.id == SharedFeed.person_id)
         .where(among(SharedFeed.topic, spellings))
     )
-    changed, servers = {}, set()
+    changed, servers = [], set()
     for id, server_id, basename, url, stored in connection.execute(feeds):
         person = json.loads(stored)
         # A feed that is staged ahead of its roster is not in there yet.
         own: dict[str, str] = next((each for each in person["feeds"] if each["basename"] == basename), {})
         feed = FeedEntry(basename, own.get("title", basename), own.get("description"), url, own.get("html"))
-        changed[id] = _wording(person["displayName"], feed, key in hidden.topics)
+        wording = _wording(person["displayName"], feed, key in hidden.topics)
+        changed.append(dict(zip(_FEED_WORDING, wording, strict=True), feed=id))
         servers.add(server_id)
-    _update(session, SharedFeed, _FEED_WORDING, changed)
+    if changed:
+        connection.execute(update(SharedFeed).where(SharedFeed.id == bindparam("feed")), changed)
     return servers
 
 
@@ -226,16 +232,6 @@ def _insert_feeds(session: Session, server_id: int, feeds: list[tuple[Any, ...]]
     """Each is its person's id, its basename and its values."""
     if rows := [dict(zip(("person_id", "basename", *_FEED), feed, strict=True)) for feed in feeds]:
         session.connection().execute(insert(SharedFeed).values(server_id=server_id), rows)
-
-
-def _update(
-    session: Session,
-    model: type[Person | SharedFeed],
-    names: Sequence[str],
-    by_id: dict[int, tuple[Any, ...]],
-) -> None:
-    if rows := [dict(zip(names, values, strict=True), row=id) for id, values in by_id.items()]:
-        session.connection().execute(update(model).where(model.id == bindparam("row")), rows)
 
 
 def _feed_values(person: PersonEntry, position: int, feed: FeedEntry, hidden: Hidden) -> tuple[Any, ...]:

@@ -8,9 +8,9 @@ from typing import Any
 from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
-from app.directory.pace import INTERVAL
 from app.directory.terms import MAX_QUERY_TERMS, fold
 from app.directory.topics import topic_key
+from app.fetch.schedule import CRAWL_INTERVAL, Pace
 from app.models.base import EPOCH
 from app.models.directory import Person, Server, SharedFeed
 from app.models.in_list import among, among_parameter
@@ -20,7 +20,6 @@ from app.protocol.names import parse_address
 from app.protocol.urls import publisher_of
 from app.reading.adoption import Claim, find_claims
 from app.reading.copies import FeedState, retry_time
-from app.reading.pace import Pace
 from app.reading.sections import SITE_WIDE
 
 _GONE = "its owner has left the network, no longer lists it, or is not shown on this hub"
@@ -194,7 +193,7 @@ def describe(session: Session, ids: Collection[int]) -> dict[int, Followed]:
 def _web_feed(row: Any, claim: Claim | None) -> Followed:
     if claim.feed_id is None if claim else row.in_directory:
         return _followed(
-            row, row.own_title, row.url, None, state=FeedState.GONE, error=_GONE, interval=INTERVAL
+            row, row.own_title, row.url, None, state=FeedState.GONE, error=_GONE, interval=CRAWL_INTERVAL
         )
     about, never_worked = row.about, row.read_url is None
     return _followed(
@@ -215,7 +214,7 @@ def _shared_feed(row: Any) -> Followed:
     owner = Owner(
         row.server, row.handle, row.basename, row.display_name or row.handle, row.user_id is not None
     )
-    own_title, facts = row.own_title, {"interval": INTERVAL, "person": owner}
+    own_title, facts = row.own_title, {"interval": CRAWL_INTERVAL, "person": owner}
     if row.xml_url is None:
         title = " · ".join(filter(None, (owner.address, row.basename)))
         return _followed(row, own_title, row.url, title, state=FeedState.GONE, error=_GONE, **facts)

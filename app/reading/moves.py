@@ -12,12 +12,12 @@ from itertools import accumulate
 from sqlalchemy import bindparam, delete, func, select, update
 from sqlalchemy.orm import Session
 
+from app.fetch.schedule import LONGEST_INTERVAL
 from app.models.in_list import among
 from app.models.reading import Subscription, WebFeed, WebItem, update_newest
 from app.parsing.card_json import card_from_json
 from app.reading.copies import FeedState, find_copy, is_followed
 from app.reading.items import match_cards
-from app.reading.pace import LONGEST_INTERVAL
 
 MAX_HISTORIES = 20  # for one subscription
 

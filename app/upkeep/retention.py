@@ -14,6 +14,7 @@ from app.directory.departed_shares import MAX_DEPARTED_SHARES
 from app.directory.people_mirror import erase_people
 from app.directory.states import State
 from app.fetch.reply import LONGEST_RETRY_AFTER
+from app.fetch.schedule import LONGEST_HOST_BACKOFF, LONGEST_WAIT
 from app.hub import Hub
 from app.models.accounts import AccessToken, Credential, OAuthClient, OAuthGrant, User
 from app.models.base import Base
@@ -31,6 +32,7 @@ from app.models.directory import (
     UnsettledArticle,
 )
 from app.models.due import has_come
+from app.models.host_backoff import HostBackoff
 from app.models.interests import (
     ArticleTopic,
     PersonLanguage,
@@ -42,7 +44,6 @@ from app.models.interests import (
 from app.models.leases import is_free
 from app.models.moderation import AuditEntry, Notice, ReasonPreset, Report, Restriction
 from app.models.reading import (
-    HostRest,
     PersonFollow,
     PrivateFeed,
     RobotsFile,
@@ -52,7 +53,6 @@ from app.models.reading import (
     WebItem,
 )
 from app.models.state import DailyTotals, HubState, mark_changed
-from app.reading.pace import LONGEST_HOST_REST, LONGEST_WAIT
 from app.reading.unread import MAX_SEEN
 
 UNFOLLOWED_COPIES = timedelta(days=2)
@@ -167,7 +167,7 @@ RETENTION: dict[type[Base], Rule] = {
         "until they expire", lambda now: has_come(RobotsFile.expires_at, now, LONGEST_RETRY_AFTER)
     ),
     Document: Rule("a few rows, and five for each language"),
-    HostRest: Rule("until they end", lambda now: has_come(HostRest.until, now, LONGEST_HOST_REST)),
+    HostBackoff: Rule("until they end", lambda now: has_come(HostBackoff.until, now, LONGEST_HOST_BACKOFF)),
     HubState: Rule("a fixed number of rows"),
 }
 

@@ -1,26 +1,23 @@
 """Receiving a request's body in time, and reading it whatever its Content-Type says."""
 
 import json
-import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from typing import Any, NoReturn, TypeVar
 
-from flask import Flask, abort, current_app, g, request
+from flask import abort, current_app, g, request
 from werkzeug.exceptions import RequestEntityTooLarge
 
 from app.protocol.json_size import has_more_values
-from app.spool import Spool
-from app.web.cleanup import with_cleanup
+from app.web.cleanup import hold_for_request
 from app.web.context import hub
-from app.web.watchdog import Progress, watchdog
-from app.workload import ARRIVING_UPLOADS, LARGE_UPLOADS
+from app.web.slow_clients import read_in_time
+from app.workload import LARGE_UPLOADS, UPLOAD_DISK, Spool
 
 MAX_BODY_BYTES = 256 * 1024
 BODY_SECONDS, UPLOAD_SECONDS = 10, 60
 
 _MOST_VALUES = 10_000
-_FIRST_PIECE, _LARGEST_PIECE = 1024, 16 * 1024  # a read blocks until it is full
 
 View = TypeVar("View", bound=Callable[..., Any])
 
@@ -33,13 +30,6 @@ def takes_upload(limit: int) -> Callable[[View], View]:
         return view
 
     return mark
-
-
-def install_bodies(app: Flask) -> None:
-    """Before anything else, so that a request holds nothing but its thread while its body arrives."""
-    app.before_request(_receive)
-    app.teardown_request(_release)
-    app.wsgi_app = with_cleanup(app.wsgi_app)  # type: ignore[method-assign, assignment]
 
 
 def is_large_upload() -> bool:
@@ -67,7 +57,8 @@ def parse_json(body: bytes) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
-def _receive() -> None:
+def receive_body() -> None:
+    """Before anything else, so that a request holds nothing but its thread while its body arrives."""
     length = request.content_length
     if not length and "Transfer-Encoding" not in request.headers:
         return
@@ -76,46 +67,20 @@ def _receive() -> None:
     request.max_content_length = limit
     if length and length > limit:
         return  # reading it will raise 413
-    held = g.held_for_body = ExitStack()
-    body = held.enter_context(closing(Spool(ARRIVING_UPLOADS, hub().settings.data_dir, MAX_BODY_BYTES + 1)))
-    _read(body, length or limit + 1, seconds)
+    body = Spool(UPLOAD_DISK, hub().settings.data_dir, MAX_BODY_BYTES + 1)
+    hold_for_request(closing(body))
+    try:
+        read_in_time(request, limit + 1, seconds, body.write)
+    except EOFError:
+        abort(400, "The body broke off before its end.")
+    except TimeoutError:
+        allowed = f"It has {seconds:g} seconds, and less when the hub is busy."
+        abort(408, f"The body did not arrive in time. {allowed}")
     if body.is_large:
-        held.enter_context(LARGE_UPLOADS.one())
+        hold_for_request(LARGE_UPLOADS.slot())
         g.large_upload = True
     body.file.seek(0)
     request.environ["wsgi.input"] = body.file
-
-
-def _release(_: BaseException | None) -> None:
-    if held := g.pop("held_for_body", None):
-        held.close()
-
-
-def _read(body: Spool, size: int, seconds: float) -> None:
-    client = request.environ.get("gunicorn.socket") or request.environ.get("werkzeug.socket")
-    progress, ended = Progress(time.monotonic()), False
-    if client:
-        watchdog.watch(client, seconds, progress)
-    try:
-        with suppress(OSError):  # its chunks are malformed, or broke off
-            while piece := _next_piece(progress.size, size):
-                progress.advance(len(piece))
-                body.write(piece)
-            ended = True
-    finally:
-        in_time = not client or watchdog.release(client)
-    if not ended or (request.content_length and progress.size < size):
-        if in_time:
-            abort(400, "The body broke off before its end.")
-        abort(
-            408,
-            f"The body did not arrive in time. It has {seconds:g} seconds, and less when the hub is busy.",
-        )
-
-
-def _next_piece(received: int, size: int) -> bytes:
-    wanted = min(size - received, _FIRST_PIECE + received, _LARGEST_PIECE)
-    return bytes(request.environ["wsgi.input"].read(wanted)) if wanted else b""
 
 
 def _refuse(constant: str) -> NoReturn:

@@ -78,7 +78,7 @@ class Followed:
     folder: list[str]
     state: str
     error: str | None
-    interval: timedelta
+    interval: timedelta = CRAWL_INTERVAL
     read_at: datetime | None = None
     site_url: str | None = None
     icon_url: str | None = None
@@ -192,9 +192,7 @@ def describe(session: Session, ids: Collection[int]) -> dict[int, Followed]:
 
 def _web_feed(row: Any, claim: Claim | None) -> Followed:
     if claim.feed_id is None if claim else row.in_directory:
-        return _followed(
-            row, row.own_title, row.url, None, state=FeedState.GONE, error=_GONE, interval=CRAWL_INTERVAL
-        )
+        return _followed(row, row.own_title, row.url, None, state=FeedState.GONE, error=_GONE)
     about, never_worked = row.about, row.read_url is None
     return _followed(
         *(row, row.own_title, row.url, about.get("title")),
@@ -214,10 +212,10 @@ def _shared_feed(row: Any) -> Followed:
     owner = Owner(
         row.server, row.handle, row.basename, row.display_name or row.handle, row.user_id is not None
     )
-    own_title, facts = row.own_title, {"interval": CRAWL_INTERVAL, "person": owner}
+    own_title = row.own_title
     if row.xml_url is None:
         title = " · ".join(filter(None, (owner.address, row.basename)))
-        return _followed(row, own_title, row.url, title, state=FeedState.GONE, error=_GONE, **facts)
+        return _followed(row, own_title, row.url, title, state=FeedState.GONE, error=_GONE, person=owner)
     if own_title and row.hidden and topic_key(row.topic) in topic_key(own_title):
         own_title = None  # an import of the hub's own OPML stores the feed's title as the account's
     error, unread = row.error or ("its server is failing" if row.failures else None), row.read_at == EPOCH
@@ -229,7 +227,7 @@ def _shared_feed(row: Any) -> Followed:
         read_at=None if unread else row.read_at,
         site_url=row.html_url,
         icon_url=row.avatar_url,
-        **facts,
+        person=owner,
     )
 
 

@@ -153,10 +153,8 @@ def _follow_person(hub: Hub, user_id: int, server: str, handle: str, title: str 
     """Returns the first of their feeds."""
     measure_if_full(hub, MAX_FEEDS)
     with hub.db.write() as session:
-        person, names = (
-            find_person(session, server, handle),
-            {"user_id": user_id, "server": server, "handle": handle},
-        )
+        person = find_person(session, server, handle)
+        names = {"user_id": user_id, "server": server, "handle": handle}
         if person is None:
             raise ReadingError(Fault.NOT_FOUND, f"Nobody is listed here as {handle}@{server}.")
         if not person.all_feeds:
@@ -198,12 +196,12 @@ def _unsubscribe(session: Session, user_id: int, ids: Collection[int]) -> int:
     names = Subscription.server, Subscription.handle, Subscription.basename
     removed, by_person = session.connection().execute(removal.returning(*names)).all(), defaultdict(list)
     for server, handle, basename in removed:
-        by_person[server, handle].append(basename)
+        if basename is not None:
+            by_person[server, handle].append(basename)
     for person in session.scalars(select(PersonFollow).filter_by(user_id=user_id)):
         if basenames := by_person.get((person.server, person.handle)):
-            person.excluded = [*(each for each in person.excluded if each not in basenames), *basenames][
-                -MAX_EXCLUDED:
-            ]
+            earlier = [each for each in person.excluded if each not in basenames]
+            person.excluded = [*earlier, *basenames][-MAX_EXCLUDED:]
     sync_accounts(session, [user_id])
     return len(removed)
 

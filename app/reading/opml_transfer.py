@@ -150,7 +150,7 @@ def _follow_all(
     result.made_https = sum(map(_was_http, adding.values()))
 
 
-def _listed_people(session: Session, outlines: Iterable[Outline]) -> dict[str | None, dict[str | None, str]]:
+def _listed_people(session: Session, outlines: Iterable[Outline]) -> dict[str, dict[str | None, str]]:
     """The present address of each feed, by basename, of the visible people whom these follow as a whole."""
     wanted = list(dict.fromkeys(outline.person for outline in outlines if outline.person))[:MAX_SUBSCRIPTIONS]
     names = [name for address in wanted if (name := parse_address(address))]
@@ -162,7 +162,7 @@ def _listed_people(session: Session, outlines: Iterable[Outline]) -> dict[str | 
         .where(among(Server.name, {server for _, server in names}), is_visible(Person))
         .where(among(address, {"@".join(name) for name in names}))
     )
-    people = defaultdict(dict)
+    people: dict[str, dict[str | None, str]] = defaultdict(dict)
     for person, basename, url in session.connection().execute(feeds):
         people[person][basename] = url
     return people

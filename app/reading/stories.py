@@ -42,15 +42,17 @@ class StoryLoader:
         self.read_from: dict[Copy, str] = {}  # the host that served each item whose card is loaded
 
     def load(self, keys: Collection[str]) -> Stories:
-        """The stories with these keys that pass the filter.
+        return self.group(self._query.copies(keys)) if keys else {}
+
+    def group(self, copies: list[Copy]) -> Stories:
+        """The stories of these copies that pass the filter.
 
         Each is shown at its earliest matching copy, so it is on one page and re-shares do not move it.
         """
-        if not keys:
-            return {}
         hidden, by_key = load_hidden(self._session), defaultdict(list)
-        for copy in sorted(self._not_withheld(self._query.copies(set(keys) - hidden.articles))):
-            by_key[copy.key].append(copy)
+        for copy in sorted(self._not_withheld(copies)):
+            if copy.key not in hidden.articles:
+                by_key[copy.key].append(copy)
         stories = {
             shown: story
             for story in self._by_variant(by_key.values())

@@ -1,7 +1,7 @@
 """What a timeline is filtered by, and the SQL that selects its rows from shares and web feeds' items."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
@@ -90,7 +90,7 @@ class TimelineFilter:
             stored = stored_folders(session, user_id).items()
             values["folders"] = [text for text, folder in stored if folder[: len(path)] == path]
         if self.query:
-            patterns = [f"% {term}%" for term in query_terms(self.query)] or [None]  # NULL matches nothing
+            patterns = [f"% {term}%" for term in query_terms(self.query)] or [""]  # which nothing matches
             values |= {f"term_{number}": pattern for number, pattern in enumerate(patterns)}
         if not (values or self.with_muted):
             values["unmuted"] = True
@@ -178,14 +178,15 @@ class TimelineQuery:
             rows = self._run(_newest, **values, oldest=-_END)
         return {Position(at, kind, id): key for at, kind, id, key in rows}
 
-    def unread_keys(self, count: int) -> tuple[list[str], bool]:
-        """The keys that may be new among the newest `count` rows of each kind, and whether that is all."""
-        rows = self._run(_unread_keys, count=count)
-        return [key for key, _ in rows if key], sum(copies for _, copies in rows) < count
+    def newest_copies(self, count: int) -> list[Copy]:
+        return list(map(Copy._make, self._run(_newest_copies, count=count)))
 
     def copies(self, keys: Collection[str]) -> list[Copy]:
         """Every row with one of these keys, whether or not it matches."""
-        return list(map(Copy._make, self._run(_copies, keys=list(keys)))) if keys else []
+        return list(map(Copy._make, self._run(_copies, keys=list(keys))))
+
+    def caught_up_copies(self, keys: Collection[str]) -> list[Copy]:
+        return list(map(Copy._make, self._run(_caught_up_copies, keys=list(keys))))
 
     def before_last_arrivals(self, count: int) -> Latest:
         """The `since` that leaves the last `count` shares to arrive, and as many items."""
@@ -197,7 +198,7 @@ class TimelineQuery:
         ids = select(rows.subscription.c.id).where(rows.is_own, rows.is_selected, rows.feed_id.is_not(None))
         return list(self.session.connection().scalars(ids, self._values))
 
-    def _run(self, statement_for: Any, **values: Any) -> Sequence[Any]:
+    def _run(self, statement_for: Callable[[frozenset[str]], Executable], **values: Any) -> Sequence[Any]:
         return self.session.connection().execute(statement_for(self._filters), self._values | values).all()
 
 
@@ -212,7 +213,9 @@ class _Rows:
         self.table = table = (Share if kind == Kind.SHARE else WebItem).__table__.alias()
         self.at = type_coerce(table.c.shared_at if kind == Kind.SHARE else table.c.sort_at, BigInteger)
         self.id, self.newest_at = _unindexed(table.c.id), type_coerce(subscription.c.newest_at, BigInteger)
+        self.position = self.at.label("at"), _constant(kind).label("kind"), table.c.id.label("id")
         self.key: ColumnElement[str]
+        self.variant: ColumnElement[str]
         if kind == Kind.SHARE:
             self.feed_id, self.page = subscription.c.shared_feed_id, table.c.article_id
             self.key, self.terms = _of_article(Article.key, self.page), _of_article(Article.terms, self.page)
@@ -251,14 +254,14 @@ class _Rows:
     @property
     def is_selected(self) -> ColumnElement[bool]:
         """The filters on subscriptions."""
-        columns, conditions = self.subscription.c, [true()]
+        columns, conditions = self.subscription.c, list[ColumnElement[bool]]()
         if "feed" in self._filters:
             conditions.append(func.coalesce(columns.legacy_id, columns.id) == _number("feed"))
         if "folders" in self._filters:
             conditions.append(among_parameter(cast(columns.folder, Text), "folders"))
         if "unmuted" in self._filters:
             conditions.append(~columns.muted)
-        return and_(*conditions)
+        return and_(true(), *conditions)
 
     @property
     def matches(self) -> ColumnElement[bool]:
@@ -283,6 +286,20 @@ class _Rows:
         return self.subscription.c.backlog_through, self.subscription.c.seen_through
 
     @property
+    def is_past_marks(self) -> ColumnElement[bool]:
+        return and_(*(self.id > mark for mark in self.marks))
+
+    @property
+    def is_caught_up(self) -> ColumnElement[bool]:
+        return self.id <= self.subscription.c.seen_through
+
+    @property
+    def has_key(self) -> ColumnElement[bool]:
+        if self.kind == Kind.ITEM:
+            return among_parameter(self.page, "keys")
+        return self.page.in_(select(Article.id).where(among_parameter(Article.key, "keys")))
+
+    @property
     def was_given(self) -> ColumnElement[bool]:
         if "since_item" not in self._filters:
             return false()
@@ -293,13 +310,21 @@ class _Rows:
         ids = select(self.table.c.id).where(self.is_own, self.may_match, self.is_visible, self.matches)
         return ids.order_by(self.at.desc(), self.table.c.id.desc()).limit(_number("count"))
 
-    def has_duplicate_of(self, page: Any, variant: Any, text: Any, condition: ColumnElement[bool]) -> Exists:
-        """Whether the account has a row that meets the condition, and is plainly the same story."""
-        is_same = and_(self.variant == variant, self.text == text, self.shares_url.is_(None))
+    def copies(self) -> Select[*tuple[Any, ...]]:
+        """The account's rows, with the columns of `Copy`."""
+        return select(
+            *self.position,
+            *(self.subscription.c.id.label("subscription_id"), self.key, self.variant, self.shares_url),
+            *(self.is_past_marks, self.is_caught_up, and_(self.is_selected, self.matches), self.was_given),
+        ).where(self.is_own, self.is_visible)
+
+    def has_earlier_duplicate_of(self, row: "_Rows") -> Exists:
+        """It stops at the first, though a much-shared article may have thousands of copies."""
+        is_same = and_(self.variant == row.variant, self.text == row.text, self.shares_url.is_(None))
         # As one term, so that other accounts' copies are passed over in the index, and never read.
-        is_wanted = case((and_(self.is_own, condition), is_same), else_=false())
-        found = exists().where(self.page == page, self.is_own, self.is_visible, is_wanted)
-        return found.correlate_except(self.table, self.subscription)
+        is_wanted = case((and_(self.is_own, self.is_selected), and_(is_same, self.matches)), else_=false())
+        found = exists().where(self.page == row.page, self.at < row.at, self.is_own, self.is_visible)
+        return found.where(is_wanted).correlate_except(self.table, self.subscription)
 
     def _was_subscribed(self, moment: str) -> ColumnElement[bool]:
         columns = self.subscription.c  # one with a legacy id is older than its row
@@ -328,34 +353,18 @@ def _newest(filters: frozenset[str]) -> Executable:
             *(top.newest_at >= oldest, top.at >= oldest, top.at <= before),
             or_(top.at < before, top.id < _number(f"before_{kind.name.lower()}")),
         )
-        shown_earlier = and_(earlier.is_selected, earlier.matches)
-        is_duplicate = earlier.has_duplicate_of(row.page, row.variant, row.text, shown_earlier)
-        key = case((~is_duplicate.where(earlier.at < row.at), row.key))
-        columns = row.at.label("at"), _constant(kind).label("kind"), row.table.c.id.label("id"), key
-        parts.append(select(*columns).where(row.table.c.id.in_(ids)))
-    both = union_all(*parts).subquery()
-    return (
-        select(both).order_by(both.c.at.desc(), both.c.kind.desc(), both.c.id.desc()).limit(_number("count"))
-    )
+        key = case((~earlier.has_earlier_duplicate_of(row), row.key))
+        parts.append(select(*row.position, key).where(row.table.c.id.in_(ids)))
+    return _newest_of(parts)
 
 
 @cache
-def _unread_keys(filters: frozenset[str]) -> Executable:
-    """Re-shares of what the account has caught up with get no key, since they can have thousands of copies."""
+def _newest_copies(filters: frozenset[str]) -> Executable:
     parts = []
     for kind in Kind:
-        row, other, ids = (
-            _Rows(kind, filters),
-            _Rows(kind, filters),
-            _Rows(kind, filters, by_feed=True).newest_ids(),
-        )
-        columns = row.page.label("page"), row.variant.label("variant"), row.text.label("text")
-        rows = select(*columns).where(row.table.c.id.in_(ids)).subquery()
-        fresh = select(rows, func.count().label("copies")).group_by(*rows.c).subquery()
-        is_caught_up = other.has_duplicate_of(*fresh.c[:3], other.id <= other.subscription.c.seen_through)
-        key = _of_article(Article.key, fresh.c.page) if kind == Kind.SHARE else fresh.c.page
-        parts.append(select(case((~is_caught_up, key)), fresh.c.copies))
-    return union_all(*parts)
+        rows, ids = _Rows(kind, filters), _Rows(kind, filters, by_feed=True).newest_ids()
+        parts.append(rows.copies().where(rows.table.c.id.in_(ids)))
+    return _newest_of(parts)
 
 
 @cache
@@ -378,23 +387,23 @@ def _copies(filters: frozenset[str]) -> Executable:
     parts = []
     for kind in Kind:
         rows = _Rows(kind, filters)
-        has_key = (
-            rows.page.in_(select(Article.id).where(among_parameter(Article.key, "keys")))
-            if kind == Kind.SHARE
-            else among_parameter(rows.page, "keys")
-        )
-        found = select(
-            *(rows.at, _constant(kind), rows.table.c.id, rows.subscription.c.id),
-            *(rows.key, rows.variant, rows.shares_url),
-            and_(*(rows.id > mark for mark in rows.marks)),
-            rows.id <= rows.subscription.c.seen_through,
-            and_(rows.is_selected, rows.matches),
-            rows.was_given,
-        )
+        found = rows.copies().where(rows.has_key)
         if "only_new" in filters:  # what a feed held when it was followed is neither new nor seen
-            found = found.where(or_(rows.id > rows.marks[0], rows.id <= rows.marks[1]))
-        parts.append(found.where(has_key, rows.is_own, rows.is_visible))
+            found = found.where(or_(rows.is_past_marks, rows.is_caught_up))
+        parts.append(found)
     return union_all(*parts)
+
+
+@cache
+def _caught_up_copies(filters: frozenset[str]) -> Executable:
+    both = (_Rows(kind, filters) for kind in Kind)
+    return union_all(*(rows.copies().where(rows.has_key, rows.is_caught_up) for rows in both))
+
+
+def _newest_of(parts: Sequence[Select[*tuple[Any, ...]]]) -> Executable:
+    """The columns of each part begin with a row's position."""
+    both = union_all(*parts).subquery()
+    return select(both).order_by(*(column.desc() for column in both.c[:3])).limit(_number("count"))
 
 
 def _of_article(column: Any, article_id: Any) -> ColumnElement[str]:

@@ -37,14 +37,14 @@ class UnreadCounts:
 def count_unread(hub: Hub, user_id: int, filter: TimelineFilter) -> UnreadCounts:
     with hub.db.read() as session:
         query = TimelineQuery(session, user_id, replace(filter, only_new=True, with_muted=True), hub.now())
-        keys, is_exact = query.unread_keys(MOST_COUNTED)
-        counts = UnreadCounts(is_exact)
-        stories = [
-            {copy.subscription_id for copy in story if copy.is_past_marks}
-            for story in StoryLoader(query).load(keys).values()
-        ]
-        if not stories:
+        copies = query.newest_copies(MOST_COUNTED)
+        counts = UnreadCounts(is_exact=len(copies) < MOST_COUNTED)
+        if not copies:
             return counts
+        copies += query.caught_up_copies({copy.key for copy in copies})  # a re-share of one is not new
+        stories = [
+            {copy.subscription_id for copy in story} for story in StoryLoader(query).group(copies).values()
+        ]
         columns = select(Subscription.id, Subscription.public_id, Subscription.folder, Subscription.muted)
         wanted = columns.where(among(Subscription.id, set[int]().union(*stories)))
         rows = session.connection().execute(wanted).all()

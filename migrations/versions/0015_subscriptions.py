@@ -158,7 +158,7 @@ def _continue_ids(connection: sa.Connection) -> None:
 
 def _add_later_feeds(connection: sa.Connection) -> None:
     counts = sa.text("SELECT user_id, count(*) FROM subscriptions GROUP BY user_id")
-    used, rows = Counter(dict(connection.execute(counts).all())), []
+    used, rows = Counter[int](dict(connection.execute(counts).all())), []
     for follow, user_id, feed_id, basename, url in connection.execute(sa.text(LATER)).all():
         if used[user_id] < MAX_SUBSCRIPTIONS:
             used[user_id] += 1

@@ -25,6 +25,15 @@ def in_json_list(value: Any, column: Any) -> ColumnElement[bool]:
     return _InJsonList(value, column).as_comparison(1, 2)
 
 
+def looked_up_by(column: Any, value: Any) -> ColumnElement[bool]:
+    """A join's `column = value`, for which PostgreSQL cannot hash the column's whole table."""
+    return _InListOfOne(column, value).as_comparison(1, 2)
+
+
+class _InListOfOne(FunctionElement[bool]):
+    inherit_cache = True
+
+
 class _InJsonList(FunctionElement[bool]):
     inherit_cache = True
 
@@ -56,3 +65,9 @@ def _on_postgresql(element: _InList, compiler: SQLCompiler, **options: Any) -> s
 def _in_jsonb(element: _InJsonList, compiler: SQLCompiler, **options: Any) -> str:
     value, column = (compiler.process(each, **options) for each in element.clauses)
     return f"{column} @> to_jsonb({value})"
+
+
+@compiles(_InListOfOne)
+def _in_list_of_one(element: _InListOfOne, compiler: SQLCompiler, **options: Any) -> str:
+    column, value = (compiler.process(each, **options) for each in element.clauses)
+    return f"{column} = {value}" if compiler.dialect.name == "sqlite" else f"{column} = ANY(ARRAY[{value}])"

@@ -19,7 +19,7 @@ def rename_folder(hub: Hub, user_id: int, old: list[str], new: list[str]) -> Non
     with hub.db.write() as session:
         rows: Sequence[Any] = [
             row
-            for model in (PersonFollow, PrivateFeed, Subscription)
+            for model in (Subscription, PrivateFeed)
             for row in session.scalars(select(model).where(model.user_id == user_id))
         ]
         moving = [row for row in rows if row.folder[: len(old)] == old]
@@ -30,7 +30,8 @@ def rename_folder(hub: Hub, user_id: int, old: list[str], new: list[str]) -> Non
                 Fault.BAD_REQUEST,
                 f"You have a folder {_named(new)} already. To join the two, tick feeds and file them.",
             )
-        for row in moving:
+        people = session.scalars(select(PersonFollow).filter_by(user_id=user_id))  # for their later feeds
+        for row in [*moving, *(each for each in people if each.folder[: len(old)] == old)]:
             row.folder = [*new, *row.folder[len(old) :]]
             if len(row.folder) > MAX_FOLDER_DEPTH:
                 raise ReadingError(

@@ -118,12 +118,13 @@ def change_many(
 ) -> int:
     """How many were changed. When all of a person's feeds are, those that they add later will be too."""
     values = {"folder": tidy_folder(folder)} if folder is not None else {"muted": bool(muted)}
-    others = exists().where(PersonFollow.has_subscription(), ~among(Subscription.public_id, ids))
+    theirs, chosen = exists().where(PersonFollow.has_subscription()), among(Subscription.public_id, ids)
+    wholly = (
+        update(PersonFollow).filter_by(user_id=user_id).where(theirs.where(chosen), ~theirs.where(~chosen))
+    )
     with hub.db.write() as session:
         connection = session.connection()
-        connection.execute(
-            update(PersonFollow).where(PersonFollow.user_id == user_id, ~others).values(values)
-        )
+        connection.execute(wholly.values(values))
         return connection.execute(update(Subscription).where(_chosen(user_id, ids)).values(values)).rowcount
 
 

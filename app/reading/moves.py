@@ -12,6 +12,7 @@ from itertools import accumulate
 from sqlalchemy import bindparam, delete, func, select, update
 from sqlalchemy.orm import Session
 
+from app.directory.subscribers import sync_accounts
 from app.fetch.schedule import LONGEST_INTERVAL
 from app.models.in_list import among
 from app.models.reading import Subscription, WebFeed, WebItem, update_newest
@@ -68,6 +69,8 @@ def move_follows(session: Session, old: WebFeed, new: WebFeed, history: int, is_
     )
     session.execute(update(Subscription).filter_by(feed_id=old.id).values(feed_id=new.id))
     update_newest(session, Subscription.feed_id == new.id)
+    if merged := [row.user_id for row in moving if row.user_id in there]:
+        sync_accounts(session, merged)
 
 
 def leave_forwarding(session: Session, old: WebFeed, new: WebFeed, now: datetime) -> None:

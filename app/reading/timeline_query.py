@@ -20,6 +20,7 @@ from sqlalchemy import (
     bindparam,
     case,
     cast,
+    desc,
     exists,
     false,
     func,
@@ -36,7 +37,7 @@ from sqlalchemy.orm import Session
 from app.directory.terms import query_terms
 from app.models.base import EPOCH, MILLISECOND
 from app.models.directory import Article, DepartedShare, Share
-from app.models.in_list import among_parameter, in_json_list
+from app.models.in_list import among_parameter, in_json_list, looked_up_by
 from app.models.reading import NO_VARIANT, Subscription, WebItem
 from app.reading.errors import Fault, ReadingError
 from app.reading.filing import stored_folders
@@ -232,7 +233,7 @@ class _Rows:
         columns = self.subscription.c
         return and_(
             columns.user_id == _number("user"),
-            columns.basename.is_(None) if self.kind == Kind.ITEM else true(),
+            columns.basename.is_(None) if self.kind == Kind.ITEM else columns.basename.is_not(None),
             self._was_subscribed("latest"),
         )
 
@@ -241,7 +242,9 @@ class _Rows:
         """The row is in the subscription's feed, and the account may see it."""
         row = self.table.c
         conditions = [
-            (row.feed_id if self._by_feed else _unindexed(row.feed_id)) == self.feed_id,
+            looked_up_by(row.feed_id, self.feed_id)
+            if self._by_feed
+            else _unindexed(row.feed_id) == self.feed_id,
             self.id <= _number(f"latest_{self._name}"),
         ]
         if self.kind == Kind.ITEM:
@@ -336,11 +339,12 @@ class _Rows:
 
 @cache
 def _nth_newest_feed(filters: frozenset[str]) -> Executable:
-    feeds = _Rows(Kind.SHARE, filters)
-    times = select(feeds.newest_at).where(
-        feeds.is_own, feeds.is_selected, feeds.newest_at < _number("before_at")
-    )
-    return times.order_by(feeds.newest_at.desc()).offset(_number("count")).limit(1)
+    parts = []
+    for kind in Kind:
+        feeds = _Rows(kind, filters)
+        times = select(feeds.newest_at.label("at")).where(feeds.newest_at < _number("before_at"))
+        parts.append(times.where(feeds.is_own, feeds.may_match))
+    return union_all(*parts).order_by(desc("at")).offset(_number("count")).limit(1)
 
 
 @cache

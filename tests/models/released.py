@@ -19,7 +19,7 @@ def upgrade_from_release(site):
     site.now = datetime.fromisoformat(RELEASED["adaSaw"]["now"])
 
 
-def write_release(site):
+def write_release(site, upgraded_to=None):
     """Puts that database in place of the site's."""
     database = site.hub.db
     site.hub.close()
@@ -33,6 +33,11 @@ def write_release(site):
         command.upgrade(config, "0001")
         _load(connection, database.is_sqlite)
         connection.commit()
+    if upgraded_to:
+        with database.engine.connect() as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, upgraded_to)
+            connection.commit()
 
 
 def as_released(site):

@@ -1,3 +1,5 @@
+from contextlib import contextmanager
+
 import pytest
 
 from app.demo.reader_server import Shared
@@ -89,3 +91,129 @@ def test_the_same_bytes_make_the_same_card_as_a_share(site, web, ada, bo, server
     [shared], [read] = ada.items(), bo.items()
     del shared["feed"], read["feed"]
     assert (shared, {"author", "enclosure", "language"} <= read.keys()) == (read, True)
+
+
+def drop_feed(site, server, basename):
+    feeds = server.person("alice")["feeds"]
+    feeds[:] = [feed for feed in feeds if feed["basename"] != basename]
+    server.publish()
+    site.crawl(force=True)
+
+
+def listed(account):
+    return {feed["feedUrl"]: (feed["id"], feed["state"]) for feed in account.feeds()}
+
+
+@pytest.mark.parametrize("by", ["id", "person"])
+def test_a_follow_stays_in_the_list_until_it_is_removed(site, ada, server, by):
+    add_feed(site, server)
+    ada.unfollow(server.feed_url("alice"))
+    drop_feed(site, server, "tag-1")
+    [feed] = ada.feeds()
+    assert (feed["state"], feed["person"]) == ("gone", f"alice@{server.name}")
+    assert ada.unfollow(feed[by]).status_code == 200
+    server.share("alice", Shared("https://news.test/thaw"), basename="tag-2")
+    site.crawl(force=True)
+    assert (ada.feeds(), ada.headlines()) == ([], [])
+
+
+def test_muting_another_feed_does_not_mute_a_person(site, web, ada, server):
+    add_feed(site, server)
+    ada.unfollow(server.feed_url("alice"))
+    drop_feed(site, server, "tag-1")
+    ada.submit("feeds/mute", feeds=ada.follow(web.serve(FEED, rss(post("blog"))))["id"])
+    server.share("alice", Shared("https://news.test/thaw", title="Thaw"), basename="tag-2")
+    site.crawl(force=True)
+    assert ada.headlines() == ["Thaw"]
+
+
+def test_muting_all_of_a_persons_feeds_mutes_their_later_ones(site, ada, server):
+    ada.submit("feeds/mute", feeds=ada.feeds()[0]["id"])
+    add_feed(site, server)
+    assert ([feed.get("muted") for feed in ada.feeds()], ada.headlines()) == ([True, True], [])
+
+
+@contextmanager
+def away(site, server, how):
+    """Alice's shares leave the directory for the length of the block."""
+    if how == "404":
+        served = dict(site.web.resources)
+        for basename in ("saved", "tag-1"):
+            site.web.serve(server.feed_url("alice", basename), status=404)
+        site.crawl(force=True)
+        yield
+        site.web.resources |= served
+    elif how == "she leaves":
+        alice = server.roster["users"].pop("alice")
+        site.nudge(server.publish())
+        site.crawl(force=True)
+        yield
+        server.roster["users"]["alice"] = alice
+        server.publish()
+    elif how == "her server leaves":
+        server.record["listed"] = False
+        site.nudge(server.publish())
+        site.crawl(force=True)
+        yield
+        server.record["listed"] = True
+        site.wait(hours=1)
+        site.nudge(server.publish())
+        if site.status(server) == "pending":
+            site.rule("approve", server)
+    else:
+        site.rule("suspend", server, "Spam")
+        site.crawl(force=True)
+        yield
+        site.rule("restore", server)
+    site.crawl(force=True)
+
+
+@pytest.mark.parametrize("how", ["suspension", "she leaves", "her server leaves"])
+def test_later_feeds_show_as_gone_and_return_under_their_ids(site, ada, server, how):
+    add_feed(site, server)
+    before = listed(ada)
+    with away(site, server, how):
+        assert listed(ada) == {url: (id, "gone") for url, (id, _) in before.items()}
+    assert (listed(ada), len(before)) == (before, 2)
+
+
+@pytest.mark.parametrize("how", ["404", "suspension", "she leaves", "her server leaves"])
+def test_shares_that_return_are_as_new_as_they_were(site, ada, server, how):
+    add_feed(site, server)
+    ada.catch_up()
+    thaw = Shared("https://news.test/thaw", site.ago(hours=1), "Thaw")
+    server.share("alice", thaw, Shared("https://news.test/tides", site.ago(hours=2), "Tides"))
+    site.crawl(force=True)
+    latest = ada.page()["latest"]
+    with away(site, server, how):
+        assert ada.headlines() == []
+    assert (ada.headlines(), ada.new()) == (["Frost", "Thaw", "Tides"], ["Thaw"])
+    assert (ada.counts(), ada.headlines(since=latest)) == ({"New": "1"}, [])
+
+
+def test_opml_keeps_a_person_a_person_less_the_feeds_left_out(site, ada, bo, server):
+    add_feed(site, server)
+    ada.unfollow(server.feed_url("alice", "tag-1"))
+    ada.submit("feeds/file", feeds=ada.feeds()[0]["id"], folder="Friends")
+    assert bo.request("POST", "/opml", data=ada.request("GET", "/opml").data).json["added"] == 1
+    server.share("alice", Shared("https://news.test/thaw", site.now, "Thaw"), basename="tag-2")
+    site.crawl(force=True)
+    assert bo.headlines(folder="Friends") == ["Thaw", "Tides"]
+    assert {feed["person"] for feed in bo.feeds()} == {f"alice@{server.name}"}
+
+
+def test_opml_keeps_one_feed_of_a_person_one_feed(site, bo, server):
+    cy = Account(site, "cy")
+    bo.follow(server.feed_url("alice"))
+    cy.request("POST", "/opml", data=bo.request("GET", "/opml").data)
+    add_feed(site, server)
+    assert cy.headlines() == ["Tides"]
+
+
+def test_someone_who_keeps_renaming_a_feed_cannot_fill_a_followers_list(site, ada, server, monkeypatch):
+    monkeypatch.setattr("app.directory.subscribers.MAX_FEEDS", 3)
+    for number in range(5):
+        server.person("alice")["feeds"].clear()
+        server.share("alice", basename=f"tag-{number}")
+        site.crawl(force=True)
+    assert sorted(ada.states().values()) == ["gone", "gone", "ok"]

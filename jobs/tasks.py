@@ -5,6 +5,7 @@ Each looks for due work, so running one too often, or in two processes, does no 
 
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from app.directory.notices import send_notices
 from app.directory.publish import publish, publish_if_due
 from app.fetch.pool import FetchPool
 from app.hub import Hub
+from app.interpreter import short_switch_interval
 from app.models.state import hub_state
 from app.reading.poller import Poller, adopt_listed_feeds
 from app.reading.quotas import measure_accounts, trim_unfollowed
@@ -39,7 +41,8 @@ class Job(NamedTuple):
 
 def _fetch(context: Context) -> None:
     crawler, poller = Crawler(context.hub, context.on_progress), Poller(context.hub)
-    FetchPool([crawler, poller]).run(context.stop)
+    with short_switch_interval() if context.is_scheduled else nullcontext():
+        FetchPool([crawler, poller]).run(context.stop)
     context.report(crawler.total)
     if poller.total.feeds:
         context.report(poller.total)

@@ -82,7 +82,7 @@ def test_a_missing_page_is_still_the_visitors_own(site, network):
 
 
 def test_a_page_that_is_named_like_a_document_does_not_wait_for_itself(site, monkeypatch):
-    monkeypatch.setattr("app.web.cache._LONG_WAIT_SECONDS", 0)
+    monkeypatch.setattr("app.web.cache.BUILDS_BY_KEY.timeout", 0)
     ada = site.signed_in("ada")
     for path in ("/people/nowhere.test/nobody.json", "/publishers/x.opml", "/articles/x.opml"):
         assert ada.get(path).status_code == 404

@@ -105,7 +105,9 @@ def test_filters_and_accounts(site, web, ada, bo):
     assert (bo.follow(FEED)["title"], bo.cards(feed=loose["id"])) == ("Notes", [])
     for which in (filed["id"], loose["feedUrl"], "9" * 30):
         assert error_of(bo.unfollow(which)) == "not_found"
-    assert bo.browser.post(f"/reading/feeds/{filed['id']}", title="", folder="").status_code == 404
+    refused = bo.browser.post(f"/reading/feeds/{filed['id']}", title="", folder="", follow_redirects=True)
+    assert ("nothing was saved" in refused.text, "Secret title" in refused.text) == (True, False)
+    assert [feed["title"] for feed in ada.feeds() if feed.get("folder")] == ["Secret title"]
     ada.unfollow("http://blog.test/feed")
     assert (ada.headlines(), bo.headlines()) == (["b"], ["a"])
     assert error_of(ada.request("GET", "/items?cursor=junk")) == "bad_request"

@@ -30,11 +30,13 @@ def upgrade(site):
     [path] = MIGRATIONS.glob("versions/*_histories_and_redirects.py")
     with site.hub.db.write() as session:
         session.execute(text("ALTER TABLE subscriptions RENAME TO follows"))
+        session.execute(text("ALTER TABLE web_feeds RENAME COLUMN icon_due_at TO icon_sought_at"))
         for table, column in (name.split(".") for name in ADDED):
             session.execute(text(f"ALTER TABLE {table} DROP COLUMN {column}"))
         with Operations.context(MigrationContext.configure(session.connection())):
             runpy.run_path(str(path))["upgrade"]()
         session.execute(text("ALTER TABLE follows RENAME TO subscriptions"))
+        session.execute(text("ALTER TABLE web_feeds RENAME COLUMN icon_sought_at TO icon_due_at"))
 
 
 def test_items_that_moves_carried_go_back_to_those_who_followed_them(site, web):

@@ -7,18 +7,18 @@ from pathlib import Path
 import click
 
 from app.cli.opening import open_hub_or_temporary
-from app.directory.shapes import to_json
 from app.fetch.fetcher import MAX_FEED_BYTES
 from app.hub import system_clock
 from app.parsing.alerts import in_force
-from app.parsing.card_json import card_to_json, feed_to_json
+from app.parsing.card_json import card_to_json
 from app.parsing.feed import parse_feed
 from app.parsing.model import Card, ParseError
-from app.protocol.fields import JsonObject, clean, present
+from app.protocol.fields import JsonObject, clean
+from app.protocol.json_types import to_json
 from app.protocol.urls import web_url
 from app.reading.errors import Fault, ReadingError
-from app.reading.official import served_by
-from app.reading.previews import official_mark, preview
+from app.reading.official import official_mark, served_by
+from app.reading.previews import preview, preview_json
 from app.settings import load_settings
 
 _NOWHERE = "https://file.invalid/"
@@ -67,6 +67,4 @@ def _preview_file(path: Path, url: str) -> JsonObject:
     except ParseError as error:
         raise ReadingError(Fault.NO_FEED, f"{path}: {error}.") from error
     official = official_mark(served_by(url), load_settings().official_domains)
-    return present(
-        feedUrl=url, **feed_to_json(feed), official=official, items=list(map(_as_shown, feed.cards))
-    )
+    return preview_json(url, feed, list(map(_as_shown, feed.cards)), official=official)

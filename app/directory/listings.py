@@ -1,19 +1,20 @@
 """Keeping each listed server's part of the public documents, and their `updatedAt`, up to date."""
 
-import json
 from collections import defaultdict
 from datetime import datetime
 
+import msgspec
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from app.directory.shapes import server_shape, to_json
+from app.directory import shapes
 from app.directory.states import State
 from app.directory.subscribers import sync_server
 from app.directory.visibility import is_visible, load_hidden, refresh_visibility
 from app.models.base import MILLISECOND
 from app.models.directory import Document, Listing, Person, Server, SharedFeed
 from app.models.state import mark_changed
+from app.protocol.json_types import to_json
 
 
 def later_than(previous: datetime, now: datetime) -> datetime:
@@ -28,7 +29,7 @@ def relist(session: Session, server: Server, now: datetime) -> None:
     listing = session.get(Listing, server.id)
     old = (listing.server_json, listing.people_json) if listing else ("", "")
     listed = server.state == State.LISTED
-    new = (to_json(server_shape(server)), _people_json(session, server)) if listed else ("", "")
+    new = (to_json(shapes.server_shape(server)), _people_json(session, server)) if listed else ("", "")
 
     if old != new:
         mark_changed(session)
@@ -55,8 +56,8 @@ def people_as_json(session: Session, whose: ColumnElement[bool]) -> dict[int, st
         for id, basename in connection.execute(feeds.where(whose, is_visible(Person), SharedFeed.hidden)):
             hidden[id].add(basename)
     for id, basenames in hidden.items():
-        person = json.loads(people[id])
-        person["feeds"] = [feed for feed in person["feeds"] if feed["basename"] not in basenames]
+        person = msgspec.json.decode(people[id], type=shapes.Person)
+        person.feeds = [feed for feed in person.feeds if feed.basename not in basenames]
         people[id] = to_json(person)
     return people
 

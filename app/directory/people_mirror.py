@@ -4,18 +4,18 @@ That takes one transaction, so visitors see all of the old people or all of the 
 is done in short ones: before it by `registration.staging`, and after it by `unsettled`.
 """
 
-import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+import msgspec
 from sqlalchemy import ColumnElement, bindparam, delete, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.departed_shares import delete_shares
-from app.directory.shapes import person_shape, to_json
+from app.directory.shapes import person_shape
 from app.directory.terms import person_terms, sort_key
 from app.directory.topics import feed_topic, is_one_of, topic_key
 from app.directory.unsettled import UNREAD, unsettle, unsettle_interests
@@ -23,13 +23,13 @@ from app.directory.visibility import Hidden, load_hidden
 from app.models.base import EPOCH, Instant
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.in_list import among
-from app.protocol.roster import FeedEntry, PersonEntry
+from app.protocol.json_types import to_json
+from app.protocol.roster import PERSON_COLUMNS, FeedEntry, PersonEntry
 
 # When each (person id, articleKey) was shared, for shares that were just removed. An article that turns
 # up in another of the person's feeds during the same crawl has stayed shared, and keeps its time.
 ShareTimes = dict[tuple[int, str], datetime]
 
-_PROFILE = ("display_name", "sort_name", "bio", "website", "links", "avatar_url", "terms", "public_json")
 _FEED_WORDING = ("title", "description", "html_url", "hidden")
 _FEED = ("position", "xml_url", *_FEED_WORDING, "topic")
 _ERASED_AT_ONCE = 300
@@ -45,22 +45,25 @@ class Entry:
 
     @cached_property
     def json(self) -> str:
-        return to_json(person_shape(self.server, self.person, self.person.feeds))
+        return to_json(person_shape(self.server, self.person))
 
     @cached_property
     def terms(self) -> str:
         return person_terms(self.server, self.person, self.person.feeds)
 
     @cached_property
-    def profile(self) -> tuple[Any, ...]:
-        """The values of the _PROFILE columns."""
-        person, name = self.person, self.person.display_name
-        own = person.bio, person.website, person.links, person.avatar_url
-        return name, sort_key(name) or person.handle, *own, self.terms, self.json
+    def profile(self) -> dict[str, Any]:
+        """Their row of `people`, as far as the roster decides it."""
+        person = self.person
+        return {name: getattr(person, name) for name in PERSON_COLUMNS} | {
+            "sort_name": sort_key(person.display_name) or person.handle,
+            "terms": self.terms,
+            "public_json": self.json,
+        }
 
     def derive(self) -> int:
         """Compute every value now, while no lock is held. Returns the length of the JSON."""
-        return len(self.profile[-1])
+        return len(self.profile["public_json"])
 
 
 def mirror_people(
@@ -85,9 +88,7 @@ def mirror_people(
         session, [row.id for row in stored.values()], any(row.active_at > EPOCH for row in stored.values())
     )
     connection.execute(update(Person).where(among(Person.id, staged)).values(published=True))
-    if profiles := [
-        dict(zip(_PROFILE, each.profile, strict=True), person=id) for id, each in changed.items()
-    ]:
+    if profiles := [each.profile | {"person": id} for id, each in changed.items()]:
         connection.execute(update(Person).where(Person.id == bindparam("person")), profiles)
     insert_people(session, server.id, added, published=True)
     unstaged = {id: entry for id, entry in changed.items() if in_doubt or not entry.feeds_staged}
@@ -101,7 +102,7 @@ def mirror_people(
 def insert_people(session: Session, server_id: int, entries: Sequence[Entry], published: bool) -> None:
     if not entries:
         return
-    rows = [dict(zip(_PROFILE, entry.profile, strict=True), handle=entry.person.handle) for entry in entries]
+    rows = [entry.profile for entry in entries]
     add = insert(Person).values(server_id=server_id, published=published).returning(Person.handle, Person.id)
     ids = dict(session.connection().execute(add, rows).all())
     hidden = load_hidden(session)
@@ -216,11 +217,11 @@ def reword_topic_feeds(session: Session, key: str) -> set[int]:
     )
     changed, servers = [], set()
     for id, server_id, basename, url, stored in connection.execute(feeds):
-        person = json.loads(stored)
+        person = msgspec.json.decode(stored, type=PersonEntry)
         # A feed that is staged ahead of its roster is not in there yet.
-        own: dict[str, str] = next((each for each in person["feeds"] if each["basename"] == basename), {})
-        feed = FeedEntry(basename, own.get("title", basename), own.get("description"), url, own.get("html"))
-        wording = _wording(person["displayName"], feed, key in hidden.topics)
+        staged = FeedEntry(basename=basename, title=basename, xml_url=url)
+        feed = next((each for each in person.feeds if each.basename == basename), staged)
+        wording = _wording(person.display_name, feed, key in hidden.topics)
         changed.append(dict(zip(_FEED_WORDING, wording, strict=True), feed=id))
         servers.add(server_id)
     if changed:

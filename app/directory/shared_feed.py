@@ -6,7 +6,6 @@ from datetime import datetime
 from itertools import accumulate
 from typing import NamedTuple
 
-from app.directory.shapes import to_json
 from app.directory.topics import item_topics
 from app.directory.trends.score import WINDOWS
 from app.directory.trends.summary import Wording
@@ -19,6 +18,7 @@ from app.parsing.feed import parse_feed
 from app.parsing.model import MAX_ITEMS, MAX_STORED_BYTES, Card, Feed, ParseError
 from app.parsing.sameness import variant_of
 from app.protocol.article_key import untracked
+from app.protocol.json_types import to_json
 from app.words import counted
 
 RANKED_FOR = max(WINDOWS.values())

@@ -9,9 +9,9 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.directory.listings import later_than
-from app.directory.shapes import to_json
 from app.models.base import EPOCH, begins_with
 from app.models.directory import Document
+from app.protocol.json_types import to_json
 
 TOPICS, FEATURED, LANGUAGES, LOCKSTEP = "topics", "featured", "languages", "lockstep"
 
@@ -27,15 +27,15 @@ def store_lists(session: Session, name: str, by_language: Mapping[str, list[Any]
 
 
 def stored_text(session: Session, name: str, language: str = "") -> tuple[str, datetime]:
-    """The list as JSON, and when it last changed."""
+    """The items as JSON, without the brackets, and when they last changed."""
     if document := session.get(Document, _name(name, language)):
-        return f"[{document.content or ''}]", document.updated_at
+        return document.content or "", document.updated_at
     # It has always been empty, so the oldest date that the hub has will do.
-    return "[]", session.scalar(select(func.min(Document.updated_at))) or EPOCH
+    return "", session.scalar(select(func.min(Document.updated_at))) or EPOCH
 
 
 def stored_list(session: Session, name: str, language: str = "") -> list[Any]:
-    items: list[Any] = json.loads(stored_text(session, name, language)[0])
+    items: list[Any] = json.loads(f"[{stored_text(session, name, language)[0]}]")
     return items
 
 

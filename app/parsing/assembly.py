@@ -22,7 +22,7 @@ def assemble(raw: RawFeed, url: str) -> Feed:
     hours = (whole_number(hour) for hour in raw.skip_hours)
     days = (day.strip()[:3].lower() for day in raw.skip_days)
     feed = Feed(
-        raw.format,
+        format=raw.format,
         title=first_line(raw.titles, MAX_HEADLINE) or publisher_of(url)[:MAX_HEADLINE],
         site_url=site_url,
         icon_url=next(filter(None, icons), None),

@@ -3,14 +3,16 @@
 import json
 import re
 from dataclasses import dataclass, field
-from typing import Any, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 from app.errors import HubError
 from app.protocol.json_size import has_more_values
+from app.protocol.json_types import Address, promised
 from app.protocol.names import dns_name
 from app.protocol.urls import MAX_URL_LENGTH, origin_of, web_url
 
-VERSION = 1
+Version = Literal[1]
+VERSION: Version = 1
 MAX_LINKS = 8
 MAX_LINK_LABEL = 80
 MAX_WARNINGS = 200
@@ -25,7 +27,10 @@ JsonObject = dict[str, Any]
 
 class Link(TypedDict):
     label: str
-    url: str
+    url: Address
+
+
+Links = Annotated[list[Link], promised(maxItems=MAX_LINKS)]
 
 
 class DocumentError(HubError):

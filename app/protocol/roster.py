@@ -2,8 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Annotated
 
-from app.protocol.fields import MAX_WARNINGS, FieldReader, JsonObject, Link, quoted
+import msgspec
+
+from app.protocol.fields import MAX_WARNINGS, FieldReader, JsonObject, Links, quoted
+from app.protocol.json_types import Address, Shape, about
 from app.protocol.urls import web_url
 
 ROSTER = "shares.json"
@@ -18,24 +22,26 @@ _BASENAME = re.compile(r"saved|(?:tag|cat)-[A-Za-z0-9_-]{1,196}")
 _ESCAPED_SLASH = re.compile(r"%2f|%5c", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class FeedEntry:
+class FeedEntry(Shape, kw_only=True):
     basename: str
     title: str
-    description: str | None
-    xml_url: str
-    html_url: str | None
+    description: str | None = None
+    xml_url: Annotated[Address, about("The address to follow.")] = msgspec.field(name="xml")
+    html_url: Address | None = msgspec.field(name="html", default=None)
 
 
-@dataclass(frozen=True, slots=True)
-class PersonEntry:
+# Each field is published as it is, and all but `feeds` are stored in the column of `people` with that name.
+class PersonEntry(Shape, kw_only=True):
     handle: str
     display_name: str
-    bio: str | None
-    website: str | None
-    links: list[Link]
-    avatar_url: str | None
-    feeds: list[FeedEntry]
+    bio: str | None = None
+    website: Address | None = None
+    links: Links
+    avatar_url: Address | None = None
+    feeds: list[Annotated[FeedEntry, msgspec.Meta(title="SharedFeed")]]
+
+
+PERSON_COLUMNS = tuple(name for name in PersonEntry.__struct_fields__ if name != "feeds")
 
 
 @dataclass(frozen=True)
@@ -133,7 +139,13 @@ def _feed(reader: FieldReader, entry: object, where: str, folder: str) -> FeedEn
     else:
         title = reader.text(entry.get("title"), f"{where}.title", MAX_FEED_TITLE)
         description = reader.text(entry.get("description"), f"{where}.description", MAX_FEED_DESCRIPTION)
-        return FeedEntry(basename, title or basename, description, xml_url, html_url)
+        return FeedEntry(
+            basename=basename,
+            title=title or basename,
+            description=description,
+            xml_url=xml_url,
+            html_url=html_url,
+        )
     reader.warn(where, f"was dropped: {problem}")
     return None
 

@@ -58,7 +58,7 @@ def adopt(session: Session, feed: WebFeed, url: str, now: datetime) -> None:
     """
     if not feed.in_directory:
         session.execute(delete(WebItem).where(WebItem.feed_id == feed.id, WebItem.shares_url.is_not(None)))
-        store_items(session, feed, Feed("rss", ""), url, now)
+        store_items(session, feed, Feed(format="rss", title=""), url, now)
         measure_feeds(session, [feed.id])
     feed.in_directory, feed.read_url, feed.about, feed.item_count = True, url, {}, 0
     feed.etag = feed.last_modified = feed.digest = feed.site_icon = None

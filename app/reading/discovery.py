@@ -11,7 +11,8 @@ from app.hub import Hub
 from app.models.host_backoff import backoff_end
 from app.models.reading import WebFeed
 from app.parsing.page import FeedLink, Page
-from app.protocol.fields import JsonObject, present
+from app.protocol.fields import JsonObject
+from app.protocol.json_types import Address, Shape
 from app.protocol.urls import host_of, publisher_of
 from app.reading.addresses import addresses_under, feed_address, looks_like_feed, readable, usual_addresses
 from app.reading.adoption import find_claims
@@ -41,6 +42,11 @@ _SEARCH_SECONDS = 15  # no new read starts after this
 _WAIT_SECONDS = 25
 
 
+class OtherFeed(Shape):
+    feed_url: Address
+    title: str | None = None
+
+
 @dataclass(frozen=True)
 class Found:
     """A stored copy of a web feed, or else the id of a listed person's feed."""
@@ -48,7 +54,7 @@ class Found:
     url: str
     copy: WebFeed | None = None
     shared_feed_id: int | None = None
-    others: list[JsonObject] = field(default_factory=list)  # the page's other feeds
+    others: list[OtherFeed] = field(default_factory=list)  # the page's other feeds
     icon: str | None = None  # the page's
     site_wide: bool = False  # the page is a section, but the feed is the whole site's
 
@@ -227,5 +233,5 @@ def _own_visible(page: Page) -> list[FeedLink]:
     return [link for link in visible_on_site(page) if is_own(link.url, page.url) or is_titled(link, page.url)]
 
 
-def _offered(links: list[FeedLink]) -> list[JsonObject]:
-    return [present(feedUrl=url, title=link.title) for link in links if (url := readable(link.url))]
+def _offered(links: list[FeedLink]) -> list[OtherFeed]:
+    return [OtherFeed(url, link.title) for link in links if (url := readable(link.url))]

@@ -15,7 +15,6 @@ from app.models.base import EPOCH
 from app.models.directory import Person, Server, SharedFeed
 from app.models.in_list import among, among_parameter
 from app.models.reading import PersonFollow, Subscription, WebFeed
-from app.protocol.fields import JsonObject, present
 from app.protocol.names import parse_address
 from app.protocol.urls import publisher_of
 from app.reading.adoption import Claim, find_claims
@@ -92,19 +91,6 @@ class Followed:
     def name(self) -> str:
         """The label above its cards."""
         return self.own_title or (self.person.display_name if self.person else self.title)
-
-    def shape(self) -> JsonObject:
-        return present(
-            id=self.id,
-            feedUrl=self.url,
-            title=self.title,
-            state=self.state,
-            folder=self.folder or None,
-            error=self.error,
-            notice=self.notice,
-            person=self.person.address if self.person and self.person.is_followed else None,
-            muted=self.muted or None,
-        )
 
 
 def list_follows(session: Session, user_id: int) -> list[Followed]:

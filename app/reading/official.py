@@ -5,7 +5,7 @@ from collections.abc import Collection
 from importlib.resources import files
 from urllib.parse import unquote
 
-from app.protocol.fields import JsonObject
+from app.protocol.json_types import Shape
 from app.protocol.names import with_parents
 from app.protocol.urls import host_of, origin_of
 
@@ -23,6 +23,12 @@ _PUBLIC_PART = re.compile(
 )
 
 
+class Official(Shape):
+    """The feed is served from a major news outlet's or weather service's domain."""
+
+    domain: str
+
+
 def served_by(url: str) -> str:
     """Its host; followed, for a feed of comments or hosted blogs, by a path, so that it gets no mark."""
     part = _PUBLIC_PART.search(unquote(url.removeprefix(origin_of(url))))
@@ -34,9 +40,9 @@ def official_domain(host: str, extra: Collection[str] = ()) -> str | None:
     return OFFICIAL_DOMAINS.get(host) or next((name for name in with_parents(host) if name in extra), None)
 
 
-def official_mark(host: str, extra: tuple[str, ...]) -> JsonObject | None:
+def official_mark(host: str, extra: tuple[str, ...]) -> Official | None:
     domain = official_domain(host, extra)
-    return {"domain": domain} if domain else None
+    return Official(domain) if domain else None
 
 
 def is_weather_feed_host(host: str) -> bool:

@@ -12,10 +12,10 @@ from app.hub import Hub
 from app.models.base import EPOCH, MILLISECOND
 from app.models.directory import Article
 from app.models.in_list import among_parameter
-from app.protocol.fields import JsonObject, present
+from app.protocol.fields import JsonObject
 from app.reading.errors import Fault, ReadingError
 from app.reading.followed import Followed, describe
-from app.reading.official import official_mark
+from app.reading.official import Official, official_mark
 from app.reading.stories import Stories, StoryLoader
 from app.reading.timeline_query import TOP, Latest, Position, TimelineFilter, TimelineQuery
 
@@ -34,7 +34,7 @@ class Entry:
     position: Position
     card: JsonObject
     source: Followed
-    official: JsonObject | None
+    official: Official | None
     people_count: int  # how many on the network shared it
     identity: str
     new_as: str | None  # if it is new, the identity by which it is marked as seen
@@ -47,10 +47,6 @@ class Entry:
     @property
     def at(self) -> datetime:
         return EPOCH + self.position.at * MILLISECOND
-
-    def shape(self) -> JsonObject:
-        feed = {"id": self.source.id, "feedUrl": self.source.url, "title": self.source.title}
-        return self.card | present(feed=feed, official=self.official, peopleCount=self.people_count or None)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Turning failures into helpful pages, or into `{error, reason}` for programs."""
 
 import logging
+from typing import Annotated
 
-from flask import Flask, Response, jsonify, make_response, render_template, request
+from flask import Flask, Response, make_response, render_template, request
 from flask_wtf.csrf import CSRFError
 from htmx_flask import request as htmx_request
 from sqlalchemy.exc import DBAPIError
@@ -12,9 +13,11 @@ from werkzeug.wrappers import Response as BaseResponse
 
 from app.errors import BusyError
 from app.models.failures import describe_failure, is_disk_full, is_outage
-from app.protocol.fields import VERSION, clean
+from app.protocol.fields import VERSION, Version, clean
+from app.protocol.json_types import Shape, about
 from app.reading.errors import Fault, ReadingError
 from app.web.headers import is_for_programs
+from app.web.operations import json_response
 from app.web.sessions import signed_in, to_login
 
 FAULT_STATUS = {
@@ -36,6 +39,20 @@ _REASONS = {
 log = logging.getLogger(__name__)
 
 
+class Error(Shape, kw_only=True):
+    error: Annotated[str, about("A code that programs can rely on.")]
+    reason: Annotated[str, about("The cause, for people.")]
+
+
+class ProtocolError(Error):
+    version: Version
+
+
+class OAuthError(Shape, rename=None):
+    error: str
+    error_description: str | None = None
+
+
 def install_error_handlers(app: Flask) -> None:
     app.register_error_handler(HTTPException, _http_error)
     app.register_error_handler(CSRFError, _csrf_error)
@@ -46,14 +63,18 @@ def install_error_handlers(app: Flask) -> None:
     app.register_error_handler(Exception, _crash)
 
 
+def error_shape(path: str, code: str, reason: str) -> Shape:
+    if path.startswith("/oauth/"):  # RFC 6749, section 5.2
+        return OAuthError(code, reason)
+    if path.startswith("/v1/"):  # versioned in its path, whereas the protocol's documents carry a version
+        return Error(error=code, reason=reason)
+    return ProtocolError(VERSION, error=code, reason=reason)
+
+
 def error_response(status: int, code: str, reason: str) -> Response:
     if is_for_programs():
-        if request.path.startswith("/oauth/"):  # RFC 6749, section 5.2
-            code = "invalid_request" if status == 400 else code
-            return make_response(jsonify(error=code, error_description=clean(reason)), status)
-        # The protocol's documents all carry its version; the web-feed API is versioned in its path.
-        version = {} if request.path.startswith("/v1/") else {"version": VERSION}
-        return make_response(jsonify(**version, error=code, reason=clean(reason)), status)
+        code = "invalid_request" if status == 400 and request.path.startswith("/oauth/") else code
+        return json_response(error_shape(request.path, code, clean(reason)), status)
     if htmx_request.htmx:
         response = make_response(
             render_template("parts/notice.html", category="problem", message=reason), status

@@ -1,14 +1,34 @@
 """The filters that the directory's pages, feeds and documents share."""
 
+from typing import Annotated, Literal
+
 from flask import abort, request
+from msgspec import Meta
 
 from app.directory.browse.rankings import Ranking
 from app.directory.languages import language_code
+from app.directory.shapes import Language, Window
 from app.directory.stored_lists import LANGUAGES, stored_list
 from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
+from app.protocol.json_types import NonEmpty, about
 from app.protocol.names import dns_name
 from app.web.context import reads
+from app.web.operations import Argument
 from app.web.parameters import choice
+
+Order = Annotated[Literal["trending", "shared"], about("shared goes by the number of people alone.")]
+Publisher = Annotated[
+    NonEmpty, Meta(description="A site's host name, with or without www.", examples=["example.org"])
+]
+
+# What `asked_language` and `asked_ranking` read, for /openapi.json.
+LANGUAGE_QUERY = {"language": Argument(Language)}
+RANKING_QUERY = {
+    "window": Argument(Window, default=DEFAULT_WINDOW),
+    **LANGUAGE_QUERY,
+    "order": Argument(Order, default="trending"),
+    "publisher": Argument(Publisher),
+}
 
 
 def asked_language(strict: bool = True) -> str:

@@ -18,10 +18,12 @@ from app.fetch.reply import LONGEST_RETRY_AFTER
 from app.models.state import hub_state
 from app.parsing import model
 from app.protocol import fields, profile, record, roster
+from app.protocol.json_types import ArticleKey, Shape
 from app.reading.addresses import USUAL_PATHS
 from app.reading.official import OFFICIAL_DOMAINS
 from app.web.context import hub, reads
 from app.web.headers import public_page, same_for_everyone
+from app.web.operations import document
 from app.web.shared_pages import shared_page
 
 blueprint = Blueprint("manual", __name__)
@@ -56,8 +58,18 @@ def protocol() -> str:
     )
 
 
+class KeyVector(Shape):
+    """Both normalised and key are null when the address has no key."""
+
+    url: str
+    normalised: str | None
+    key: ArticleKey | None
+
+
 @blueprint.get("/docs/article-keys.json")
+@document("getKeyVectors", list[KeyVector])
 def key_vectors() -> Response:
+    """Addresses and their articleKeys, to test an implementation with."""
     return same_for_everyone(Response(_data("article-keys.json"), mimetype="application/json"))
 
 

@@ -1,18 +1,23 @@
 """The nudge, and a server's status page."""
 
-from flask import Blueprint, Response, abort, jsonify, make_response, redirect, render_template
+from typing import Annotated
+
+from flask import Blueprint, Response, abort, redirect, render_template
 from flask.typing import ResponseReturnValue
 
 from app.directory.browse.servers import find_server, listing_version, public_warnings, troubled_feeds
 from app.directory.registration.nudge import RegistrationError
+from app.directory.shapes import Reason, ServerName
 from app.directory.states import State
 from app.models.directory import Server
-from app.protocol.fields import VERSION, present
+from app.protocol.fields import VERSION, Version
+from app.protocol.json_types import Shape, Timestamp, about, promised
 from app.protocol.names import BadServerNameError, dns_name, server_name
 from app.protocol.times import timestamp
 from app.web.bodies import parse_json, read_body
 from app.web.context import reads
 from app.web.errors import error_response
+from app.web.operations import RATE_LIMITED, Answer, Body, json_response, operation
 from app.web.outbound import limited_nudge
 from app.web.sessions import csrf
 
@@ -23,8 +28,45 @@ blueprint = Blueprint("register", __name__)
 csrf.exempt(blueprint)
 
 
+class Nudge(Shape):
+    server: ServerName
+
+
+class Registration(Shape, kw_only=True):
+    version: Version
+    server: ServerName
+    status: Annotated[str, promised(enum=["delisted", "listed", "pending", "suspended", "withdrawn"])]
+    reason: Reason | None = None
+    warnings: Annotated[
+        list[str] | None, about("Each entry that was dropped, and each field that was clipped.")
+    ] = None
+    next_crawl_at: Annotated[Timestamp | None, about("When a listed server's feeds will next be read.")] = (
+        None
+    )
+    shares_updated_at: Annotated[
+        str | None, about("The `updatedAt` in a listed server's shares.json, as the hub just read it.")
+    ] = None
+
+
 @blueprint.post("/api/register")
+@operation(
+    "nudge",
+    "Registration",
+    Answer("The server is listed, delisted, withdrawn or suspended.", Registration),
+    Answer("The application awaits a moderator.", Registration, 202),
+    body=Body(Nudge),
+    errors={
+        400: "`bad_request`: the body is not a JSON object.",
+        413: "`too_large`: the body is far longer than a host name needs.",
+        422: "`invalid_server`, `invalid_documents`, `rejected` or `blocked`. Nothing was changed.",
+        **RATE_LIMITED,
+    },
+)
 def nudge() -> Response:
+    """Have the hub read a server's record again.
+
+    Anyone may nudge, so only what the server's domain publishes changes anything.
+    """
     try:
         body = parse_json(read_body(_MAX_NUDGE_BYTES))
     except ValueError:
@@ -37,15 +79,16 @@ def nudge() -> Response:
         return error_response(422, "invalid_server", str(error))
     except RegistrationError as error:
         return error_response(422, error.code, str(error))
-    fields = present(
+    registration = Registration(
+        version=VERSION,
         server=answer.server,
         status=answer.status,
         reason=answer.reason,
         warnings=answer.warnings or None,
-        nextCrawlAt=answer.next_crawl_at and timestamp(answer.next_crawl_at),
-        sharesUpdatedAt=answer.shares_updated_at,
+        next_crawl_at=timestamp(answer.next_crawl_at) if answer.next_crawl_at else None,
+        shares_updated_at=answer.shares_updated_at,
     )
-    return make_response(jsonify(version=VERSION, **fields), 202 if answer.status == State.PENDING else 200)
+    return json_response(registration, 202 if answer.status == State.PENDING else 200)
 
 
 @blueprint.get("/status/<name>.html")

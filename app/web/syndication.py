@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import quote, urlencode
 
 from flask import Blueprint, Response, request
+from msgspec import Meta
 
 from app.directory.browse.articles import Story, stories_by_id
 from app.directory.browse.documents import people_document
@@ -19,9 +20,10 @@ from app.parsing.opml import Outline, stream_opml
 from app.protocol.fields import present
 from app.web.context import hub, reads, streamed_from_snapshot
 from app.web.directory import listed_server, visible_person
-from app.web.feed_formats import Channel, Item
-from app.web.filters import asked_language, asked_ranking
+from app.web.feed_formats import Channel, Item, JsonFeed
+from app.web.filters import RANKING_QUERY, asked_language, asked_ranking
 from app.web.headers import already_held, same_for_everyone
+from app.web.operations import document
 from app.web.topics import known_topic, topic_path
 
 _IN_A_FEED = 50
@@ -35,7 +37,14 @@ def trending_rss() -> Response:
 
 
 @blueprint.get("/trending.feed.json")
+@document(
+    "getTrendingFeed",
+    Annotated[JsonFeed, Meta(title="TrendingFeed")],
+    media_type="application/feed+json",
+    query=RANKING_QUERY,
+)
 def trending_json_feed() -> Response:
+    """The articles that are trending, as a JSON Feed."""
     return same_for_everyone(_trending().as_json_feed())
 
 
@@ -93,8 +102,8 @@ def topic_opml(name: str) -> Response:
     return _opml(topic.name + _in(topic.language), topic_feeds(reads(), topic))
 
 
-def opml_response(document: bytes | Iterable[bytes]) -> Response:
-    return Response(document, mimetype="text/x-opml", headers={"Content-Disposition": "attachment"})
+def opml_response(opml: bytes | Iterable[bytes]) -> Response:
+    return Response(opml, mimetype="text/x-opml", headers={"Content-Disposition": "attachment"})
 
 
 def article_item(article: Article, at: datetime) -> Item:

@@ -1,7 +1,7 @@
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from app.parsing.model import Alert, Card, Enclosure
 from app.parsing.sameness import is_same_item

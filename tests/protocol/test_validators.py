@@ -1,12 +1,12 @@
 import json
 import re
 import unicodedata
-from dataclasses import asdict
 from urllib.parse import unquote
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import to_builtins
 
 from app.protocol.fields import DocumentError
 from app.protocol.profile import read_profile
@@ -42,7 +42,7 @@ def read(name, changes):
 
 def outcome_as_text(name, body):
     try:
-        return json.dumps(asdict(READERS[name](body)), ensure_ascii=False)
+        return json.dumps(to_builtins(READERS[name](body)), ensure_ascii=False)
     except DocumentError as error:
         assert all(problem.startswith(f"{name}: ") for problem in error.problems)
         return str(error)

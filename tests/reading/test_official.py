@@ -1,7 +1,7 @@
 import pytest
 
 from app.protocol.names import with_parents
-from app.reading.official import OFFICIAL_DOMAINS
+from app.reading.official import OFFICIAL_DOMAINS, Official
 from app.reading.previews import preview
 from tests.reading.follower import FEED, post, rss
 
@@ -27,8 +27,8 @@ from tests.reading.follower import FEED, post, rss
 )
 def test_only_an_outlets_own_feeds_have_the_mark(site, web, ada, address, domain):
     ada.follow(url := web.serve(f"https://{address}", rss(post("a"))))
-    mark = domain and {"domain": domain}
-    assert (preview(site.hub, url).get("official"), ada.entries()[0].official) == (mark, mark)
+    assert preview(site.hub, url).get("official") == (domain and {"domain": domain})
+    assert ada.entries()[0].official == (domain and Official(domain))
 
 
 def test_every_listed_host_lies_under_its_domain():

@@ -4,20 +4,25 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
+import msgspec
+from msgspec.structs import asdict
 from sqlalchemy import select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
+from app.directory import shapes
 from app.directory.browse.articles import articles_by_id, find_article
 from app.directory.browse.rankings import Ranking
 from app.directory.browse.topics import article_ids, find_topic
 from app.directory.listings import people_as_json
-from app.directory.shapes import article_shape, opening, to_json, topic_shape
+from app.directory.shapes import article_shape, topic_shape
+from app.directory.states import State
 from app.directory.stored_lists import TOPICS, stored_text
 from app.directory.trends.articles import load_sharings
 from app.directory.trends.summary import summarise
 from app.directory.visibility import is_visible
 from app.models.directory import Article, Document, Listing, Person, Server, Share, Trend
-from app.protocol.fields import JsonObject
+from app.protocol.fields import VERSION
+from app.protocol.json_types import Shape, to_json
 from app.protocol.times import timestamp
 
 
@@ -30,44 +35,73 @@ class PublicDocument:
 
 
 def servers_document(session: Session) -> PublicDocument:
-    return _joined(session, "servers", Listing.server_json)
+    updated_at = session.get_one(Document, "servers").updated_at
+    document = shapes.ServersDocument(version=VERSION, updated_at=timestamp(updated_at), servers=[])
+    return PublicDocument(lambda: _filled(document, _listings(session, Listing.server_json)), updated_at)
 
 
 def people_document(session: Session) -> PublicDocument:
-    return _joined(session, "people", Listing.people_json)
+    updated_at = session.get_one(Document, "people").updated_at
+    document = shapes.PeopleDocument(version=VERSION, updated_at=timestamp(updated_at), people=[])
+    return PublicDocument(lambda: _filled(document, _listings(session, Listing.people_json)), updated_at)
 
 
 def server_document(session: Session, name: str) -> PublicDocument | None:
     listing = session.scalar(select(Listing).join(Server).where(Server.name == name))
     if listing is None:
         return None
-    parts = (opening(listing.updated_at), listing.server_json[1:-1], ',"people":[', listing.people_json, "]}")
-    return PublicDocument(lambda: parts, listing.updated_at)
+    server, people = msgspec.json.decode(listing.server_json, type=shapes.Server), [listing.people_json]
+    document = shapes.ServerDocument(
+        version=VERSION, updated_at=timestamp(listing.updated_at), **asdict(server), people=[]
+    )
+    return PublicDocument(lambda: _filled(document, people), listing.updated_at)
 
 
 def status_document(session: Session, name: str) -> PublicDocument | None:
     server = session.scalar(select(Server).where(Server.name == name))
     if server is None:
         return None
-    return _whole(server.state_since, server=name, status=server.state, reason=server.reason)
+    document = shapes.StatusDocument(
+        version=VERSION,
+        updated_at=timestamp(server.state_since),
+        server=name,
+        status=State(server.state),
+        reason=server.reason,
+    )
+    return PublicDocument(lambda: [_encoded(document)])
 
 
 def trending_document(session: Session, window: str, language: str = "") -> PublicDocument:
     articles, updated_at = stored_text(session, window, language)
-    head = opening(updated_at, window=window, language=language or None)
-    return PublicDocument(lambda: (head, '"articles":', articles, "}"))
+    document = shapes.TrendingDocument(
+        version=VERSION,
+        updated_at=timestamp(updated_at),
+        window=window,
+        language=language or None,
+        articles=[],
+    )
+    return PublicDocument(lambda: _filled(document, [articles]))
 
 
 def narrowed_trending_document(session: Session, ranking: Ranking, now: datetime) -> PublicDocument:
     trends = ranking.trends(session, now)
-    articles = [shape_of(trend.article, trend) for trend in trends]
     newest = max((trend.last_shared_at for trend in trends), default=stored_text(session, ranking.window)[1])
-    return _whole(newest, window=ranking.window, language=ranking.language or None, articles=articles)
+    document = shapes.TrendingDocument(
+        version=VERSION,
+        updated_at=timestamp(newest),
+        window=ranking.window,
+        language=ranking.language or None,
+        articles=[shape_of(trend.article, trend) for trend in trends],
+    )
+    return PublicDocument(lambda: [_encoded(document)])
 
 
 def topics_document(session: Session, language: str = "") -> PublicDocument:
     topics, updated_at = stored_text(session, TOPICS, language)
-    return PublicDocument(lambda: (opening(updated_at, language=language or None), '"topics":', topics, "}"))
+    document = shapes.TopicsDocument(
+        version=VERSION, updated_at=timestamp(updated_at), language=language or None, topics=[]
+    )
+    return PublicDocument(lambda: _filled(document, [topics]))
 
 
 def topic_document(session: Session, name: str, language: str = "") -> PublicDocument | None:
@@ -77,24 +111,15 @@ def topic_document(session: Session, name: str, language: str = "") -> PublicDoc
     found = articles_by_id(session, ids)
     articles = [found[id] for id in ids if id in found]
     people = people_as_json(session, Person.id.in_(topic.people))
-    head = opening(
-        max([topic.updated_at, *(article.last_shared_at for article in articles)]),
-        **topic_shape(topic.name, topic.people_count),
+    document = shapes.TopicDocument(
+        version=VERSION,
+        updated_at=timestamp(max([topic.updated_at, *(article.last_shared_at for article in articles)])),
+        **asdict(topic_shape(topic.name, topic.people_count)),
         language=language or None,
         articles=list(map(shape_of, articles)),
+        people=[],
     )
-    return PublicDocument(
-        lambda: (head, '"people":[', ",".join(people[id] for id in topic.people if id in people), "]}")
-    )
-
-
-def shape_of(article: Article, trend: Trend | None = None) -> JsonObject:
-    counts = trend or article
-    return article_shape(article.key, article, counts.people_count, counts.server_count, article.language)
-
-
-def _whole(updated_at: datetime, **fields: object) -> PublicDocument:
-    return PublicDocument(lambda: (opening(updated_at, **fields)[:-1], "}"))
+    return PublicDocument(lambda: _filled(document, (people[id] for id in topic.people if id in people)))
 
 
 def article_document(session: Session, key: str) -> PublicDocument | None:
@@ -114,25 +139,38 @@ def article_document(session: Session, key: str) -> PublicDocument | None:
         .distinct()
         .order_by(Share.shared_at.desc(), Server.name, Person.handle)
     )
-    shares = [
-        {"server": server, "handle": handle, "sharedAt": timestamp(at)} for server, handle, at in sharers
-    ]
-    shape = article_shape(key, wording, counts.people_count, counts.server_count, article.language)
-    head = opening(counts.last_shared_at, **shape)
-    return PublicDocument(lambda: (head, '"shares":', to_json(shares), "}"))
+    document = shapes.ArticleDocument(
+        version=VERSION,
+        updated_at=timestamp(counts.last_shared_at),
+        **asdict(article_shape(key, wording, counts.people_count, counts.server_count, article.language)),
+        shares=[
+            shapes.Share(server=server, handle=handle, shared_at=timestamp(at))
+            for server, handle, at in sharers
+        ],
+    )
+    return PublicDocument(lambda: [_encoded(document)])
 
 
-def _joined(session: Session, name: str, column: InstrumentedAttribute[str]) -> PublicDocument:
-    updated_at = session.get_one(Document, name).updated_at
+def shape_of(article: Article, trend: Trend | None = None) -> shapes.Article:
+    counts = trend or article
+    return article_shape(article.key, article, counts.people_count, counts.server_count, article.language)
 
-    def parts() -> Iterator[str]:
-        yield f'{opening(updated_at)}"{name}":['
-        in_order = select(column).join_from(Server, Listing).order_by(Server.name)
-        with session.connection().scalars(
-            in_order.execution_options(yield_per=1)
-        ) as stored:  # each can be 16 MB
-            for index, part in enumerate(filter(None, stored)):
-                yield f",{part}" if index else part
-        yield "]}"
 
-    return PublicDocument(parts, updated_at)
+def _encoded(document: Shape) -> str:
+    """Every document opens with the same two fields."""
+    return to_json(dict.fromkeys(("version", "updatedAt")) | msgspec.to_builtins(document))
+
+
+def _filled(document: Shape, stored: Iterable[str]) -> Iterator[str]:
+    """A document whose last field is an empty list, with stored JSON as that list's items."""
+    yield _encoded(document).removesuffix("]}")
+    for index, part in enumerate(filter(None, stored)):
+        yield f",{part}" if index else part
+    yield "]}"
+
+
+def _listings(session: Session, column: InstrumentedAttribute[str]) -> Iterator[str]:
+    """One at a time, as each can be 16 MB."""
+    in_order = select(column).join_from(Server, Listing).order_by(Server.name)
+    with session.connection().scalars(in_order.execution_options(yield_per=1)) as stored:
+        yield from stored

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Literal
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -17,6 +18,8 @@ from app.models.directory import CrawlRun, Server, SharedFeed
 from app.models.snapshots import daily_backups, daily_name
 from app.models.state import DailyTotals, hub_state
 from app.settings import Settings
+
+SchedulerState = Literal["running", "stalled", "off"]
 
 STALLED_AFTER = timedelta(minutes=5)
 BACKUP_OVERDUE_AFTER = timedelta(days=2)
@@ -63,7 +66,7 @@ def still_unset(session: Session, settings: Settings) -> list[str]:
     return [name for name, value in chosen.items() if not value]
 
 
-def scheduler_state(session: Session, hub: Hub) -> str:
+def scheduler_state(session: Session, hub: Hub) -> SchedulerState:
     """Running or stalled; or off, when this process leaves the work to something else."""
     last = max(hub_state(session).ticked_at or EPOCH, hub.opened_at)
     if not hub.settings.scheduler:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+import msgspec
+
 from app.directory.browse.servers import find_server
 from app.directory.browse.shared_feeds import share_times
 from app.directory.registration.intake import step_for
@@ -125,7 +127,7 @@ def _without_hidden_feeds(person: PersonEntry, hidden: Hidden) -> PersonEntry:
     feeds = [
         feed for feed, topic in zip(person.feeds, topics, strict=True) if not is_one_of(topic, hidden.topics)
     ]
-    return replace(person, feeds=feeds)
+    return msgspec.structs.replace(person, feeds=feeds)
 
 
 def _errors(hub: Hub, server: Server | None, found: Publication, step: Step) -> list[str]:

@@ -4,7 +4,6 @@ The `draft` is a migrated copy of the backup. Rows are matched by name and time,
 that both have is copied whole, so that a column added later is kept up to date without being named here.
 """
 
-import json
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
@@ -12,10 +11,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypeVar
 
+import msgspec
 from sqlalchemy import delete, func, inspect, select, update
 from sqlalchemy.orm import Session, undefer
 
 from app.accounts.credentials import Purpose
+from app.directory import shapes
 from app.directory.listings import relist
 from app.directory.moderation.restrictions import take_effect
 from app.directory.people_mirror import Entry, erase_people, mirror_people, remove_shares
@@ -30,7 +31,6 @@ from app.models.in_list import among
 from app.models.moderation import AuditEntry, Report, Restriction
 from app.models.reading import PrivateFeed
 from app.models.state import HubState, hub_state
-from app.protocol.roster import FeedEntry, PersonEntry
 from app.upkeep.restore.history import IDENTITY, History, identities, identity_of, moment_of, standings
 from app.upkeep.restore.present import Present
 
@@ -267,7 +267,7 @@ class _Comparison:
             return False
         self.kept_out.counted["People whom their server took back"] += len(before.keys() - after.keys())
         had = _feeds(self._draft, server)
-        entries = [_entry(json.loads(profile), had) for handle, profile in after.items() if handle in before]
+        entries = [_entry(profile, had) for handle, profile in after.items() if handle in before]
         departed = mirror_people(self._draft, server, entries, in_doubt=True)
         self.kept_out.counted["Shares that their server took back"] += len(departed)
         return True
@@ -336,12 +336,8 @@ def _shares(session: Session, feeds: dict[int, _FeedName]) -> dict[tuple[_FeedNa
     return {(feeds[feed_id], key): id for feed_id, key, id in rows}
 
 
-def _entry(person: dict[str, Any], known_feeds: Collection[_FeedName]) -> Entry:
+def _entry(stored: str, known_feeds: Collection[_FeedName]) -> Entry:
     """From their stored JSON, which is what their server published."""
-    feeds = [
-        FeedEntry(feed["basename"], feed["title"], feed.get("description"), feed["xml"], feed.get("html"))
-        for feed in person["feeds"]
-        if (person["handle"], feed["basename"]) in known_feeds
-    ]
-    profile = person.get("bio"), person.get("website"), person["links"], person.get("avatarUrl")
-    return Entry(person["server"], PersonEntry(person["handle"], person["displayName"], *profile, feeds))
+    person = msgspec.json.decode(stored, type=shapes.Person)
+    person.feeds = [feed for feed in person.feeds if (person.handle, feed.basename) in known_feeds]
+    return Entry(person.server, person)

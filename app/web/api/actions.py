@@ -2,15 +2,18 @@
 
 from typing import cast
 
+import msgspec
 from flask import g
 
+from app.reading.copies import FeedState
 from app.reading.filing import find_folder
 from app.reading.followed import Followed, count_follows, list_follows
 from app.reading.follows import find_follow, unfollow
 from app.reading.opml_transfer import export_opml
-from app.reading.timeline import DEFAULT_ITEMS, read_timeline
+from app.reading.previews import Preview
+from app.reading.timeline import DEFAULT_ITEMS, Entry, TimelinePage, read_timeline
 from app.reading.timeline_query import Latest, TimelineFilter
-from app.web.api import feed_schemas as schemas
+from app.web.api import schemas
 from app.web.cleanup import hold_until_sent
 from app.web.context import hub, reads
 from app.web.outbound import limited_follow, limited_import, limited_preview
@@ -24,22 +27,22 @@ def all_follows(user_id: int) -> list[Followed]:
     return list_follows(reads(), user_id)
 
 
-def preview_feed(url: schemas.TypedUrl) -> schemas.Preview:
-    return cast(schemas.Preview, limited_preview(url))
+def preview_feed(url: schemas.TypedUrl) -> Preview:
+    return cast(Preview, limited_preview(url))  # already JSON
 
 
 def list_feeds(user_id: int) -> schemas.FollowList:
-    return {"feeds": list(map(_follow, all_follows(user_id)))}
+    return schemas.FollowList(list(map(_follow, all_follows(user_id))))
 
 
 def follow_feed(
     user_id: int, url: schemas.FollowTarget, title: schemas.OwnTitle | None = None
 ) -> schemas.FollowResult:
-    return {"followed": _follow(limited_follow(user_id, url, title))}
+    return schemas.FollowResult(_follow(limited_follow(user_id, url, title)))
 
 
 def unfollow_feed(user_id: int, feed: schemas.WhichFeed) -> schemas.UnfollowResult:
-    return {"unfollowed": _follow(unfollow(hub(), user_id, str(feed)))}
+    return schemas.UnfollowResult(_follow(unfollow(hub(), user_id, str(feed))))
 
 
 def read_items(
@@ -50,14 +53,8 @@ def read_items(
     folder: schemas.Folder | None = None,
     feed: schemas.OneFeed | None = None,
 ) -> schemas.ItemPage:
-    filter = TimelineFilter(
-        feed=find_follow(reads(), user_id, str(feed)) if feed else None,
-        folder=find_folder(reads(), user_id, folder) if folder else (),
-        since=Latest.parse(since) if since else None,
-    )
-    page = read_timeline(hub(), user_id, filter, limit, cursor)
-    items = cast(list[schemas.Item], [entry.shape() for entry in page.entries])
-    return {"items": items, **_paging(page.cursor, str(page.latest))}
+    page = _read_page(user_id, limit, cursor, since, folder, feed)
+    return schemas.ItemPage(items=list(map(_item, page.entries)), cursor=page.cursor, latest=str(page.latest))
 
 
 def read_headlines(
@@ -68,13 +65,14 @@ def read_headlines(
     folder: schemas.Folder | None = None,
     feed: schemas.OneFeed | None = None,
 ) -> schemas.HeadlinePage:
-    page = read_items(user_id, limit, cursor, since, folder, feed)
-    return {"headlines": list(map(_headline, page["items"])), **_paging(page.get("cursor"), page["latest"])}
+    page = _read_page(user_id, limit, cursor, since, folder, feed)
+    headlines = list(map(_headline, page.entries))
+    return schemas.HeadlinePage(headlines=headlines, cursor=page.cursor, latest=str(page.latest))
 
 
 def import_feeds(user_id: int, opml: bytes | str) -> schemas.ImportResult:
     imported = limited_import(user_id, opml)
-    return {"added": imported.added, "skipped": cast(list[schemas.SkippedFeed], imported.skipped)}
+    return schemas.ImportResult(imported.added, [schemas.SkippedFeed(**each) for each in imported.skipped])
 
 
 def export_feeds(user_id: int) -> bytes:
@@ -82,17 +80,57 @@ def export_feeds(user_id: int) -> bytes:
     return export_opml(reads(), user_id, f"Feeds followed on {hub().settings.site_name}")
 
 
+def _read_page(
+    user_id: int,
+    limit: int,
+    cursor: str | None,
+    since: str | None,
+    folder: str | None,
+    feed: str | int | None,
+) -> TimelinePage:
+    filter = TimelineFilter(
+        feed=find_follow(reads(), user_id, str(feed)) if feed else None,
+        folder=find_folder(reads(), user_id, folder) if folder else (),
+        since=Latest.parse(since) if since else None,
+    )
+    return read_timeline(hub(), user_id, filter, limit, cursor)
+
+
 def _follow(followed: Followed) -> schemas.Follow:
-    return cast(schemas.Follow, followed.shape())
+    return schemas.Follow(
+        id=followed.id,
+        feed_url=followed.url,
+        title=followed.title,
+        state=FeedState(followed.state),
+        folder=followed.folder or None,
+        error=followed.error,
+        notice=followed.notice,
+        person=followed.person.address if followed.person and followed.person.is_followed else None,
+        muted=followed.muted,
+    )
 
 
-def _headline(item: schemas.Item) -> schemas.Headline:
-    kept = {name: value for name, value in item.items() if name in schemas.Headline.__annotations__}
-    return cast(schemas.Headline, kept | {"feedTitle": item["feed"]["title"]})
+def _item(entry: Entry) -> schemas.Item:
+    """The card is stored as JSON, so the item's own fields are added to that."""
+    card, source = entry.card, entry.source
+    item = schemas.Item(
+        card["id"],
+        card["title"],
+        feed=schemas.Feed(source.id, source.url, source.title),
+        official=entry.official,
+        people_count=entry.people_count or None,
+    )
+    return cast(schemas.Item, card | msgspec.to_builtins(item))
 
 
-def _paging(cursor: str | None, latest: str) -> schemas.Paging:
-    return {"cursor": cursor, "latest": latest} if cursor else {"latest": latest}
+def _headline(entry: Entry) -> schemas.Headline:
+    return schemas.Headline(
+        title=entry.card["title"],
+        url=entry.card.get("url"),
+        published_at=entry.card.get("publishedAt"),
+        people_count=entry.people_count or None,
+        feed_title=entry.source.title,
+    )
 
 
 def _make_room_for_list(user_id: int) -> None:

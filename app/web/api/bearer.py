@@ -8,9 +8,15 @@ from werkzeug.exceptions import Forbidden, Unauthorized
 
 from app.accounts.credentials import Access, token_access
 from app.accounts.grants import granted_access
+from app.protocol.fields import JsonObject
 from app.web.context import absolute, hub, reads
 from app.web.oauth.discovery import RESOURCE_METADATA_PATH, RESOURCE_PATH
 from app.web.oauth.scopes import scope_of
+
+# For /openapi.json.
+TOKEN: list[JsonObject] = [{"token": []}]
+NEEDS_TOKEN = {401: "`unauthorized`: the token is missing, unknown or revoked."}
+NEEDS_WRITE = {403: "`insufficient_scope`: the token can only read."}
 
 
 class InsufficientScope(Forbidden):

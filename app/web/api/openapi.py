@@ -1,15 +1,34 @@
-"""/openapi.json, which describes every JSON route."""
+"""/openapi.json, built from the routes that are marked with `operation` or `document`."""
 
-from typing import Any
+import inspect
+import re
+from collections import defaultdict
+from functools import cache
+from typing import Annotated, Any
 
-from flask import Blueprint, Response, jsonify
+from flask import Blueprint, Flask, Response, current_app, jsonify
 
 from app import __version__
-from app.protocol.fields import JsonObject
+from app.protocol.fields import JsonObject, present
+from app.protocol.json_types import (
+    Positive,
+    about,
+)
 from app.settings import Settings
 from app.web.context import hub
+from app.web.errors import error_shape
 from app.web.headers import CONSENT_PATH, same_for_everyone
 from app.web.oauth.scopes import READ, WRITE
+from app.web.operations import (
+    Answer,
+    Argument,
+    Body,
+    Operation,
+    arguments_of,
+    document,
+    input_schema,
+    schema_of,
+)
 
 _TAGS = {
     "Directory": "The network's servers, people and articles, as documents that anyone may cache.",
@@ -19,20 +38,37 @@ _TAGS = {
     "OAuth": "How an app gets a token for /me/mcp, with its user's consent.",
     "Hub": "The hub itself.",
 }
+_UNAVAILABLE = {503: "`unavailable`: the database is not answering, and nothing was changed."}
+_RETRY_AFTER = {"Retry-After": Annotated[Positive, about("Seconds to wait.")]}
+_ERROR_HEADERS: dict[int, JsonObject] = {401: {"WWW-Authenticate": str}, 429: _RETRY_AFTER, 503: _RETRY_AFTER}
 
 blueprint = Blueprint("openapi", __name__)
 
 
 @blueprint.get("/openapi.json")
-def document() -> Response:
-    return same_for_everyone(jsonify(describe(hub().settings)))
+@document("getOpenApi", dict, "Hub")
+def openapi() -> Response:
+    """This document."""
+    return same_for_everyone(jsonify(_describe(current_app, hub().settings)))
 
 
-def describe(settings: Settings) -> JsonObject:
-    from app.web.api import directory_paths, feed_paths, oauth_paths  # only now: they derive every schema
+def paths_of(app: Flask) -> JsonObject:
+    """In the order of the tags, with every schema inline."""
+    found = []
+    for rule in app.url_map.iter_rules():
+        if hasattr(view := app.view_functions[rule.endpoint], "operation"):
+            path = re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", rule.rule)
+            [method] = set(rule.methods or ()) - {"HEAD", "OPTIONS"}
+            found.append((path, method.lower(), _operation(view, path)))
+    paths: JsonObject = defaultdict(dict)
+    for path, method, described in sorted(found, key=lambda each: list(_TAGS).index(each[2]["tags"][0])):
+        paths[path][method] = described
+    return paths
 
+
+def _describe(app: Flask, settings: Settings) -> JsonObject:
     schemas: JsonObject = {}
-    paths = _with_references(directory_paths.PATHS | feed_paths.PATHS | oauth_paths.PATHS, schemas)
+    paths = _with_references(paths_of(app), schemas)
     token = {"type": "http", "scheme": "bearer", "description": f"Made at {settings.base_url}/account."}
     flow = {
         "authorizationUrl": settings.base_url + CONSENT_PATH,
@@ -48,10 +84,70 @@ def describe(settings: Settings) -> JsonObject:
             "description": "Times are UTC. Absent optional fields are left out, and new fields may be added.",
         },
         "servers": [{"url": settings.base_url}],
-        "tags": [{"name": name, "description": about} for name, about in _TAGS.items()],
+        "tags": [{"name": name, "description": text} for name, text in _TAGS.items()],
         "paths": paths,
         "components": {"schemas": dict(sorted(schemas.items())), "securitySchemes": schemes},
     }
+
+
+@cache  # deriving the schemas is slow, and anyone may ask for the document
+def _operation(view: Any, path: str) -> JsonObject:
+    declared: Operation = view.operation
+    summary, _, description = (inspect.getdoc(view) or "").partition("\n\n")
+    parameters = [
+        _parameter(name, argument, place)
+        for place, arguments in (("path", arguments_of(view)), ("query", declared.query))
+        for name, argument in arguments.items()
+    ]
+    error = type(error_shape(path, "", ""))
+    responses = {
+        status: _response(Answer(meaning, error), _ERROR_HEADERS.get(status, {}))
+        for status, meaning in {**declared.errors, **_UNAVAILABLE}.items()
+    }
+    for answer in declared.answers:
+        responses[answer.status] = _response(answer, {"ETag": str} if answer.has_etag else {})
+    return present(
+        operationId=declared.id,
+        summary=summary.removesuffix("."),
+        description=description or None,
+        tags=[declared.tag],
+        security=declared.security,
+        parameters=parameters or None,
+        requestBody=declared.body and _request_body(declared.body),
+        responses={str(status): responses[status] for status in sorted(responses)},
+    )
+
+
+def _parameter(name: str, argument: Argument, place: str) -> JsonObject:
+    schema = dict(argument.schema)
+    description = schema.pop("description")
+    return {
+        "name": name,
+        "in": place,
+        "description": description,
+        "required": argument.required,
+        "schema": schema.get("anyOf", [schema])[0],  # where a number will do too, an address has only text
+    }
+
+
+def _request_body(body: Body) -> JsonObject:
+    if inspect.isfunction(body.shape):
+        schema = input_schema(body.shape)
+        for name, argument in arguments_of(body.shape).items():
+            if not argument.required:  # null stands for leaving it out
+                schema["properties"][name] = argument.schema | {"type": [argument.schema["type"], "null"]}
+    else:
+        schema = schema_of(body.shape)
+    return {"required": True, "content": {body.media_type: {"schema": schema}}}
+
+
+def _response(answer: Answer, headers: JsonObject) -> JsonObject:
+    return present(
+        description=answer.description,
+        headers={name: {"required": True, "schema": schema_of(kind)} for name, kind in headers.items()}
+        or None,
+        content={answer.media_type: {"schema": schema_of(answer.shape)}} if answer.shape else None,
+    )
 
 
 def _with_references(part: Any, schemas: JsonObject) -> Any:

@@ -1,38 +1,85 @@
 """Previews and an account's web feeds, under /v1."""
 
+from typing import Annotated
+
 from flask import Blueprint, Response, abort, request
+from msgspec import Meta
 
 from app.protocol.fields import quoted
 from app.reading.filing import SEPARATOR
+from app.reading.follows import AT_THE_LIMIT
 from app.reading.opml_transfer import MAX_OPML_BYTES, TOO_LARGE
+from app.reading.previews import Preview
 from app.reading.timeline import DEFAULT_ITEMS
-from app.web.api import actions
-from app.web.api import feed_schemas as schemas
-from app.web.api.bearer import token_holder
-from app.web.api.signatures import arguments_of
+from app.web.api import actions, schemas
+from app.web.api.bearer import NEEDS_TOKEN, NEEDS_WRITE, TOKEN, token_holder
 from app.web.bodies import parse_json, read_body, takes_upload
+from app.web.operations import RATE_LIMITED, Answer, Body, arguments_of, operation
 from app.web.parameters import whole_number
 from app.web.sessions import csrf
 
 MAX_FOLLOW_BYTES = 64 * 1024
 OPML_TYPE = "text/x-opml"
 
+_TAG = "Web feeds"
+_DISCOVERY_ERRORS = RATE_LIMITED | {
+    400: "`bad_request`: the request is malformed, or the address is one that the hub may not read.",
+    403: "`robots_disallowed`: the site's robots.txt forbids searching that page. Give the feed's address.",
+    404: "`no_feed`: there is no feed at that address. `not_found`: the feed is not shown on this hub.",
+    502: "`fetch_failed`: the site could not be read.",
+}
+_TIMELINE_ERRORS = NEEDS_TOKEN | {
+    400: "`bad_request`: the limit, the cursor or since is malformed.",
+    404: "`not_found`: you have no such folder or feed.",
+}
+_OPML = '<opml version="2.0"><body><outline xmlUrl="https://blog.example.org/feed.xml"/></body></opml>'
+
 blueprint = Blueprint("rest", __name__, url_prefix="/v1")
 csrf.exempt(blueprint)
 
 
 @blueprint.get("/web-feeds/preview")
-def preview() -> schemas.Preview:
+@operation(
+    "previewWebFeed",
+    _TAG,
+    Answer("The feed.", Preview),
+    query=arguments_of(actions.preview_feed),
+    errors=_DISCOVERY_ERRORS,
+)
+def preview() -> Preview:
+    """Find a site's feed, and show its first items."""
     return actions.preview_feed(_required("url", "the address of a site or feed"))
 
 
 @blueprint.get("/me/web-feeds")
+@operation(
+    "listWebFeeds", _TAG, Answer("All of them.", schemas.FollowList), errors=NEEDS_TOKEN, security=TOKEN
+)
 def feeds() -> schemas.FollowList:
+    """The feeds that you follow."""
     return actions.list_feeds(token_holder())
 
 
 @blueprint.post("/me/web-feeds")
+@operation(
+    "followWebFeed",
+    _TAG,
+    Answer("It is followed, or already was.", schemas.FollowResult),
+    body=Body(actions.follow_feed),
+    errors={
+        **NEEDS_TOKEN,
+        **_DISCOVERY_ERRORS,
+        400: f"{_DISCOVERY_ERRORS[400]} {AT_THE_LIMIT}",
+        403: f"{_DISCOVERY_ERRORS[403]} {NEEDS_WRITE[403]}",
+        413: f"`too_large`: the body is over {MAX_FOLLOW_BYTES >> 10} KB.",
+    },
+    security=TOKEN,
+)
 def follow() -> schemas.FollowResult:
+    """Follow a site's feed.
+
+    Following a feed again changes nothing but its title, if one is given.
+    """
     user_id = token_holder()
     try:
         body = parse_json(read_body(MAX_FOLLOW_BYTES))
@@ -48,28 +95,86 @@ def follow() -> schemas.FollowResult:
 
 
 @blueprint.delete("/me/web-feeds")
+@operation(
+    "unfollowWebFeed",
+    _TAG,
+    Answer("The follow that was removed.", schemas.UnfollowResult),
+    query=arguments_of(actions.unfollow_feed),
+    errors={
+        **NEEDS_TOKEN,
+        **NEEDS_WRITE,
+        400: "`bad_request`: no feed was named.",
+        404: "`not_found`: you do not follow it.",
+    },
+    security=TOKEN,
+)
 def unfollow() -> schemas.UnfollowResult:
+    """Stop following one feed."""
     return actions.unfollow_feed(token_holder(), _required("feed", "the id or address of a followed feed"))
 
 
 @blueprint.get("/me/web-feeds/items")
+@operation(
+    "getWebFeedItems",
+    _TAG,
+    Answer("One page.", schemas.ItemPage),
+    query=arguments_of(actions.read_items),
+    errors=_TIMELINE_ERRORS,
+    security=TOKEN,
+)
 def items() -> schemas.ItemPage:
+    """Your timeline, one card an article."""
     return actions.read_items(token_holder(), *_which_items())
 
 
 @blueprint.get("/me/web-feeds/headlines")
+@operation(
+    "getWebFeedHeadlines",
+    _TAG,
+    Answer("One page.", schemas.HeadlinePage),
+    query=arguments_of(actions.read_headlines),
+    errors=_TIMELINE_ERRORS,
+    security=TOKEN,
+)
 def headlines() -> schemas.HeadlinePage:
+    """Your timeline, as headlines only."""
     return actions.read_headlines(token_holder(), *_which_items())
 
 
 @blueprint.post("/me/web-feeds/opml")
 @takes_upload(MAX_OPML_BYTES + 1)
+@operation(
+    "importOpml",
+    _TAG,
+    Answer("How many were added, and why any were not.", schemas.ImportResult),
+    body=Body(Annotated[str, Meta(examples=[_OPML])], OPML_TYPE),
+    errors={
+        **NEEDS_TOKEN,
+        **NEEDS_WRITE,
+        **RATE_LIMITED,
+        400: "`bad_request`: the body is not OPML.",
+        413: f"`too_large`: {TOO_LARGE}",
+    },
+    security=TOKEN,
+)
 def import_opml() -> schemas.ImportResult:
+    """Follow every feed in an OPML file.
+
+    The body is the file, under any Content-Type. New feeds are read in the background.
+    """
     return actions.import_feeds(token_holder(), read_body(MAX_OPML_BYTES, TOO_LARGE))
 
 
 @blueprint.get("/me/web-feeds/opml")
+@operation(
+    "exportOpml",
+    _TAG,
+    Answer("OPML 2.0, with folders.", str, media_type=OPML_TYPE),
+    errors=NEEDS_TOKEN,
+    security=TOKEN,
+)
 def export_opml() -> Response:
+    """Export your feeds."""
     return Response(
         actions.export_feeds(token_holder()),
         mimetype=OPML_TYPE,

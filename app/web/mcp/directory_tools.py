@@ -1,135 +1,259 @@
 """Read-only tools over the directory: search, rankings, topics, and who shared an article."""
 
-from typing import cast
+from typing import Annotated, Literal
 
+import msgspec
+from msgspec import Meta
+from msgspec.structs import asdict
+
+from app.directory import shapes
 from app.directory.browse.articles import sharers_of, stories_by_id
+from app.directory.browse.documents import shape_of
 from app.directory.browse.latest import CURSOR, latest
-from app.directory.browse.people import people_in_order
+from app.directory.browse.people import feed_counts, first_feeds, people_in_order
 from app.directory.browse.rankings import Ranking
-from app.directory.browse.search import KINDS, exact_match, search
+from app.directory.browse.search import KINDS, MAX_QUERY, exact_match, search
 from app.directory.browse.shared_feeds import feed_addresses
 from app.directory.browse.topics import article_ids, find_topic, neighbours
 from app.directory.languages import language_code
 from app.directory.recogniser import recognise
+from app.directory.shapes import TopicName, Window
 from app.directory.stored_lists import TOPICS, stored_list
 from app.directory.trends.score import DEFAULT_WINDOW
-from app.models.directory import Article
+from app.models.directory import Article, Person, Server, Trend
 from app.protocol.fields import quoted
+from app.protocol.json_types import Address, Count, NonEmpty, Positive, Shape, Timestamp, about, fields_of
+from app.protocol.roster import PERSON_COLUMNS, FeedEntry
 from app.protocol.times import timestamp
 from app.protocol.urls import publisher_of
 from app.reading.errors import Fault, ReadingError
-from app.web.api.directory_schemas import Order, Publisher, Topic, Window
-from app.web.context import hub, reads
-from app.web.filters import publisher_name
-from app.web.mcp import directory_results as results
-from app.web.mcp import directory_shapes as shapes
+from app.web.context import absolute, hub, reads
+from app.web.filters import Order, Publisher, publisher_name
 from app.web.mcp.tool import Tool
 
-DEFAULT_MATCHES, DEFAULT_LISTED = 5, 20
+DEFAULT_MATCHES, MOST_MATCHES = 5, 20
+DEFAULT_LISTED, MOST_LISTED = 20, 100
+FEEDS_A_PERSON = 10
+
+_Typed = Annotated[NonEmpty, Meta(max_length=MAX_QUERY)]
+Query = Annotated[_Typed, about("A few words, handle@server or an address.")]
+WhichArticle = Annotated[_Typed, about("The article's url, articleKey or pageUrl.")]
+WhichTopic = Annotated[TopicName, Meta(max_length=MAX_QUERY)]
+OnlyLanguage = Annotated[str, Meta(description="Only this language, as a two-letter code.", examples=["de"])]
+ListLimit = Annotated[Positive, Meta(description="How many, at most.", le=MOST_LISTED)]
+MatchLimit = Annotated[Positive, Meta(description="How many of each kind, at most.", le=MOST_MATCHES)]
+Page = Annotated[Positive, about("The nextPage of the previous result, with the same limit.")]
+Cursor = Annotated[str, about("From the previous result.")]
+TopicOrder = Annotated[Literal["best", "latest"], about("Of the articles.")]
+PageUrl = Annotated[Address, about("Its page on this hub.")]
+NextPage = Annotated[int, Meta(description="Present when there are more.", ge=2)]
+
+
+# Tools give the documents' fields, and a page on the hub.
+class ArticleOnHub(shapes.Article, kw_only=True):
+    page_url: PageUrl
+
+
+class ServerOnHub(shapes.Server, kw_only=True):
+    page_url: PageUrl
+
+
+class PersonOnHub(shapes.Person, kw_only=True):
+    feed_count: Annotated[Count, about(f"The first {FEEDS_A_PERSON} are listed.")]
+    page_url: PageUrl
+    topics: Annotated[list[str], about("Their main ones.")] | None = None
+    publishers: Annotated[list[str], about("The sites that they share most.")] | None = None
+    reason: Annotated[str, about("Why they are here, if it is for what they shared.")] | None = None
+
+
+class Sharer(Shape):
+    server: shapes.ServerName
+    handle: str
+    display_name: str
+
+
+class ShareOnHub(Sharer):
+    shared_at: Timestamp
+    feed_url: Annotated[Address, about("Their feed that has the article.")]
+    page_url: PageUrl
+
+
+class Totals(Shape):
+    """At 500 or over, there may be more."""
+
+    people: Count
+    servers: Count
+    articles: Count
+
+
+class Matches(Shape):
+    people: list[PersonOnHub]
+    servers: list[ServerOnHub]
+    articles: list[ArticleOnHub]
+    topics: list[shapes.Topic] | None = None
+    totals: Totals | None = None
+    next_page: NextPage | None = None
+
+
+class Trending(Shape):
+    window: Window
+    articles: list[ArticleOnHub]
+
+
+class Latest(Shape):
+    articles: list[ArticleOnHub]
+    cursor: Annotated[str, about("Present when there are older ones.")] | None = None
+
+
+class Topics(Shape):
+    topics: list[shapes.Topic]
+
+
+class TopicDetails(shapes.Topic, kw_only=True):
+    people: list[PersonOnHub]
+    articles: list[ArticleOnHub]
+    neighbours: list[shapes.Topic]
+
+
+class Shares(Shape, kw_only=True):
+    article: ArticleOnHub | None = None
+    shares: Annotated[list[ShareOnHub], about("One a person.")]
+    next_page: NextPage | None = None
+
+
+def article_on_hub(article: Article, trend: Trend | None = None) -> ArticleOnHub:
+    return ArticleOnHub(**asdict(shape_of(article, trend)), page_url=absolute(f"/articles/{article.key}"))
+
+
+def people_on_hub(people: list[Person], reasons: dict[int, str] | None = None) -> list[PersonOnHub]:
+    ids = [person.id for person in people]
+    feeds, counts = first_feeds(reads(), ids, FEEDS_A_PERSON), feed_counts(reads(), ids)
+    return [
+        PersonOnHub(
+            server=person.server.name,
+            **{name: getattr(person, name) for name in PERSON_COLUMNS},
+            feeds=[FeedEntry(**fields_of(feed, FeedEntry)) for feed in feeds[person.id]],
+            feed_count=counts[person.id],
+            page_url=_page_of(person),
+            topics=person.interests.get("topics") or None,
+            publishers=person.interests.get("publishers") or None,
+            reason=(reasons or {}).get(person.id) or None,
+        )
+        for person in people
+    ]
+
+
+def sharer(person: Person) -> Sharer:
+    return Sharer(person.server.name, person.handle, person.display_name)
+
+
+def _server_on_hub(server: Server) -> ServerOnHub:
+    return ServerOnHub(
+        **asdict(shapes.server_shape(server)), page_url=absolute(f"/servers/{server.name}.html")
+    )
+
+
+def _page_of(person: Person) -> str:
+    return absolute(f"/people/{person.server.name}/{person.handle}")
 
 
 def _search(
-    query: results.Query,
-    limit: results.MatchLimit = DEFAULT_MATCHES,
-    page: results.Page = 1,
-    language: results.OnlyLanguage = "",
-) -> results.Matches:
+    query: Query,
+    limit: MatchLimit = DEFAULT_MATCHES,
+    page: Page = 1,
+    language: OnlyLanguage = "",
+) -> Matches:
     if exact := exact_match(reads(), query):
-        articles = [shapes.article(exact)] if isinstance(exact, Article) else []
-        people = [] if isinstance(exact, Article) else shapes.people([exact])
-        return {"people": people, "servers": [], "articles": articles}
+        articles = [article_on_hub(exact)] if isinstance(exact, Article) else []
+        people = [] if isinstance(exact, Article) else people_on_hub([exact])
+        return Matches(people=people, servers=[], articles=articles)
     # Servers and publishers are indexed by host, and every word must match.
     site = recognise(query)
     words = publisher_of(site.url) if site and site.url and site.is_site else query
     found = search(reads(), words, limit, page, _language(language))
-    matches: results.Matches = {
-        "people": shapes.people(found.people, found.reasons),
-        "servers": list(map(shapes.server, found.servers)),
-        "articles": [shapes.article(story.article) for story in found.stories],
-    }
-    if found.topics:
-        matches["topics"] = [shapes.topic(topic.name, topic.people_count) for topic in found.topics]
-    if found:
-        matches["totals"] = cast(results.Totals, {kind: found.totals[kind] for kind in KINDS})
-    if max(found.totals.values(), default=0) > page * limit:
-        matches["nextPage"] = page + 1
-    return matches
+    return Matches(
+        people=people_on_hub(found.people, found.reasons),
+        servers=list(map(_server_on_hub, found.servers)),
+        articles=[article_on_hub(story.article) for story in found.stories],
+        topics=[shapes.topic_shape(topic.name, topic.people_count) for topic in found.topics] or None,
+        totals=Totals(**{kind: found.totals[kind] for kind in KINDS}) if found else None,
+        next_page=page + 1 if max(found.totals.values(), default=0) > page * limit else None,
+    )
 
 
 def _trending(
     window: Window = DEFAULT_WINDOW,
-    limit: results.ListLimit = DEFAULT_LISTED,
-    language: results.OnlyLanguage = "",
+    limit: ListLimit = DEFAULT_LISTED,
+    language: OnlyLanguage = "",
     order: Order = "trending",
     publisher: Publisher = "",
-) -> results.Trending:
+) -> Trending:
     ranking = Ranking(window, _language(language), order == "shared", _publisher(publisher))
     trends = ranking.trends(reads(), hub().now())[:limit]
-    return {"window": window, "articles": [shapes.article(trend.article, trend) for trend in trends]}
+    return Trending(window, [article_on_hub(trend.article, trend) for trend in trends])
 
 
 def _latest(
-    limit: results.ListLimit = DEFAULT_LISTED,
-    cursor: results.Cursor = "",
-    language: results.OnlyLanguage = "",
+    limit: ListLimit = DEFAULT_LISTED,
+    cursor: Cursor = "",
+    language: OnlyLanguage = "",
     publisher: Publisher = "",
-) -> results.Latest:
+) -> Latest:
     if cursor and not CURSOR.fullmatch(cursor):
         raise ReadingError(
             Fault.BAD_REQUEST, '"cursor" is not one that this tool gave. Leave it out for the newest.'
         )
     found = latest(reads(), limit, cursor, _language(language), _publisher(publisher))
-    articles = [shapes.article(story.article) for story in found.stories]
-    return {"articles": articles, "cursor": found.cursor} if found.cursor else {"articles": articles}
+    return Latest([article_on_hub(story.article) for story in found.stories], found.cursor or None)
 
 
-def _topics(limit: results.ListLimit = DEFAULT_LISTED, language: results.OnlyLanguage = "") -> results.Topics:
-    return {"topics": cast(list[Topic], stored_list(reads(), TOPICS, _language(language))[:limit])}
+def _topics(limit: ListLimit = DEFAULT_LISTED, language: OnlyLanguage = "") -> Topics:
+    stored = stored_list(reads(), TOPICS, _language(language))
+    return Topics(msgspec.convert(stored[:limit], list[shapes.Topic]))
 
 
 def _topic(
-    topic: results.WhichTopic,
-    limit: results.MatchLimit = DEFAULT_MATCHES,
-    language: results.OnlyLanguage = "",
-    order: results.TopicOrder = "best",
-) -> results.TopicDetails:
+    topic: WhichTopic,
+    limit: MatchLimit = DEFAULT_MATCHES,
+    language: OnlyLanguage = "",
+    order: TopicOrder = "best",
+) -> TopicDetails:
     found = find_topic(reads(), topic, _language(language))
     if found is None:
         raise ReadingError(
             Fault.NOT_FOUND, f"Nobody shares under {quoted(topic)}. Try list_topics or search_directory."
         )
     stories = stories_by_id(reads(), article_ids(reads(), found, order == "latest")[:limit])
-    return {
-        **shapes.topic(found.name, found.people_count),
-        "people": shapes.people(people_in_order(reads(), found.people[:limit])),
-        "articles": [shapes.article(story.article) for story in stories],
-        "neighbours": [shapes.topic(each.name, each.people_count) for each in neighbours(reads(), found, 8)],
-    }
+    return TopicDetails(
+        **asdict(shapes.topic_shape(found.name, found.people_count)),
+        people=people_on_hub(people_in_order(reads(), found.people[:limit])),
+        articles=[article_on_hub(story.article) for story in stories],
+        neighbours=[
+            shapes.topic_shape(each.name, each.people_count) for each in neighbours(reads(), found, 8)
+        ],
+    )
 
 
-def _who_shared(
-    url: results.WhichArticle, limit: results.ListLimit = DEFAULT_LISTED, page: results.Page = 1
-) -> results.Shares:
+def _who_shared(url: WhichArticle, limit: ListLimit = DEFAULT_LISTED, page: Page = 1) -> Shares:
     article = _find_article(url.strip())
     if article is None:
-        return {"shares": []}
+        return Shares(shares=[])
     sharers = sharers_of(reads(), article, page, limit)
     on_page = sharers.items if page <= sharers.last else ()
     feed_urls = feed_addresses(reads(), [share.feed_id for _, share in on_page])
-    shares: list[results.ShareOnHub] = [
-        {
-            **shapes.sharer(person),
-            "sharedAt": timestamp(share.shared_at),
-            "feedUrl": feed_urls[share.feed_id],
-            "pageUrl": shapes.page_of(person),
-        }
+    shares = [
+        ShareOnHub(
+            **asdict(sharer(person)),
+            shared_at=timestamp(share.shared_at),
+            feed_url=feed_urls[share.feed_id],
+            page_url=_page_of(person),
+        )
         for person, share in on_page
         if share.feed_id in feed_urls  # a crawl may just have erased it
     ]
-    found: results.Shares = {"article": shapes.article(article), "shares": shares}
-    if page < sharers.last:
-        found["nextPage"] = page + 1
-    return found
+    return Shares(
+        article=article_on_hub(article), shares=shares, next_page=page + 1 if page < sharers.last else None
+    )
 
 
 def _find_article(typed: str) -> Article | None:

@@ -1,19 +1,21 @@
 """/open/mcp and /me/mcp. Each POST stands alone and gets JSON, so GET and DELETE are left to be 405."""
 
+from typing import Annotated, Any
+
 from flask import Blueprint, Response, abort, json, jsonify, make_response, request
 
 from app.protocol.fields import JsonObject
+from app.protocol.json_types import about
 from app.reading.opml_transfer import MAX_OPML_BYTES
-from app.web.api.bearer import bearer_access
+from app.web.api.bearer import NEEDS_TOKEN, NEEDS_WRITE, TOKEN, bearer_access
 from app.web.bodies import MAX_BODY_BYTES, is_large_upload, parse_json, read_body, takes_upload
 from app.web.context import absolute, hub
 from app.web.headers import is_private_hub
 from app.web.mcp.directory_tools import DIRECTORY_TOOLS
 from app.web.mcp.feed_tools import ACCOUNT_TOOLS, PREVIEW_TOOL
-from app.web.mcp.messages import Call, Code, RpcError, read_call
-from app.web.mcp.popular_tool import POPULAR_TOOL
-from app.web.mcp.revisions import allows_batches, revision_of
-from app.web.mcp.server import Server
+from app.web.mcp.server import Call, Code, RpcError, Server, allows_batches, read_call, revision_of
+from app.web.oauth.scopes import READ
+from app.web.operations import Answer, Body, operation
 from app.web.sessions import csrf
 
 MAX_OPEN_BYTES = 64 * 1024
@@ -23,6 +25,19 @@ BATCH_ANSWER_BYTES = 1024 * 1024
 OPEN_TOOLS = (PREVIEW_TOOL, *DIRECTORY_TOOLS)
 
 _JSON = ("application/json", "application/json; charset=utf-8")  # Werkzeug matches parameters too
+_Messages = Annotated[JsonObject | list[Any], about("JSON-RPC 2.0, as MCP defines it.")]
+_ANSWERS = (
+    Answer("The result, or the method's error.", _Messages),
+    Answer("A notification was accepted.", status=202),
+    Answer("The message, its headers or its protocol version are wrong.", _Messages, 400),
+    Answer("There is no such method. Before revision 2026-07-28, that is a 200.", _Messages, 404),
+)
+_ERRORS = {
+    403: "`forbidden`: the hub's address is private, and the request came from another site's page.",
+    406: "`not_acceptable`: Accept rules out JSON.",
+    413: "`too_large`: the message is too long.",
+    415: "`unsupported_media_type`: Content-Type is not JSON.",
+}
 
 blueprint = Blueprint("mcp", __name__)
 csrf.exempt(blueprint)
@@ -36,7 +51,9 @@ def refuse_other_sites() -> None:
 
 
 @blueprint.post("/open/mcp")
+@operation("callOpenMcp", "MCP", *_ANSWERS, body=Body(_Messages), errors=_ERRORS)
 def for_anyone() -> Response:
+    """MCP tools for previews and the directory."""
     purpose = (
         "Preview any site's feed, and see what people on this network of feed readers are sharing."
         f" Following feeds takes an account, and the server at {absolute('/me/mcp')}."
@@ -46,7 +63,16 @@ def for_anyone() -> Response:
 
 @blueprint.post("/me/mcp")
 @takes_upload(MAX_ACCOUNT_BYTES + 1)
+@operation(
+    "callAccountMcp",
+    "MCP",
+    *_ANSWERS,
+    body=Body(_Messages),
+    errors={**_ERRORS, **NEEDS_TOKEN, 403: f"{_ERRORS[403]} {NEEDS_WRITE[403]}"},
+    security=[*TOKEN, {"oauth": [READ]}],
+)
 def for_an_account() -> Response:
+    """MCP tools for your feeds, and the open ones."""
     access = bearer_access()
     purpose = (
         "Read the feeds that this account follows, and see what people on this network are sharing. "
@@ -56,7 +82,7 @@ def for_an_account() -> Response:
             else "This connection can also follow and unfollow."
         )
     )
-    tools = (*ACCOUNT_TOOLS, POPULAR_TOOL, *OPEN_TOOLS)
+    tools = (*ACCOUNT_TOOLS, *OPEN_TOOLS)
     return _serve(Server("rssnetwork-account", purpose, tools, access), MAX_ACCOUNT_BYTES)
 
 

@@ -1,21 +1,52 @@
-"""The tools for web feeds. Each gives what its REST route does."""
+"""The tools for an account's feeds, and the preview. Those with a REST route give what it does."""
 
 from typing import Annotated
 
+from msgspec import Meta
+from msgspec.structs import asdict
+
+from app.directory.shapes import Window
+from app.directory.trends.score import DEFAULT_WINDOW
 from app.models.reading import MAX_SUBSCRIPTIONS
+from app.protocol.json_types import Count, NonEmpty, Positive, Shape, Timestamp, about
+from app.protocol.times import timestamp
 from app.reading.opml_transfer import TOO_LARGE
+from app.reading.popular import MOST_POPULAR, SHARERS_NAMED
 from app.reading.previews import PREVIEW_ITEMS
 from app.web.api import actions
-from app.web.api.feed_schemas import ExportResult, ImportResult
+from app.web.api.schemas import ExportResult, ImportResult
+from app.web.mcp.directory_tools import (
+    DEFAULT_LISTED,
+    ArticleOnHub,
+    PersonOnHub,
+    Sharer,
+    article_on_hub,
+    people_on_hub,
+    sharer,
+)
 from app.web.mcp.tool import Tool
-from app.web.schema_parts import NonEmpty, about
+from app.web.reading.popular import popular_for
 
 _Opml = Annotated[NonEmpty, about(f"The file's text, not its path or address. {TOO_LARGE}")]
+_PopularLimit = Annotated[Positive, Meta(description="How many, at most.", le=MOST_POPULAR)]
 
+_SUGGESTED = 5
 _FAILURES = (
     "On no_feed or robots_disallowed, try the feed's own address; on fetch_failed, the reason says when"
     " to call again."
 )
+
+
+class PopularArticle(ArticleOnHub, kw_only=True):
+    followed_count: Annotated[Count, about("How many of the people followed shared it within the window.")]
+    last_shared_at: Timestamp
+    shared_by: Annotated[list[Sharer], about(f"The latest {SHARERS_NAMED} of them.")]
+
+
+class Popular(Shape):
+    window: Window
+    articles: list[PopularArticle]
+    people_to_follow: list[PersonOnHub]
 
 
 def _import(user_id: int, opml: _Opml) -> ImportResult:
@@ -23,7 +54,23 @@ def _import(user_id: int, opml: _Opml) -> ImportResult:
 
 
 def _export(user_id: int) -> ExportResult:
-    return {"opml": actions.export_feeds(user_id).decode()}
+    return ExportResult(actions.export_feeds(user_id).decode())
+
+
+def _popular(user_id: int, window: Window = DEFAULT_WINDOW, limit: _PopularLimit = DEFAULT_LISTED) -> Popular:
+    followed = popular_for(user_id, window)
+    articles = [
+        PopularArticle(
+            **asdict(article_on_hub(each.article)),
+            followed_count=each.people_count,
+            last_shared_at=timestamp(each.last_shared_at),
+            shared_by=list(map(sharer, each.sharers)),
+        )
+        for each in followed.popular(followed.ranking[:limit])
+    ]
+    suggestions = followed.suggestions(_SUGGESTED)
+    reasons = {each.person.id: each.reason for each in suggestions}
+    return Popular(window, articles, people_on_hub([each.person for each in suggestions], reasons))
 
 
 PREVIEW_TOOL = Tool(
@@ -106,5 +153,14 @@ ACCOUNT_TOOLS = (
         title="Export OPML",
         description="Get the followed feeds and their folders as OPML 2.0, for another reader to import.",
         run=_export,
+    ),
+    Tool(
+        name="get_popular_among_followed",
+        title="See what followed people share most",
+        description=(
+            "Get the articles that the people whom the account follows shared most, with who shared each, and"
+            " a few others who share the same. To follow one, give handle@server to follow_web_feed."
+        ),
+        run=_popular,
     ),
 )

@@ -15,6 +15,7 @@ from authlib.oauth2.rfc6749 import (
 from authlib.oauth2.rfc7009 import RevocationEndpoint
 from authlib.oauth2.rfc7636 import CodeChallenge
 from flask import request as http_request
+from msgspec.structs import asdict
 
 from app.accounts.grants import (
     ACCESS_LIFETIME,
@@ -164,14 +165,14 @@ def _exchange(request: Request, grant: Grant, refresh_token: str | None) -> Json
     if tokens is None:
         spent = "refresh token" if refresh_token else "code"
         raise InvalidGrantError(f"The {spent} was used before, so its grant has ended. Connect again.")
-    response: TokenResponse = {
-        "token_type": "Bearer",
-        "access_token": tokens.access,
-        "expires_in": int(ACCESS_LIFETIME.total_seconds()),
-        "refresh_token": tokens.refresh,
-        "scope": scope_of(tokens.read_only),
-    }
-    return dict(response)
+    response = TokenResponse(
+        token_type="Bearer",
+        access_token=tokens.access,
+        expires_in=int(ACCESS_LIFETIME.total_seconds()),
+        refresh_token=tokens.refresh,
+        scope=scope_of(tokens.read_only),
+    )
+    return asdict(response)
 
 
 def _check_resource(request: Request, resource: str) -> None:

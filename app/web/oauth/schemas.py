@@ -1,11 +1,11 @@
-"""The JSON that the OAuth routes take and give."""
+"""The JSON that the OAuth routes take and give. Authlib reads the requests, and answers a registration."""
 
-from typing import Annotated, Literal, NotRequired, TypedDict
+from typing import Annotated, Literal
 
-from app.web.schema_parts import Address, Count, about
+from app.protocol.json_types import Address, Count, Shape, about
 
 
-class ResourceMetadata(TypedDict):
+class ResourceMetadata(Shape, rename=None):
     """RFC 9728."""
 
     resource: Address
@@ -15,7 +15,7 @@ class ResourceMetadata(TypedDict):
     bearer_methods_supported: list[str]
 
 
-class ServerMetadata(TypedDict):
+class ServerMetadata(Shape, rename=None):
     """RFC 8414."""
 
     issuer: Address
@@ -34,39 +34,39 @@ class ServerMetadata(TypedDict):
     authorization_response_iss_parameter_supported: bool
 
 
-class ClientRequest(TypedDict):
+class ClientRequest(Shape, rename=None):
     redirect_uris: Annotated[
         list[str], about("Those kept: https, http on loopback, and an app's own scheme.")
     ]
-    client_name: NotRequired[str]
-    token_endpoint_auth_method: NotRequired[Annotated[str, about("With none, the client gets no secret.")]]
+    client_name: str | None = None
+    token_endpoint_auth_method: Annotated[str, about("With none, the client gets no secret.")] | None = None
 
 
-class RegisteredClient(ClientRequest):
+class RegisteredClient(ClientRequest, kw_only=True):
     client_id: str
     client_id_issued_at: Count
-    client_secret: NotRequired[str]
-    client_secret_expires_at: NotRequired[Count]
+    client_secret: str | None = None
+    client_secret_expires_at: Count | None = None
     grant_types: list[str]
     response_types: list[str]
 
 
-class ClientCredentials(TypedDict, total=False):
-    client_id: str
-    client_secret: str
+class ClientCredentials(Shape, rename=None):
+    client_id: str | None = None
+    client_secret: str | None = None
 
 
-class TokenRequest(ClientCredentials):
+class TokenRequest(ClientCredentials, kw_only=True):
     grant_type: Literal["authorization_code", "refresh_token"]
-    code: NotRequired[str]
-    code_verifier: NotRequired[str]
-    redirect_uri: NotRequired[str]
-    refresh_token: NotRequired[str]
-    resource: NotRequired[Address]
-    scope: NotRequired[str]
+    code: str | None = None
+    code_verifier: str | None = None
+    redirect_uri: str | None = None
+    refresh_token: str | None = None
+    resource: Address | None = None
+    scope: str | None = None
 
 
-class TokenResponse(TypedDict):
+class TokenResponse(Shape, rename=None):
     token_type: Literal["Bearer"]
     access_token: str
     expires_in: Count
@@ -74,10 +74,5 @@ class TokenResponse(TypedDict):
     scope: str
 
 
-class RevocationRequest(ClientCredentials):
+class RevocationRequest(ClientCredentials, kw_only=True):
     token: str
-
-
-class OAuthError(TypedDict):
-    error: str
-    error_description: NotRequired[str]

@@ -2,13 +2,15 @@
 
 import pytest
 import schemathesis
+from flask import Flask
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from app.web.api.feed_paths import PATHS
+from app.web.api import rest
+from app.web.api.openapi import paths_of
 from app.web.api.rest import OPML_TYPE
 from tests.web.api.publishers import OPML, blog
 
@@ -19,7 +21,10 @@ CHECKS = [
     checks.response_headers_conformance,
     checks.response_schema_conformance,
 ]
-ROUTES = [(method, path) for path in PATHS for method in PATHS[path] if path.startswith("/v1/")]
+REST = Flask(__name__)
+REST.register_blueprint(rest.blueprint)
+PATHS = paths_of(REST)
+ROUTES = [(method, path) for path in PATHS for method in PATHS[path]]
 
 
 @pytest.mark.parametrize(("method", "path"), ROUTES)

@@ -4,9 +4,7 @@ import schemathesis
 from jsonschema import Draft202012Validator
 
 from app.protocol.article_key import article_key
-from app.web.api.directory_paths import PATHS as DIRECTORY_PATHS
-from app.web.api.feed_paths import PATHS as FEED_PATHS
-from app.web.api.oauth_paths import PATHS as OAUTH_PATHS
+from app.web.api.openapi import paths_of
 from app.web.headers import is_for_programs
 from tests.web.api.contract import HeldClient
 from tests.web.api.publishers import TIDES, network
@@ -41,9 +39,9 @@ def test_the_document_is_valid_openapi(anyone):
     assert len(names) == len(set(names))
 
 
-def test_no_two_schemas_share_a_name():
+def test_no_two_schemas_share_a_name(site):
     named = {}
-    for part in parts([DIRECTORY_PATHS, FEED_PATHS, OAUTH_PATHS]):
+    for part in parts(paths_of(site.app)):
         if isinstance(part.get("title"), str):
             assert named.setdefault(part["title"], part) == part
     assert {"Card", "Preview", "Server", "Person", "Article"} <= named.keys()

@@ -2,13 +2,12 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from app.reading.errors import ReadingError
-from app.web.api.signatures import arguments_of
-from app.web.mcp.arguments import checked
 from app.web.mcp.directory_tools import DIRECTORY_TOOLS
 from app.web.mcp.feed_tools import ACCOUNT_TOOLS, PREVIEW_TOOL
-from app.web.mcp.popular_tool import POPULAR_TOOL
+from app.web.mcp.tool import checked
+from app.web.operations import arguments_of
 
-TOOLS = {tool.name: tool for tool in (PREVIEW_TOOL, *DIRECTORY_TOOLS, *ACCOUNT_TOOLS, POPULAR_TOOL)}
+TOOLS = {tool.name: tool for tool in (PREVIEW_TOOL, *DIRECTORY_TOOLS, *ACCOUNT_TOOLS)}
 VALUES = [
     "",
     "day",

@@ -5,7 +5,7 @@ from jsonschema import Draft202012Validator
 from app.demo.reader_server import Shared
 from app.protocol.article_key import article_key
 from app.reading.opml_transfer import MAX_OPML_BYTES
-from app.web.mcp.directory_shapes import FEEDS_A_PERSON
+from app.web.mcp.directory_tools import FEEDS_A_PERSON
 from app.web.throttle import Limit
 from tests.web.api.publishers import OPML, PEARS, TIDES, blog, network, station
 

@@ -129,7 +129,7 @@ def server_shape(server: models.Server) -> Server:
         website=server.website,
         links=server.links,
         avatar_url=server.avatar_url,
-        health=server.health,
+        health=Health(server.health),
         people_count=server.people_count,
     )
 

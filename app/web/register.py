@@ -22,6 +22,7 @@ from app.web.outbound import limited_nudge
 from app.web.sessions import csrf
 
 _MAX_NUDGE_BYTES = 16 * 1024
+_OUTCOMES = sorted([*(state.value for state in State if state != State.REJECTED), "withdrawn"])
 
 blueprint = Blueprint("register", __name__)
 # Anyone may nudge any server, with no session, so a forged request gains nothing.
@@ -35,7 +36,7 @@ class Nudge(Shape):
 class Registration(Shape, kw_only=True):
     version: Version
     server: ServerName
-    status: Annotated[str, promised(enum=["delisted", "listed", "pending", "suspended", "withdrawn"])]
+    status: Annotated[str, promised(enum=_OUTCOMES)]
     reason: Reason | None = None
     warnings: Annotated[
         list[str] | None, about("Each entry that was dropped, and each field that was clipped.")

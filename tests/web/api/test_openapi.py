@@ -3,6 +3,7 @@ import re
 import schemathesis
 from jsonschema import Draft202012Validator
 
+from app.directory.trends.score import WINDOWS
 from app.protocol.article_key import article_key
 from app.web.api.openapi import paths_of
 from app.web.headers import is_for_programs
@@ -45,6 +46,11 @@ def test_no_two_schemas_share_a_name(site):
         if isinstance(part.get("title"), str):
             assert named.setdefault(part["title"], part) == part
     assert {"Card", "Preview", "Server", "Person", "Article"} <= named.keys()
+
+
+def test_the_document_lists_every_window_in_order(anyone):
+    window, *_ = anyone.document["paths"]["/trending.json"]["get"]["parameters"]
+    assert window["schema"]["enum"] == list(WINDOWS)
 
 
 def test_the_document_names_this_hub_and_is_cached(make_site):

@@ -1,6 +1,7 @@
 import pytest
 
 from app.reading.follows import unfollow
+from app.reading.official import Official
 from app.reading.previews import preview
 from tests.reading.follower import FEED, Account, Follower, fault_of, post, read_after, rss
 
@@ -147,7 +148,7 @@ def test_a_redirect_plants_nothing_under_an_official_name(site, web, ada):
     web.serve(FEED, status=301, Location=web.serve(OFFICIAL, rss(post("own"))))
     read_after(site, hours=1)
     assert [(each.card["title"], each.official) for each in ada.entries()] == [
-        ("own", {"domain": "bbci.co.uk"}),
+        ("own", Official("bbci.co.uk")),
         ("planted", None),
     ]
 

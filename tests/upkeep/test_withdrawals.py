@@ -12,6 +12,7 @@ from app.accounts.credentials import Purpose, create_token, holder_of, list_toke
 from app.accounts.users import delete_own_account, set_password
 from app.demo.reader_server import Shared
 from app.directory.crawl.schedule import count_due
+from app.directory.moderation.restrictions import lift
 from app.models.accounts import User
 from app.models.base import Base
 from app.models.directory import Person
@@ -21,6 +22,7 @@ from app.upkeep.backups import back_up
 from app.upkeep.restore.history import IDENTITY
 from tests.harness import MODERATOR, PASSWORD, Visitor
 from tests.models.released import write_release
+from tests.reading.follower import FEED, Account
 from tests.upkeep.damage import edit, overwrite_a_table
 from tests.upkeep.lived_in import live_in
 from tests.web.oauth.app import App
@@ -28,6 +30,7 @@ from tests.web.oauth.app import App
 pytestmark = pytest.mark.sqlite_only
 
 NEW_PASSWORD = "quite another phrase"
+THIRD_PASSWORD = "and yet a third phrase"
 
 
 @pytest.fixture
@@ -393,3 +396,155 @@ def test_an_approval_that_was_undone_stays_undone(site, save):
     site.rule("undo", server)
     assert f"Servers that are pending again: {server.name}" in restore(site, backup)
     assert (site.status(server), site.handles()) == ("pending", [])
+
+
+def passwords_that_work(site, name="ada"):
+    return [each for each in (PASSWORD, NEW_PASSWORD, THIRD_PASSWORD) if gets_in(site, name, each)]
+
+
+@pytest.mark.parametrize(
+    ("steps", "working"),
+    [
+        ("exact:monday tuesday", [NEW_PASSWORD]),
+        ("exact:monday monday", [PASSWORD]),
+        ("exact:monday monday tuesday monday", [NEW_PASSWORD]),
+        ("exact:monday exact:tuesday monday", [NEW_PASSWORD]),
+        ("exact:monday reset tuesday", [THIRD_PASSWORD]),
+        ("exact:sunday exact:monday tuesday", [NEW_PASSWORD]),
+        ("lose monday exact:tuesday monday", [NEW_PASSWORD]),
+        ("reset exact:monday tuesday", []),
+        ("delete exact:monday tuesday", []),
+        ("exact:monday exact:tuesday sunday monday", []),
+    ],
+)
+def test_a_password_that_an_exact_restore_brought_back_is_not_the_newest(site, save, steps, working):
+    backups = {"sunday": save()}
+    site.account("ada")
+    backups["monday"] = save()
+    set_password(site.hub, "ada", NEW_PASSWORD)
+    site.bearer("bo")
+    backups["tuesday"] = save()
+    changes = {
+        "reset": lambda: set_password(site.hub, "ada", THIRD_PASSWORD),
+        "delete": lambda: delete_own_account(site.hub, "ada"),
+        "lose": lambda: lose_the_database(site),
+    }
+    for step in steps.split():
+        if step in changes:
+            changes[step]()
+        else:
+            exact, _, day = step.rpartition(":")
+            said = restore(site, *["--exact"] * bool(exact), backups[day])
+    assert passwords_that_work(site) == working
+    assert ("need a reset link: ada" in said) == (not working)
+
+
+@pytest.mark.parametrize("first", [["--exact"], []], ids=["exact", "plain"])
+def test_what_was_granted_or_lifted_between_two_backups_returns_with_the_later(site, save, first):
+    site.account("mo", moderator=True)
+    visitor, app = site.signed_in("ada"), App(site)
+    for name in ("bo", "cy", "di"):
+        site.account(name)
+    set_disabled(site.hub, "bo", True, MODERATOR)
+    site.admit(site.reader().share("zoe"))
+    site.restrict("person", "zoe@reader.one.test")
+    spent, monday = app.connect(visitor), save()
+    site.wait(seconds=1)
+    current = app.refresh(spent)
+    set_disabled(site.hub, "bo", False, MODERATOR)
+    for name in ("ada", "cy", "di"):
+        set_moderator(site.hub, name, True, MODERATOR)
+    lift(site.hub, 1, MODERATOR)
+    tuesday = save()
+    set_moderator(site.hub, "cy", False, MODERATOR)
+    restore(site, *first, monday)
+    for moderator in (True, False):
+        set_moderator(site.hub, "di", moderator, MODERATOR)
+
+    said = restore(site, tuesday)
+
+    assert said.splitlines()[2:-1] == ["  Moderator rights of: cy, di"]
+    assert sorted(name for name, user in accounts(site).items() if user.moderator) == ["ada", "mo"]
+    assert (gets_in(site, "bo"), site.handles()) == (True, ["zoe"])
+    app.refresh(current)
+
+
+@pytest.mark.parametrize("then", ["hidden", "suspended", "leaves", "is dropped"])
+@pytest.mark.parametrize("redirected", [False, True], ids=["direct", "302"])
+def test_a_person_stays_out_of_a_backup_that_has_their_feed_as_a_web_feed(site, save, redirected, then):
+    server, ada = site.reader(), Account(site, "ada")
+    server.write_feed("zoe", Shared("https://news.test/1", site.ago(hours=1), "Zebras"), title="Zebra links")
+    url = server.publish().feed_url("zoe")
+    url = ada.follow(site.web.serve(FEED, status=302, Location=url) if redirected else url)["feedUrl"]
+    backup = save()
+    site.admit(server)
+    if then == "hidden":
+        site.restrict("person", f"zoe@{server.name}")
+    elif then == "suspended":
+        site.rule("suspend", server, "Spam.")
+    else:
+        server.record["listed"] = then != "leaves"
+        del server.roster["users"]["zoe"]
+        site.nudge(server.publish())
+        site.web.serve(server.feed_url("zoe"), status=404)
+
+    for _ in range(2):
+        restore(site, backup)
+        assert "Zebra" not in ada.everything_shown(url)
+        site.wait(hours=1)
+        site.crawl()
+        assert "Zebra" not in ada.everything_shown(url)
+    restore(site, "--exact", backup)
+    assert ada.headlines() == ["Zebras"]
+
+
+@pytest.mark.parametrize("then", ["nothing", "a nudge", "a crawl that reads no feed"])
+@pytest.mark.parametrize(("verb", "back"), [("suspend", "undo"), ("suspend", "restore"), ("retire", "undo")])
+def test_what_only_a_decision_erased_is_not_withdrawn_once_that_is_undone(site, save, verb, back, then):
+    server = site.reader().share("ada", Shared("https://news.test/tides", site.ago(hours=1), "Tides"))
+    site.admit(server)
+    backup, listed, published = save(), site.json("/servers.json")["servers"], dict(site.web.resources)
+    if verb == "retire":
+        server.go_down()
+        site.crawl(force=True)
+        site.web.resources.update(published)
+    site.rule(verb, server, "Spam.")
+    site.rule(back, server)
+    site.wait(seconds=1)
+    if then == "a nudge":
+        site.nudge(server)
+    elif then != "nothing":
+        site.web.serve(server.feed_url("ada"), status=500)
+        site.crawl()
+
+    assert "Nothing has been withdrawn" in restore(site, backup)
+
+    assert site.json("/servers.json")["servers"] == listed
+    assert (site.handles(), "Tides" in site.client.get("/latest").text) == (["ada"], True)
+
+
+def test_a_server_that_is_back_with_a_sample_of_its_people_has_withdrawn_nobody(site, save, monkeypatch):
+    site.admit(server := site.reader().share("ada").share("bo"))
+    backup, published = save(), dict(site.web.resources)
+    site.web.serve(f"https://{server.name}/.well-known/rssnetwork.json", status=404)
+    assert site.nudge(server).json["status"] == "delisted"
+    site.web.resources.update(published)
+    site.wait(seconds=1)
+    monkeypatch.setattr("app.directory.registration.intake._MAX_SAMPLE_PEOPLE", 1)
+    assert (site.nudge(server).json["status"], site.handles()) == ("listed", ["ada"])
+    restore(site, backup)
+    assert site.handles() == ["ada", "bo"]
+
+
+def test_a_server_that_took_back_everyone_or_a_whole_feed_is_believed(site, save):
+    story = Shared("https://news.test/tides", site.ago(hours=1), "Tides")
+    one, two = site.reader().share("ada", story), site.reader("reader.two.test").share("bo", story)
+    site.admit(one, two)
+    backup = save()
+    one.roster["users"].clear()
+    one.publish()
+    site.web.serve(two.feed_url("bo"), status=404)
+    site.crawl(force=True)
+    for _ in range(2):
+        restore(site, backup)
+        assert (site.handles(), "Tides" in site.client.get("/latest").text) == (["bo"], False)

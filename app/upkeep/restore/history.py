@@ -7,17 +7,19 @@ never had it. Without this, restoring Monday's backup and then Tuesday's would d
 from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import sha256
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from app.audit import Action
 from app.models.accounts import Credential, OAuthGrant, User
 from app.models.base import EPOCH, Base
 from app.models.directory import Server
 from app.models.moderation import AuditEntry
 from app.models.reading import PrivateFeed
 from app.models.state import HubState, hub_state
+from app.upkeep.restore.present import Present
 
 # The rows whose absence is a withdrawal, and what identifies one. An id or a name can be given twice.
 IDENTITY: dict[type[Base], tuple[Any, Any]] = {
@@ -27,6 +29,17 @@ IDENTITY: dict[type[Base], tuple[Any, Any]] = {
     PrivateFeed: (PrivateFeed.secret, PrivateFeed.created_at),
     Server: (Server.name, Server.state_since),
 }
+_RIGHTS = (Action.PROMOTED, Action.DEMOTED, Action.DISABLED, Action.ENABLED)
+
+
+class Standing(NamedTuple):
+    password: str | None  # a digest of its hash; None if no restore saw the last one
+    moderator: bool
+    disabled: bool
+
+    @classmethod
+    def of(cls, user: User) -> Self:
+        return cls(_digest(user.password_hash), user.moderator, user.disabled)
 
 
 @dataclass
@@ -35,6 +48,10 @@ class History:
     # From a backup's moment to its restore, when there was no database to compare it with.
     gaps: list[tuple[datetime, datetime]] = field(default_factory=list)
     inherited: set[str] = field(default_factory=set)  # passwords and rights as such backups had them
+    # How each account that a restore changed or removed would stand without restores.
+    latest: dict[str, Standing] = field(default_factory=dict)
+    outdated: set[str] = field(default_factory=set)  # the passwords that they have instead
+    last_entry: int = 0  # of the audit log, after the last restore
 
     @classmethod
     def load(cls, session: Session) -> Self:
@@ -42,13 +59,18 @@ class History:
         if not stored:
             return cls()
         gaps = [(datetime.fromisoformat(start), datetime.fromisoformat(end)) for start, end in stored["gaps"]]
-        return cls(set(stored["rolled_back"]), gaps, set(stored["inherited"]))
+        latest = {key: Standing(*each) for key, each in stored.get("latest", {}).items()}
+        accounts = latest, set(stored.get("outdated", ())), stored.get("last_entry", 0)
+        return cls(set(stored["rolled_back"]), gaps, set(stored["inherited"]), *accounts)
 
     def save(self, session: Session) -> None:
         hub_state(session).restore_history = {
             "rolled_back": sorted(self.rolled_back),
             "gaps": [[start.isoformat(), end.isoformat()] for start, end in self.gaps],
             "inherited": sorted(self.inherited),
+            "latest": self.latest,
+            "outdated": sorted(self.outdated),
+            "last_entry": self.last_entry,
         }
 
     def explains_absence(self, row: Base) -> bool:
@@ -59,7 +81,44 @@ class History:
 
     def changed_before_rollback(self, user: User) -> bool:
         """Whether it had another password or other rights by the time that a restore removed it."""
-        return _key(User, *identity_of(user)) in self.rolled_back and _standing(user) not in self.rolled_back
+        return _account(user) in self.rolled_back and self.latest_of(user) != Standing.of(user)
+
+    def latest_of(self, user: User) -> Standing | None:
+        return self.latest.get(_account(user))
+
+    def catch_up(self, present: Present, draft: Session, backup_moment: datetime) -> None:
+        """Bring `latest` up to date, for every account, with what was really done since the last restore."""
+        users = {_account(user): user for user in present.session.scalars(select(User))}
+        decided = {user.name for user in users.values()}
+        if present.can_read(AuditEntry):
+            entries = select(AuditEntry.target).where(AuditEntry.id > self.last_entry)
+            decided = set(present.session.scalars(entries.where(AuditEntry.action.in_(_RIGHTS))))
+        earlier = self.latest
+        self.latest = {key: each for key, each in earlier.items() if key in self.rolled_back}
+        for key, user in users.items():
+            own = Standing.of(user)
+            was = earlier.get(key, own)
+            password = was.password if own.password in self.outdated else own.password
+            self.latest[key] = (own if user.name in decided else was)._replace(password=password)
+        for user in draft.scalars(select(User)):
+            key, own = _account(user), Standing.of(user)
+            if key in users and self.is_outdated(users[key], backup_moment):
+                self.latest[key] = own
+            elif key not in self.latest and not (present.never_had(user) or self.explains_absence(user)):
+                self.latest[key] = own._replace(password=None)  # it was deleted
+
+    def note_accounts(self, draft: Session) -> None:
+        """Call once the draft is final. Only accounts that differ from their latest need remembering."""
+        self.outdated, differing = set(), set(self.rolled_back)
+        for user in draft.scalars(select(User)):
+            own = Standing.of(user)
+            latest = self.latest_of(user) or own
+            if latest != own:
+                differing.add(_account(user))
+            if latest.password != own.password:
+                self.outdated.add(_digest(user.password_hash))
+        self.latest = {key: each for key, each in self.latest.items() if key in differing}
+        self.last_entry = draft.scalar(select(func.max(AuditEntry.id))) or 0
 
     def is_outdated(self, user: User, backup_moment: datetime) -> bool:
         """Whether the account is still as an earlier backup than this one had it."""
@@ -85,10 +144,9 @@ def identity_of(row: Base) -> tuple[str, datetime]:
 
 
 def identities(session: Session) -> set[str]:
-    keys = {
+    return {
         _key(model, *row) for model, columns in IDENTITY.items() for row in session.execute(select(*columns))
     }
-    return keys | standings(session)
 
 
 def standings(session: Session) -> set[str]:
@@ -103,6 +161,10 @@ def moment_of(backup: Session) -> datetime:
 
 def _key(model: type[Base], name: str, at: datetime) -> str:
     return _digest(name) if model is Server else _digest(name, at)  # a server's time moves with its state
+
+
+def _account(user: User) -> str:
+    return _key(User, *identity_of(user))
 
 
 def _standing(user: User) -> str:

@@ -12,26 +12,38 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 import msgspec
-from sqlalchemy import delete, func, inspect, select, update
+from sqlalchemy import delete, exists, func, inspect, select, update
 from sqlalchemy.orm import Session, undefer
 
 from app.accounts.credentials import Purpose
+from app.audit import Action
 from app.directory import shapes
 from app.directory.listings import relist
 from app.directory.moderation.restrictions import take_effect
 from app.directory.people_mirror import Entry, erase_people, mirror_people, remove_shares
 from app.directory.states import State
-from app.directory.transitions import erase_publication
+from app.directory.transitions import erase_publication, holds_only_a_sample
 from app.directory.unsettled import UNREAD, unsettle
-from app.directory.visibility import Kind
+from app.directory.visibility import Kind, load_hidden
 from app.models.accounts import AccessToken, Credential, OAuthClient, OAuthGrant, User
 from app.models.base import EPOCH, Base
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.in_list import among
 from app.models.moderation import AuditEntry, Report, Restriction
-from app.models.reading import PrivateFeed
+from app.models.reading import PrivateFeed, WebFeed, WebItem
 from app.models.state import HubState, hub_state
-from app.upkeep.restore.history import IDENTITY, History, identities, identity_of, moment_of, standings
+from app.protocol.urls import origin_of
+from app.reading.adoption import adopt
+from app.reading.quotas import measure_feeds
+from app.upkeep.restore.history import (
+    IDENTITY,
+    History,
+    Standing,
+    identities,
+    identity_of,
+    moment_of,
+    standings,
+)
 from app.upkeep.restore.present import Present
 
 Row = TypeVar("Row", bound=Base)
@@ -60,7 +72,8 @@ _RESTRICTION_NAMES: dict[str, str] = {
 _TURNED_DOWN = (State.SUSPENDED, State.REJECTED)
 # These describe the rows that the draft holds, so they stay the backup's.
 _ACCOUNT_CONTENTS = ("stored_bytes", "trimmed_at", "last_import")
-_SERVER_CONTENTS = ("people_count", "stored_bytes", "validators", "staging_token", "holder")
+_SERVER_CONTENTS = ("people_count", "roster_size", "stored_bytes", "validators", "staging_token", "holder")
+_PROFILE = ("title", "sort_title", "description", "operator", "website", "avatar_url", "links", "terms")
 
 
 @dataclass
@@ -81,6 +94,8 @@ def keep_out_withdrawn(draft: Session, present: Present | None, exact: bool, now
         return KeptOut(unreadable=["anything"])
     history = History.load(present.session if present.can_read(HubState) else draft)
     moment, from_backup = moment_of(draft), standings(draft)
+    if present.can_read(User):
+        history.catch_up(present, draft, moment)
     comparison = _Comparison(draft, present, history, moment, now)
     if not exact:
         comparison.run()
@@ -92,6 +107,7 @@ def keep_out_withdrawn(draft: Session, present: Present | None, exact: bool, now
     else:
         history.open_gap(draft, now)
     history.rolled_back -= identities(draft)
+    history.note_accounts(draft)
     history.save(draft)
     return comparison.kept_out
 
@@ -121,6 +137,7 @@ class _Comparison:
             ("secret feed addresses", lambda: self._secrets(PrivateFeed), (PrivateFeed,)),
             ("what is hidden or blocked", self._restrictions, (Restriction,)),
             ("servers", self._servers, (Server,)),
+            ("copies of people's feeds", self._copies, (Server, WebItem)),
             ("the audit log and reports", self._records, (AuditEntry, Report)),
         )
         for name, step, tables in steps:
@@ -147,24 +164,35 @@ class _Comparison:
                     self._note("Deleted accounts", user.name)
                     self._draft.delete(user)
                 elif self._history.changed_before_rollback(user):
-                    self._note("Accounts that changed in an unknown way, and need a reset link", user.name)
-                    method_and_salt = user.password_hash.rpartition("$")[0]
-                    user.password_hash = f"{method_and_salt}${secrets.token_hex(64)}"  # no password gives it
+                    self._lock(user)
                     user.moderator = False
-                    self._shut_out.add(user.id)
             elif not self._history.is_outdated(later, self._moment):
-                for kind, happened in (
-                    ("Old passwords of", later.password_hash != user.password_hash),
-                    ("Disabled accounts", later.disabled and not user.disabled),
-                ):
-                    if happened:
-                        self._note(kind, user.name)
-                        self._shut_out.add(user.id)
-                if user.moderator and not later.moderator:
-                    self._note("Moderator rights of", user.name)
-                _copy(later, user, but=(*_ACCOUNT_CONTENTS, "moderator", "disabled"))
-                user.moderator &= later.moderator
-                user.disabled |= later.disabled
+                self._update_account(user, later)
+
+    def _update_account(self, user: User, later: User) -> None:
+        """What only an earlier restore did to the present account is no withdrawal."""
+        latest = self._history.latest_of(later) or Standing.of(later)
+        if user.password_hash != later.password_hash and latest.password != Standing.of(user).password:
+            if latest.password == Standing.of(later).password:
+                self._note("Old passwords of", user.name)
+                self._shut_out.add(user.id)
+                user.password_hash = later.password_hash
+            else:  # neither may be the newest
+                self._lock(user)
+        if later.disabled and latest.disabled and not user.disabled:
+            self._note("Disabled accounts", user.name)
+            self._shut_out.add(user.id)
+            user.disabled = True
+        if user.moderator and not (later.moderator or latest.moderator):
+            self._note("Moderator rights of", user.name)
+            user.moderator = False
+        _copy(later, user, but=(*_ACCOUNT_CONTENTS, "password_hash", "moderator", "disabled"))
+
+    def _lock(self, user: User) -> None:
+        self._note("Accounts that changed in an unknown way, and need a reset link", user.name)
+        method_and_salt = user.password_hash.rpartition("$")[0]
+        user.password_hash = f"{method_and_salt}${secrets.token_hex(64)}"  # no password gives it
+        self._shut_out.add(user.id)
 
     def _secrets(self, model: type[Credential | OAuthGrant | PrivateFeed]) -> None:
         present = {identity_of(row): row for row in _all(self._present, model)}
@@ -184,6 +212,8 @@ class _Comparison:
 
     def _renew_grant(self, grant: OAuthGrant, later: OAuthGrant) -> None:
         """The backup's tokens may be spent, and the app holds the present ones."""
+        if later.expires_at < grant.expires_at:  # an exact restore brought back even older ones
+            return
         _copy(later, grant, but=("user_id",))
         _copy(later.client, grant.client)
         self._draft.execute(delete(AccessToken).where(AccessToken.grant_id == grant.id))
@@ -193,10 +223,19 @@ class _Comparison:
     def _restrictions(self) -> None:
         known = {(each.kind, each.target) for each in _all(self._draft, Restriction)}
         for later in _all(self._present, Restriction):
-            if (later.kind, later.target) not in known and later.kind in set(Kind):
+            is_new = (later.kind, later.target) not in known and later.kind in set(Kind)
+            if is_new and not self._was_lifted(later):
                 self._draft.add(_copy(later, Restriction()))
                 take_effect(self._draft, Kind(later.kind), later.target, self._now)
                 self._note(_RESTRICTION_NAMES.get(later.kind, "Hidden"), later.label, later.target)
+
+    def _was_lifted(self, restriction: Restriction) -> bool:
+        """Before the backup was taken, so only an earlier restore can have brought it back."""
+        action = Action.UNBLOCKED if restriction.kind == Kind.BLOCK else Action.UNHID
+        lifts = AuditEntry.action == action, AuditEntry.target == restriction.target
+        return bool(
+            self._draft.scalar(select(exists().where(*lifts, AuditEntry.at > restriction.created_at)))
+        )
 
     def _servers(self) -> None:
         with_people = self._can_read(Person, SharedFeed, Share, Article)
@@ -210,10 +249,23 @@ class _Comparison:
                     self._remove_server(server)
             elif later.state_since > server.state_since or later.last_good_at >= server.last_good_at:
                 self._update_server(server, later, with_people)
+        with_hidden = {address.partition("@")[2] for address in load_hidden(self._draft).people}
+        with_copies = set(map(origin_of, _copied_addresses(self._draft)))
         for later in present.values():
             if later.state not in (State.LISTED, State.PENDING):  # the decision outlasts the application
                 self._draft.add(_copy(later, Server(), but=_SERVER_CONTENTS))
                 self._note(_SERVER_NAMES[later.state], later.name)
+            elif later.name in with_hidden or later.shares_url in with_copies:
+                self._add_application(later)
+
+    def _add_application(self, later: Server) -> None:
+        """Without its row, its people's feeds would pass for ordinary web feeds."""
+        server = _copy(later, Server(), but=_SERVER_CONTENTS)
+        self._draft.add(server)
+        if later.state == State.LISTED:  # its approval is rolled back
+            server.state, server.previous = State.PENDING, {}
+            server.flag = server.crawl_priority = server.next_crawl_at = server.round_began_at = None
+            self._note(_SERVER_NAMES[State.PENDING], server.name)
 
     def _remove_server(self, server: Server) -> None:
         if server.state in _TURNED_DOWN:
@@ -246,15 +298,17 @@ class _Comparison:
         is_lifted = (
             was != State.LISTED and later.state != was and later.state in (State.LISTED, State.PENDING)
         )
+        is_unread = with_people and _awaits_first_read(self._present, later)
         if later.state_since >= server.state_since and not is_lifted:
-            _copy(later, server, but=_SERVER_CONTENTS)
+            _copy(later, server, but=_SERVER_CONTENTS + (_PROFILE if is_unread and not later.terms else ()))
             if later.state != was:
                 self._note(_SERVER_NAMES[later.state], server.name)
         if server.state in (State.SUSPENDED, State.DELISTED):
             erase_people(self._draft, server)
         else:
-            lost_people = with_people and self._update_people(server, later)
-            if with_people:
+            lost_people = False
+            if with_people and not is_unread:
+                lost_people = self._update_people(server, later)
                 self._remove_shares(server, later)
             if lost_people or server.validators != later.validators:
                 server.validators = {}  # the rows no longer match the documents that they were read from
@@ -263,12 +317,15 @@ class _Comparison:
     def _update_people(self, server: Server, later: Server) -> bool:
         """Those who remain take their present profiles, without feeds that the backup lacks."""
         before, after = _profiles(self._draft, server), _profiles(self._present, later)
+        if later.state == State.LISTED and holds_only_a_sample(self._present, later):
+            after = before | after
         if before.items() <= after.items():
             return False
         self.kept_out.counted["People whom their server took back"] += len(before.keys() - after.keys())
         had = _feeds(self._draft, server)
         entries = [_entry(profile, had) for handle, profile in after.items() if handle in before]
         departed = mirror_people(self._draft, server, entries, in_doubt=True)
+        server.roster_size -= len(before) - len(entries)
         self.kept_out.counted["Shares that their server took back"] += len(departed)
         return True
 
@@ -277,15 +334,32 @@ class _Comparison:
         changed = [
             name
             for name, feed in before.items()
-            if not (feed.digest and name in after and feed.digest == after[name].digest)
+            if name in after
+            and _was_read(after[name])
+            and not (feed.digest and feed.digest == after[name].digest)
         ]
-        still_shared = _shares(self._present, {after[name].id: name for name in changed if name in after})
+        still_shared = _shares(self._present, {after[name].id: name for name in changed})
         shares = _shares(self._draft, {before[name].id: name for name in changed})
         if gone := shares.keys() - still_shared.keys():
             remove_shares(self._draft, among(Share.id, [shares[each] for each in gone]))
             feeds = among(SharedFeed.id, {before[name].id for name, _ in gone})
             self._draft.connection().execute(update(SharedFeed).where(feeds).values(UNREAD))
             self.kept_out.counted["Shares that their server took back"] += len(gone)
+
+    def _copies(self) -> None:
+        """A person's feed that was read as a web feed, and that the directory has taken over since."""
+        origins = set(self._present.scalars(select(Server.shares_url)))
+        gone = _copied_addresses(self._draft) - _copied_addresses(self._present)
+        urls = {url for url in gone if origin_of(url) in origins}
+        theirs = among(WebItem.shares_url, urls)
+        feed_ids = set(self._draft.scalars(select(WebItem.feed_id).where(theirs)))
+        self._draft.connection().execute(delete(WebItem).where(theirs))
+        measure_feeds(self._draft, list(feed_ids))
+        for feed in self._draft.scalars(select(WebFeed).where(among(WebFeed.id, feed_ids))).all():
+            if url := next((each for each in (feed.read_url, feed.url) if each in urls), None):
+                feed.next_read_at = feed.next_read_at and self._now
+                adopt(self._draft, feed, url, self._now)
+        self.kept_out.counted["Copies of people's feeds, until they are read again"] += len(feed_ids)
 
     def _records(self) -> None:
         """The log's entries on what was kept out, and the reports that those decisions closed."""
@@ -321,10 +395,28 @@ def _profiles(session: Session, server: Server) -> dict[str, str]:
     return dict(session.execute(people).all())
 
 
+def _copied_addresses(session: Session) -> set[str]:
+    """Those of stored web feeds that may lie in a person's folder."""
+    return set(filter(None, session.scalars(select(WebItem.shares_url).distinct())))
+
+
+def _awaits_first_read(session: Session, server: Server) -> bool:
+    """A suspension or retirement erased its people, and it has not been read since that was lifted."""
+    # A pending one with no profile has withdrawn.
+    is_back = server.state == State.LISTED or (server.state == State.PENDING and bool(server.terms))
+    is_erased = not server.validators and server.last_good_at < server.state_since
+    return is_back and is_erased and not _profiles(session, server)
+
+
+def _was_read(feed: Any) -> bool:
+    """One that is empty for want of a good read has taken nothing back."""
+    return bool(feed.downloaded_at or feed.stored_bytes or (feed.read_at > EPOCH and not feed.error))
+
+
 def _feeds(session: Session, server: Server) -> dict[_FeedName, Any]:
-    feeds = select(Person.handle, SharedFeed.basename, SharedFeed.id, SharedFeed.digest).join_from(
-        SharedFeed, Person
-    )
+    reads = SharedFeed.digest, SharedFeed.read_at, SharedFeed.downloaded_at, SharedFeed.error
+    feeds = select(Person.handle, SharedFeed.basename, SharedFeed.id, SharedFeed.stored_bytes, *reads)
+    feeds = feeds.join_from(SharedFeed, Person)
     rows = session.execute(feeds.where(SharedFeed.server_id == server.id, Person.published))
     return {(row.handle, row.basename): row for row in rows}
 

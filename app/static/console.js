@@ -8,6 +8,10 @@ const boxes = () => all('.entry-head > [name="server"]:enabled');
 const TEXT_FIELDS = "textarea, select, input:not([type=checkbox])";
 const MOST_NAMED = 12;
 const awaited = new Map(); // by row: a promise of whether its decision was accepted
+const offers = new WeakMap(); // by row: what "r" meant before its decision, and will mean once that is undone
+const undone = new WeakSet(); // rows whose latest decision is taken back, or about to be
+const undoRows = new WeakMap(); // by Undo form: all the rows that Ctrl+Z sent it for
+let boxCount = 0;
 let lastDecided = []; // the rows that Ctrl+Z takes back
 let decidedRow = null; // one that was just acted on, where "a" may now mean something else
 let listHeight = 0;
@@ -41,21 +45,23 @@ function setPaused(paused) {
   document.getElementById("paused")?.toggleAttribute("hidden", !paused);
 }
 
-function openReasonBox(link) {
-  const row = link.closest(".entry");
+function openReasonBox(row, offer) {
   const place = row.querySelector(".entry-form");
-  if (!place.firstElementChild) {
+  // After an undo, the box of the decision that it takes back may still await its answer.
+  if (!place.firstElementChild || (undone.has(row) && "sent" in place.lastElementChild.dataset)) {
+    const id = place.firstElementChild ? `${row.id}-${++boxCount}` : row.id;
     place.append(document.getElementById("row-form").content.cloneNode(true));
     for (const name of ["id", "for", "data-fills"]) {
-      for (const each of place.querySelectorAll(`[${name}]`)) each.setAttribute(name, each.getAttribute(name).replace("ROW", row.id));
+      for (const each of place.lastElementChild.querySelectorAll(`[${name}]`)) each.setAttribute(name, each.getAttribute(name).replace("ROW", id));
     }
     htmx.process(place);
     refresh();
   }
-  const { server, verb, reason } = place.firstElementChild.elements;
-  server.value = link.dataset.seen;
-  verb.value = link.dataset.verb;
-  place.querySelector(".danger").textContent = link.dataset.label;
+  const form = place.lastElementChild;
+  const { server, verb, reason } = form.elements;
+  server.value = offer.seen;
+  verb.value = offer.verb;
+  form.querySelector(".danger").textContent = offer.label;
   reason.focus();
 }
 
@@ -67,6 +73,7 @@ function cancel(inside) {
 
 // The rows that a form decides on.
 function rowsOf(form) {
+  if (undoRows.has(form)) return undoRows.get(form);
   const inside = form.id === "bulk" ? boxes().filter((box) => box.checked) : [form];
   return inside.map((each) => each.closest(".entry")).filter(Boolean);
 }
@@ -81,16 +88,20 @@ function afterAnswers(rows, act) {
 function undo(rows) {
   const forms = rows.map((row) => row.querySelector("[data-undo]")?.form).filter(Boolean);
   const server = forms.map((form) => form.elements.server.value);
-  if (forms.length) htmx.ajax("post", forms[0].action, { source: forms[0], swap: "none", values: { server } });
+  if (!forms.length) return;
+  undoRows.set(forms[0], rows);
+  htmx.ajax("post", forms[0].action, { source: forms[0], swap: "none", values: { server } });
 }
 
 function answered(form, rows, accepted) {
   for (const row of rows) {
     awaited.delete(row);
     // An open box now stands for the row as it is shown, provided that its decision is still on offer.
-    const fields = row.querySelector(".entry-form form")?.elements;
     const offer = row.querySelector('[data-key="r"]')?.dataset;
-    if (fields && fields.verb.value === offer?.verb) fields.server.value = offer.seen;
+    for (const box of row.querySelectorAll(".entry-form form")) {
+      if (box.elements.verb.value === offer?.verb) box.elements.server.value = offer.seen;
+      if (!accepted) delete box.dataset.sent;
+    }
   }
   const isTyping = document.activeElement.matches(TEXT_FIELDS);
   const isInside = form.contains(document.activeElement);
@@ -127,7 +138,11 @@ function runShortcut(key, row) {
     return true;
   }
   if (key === "a" && row && (row === decidedRow || awaited.has(row))) return true;
-  if (!control || (hasBox && (key === "a" || (key === "r" && row.querySelector(".entry-form .htmx-request"))))) return false;
+  if (key === "r" && undone.has(row) && awaited.has(row)) {
+    if (offers.get(row)) openReasonBox(row, offers.get(row));
+    return Boolean(offers.get(row));
+  }
+  if (!control || (hasBox && (key === "a" || (key === "r" && row.querySelector("[data-sent]"))))) return false;
   control.click();
   return true;
 }
@@ -147,7 +162,7 @@ document.addEventListener("click", (event) => {
   const closed = target.closest("details:not([open])");
   if (opener && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
-    openReasonBox(opener);
+    openReasonBox(opener.closest(".entry"), opener.dataset);
   } else if (closed?.querySelector('[name="reason"]')) {
     event.preventDefault();
     closed.open = true;
@@ -175,6 +190,8 @@ document.addEventListener("keydown", (event) => {
   if (modified) {
     const rows = key === "z" ? lastDecided.splice(0) : [];
     if (rows.length) event.preventDefault(); // or the browser would undo typing in some box
+    if (rows.length) decidedRow = target.closest(".entry");
+    rows.forEach((row) => undone.add(row));
     afterAnswers(rows, () => undo(rows));
   } else if (!paused.hidden) {
     if (key.length === 1 || key === "Enter") event.preventDefault();
@@ -191,7 +208,12 @@ function leaveForm(form, rows) {
   if (reason && needsReason && !reason.value.trim()) reason.focus();
   else if (form.contains(document.activeElement)) rows[0].focus({ preventScroll: true });
   decidedRow = document.activeElement.closest(".entry");
-  if (!form.querySelector("[data-undo]")) lastDecided = [...rows];
+  if (form.querySelector("[data-undo]")) return rows.forEach((row) => undone.add(row));
+  lastDecided = [...rows];
+  for (const row of rows) {
+    if (!awaited.has(row)) offers.set(row, row.querySelector('[data-key="r"]')?.dataset);
+    undone.delete(row);
+  }
 }
 
 // A row's box can be sent while the row still awaits an answer, as after "a" and then "r".
@@ -199,6 +221,7 @@ document.addEventListener("htmx:confirm", (event) => {
   const { elt: form, issueRequest } = event.detail;
   if (!form.matches(".entry-form form")) return;
   event.preventDefault();
+  form.dataset.sent = "";
   leaveForm(form, rowsOf(form));
   afterAnswers(rowsOf(form), () => issueRequest(true));
 });
@@ -208,7 +231,7 @@ document.addEventListener("htmx:beforeRequest", ({ detail: { xhr, requestConfig 
   const rows = requestConfig.verb === "post" ? rowsOf(form) : [];
   if (!rows.length) return;
   // No sooner: htmx forgets which button was pressed when that loses the focus.
-  if (!form.matches(".entry-form form")) leaveForm(form, rows);
+  if (!form.matches(".entry-form form") && !undoRows.has(form)) leaveForm(form, rows);
   const answer = new Promise((resolve) => {
     xhr.addEventListener("loadend", () => {
       const accepted = xhr.status === 200 && !document.querySelector("#notices .problem");

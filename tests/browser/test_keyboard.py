@@ -72,6 +72,51 @@ def test_a_slip_is_taken_back(site, servers, open_page, slow_network, slip, ahea
     assert outcomes(site, servers) == ["pending"] * 3
 
 
+@pytest.mark.parametrize("ahead", range(5))
+def test_a_rejection_instead_is_taken_back_to_the_queue(site, servers, open_page, slow_network, ahead):
+    page = open_page("mo")
+    press_ahead(page, slow_network, ["ja", "rSpam", SEND, UNDO], ahead)
+    expect(page.locator("#notices")).to_have_text("You undid the decision on ash.test.")
+    assert outcomes(site, servers) == ["pending"] * 3
+
+
+@pytest.mark.parametrize("answered", [False, True])
+@pytest.mark.parametrize("ahead", [2, 3, 5])
+@pytest.mark.parametrize("slip", [["ja"], ["jrSpam", SEND], ["ja", "rSpam", SEND]])
+def test_r_after_an_undo_takes_the_text(site, servers, open_page, slow_network, slip, ahead, answered):
+    page, steps = open_page("mo"), [UNDO, "r", "ju", "st ads", SEND]
+    if answered:
+        press(page, *slip)
+        wait_for_htmx(page)
+    else:
+        steps, ahead = slip + steps, len(slip) + ahead
+    press_ahead(page, slow_network, steps, ahead)
+    expect(page.locator(".entry").first).to_contain_text("just ads")
+    expect(page.locator(".entry textarea")).to_have_count(0)
+    assert outcomes(site, servers) == ["just ads", "pending", "pending"]
+
+
+def test_r_after_a_bulk_undo_takes_the_text_in_any_of_its_rows(site, servers, open_page, slow_network):
+    page = open_page("mo")
+    press(page, "jxjx")
+    page.get_by_text("Reject selected").click()
+    press(page, "Spam", SEND)
+    wait_for_htmx(page)
+    press_ahead(page, slow_network, [UNDO, "jrjust ads", SEND], 3)
+    expect(page.locator("#notices")).to_have_text("You rejected elm.test.")
+    assert outcomes(site, servers) == ["pending", "just ads", "pending"]
+
+
+@pytest.mark.parametrize("ahead", [3, 5])
+def test_r_after_an_undone_suspension_suspends(site, servers, open_page, slow_network, ahead):
+    site.rule("approve", servers[0])
+    page = open_page("mo")
+    page.goto("/admin?view=listed")
+    press_ahead(page, slow_network, ["jrSpam", SEND, UNDO, "rjust ads", SEND], ahead)
+    expect(page.locator(".entry").first).to_contain_text("just ads")
+    assert site.status(servers[0]) == "suspended"
+
+
 def test_a_bulk_decision_is_taken_back_whole(site, servers, open_page):
     page = open_page("mo")
     press(page, "jxjx")

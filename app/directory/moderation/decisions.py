@@ -105,7 +105,11 @@ def decide(session: Session, ruling: Ruling, name: str, now: datetime, revision:
         move_back(session, server, now, ruling.actor, decision.action, note)
     else:
         reason = WHY_RETIRED if ruling.verb == "retire" else reason
+        replaces_approval = ruling.verb == "reject" and server.state == State.LISTED
+        before_approval = server.previous
         move(session, server, decision.after, now, ruling.actor, decision.action, reason, note)
+        if replaces_approval:  # so that undoing it lists nobody
+            server.previous = before_approval
     if server.state == State.SUSPENDED:
         close_for_suspension(session, name, ruling.actor, now)
 

@@ -14,6 +14,7 @@ from app.hub import Hub
 from app.models.schema import known_revisions, refuse_newer, stored_revision
 from app.models.state import hub_state
 from app.settings import Settings, load_settings
+from app.upkeep.export_record import clear_abandoned_exports
 
 log = logging.getLogger(__name__)
 
@@ -21,17 +22,21 @@ log = logging.getLogger(__name__)
 def open_hub() -> Hub:
     """If the command changes what is public, the export folder follows: the site may be stopped."""
     hub = _open(load_settings())
-    if hub.settings.export_dir:
-        before = _generation(hub)
-        click.get_current_context().call_on_close(
-            lambda: update_export(hub.settings) if hub.db.commits and _generation(hub) != before else None
-        )
+    before = _generation(hub)
+    click.get_current_context().call_on_close(
+        lambda: update_all_exports(hub.settings) if hub.db.commits and _generation(hub) != before else None
+    )
     return hub
 
 
 def open_hub_for_crawl() -> Hub:
     """The crawl updates the export folder itself, whoever changed the directory."""
     return _open(load_settings())
+
+
+def update_all_exports(settings: Settings) -> None:
+    clear_abandoned_exports(settings)
+    update_export(settings)
 
 
 def update_export(settings: Settings) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from app.accounts.users import NO_MODERATOR
-from app.cli.opening import update_export
+from app.cli.opening import update_all_exports
 from app.errors import HubError
 from app.hub import system_clock
 from app.settings import load_settings
@@ -36,7 +36,7 @@ def command(file: Path, exact: bool) -> None:
         click.echo(NO_MODERATOR)
     if restored.replaced:
         click.echo(f"What it replaced is in {restored.replaced}.")
-    update_export(settings)
+    update_all_exports(settings)
 
 
 def _describe(kept_out: KeptOut) -> Iterator[str]:

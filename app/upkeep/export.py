@@ -43,7 +43,8 @@ class Exporter:
     def update(self) -> Exported:
         done = Exported()
         with self._hub.db.read() as session:
-            if hub_state(session).generation == self._generation:
+            # A command that was run without the setting may have cleared the folder.
+            if hub_state(session).generation == self._generation and self._folder.has("/people.json"):
                 return done
         with self._folder.locked():
             with self._hub.db.read() as session:

@@ -207,6 +207,32 @@ def test_a_decision_reaches_the_folder_while_the_site_is_stopped(site, folder, r
     assert b'"bo"' in (folder / "people.json").read_bytes()
 
 
+@pytest.mark.parametrize("moved", [False, True], ids=["removed", "changed"])
+@pytest.mark.parametrize("command", ["suspend", pytest.param("restore", marks=pytest.mark.sqlite_only)])
+def test_a_command_that_changes_the_directory_clears_the_old_folder(
+    site, folder, run_with, tmp_path, moved, command
+):
+    if command == "restore":
+        run_with("", "backup", tmp_path / "empty")
+    one, _ = live_in(site)
+    run_with(folder, "crawl")
+    suspend, restore = ("servers", "suspend", one.name, "--reason", "Spam."), ("restore", tmp_path / "empty")
+    run_with(new := folder.with_name("new") if moved else "", *(suspend if command == "suspend" else restore))
+    assert not files(folder)
+    assert not moved or b'"ada"' not in (new / "people.json").read_bytes()
+
+
+def test_the_site_refills_its_folder_when_a_shell_without_the_setting_clears_it(site, folder):
+    live_in(site)
+    clear_abandoned_exports(replace(site.hub.settings, export_dir=folder))
+    exporter = Exporter(site.app, folder)
+    exporter.update()
+    before = set(files(folder))
+    clear_abandoned_exports(site.hub.settings)
+    exporter.update()
+    assert set(files(folder)) == before
+
+
 def test_another_name_for_the_folder_or_a_copy_of_the_hub_clears_nothing(site, folder, tmp_path):
     settings = replace(site.hub.settings, export_dir=folder)
     clear_abandoned_exports(settings)

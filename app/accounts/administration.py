@@ -4,8 +4,8 @@ import secrets
 
 from sqlalchemy.orm import Session
 
+from app.accounts.access import revoke_access
 from app.accounts.credentials import Purpose, issue, revoke_all, revoke_links_issued_by
-from app.accounts.grants import revoke_grants
 from app.accounts.passwords import AccountError
 from app.accounts.users import create_user, existing_user, find_user, has_moderator
 from app.audit import Action, Actor, Source, log_action
@@ -39,8 +39,8 @@ def set_disabled(hub: Hub, name: str, disabled: bool, actor: Actor) -> None:
         if disabled:
             _keep_a_moderator(session, user)
             revoke_all(session, user.id, Purpose.SIGN_IN, Purpose.RESET)
-            revoke_grants(session, user.id)
-            revoke_links_issued_by(session, user.id)
+        if disabled or user.disabled:  # earlier releases left a disabled account its tokens
+            revoke_access(session, user.id)
         user.disabled = disabled
         log_action(session, hub.now(), actor, Action.DISABLED if disabled else Action.ENABLED, user.name)
 

@@ -72,12 +72,14 @@ def test_a_token_is_stored_hashed_serves_one_purpose_and_is_its_owners_to_revoke
 
 
 def test_a_disabled_or_deleted_account_is_shut_out(site, hub):
-    token = create_token(hub, site.account().id, "agent")
+    token = create_token(hub, (ada := site.account()).id, "agent")
     set_disabled(hub, "ada", True, MODERATOR)
     assert name_behind(hub, Purpose.TOKEN, token) is None
     with pytest.raises(AccountError, match="disabled"):
         sign_in(hub, "ada", PASSWORD)
     set_disabled(hub, "ada", False, MODERATOR)
+    assert name_behind(hub, Purpose.TOKEN, token) is None
+    token = create_token(hub, ada.id, "agent")
     assert name_behind(hub, Purpose.TOKEN, token) == "ada"
     delete_own_account(hub, "ada")
     site.account()

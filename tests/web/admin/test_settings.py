@@ -2,7 +2,10 @@ import pytest
 
 from app.accounts.administration import remove_user
 from app.directory.moderation.rules_html import clean_rules
+from app.models.accounts import User
+from app.reading.private_feeds import list_private_feeds, make_private_feed
 from tests.harness import MODERATOR, PASSWORD, Visitor
+from tests.reading.follower import Account
 from tests.web.scenery import page, submit, texts, words
 
 
@@ -39,6 +42,29 @@ def test_a_new_moderator_gets_a_link_that_works_once(site):
     mod.post("/admin/accounts", verb="demote", name="bo")
     assert bo.get("/admin").status_code == 403
     assert "only moderator" in words(mod.post("/admin/accounts", verb="demote", name="ada", confirmed="yes"))
+
+
+@pytest.mark.parametrize("disabled_by", ["the console", "an earlier release"])
+def test_enabling_an_account_brings_back_no_token_or_secret_address(site, disabled_by):
+    mod, bo = site.signed_in(moderator=True), Account(site, "bo")
+    make_private_feed(site.hub, bo.id, [])
+    with site.hub.db.read() as session:
+        address = f"/feeds/{list_private_feeds(session, bo.id)[0].secret}.rss"
+
+    def answers():
+        return bo.request("GET").status_code, site.client.get(address).status_code
+
+    mod.post("/admin/accounts", verb="enable", name="bo")  # as from an outdated page
+    assert answers() == (200, 200)
+    if disabled_by == "the console":
+        mod.post("/admin/accounts", verb="disable", name="bo")
+    else:
+        with site.hub.db.write() as session:
+            session.get_one(User, bo.id).disabled = True
+    mod.post("/admin/accounts", verb="enable", name="bo")
+    assert answers() == (401, 404)
+    bo.sign_in()
+    assert bo.browser.get("/reading").status_code == 200
 
 
 def test_disabling_ends_sessions_and_a_reset_link_expires(site):

@@ -10,6 +10,7 @@ from app.models.database import Database, make_engine
 from app.models.schema import stored_revision
 from app.settings import PREFIX, load_settings
 from app.upkeep.backups import describe_contents
+from app.upkeep.leftovers import mark_superseded
 from app.upkeep.to_postgres import copy_to_postgres
 
 _SETTING = f"{PREFIX}DATABASE_URL"
@@ -35,4 +36,6 @@ def command(url: str) -> None:
         raise HubError(f"There is no hub to copy in {settings.data_dir}. Is {PREFIX}DATA_DIR set?")
     with closing(Hub(settings, exclusive=True)) as hub:
         copy_to_postgres(hub.db, target)
+        hub.disconnect()
+        mark_superseded(settings, hub.db.file, target, hub.now())
     click.echo(f"Copied {describe_contents(target)}. Set {_SETTING} to that URL, and start the hub.")

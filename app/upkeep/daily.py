@@ -8,6 +8,7 @@ from app.errors import HubError
 from app.hub import Hub
 from app.models.state import hub_state
 from app.upkeep.backups import keep_daily_backup, remove_old_copies
+from app.upkeep.leftovers import remove_leftovers
 from app.upkeep.retention import enforce_retention
 
 EVERY = timedelta(hours=23, minutes=30)  # short of a day, so that a daily cron job never just misses it
@@ -20,6 +21,7 @@ def tidy_if_due(hub: Hub, stop: threading.Event) -> None:
     if not _claim(hub):
         return
     remove_old_copies(hub)
+    remove_leftovers(hub)
     hub.leases.remove_leftover_files()
     backed_up = _back_up(hub)
     if removed := enforce_retention(hub, stop):

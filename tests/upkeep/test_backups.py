@@ -174,6 +174,31 @@ def test_a_hub_that_lost_its_database_never_rotates_away_the_last_good_backup(ma
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.parametrize("restored", ["that copy", "an older one", "that copy, and lost again"])
+def test_the_last_good_backup_expires_once_its_data_is_live_again(make_site, tmp_path, caplog, restored):
+    def lose_the_database():
+        site.hub.close()
+        site.hub.db.file.unlink()
+        migrate(site.hub.db)
+
+    site = make_site(BACKUPS="1")
+    back_up(site.hub.db, older := tmp_path / "older")
+    site.account()
+    tidy(site)
+    lose_the_database()
+    [kept] = site.folder.glob("backups/before-loss-*")
+    assert site.run("restore", older if restored == "an older one" else kept).returncode == 0
+    if "lost again" in restored:
+        lose_the_database()
+    site.wait(days=89)
+    assert kept.name in tidy(site)
+    site.wait(days=2)
+    left = [name for name in tidy(site) if name.startswith("before-loss")]
+    assert (left == []) if restored == "that copy" else (kept.name in left)
+    assert (f"{kept} may be the only copy" in caplog.text) == bool(left)
+
+
+@pytest.mark.sqlite_only
 def test_healthz_and_the_console_tell_of_backups_that_keep_failing(make_site, monkeypatch):
     site = make_site(SCHEDULER="on")
     moderator = site.signed_in(moderator=True)

@@ -1,4 +1,5 @@
 import sqlite3
+import threading
 from contextlib import closing
 
 import pytest
@@ -7,7 +8,10 @@ from sqlalchemy import text, update
 from app.accounts.users import delete_own_account
 from app.demo.reader_server import Shared
 from app.errors import HubError
+from app.hub import Hub
 from app.models.directory import Server, SharedFeed
+from app.settings import load_settings
+from app.upkeep.daily import tidy_if_due
 from app.upkeep.to_postgres import copy_to_postgres
 from tests import postgres
 from tests.processes import GUNICORN, HUB, PATIENCE, eventually, free_port, get
@@ -41,6 +45,25 @@ def test_the_copy_is_the_same_hub_and_carries_on(source, make_site):
         assert sorted(copy.handles()) == ["ada", "bo", "cy"]
         assert "already names PostgreSQL" in copy.run("copy-to-postgres", url).stderr
         copy.hub.close()
+
+
+@pytest.mark.postgres_only
+@pytest.mark.parametrize("then", ["nothing", "used again", "another hub"])
+def test_the_file_left_behind_expires_only_if_postgresql_has_all_of_it(source, site, caplog, then):
+    live_in(source)
+    source.hub.close()
+    with postgres.fresh_database() as url:
+        assert source.run("copy-to-postgres", url).returncode == 0
+        if then == "used again":
+            assert source.run("users", "token", "reader").returncode == 0
+        url = site.environ["RSSNETWORK_DATABASE_URL"] if then == "another hub" else url
+        settings = load_settings(source.environ | {"RSSNETWORK_DATABASE_URL": url})
+        with closing(Hub(settings, lambda: source.now)) as hub:
+            for days, stays in ((89, True), (2, then != "nothing")):
+                source.wait(days=days)
+                tidy_if_due(hub, threading.Event())
+                assert source.hub.db.file.exists() == stays
+    assert (f"{source.hub.db.file} may be the only copy" in caplog.text) == stays
 
 
 @pytest.mark.postgres_only

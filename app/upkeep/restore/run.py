@@ -28,6 +28,7 @@ from app.models.snapshots import backups_folder, require_room, take_snapshot
 from app.models.usage_lock import UsageLock
 from app.settings import Settings
 from app.upkeep.backups import describe_contents, require_sqlite
+from app.upkeep.leftovers import mark_restored
 from app.upkeep.restore.backup_check import copy_checked, require_every_table
 from app.upkeep.restore.present import Present, open_present
 from app.upkeep.restore.withdrawals import KeptOut, keep_out_withdrawn
@@ -79,12 +80,15 @@ def restore(settings: Settings, backup: Path, now: datetime, exact: bool = False
 
         with live.write_lock.held(JOB_TIMEOUT):
             if _can_be_overwritten(live.file):
-                return _overwrite(live.file, draft, compare)
-            restored = _finish(drafting, None, exact, now)
-            _continue_state(None, draft, now)
-            existed = live.file.exists()
-            _swap_files(live.file, draft, kept)
-            return restored._replace(replaced=kept if existed else None)
+                restored = _overwrite(live.file, draft, compare)
+            else:
+                restored = _finish(drafting, None, exact, now)
+                _continue_state(None, draft, now)
+                restored = restored._replace(replaced=kept if live.file.exists() else None)
+                _swap_files(live.file, draft, kept)
+        with closing(live):
+            mark_restored(settings, backup, live, now)
+        return restored
 
 
 def _prepare(backup: Path, draft: Path) -> None:

@@ -218,9 +218,10 @@ def _described(session: Session, row: Subscription) -> Followed:
 
 
 def _require_room(session: Session, hub: Hub, user_id: int, more: int) -> None:
-    if count_follows(session, user_id) + more > MAX_SUBSCRIPTIONS:
+    following = count_follows(session, user_id)
+    if following + more > MAX_SUBSCRIPTIONS:
         raise ReadingError(Fault.BAD_REQUEST, AT_THE_LIMIT)
-    if more > last_storage(session, hub).follows_left:
+    if more > last_storage(session, hub).follows_left_for(following):
         raise ReadingError(Fault.BAD_REQUEST, HUB_IS_FULL)
     count_new_follows(session, more)
 

@@ -121,7 +121,7 @@ def _follow_all(
     claimed, owners = claimed_feeds(session, addresses), owners_of(session, addresses)
 
     adding: dict[str, Outline] = {}
-    follows_left = last_storage(session, hub).follows_left
+    follows_left = last_storage(session, hub).follows_left_for(len(followed))
     for listed, outline in wanted.items():
         url = urls[listed]
         if listed in following or url in following or url in adding or owners.get(url or "") in named:

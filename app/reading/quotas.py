@@ -21,6 +21,7 @@ from app.parsing.model import MAX_STORED_BYTES
 
 DEFAULT_TOTAL_BYTES = 2 * 10**9
 KEPT_FREE_BYTES = 10**9  # of SQLite's disk, or a tenth of a smaller one, for everything but web feeds
+SMALL_ACCOUNT = 100  # follows
 
 _BYTES_PER_FOLLOW = 1000
 _BYTES_PER_COPY = 5000  # for its own row, which has room for two long addresses
@@ -44,6 +45,11 @@ class Storage(NamedTuple):
     def follows_left(self) -> int:
         """Subscriptions may fill half, so that there is always room for their items."""
         return max(self.limit // 2 - self.subscriptions, 0) // _BYTES_PER_SUBSCRIPTION
+
+    def follows_left_for(self, following: int) -> int:
+        """Another quarter is kept for small accounts, so that the large ones are refused first."""
+        reserved = (self.limit * 3 // 4 - self.subscriptions) // _BYTES_PER_SUBSCRIPTION
+        return max(self.follows_left, min(reserved, SMALL_ACCOUNT - following))
 
 
 def last_storage(session: Session, hub: Hub) -> Storage:

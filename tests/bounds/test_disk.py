@@ -181,6 +181,20 @@ def test_follows_that_store_no_items_are_bounded_too(make_site, web):
     assert ada.follow(FEED)["state"] == "ok"
 
 
+def test_the_largest_accounts_are_refused_first(make_site, web):
+    site = make_site(WEB_FEEDS_QUOTA_MB="6")
+    stranger, ada, bo, cy = (Account(site, name) for name in ("stranger", "ada", "bo", "cy"))
+
+    def added(account):
+        return account.take_up(*(f"{FEED}/{account.name}/{number}" for number in range(600)))["added"]
+
+    assert added(stranger) == 500
+    assert ada.follow(web.serve(FEED, swollen(0, 1)))["state"] == "ok"
+    assert stranger.request("POST", json={"url": FEED}).status_code == 400
+    assert [added(account) for account in (ada, bo, cy)] == [99, 100, 49]
+    assert (cy.request("POST", json={"url": FEED}).status_code, len(ada.headlines())) == (400, 1)
+
+
 def test_followed_pages_count_towards_the_total(make_site, web):
     site = make_site(WEB_FEEDS_QUOTA_MB="2")
     link = f'<link rel="alternate" type="application/rss+xml" href="/{"a" * 1900}/{{}}.xml">'

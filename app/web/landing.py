@@ -6,13 +6,15 @@ was typed. Programs get that at once; for a browser it is kept, and shown once a
 
 import re
 import secrets
+import threading
+import time
 from typing import NamedTuple
 
+from cachetools import TTLCache
 from flask import Flask, Response, current_app, redirect, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from werkzeug.wrappers import Response as BaseResponse
 
-from app.web.expiring import ExpiringStore
 from app.web.headers import is_for_programs
 from app.web.parameters import local_path
 from app.web.sessions import session_identity
@@ -29,10 +31,14 @@ class _Refusal(NamedTuple):
     status: int
     page: bytes
 
+    def size(self) -> int:
+        return len(self.page) + 1024  # with the entry's overhead
+
 
 class Landing:
     def __init__(self, app: Flask) -> None:
-        self._refusals = ExpiringStore[_Refusal](KEPT_SECONDS, CAPACITY_BYTES)
+        self._refusals = TTLCache[str, _Refusal](CAPACITY_BYTES, KEPT_SECONDS, time.monotonic, _Refusal.size)
+        self._lock = threading.Lock()
         app.before_request(self._show)
         app.after_request(self._keep)
 
@@ -42,8 +48,12 @@ class Landing:
         # Another worker would not have the page.
         if not (refused and navigating) or request.environ.get("wsgi.multiprocess"):
             return response
-        key, page = secrets.token_urlsafe(16), response.get_data()
-        self._refusals.put(key, _Refusal(session_identity(), response.status_code, page), len(page))
+        key = secrets.token_urlsafe(16)
+        refusal = _Refusal(session_identity(), response.status_code, response.get_data())
+        if refusal.size() > self._refusals.maxsize:
+            return response
+        with self._lock:
+            self._refusals[key] = refusal
         form = _page_of_the_form()
         return redirect(f"{form}{'&' if '?' in form else '?'}{_PARAMETER}={key}", 303)
 
@@ -51,10 +61,11 @@ class Landing:
         if request.method != "GET":
             return None
         if key := request.args.get(_PARAMETER):
-            refusal = self._refusals.get(key)
-            if refusal and refusal.owner == session_identity():
-                self._refusals.discard(key)
-                return Response(refusal.page, refusal.status)
+            with self._lock:
+                refusal = self._refusals.get(key)
+                if refusal and refusal.owner == session_identity():
+                    self._refusals.pop(key, None)
+                    return Response(refusal.page, refusal.status)
             if (plain := _IN_AN_ADDRESS.sub("", request.full_path)) != request.full_path:
                 return redirect(local_path(plain, "/"))
         if isinstance(request.routing_exception, MethodNotAllowed) and not is_for_programs():

@@ -7,17 +7,20 @@ nothing, so they are not kept, and sending one again tries again.
 
 import json
 import secrets
+import threading
+import time
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
+from cachetools import TTLCache
 from flask import Flask, Response, g, request, session
 
 from app.errors import BusyError
 from app.limits import ConcurrencyLimit
 from app.web.cleanup import hold_for_request
-from app.web.expiring import ExpiringStore
 from app.web.headers import is_for_programs
 from app.web.sessions import session_identity
 from app.web.throttle import thread_limit
@@ -38,6 +41,9 @@ class _Answer:
     session: dict[str, Any] | None  # None if it was left as it was
     senders: tuple[str | None, str | None]  # the session's identity before and after
 
+    def size(self) -> int:
+        return len(self.body) + len(ascii((self.headers, self.session))) + 1024  # with the entry's overhead
+
 
 def form_nonce() -> str:
     """One serves a whole page, since a submission is known by its address and fields too."""
@@ -48,7 +54,8 @@ class Once:
     """Install it before the CSRF check: the first copy may have replaced the token that the second holds."""
 
     def __init__(self, app: Flask) -> None:
-        self._answers = ExpiringStore[_Answer](KEPT_SECONDS, CAPACITY_BYTES)
+        self._answers = TTLCache[str, _Answer](CAPACITY_BYTES, KEPT_SECONDS, time.monotonic, _Answer.size)
+        self._lock = threading.Lock()
         self._submissions = ConcurrencyLimit(1, _SENT_TWICE, timeout=45)
         app.before_request(self._begin)
         app.after_request(self._keep)
@@ -62,7 +69,8 @@ class Once:
         except BusyError:
             with WAITING_COPIES.slot():
                 hold_for_request(self._submissions.slot(key))
-        answer = self._answers.get(key)
+        with self._lock:
+            answer = self._answers.get(key)
         if answer is None:
             g.first_copy = key, session_identity()
         elif session_identity() in answer.senders:  # a form's fields alone must not fetch someone's cookie
@@ -82,7 +90,8 @@ class Once:
                 deepcopy(dict(session)) if session.modified else None,
                 (sender, session_identity()),
             )
-            self._answers.put(key, answer, len(answer.body) + len(ascii((answer.headers, answer.session))))
+            with self._lock, suppress(ValueError):  # it is larger than the whole cache
+                self._answers[key] = answer
         return response
 
 

@@ -7,7 +7,6 @@ import threading
 import time
 from array import array
 from bisect import bisect_right
-from collections import OrderedDict
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import timedelta
@@ -15,6 +14,7 @@ from enum import Enum
 from functools import partial
 from typing import NamedTuple
 
+from cachetools import TTLCache
 from flask import current_app, request
 from werkzeug.exceptions import TooManyRequests
 
@@ -80,11 +80,11 @@ Counts = Mapping[Limit, Hashable]
 
 
 class _Window:
-    """One limit's uses by key, with the key that was last used at the end."""
+    """The times of one limit's uses, by key."""
 
     def __init__(self, rates: list[Rate]) -> None:
         self._rates, self._seconds = rates, max(rate.seconds for rate in rates)
-        self.uses: OrderedDict[Hashable, array[float]] = OrderedDict()
+        self.uses: TTLCache[Hashable, array[float]] = TTLCache(MAX_KEYS, self._seconds, time.monotonic)
 
     def wait(self, key: Hashable, now: float) -> float:
         """The seconds until the key may be used again."""
@@ -92,22 +92,16 @@ class _Window:
         return max((uses[-most] + span - now for most, span in self._rates if len(uses) >= most), default=0)
 
     def add(self, key: Hashable, now: float) -> None:
-        uses = self.uses.setdefault(key, array("d"))
+        uses = self.uses.get(key, array("d"))
         del uses[: bisect_right(uses, now - self._seconds)]
         uses.append(now)
-        self.uses.move_to_end(key)
-        if len(self.uses) > MAX_KEYS:
-            self.uses.popitem(last=False)
+        self.uses[key] = uses
 
     def remove(self, key: Hashable, at: float) -> None:
         with suppress(KeyError, ValueError):  # if it was evicted meanwhile
             self.uses[key].remove(at)
             if not self.uses[key]:
                 del self.uses[key]
-
-    def expire(self, now: float) -> None:
-        while self.uses and next(iter(self.uses.values()))[-1] <= now - self._seconds:
-            self.uses.popitem(last=False)
 
 
 class Throttle:
@@ -159,7 +153,7 @@ def spend_together(counts: Counts) -> Spent:
     with throttle.lock:
         now = time.monotonic()
         for window in throttle.windows.values():
-            window.expire(now)
+            window.uses.expire()  # a limit that nobody uses would keep its callers' addresses
         waits = {limit: throttle.windows[limit].wait(key, now) for limit, key in counts.items()}
         slowest = max(waits, key=waits.__getitem__)
         if (seconds := math.ceil(waits[slowest])) > 0:

@@ -160,11 +160,16 @@ def test_guesses_in_flight_count_and_leave_a_thread_for_a_known_browser(site, mo
         return matches(stored, password) if password == PASSWORD else not release.wait(PATIENCE)
 
     monkeypatch.setattr(users, "matches", slowly)
-    counters = site.app.extensions["throttle"].windows[Limit.GUESSES_BY_ANYONE].uses
+    limits = site.app.extensions["throttle"]
+
+    def counted():
+        with limits.lock:
+            return [len(uses) for uses in limits.windows[Limit.GUESSES_BY_ANYONE].uses.values()]
+
     with ThreadPoolExecutor(12) as pool:
         guesses = [pool.submit(Browser(site, f"192.0.2.{n}").tries, "wrong") for n in range(12)]
         try:
-            eventually(lambda: [len(uses) for uses in list(counters.values())] == [12])
+            eventually(lambda: counted() == [12])
             assert (Browser(site).tries(), owner.tries()) == (REFUSED, GETS_IN)
         finally:
             release.set()
@@ -186,6 +191,7 @@ def test_a_stolen_session_cannot_stop_the_owner_from_changing_the_password(site)
 def test_a_flood_of_names_takes_bounded_memory_and_evicts_no_names_count(site, monkeypatch, clock):
     assert guessing.NAME_COUNTERS <= throttle.MAX_KEYS
     monkeypatch.setattr(throttle, "MAX_KEYS", 8)
+    site.app.extensions["throttle"] = throttle.Throttle(enabled=True)
     monkeypatch.setattr(guessing, "NAME_COUNTERS", 8)
     crowd_guesses(site)
     for n in range(60):

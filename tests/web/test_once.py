@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from app.accounts.credentials import list_tokens
-from app.web.expiring import ExpiringStore
+from app.web import landing, once
 from app.web.once import KEPT_SECONDS, WAITING_COPIES
 from app.web.sessions import COOKIE
 from tests.harness import PASSWORD, Visitor
@@ -18,8 +18,10 @@ BROWSER = {"Accept": "text/html"}
 
 @pytest.fixture
 def clock(monkeypatch):
+    """For a site that is made afterwards."""
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
-    monkeypatch.setattr("app.web.expiring.time", clock)
+    monkeypatch.setattr("app.web.once.time", clock)
+    monkeypatch.setattr("app.web.landing.time", clock)
     return clock
 
 
@@ -107,11 +109,28 @@ def test_an_error_page_gives_back_what_was_typed_but_no_password(site):
     assert ("A long story" in words(answer), "hush" in answer.text) == (True, False)
 
 
-def test_the_store_forgets_the_old_and_stays_within_its_size(clock):
-    store = ExpiringStore(seconds=10, capacity=100_000)
-    for number in range(1000):
-        store.put(str(number), number, 9000)
-        assert store.size <= 100_000
-    assert (store.get("0"), store.get("999")) == (None, 999)
-    clock.now = 10
-    assert (store.get("999"), store.size) == (None, 0)
+def test_refusals_expire_and_stay_within_their_capacity(make_site, clock, monkeypatch):
+    monkeypatch.setattr(landing, "CAPACITY_BYTES", 60_000)
+    ada = make_site(SITE_NAME="With little room for refusals").signed_in()
+    action, data = filled_in(page(ada, "/account"), "Make a token", name="One")
+
+    def refuse():
+        return ada.client.post(action, data=data.to_dict() | {"csrf_token": ""}, headers=BROWSER).location
+
+    first, *_, last_but_one, last = (refuse() for _ in range(30))
+    assert [ada.client.get(each).status_code for each in (first, last_but_one)] == [302, 400]
+    clock.now = landing.KEPT_SECONDS
+    assert ada.client.get(last).location == "/account"
+
+
+def test_an_answer_that_is_too_large_to_keep_is_still_given(make_site, monkeypatch):
+    monkeypatch.setattr(landing, "CAPACITY_BYTES", 100)
+    monkeypatch.setattr(once, "CAPACITY_BYTES", 100)
+    site = make_site(SITE_NAME="With no room for answers")
+    ada = site.signed_in()
+    action, data = filled_in(page(ada, "/account"), "Make a token", name="One")
+    assert (
+        ada.client.post(action, data=data.to_dict() | {"csrf_token": ""}, headers=BROWSER).status_code == 400
+    )
+    assert ada.client.post(action, data=data, headers=BROWSER).status_code == 303
+    assert token_names(site) == ["One"]

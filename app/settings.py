@@ -15,6 +15,7 @@ from app.errors import HubError
 
 PREFIX = "RSSNETWORK_"
 DEFAULT_BIND = "127.0.0.1:8000"
+DEFAULT_WEB_FEEDS_QUOTA_MB = 2000
 
 
 class Route(NamedTuple):
@@ -109,68 +110,68 @@ def _ca_bundle(text: str) -> Path:
     return _path(text)
 
 
-def _about(read: Callable[[str], object], help: str) -> dict[str, object]:
-    return {"read": read, "help": help}
+class Declaration(NamedTuple):
+    parse: Callable[[str], object]
+    default: str  # as it would be typed, or in words if it cannot be
+    help: str
 
 
-@dataclass(frozen=True)
+def _setting(parse: Callable[[str], object], default: str, help: str) -> Any:
+    return field(
+        default_factory=lambda: parse(default), metadata={Declaration: Declaration(parse, default, help)}
+    )
+
+
+def _optional(parse: Callable[[str], object], help: str, unset: str = "none", value: object = None) -> Any:
+    """A setting whose default cannot be typed: `value` is what it holds, and `unset` says what that means."""
+    return field(default=value, metadata={Declaration: Declaration(parse, unset, help)})
+
+
+@dataclass(frozen=True, repr=False)  # some are secrets
 class Settings:
-    data_dir: Path = field(
-        default_factory=lambda: _path("instance"),
-        metadata=_about(_path, "Folder for the SQLite file, its backups and the generated secret key."),
+    """Each field is read from the variable of its name in capitals, after the prefix."""
+
+    data_dir: Path = _setting(
+        _path, "./instance", "The folder for the SQLite file, its backups and the generated secret key."
     )
-    database_url: str | None = field(
-        default=None, repr=False, metadata=_about(_database_url, "A PostgreSQL database, in place of SQLite.")
+    database_url: str | None = _optional(
+        _database_url, "A PostgreSQL database, or another SQLite file.", "SQLite in the data folder"
     )
-    base_url: str = field(
-        default=f"http://{DEFAULT_BIND}",
-        metadata=_about(_origin, "The hub's public origin, used in links and the user agent."),
+    base_url: str = _optional(
+        _origin,
+        "The public origin, used in links and the user agent.",
+        "the bound address",
+        f"http://{DEFAULT_BIND}",
     )
-    site_name: str = field(default="RSS Network", metadata=_about(_text, "The hub's name."))
-    contact: str | None = field(
-        default=None, metadata=_about(_text, "Where publishers and operators can reach the hub's owner.")
+    site_name: str = _setting(_text, "RSS Network", "The hub's name.")
+    contact: str | None = _optional(_text, "Where publishers and operators can reach the hub's owner.")
+    source_url: str | None = _optional(_https_url, "The repository that operators install the command from.")
+    signup: bool = _setting(
+        _switch("open", "closed"), "open", "With closed, visitors cannot create accounts."
     )
-    source_url: str | None = field(
-        default=None, metadata=_about(_https_url, "The repository that operators install the command from.")
+    trusted_proxies: int = _setting(_count, "0", "The number of reverse proxies in front of the hub.")
+    scheduler: bool = _setting(_switch("on", "off"), "on", "With off, only the crawl command crawls.")
+    rate_limits: bool = _setting(_switch("on", "off"), "on", "With off, no caller is rate-limited.")
+    webhook_url: str | None = _optional(_https_url, "Where to send notices for moderators.")
+    official_domains: tuple[str, ...] = _optional(
+        _domains, "More domains whose feeds get the official mark.", value=()
     )
-    signup: bool = field(
-        default=True, metadata=_about(_switch("open", "closed"), "Whether visitors may create accounts.")
+    export_dir: Path | None = _optional(_path, "A folder in which to keep the static export up to date.")
+    server_quota_mb: int = _setting(_megabytes, "2000", "Storage for one server's shares.")
+    account_quota_mb: int = _setting(_megabytes, "500", "Storage for the web feeds that one account follows.")
+    unfollowed_quota_mb: int = _setting(_megabytes, "200", "Storage for all feeds that nobody follows.")
+    web_feeds_quota_mb: int | None = _optional(
+        _megabytes,
+        "Storage for all web feeds together.",
+        f"{DEFAULT_WEB_FEEDS_QUOTA_MB}, or what they took on upgrading to it",
     )
-    trusted_proxies: int = field(default=0, metadata=_about(_count, "How many proxies stand in front."))
-    scheduler: bool = field(
-        default=True, metadata=_about(_switch("on", "off"), "Whether the site crawls by itself.")
+    backups: int = _setting(_count, "5", "How many daily SQLite backups to keep.")
+    connect_to: tuple[Route, ...] = _optional(
+        _routes, "Comma-separated HOST-GLOB=IP:PORT, for hosts to reach at another address.", value=()
     )
-    rate_limits: bool = field(
-        default=True, metadata=_about(_switch("on", "off"), "Whether callers are rate-limited.")
+    ca_bundle: Path | None = _optional(
+        _ca_bundle, "A PEM file of the certificate authorities to trust.", "certifi's"
     )
-    connect_to: tuple[Route, ...] = field(
-        default=(), metadata=_about(_routes, "Host names to connect elsewhere, as curl's --connect-to.")
-    )
-    ca_bundle: Path | None = field(
-        default=None, metadata=_about(_ca_bundle, "The certificate authorities to trust.")
-    )
-    webhook_url: str | None = field(
-        default=None, repr=False, metadata=_about(_https_url, "Where to announce what needs a decision.")
-    )
-    official_domains: tuple[str, ...] = field(
-        default=(), metadata=_about(_domains, "More domains that earn the official mark.")
-    )
-    export_dir: Path | None = field(
-        default=None, metadata=_about(_path, "A folder to keep filled with the public documents.")
-    )
-    server_quota_mb: int = field(
-        default=2000, metadata=_about(_megabytes, "How much the shares of one server may take.")
-    )
-    account_quota_mb: int = field(
-        default=500, metadata=_about(_megabytes, "How much the feeds that one account follows may take.")
-    )
-    unfollowed_quota_mb: int = field(
-        default=200, metadata=_about(_megabytes, "How much all the feeds that nobody follows may take.")
-    )
-    web_feeds_quota_mb: int | None = field(
-        default=None, metadata=_about(_megabytes, "How much all web feeds together may take.")
-    )
-    backups: int = field(default=5, metadata=_about(_count, "How many daily SQLite backups to keep."))
 
     @property
     def database(self) -> str:
@@ -181,14 +182,18 @@ class Settings:
         return self.base_url.startswith("https:")
 
 
+DECLARATIONS: dict[str, Declaration] = {
+    PREFIX + each.name.upper(): each.metadata[Declaration] for each in fields(Settings)
+}
+
+
 def load_settings(environ: Mapping[str, str] = os.environ, bind: str = DEFAULT_BIND) -> Settings:
     """Read the settings; an empty variable counts as unset."""
     values: dict[str, Any] = {"base_url": f"http://{bind}"}
-    for setting in fields(Settings):
-        name = PREFIX + setting.name.upper()
+    for name, declaration in DECLARATIONS.items():
         if text := environ.get(name, "").strip():
             try:
-                values[setting.name] = setting.metadata["read"](text)
+                values[name.removeprefix(PREFIX).lower()] = declaration.parse(text)
             except ValueError as error:
                 raise HubError(f"{name}: {error}") from error
     return Settings(**values)

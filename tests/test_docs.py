@@ -1,13 +1,13 @@
 """The manual must name every setting and command, and its links must lead somewhere."""
 
 import re
-from dataclasses import fields
 from pathlib import Path
 
 import click
+from click.testing import CliRunner
 
 from app.cli.main import cli
-from app.settings import PREFIX, Settings
+from app.settings import DECLARATIONS, PREFIX, load_settings
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
@@ -24,9 +24,21 @@ def commands(group, path):
             yield f"{path} {name}", command
 
 
-def test_every_setting_is_documented_and_no_other():
-    documented = set(re.findall(rf"^\| `({PREFIX}\w+)`", REFERENCE, re.MULTILINE))
-    assert documented == {PREFIX + setting.name.upper() for setting in fields(Settings)}
+def test_every_setting_is_documented_with_its_default_and_no_other():
+    rows = re.findall(rf"^\| ({PREFIX}\w+) \| (.*?) \|", REFERENCE.replace("`", ""), re.MULTILINE)
+    assert dict(rows) == {name: each.default for name, each in DECLARATIONS.items()}
+
+
+def test_the_help_lists_every_setting():
+    shown = CliRunner().invoke(cli, ["serve", "--help"], terminal_width=200).output
+    assert re.findall(rf"^  ({PREFIX}\w+)", shown, re.MULTILINE) == list(DECLARATIONS)
+    assert re.search(r"BACKUPS +How many daily SQLite backups to keep\.  \[default: 5\]", shown)
+
+
+def test_the_example_environment_sets_real_settings_and_repeats_no_default():
+    lines = (ROOT / "deploy/rssnetwork.env").read_text(encoding="utf-8").splitlines()
+    for name, value in (line.split("=", 1) for line in lines if not line.startswith("#")):
+        assert load_settings({name: value}) != load_settings({}), name
 
 
 def test_every_command_is_documented_with_its_options():

@@ -44,7 +44,7 @@ class _LazyGroup(click.Group):
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="rssnetwork")
 def cli() -> None:
-    """Run an RSS Network hub, or publish to one. A hub's settings are RSSNETWORK_* environment variables."""
+    """Run an RSS Network hub, or publish to one. `serve --help` lists a hub's settings."""
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from gunicorn.app.base import BaseApplication
 
 from app.cli.binding import bind_option
 from app.hub import Hub
-from app.settings import Settings, load_settings
+from app.settings import DECLARATIONS, Settings, load_settings
 from app.upkeep.reserve import keep_or_spend_reserve
 from app.web.sessions import secret_key
 from jobs import gunicorn_options
@@ -28,7 +28,14 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
             return start_site(self._settings)
 
 
-@click.command()
+class _ListingSettings(click.Command):
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Settings, as environment variables"):
+            rows = [(name, f"{each.help}  [default: {each.default}]") for name, each in DECLARATIONS.items()]
+            formatter.write_dl(rows)
+
+
+@click.command(cls=_ListingSettings)
 @bind_option
 def command(bind: str) -> None:
     """Serve the site under gunicorn, and run the scheduler beside it."""

@@ -3,6 +3,7 @@
 import json
 import re
 import secrets
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,8 +13,6 @@ import sqlalchemy as sa
 from alembic import op
 from alembic.operations import BatchOperations
 
-from app.directory.terms import index_terms
-
 revision = "0004"
 down_revision = "0003"
 
@@ -22,6 +21,17 @@ NUMBER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 INSTANT = sa.BigInteger()
 
 _IN_A_FOLDER = re.compile(r"(https://[^/]+)/shares/([a-z0-9-]+)/(?:.*/)?([^/.?]*)[^/]*")
+
+_OPTIONAL_MARKS = re.compile(
+    "[\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\ufe00-\ufe0f]"
+)
+_LETTERS = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
+)
+_UNSPACED = re.compile(
+    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+    "\U00020000-\U0003134f]+)"
+)
 
 
 def upgrade() -> None:
@@ -121,7 +131,7 @@ def _convert_items() -> None:
                 story, _, variant = story.partition(":")
             if "alert" in card and left_at:  # it was withdrawn
                 expires_at = min(expires_at or left_at, left_at)
-            terms = index_terms(card["title"], card.get("excerpt"), card.get("author"))
+            terms = _index_terms(card["title"], card.get("excerpt"), card.get("author"))
             changes.append(
                 {"id": id, "story": story, "variant": variant, "terms": terms, "expires": expires_at}
             )
@@ -131,6 +141,27 @@ def _convert_items() -> None:
             changes,
         )
         after = rows[-1][0]
+
+
+def _index_terms(*texts: str | None) -> str:
+    """Search terms, as the hub made them at this revision."""
+    text = " ".join(filter(None, texts)).replace("…", " ")
+    bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    folded = re.sub(r"[^a-z0-9 ]", _folded, unicodedata.normalize("NFC", bare).translate(_LETTERS))
+    if "'" in folded:
+        folded = folded.replace("'", "") + " " + folded.replace("'", " ")
+    words = _UNSPACED.sub(_pairs, folded).split()
+    return " ".join(dict.fromkeys(word[:40] for word in words))[:3000].rstrip()
+
+
+def _folded(character: re.Match[str]) -> str:
+    if character[0] in "'’ʼ":
+        return "'"
+    return character[0] if unicodedata.category(character[0])[0] in "LNM" else " "
+
+
+def _pairs(run: re.Match[str]) -> str:
+    return f" {' '.join(run[0][start : start + 2] for start in range(len(run[0])))} "
 
 
 def _name_shared_feeds() -> None:

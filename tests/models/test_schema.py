@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -36,6 +38,14 @@ def test_they_agree_on_which_tables_never_reuse_ids(site):
 def test_file_names_give_the_revisions_in_order():
     newest_first = [script.revision for script in ScriptDirectory(str(MIGRATIONS)).walk_revisions()]
     assert known_revisions() == newest_first[::-1]
+
+
+@pytest.mark.parametrize("file", sorted(MIGRATIONS.glob("versions/*.py")), ids=lambda file: file.stem)
+def test_no_migration_imports_the_application(file):
+    """Its effect would change whenever the application did."""
+    assert not re.findall(
+        r"^\s*(?:from|import) (?:app|jobs)\b.*", file.read_text(encoding="utf-8"), re.MULTILINE
+    )
 
 
 def test_an_upgrade_keeps_every_row(site, monkeypatch, tmp_path):

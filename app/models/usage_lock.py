@@ -2,8 +2,6 @@
 
 import fcntl
 import os
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO
 
@@ -33,24 +31,9 @@ class UsageLock:
         except BlockingIOError:
             self.close()
             raise HubError(_IN_USE if exclusive else _BEING_COPIED) from None
-        if exclusive and _has_connections(database):
-            self.close()
-            raise HubError(_IN_USE)
 
     def close(self) -> None:
         if self._file:
             self._file.close()
 
     __del__ = close
-
-
-def _has_connections(database: Path) -> bool:
-    """An older version that is still running does not take the lock."""
-    if not database.exists():
-        return False
-    with closing(sqlite3.connect(database, timeout=0)) as connection:
-        try:
-            connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; ROLLBACK")
-        except sqlite3.Error as error:
-            return error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
-    return False

@@ -46,15 +46,10 @@ class FeedLink:
 @dataclass(frozen=True, slots=True)
 class Page:
     url: str
-    links: list[FeedLink] = field(default_factory=list)  # named by `<link>`
+    links: list[FeedLink] = field(default_factory=list)  # named by `<link>`, with comment feeds last
     visible: list[FeedLink] = field(default_factory=list)  # `<a>` links that seem to lead to feeds
     icon: str | None = None
     refresh: str | None = None  # where a stub sends its visitors
-
-
-def feed_links(body: bytes, url: str, content_type: str | None = None) -> list[FeedLink]:
-    """The page's feeds in its own order, which puts the main one first, but with comment feeds last."""
-    return read_page(body, url, content_type).links
 
 
 def read_page(body: bytes, url: str, content_type: str | None = None) -> Page:

@@ -88,12 +88,6 @@ def is_handle(text: str) -> bool:
     return text != "shares" and _HANDLE.fullmatch(text) is not None
 
 
-def handle_in(warning: str) -> str | None:
-    """Whom a warning is about, if they were kept. Where the Roster is at hand, use `handle_by_warning`."""
-    match = re.match(rf"{ROSTER}: users\.({_HANDLE.pattern})", warning)
-    return match[1] if match else None
-
-
 def _person(reader: FieldReader, handle: str, entry: JsonObject, shares_url: str) -> PersonEntry:
     where = f"users.{handle}"
     return PersonEntry(

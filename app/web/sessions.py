@@ -59,28 +59,26 @@ class SignIn(UserMixin):  # type: ignore[misc]
         return self.secret
 
 
-class _Cookie(SecureCookieSessionInterface):
-    def get_cookie_secure(self, app: Flask) -> bool:
-        return request.is_secure
-
-
-class _HostCookie(_Cookie):
+class _HostCookie(SecureCookieSessionInterface):
     """Browsers let no other host set this name (RFC 6265bis, section 4.1.3.2)."""
 
-    # Signed apart, or another host could plant one of these under the plain name.
+    # Signed apart, so that a cookie which was sent in the clear cannot be renamed to this one.
     salt = "host-cookie-session"
 
     def get_cookie_name(self, app: Flask) -> str:
         return HOST_COOKIE
 
+    def get_cookie_secure(self, app: Flask) -> bool:
+        return True
 
-class _Sessions(_Cookie):
-    """Behind https, a session that began under the plain name moves to the prefixed one."""
+
+class _Sessions(SecureCookieSessionInterface):
+    """The prefixed cookie over https, and the plain one over http, where browsers refuse the prefix."""
 
     _prefixed = _HostCookie()
 
     def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
-        if request.is_secure and HOST_COOKIE in request.cookies:
+        if request.is_secure:
             return self._prefixed.open_session(app, request)
         return super().open_session(app, request)
 
@@ -91,13 +89,10 @@ class _Sessions(_Cookie):
         # Another site's form comes without the cookie, and a new one in the answer would replace it.
         if request.method == "POST" and request.headers.get("Sec-Fetch-Site") == "cross-site":
             return
-        if not request.is_secure:
+        if request.is_secure:
+            self._prefixed.save_session(app, session, response)
+        else:
             super().save_session(app, session, response)
-            return
-        if COOKIE in request.cookies:
-            session.modified = True
-            response.delete_cookie(COOKIE, secure=True, httponly=True, samesite="Lax")
-        self._prefixed.save_session(app, session, response)
 
 
 def install_sessions(app: Flask, settings: Settings) -> None:
@@ -134,7 +129,7 @@ def secret_key(settings: Settings) -> str:
 
 
 def has_cookie() -> bool:
-    return not request.cookies.keys().isdisjoint((COOKIE, HOST_COOKIE))
+    return (HOST_COOKIE if request.is_secure else COOKIE) in request.cookies
 
 
 def signed_in() -> User | None:

@@ -80,4 +80,4 @@ def test_a_crowd_of_namespaces_never_reaches_lxml(monkeypatch):
 
 
 def test_a_pages_links_are_read_only_so_far():
-    assert page.feed_links(b"<link >" * 5000 + b"<link rel=feed href=/late>", ADDRESS) == []
+    assert page.read_page(b"<link >" * 5000 + b"<link rel=feed href=/late>", ADDRESS).links == []

@@ -1,6 +1,6 @@
 import pytest
 
-from app.parsing.page import MAX_FEED_LINKS, FeedLink, feed_links, read_page
+from app.parsing.page import MAX_FEED_LINKS, FeedLink, read_page
 
 PAGE = "https://journal.example/about/"
 
@@ -10,7 +10,7 @@ def alternate(href, kind="application/rss+xml", title=""):
 
 
 def paths(html):
-    return [link.url.removeprefix("https://journal.example") for link in feed_links(html.encode(), PAGE)]
+    return [link.url.removeprefix("https://journal.example") for link in read_page(html.encode(), PAGE).links]
 
 
 def test_the_main_feed_comes_first_and_once():
@@ -53,7 +53,9 @@ def test_what_is_no_feed(html):
 
 def test_titles_are_read_in_the_pages_encoding():
     html = f'<meta charset="koi8-r">{alternate("/a", title="Новости &amp; всё")}'
-    assert feed_links(html.encode("koi8-r"), PAGE) == [FeedLink("https://journal.example/a", "Новости & всё")]
+    assert read_page(html.encode("koi8-r"), PAGE).links == [
+        FeedLink("https://journal.example/a", "Новости & всё")
+    ]
 
 
 def test_the_number_is_bounded():

@@ -11,7 +11,7 @@ from msgspec import to_builtins
 from app.protocol.fields import DocumentError
 from app.protocol.profile import read_profile
 from app.protocol.record import read_record
-from app.protocol.roster import handle_in, read_roster
+from app.protocol.roster import read_roster
 from tests.protocol.examples import SERVER, SHARES_URL, changed, example
 
 READERS = {
@@ -116,4 +116,3 @@ def test_a_warning_is_filed_under_the_person_that_it_names():
     body = json.dumps(example("shares.json") | {"users": users}).encode()
     roster = read_roster(body, SERVER, SHARES_URL)
     assert [roster.handle_by_warning.get(text) for text in roster.warnings] == ["ada", None, "bo"]
-    assert [handle_in(text) for text in roster.warnings] == ["ada", None, None]  # bo was not kept

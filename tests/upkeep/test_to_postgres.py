@@ -1,4 +1,3 @@
-import sqlite3
 import threading
 from contextlib import closing
 
@@ -109,14 +108,6 @@ def test_it_refuses_while_a_hub_runs_even_an_idle_one(source, launch, command):
         assert "is using the database" in refused.stderr
         hub.kill_all()
         eventually(lambda: source.run("copy-to-postgres", url).returncode == 0)  # its worker ends too
-
-
-@pytest.mark.postgres_only
-def test_it_refuses_while_a_program_that_takes_no_lock_is_connected(source):
-    source.hub.close()
-    with postgres.fresh_database() as url, closing(sqlite3.connect(source.hub.db.file)) as older_version:
-        older_version.execute("SELECT * FROM users").fetchall()
-        assert "is using the database" in source.run("copy-to-postgres", url).stderr
 
 
 @pytest.mark.postgres_only

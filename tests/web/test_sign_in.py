@@ -1,5 +1,6 @@
 import pytest
 from flask.sessions import SecureCookieSessionInterface
+from lxml import html
 
 from app.accounts.administration import issue_reset, remove_user
 from app.accounts.users import create_user, set_password, sign_in
@@ -7,7 +8,7 @@ from app.errors import HubError
 from app.settings import PREFIX, load_settings
 from app.web.sessions import secret_key
 from tests.harness import MODERATOR, PASSWORD, Visitor
-from tests.web.scenery import page, texts, words
+from tests.web.scenery import filled_in, page, texts, words
 
 
 def stranger(site):
@@ -127,29 +128,32 @@ def test_an_unusable_secret_key_is_named(tmp_path):
             secret_key(settings)
 
 
-def test_behind_https_an_older_sign_in_moves_to_the_prefixed_cookie(make_site):
+def test_behind_https_only_the_prefixed_cookie_signs_in(make_site):
     site = make_site(BASE_URL="https://hub.test")
     site.account()
-    older = {"_user_id": sign_in(site.hub, "ada", PASSWORD), "_permanent": True}
-    older = SecureCookieSessionInterface().get_signing_serializer(site.app).dumps(older)
     client = site.app.test_client(use_cookies=False)
 
     def ask(path, cookie):
         return client.get(path, headers={"Cookie": cookie})
 
-    answer = ask("/account", f"rssnetwork={older}")
-    browser, removed, moved = answer.headers.getlist("Set-Cookie")
-    assert (answer.status_code, removed.startswith("rssnetwork=;")) == (200, True)
+    form = client.get("/login")
+    action, data = filled_in(html.fromstring(form.text), "Sign in", name="ada", password=PASSWORD)
+    answer = client.post(action, data=data, headers={"Cookie": form.headers["Set-Cookie"].partition(";")[0]})
+    browser, own = answer.headers.getlist("Set-Cookie")
     assert browser.startswith("__Host-rssnetwork-browser=") and "; Secure; HttpOnly; Path=/" in browser
-    moved, *attributes = moved.split("; ")
-    assert moved.startswith("__Host-rssnetwork=")
+    own, *attributes = own.split("; ")
+    assert own.startswith("__Host-rssnetwork=")
     assert {"Secure", "Path=/"} <= set(attributes)
     assert {"Domain", "Expires"} & {each.partition("=")[0] for each in attributes} == {"Expires"}
 
     assert "Sign in" in client.get("/").text  # which the cache now holds
-    assert "Sign out" in ask("/", moved).text
-    assert ask("/account", f"rssnetwork=planted; {moved}").status_code == 200
-    assert ask("/account", moved.removeprefix("__Host-")).status_code == 302
+    assert "Sign out" in ask("/", own).text
+    assert ask("/account", f"rssnetwork=planted; {own}").status_code == 200
+    assert ask("/account", own.removeprefix("__Host-")).status_code == 302
+    plain = {"_user_id": sign_in(site.hub, "ada", PASSWORD), "_permanent": True}
+    plain = SecureCookieSessionInterface().get_signing_serializer(site.app).dumps(plain)
+    for name in ("rssnetwork", "__Host-rssnetwork"):
+        assert ask("/account", f"{name}={plain}").status_code == 302
 
 
 def test_the_commonest_passwords_are_refused_wherever_one_is_chosen(site):

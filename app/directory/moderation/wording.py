@@ -7,8 +7,7 @@ from sqlalchemy.orm import Session
 
 from app.audit import Action, Actor, log_action
 from app.directory.moderation.acting import MAX_REASON, ModerationError, typed_text
-from app.directory.moderation.rules_html import RULES_TAGS as RULES_TAGS
-from app.directory.moderation.rules_html import clean_rules as clean_rules
+from app.directory.moderation.rules_html import clean_rules
 from app.hub import Hub
 from app.models.moderation import AuditEntry, ReasonPreset
 from app.models.state import hub_state, mark_changed

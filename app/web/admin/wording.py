@@ -6,8 +6,8 @@ from flask import Blueprint, g, render_template, url_for
 from flask.typing import ResponseReturnValue
 
 from app.directory.moderation.acting import ModerationError
+from app.directory.moderation.rules_html import RULES_TAGS
 from app.directory.moderation.wording import (
-    RULES_TAGS,
     EditConflictError,
     edition_of,
     list_presets,

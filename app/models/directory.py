@@ -200,7 +200,7 @@ class Article(Base):
     title: Mapped[str]
     excerpt: Mapped[str | None]
     image_url: Mapped[str | None]
-    language: Mapped[str | None]  # empty if it could not be detected, and None if that has not been tried
+    language: Mapped[str | None]  # empty if it could not be detected, and None until an upgrade is settled
     terms: Mapped[str]
     people_count: Mapped[int]
     server_count: Mapped[int]

@@ -47,6 +47,18 @@ def test_an_unclear_article_takes_its_feeds_word_and_a_clear_one_does_not(site, 
     assert sorted(page(site.client, "/latest").xpath("//h2/@lang")) == ["en", "sv"]
 
 
+def test_an_unclear_article_takes_a_language_that_its_feed_declares_later(site, web):
+    server, item = (
+        site.reader().share("ann"),
+        "<item><title>v2.1.0</title><link>https://news.test/1</link></item>",
+    )
+    web.serve(server.feed_url("ann"), f"<rss><channel>{item}</channel></rss>")
+    site.admit(server)
+    web.serve(server.feed_url("ann"), f"<rss><channel><language>sv</language>{item}</channel></rss>")
+    site.crawl(force=True)
+    assert page(site.client, "/latest").xpath("//h2/@lang") == ["sv"]
+
+
 def test_each_list_narrows_to_a_language_and_each_article_is_told_once(site, monkeypatch):
     told = []
     monkeypatch.setattr(

@@ -8,7 +8,8 @@ from app.demo.reader_server import Shared
 from app.directory.browse.servers import find_server, public_warnings
 from app.directory.crawl.schedule import count_due
 from app.directory.moderation.lists import audit_entries
-from app.models.directory import Server, SharedFeed
+from app.directory.publish import publish
+from app.models.directory import Article, Server, SharedFeed
 from tests.harness import present_second
 from tests.models.released import RELEASED, as_released, upgrade_from_release
 from tests.reading.follower import Account, read_after, rss
@@ -40,6 +41,16 @@ def test_stored_shares_gain_topics_and_languages_though_nothing_has_changed(site
     site.crawl(force=True)
     assert [site.json(f"/topics/{name}.json")["peopleCount"] for name in ("moon", "the-sea")] == [2, 1]
     assert [each["language"] for each in site.json("/topics/the-sea.json")["articles"]] == ["en"]
+
+
+def test_stored_articles_gain_languages_without_a_crawl(site):
+    upgrade_from_release(site)
+    publish(site.hub)
+    assert [each["title"] for each in site.json("/trending.json?language=en")["articles"]] == [
+        "Why the tide is late"
+    ]
+    with site.hub.db.read() as session:
+        assert None not in session.scalars(select(Article.language)).all()
 
 
 def test_a_listing_that_is_built_again_is_the_same(site):

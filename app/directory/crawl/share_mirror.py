@@ -166,10 +166,8 @@ class _Mirror:
 
     def _stored_articles(self) -> dict[str, int]:
         keys = {key for read in self._reads for key in read.copy.items or ()}
-        articles = select(Article.key, Article.id, Article.language).where(among(Article.key, keys))
-        rows = self._connection.execute(articles).all()
-        self._touched.update(id for _, id, language in rows if language is None)  # from before languages
-        return {key: id for key, id, _ in rows}
+        articles = select(Article.key, Article.id).where(among(Article.key, keys))
+        return dict(self._connection.execute(articles).all())
 
     def _stored_times(self) -> _StoredTimes:
         """When these people shared these articles, through any of their feeds."""
@@ -213,6 +211,8 @@ class _Mirror:
         for read in self._reads:
             feed, old = self._feeds[read.feed_id], stored[read.feed_id]
             before, items = len(old), read.copy.items or {}
+            if read.copy.language != feed.language:  # which decides where an article's cannot be detected
+                self._touched.update(share.article_id for share in old.values())
             for key, item in items.items():
                 share = old.pop(self._article_ids.get(key), None)
                 if share is None:

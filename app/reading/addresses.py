@@ -5,7 +5,6 @@ from urllib.parse import unquote
 
 from ada_url import URL
 
-from app.directory.recogniser import recognise
 from app.fetch.errors import AddressRefusedError
 from app.fetch.policy import target_of
 from app.protocol.fields import quoted
@@ -82,9 +81,3 @@ def addresses_under(page: str) -> list[str]:
     if folder == origin_of(page):
         return []
     return [*(f"{folder}/{path}" for path in USUAL_PATHS), *(folder + ending for ending in USUAL_ENDINGS)]
-
-
-def looks_like_address(typed: str) -> bool:
-    """Whether a search is for a site rather than for words."""
-    found = recognise(typed)
-    return bool(found and found.url)

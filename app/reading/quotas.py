@@ -18,8 +18,9 @@ from app.models.leases import is_free
 from app.models.reading import Subscription, WebFeed, WebItem
 from app.models.state import HubState, hub_state
 from app.parsing.model import MAX_STORED_BYTES
+from app.settings import DEFAULT_WEB_FEEDS_QUOTA_MB
 
-DEFAULT_TOTAL_BYTES = 2 * 10**9
+DEFAULT_TOTAL_BYTES = DEFAULT_WEB_FEEDS_QUOTA_MB * 10**6
 KEPT_FREE_BYTES = 10**9  # of SQLite's disk, or a tenth of a smaller one, for everything but web feeds
 SMALL_ACCOUNT = 100  # follows
 

@@ -22,8 +22,8 @@ from app.reading.timeline_query import TOP, Latest, Position, TimelineFilter, Ti
 DEFAULT_ITEMS, MAX_ITEMS = 30, 100
 _MOST_ROUNDS = 10  # batches of duplicates and hidden rows to skip before giving a short page
 
-# The first release's cursor is a position alone. With `latest`, later pages ignore what arrives meanwhile.
-_CURSOR = re.compile(r"([0-9]{1,14})-([01])-([0-9]{1,18})(?:-([0-9.]+))?")
+# A position and `latest`, by which later pages ignore what arrives meanwhile.
+_CURSOR = re.compile(r"([0-9]{1,14})-([01])-([0-9]{1,18})-([0-9]+\.[0-9]+\.[0-9]+)")
 _ARTICLES = select(Article.key, Article.people_count, Article.language).where(
     among_parameter(Article.key, "keys"), is_visible(Article)
 )
@@ -78,13 +78,13 @@ def last_arrivals(hub: Hub, user_id: int, filter: TimelineFilter) -> list[Entry]
     return page.entries + rest
 
 
-def _read_cursor(cursor: str) -> tuple[Position, Latest | None]:
+def _read_cursor(cursor: str) -> tuple[Position, Latest]:
     match = _CURSOR.fullmatch(cursor)
-    if match is None or (match[4] and match[4].count(".") != 2):
+    if match is None:
         raise ReadingError(
             Fault.BAD_REQUEST, "That is not a cursor. Pass the one from the previous page as it is."
         )
-    return Position(*map(int, match.groups()[:3])), Latest.parse(match[4]) if match[4] else None
+    return Position(*map(int, match.groups()[:3])), Latest.parse(match[4])
 
 
 def _page(

@@ -71,8 +71,6 @@ def test_every_follow_title_folder_and_item_is_kept(site):
     # She followed all of Alice's feeds, and one of Bob's.
     assert [feeds[id].get("person") for id in (4, 5, 6)] == ["alice@reader.one.test"] * 2 + [None]
     assert site.json("/v1/me/web-feeds/items", headers=ada)["items"] == saw["items"]
-    later = site.json(f"/v1/me/web-feeds/items?cursor={saw['cursorAfterThree']}", headers=ada)
-    assert later["items"] == saw["items"][3:]
 
 
 def test_a_token_made_by_the_release_keeps_its_rights(site, monkeypatch):

@@ -110,7 +110,8 @@ def test_filters_and_accounts(site, web, ada, bo):
     assert [feed["title"] for feed in ada.feeds() if feed.get("folder")] == ["Secret title"]
     ada.unfollow("http://blog.test/feed")
     assert (ada.headlines(), bo.headlines()) == (["b"], ["a"])
-    assert error_of(ada.request("GET", "/items?cursor=junk")) == "bad_request"
+    for cursor in ("junk", "1796212800000-0-1", "1796212800000-0-1-1.2"):
+        assert error_of(ada.request("GET", f"/items?cursor={cursor}")) == "bad_request"
 
 
 @pytest.fixture

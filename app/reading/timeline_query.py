@@ -233,7 +233,7 @@ class _Rows:
         columns = self.subscription.c
         return and_(
             columns.user_id == _number("user"),
-            columns.basename.is_(None) if self.kind == Kind.ITEM else columns.basename.is_not(None),
+            columns.basename.is_(None) if self.kind == Kind.ITEM else true(),
             self._was_subscribed("latest"),
         )
 
@@ -343,7 +343,7 @@ def _nth_newest_feed(filters: frozenset[str]) -> Executable:
     for kind in Kind:
         feeds = _Rows(kind, filters)
         times = select(feeds.newest_at.label("at")).where(feeds.newest_at < _number("before_at"))
-        parts.append(times.where(feeds.is_own, feeds.may_match))
+        parts.append(times.where(feeds.is_own, _unindexed(feeds.feed_id).is_not(None), feeds.may_match))
     return union_all(*parts).order_by(desc("at")).offset(_number("count")).limit(1)
 
 

@@ -51,7 +51,7 @@ def tour(site, web):
     paths += [
         "/people?order=newest",
         "/reading",
-        "/reading?cursor=9999999999999-1-1",
+        "/reading?cursor=9999999999999-1-1-999999.999999.999999",
         "/reading?only=new",
         "/reading?q=tide",
         "/reading/addresses",
@@ -136,3 +136,21 @@ def test_the_number_of_queries_does_not_grow(site, tour):
     site.crawl()
     after = {path: len(queries) for path, queries in queries_by_path().items()}
     assert {path: count for path, count in after.items() if count > min(before[path], MOST_QUERIES)} == {}
+
+
+@pytest.mark.sqlite_only
+def test_a_timeline_finds_each_rows_subscription_by_its_feed(site, tour):
+    """Otherwise it goes through all of the account's subscriptions for every copy."""
+    found = tour[1]()
+    with site.hub.db.engine.connect() as connection:
+        for path in ("/reading", "/reading?only=new", "/reading?q=tide"):
+            queries = [query for query in found[path] if "UNION ALL" in query[0]]
+            for statement, parameters in queries:
+                plan = [
+                    row[-1]
+                    for row in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters)
+                ]
+                steps = [step for step in plan if re.match(r"\w+ subscriptions", step)]
+                assert steps, path
+                assert [step for step in steps if not re.search(r"feed_id=\?|newest_at|_unread", step)] == []
+            assert queries, path

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.departed_shares import delete_shares, reclaim_ids
@@ -18,6 +18,7 @@ from app.directory.states import State
 from app.directory.trends.articles import insert_articles
 from app.directory.trends.summary import Sharing
 from app.directory.unsettled import unsettle
+from app.models.bulk import insert_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.in_list import among
 from app.models.reading import Subscription, update_newest
@@ -150,15 +151,14 @@ class _Mirror:
         former_ids = reclaim_ids(self._session, [(feed.id, key) for feed, key, _ in added])
         new, returning = [], []
         for feed, key, item in added:
-            row = dict(
-                item._asdict(), feed_id=feed.id, person_id=feed.person_id, article_id=self._article_ids[key]
-            )
+            row = (feed.id, feed.person_id, self._article_ids[key], *item)
             if id := former_ids.get((feed.id, key)):
-                returning.append(row | {"id": id})
+                returning.append((id, *row))
             else:
                 new.append(row)
-        for rows in filter(None, (new, returning)):
-            self._connection.execute(insert(Share), rows)
+        columns = ("feed_id", "person_id", "article_id", *Item._fields)
+        insert_rows(self._connection, Share, columns, new)
+        insert_rows(self._connection, Share, ("id", *columns), returning)
         if added:
             update_newest(
                 self._session, among(Subscription.shared_feed_id, {feed.id for feed, _, _ in added})

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import bindparam, delete, func, insert, select, update
+from sqlalchemy import bindparam, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.languages import detect_language
@@ -22,6 +22,7 @@ from app.directory.trends.summary import (
 from app.directory.unsettled import any_unsettled_articles, pass_on_people, unsettle_interests
 from app.directory.visibility import Hidden, load_hidden
 from app.hub import Hub
+from app.models.bulk import insert_rows
 from app.models.directory import Article, Person, Server, Share, SharedFeed, UnsettledArticle
 from app.models.in_list import among, among_parameter
 from app.models.interests import ArticleTopic
@@ -48,23 +49,22 @@ _SHARINGS = (
     .where(among_parameter(Share.article_id, "articles"))
     .order_by(Share.id)
 )
+_TEXT = (*Wording._fields, "visible", "publisher", "terms", "language")
 
 
 def insert_articles(session: Session, sharings: dict[str, list[Sharing]]) -> dict[str, int]:
     """Add articles that have no shares but these, and so need no settling. Returns their ids by key."""
-    if not sharings:
-        return {}
     hidden, rows, filed = load_hidden(session), [], []
     sums = [_sum_up(key, shares, hidden) for key, shares in sharings.items()]
     # In a loop of its own, which keeps the model in the processor's cache.
     detected = [detect_language(wording.title, wording.excerpt) for wording, _, _ in sums]
     for (key, shares), (wording, visible, counts), code in zip(sharings.items(), sums, detected, strict=True):
         language = code or declared_language(shares) or ""
-        rows.append({"key": key, **_text(wording, visible, language), **counts._asdict()})
+        rows.append((key, *_text(wording, visible, language), *counts))
         if visible:
-            filed += [(key, language, filing) for filing in filings(shares, counts.reach)]
-    ids = dict(session.connection().execute(insert(Article).returning(Article.key, Article.id), rows).all())
-    _file(session, [(ids[key], language, filing) for key, language, filing in filed])
+            filed += [(key, language, *filing) for filing in filings(shares, counts.reach)]
+    ids = dict(insert_rows(session.connection(), Article, ("key", *_TEXT, *Counts._fields), rows, "key, id"))
+    _file(session, [(ids[key], *row) for key, *row in filed])
     return ids
 
 
@@ -105,9 +105,11 @@ def _settle(session: Session, ids: list[int]) -> None:
             affected.update(share.person_id for share in shares)
         # Seldom, which spares the full-text index.
         if visible != was_visible or language != old_language or not same_words:
-            reworded.append({"article": article_id, **_text(wording, visible, language)})
+            reworded.append(
+                dict(zip(_TEXT, _text(wording, visible, language), strict=True), article=article_id)
+            )
         if visible:
-            filed += [(article_id, language, filing) for filing in filings(shares, counts.reach)]
+            filed += [(article_id, language, *filing) for filing in filings(shares, counts.reach)]
     for changes in filter(None, (counted, reworded)):
         connection.execute(update(Article).where(Article.id == bindparam("article")), changes)
     connection.execute(delete(ArticleTopic).where(among(ArticleTopic.article_id, ids)))
@@ -130,12 +132,12 @@ def _language(wording: Wording, sharings: Sequence[Sharing]) -> str:
     return detect_language(wording.title, wording.excerpt) or declared_language(sharings) or ""
 
 
-def _file(session: Session, filed: list[tuple[int, str, Filing]]) -> None:
-    if rows := [{"article_id": id, "language": code, **filing._asdict()} for id, code, filing in filed]:
-        session.connection().execute(insert(ArticleTopic), rows)
+def _file(session: Session, rows: list[tuple[Any, ...]]) -> None:
+    insert_rows(session.connection(), ArticleTopic, ("article_id", "language", *Filing._fields), rows)
 
 
-def _text(wording: Wording, visible: bool, language: str) -> dict[str, Any]:
+def _text(wording: Wording, visible: bool, language: str) -> tuple[Any, ...]:
+    """The values of the _TEXT columns."""
     publisher = publisher_of(wording.url)
     terms = index_terms(wording.title, publisher, wording.excerpt) if visible else ""
-    return dict(wording._asdict(), visible=visible, publisher=publisher, terms=terms, language=language)
+    return *wording, visible, publisher, terms, language

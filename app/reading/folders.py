@@ -25,10 +25,17 @@ def rename_folder(hub: Hub, user_id: int, old: list[str], new: list[str]) -> Non
         moving = [row for row in rows if row.folder[: len(old)] == old]
         if not moving:
             raise ReadingError(Fault.NOT_FOUND, f"You no longer have a folder {_named(old)}.")
-        if any(row.folder[: len(new)] == new and row.folder[: len(old)] != old for row in rows):
+        clashes = [row for row in rows if row.folder[: len(new)] == new and row.folder[: len(old)] != old]
+        if any(isinstance(row, Subscription) for row in clashes):
             raise ReadingError(
                 Fault.BAD_REQUEST,
                 f"You have a folder {_named(new)} already. To join the two, tick feeds and file them.",
+            )
+        if clashes:
+            raise ReadingError(
+                Fault.BAD_REQUEST,
+                f"A secret address still shows the folder {_named(new)}. Revoke it first, or tick these "
+                "feeds and file them there if it should show them.",
             )
         people = session.scalars(select(PersonFollow).filter_by(user_id=user_id))  # for their later feeds
         for row in [*moving, *(each for each in people if each.folder[: len(old)] == old)]:

@@ -108,7 +108,8 @@ def matching(follows: list[Followed], query: str) -> list[Followed]:
     words = fold(query).split()[:MAX_QUERY_TERMS]
 
     def matches(each: Followed) -> bool:
-        text = fold(" ".join([each.title, each.name, each.url, *each.folder]))
+        owner = each.person.display_name if each.person else ""
+        text = fold(" ".join([each.title, owner, each.url, *each.folder]))
         return all(word in text for word in words)
 
     return list(filter(matches, follows)) if words else follows
@@ -176,6 +177,11 @@ def describe(session: Session, ids: Collection[int]) -> dict[int, Followed]:
     }
 
 
+def gone_title(server: str, handle: str, basename: str) -> str:
+    """For a person's feed that the directory does not show."""
+    return " · ".join(filter(None, (f"{handle}@{server}", basename)))
+
+
 def _web_feed(row: Any, claim: Claim | None) -> Followed:
     if claim.feed_id is None if claim else row.in_directory:
         return _followed(row, row.own_title, row.url, None, state=FeedState.GONE, error=_GONE)
@@ -200,7 +206,7 @@ def _shared_feed(row: Any) -> Followed:
     )
     own_title = row.own_title
     if row.xml_url is None:
-        title = " · ".join(filter(None, (owner.address, row.basename)))
+        title = gone_title(row.server, row.handle, row.basename)
         return _followed(row, own_title, row.url, title, state=FeedState.GONE, error=_GONE, person=owner)
     if own_title and row.hidden and topic_key(row.topic) in topic_key(own_title):
         own_title = None  # an import of the hub's own OPML stores the feed's title as the account's

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, and_, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, and_, delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from app.directory.browse.people import find_person
@@ -95,9 +95,10 @@ def unfollow_many(hub: Hub, user_id: int, ids: Collection[int]) -> int:
         return _unsubscribe(session, user_id, ids)
 
 
-def unfollow_person(hub: Hub, user_id: int, person: Person) -> None:
+def unfollow_person(hub: Hub, user_id: int, server: str, handle: str) -> None:
+    """By name, since they may have left the directory."""
     with hub.db.write() as session:
-        _unfollow_person(session, user_id, person.server.name, person.handle)
+        _unfollow_person(session, user_id, server, handle)
 
 
 def edit_follow(hub: Hub, user_id: int, follow_id: int, title: str, folder: Sequence[str]) -> None:
@@ -106,6 +107,7 @@ def edit_follow(hub: Hub, user_id: int, follow_id: int, title: str, folder: Sequ
         edit = update(Subscription).where(_chosen(user_id, [follow_id])).values(values)
         if not session.connection().execute(edit).rowcount:
             raise _not_followed(str(follow_id))
+        _update_person_follows(session, user_id)
 
 
 def change_many(
@@ -116,16 +118,13 @@ def change_many(
     folder: Sequence[str] | None = None,
     muted: bool | None = None,
 ) -> int:
-    """How many were changed. When all of a person's feeds are, those that they add later will be too."""
+    """How many were changed."""
     values = {"folder": tidy_folder(folder)} if folder is not None else {"muted": bool(muted)}
-    theirs, chosen = exists().where(PersonFollow.has_subscription()), among(Subscription.public_id, ids)
-    wholly = (
-        update(PersonFollow).filter_by(user_id=user_id).where(theirs.where(chosen), ~theirs.where(~chosen))
-    )
     with hub.db.write() as session:
-        connection = session.connection()
-        connection.execute(wholly.values(values))
-        return connection.execute(update(Subscription).where(_chosen(user_id, ids)).values(values)).rowcount
+        change = update(Subscription).where(_chosen(user_id, ids)).values(values)
+        count = session.connection().execute(change).rowcount
+        _update_person_follows(session, user_id)
+    return count
 
 
 def find_follow(session: Session, user_id: int, which: str) -> int:
@@ -170,6 +169,7 @@ def _follow_person(hub: Hub, user_id: int, server: str, handle: str, title: str 
                 add, [{"basename": feed.basename, "url": feed.xml_url} for feed in new]
             )
         add_person_follow(session, user_id, server, handle, hub.now())
+        _update_person_follows(session, user_id)
         sync_accounts(session, [user_id])
         first = session.scalars(
             select(Subscription).filter_by(**names, basename=person.all_feeds[0].basename)
@@ -185,6 +185,8 @@ def _subscribe(session: Session, user_id: int, url: str, now: datetime) -> Subsc
     else:
         row.feed_id, row.backlog_through = ensure_copy(session, url, now).id, latest.item
     session.add(row)
+    if row.server:
+        _update_person_follows(session, user_id)
     sync_accounts(session, [user_id])
     if row.feed_id:
         adopt_claimed(session, [row.feed_id], now)
@@ -203,8 +205,24 @@ def _unsubscribe(session: Session, user_id: int, ids: Collection[int]) -> int:
         if basenames := by_person.get((person.server, person.handle)):
             earlier = [each for each in person.excluded if each not in basenames]
             person.excluded = [*earlier, *basenames][-MAX_EXCLUDED:]
+    _update_person_follows(session, user_id)
     sync_accounts(session, [user_id])
     return len(removed)
+
+
+def _update_person_follows(session: Session, user_id: int) -> None:
+    """A person's later feeds go to a folder that has one of theirs, and are muted only if all theirs are."""
+    session.flush()
+    feeds = select(PersonFollow, Subscription.basename, Subscription.folder, Subscription.muted)
+    feeds = feeds.join(Subscription, PersonFollow.has_subscription()).where(PersonFollow.user_id == user_id)
+    by_person = defaultdict(list)
+    for person, *feed in session.execute(feeds.order_by(Subscription.id)):
+        by_person[person].append(feed)
+    for person, theirs in by_person.items():
+        basenames, folders, muted = zip(*theirs, strict=True)
+        person.folder = person.folder if person.folder in folders else folders[0]
+        person.muted = all(muted)
+        person.excluded = [each for each in person.excluded if each not in basenames]
 
 
 def _unfollow_person(session: Session, user_id: int, server: str, handle: str) -> None:

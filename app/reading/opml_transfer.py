@@ -1,7 +1,7 @@
 """Importing and exporting an account's follows as OPML."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -10,6 +10,7 @@ from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from app.directory.browse.shared_feeds import claimed_feeds, owners_of
+from app.directory.states import State
 from app.directory.subscribers import sync_accounts
 from app.directory.visibility import is_visible
 from app.hub import Hub
@@ -27,7 +28,7 @@ from app.reading.addresses import feed_address
 from app.reading.adoption import adopt_claimed
 from app.reading.errors import NOT_SHOWN, Fault, ReadingError
 from app.reading.filing import MAX_TITLE, tidy, tidy_folder
-from app.reading.followed import list_follows
+from app.reading.followed import gone_title, list_follows
 from app.reading.follows import AT_THE_LIMIT, HUB_IS_FULL, add_person_follow
 from app.reading.platforms import platform_feed
 from app.reading.quotas import count_new_follows, last_storage, measure_if_full, trim_account, trim_total
@@ -37,6 +38,8 @@ from app.workload import parsing
 MAX_OPML_BYTES = 5 * 1024 * 1024
 MAX_OUTLINES = 20_000
 TOO_LARGE = f"An OPML file can be {MAX_OPML_BYTES >> 20} MB at most."
+
+_Name = tuple[str, str, str]  # a person's feed: server, handle and basename
 
 
 @dataclass
@@ -110,25 +113,22 @@ def _follow_all(
         {row.url: row.moved_to for row in rows},
         {row.moved_to for row in rows if row.page.get("siteWide")},
     )
-    people = _listed_people(session, wanted.values())
+    names = _named_feeds(session, wanted)
+    present = _present_addresses(session, names.values())
     urls = {
-        listed: people[outline.person].get(outline.basename)
-        if outline.person in people
-        else moves.get(listed, listed)
-        for listed, outline in wanted.items()
+        listed: present.get(names[listed], listed) if listed in names else moves.get(listed, listed)
+        for listed in wanted
     }
-    addresses = set(filter(None, urls.values()))
-    claimed, owners = claimed_feeds(session, addresses), owners_of(session, addresses)
+    claimed, owners = claimed_feeds(session, urls.values()), owners_of(session, set(urls.values()))
+    owners |= {urls[listed]: name for listed, name in names.items()}
 
     adding: dict[str, Outline] = {}
     follows_left = last_storage(session, hub).follows_left_for(len(followed))
     for listed, outline in wanted.items():
         url = urls[listed]
-        if listed in following or url in following or url in adding or owners.get(url or "") in named:
+        if listed in following or url in following or url in adding or owners.get(url) in named:
             result.skip(outline, "You already follow it.")
-        elif url is None:
-            result.skip(outline, "Its owner no longer lists it.")
-        elif url in claimed and claimed[url] is None:
+        elif listed not in names and url in claimed and claimed[url] is None:
             result.skip(outline, NOT_SHOWN)
         elif len(followed) + len(adding) >= MAX_SUBSCRIPTIONS:
             result.skip(outline, AT_THE_LIMIT)
@@ -136,43 +136,55 @@ def _follow_all(
             result.skip(outline, HUB_IS_FULL)
         else:
             adding[url] = outline
+            if url in owners:
+                named.add(owners[url])
     if adding:
         count_new_follows(session, len(adding))
         _subscribe(session, user_id, adding, owners, site_wide, now)
-    excluded = {address: list[str]() for address in people}
-    for outline in wanted.values():
-        if outline.person in excluded:
-            excluded[outline.person] += filter(is_basename, outline.excluded)
-    for address, basenames in excluded.items():
-        handle, _, server = address.partition("@")
+    excluded = defaultdict[tuple[str, str], list[str]](list)
+    for listed, (server, handle, _) in names.items():
+        excluded[server, handle] += filter(is_basename, wanted[listed].excluded)
+    for (server, handle), basenames in list(excluded.items())[:MAX_SUBSCRIPTIONS]:
         add_person_follow(session, user_id, server, handle, now, basenames)
     result.added = len(adding) + sync_accounts(session, [user_id])
     result.made_https = sum(map(_was_http, adding.values()))
 
 
-def _listed_people(session: Session, outlines: Iterable[Outline]) -> dict[str, dict[str | None, str]]:
-    """The present address of each feed, by basename, of the visible people whom these follow as a whole."""
-    wanted = list(dict.fromkeys(outline.person for outline in outlines if outline.person))[:MAX_SUBSCRIPTIONS]
-    names = [name for address in wanted if (name := parse_address(address))]
-    address = Person.handle + "@" + Server.name
+def _named_feeds(session: Session, wanted: dict[str, Outline]) -> dict[str, _Name]:
+    """The lines that follow a person on one of this hub's servers, even one who is away just now."""
+    names = {
+        url: (address[1], address[0], outline.basename)
+        for url, outline in wanted.items()
+        if (address := parse_address(outline.person or ""))
+        and outline.basename
+        and is_basename(outline.basename)
+    }
+    servers = select(Server.name).where(
+        among(Server.name, {server for server, _, _ in names.values()}),
+        Server.state.in_((State.LISTED, State.SUSPENDED)),
+    )
+    known = set(session.scalars(servers))
+    return {url: name for url, name in names.items() if name[0] in known}
+
+
+def _present_addresses(session: Session, names: Collection[_Name]) -> dict[_Name, str]:
     feeds = (
-        select(address, SharedFeed.basename, SharedFeed.xml_url)
+        select(Server.name, Person.handle, SharedFeed.basename, SharedFeed.xml_url)
         .join_from(Server, Person, Person.server_id == Server.id)
         .join(SharedFeed, SharedFeed.person_id == Person.id)
-        .where(among(Server.name, {server for _, server in names}), is_visible(Person))
-        .where(among(address, {"@".join(name) for name in names}))
+        .where(among(Server.name, {server for server, _, _ in names}), is_visible(Person))
+        .where(
+            among(Person.handle + "@" + Server.name, {f"{handle}@{server}" for server, handle, _ in names})
+        )
     )
-    people: dict[str, dict[str | None, str]] = defaultdict(dict)
-    for person, basename, url in session.connection().execute(feeds):
-        people[person][basename] = url
-    return people
+    return {(server, handle, basename): url for server, handle, basename, url in session.execute(feeds)}
 
 
 def _subscribe(
     session: Session,
     user_id: int,
     adding: dict[str, Outline],
-    owners: dict[str, tuple[str, str, str]],
+    owners: dict[str, _Name],
     site_wide: set[str],
     now: datetime,
 ) -> None:
@@ -184,12 +196,15 @@ def _subscribe(
             [{"url": url, "created_at": now, "next_read_at": now} for url in web if url in new],
         )
     ids, latest = dict(connection.execute(copies).all()), latest_ids(session)
+    theirs = select(SharedFeed.xml_url, SharedFeed.title).where(among(SharedFeed.xml_url, owners))
+    titles = dict(connection.execute(theirs).all())
+    gone_titles = {url: gone_title(*name) for url, name in owners.items()}
     rows = [
         {
             **dict(zip(("server", "handle", "basename"), owners.get(url, (None,) * 3), strict=True)),
             "feed_id": ids.get(url),
             "url": url if url in owners else None,
-            "title": _own_title(outline, url),
+            "title": _own_title(outline, url, titles.get(url), gone_titles.get(url)),
             "folder": tidy_folder(outline.folder),
             "was_http": _was_http(outline),
             "site_wide": url in site_wide,
@@ -205,7 +220,7 @@ def _was_http(outline: Outline) -> bool:
     return outline.url.lower().removeprefix("feed:").startswith("http:")
 
 
-def _own_title(outline: Outline, url: str) -> str | None:
-    """Exporters fill in an address when there is no title, and that must not override the feed's own."""
+def _own_title(outline: Outline, url: str, *filled_in: str | None) -> str | None:
+    """A title that an exporter only filled in must not override whatever the feed is called later."""
     title = tidy(outline.title, MAX_TITLE)
-    return None if title in (outline.url, url, publisher_of(url)) else title
+    return None if title in (outline.url, url, publisher_of(url), *filled_in) else title

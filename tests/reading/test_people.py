@@ -217,3 +217,88 @@ def test_someone_who_keeps_renaming_a_feed_cannot_fill_a_followers_list(site, ad
         server.share("alice", basename=f"tag-{number}")
         site.crawl(force=True)
     assert sorted(ada.states().values()) == ["gone", "gone", "ok"]
+
+
+def ids(account):
+    return sorted(feed["id"] for feed in account.feeds())
+
+
+def add_third_feed(site, server):
+    server.share("alice", Shared("https://news.test/thaw", site.now, "Thaw"), basename="tag-2")
+    site.crawl(force=True)
+
+
+def test_a_later_feed_never_goes_to_a_folder_that_its_owner_was_moved_out_of(site, ada, server):
+    [id] = ids(ada)
+    ada.submit("feeds/file", feeds=id, folder="Work")
+    ada.submit(f"feeds/{id}", title="", folder="Private")
+    add_feed(site, server)
+    assert [feed["folder"] for feed in ada.feeds()] == [["Private"], ["Private"]]
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_shown"),
+    [
+        ([("mute", 0), ("mute", 1)], False),
+        ([("mute", 0)], True),
+        ([("mute", 0), ("mute", 1), ("unmute", 1)], True),
+        ([("mute", 0), ("mute", 1), ("unmute", 0), ("unfollow", 1)], True),
+    ],
+)
+def test_a_later_feed_is_muted_only_if_all_the_others_are(site, ada, server, steps, is_shown):
+    add_feed(site, server)
+    both = ids(ada)
+    for verb, which in steps:
+        ada.submit(f"feeds/{verb}", feeds=both[which])
+    add_third_feed(site, server)
+    assert ("Thaw" in ada.headlines()) == is_shown
+
+
+@pytest.mark.parametrize("how", ["suspension", "she leaves"])
+def test_opml_keeps_a_person_who_is_away(site, ada, bo, server, how):
+    with away(site, server, how):
+        bo.request("POST", "/opml", data=ada.request("GET", "/opml").data)
+        assert (list(bo.states().values()), bo.headlines()) == (["gone"], [])
+    add_feed(site, server)
+    assert bo.headlines() == ["Frost", "Tides"]
+    assert [feed["title"] for feed in bo.feeds()] == [feed["title"] for feed in ada.feeds()]
+
+
+def test_opml_does_not_freeze_the_title_of_a_persons_feed(site, ada, bo, server):
+    bo.request("POST", "/opml", data=ada.request("GET", "/opml").data)
+    server.person("alice")["feeds"][0]["title"] = "Worth a look"
+    server.publish()
+    site.crawl(force=True)
+    assert [feed["title"] for feed in bo.feeds()] == ["Worth a look"]
+
+
+def test_a_feed_that_is_taken_back_is_no_longer_exported_as_left_out(site, ada, server):
+    add_feed(site, server)
+    ada.unfollow(server.feed_url("alice", "tag-1"))
+    assert "net:except" in ada.request("GET", "/opml").text
+    ada.follow(server.feed_url("alice", "tag-1"))
+    assert "net:except" not in ada.request("GET", "/opml").text
+
+
+def test_a_person_can_be_unfollowed_from_a_page_that_has_since_gone(site, ada, server):
+    page = f"/people/{server.name}/alice"
+    with away(site, server, "suspension"):
+        assert f'href="{page}"' not in ada.browser.get("/reading/feeds").text
+        answer = ada.browser.post(f"/reading{page}/unfollow", next=page, follow_redirects=True)
+        assert (answer.status_code, ada.feeds()) == (200, [])
+
+
+def test_a_renamed_feed_is_still_found_by_its_owner(site, ada, server):
+    server.person("alice")["displayName"] = "Zelda"
+    server.publish()
+    site.crawl(force=True)
+    ada.submit(f"feeds/{ids(ada)[0]}", title="Seaside")
+    assert "Seaside" in ada.browser.get("/reading/feeds?q=zelda").text
+
+
+def test_a_folder_is_not_renamed_into_an_old_secret_address(ada, server):
+    ada.submit("feeds/file", feeds=ids(ada), folder="Old")
+    ada.submit("addresses", folder="Old")
+    ada.submit("feeds/file", feeds=ids(ada), folder="New")
+    answer = ada.browser.post("/reading/folders/rename", folder="New", name="Old", follow_redirects=True)
+    assert "A secret address still shows the folder" in answer.text

@@ -8,7 +8,9 @@ from werkzeug.exceptions import RequestEntityTooLarge
 
 from app.accounts.imports import keep_import_result, last_import_result
 from app.directory.browse.paging import page_of
+from app.directory.browse.people import find_person
 from app.models.failures import DatabaseBusyError
+from app.protocol.names import dns_name
 from app.reading.errors import Fault, ReadingError
 from app.reading.filing import SEPARATOR, folder_named, folders_of
 from app.reading.folders import rename_folder
@@ -100,10 +102,15 @@ def stop_following() -> ResponseReturnValue:
 
 @blueprint.post("/people/<server>/<handle>/<any(follow, unfollow):verb>")
 def person(server: str, handle: str, verb: str) -> ResponseReturnValue:
-    found = visible_person(server, handle)
     if verb == "unfollow":
-        unfollow_person(hub(), account().id, found)
-        return _back(f"You no longer follow {found.display_name}.")
+        server = dns_name(server) or ""
+        shown = find_person(reads(), server, handle)
+        unfollow_person(hub(), account().id, server, handle)
+        if shown:
+            return _back(f"You no longer follow {shown.display_name}.")
+        flash("You no longer follow them.")
+        return redirect(url_for(".page"), 303)  # their own page has gone
+    found = visible_person(server, handle)
     spend(Limit.FOLLOWS, account().id)
     follow_person(hub(), account().id, found)
     return _back(f"You are following {found.display_name}.")

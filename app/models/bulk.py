@@ -1,15 +1,13 @@
-"""Inserting many rows at once, from tuples.
+"""Writing and reading many rows in one step. docs/performance.md says what each gains."""
 
-SQLAlchemy builds and checks a dict for every row, which slows a first crawl (see docs/performance.md).
-This converts values with the columns' own types, a column at a time, and hands them straight to the driver.
-"""
-
-from collections.abc import Iterable, Iterator, Sequence
+from collections import namedtuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
 import msgspec
-from sqlalchemy import JSON, Connection
+from sqlalchemy import JSON, Connection, Executable, Select, func, select
 
 from app.models.base import Base
 
@@ -24,7 +22,10 @@ def insert_rows(
     rows: Sequence[tuple[Any, ...]],
     returning: str | None = None,
 ) -> list[Any]:
-    """Many rows per statement, since FTS5 flushes its index after each. Defaults are not filled in."""
+    """From tuples, since SQLAlchemy builds and checks a dict for every row. Defaults are not filled in.
+
+    Each statement holds many rows, because FTS5 flushes its index after each.
+    """
     placeholder = "?" if connection.dialect.paramstyle == "qmark" else "%s"
     one = f"({', '.join([placeholder] * len(names))})"
     columns = ", ".join(f'"{name}"' for name in names)
@@ -60,3 +61,30 @@ def _converted(
             convert = kind.dialect_impl(dialect).bind_processor(dialect)
             columns.append(map(convert, values) if convert else values)
     return list(zip(*columns, strict=True))
+
+
+def fetch_rows(
+    connection: Connection, query: Select[*tuple[Any, ...]], values: Mapping[str, Any]
+) -> Sequence[Any]:
+    """The rows of a query that is built once, in no promised order.
+
+    SQLite's driver releases the GIL for every row, and among busy threads each costs a context switch.
+    So SQLite joins the rows into one JSON array.
+    """
+    dialect = connection.dialect
+    if dialect.name != "sqlite":
+        return connection.execute(query, values).all()
+    statement, row_type = _as_json_array(query)
+    rows = msgspec.json.decode(connection.scalar(statement, values))
+    for index, column in enumerate(query.selected_columns):
+        if convert := column.type.dialect_impl(dialect).result_processor(dialect, None):
+            for row in rows:
+                row[index] = convert(row[index])
+    return list(map(row_type._make, rows))
+
+
+@lru_cache(maxsize=500)
+def _as_json_array(query: Select[*tuple[Any, ...]]) -> tuple[Executable, Any]:
+    columns = query.subquery().c
+    row_type = namedtuple("Row", columns.keys(), rename=True)  # type: ignore[misc]
+    return select(func.json_group_array(func.json_array(*columns))), row_type

@@ -12,6 +12,7 @@ from app.directory.terms import MAX_QUERY_TERMS, fold
 from app.directory.topics import topic_key
 from app.fetch.schedule import CRAWL_INTERVAL, Pace
 from app.models.base import EPOCH
+from app.models.bulk import fetch_rows
 from app.models.directory import Person, Server, SharedFeed
 from app.models.in_list import among, among_parameter
 from app.models.reading import PersonFollow, Subscription, WebFeed
@@ -168,8 +169,8 @@ def is_following(session: Session, user_id: int, url: str) -> bool:
 def describe(session: Session, ids: Collection[int]) -> dict[int, Followed]:
     """Subscriptions, by their rows' ids."""
     connection = session.connection()
-    shared = connection.execute(_TO_PEOPLE, {"ids": list(ids)}).all()
-    web = connection.execute(_TO_WEB_FEEDS, {"ids": list(ids)}).all() if len(shared) < len(ids) else []
+    shared = fetch_rows(connection, _TO_PEOPLE, {"ids": list(ids)})
+    web = fetch_rows(connection, _TO_WEB_FEEDS, {"ids": list(ids)}) if len(shared) < len(ids) else []
     claims = find_claims(session, [url for row in web for url in (row.url, row.read_url)])
     described = {row.id: _shared_feed(row) for row in shared}
     return described | {

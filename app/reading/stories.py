@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, select
 
 from app.directory.browse.shared_feeds import CARD_COLUMNS, claimed_feeds, share_card
 from app.directory.visibility import Hidden, load_hidden
+from app.models.bulk import fetch_rows
 from app.models.directory import Share
 from app.models.in_list import among_parameter
 from app.models.reading import NO_VARIANT, SeenStory, WebItem
@@ -89,9 +90,9 @@ class StoryLoader:
             {copy.id: copy for copy in copies if copy.kind == kind and copy not in self._cards}
             for kind in Kind
         )
-        for row in connection.execute(_SHARES, {"ids": list(shares)}).all() if shares else ():
+        for row in fetch_rows(connection, _SHARES, {"ids": list(shares)}) if shares else ():
             self._cards[shares[row[0]]] = shown_share(share_card(row), now)
-        for id, card, host in connection.execute(_ITEMS, {"ids": list(items)}).all() if items else ():
+        for id, card, host in fetch_rows(connection, _ITEMS, {"ids": list(items)}) if items else ():
             self._cards[items[id]], self.read_from[items[id]] = in_force(card, now) or card, host
         return self._cards
 

@@ -10,6 +10,7 @@ from sqlalchemy import select
 from app.directory.visibility import is_visible
 from app.hub import Hub
 from app.models.base import EPOCH, MILLISECOND
+from app.models.bulk import fetch_rows
 from app.models.directory import Article
 from app.models.in_list import among_parameter
 from app.protocol.fields import JsonObject
@@ -112,7 +113,7 @@ def _page(
 def _entries(hub: Hub, query: TimelineQuery, loader: StoryLoader, stories: Stories) -> list[Entry]:
     cards, new = loader.cards(stories), loader.new_among(stories)
     sources = describe(query.session, {copy.subscription_id for copy in stories})
-    articles = query.session.connection().execute(_ARTICLES, {"keys": [copy.key for copy in stories]}).all()
+    articles = fetch_rows(query.session.connection(), _ARTICLES, {"keys": [copy.key for copy in stories]})
     counts, languages = {key: count for key, count, _ in articles}, {key: code for key, _, code in articles}
     return [
         Entry(

@@ -12,7 +12,6 @@ from sqlalchemy import (
     BigInteger,
     BindParameter,
     ColumnElement,
-    Executable,
     Exists,
     Select,
     Text,
@@ -36,12 +35,14 @@ from sqlalchemy.orm import Session
 
 from app.directory.terms import query_terms
 from app.models.base import EPOCH, MILLISECOND
+from app.models.bulk import fetch_rows
 from app.models.directory import Article, DepartedShare, Share
 from app.models.in_list import among_parameter, in_json_list, looked_up_by
 from app.models.reading import NO_VARIANT, Subscription, WebItem
 from app.reading.errors import Fault, ReadingError
 from app.reading.filing import stored_folders
 
+_Statement = Select[*tuple[Any, ...]]
 _END = 2**62  # beyond any time or id
 
 
@@ -177,7 +178,7 @@ class TimelineQuery:
         rows = self._run(_newest, **values, oldest=oldest)
         if len(rows) < count and oldest > -_END:  # some of those rows do not match, or have gone
             rows = self._run(_newest, **values, oldest=-_END)
-        return {Position(at, kind, id): key for at, kind, id, key in rows}
+        return {Position(at, kind, id): key for at, kind, id, key in sorted(rows, reverse=True)}
 
     def newest_copies(self, count: int) -> list[Copy]:
         return list(map(Copy._make, self._run(_newest_copies, count=count)))
@@ -199,8 +200,8 @@ class TimelineQuery:
         ids = select(rows.subscription.c.id).where(rows.is_own, rows.is_selected, rows.feed_id.is_not(None))
         return list(self.session.connection().scalars(ids, self._values))
 
-    def _run(self, statement_for: Callable[[frozenset[str]], Executable], **values: Any) -> Sequence[Any]:
-        return self.session.connection().execute(statement_for(self._filters), self._values | values).all()
+    def _run(self, statement_for: Callable[[frozenset[str]], _Statement], **values: Any) -> Sequence[Any]:
+        return fetch_rows(self.session.connection(), statement_for(self._filters), self._values | values)
 
 
 class _Rows:
@@ -313,7 +314,7 @@ class _Rows:
         ids = select(self.table.c.id).where(self.is_own, self.may_match, self.is_visible, self.matches)
         return ids.order_by(self.at.desc(), self.table.c.id.desc()).limit(_number("count"))
 
-    def copies(self) -> Select[*tuple[Any, ...]]:
+    def copies(self) -> _Statement:
         """The account's rows, with the columns of `Copy`."""
         return select(
             *self.position,
@@ -338,17 +339,17 @@ class _Rows:
 
 
 @cache
-def _nth_newest_feed(filters: frozenset[str]) -> Executable:
+def _nth_newest_feed(filters: frozenset[str]) -> _Statement:
     parts = []
     for kind in Kind:
         feeds = _Rows(kind, filters)
         times = select(feeds.newest_at.label("at")).where(feeds.newest_at < _number("before_at"))
         parts.append(times.where(feeds.is_own, _unindexed(feeds.feed_id).is_not(None), feeds.may_match))
-    return union_all(*parts).order_by(desc("at")).offset(_number("count")).limit(1)
+    return _union(parts).order_by(desc("at")).offset(_number("count")).limit(1)
 
 
 @cache
-def _newest(filters: frozenset[str]) -> Executable:
+def _newest(filters: frozenset[str]) -> _Statement:
     """Each table is limited first, so that only a page's worth of rows is checked for duplicates."""
     parts, before, oldest = [], _number("before_at"), _number("oldest")
     for kind in Kind:
@@ -363,7 +364,7 @@ def _newest(filters: frozenset[str]) -> Executable:
 
 
 @cache
-def _newest_copies(filters: frozenset[str]) -> Executable:
+def _newest_copies(filters: frozenset[str]) -> _Statement:
     parts = []
     for kind in Kind:
         rows, ids = _Rows(kind, filters), _Rows(kind, filters, by_feed=True).newest_ids()
@@ -372,7 +373,7 @@ def _newest_copies(filters: frozenset[str]) -> Executable:
 
 
 @cache
-def _nth_last_arrivals(filters: frozenset[str]) -> Executable:
+def _nth_last_arrivals(filters: frozenset[str]) -> _Statement:
     parts = []
     for kind in Kind:
         rows, feeds = _Rows(kind, filters, by_feed=True), _Rows(kind, filters)
@@ -387,7 +388,7 @@ def _nth_last_arrivals(filters: frozenset[str]) -> Executable:
 
 
 @cache
-def _copies(filters: frozenset[str]) -> Executable:
+def _copies(filters: frozenset[str]) -> _Statement:
     parts = []
     for kind in Kind:
         rows = _Rows(kind, filters)
@@ -395,19 +396,23 @@ def _copies(filters: frozenset[str]) -> Executable:
         if "only_new" in filters:  # what a feed held when it was followed is neither new nor seen
             found = found.where(or_(rows.is_past_marks, rows.is_caught_up))
         parts.append(found)
-    return union_all(*parts)
+    return _union(parts)
 
 
 @cache
-def _caught_up_copies(filters: frozenset[str]) -> Executable:
+def _caught_up_copies(filters: frozenset[str]) -> _Statement:
     both = (_Rows(kind, filters) for kind in Kind)
-    return union_all(*(rows.copies().where(rows.has_key, rows.is_caught_up) for rows in both))
+    return _union([rows.copies().where(rows.has_key, rows.is_caught_up) for rows in both])
 
 
-def _newest_of(parts: Sequence[Select[*tuple[Any, ...]]]) -> Executable:
+def _newest_of(parts: Sequence[_Statement]) -> _Statement:
     """The columns of each part begin with a row's position."""
-    both = union_all(*parts).subquery()
-    return select(both).order_by(*(column.desc() for column in both.c[:3])).limit(_number("count"))
+    both = _union(parts)
+    return both.order_by(*(column.desc() for column in both.selected_columns[:3])).limit(_number("count"))
+
+
+def _union(parts: Sequence[_Statement]) -> _Statement:
+    return select(union_all(*parts).subquery())
 
 
 def _of_article(column: Any, article_id: Any) -> ColumnElement[str]:

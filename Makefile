@@ -15,7 +15,7 @@ test: .venv/for-developing bytecode
 
 # Runs the real programs that the environment names, and keeps their answers. See docs/publishing.md.
 record: .venv/for-developing bytecode
-	RECORD=1 bash .ci/with-postgres $(BIN)/pytest --quiet tests/publishing/test_programs.py -k real $(ARGS)
+	RECORD=1 bash .ci/with-postgres $(BIN)/pytest --quiet tests/publisher/test_programs.py -k real $(ARGS)
 
 lint: .venv/for-developing
 	$(BIN)/ruff check

@@ -3,70 +3,62 @@
 from flask import Flask
 from htmx_flask import Htmx
 
+from app.db.database import engine_options
 from app.hub import Clock, Hub, make_data_dir, system_clock
-from app.models.database import engine_options
 from app.settings import Settings
-from app.web import (
+from app.web import admin, templating
+from app.web.api import openapi, rest
+from app.web.bodies import MAX_BODY_BYTES, receive_body
+from app.web.cache import PublicCache
+from app.web.context import db, install_cleanup, install_hub
+from app.web.errors import install_error_handlers
+from app.web.forms import Landing, Once
+from app.web.headers import behind_proxies, finish
+from app.web.mcp import endpoints as mcp
+from app.web.oauth import metadata, views
+from app.web.parameters import IdConverter, refuse_nul
+from app.web.rate_limits import Throttle
+from app.web.sessions import install_sessions
+from app.web.templating import Templates, install_templating
+from app.web.views import (
     account,
-    admin,
-    assets,
     crawlers,
     directory,
     documents,
     health,
-    joining,
     manual,
     private_feeds,
-    reading,
     register,
     report,
     search,
     sign_in,
+    subscriptions,
     syndication,
-    topics,
+    timeline,
 )
-from app.web.api import openapi, rest
-from app.web.bodies import MAX_BODY_BYTES, receive_body
-from app.web.cache import PublicCache
-from app.web.cleanup import install_cleanup
-from app.web.context import db, install_hub
-from app.web.errors import install_error_handlers
-from app.web.front import behind_proxies
-from app.web.headers import finish
-from app.web.landing import Landing
-from app.web.mcp import endpoints as mcp
-from app.web.oauth import consent, discovery
-from app.web.oauth import endpoints as oauth
-from app.web.once import Once
-from app.web.parameters import IdConverter, refuse_nul
-from app.web.sessions import install_sessions
-from app.web.templating import Templates, install_templating
-from app.web.throttle import Throttle
 
 _VIEWS = (
     account,
     admin,
-    assets,
-    consent,
+    templating,
     crawlers,
     directory,
-    discovery,
+    metadata,
     documents,
     health,
-    joining,
     manual,
     mcp,
-    oauth,
+    views,
     openapi,
     private_feeds,
-    reading,
     register,
     report,
     rest,
     search,
     sign_in,
+    subscriptions,
     syndication,
-    topics,
+    timeline,
 )
 
 
@@ -98,7 +90,9 @@ def create_app(settings: Settings, clock: Clock = system_clock) -> Flask:
     install_sessions(app, settings)
     install_error_handlers(app)
     install_templating(app, settings)
-    for views in _VIEWS:
-        app.register_blueprint(views.blueprint)
+    for module in _VIEWS:
+        app.register_blueprint(module.blueprint)
+    app.register_blueprint(views.consent_page)
+    app.register_blueprint(private_feeds.settings_pages)
     app.wsgi_app = PublicCache(behind_proxies(app.wsgi_app, settings), hub.db)  # type: ignore[method-assign]
     return app

@@ -5,12 +5,11 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Engine
 
+from app.db.database import Database, UsageLock, make_engine
+from app.db.schema import migrate
 from app.errors import HubError
 from app.fetch.fetcher import Fetcher
-from app.models.database import Database, make_engine
 from app.models.leases import Leases
-from app.models.schema import migrate
-from app.models.usage_lock import UsageLock
 from app.settings import PREFIX, Settings
 
 Clock = Callable[[], datetime]

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import atheris
 
+from tests.parsing.test_formats import ONE_POST
+from tests.parsing.test_xml_repair import CLEAN, FAULTS
+
 with atheris.instrument_imports(include=["app.parsing", "app.protocol"]):
     from tests.parsing.promises import check_everything
-
-from tests.parsing.test_formats import ONE_POST
-from tests.parsing.test_mending import CLEAN, FAULTS
 
 OTHER_SEEDS = (
     '<opml><body><outline text="Sea"><outline text="A "b"" xmlUrl="https://a.example/"/></outline></body></opml>',

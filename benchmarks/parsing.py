@@ -18,7 +18,7 @@ import feedparser
 
 from app.parsing.feed import parse_feed
 from app.parsing.model import ParseError
-from app.parsing.namespaces import READER
+from app.parsing.xml_tree import READER
 
 ADDRESS = "https://shares.example.org/shares/ada/saved.xml"
 WORDS = ("tide", "harbour", "council", "orbit", "winter", "archive", "garden", "signal", "bridge", "letter")

@@ -16,9 +16,9 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from flask import Flask
 from sqlalchemy.exc import DBAPIError
 
+from app.db.database import describe_failure
 from app.errors import HubError
-from app.models.failures import describe_failure
-from app.upkeep.export import Exporter
+from app.maintenance.export import Exporter
 from app.web.context import hub_of
 from jobs.tasks import JOBS, Context, Job
 

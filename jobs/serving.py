@@ -9,15 +9,15 @@ from flask import Flask
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from app.accounts.users import NO_MODERATOR, has_moderator
-from app.directory.publish import publish_if_due
+from app.db.database import DatabaseBusyError, describe_failure
+from app.directory.aggregate import publish_if_due
 from app.errors import HubError
 from app.factory import create_app
 from app.interpreter import tune_interpreter
 from app.logs import set_up_logging
-from app.models.failures import DatabaseBusyError, describe_failure
+from app.maintenance.backups import keep_or_spend_reserve
+from app.maintenance.export_folder import clear_abandoned_exports
 from app.settings import PREFIX, Settings, load_settings
-from app.upkeep.export_record import clear_abandoned_exports
-from app.upkeep.reserve import keep_or_spend_reserve
 from app.web.context import hub_of
 from jobs.scheduler import start_in_worker
 

@@ -9,18 +9,17 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from app.directory.aggregate import publish, publish_if_due
 from app.directory.crawl.crawler import Crawler
 from app.directory.crawl.writer import Tally
-from app.directory.notices import send_notices
-from app.directory.publish import publish, publish_if_due
+from app.directory.webhook import send_notices
+from app.feeds.poller import Poller, adopt_listed_feeds
+from app.feeds.quotas import measure_accounts, trim_unfollowed
 from app.fetch.pool import FetchPool
 from app.hub import Hub
 from app.interpreter import short_switch_interval
+from app.maintenance.cleanup import record_totals, record_totals_if_due, tidy_if_due
 from app.models.state import hub_state
-from app.reading.poller import Poller, adopt_listed_feeds
-from app.reading.quotas import measure_accounts, trim_unfollowed
-from app.upkeep.daily import tidy_if_due
-from app.upkeep.totals import record_totals, record_totals_if_due
 
 
 @dataclass

@@ -3,8 +3,8 @@
 from alembic import context
 from sqlalchemy import Connection
 
-from app.models.base import Base
-from app.models.database import make_engine
+from app.db.base import Base
+from app.db.database import make_engine
 from app.models.fulltext import is_modelled
 from app.settings import load_settings
 

@@ -10,7 +10,9 @@ from app.interpreter import collect_less_often
 from app.settings import PREFIX, load_settings
 from tests import postgres
 from tests.empty_sites import EmptySites
+from tests.follower import Follower
 from tests.processes import PATIENCE, Process
+from tests.web.sample_site import small_network
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -40,7 +42,7 @@ def _cheap_passwords(monkeypatch):
 @pytest.fixture(autouse=True)
 def _patient_writers(monkeypatch):
     """A busy machine must not turn a queue of writers into a 503. Tests of the queue set their own limit."""
-    monkeypatch.setattr("app.models.database.REQUEST_TIMEOUT", PATIENCE)
+    monkeypatch.setattr("app.db.database.REQUEST_TIMEOUT", PATIENCE)
 
 
 @pytest.fixture(scope="session")
@@ -103,3 +105,24 @@ def launch(make_site, tmp_path_factory):
     for process in started:
         process.kill_all()
         print(process.args, process.output)  # pytest shows it when the test fails
+
+
+@pytest.fixture
+def ada(site):
+    return Follower(site, "ada")
+
+
+@pytest.fixture
+def bo(site):
+    return Follower(site, "bo")
+
+
+@pytest.fixture
+def network(site):
+    """Ask for it before `mod`: only an untouched site can take the saved copy."""
+    return small_network(site)
+
+
+@pytest.fixture
+def mod(site):
+    return site.signed_in("mo", moderator=True)

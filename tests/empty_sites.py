@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 
 from app.web.cache import PublicCache
-from app.web.throttle import Throttle
+from app.web.rate_limits import Throttle
 from tests import postgres
 from tests.harness import Site
 from tests.snapshots import Snapshots, replace_database

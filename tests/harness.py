@@ -19,13 +19,13 @@ from app.accounts.users import create_user
 from app.audit import Actor, Source
 from app.cli.main import cli
 from app.demo.reader_server import ReaderServer
-from app.directory.crawl.schedule import make_all_due
-from app.directory.moderation.acting import moderating
-from app.directory.moderation.decisions import Ruling, decide
-from app.directory.moderation.restrictions import restrict
+from app.directory.crawl.tasks import make_all_due
 from app.directory.visibility import Kind
 from app.factory import create_app
 from app.hub import Hub
+from app.moderation.actions import moderating
+from app.moderation.decisions import Ruling, decide
+from app.moderation.restrictions import restrict
 from app.settings import PREFIX, load_settings
 from app.web.context import hub_of
 from jobs.tasks import JOBS, Context
@@ -115,7 +115,7 @@ class Site:
             hub.fetcher = self.hub.fetcher  # for its open connections and its long deadline
             return hub
 
-        with patch("app.cli.opening.Hub", open_hub), patch("signal.signal"):
+        with patch("app.cli.context.Hub", open_hub), patch("signal.signal"):
             result = CliRunner().invoke(cli, arguments, catch_exceptions=False)
         assert result.exit_code == 0, result.output
         return result.stdout

@@ -1,7 +1,7 @@
 """The demo's world is made by the real nudge, approval and crawl, so a change to those can break it."""
 
 from app.accounts.users import sign_in
-from app.demo.world import build_world
+from app.demo.network import build_world
 from tests.harness import Visitor
 
 

@@ -5,11 +5,11 @@ import sys
 
 import click
 
-from app.cli.opening import open_hub_for_crawl, update_export
-from app.directory.crawl.schedule import count_due, make_all_due
+from app.cli.context import open_hub_for_crawl, update_export
+from app.directory.crawl.tasks import count_due, make_all_due
 from app.directory.crawl.writer import Tally
 from app.interpreter import tune_interpreter
-from app.upkeep.export_record import clear_abandoned_exports
+from app.maintenance.export_folder import clear_abandoned_exports
 from jobs.tasks import JOBS, Context
 
 _BAR = 24
@@ -17,7 +17,7 @@ _BAR = 24
 
 @click.command()
 @click.option("--force", is_flag=True, help="Make every listed server due. Retry-After still holds.")
-def command(force: bool) -> None:
+def crawl_command(force: bool) -> None:
     """Read every server and followed feed that is due."""
     hub = open_hub_for_crawl()
     clear_abandoned_exports(hub.settings)

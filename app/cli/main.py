@@ -11,25 +11,26 @@ from app.errors import HubError
 from app.interpreter import collect_less_often
 from app.logs import set_up_logging
 
-COMMANDS = (
-    "serve",
-    "demo",
-    "crawl",
-    "servers",
-    "check",
-    "users",
-    "key",
-    "preview",
-    "publish",
-    "export",
-    "backup",
-    "restore",
-    "copy-to-postgres",
-)
+# The module of app.cli that holds each command.
+COMMANDS = {
+    "serve": "serve",
+    "demo": "serve",
+    "crawl": "crawl",
+    "servers": "servers",
+    "check": "diagnostics",
+    "users": "users",
+    "key": "diagnostics",
+    "preview": "diagnostics",
+    "publish": "publish",
+    "export": "maintenance",
+    "backup": "maintenance",
+    "restore": "maintenance",
+    "copy-to-postgres": "maintenance",
+}
 
 
 class _LazyGroup(click.Group):
-    """The command NAME is `command` in the module app.cli.NAME."""
+    """Imports a command, the function NAME_command, only when it is used."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -37,7 +38,8 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"app.cli.{cmd_name.replace('-', '_')}").command
+        module = importlib.import_module(f"app.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name.replace('-', '_')}_command")
         return command
 
 
@@ -70,7 +72,7 @@ def _explain(error: Exception) -> str:
         return str(error)
     from sqlalchemy.exc import DBAPIError  # only now: several commands never load it
 
-    from app.models.failures import describe_failure
+    from app.db.database import describe_failure
 
     if isinstance(error, DBAPIError):
         return describe_failure(error)

@@ -3,23 +3,23 @@
 import click
 from sqlalchemy import select
 
-from app.cli.opening import open_hub, shell_user
-from app.directory.moderation.acting import CollisionError, moderating
-from app.directory.moderation.decisions import Ruling, decide, existing_server
-from app.directory.states import State
+from app.cli.context import open_hub, shell_user
+from app.directory.state_machine import State
 from app.models.directory import Server
-from app.protocol.names import server_name
+from app.moderation.actions import CollisionError, moderating
+from app.moderation.decisions import Ruling, decide, existing_server
+from app.protocol.urls import server_name
 
 names_argument = click.argument("names", nargs=-1, required=True, metavar="NAME...")
 reason_option = click.option("--reason", required=True, help="Why. It is public.")
 
 
 @click.group()
-def command() -> None:
+def servers_command() -> None:
     """List servers, and decide on them."""
 
 
-@command.command("list")
+@servers_command.command("list")
 def list_servers() -> None:
     """Show every server: name, state, health, people, and any reason."""
     with open_hub().db.read() as session:
@@ -35,14 +35,14 @@ def list_servers() -> None:
         click.echo("No server has registered yet.", err=True)
 
 
-@command.command()
+@servers_command.command()
 @names_argument
 def approve(names: tuple[str, ...]) -> None:
     """List pending servers. They are due for a crawl at once."""
     _decide("approve", names)
 
 
-@command.command()
+@servers_command.command()
 @names_argument
 @reason_option
 def reject(names: tuple[str, ...], reason: str) -> None:
@@ -50,14 +50,14 @@ def reject(names: tuple[str, ...], reason: str) -> None:
     _decide("reject", names, reason)
 
 
-@command.command()
+@servers_command.command()
 @names_argument
 def reopen(names: tuple[str, ...]) -> None:
     """Put rejected servers back in the queue."""
     _decide("reopen", names)
 
 
-@command.command()
+@servers_command.command()
 @names_argument
 @reason_option
 def suspend(names: tuple[str, ...], reason: str) -> None:
@@ -65,21 +65,21 @@ def suspend(names: tuple[str, ...], reason: str) -> None:
     _decide("suspend", names, reason)
 
 
-@command.command()
+@servers_command.command()
 @names_argument
 def restore(names: tuple[str, ...]) -> None:
     """Put suspended servers back as they were. Listed ones are due for a crawl at once."""
     _decide("restore", names)
 
 
-@command.command()
+@servers_command.command()
 @names_argument
 def retire(names: tuple[str, ...]) -> None:
     """Delist failing servers. A valid nudge lists one again, flagged."""
     _decide("retire", names)
 
 
-@command.command()
+@servers_command.command()
 @names_argument
 def undo(names: tuple[str, ...]) -> None:
     """Take back the latest decision on servers, within a day of it."""

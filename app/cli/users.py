@@ -4,21 +4,20 @@ import sys
 
 import click
 
-from app.accounts.administration import remove_user
 from app.accounts.credentials import create_token
 from app.accounts.passwords import AccountError
-from app.accounts.users import create_user, existing_user, set_password
-from app.cli.opening import open_hub, shell_user
+from app.accounts.users import create_user, existing_user, remove_user, set_password
+from app.cli.context import open_hub, shell_user
 
 stdin_option = click.option("--password-stdin", is_flag=True, help="Read the password from standard input.")
 
 
 @click.group()
-def command() -> None:
+def users_command() -> None:
     """Make and change accounts."""
 
 
-@command.command()
+@users_command.command()
 @click.argument("name")
 @click.option("--moderator", is_flag=True, help="Let the account use the console.")
 @stdin_option
@@ -28,7 +27,7 @@ def add(name: str, moderator: bool, password_stdin: bool) -> None:
     click.echo(f"Added {user.name}{' as a moderator' if moderator else ''}.")
 
 
-@command.command()
+@users_command.command()
 @click.argument("name")
 @click.option("--read-only", is_flag=True, help="Do not let it follow, unfollow or import.")
 def token(name: str, read_only: bool) -> None:
@@ -39,7 +38,7 @@ def token(name: str, read_only: bool) -> None:
     click.echo(create_token(hub, user.id, "Made on the command line", read_only))
 
 
-@command.command()
+@users_command.command()
 @click.argument("name")
 @stdin_option
 @click.option("--revoke", is_flag=True, expose_value=False, help="Changes nothing: it always revokes.")
@@ -54,7 +53,7 @@ def password(name: str, password_stdin: bool) -> None:
         click.echo(f"Revoked {revoked}.")
 
 
-@command.command()
+@users_command.command()
 @click.argument("name")
 def remove(name: str) -> None:
     """Delete an account, with its follows and tokens."""

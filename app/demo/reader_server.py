@@ -6,13 +6,11 @@ from typing import Any, Self
 
 from app.demo.loopback import LoopbackWeb
 from app.protocol.article_key import article_key
-from app.protocol.profile import profile_url
-from app.protocol.record import record_url
-from app.protocol.roster import roster_url
-from app.publishing import documents
-from app.publishing.config import About
-from app.publishing.rss import rss_feed, rss_item
-from app.publishing.shares import Share
+from app.protocol.documents import profile_url, record_url, roster_url
+from app.publisher import documents
+from app.publisher.config import About
+from app.publisher.documents import rss_feed, rss_item
+from app.publisher.shares import Share
 
 
 @dataclass(frozen=True)

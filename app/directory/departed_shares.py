@@ -9,10 +9,10 @@ from hashlib import blake2b
 from sqlalchemy import ColumnElement, delete, exists, func, insert, select
 from sqlalchemy.orm import Session
 
+from app.db.sql import among
 from app.models.directory import Article, DepartedShare, Person, Server, Share, SharedFeed
-from app.models.in_list import among
-from app.models.reading import Subscription
 from app.models.state import HubState
+from app.models.timeline import Subscription
 
 MAX_DEPARTED_SHARES = 1_000_000
 

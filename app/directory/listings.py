@@ -1,17 +1,23 @@
-"""Keeping each listed server's part of the public documents, and their `updatedAt`, up to date."""
+"""Keeping each listed server's part of the public documents, and their `updatedAt`, up to date.
 
+Small lists that the publish step stores whole, as rows of `documents`.
+"""
+
+import json
 from collections import defaultdict
+from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
+from app.db.base import EPOCH, MILLISECOND, begins_with
 from app.directory import shapes
-from app.directory.states import State
-from app.directory.subscribers import sync_server
+from app.directory.state_machine import State
+from app.directory.subscription_sync import sync_server
 from app.directory.visibility import is_visible, load_hidden, refresh_visibility
-from app.models.base import MILLISECOND
 from app.models.directory import Document, Listing, Person, Server, SharedFeed
 from app.models.state import mark_changed
 from app.protocol.json_types import to_json
@@ -64,3 +70,33 @@ def people_as_json(session: Session, whose: ColumnElement[bool]) -> dict[int, st
 
 def _people_json(session: Session, server: Server) -> str:
     return ",".join(people_as_json(session, Person.server_id == server.id).values())
+
+
+TOPICS, FEATURED, LANGUAGES, LOCKSTEP = "topics", "featured", "languages", "lockstep"
+
+
+def store_lists(session: Session, name: str, by_language: Mapping[str, list[Any]], now: datetime) -> None:
+    """The empty language is all of them. One that has gone keeps an empty list, so that its date moves."""
+    contents = {_name(name, code): ",".join(map(to_json, items)) for code, items in by_language.items()}
+    for document in session.scalars(select(Document).where(begins_with(Document.name, name))).all():
+        content = contents.pop(document.name, "")
+        if document.content != content:
+            document.content, document.updated_at = content, later_than(document.updated_at, now)
+    session.add_all(Document(name=new, updated_at=now, content=content) for new, content in contents.items())
+
+
+def stored_text(session: Session, name: str, language: str = "") -> tuple[str, datetime]:
+    """The items as JSON, without the brackets, and when they last changed."""
+    if document := session.get(Document, _name(name, language)):
+        return document.content or "", document.updated_at
+    # It has always been empty, so the oldest date that the hub has will do.
+    return "", session.scalar(select(func.min(Document.updated_at))) or EPOCH
+
+
+def stored_list(session: Session, name: str, language: str = "") -> list[Any]:
+    items: list[Any] = json.loads(f"[{stored_text(session, name, language)[0]}]")
+    return items
+
+
+def _name(name: str, language: str) -> str:
+    return f"{name}/{language}" if language else name

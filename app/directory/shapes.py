@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta
 
-from app.directory.states import Health, State
+from app.directory.state_machine import Health, State
 from app.directory.topics import topic_slug
 from app.models import directory as models
+from app.protocol.documents import PersonEntry
 from app.protocol.fields import Links, Version
 from app.protocol.json_types import Address, ArticleKey, Count, NonEmpty, Shape, Timestamp, about, fields_of
-from app.protocol.roster import PersonEntry
 
 if TYPE_CHECKING:  # to mypy, a window is any string
     _WindowName = str

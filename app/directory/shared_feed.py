@@ -7,19 +7,18 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from app.directory.topics import item_topics
+from app.directory.trends.articles import Wording
 from app.directory.trends.score import WINDOWS
-from app.directory.trends.summary import Wording
 from app.fetch.errors import FetchError
 from app.fetch.fetcher import FEED_TYPES, MAX_FEED_BYTES, Fetcher
 from app.fetch.policy import staying_on
-from app.fetch.reply import Reply, Validators
-from app.parsing.card_json import card_to_json
+from app.fetch.response import Reply, Validators
+from app.formatting import counted
+from app.parsing.dedupe import variant_of
 from app.parsing.feed import parse_feed
-from app.parsing.model import MAX_ITEMS, MAX_STORED_BYTES, Card, Feed, ParseError
-from app.parsing.sameness import variant_of
+from app.parsing.model import MAX_ITEMS, MAX_STORED_BYTES, Card, Feed, ParseError, card_to_json
 from app.protocol.article_key import untracked
 from app.protocol.json_types import to_json
-from app.words import counted
 
 RANKED_FOR = max(WINDOWS.values())
 KEEP_SHARES = (

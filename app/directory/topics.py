@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 from itertools import islice
 
-from app.directory.terms import without_accents
+from app.directory.search_terms import without_accents
 from app.protocol.fields import clean
 
 MAX_TOPIC = 60

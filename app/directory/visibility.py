@@ -8,13 +8,14 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
-from app.directory.states import State
-from app.directory.unsettled import unsettle_interests
-from app.models.base import EPOCH
+from app.db.base import EPOCH
+from app.db.sql import among
+from app.directory.dirty import unsettle_interests
+from app.directory.state_machine import State
 from app.models.directory import Article, Person, Server
-from app.models.in_list import among
 from app.models.moderation import Restriction
-from app.protocol.names import with_parents
+from app.protocol.fields import JsonObject
+from app.protocol.urls import host_of, with_parents
 
 
 class Kind(StrEnum):
@@ -107,3 +108,7 @@ def refresh_visibility(session: Session, server: Server) -> None:
         )
         connection.execute(flip.where(among(Person.id, flipping)))
         unsettle_interests(session, flipping)
+
+
+def is_hidden(card: JsonObject, hidden: Hidden) -> bool:
+    return hidden.covers_article(card.get("articleKey"), host_of(card["url"]) if "url" in card else None)

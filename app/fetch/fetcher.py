@@ -14,11 +14,18 @@ from requests.structures import CaseInsensitiveDict
 from urllib3.exceptions import HTTPError
 
 from app import __version__
-from app.fetch.connection import Attempt, Dialler, HostAdapter, Resolver, current_attempt, resolve_with_dns
+from app.fetch.connections import (
+    Attempt,
+    Dialler,
+    HostAdapter,
+    Hosts,
+    Resolver,
+    current_attempt,
+    resolve_with_dns,
+)
 from app.fetch.errors import AddressRefusedError, FetchError, HostBusyError, RedirectError, explain
-from app.fetch.hosts import Hosts
 from app.fetch.policy import Target, target_of
-from app.fetch.reply import Reply, Validators
+from app.fetch.response import Reply, Validators
 from app.settings import Settings
 
 PRODUCT = "RSSNetworkHub"

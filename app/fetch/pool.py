@@ -13,7 +13,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from typing import TypeVar
 
-from app.fetch.hosts import in_background
+from app.fetch.connections import in_background
 
 MAX_QUEUED_BYTES = 8 * 1024 * 1024  # for each source, and one result more
 TICK_SECONDS = 0.05

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from app.fetch.reply import LONGEST_RETRY_AFTER
+from app.fetch.response import LONGEST_RETRY_AFTER
 
 SHORTEST_INTERVAL = timedelta(minutes=30)  # a web feed's usual one; a server's when its operator asks
 LONGEST_INTERVAL = timedelta(days=1)

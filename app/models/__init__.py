@@ -1,5 +1,5 @@
-"""The tables, and the database that holds them. Importing the package registers every table."""
+"""The tables. Importing the package registers every one."""
 
-from app.models import accounts, directory, host_backoff, interests, moderation, reading, state
+from app.models import accounts, directory, feeds, host_backoff, moderation, state, timeline, topics
 
-__all__ = ["accounts", "directory", "host_backoff", "interests", "moderation", "reading", "state"]
+__all__ = ["accounts", "directory", "feeds", "host_backoff", "moderation", "state", "timeline", "topics"]

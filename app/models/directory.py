@@ -7,7 +7,7 @@ from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint, false, text, t
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.models.base import EPOCH, NEVER_REUSE_IDS, Base, Id
+from app.db.base import EPOCH, NEVER_REUSE_IDS, Base, Id
 from app.protocol.fields import Link
 
 CONTENDS = text("reach > 1")  # visible, and shared by two people. Queries must spell it as the indexes do.

@@ -5,10 +5,9 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from app.db.base import Base
+from app.db.sql import among, has_come
 from app.fetch.schedule import LONGEST_HOST_BACKOFF, SHORTEST_INTERVAL
-from app.models.base import Base
-from app.models.due import has_come
-from app.models.in_list import among
 
 
 class HostBackoff(Base):

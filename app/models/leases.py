@@ -16,10 +16,9 @@ from pathlib import Path
 from sqlalchemy import ColumnElement, Connection, func, or_, select, update
 from sqlalchemy.exc import DBAPIError
 
-from app.models.database import Database
+from app.db.database import Database, DatabaseBusyError
 from app.models.directory import Server
-from app.models.failures import DatabaseBusyError
-from app.models.reading import WebFeed
+from app.models.feeds import WebFeed
 
 Leased = type[Server] | type[WebFeed]
 

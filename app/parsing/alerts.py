@@ -7,7 +7,7 @@ from app.parsing.dates import parse_date
 from app.parsing.model import Alert
 from app.parsing.text import line
 from app.protocol.fields import JsonObject
-from app.protocol.times import timestamp
+from app.protocol.json_types import timestamp
 
 _MAX_FIELD, _MAX_AREA = 100, 500
 _SEVERITIES = ("minor", "moderate", "severe", "extreme")

@@ -1,4 +1,9 @@
-"""A raw entry, from any format, becomes a card."""
+"""The few words of an article that a card shows.
+
+A raw entry, from any format, becomes a card.
+
+A raw feed, from any format, becomes a feed of cards.
+"""
 
 import re
 from collections.abc import Sequence
@@ -6,16 +11,102 @@ from dataclasses import dataclass
 
 from app.parsing.alerts import make_alert, severity_rank
 from app.parsing.dates import parse_date
-from app.parsing.excerpts import excerpt_of, headline_from
-from app.parsing.html_text import as_html, plain_text
-from app.parsing.images import declared_image, inline_image, is_image
-from app.parsing.links import link
-from app.parsing.model import MAX_HEADLINE, MAX_RIGHTS, Card, Enclosure
-from app.parsing.raw import Link, Media, RawEntry, Text
-from app.parsing.text import clip
-from app.parsing.values import byline, language_tag, media_type, seconds
+from app.parsing.dedupe import DistinctCards
+from app.parsing.images import declared_image, https_image, inline_image, is_image
+from app.parsing.model import (
+    MAX_EXCERPT,
+    MAX_HEADLINE,
+    MAX_ITEMS,
+    MAX_RIGHTS,
+    Card,
+    Enclosure,
+    Feed,
+    Link,
+    Media,
+    RawEntry,
+    RawFeed,
+    Text,
+)
+from app.parsing.text import as_html, clip, plain_text
+from app.parsing.values import byline, language_tag, link, media_type, seconds, whole_number
 from app.protocol.article_key import key_of
 from app.protocol.urls import publisher_of, web_url
+
+_STAND_IN_HEADLINE = 100
+_LONG_TEXT = MAX_EXCERPT * 3 // 4
+_SENTENCE = re.compile(r".{19,}?(?:(?<![A-Z.])(?<![A-Z][a-z])[.!?][\"”’]?(?= [^a-z])|[。！？])")
+
+# What publishing software appends to a summary, by a phrase in it and its first words.
+_FOOTERS = {
+    " appeared first on ": "The post ",
+    " first appeared on ": "The post ",
+    " erschien zuerst auf ": "Der Beitrag ",
+    " est apparu en premier sur ": "L'article ",
+    " se publicó primero en ": "La entrada ",
+    " apareceu primeiro em ": "O post ",
+    " proviene da ": "L'articolo ",
+    " [link] [comments]": "submitted by ",
+    " Comments URL: ": "Article URL: ",
+}
+_LONGEST_SIGNATURE = 100  # what follows the phrase
+_READ_MORE = re.compile(
+    r"(?:Continue [Rr]eading|Read [Mm]ore|Read (?:the )?(?:rest|full \w+)"
+    r"|Weiterlesen|Lire la suite|Leer más)(?:[ .…»›→>\])]*+| .*[»›→])$"
+)
+_SENTENCE_ENDS = '.!?…])”"'
+_MARKED_CUT = re.compile(r" ?[\[(](?:…|\.\.\.)[\])]$| …$")
+_SHORTCODE = re.compile(r"\[/?(?:caption|gallery|embed|video|audio|vc_\w++|et_pb_\w++)(?: [^\[\]]*+)?\]")
+# The label of a link, in any language; and some that come as bare words, less spaces and punctuation.
+_ONLY_A_LINK = re.compile(r"\s*+(?:<p>\s*+)?<a\s[^<>]*+>[^<>]{0,30}+</a>\s*+(?:</p>\s*+)?")
+_LABEL = re.compile(r"(?:\d*+(?:comments?|kommentare|commentaires|comentarios)\d*+|discuss|(?:perma)?link)?")
+
+
+def excerpt_of(bodies: Sequence[Text], title: str) -> str | None:
+    """The opening of the first summary or article that says more than the title."""
+    for value, markup, _ in bodies:
+        if "[" in value and "[/" in value:
+            value = _SHORTCODE.sub(" ", value)
+        # A footer is read whole, since clipping could leave half of it.
+        is_signed = "</a>.</p>" in value[-20:] or ("]" in value and "[comments]</a>" in value[-60:])
+        text = plain_text(value, markup, MAX_EXCERPT * (3 if is_signed else 1))
+        if not is_signed and len(title) < _LONG_TEXT < len(text) and text.endswith("…"):
+            return text  # an article's opening, as most are
+        text = _without_ending(text)
+        is_empty = title and len(text) < len(title) + 40 and _adds_nothing(text, value, title)
+        if text.strip(" .…,:;|[]-") and not is_empty:
+            return clip(text, MAX_EXCERPT)
+    return None
+
+
+def _adds_nothing(text: str, source: str, title: str) -> bool:
+    words, headline = ("".join(filter(str.isalnum, each.casefold())) for each in (text, title))
+    if not words:  # emoji, perhaps
+        return text == title
+    is_clipped_headline = text.endswith(("…", "...")) and headline.startswith(words)
+    return is_clipped_headline or bool(
+        _LABEL.fullmatch(words.removeprefix(headline)) or _ONLY_A_LINK.fullmatch(source)
+    )
+
+
+def _without_ending(text: str) -> str:
+    """The card has a link of its own."""
+    for phrase, first_words in _FOOTERS.items():
+        if (end := text.find(phrase, -_LONGEST_SIGNATURE - len(phrase))) >= 0:
+            start = text.replace("’", "'").rfind(first_words, 0, end)
+            text = text[:start].rstrip() if start >= 0 else text
+    more = _READ_MORE.search(text)
+    # After a sentence it is a link's label; inside one, the author's own words.
+    if more and (before := text[: more.start()].rstrip(" [("))[-1:] in _SENTENCE_ENDS:
+        text = before
+    return _MARKED_CUT.sub("…", text) if text.endswith(("]", ")", "…")) else text
+
+
+def headline_from(excerpt: str) -> str:
+    """A title for a post that has none: all of a short one, else its first sentence or its opening."""
+    if len(excerpt) > _STAND_IN_HEADLINE and (sentence := _SENTENCE.match(excerpt, 0, _STAND_IN_HEADLINE)):
+        return sentence[0]
+    return clip(excerpt, _STAND_IN_HEADLINE)
+
 
 _CAP_FILE = re.compile(r"\.(?:cap|xml)(?:[?#]|$)", re.I)
 _PLAYABLE = ("audio", "video")
@@ -139,3 +230,51 @@ def _add_alert(card: Card, entry: RawEntry, source: Source) -> None:
     ]
     offered += [None if entry.links else card.url, link(fields.get("web"))]
     card.url = next((url for url in offered if url and not _CAP_FILE.search(url)), card.url or offered[-1])
+
+
+_MAX_DESCRIPTION = 500
+# Repeats and empty items do not count towards MAX_ITEMS, but they take time.
+_MOST_TRIED = 5 * MAX_ITEMS
+_DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+
+
+def assemble(raw: RawFeed, url: str) -> Feed:
+    site_url = first_link(raw.links, url)
+    icons = (https_image(icon, base or url, url) for icon, base in raw.icons)
+    hours = (whole_number(hour) for hour in raw.skip_hours)
+    days = (day.strip()[:3].lower() for day in raw.skip_days)
+    feed = Feed(
+        format=raw.format,
+        title=first_line(raw.titles, MAX_HEADLINE) or publisher_of(url)[:MAX_HEADLINE],
+        site_url=site_url,
+        icon_url=next(filter(None, icons), None),
+        description=first_line(raw.descriptions, _MAX_DESCRIPTION),
+        language=language_tag(raw.language),
+        rights=first_line(raw.rights, MAX_RIGHTS),
+        ttl_minutes=whole_number(raw.ttl) or None,
+        # RSS 0.91 counted the hours from 1 to 24.
+        skip_hours=frozenset(hour % 24 for hour in hours if hour is not None and hour <= 24),
+        skip_days=frozenset(_DAYS.index(day) for day in days if day in _DAYS),
+        moved_to=link(raw.moved_to),
+        expired=raw.expired,
+    )
+    source = Source(url, site_url, byline(raw.authors) if raw.authors else None, feed.language)
+    cards = DistinctCards()
+    feed.surplus = raw.entry_count
+    backwards = raw.entry_count > MAX_ITEMS and _runs_oldest_first(raw)
+    for entry in map(raw.read, raw.items[:: -1 if backwards else 1][:_MOST_TRIED]):
+        feed.surplus -= 1
+        if card := make_card(entry, source):
+            cards.add(card, entry.updated)
+            if len(cards.cards) == MAX_ITEMS:
+                break
+    feed.cards = cards.finish()[:: -1 if backwards else 1]
+    return feed
+
+
+def _runs_oldest_first(raw: RawFeed) -> bool:
+    """By a few entries from each end, since one may be pinned or misdated."""
+    ends = (raw.read(raw.items[index]) for step in range(5) for index in (step, -1 - step))
+    dates = [parse_date(entry.shared_at or next(iter(entry.dates), None)) for entry in ends]
+    rises = [early < late for early, late in zip(dates[::2], dates[1::2], strict=True) if early and late]
+    return sum(rises) > len(rises) / 2

@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
-from app.parsing.html_text import START_TAG, tokens
-from app.parsing.links import link
-from app.parsing.raw import Media
-from app.parsing.values import whole_number
+from app.parsing.model import Media
+from app.parsing.text import START_TAG, tokens
+from app.parsing.values import link, whole_number
 from app.protocol.urls import origin_of
 
 _SMALLEST = 49  # pixels a side; below that are counters, bullets and emoji

@@ -4,10 +4,9 @@ import json
 import re
 from typing import Any
 
-from app.parsing.html_text import Markup
-from app.parsing.model import ParseError
-from app.parsing.raw import Link, Media, RawEntry, RawFeed, Text
-from app.protocol.json_size import has_more_values
+from app.parsing.model import Link, Media, ParseError, RawEntry, RawFeed, Text
+from app.parsing.text import Markup
+from app.protocol.fields import has_more_values
 
 Object = dict[str, Any]
 

@@ -1,11 +1,20 @@
-"""What parsing hands to the rest of the hub. All text is plain, and all times are aware and in UTC."""
+"""What parsing hands to the rest of the hub. All text is plain, and all times are aware and in UTC.
 
-from collections.abc import Sequence
+Cards and feeds as JSON, which is how they are stored and how the API gives them.
+
+What a format's reader finds, as the publisher wrote it. One step then makes cards from any format.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta, field
 
+from app.parsing.text import Markup
+from app.protocol.fields import JsonObject
 from app.protocol.json_types import (
     UNDOCUMENTED,
     Address,
@@ -13,7 +22,9 @@ from app.protocol.json_types import (
     Count,
     Shape,
     about,
+    fields_of,
     promised,
+    timestamp,
 )
 
 MAX_HEADLINE = 300
@@ -101,3 +112,111 @@ class Feed(FeedInfo, kw_only=True):
     surplus: int = 0  # items dropped for being past MAX_ITEMS
     moved_to: str | None = None  # `itunes:new-feed-url`
     expired: bool = False  # JSON Feed: it will never change again
+
+
+_ONLY_FOR_THE_CRAWL = ("articleUrl", "sharedAt", "categories")
+
+
+def card_to_json(card: Card) -> JsonObject:
+    shape: JsonObject = msgspec.to_builtins(card)
+    for key in _ONLY_FOR_THE_CRAWL:
+        shape.pop(key, None)
+    # msgspec writes a time to the second or the microsecond, and the protocol to the millisecond.
+    if card.published_at:
+        shape["publishedAt"] = timestamp(card.published_at)
+    alert, terms = card.alert, shape.get("alert", {})
+    while alert:
+        if alert.expires:
+            terms["expires"] = timestamp(alert.expires)
+        alert, terms = alert.then, terms.get("then")
+    return shape
+
+
+def card_from_json(shape: JsonObject) -> Card:
+    return msgspec.convert(shape, Card)
+
+
+def feed_to_json(feed: Feed) -> JsonObject:
+    """The feed's own fields, without its items."""
+    shape: JsonObject = msgspec.to_builtins(FeedInfo(**fields_of(feed, FeedInfo)))
+    return shape
+
+
+def feed_from_json(shape: JsonObject, cards: list[Card]) -> Feed:
+    feed = msgspec.convert(shape, Feed)
+    feed.cards = cards
+    return feed
+
+
+# A value, how it is marked up, and the `xml:base` in force, if any.
+Text = tuple[str, Markup, str | None]
+# An address, and the `xml:base` in force.
+Link = tuple[str, str | None]
+
+
+@dataclass(slots=True)
+class Media:
+    url: str
+    type: str | None = None
+    medium: str | None = None  # Media RSS's "image", "audio" or "video"
+    duration: str | None = None
+    width: str | None = None
+    height: str | None = None
+    base: str | None = None
+    attached: bool = False  # an enclosure, which counts whatever its kind
+    is_default: bool = False  # among the versions in a Media RSS group
+
+
+@dataclass(slots=True)
+class RawEntry:
+    """Sequences hold the candidates for a field, best first."""
+
+    id: str | None = None
+    titles: Sequence[Text] = ()
+    links: Sequence[Link] = ()
+    permalink: str | None = None
+    player: str | None = None  # a page that plays its media
+    external: Sequence[Link] = ()  # the page that it is about: JSON Feed's `external_url`
+    via: Sequence[Link] = ()
+    feed_urls: Sequence[str] = ()  # of the feed that it was copied from
+    categories: Sequence[str] = ()
+    bodies: Sequence[Text] = ()
+    dates: Sequence[str] = ()
+    updated: str | None = None  # Atom's
+    rights: Sequence[Text] = ()
+    authors: Sequence[str] = ()
+    media: Sequence[Media] = ()
+    duration: str | None = None
+    alert: Sequence[dict[str, str]] = ()  # its `info` blocks, by CAP's element names in lower case
+    documents: Sequence[Link] = ()  # those of `links` that are said to be XML, and so no page
+    language: str | None = None
+    original: str | None = None
+    shared_at: str | None = None
+
+
+@dataclass(slots=True)
+class RawFeed:
+    format: FeedFormat
+    items: Sequence[Any]  # in its format's own form, so that those past the limit cost nothing
+    read: Callable[[Any], RawEntry]
+    titles: Sequence[Text] = ()
+    descriptions: Sequence[Text] = ()
+    rights: Sequence[Text] = ()
+    links: Sequence[Link] = ()
+    icons: Sequence[Link] = ()
+    authors: Sequence[str] = ()  # for entries that name none
+    next_page: Sequence[Link] = ()  # RFC 5005, or JSON Feed's `next_url`
+    moved_to: str | None = None
+    expired: bool = False
+    language: str | None = None
+    ttl: str | None = None
+    skip_hours: Sequence[str] = ()
+    skip_days: Sequence[str] = ()
+
+    @property
+    def entries(self) -> Iterator[RawEntry]:
+        return map(self.read, self.items)
+
+    @property
+    def entry_count(self) -> int:
+        return len(self.items)

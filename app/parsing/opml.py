@@ -9,12 +9,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
-from app.parsing.allowance import start_document
-from app.parsing.decoding import decode
+from app.parsing.budget import start_document
 from app.parsing.model import MAX_HEADLINE, ParseError
 from app.parsing.sniffing import not_wanted, refuse_binary
-from app.parsing.text import line, unescape, xml_safe
-from app.parsing.xml_tokens import attributes_of
+from app.parsing.text import decode, line, unescape, xml_safe
+from app.parsing.xml_repair import attributes_of
 
 MAX_FOLDER_DEPTH = 20
 

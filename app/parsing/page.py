@@ -4,14 +4,11 @@ import re
 from dataclasses import dataclass, field
 from itertools import islice
 
-from app.parsing.allowance import start_document
-from app.parsing.decoding import decode
-from app.parsing.html_text import END_TAG, TEXT, tokens
+from app.parsing.budget import start_document
 from app.parsing.images import https_image
-from app.parsing.links import link
 from app.parsing.model import MAX_HEADLINE
-from app.parsing.text import line, word_set
-from app.parsing.values import media_type
+from app.parsing.text import END_TAG, TEXT, decode, line, tokens, word_set
+from app.parsing.values import link, media_type
 
 MAX_FEED_LINKS = 20
 _MOST_TOKENS, _MOST_TAGS = 300_000, 5000

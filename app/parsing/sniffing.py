@@ -2,8 +2,8 @@
 
 import re
 
-from app.parsing.html_text import HTML_TAGS
 from app.parsing.model import FeedFormat, ParseError, WebPageError
+from app.parsing.text import HTML_TAGS
 
 _SIGNATURES = {
     "a PNG image": rb"\x89PNG",

@@ -1,9 +1,49 @@
-"""Plain text: character references, characters unfit to show, and clipping."""
+"""Bytes to text.
+
+UTF-8 that was read in a legacy encoding, such as "Ã©" for "é". ftfy mends it, but is slow.
+
+Plain text: character references, characters unfit to show, and clipping.
+
+HTML to plain text.
+
+Tokens rather than a tree: a card needs only the opening words of an article, so reading stops
+there. Nothing here sanitises. The result is text, and is escaped wherever it is shown.
+"""
 
 import re
+from collections.abc import Iterator
 from html.entities import html5
+from typing import TYPE_CHECKING, Literal
 
-from app.parsing.mojibake import ungarbled
+from w3lib.encoding import html_to_unicode
+
+from app.parsing.budget import affords
+
+
+def decode(body: bytes, content_type: str | None = None) -> str:
+    """As a browser reads them: by the byte-order mark, the header, the declaration, or the bytes."""
+    return html_to_unicode(content_type, body)[1]
+
+
+def _read_wrongly(first: int, last: int) -> str:
+    codecs = ("latin-1", "cp1250", "cp1251", "cp1252")
+    return "".join(bytes(range(first, last + 1)).decode(codec, "ignore") for codec in codecs)
+
+
+_OPENS_TWO, _OPENS_MORE, _GOES_ON = (_read_wrongly(*span) for span in ((194, 223), (224, 244), (128, 191)))
+# Text without such a sequence is not shown to ftfy. Nor is Portuguese in capitals, as in “IRMÃ”.
+_SUSPECT = re.compile(
+    rf"[{_GOES_ON}](?:(?<=[{_OPENS_TWO}].)|(?<=[{_OPENS_MORE}][{_GOES_ON}].))(?!(?<=[A-ZÇ]{{2}}Ã[”’»…])\B)"
+)
+
+
+def ungarbled(text: str) -> str:
+    if not (_SUSPECT.search(text) and affords("ftfy", text)):
+        return text
+    from ftfy import fix_encoding  # slow to import, and seldom needed
+
+    return fix_encoding(text)
+
 
 # Only references that end in ";", so that "?a=1&copy=2" stays an address.
 _REFERENCE = re.compile(r"&(?:#(\d{1,8})|#[xX]([0-9a-fA-F]{1,6})|([A-Za-z][A-Za-z0-9]{1,31}));", re.ASCII)
@@ -75,3 +115,117 @@ def line(text: str | None, limit: int) -> str | None:
 
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
+
+
+if TYPE_CHECKING:
+    from turbohtml import Token
+
+# "text" is known to be plain. "unknown" is what RSS titles are: plain, unless they clearly hold markup.
+Markup = Literal["text", "html", "unknown"]
+TEXT, START_TAG, END_TAG = range(3)  # turbohtml's TokenType
+_SLACK = 40
+
+_INLINE = word_set(
+    "a abbr acronym b bdi bdo big cite code del dfn em font i ins kbd mark nobr q rb ruby s samp small span "
+    "strike strong sub sup time tt u var wbr"
+)
+HTML_TAGS = _INLINE | word_set(
+    "address article aside audio blockquote body br button caption center dd details div dl dt embed "
+    "figcaption figure footer form h1 h2 h3 h4 h5 h6 head header hr html iframe img input li link main meta "
+    "nav noscript object ol p picture pre script section source style summary svg table tbody td th thead tr "
+    "ul video"
+)
+# What these hold is not the article's prose.
+_SKIPPED = word_set(
+    "annotation audio button canvas figcaption iframe nav noscript object rp rt script select style svg "
+    "template textarea title video"
+)
+# Nor is what is hidden, or a footnote's number, which would run into the word before.
+_HIDEABLE = word_set("a div p span sup")
+_HIDDEN = re.compile(
+    r"display\s*+:\s*+none|^(?:screen-reader-text|sr-only)|^(?:footnote|headerlink|header-anchor|fnref)", re.I
+)
+# XML libraries write these when they are empty. In HTML they would swallow the rest.
+_CLOSED_AS_XML = re.compile(r"<(?:iframe|script|style|textarea|title)\b[^<>]*+(?<=/)>")
+
+_NAMES = "|".join(sorted(HTML_TAGS))
+# A name alone is not enough: "for n<a and m>1" is mathematics.
+_ANY_TAG = re.compile(
+    rf"""</|<(?:{_NAMES})(?:\s*+/?>|\s[^<>=]*+=\s*+["'])|<!--|<!\[|<[\w:-]++\s++[\w:-]++=""", re.I
+)
+# A lone "<div>", or " </p> " among words, is what a title is about; a closing tag or an attribute is markup.
+_CLEAR_MARKUP = re.compile(
+    rf"<(?:(?:(?<=\S<)|(?!/\w++>[ .,]))/(?:{_NAMES})>|br\s*+/>|(?<=\S<)br>"
+    rf"|(?=\w++\s++[\w-]++=)(?:{_NAMES})\s)",
+    re.I,
+)
+
+
+def tokens(html: str) -> Iterator["Token"]:
+    import turbohtml  # slow to import, and most commands read no HTML
+
+    return turbohtml.tokenize(_CLOSED_AS_XML.sub(" ", html) if "/>" in html else html)
+
+
+def as_html(source: str, markup: Markup) -> str | None:
+    """The HTML that a value holds, escaped once too often or not; None when it is plain text."""
+    if markup == "text":
+        return None
+    if "<" not in source:
+        return html if "&lt;" in source and _CLEAR_MARKUP.search(html := unescape(source)) else None
+    if markup == "html":
+        return source if source.startswith("<p>") or _ANY_TAG.search(source) else None
+    return source if _CLEAR_MARKUP.search(source) else None
+
+
+def plain_text(source: str, markup: Markup, limit: int) -> str:
+    """The opening of a value as one line of at most `limit` characters."""
+    if "]" in source:
+        source = without_cdata(source)
+    if ("<" in source or "&" in source) and (html := as_html(source, markup)):
+        text = _prose(html, enough := limit + _SLACK)
+        # Text shrinks as it is tidied, and garbled text to as little as a quarter.
+        if len(tidied := tidy(text[:enough])) > enough - _SLACK // 2 or len(text) <= enough:
+            return clip(tidied, limit)
+        text = _prose(html, 20 * limit)[: 20 * limit]
+    else:
+        text = source if len(source) <= limit else source.lstrip()[: 20 * limit]
+        if "&" in text and not (markup == "text" and "<" in text):  # which was plainly never escaped
+            # A reference that outlives unescaping was escaped twice.
+            text = unescape(text if markup == "text" else unescape(text))
+    return clip(tidy(text), limit)
+
+
+def _prose(html: str, enough: int) -> str:
+    head = html[: enough + 4].removeprefix("<p>")
+    if (
+        "<" not in head and "&" not in head and len(head) > enough and not head.isspace()
+    ):  # a long first paragraph
+        return head
+    text, skipped, depth, in_code = "", None, 0, False
+    for token in tokens(html):
+        kind, name = token.type, token.tag
+        if skipped:
+            depth += (1 if kind == START_TAG else -1) if name == skipped else 0
+            skipped = skipped if depth else None
+        elif kind == TEXT and (words := token.data):
+            if words[0] in " \t\r\n":
+                words = words.lstrip() if text.endswith(" ") else f" {words.lstrip()}"
+            text += words if in_code or "&" not in words else unescape(words[: 20 * enough])
+            if len(text) > enough:
+                break
+        elif name:
+            if name == "code":
+                in_code = kind == START_TAG
+            elif name not in _INLINE and not text.endswith(" "):
+                text += " "
+            if kind == START_TAG and (name in _SKIPPED or (name in _HIDEABLE and _is_hidden(token))):
+                skipped, depth = None if token.self_closing else name, 1
+    return text
+
+
+def _is_hidden(tag: "Token") -> bool:
+    for key, value in tag.attrs or ():
+        if key == "hidden" or (key in ("class", "id", "style") and _HIDDEN.search(value)):
+            return True
+    return False

@@ -1,10 +1,14 @@
-"""The small values of a feed: numbers, lengths of time, people, media types and languages."""
+"""The small values of a feed: numbers, lengths of time, people, media types and languages.
+
+Addresses as feeds write them.
+"""
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from app.parsing.html_text import plain_text
+from app.parsing.text import plain_text, without_cdata, xml_safe
+from app.protocol.urls import MAX_URL_LENGTH, publisher_of, web_url
 
 MAX_NAME = 200
 _MOST_AUTHORS, _LONGEST_AUTHOR = 10, 2000
@@ -63,3 +67,22 @@ def media_type(text: str | None) -> str | None:
 def language_tag(text: str | None) -> str | None:
     tag = text.strip().replace("_", "-") if text else ""
     return tag if _LANGUAGE.fullmatch(tag) else None
+
+
+_ESCAPED_AMPERSAND = re.compile(r"&(?:amp|#0*+38|#x26);")
+
+
+def link(text: str | None, base: str | None = None) -> str | None:
+    """The http(s) address that a feed means, serialised. Without a base it must be absolute."""
+    if not text or not (text := text.strip()) or len(text) > 2 * MAX_URL_LENGTH:
+        return None
+    if ";" in text:
+        # Escaped twice, or escaped inside CDATA.
+        text = _ESCAPED_AMPERSAND.sub("&", text)
+    if not text.startswith("http"):
+        text = without_cdata(text).strip()
+        if text in ("", "#"):  # a template's stand-in, which would resolve to the feed itself
+            return None
+        if base and text.startswith(("www.", f"{publisher_of(base)}/")):
+            text = f"https://{text}"
+    return web_url(text if text.isascii() else xml_safe(text), base)

@@ -1,4 +1,7 @@
-"""The one call into lxml's parser, and the guards that strangers' XML needs around it."""
+"""Element names by namespace, whatever prefix a document gives them.
+
+The one call into lxml's parser, and the guards that strangers' XML needs around it.
+"""
 
 import re
 import threading
@@ -6,6 +9,70 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from lxml import etree
+
+ATOM = "http://www.w3.org/2005/Atom"
+RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+READER = "https://gghc.tools/ns/reader/1"
+
+# Our own prefix for each vocabulary: its proper namespace, then others that it goes by.
+VOCABULARIES = {
+    "": (
+        "http://purl.org/rss/1.0/",
+        "http://my.netscape.com/rdf/simple/0.9/",
+        "http://channel.netscape.com/rdf/simple/0.9/",
+        "http://backend.userland.com/rss2",
+    ),
+    "atom": (ATOM, "http://purl.org/atom/ns#"),
+    "cap": tuple(f"urn:oasis:names:tc:emergency:cap:{version}" for version in ("1.2", "1.1", "1.0")),
+    "content": ("http://purl.org/rss/1.0/modules/content/",),
+    "dc": ("http://purl.org/dc/elements/1.1/", "http://purl.org/dc/elements/1.0/"),
+    "dcterms": ("http://purl.org/dc/terms/",),
+    "itunes": ("http://www.itunes.com/dtds/podcast-1.0.dtd",),
+    "media": (
+        "http://search.yahoo.com/mrss/",
+        "http://www.rssboard.org/media-rss",
+        "http://video.search.yahoo.com/mrss",
+        "http://tools.search.yahoo.com/mrss/",
+    ),
+    "rdf": (RDF,),
+    "webfeeds": ("http://webfeeds.org/rss/1.0",),
+}
+FOREIGN = "other"
+
+
+def _loosely(namespace: str) -> str:
+    """Publishers vary the case, the scheme and the final slash."""
+    return namespace.strip().lower().rpartition("//")[2].removeprefix("www.").rstrip("/#")
+
+
+_PREFIXES = {_loosely(name): prefix for prefix, names in VOCABULARIES.items() for name in names}
+
+
+def prefix_of(namespace: str) -> str:
+    # The protocol's namespace decides what is counted as shared, so only its exact spelling will do.
+    return "reader" if namespace == READER else _PREFIXES.get(_loosely(namespace), FOREIGN)
+
+
+class Names(dict[str, str]):
+    """One document's tags, as lxml spells them, to lower-case names such as "title" or "media:title"."""
+
+    def __init__(self, own_namespaces: set[str], own_prefix: str) -> None:
+        self._own_namespaces = own_namespaces | {""}
+        self._own_prefix = own_prefix
+
+    def __missing__(self, tag: str) -> str:
+        namespace, local = split_tag(tag)
+        prefix = self._own_prefix if namespace in self._own_namespaces else prefix_of(namespace)
+        name = self[tag] = f"{prefix}:{local}" if prefix else local
+        return name
+
+
+def split_tag(tag: str) -> tuple[str, str]:
+    """A tag's namespace, and its local name in lower case."""
+    namespace, _, local = tag.rpartition("}")
+    return namespace[1:], local.lower()
+
 
 # lxml spells out an element's namespace each time its tag is read, so a huge one would take quadratic time.
 _NAMESPACE = re.compile(r"""xmlns(:?)([^=<>]{300}|[^=<>]*+=\s*+(?:"[^"]{300}|'[^']{300}))?""")

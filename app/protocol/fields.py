@@ -1,4 +1,7 @@
-"""Reading one JSON document's fields, while noting what was wrong with them."""
+"""Measuring JSON before it is parsed. Two bytes of it can become two hundred in memory.
+
+Reading one JSON document's fields, while noting what was wrong with them.
+"""
 
 import json
 import re
@@ -6,10 +9,25 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypedDict
 
 from app.errors import HubError
-from app.protocol.json_size import has_more_values
 from app.protocol.json_types import Address, promised
-from app.protocol.names import dns_name
-from app.protocol.urls import MAX_URL_LENGTH, origin_of, web_url
+from app.protocol.urls import MAX_URL_LENGTH, dns_name, origin_of, web_url
+
+_STRING_OR_STRUCTURE = re.compile(r'"(?>[^"\\]++|\\.)*+"?|([\[{])|(,)', re.S)
+_CONTAINER = 2  # a list or an object costs about what two other values do
+
+
+def has_more_values(text: str, most: int) -> bool:
+    if text.count(",") + _CONTAINER * (text.count("[") + text.count("{")) <= most:
+        return False
+    # Some of those were inside strings. Valid JSON has at most two strings for each value.
+    values = 0
+    for tokens, token in enumerate(_STRING_OR_STRUCTURE.finditer(text)):
+        if token.lastindex:
+            values += _CONTAINER if token.lastindex == 1 else 1
+        if values > most or tokens > 3 * most:
+            return True
+    return False
+
 
 Version = Literal[1]
 VERSION: Version = 1

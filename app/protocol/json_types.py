@@ -1,12 +1,21 @@
-"""The base class of every JSON shape, and the types that its fields are made of."""
+"""How the protocol spells a moment.
+
+The base class of every JSON shape, and the types that its fields are made of.
+"""
 
 import json
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
 from app.protocol.article_key import KEY_PATTERN
+
+
+def timestamp(moment: datetime) -> str:
+    """UTC to the millisecond, as in 2026-10-12T00:00:00.000Z."""
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 class Shape(msgspec.Struct, rename="camel", omit_defaults=True):

@@ -8,11 +8,10 @@ from typing import Any, NoReturn, TypeVar
 from flask import abort, current_app, g, request
 from werkzeug.exceptions import RequestEntityTooLarge
 
-from app.protocol.json_size import has_more_values
-from app.web.cleanup import hold_for_request
-from app.web.context import hub
+from app.limits import LARGE_UPLOADS, UPLOAD_DISK, Spool
+from app.protocol.fields import has_more_values
+from app.web.context import hold_for_request, hub
 from app.web.slow_clients import read_in_time
-from app.workload import LARGE_UPLOADS, UPLOAD_DISK, Spool
 
 MAX_BODY_BYTES = 256 * 1024
 BODY_SECONDS, UPLOAD_SECONDS = 10, 60

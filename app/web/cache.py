@@ -23,14 +23,14 @@ from werkzeug.datastructures import Headers
 from werkzeug.http import parse_accept_header
 from werkzeug.wsgi import ClosingIterator
 
+from app.db.database import Database
 from app.directory.languages import language_code
 from app.errors import BusyError
 from app.limits import ConcurrencyLimit
-from app.models.database import Database
 from app.models.state import HubState
-from app.protocol.names import dns_name
+from app.protocol.urls import dns_name
+from app.web.personal import FIND_OUTLINE, OUTLINE, Outline
 from app.web.sessions import COOKIE, HOST_COOKIE
-from app.web.shared_pages import FIND_OUTLINE, OUTLINE, Outline
 
 CAPACITY_BYTES = 48 * 1024 * 1024
 TURNED_AWAY = "rssnetwork.turned_away"  # in the environ of a request that the app is to refuse

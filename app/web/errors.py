@@ -11,11 +11,11 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from werkzeug.exceptions import HTTPException, InternalServerError, ServiceUnavailable
 from werkzeug.wrappers import Response as BaseResponse
 
+from app.db.database import describe_failure, is_disk_full, is_outage
 from app.errors import BusyError
-from app.models.failures import describe_failure, is_disk_full, is_outage
+from app.feeds.errors import Fault, ReadingError
 from app.protocol.fields import VERSION, Version, clean
 from app.protocol.json_types import Shape, about
-from app.reading.errors import Fault, ReadingError
 from app.web.headers import is_for_programs
 from app.web.operations import json_response
 from app.web.sessions import signed_in, to_login

@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 from flask import abort, request
 from msgspec import Meta
 
-from app.directory.browse.rankings import Ranking
+from app.directory.browse.articles import Ranking
 from app.directory.languages import language_code
+from app.directory.listings import LANGUAGES, stored_list
 from app.directory.shapes import Language, Window
-from app.directory.stored_lists import LANGUAGES, stored_list
 from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
 from app.protocol.json_types import NonEmpty, about
-from app.protocol.names import dns_name
+from app.protocol.urls import dns_name
 from app.web.context import reads
 from app.web.operations import Argument
 from app.web.parameters import choice

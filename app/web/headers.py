@@ -1,13 +1,20 @@
-"""The headers that every response carries: security, CORS and who may cache it."""
+"""The headers that every response carries: security, CORS and who may cache it.
+
+A request's host, scheme and client address, as far as proxies are trusted for them.
+"""
 
 import ipaddress
 import re
+from collections.abc import Iterable
 from datetime import datetime
 from urllib.parse import urlsplit
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from flask import Response, g, request, session
+from werkzeug.middleware.proxy_fix import ProxyFix
 
 from app import __version__
+from app.settings import Settings
 from app.web.context import hub
 from app.web.sessions import has_cookie
 
@@ -92,3 +99,17 @@ def finish(response: Response) -> Response:
             )
             response.headers["Access-Control-Max-Age"] = "86400"
     return response
+
+
+def behind_proxies(app: WSGIApplication, settings: Settings) -> WSGIApplication:
+    """The host is always BASE_URL's. Forwarding headers count only as far back as TRUSTED_PROXIES."""
+    host = settings.base_url.partition("://")[2]
+
+    def pinned(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        environ["HTTP_HOST"], environ["SCRIPT_NAME"] = host, ""
+        if settings.is_https:
+            environ["wsgi.url_scheme"] = "https"
+        return app(environ, start_response)
+
+    proxies = settings.trusted_proxies
+    return ProxyFix(pinned, x_for=proxies, x_proto=1) if proxies else pinned

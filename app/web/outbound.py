@@ -5,21 +5,20 @@ from contextlib import contextmanager, nullcontext
 
 from werkzeug.exceptions import TooManyRequests
 
+from app.db.database import DatabaseBusyError
 from app.directory.registration.check import Checkup, check_server
 from app.directory.registration.nudge import Answer, QueueFullError, nudge
 from app.errors import BusyError
+from app.feeds.addresses import feed_address
+from app.feeds.previews import preview
 from app.fetch.errors import HostBusyError
-from app.models.failures import DatabaseBusyError
 from app.protocol.fields import JsonObject
-from app.protocol.names import parse_address
-from app.protocol.urls import host_of
-from app.reading.addresses import feed_address
-from app.reading.followed import Followed
-from app.reading.follows import follow
-from app.reading.opml_transfer import Imported, import_opml
-from app.reading.previews import preview
+from app.protocol.urls import host_of, parse_address
+from app.timeline.follow import follow
+from app.timeline.opml import Imported, import_opml
+from app.timeline.subscriptions import Followed
 from app.web.context import hub
-from app.web.throttle import Limit, caller, spend, waiting_on
+from app.web.rate_limits import Limit, caller, spend, waiting_on
 
 
 def limited_nudge(name: str, leaving: bool | None = None) -> Answer:

@@ -31,14 +31,14 @@ from sqlalchemy.orm import Session
 from werkzeug.wrappers import Response as BaseResponse
 
 from app.accounts.credentials import LIFETIMES, Purpose, holder_of, renew_sign_in, sign_out
+from app.db.database import DatabaseBusyError
 from app.errors import HubError
 from app.models.accounts import Credential, OAuthGrant, User
-from app.models.failures import DatabaseBusyError
-from app.models.reading import PrivateFeed
+from app.models.timeline import PrivateFeed
 from app.settings import Settings
 from app.web.context import hub, reads
-from app.web.guessing import remember_browser
 from app.web.parameters import field
+from app.web.rate_limits import remember_browser
 
 COOKIE = "rssnetwork"
 HOST_COOKIE = f"__Host-{COOKIE}"

@@ -1,31 +1,73 @@
-"""What templates can call."""
+"""Static files under names that hold their content's hash, so that browsers may keep them for good.
 
+What templates can call.
+"""
+
+import mimetypes
 import re
 import zlib
 from collections.abc import MutableMapping
 from datetime import datetime, timedelta
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
 from typing import Any
 from urllib.parse import urlencode
 
 from bleach.linkifier import Linker
-from flask import Flask, request
+from flask import Blueprint, Flask, Response, abort, request
 from flask.templating import Environment
 from markupsafe import Markup, escape
 
 from app.accounts.passwords import SHORTEST_PASSWORD
 from app.directory.browse.people import who_has_feeds
+from app.formatting import counted, duration, size
 from app.models.directory import Person
-from app.protocol.times import timestamp
+from app.protocol.json_types import timestamp
 from app.protocol.urls import publisher_of
 from app.settings import Settings
-from app.web.assets import asset_url
 from app.web.context import absolute, hub, reads
-from app.web.once import form_nonce
+from app.web.forms import form_nonce
+from app.web.headers import same_for_everyone
 from app.web.parameters import field
+from app.web.personal import here, personal
 from app.web.sessions import signed_in
-from app.web.shared_pages import personal
-from app.web.visitor import here
-from app.words import counted, duration, size
+
+blueprint = Blueprint("assets", __name__)
+
+
+_YEAR = 365 * 86400
+
+
+@cache
+def asset_files() -> dict[str, tuple[str, bytes]]:
+    """Each file's public path and content, by its plain name."""
+    found = {}
+    for file in files("app").joinpath("static").iterdir():
+        if file.is_file():
+            content = file.read_bytes()
+            found[file.name] = (f"/static/{sha256(content).hexdigest()[:10]}/{file.name}", content)
+    return found
+
+
+def asset_url(name: str) -> str:
+    return asset_files()[name][0]
+
+
+@blueprint.get("/static/<fingerprint>/<name>")
+def static(fingerprint: str, name: str) -> Response:
+    path, content = asset_files().get(name) or abort(404)
+    response = Response(content, mimetype=mimetypes.guess_type(name)[0] or "text/plain")
+    if path != f"/static/{fingerprint}/{name}":  # a page cached from before an upgrade
+        return same_for_everyone(response)
+    same_for_everyone(response, _YEAR).headers["Cache-Control"] += ", immutable"
+    return response
+
+
+@blueprint.get("/favicon.ico")
+def favicon() -> Response:
+    return same_for_everyone(Response(asset_files()["icon.svg"][1], mimetype="image/svg+xml"), 86400)
+
 
 OUTBOUND = "nofollow ugc noopener"
 _TONES = 8

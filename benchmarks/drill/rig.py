@@ -15,7 +15,7 @@ from pathlib import Path
 import requests
 
 from app.demo.loopback import LoopbackWeb
-from app.directory.crawl.schedule import make_all_due
+from app.directory.crawl.tasks import make_all_due
 from app.directory.registration.nudge import nudge
 from app.hub import Hub
 from app.settings import load_settings

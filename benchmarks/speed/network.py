@@ -17,7 +17,7 @@ from typing import TypeVar
 
 from app.demo.loopback import LoopbackWeb
 from app.demo.reader_server import ReaderServer, Shared
-from app.protocol.record import record_url
+from app.protocol.documents import record_url
 from app.settings import PREFIX
 
 T = TypeVar("T")

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from flask import Flask
 
-from app.directory.crawl.schedule import count_due
+from app.directory.crawl.tasks import count_due
 from app.parsing.opml import Outline, write_opml
-from app.reading.opml_transfer import import_opml
+from app.timeline.opml import import_opml
 from benchmarks.launching import free_port
 from benchmarks.speed.network import Shape, serving
 from benchmarks.speed.rig import Rig, Target, compare_rates, hub_for, listening, p95, report

@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 from app.accounts.credentials import create_token
 from app.models.directory import Share
 from app.parsing.opml import Outline, write_opml
-from app.reading.opml_transfer import import_opml
+from app.timeline.opml import import_opml
 from benchmarks.speed import postgres
 from benchmarks.speed.miniflux import Miniflux
 from benchmarks.speed.network import Network, Shape, serving

@@ -16,11 +16,11 @@ from typing import NamedTuple
 
 from app.accounts.users import create_user, sign_in
 from app.audit import Actor, Source
-from app.directory.moderation.acting import moderating
-from app.directory.moderation.decisions import Ruling, decide
 from app.directory.registration.nudge import nudge
 from app.factory import create_app
 from app.hub import Hub
+from app.moderation.actions import moderating
+from app.moderation.decisions import Ruling, decide
 from app.settings import PREFIX, load_settings
 from app.web.sessions import COOKIE
 from benchmarks.launching import COMMAND, environ_for, free_port

@@ -14,7 +14,7 @@ from playwright.sync_api import Browser, sync_playwright
 from werkzeug.serving import make_server
 
 from app.demo.loopback import LoopbackWeb
-from app.demo.world import build_world
+from app.demo.network import build_world
 from app.factory import create_app
 from app.settings import PREFIX, load_settings
 

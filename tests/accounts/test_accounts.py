@@ -1,10 +1,18 @@
 import pytest
 from sqlalchemy import select
 
-from app.accounts.administration import issue_reset, set_disabled, set_moderator
 from app.accounts.credentials import Purpose, create_token, holder_of, list_tokens, revoke_token
 from app.accounts.passwords import AccountError, hash_password, matches
-from app.accounts.users import create_user, delete_own_account, reset_password, set_password, sign_in
+from app.accounts.users import (
+    create_user,
+    delete_own_account,
+    issue_reset,
+    reset_password,
+    set_disabled,
+    set_moderator,
+    set_password,
+    sign_in,
+)
 from app.models.accounts import Credential
 from tests.harness import MODERATOR, PASSWORD
 

@@ -8,9 +8,9 @@ from sqlalchemy import text
 
 from app.accounts.credentials import digest_of
 from app.accounts.users import set_password
-from app.models.schema import MIGRATIONS, migrate
+from app.db.schema import MIGRATIONS, migrate
 from tests.harness import PASSWORD
-from tests.upkeep.lived_in import rows
+from tests.maintenance.populated import rows
 from tests.web.oauth.app import CALLBACK, App
 
 

@@ -1,7 +1,7 @@
 from app.demo.reader_server import Shared
-from app.reading.follows import follow
-from tests.directory.looking import STORY, read_after, shared_at
-from tests.upkeep.lived_in import BLOG, serve_blog
+from app.timeline.follow import follow
+from tests.directory.inspection import STORY, read_after, shared_at
+from tests.maintenance.populated import BLOG, serve_blog
 
 
 def test_a_clock_that_was_a_year_ahead_stops_nothing(site, web):

@@ -10,19 +10,19 @@ from sqlalchemy import select, text, update
 from sqlalchemy.exc import DBAPIError
 from werkzeug.test import EnvironBuilder
 
+from app.db import database
+from app.db.database import DatabaseBusyError, is_disk_full, is_outage
 from app.errors import HubError
 from app.hub import Hub
 from app.limits import ConcurrencyLimit
-from app.models import database
-from app.models.failures import DatabaseBusyError, is_disk_full, is_outage
 from app.models.state import HubState, mark_changed
-from app.reading.follows import follow
-from app.reading.opml_transfer import import_opml
+from app.timeline.follow import follow
+from app.timeline.opml import import_opml
 from app.web.api import actions
 from app.web.context import reads
-from tests.directory.looking import during_next_read
-from tests.reading.follower import opml
-from tests.upkeep.lived_in import BLOG, serve_blog
+from tests.directory.inspection import during_next_read
+from tests.follower import opml
+from tests.maintenance.populated import BLOG, serve_blog
 
 GENERATION = select(HubState.generation)
 

@@ -6,17 +6,17 @@ import pytest
 from sqlalchemy import Text, cast, func, select
 
 from app.demo.reader_server import Shared
+from app.feeds import robots
+from app.feeds.previews import preview
+from app.feeds.quotas import measure_accounts
 from app.models.accounts import User
 from app.models.directory import Share
-from app.models.reading import RobotsFile, WebFeed, WebItem
-from app.reading import robots
-from app.reading.follows import follow, unfollow
-from app.reading.opml_transfer import import_opml
-from app.reading.previews import preview
-from app.reading.quotas import measure_accounts
-from tests.directory.looking import article
-from tests.reading.follower import FEED, Account, opml
-from tests.web.scenery import page, words
+from app.models.feeds import RobotsFile, WebFeed, WebItem
+from app.timeline.follow import follow, unfollow
+from app.timeline.opml import import_opml
+from tests.directory.inspection import article
+from tests.follower import FEED, Account, opml
+from tests.web.sample_site import page, words
 
 
 def swollen(tag, count):

@@ -9,17 +9,17 @@ from contextlib import ExitStack
 import pytest
 from flask import request
 
-from app import workload
+from app import limits
 from app.accounts import credentials, users
-from app.directory.notices import send_notices
-from app.reading.follows import follow
+from app.directory.webhook import send_notices
+from app.timeline.follow import follow
 from app.web import bodies, cache
-from app.web.throttle import WAITING_FOR_A_HASH
+from app.web.rate_limits import WAITING_FOR_A_HASH
 from jobs.gunicorn_options import threads
 from tests.harness import PASSWORD, Visitor
+from tests.maintenance.populated import BLOG, rows, serve_blog
 from tests.processes import HUB, PATIENCE, eventually, free_port, get
-from tests.upkeep.lived_in import BLOG, rows, serve_blog
-from tests.web.scenery import small_network
+from tests.web.sample_site import small_network
 
 HALF_A_BODY = b"POST /api/register HTTP/1.1\r\nHost: x\r\nContent-Length: 100\r\n\r\n{"
 
@@ -76,15 +76,15 @@ def test_an_account_has_only_so_many_sign_ins(site, monkeypatch):
 
 
 def test_large_uploads_take_turns_and_small_ones_do_not_wait(site, monkeypatch):
-    monkeypatch.setattr(workload.LARGE_UPLOADS, "timeout", 0.01)
+    monkeypatch.setattr(limits.LARGE_UPLOADS, "timeout", 0.01)
     headers, path = site.bearer(), "/v1/me/web-feeds/opml"
 
     def upload(padding):
         return site.client.post(path, data="<opml>" + " " * padding, headers=headers).status_code
 
-    with workload.LARGE_UPLOADS.slot():
+    with limits.LARGE_UPLOADS.slot():
         assert [upload(300_000) for _ in range(2)] == [200, 200]
-        with workload.LARGE_UPLOADS.slot():
+        with limits.LARGE_UPLOADS.slot():
             assert (upload(300_000), upload(10)) == (503, 200)
 
 

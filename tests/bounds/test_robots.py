@@ -2,8 +2,8 @@
 
 import pytest
 
+from app.feeds import robots
 from app.fetch.fetcher import PRODUCT
-from app.reading import robots
 
 HOME = "https://blog.test"
 

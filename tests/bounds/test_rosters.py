@@ -6,19 +6,18 @@ import tracemalloc
 import pytest
 from sqlalchemy import func, select
 
-from app import workload
+from app import limits
 from app.demo.reader_server import Shared
-from app.directory import people_mirror, unsettled
-from app.directory.registration import nudge, staging
+from app.directory import dirty, people_sync
+from app.directory.registration import nudge, store
 from app.directory.registration.check import check_server
 from app.models.directory import Person, Share
 from app.protocol import fields
-from app.protocol.fields import DocumentError
-from app.protocol.json_size import has_more_values
-from app.protocol.roster import read_roster
-from tests.directory.looking import article, read_after
-from tests.upkeep.lived_in import rows
-from tests.web.scenery import words
+from app.protocol.documents import read_roster
+from app.protocol.fields import DocumentError, has_more_values
+from tests.directory.inspection import article, read_after
+from tests.maintenance.populated import rows
+from tests.web.sample_site import words
 
 
 def roster_of(feeds):
@@ -58,10 +57,10 @@ def test_endless_faults_end_the_reading(monkeypatch):
 
 
 def test_one_large_roster_is_in_memory_at_a_time(site, monkeypatch):
-    monkeypatch.setattr(workload.LARGE_ROSTERS, "timeout", 0.01)
+    monkeypatch.setattr(limits.LARGE_ROSTERS, "timeout", 0.01)
     large, small = site.reader("large.test"), site.reader("small.test")
     large.roster["padding"] = "x" * 600_000
-    with workload.LARGE_ROSTERS.slot():
+    with limits.LARGE_ROSTERS.slot():
         assert (site.nudge(large.publish()).status_code, site.nudge(small).status_code) == (429, 202)
     large.roster["version"] = 2
     assert [site.nudge(large.publish()).status_code for _ in range(2)] == [422, 422]
@@ -116,17 +115,17 @@ def test_a_strangers_nudge_that_finds_nothing_new_outdates_no_cache(site):
 
 
 def test_a_roster_is_written_in_parts_and_shown_all_at_once(site, monkeypatch):
-    monkeypatch.setattr(staging, "_BYTES_PER_WRITE", 500)
+    monkeypatch.setattr(store, "_BYTES_PER_WRITE", 500)
     server = site.reader().share("old", Shared("https://news.test/1"))
     site.admit(server)
-    insert, seen = staging._insert_unpublished, []
+    insert, seen = store._insert_unpublished, []
 
     def watched(*arguments):
         insert(*arguments)
         site.restrict("person", f"nobody{len(seen)}@{server.name}")  # which works out again who is visible
         seen.append(site.handles())
 
-    monkeypatch.setattr(staging, "_insert_unpublished", watched)
+    monkeypatch.setattr(store, "_insert_unpublished", watched)
     crowd(server, 30)
     site.crawl(force=True)
     assert (len(seen) > 3, set(map(tuple, seen))) == (True, {("old",)})
@@ -135,9 +134,9 @@ def test_a_roster_is_written_in_parts_and_shown_all_at_once(site, monkeypatch):
 
 @pytest.mark.parametrize("what_goes", ["feed", "server"])
 def test_many_shares_are_erased_in_parts(site, monkeypatch, what_goes):
-    for module in (staging, unsettled):
+    for module in (store, dirty):
         monkeypatch.setattr(module, "SHARES_PER_WRITE", 10)
-    monkeypatch.setattr(staging, "_SHARE_BYTES_AT_ONCE", 0)
+    monkeypatch.setattr(store, "_SHARE_BYTES_AT_ONCE", 0)
     server = site.reader().share("alice", *(Shared(f"https://news.test/{n}") for n in range(35)))
     site.admit(server)
     server.person("alice")["feeds"].clear()
@@ -153,12 +152,12 @@ def test_many_shares_are_erased_in_parts(site, monkeypatch, what_goes):
 
 
 def test_someone_who_returns_while_being_erased_gets_all_their_shares_back(site, monkeypatch):
-    monkeypatch.setattr(unsettled, "SHARES_PER_WRITE", 10)
+    monkeypatch.setattr(dirty, "SHARES_PER_WRITE", 10)
     server = site.reader().share("alice", *(Shared(f"https://news.test/{n}") for n in range(35)))
     site.admit(server)
     with site.hub.db.write() as session:
-        people_mirror._remove_people(session, [1], any_shares=True)
-        unsettled.pass_on_people(session)
+        people_sync._remove_people(session, [1], any_shares=True)
+        dirty.pass_on_people(session)
     site.nudge(server)
     site.crawl(force=True)
     assert (site.handles(), count(site, Share)) == (["alice"], 35)

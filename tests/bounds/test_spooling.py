@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from app.errors import BusyError
-from app.workload import LARGE_ROSTERS, LARGE_UPLOADS, ROSTER_DISK, UPLOAD_DISK, Spool
+from app.limits import LARGE_ROSTERS, LARGE_UPLOADS, ROSTER_DISK, UPLOAD_DISK, Spool
 from tests.bounds.test_mcp import call
 from tests.processes import PATIENCE, eventually
 

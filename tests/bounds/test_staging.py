@@ -3,15 +3,15 @@
 import pytest
 from sqlalchemy import select
 
-from app.directory.registration import staging
-from app.directory.registration.publication import read_publication
+from app.directory.registration import store
+from app.directory.registration.reader import read_publication
 from app.models.directory import Person, Server, SharedFeed
 
 
 @pytest.fixture
 def server(site, monkeypatch):
-    monkeypatch.setattr(staging, "_BYTES_PER_WRITE", 500)
-    monkeypatch.setattr(staging, "_FEEDS_AT_ONCE", 5)
+    monkeypatch.setattr(store, "_BYTES_PER_WRITE", 500)
+    monkeypatch.setattr(store, "_FEEDS_AT_ONCE", 5)
     server = site.reader()
     site.admit(everyone(server, "old"))
     return server
@@ -40,11 +40,11 @@ def test_the_crawl_mends_what_interrupted_staging_left(
     site, server, monkeypatch, word, in_parts, feeds_at_once
 ):
     with read_publication(site.hub, everyone(server, "new").name) as found:
-        staging.stage_roster(site.hub, found)
+        store.stage_roster(site.hub, found)
     assert words_indexed(site) == stored(site, SharedFeed.title) == {"new"}
     assert stored(site, Person.bio) == {"old"}
-    monkeypatch.setattr(staging, "_BYTES_PER_WRITE", 500 if in_parts else 10**9)
-    monkeypatch.setattr(staging, "_FEEDS_AT_ONCE", feeds_at_once)
+    monkeypatch.setattr(store, "_BYTES_PER_WRITE", 500 if in_parts else 10**9)
+    monkeypatch.setattr(store, "_FEEDS_AT_ONCE", feeds_at_once)
     everyone(server, word)
     site.crawl(force=True)
     assert words_indexed(site) == stored(site, Person.bio) == stored(site, SharedFeed.title) == {word}
@@ -52,15 +52,15 @@ def test_the_crawl_mends_what_interrupted_staging_left(
 
 
 def test_staging_stops_once_another_roster_is_stored(site, server, monkeypatch):
-    portions = staging._portions
+    portions = store._portions
 
     def interrupted(*given):
         for some in portions(*given):
             yield some
-            monkeypatch.setattr(staging, "_portions", portions)
+            monkeypatch.setattr(store, "_portions", portions)
             site.nudge(everyone(server, "old"))
 
     with read_publication(site.hub, everyone(server, "new").name) as found:
-        monkeypatch.setattr(staging, "_portions", interrupted)
-        staging.stage_roster(site.hub, found)
+        monkeypatch.setattr(store, "_portions", interrupted)
+        store.stage_roster(site.hub, found)
     assert words_indexed(site) == stored(site, SharedFeed.title) == {"old"}

@@ -4,15 +4,15 @@ from importlib.resources import files
 
 import pytest
 
-from app.accounts.administration import issue_reset
+from app.accounts.users import issue_reset
+from app.demo.network import publish_web_feeds
 from app.demo.reader_server import Shared
-from app.demo.web_feeds import publish_web_feeds
-from app.reading.follows import edit_follow, follow
-from app.reading.private_feeds import make_private_feed
-from app.upkeep.totals import record_totals
+from app.maintenance.cleanup import record_totals
+from app.timeline.follow import edit_follow, follow
+from app.timeline.private_feeds import make_private_feed
 from tests.browser.actions import button, link, navigate, swap
 from tests.harness import MODERATOR
-from tests.web.scenery import TIDES, small_network
+from tests.web.sample_site import TIDES, small_network
 
 AXE = files("axe_playwright_python").joinpath("axe.min.js").read_text(encoding="utf-8")
 RUN = """async (runOnly) => (await axe.run({ runOnly, resultTypes: ["violations"], selectors: false }))

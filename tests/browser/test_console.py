@@ -4,10 +4,10 @@ import pytest
 from playwright.sync_api import expect
 
 from app.demo.reader_server import Shared
-from app.directory.moderation.wording import list_presets, save_rules
+from app.moderation.rules import list_presets, save_rules
 from tests.browser.actions import button, link, navigate, next_page, swap, wait_for_htmx
 from tests.harness import MODERATOR
-from tests.web.scenery import TIDES
+from tests.web.sample_site import TIDES
 
 
 @pytest.fixture

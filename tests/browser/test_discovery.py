@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from app.demo.reader_server import Shared
 from tests.browser.actions import link, navigate, next_page
-from tests.web.scenery import TIDES, small_network
+from tests.web.sample_site import TIDES, small_network
 
 GERMAN = Shared("https://zeitung.test/1", None, "Der Hafen ist wieder geöffnet", "Die Schiffe kehren zurück.")
 

@@ -3,11 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
-from app.demo.web_feeds import publish_web_feeds
+from app.demo.network import publish_web_feeds
 from app.parsing.opml import read_opml
 from tests.browser.actions import button, navigate, next_page
 from tests.harness import PASSWORD
-from tests.web.scenery import small_network
+from tests.web.sample_site import small_network
 
 with_and_without_script = pytest.mark.parametrize("script", [True, False], ids=["script", "no script"])
 

@@ -1,9 +1,9 @@
 from playwright.sync_api import expect
 
-from app.reading.follows import follow
+from app.timeline.follow import follow
 from tests.browser.actions import button, navigate
+from tests.follower import FEED, post, read_after, rss
 from tests.processes import eventually
-from tests.reading.follower import FEED, post, read_after, rss
 
 
 def test_opening_a_headline_marks_that_story_alone(site, web, open_page, slow_network):
@@ -26,7 +26,7 @@ def test_opening_a_headline_marks_that_story_alone(site, web, open_page, slow_ne
 
 
 def test_unticking_one_feed_spares_it_alone_from_what_is_done_to_all(site, web, open_page, monkeypatch):
-    monkeypatch.setattr("app.web.reading.feeds._FEEDS_PER_PAGE", 2)
+    monkeypatch.setattr("app.web.views.subscriptions._FEEDS_PER_PAGE", 2)
     page = open_page("ada")
     for name in "abc":
         follow(site.hub, 1, web.serve(FEED + name, rss()), name)

@@ -4,11 +4,11 @@ import pytest
 from playwright.sync_api import expect
 
 from app.accounts.users import sign_in
-from app.directory.moderation.lists import count_waiting
+from app.moderation.lists import count_waiting
 from tests.browser.actions import button, middle_of, navigate, swap
+from tests.follower import opml
 from tests.harness import PASSWORD
-from tests.reading.follower import opml
-from tests.web.scenery import small_network
+from tests.web.sample_site import small_network
 
 NEW_PASSWORD = "seven herons wading"
 

@@ -3,12 +3,12 @@ import tempfile
 import pytest
 from sqlalchemy import inspect
 
-from app.models.database import make_engine
-from app.models.schema import known_revisions, stored_revision
+from app.db.database import make_engine
+from app.db.schema import known_revisions, stored_revision
 from app.settings import load_settings
 from tests import postgres
-from tests.models.future import add_migration
-from tests.upkeep.lived_in import BLOG, rows, serve_blog
+from tests.db.future import add_migration
+from tests.maintenance.populated import BLOG, rows, serve_blog
 
 
 def test_every_dropped_entry_is_listed_and_nothing_is_stored(site, run):

@@ -1,6 +1,6 @@
 import json
 
-from tests.reading.follower import FEED, post, rss
+from tests.follower import FEED, post, rss
 
 
 def test_a_line_each_with_all_items_in_document_order(site, web, run, tmp_path):

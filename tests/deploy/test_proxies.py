@@ -11,14 +11,14 @@ import pytest
 from lxml import html
 
 from app.settings import PREFIX
-from app.web.oauth.authorization import MAX_STATE_BYTES
+from app.web.oauth.server import MAX_STATE_BYTES
+from app.web.rate_limits import Limit
 from app.web.slow_clients import MAX_SLOW_CLIENTS
-from app.web.throttle import Limit
 from tests.deploy.proxies import DEPLOY, HOST, Proxy, every_program
 from tests.harness import PASSWORD
 from tests.processes import HUB, PATIENCE, eventually, free_port, get
 from tests.web.oauth.app import App, query_of
-from tests.web.scenery import filled_in
+from tests.web.sample_site import filled_in
 
 FORGED = {
     "X_Forwarded_Host": "evil.test",

@@ -1,7 +1,7 @@
 import pytest
 
 from app.demo.reader_server import Shared
-from tests.directory.looking import STORY
+from tests.directory.inspection import STORY
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
-from app.directory.publish import publish
+from app.directory.aggregate import publish
 from app.models.state import hub_state
-from tests.directory.looking import article, health, read_after
+from tests.directory.inspection import article, health, read_after
 
 
 def test_stale_then_unreachable_then_hidden_then_well(site, listed):

@@ -3,11 +3,11 @@
 import pytest
 
 from app.demo.reader_server import Shared
-from app.directory.publish import publish
+from app.directory.aggregate import publish
 from app.directory.trends import articles
 from app.models.state import hub_state
 from app.protocol.article_key import article_key
-from tests.directory.looking import STORY
+from tests.directory.inspection import STORY
 
 ALICE = "/people/reader.one.test/alice"
 
@@ -31,7 +31,7 @@ def test_the_cache_is_emptied_no_more_often_for_more_batches(site, monkeypatch):
     monkeypatch.setattr("app.directory.crawl.writer._BATCH_FEEDS", 1)
     monkeypatch.setattr("app.directory.crawl.crawler._MIN_PAUSE_SECONDS", 600)
     monkeypatch.setattr("app.directory.trends.articles._SHARES_PER_BATCH", 1)
-    monkeypatch.setattr("app.directory.trends.interests._PEOPLE_PER_WRITE", 1)
+    monkeypatch.setattr("app.directory.trends.topics._INTERESTS_PER_WRITE", 1)
     server = site.reader()
     for number in range(8):
         server.share(f"p{number}")

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from app.demo.reader_server import Shared
-from app.directory.crawl.schedule import make_all_due
-from tests.directory.looking import STORY, article, during_next_read
+from app.directory.crawl.tasks import make_all_due
+from tests.directory.inspection import STORY, article, during_next_read
+from tests.follower import Account, rss
 from tests.processes import PATIENCE
-from tests.reading.follower import Account, rss
 
 
 def feeds_in(urls):

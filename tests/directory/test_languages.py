@@ -3,7 +3,7 @@ import pytest
 from app.demo.reader_server import Shared
 from app.directory.languages import detect_language, language_code
 from app.directory.trends import articles
-from tests.web.scenery import page, texts
+from tests.web.sample_site import page, texts
 
 ENGLISH = "The harbour opens again", "Ships are coming back after the storm."
 GERMAN = "Der Hafen ist wieder geöffnet", "Nach dem Sturm kehren die ersten Schiffe zurück."

@@ -2,7 +2,7 @@
 
 from app.demo.reader_server import Shared
 from app.protocol.article_key import article_key
-from tests.directory.looking import STORY
+from tests.directory.inspection import STORY
 
 
 def test_each_change_moves_just_the_documents_that_it_changes(site, web, listed):

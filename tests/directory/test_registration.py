@@ -3,11 +3,11 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from app.directory.moderation.acting import CollisionError
-from app.directory.notices import send_notices
-from tests.directory.looking import article, during_next_read, flag_of, health, read_after
-from tests.upkeep.lived_in import rows
-from tests.web.scenery import words
+from app.directory.webhook import send_notices
+from app.moderation.actions import CollisionError
+from tests.directory.inspection import article, during_next_read, flag_of, health, read_after
+from tests.maintenance.populated import rows
+from tests.web.sample_site import words
 
 
 def test_a_rejection_holds_until_requested_at_changes(site, reader):

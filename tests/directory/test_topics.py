@@ -7,7 +7,7 @@ from app.demo.reader_server import Shared
 from app.directory.topics import feed_topic, item_topics, topic_key
 from app.directory.trends.topics import agreed_name
 from app.parsing.opml import read_opml
-from tests.web.scenery import page, texts
+from tests.web.sample_site import page, texts
 
 
 def filed(number, *topics, **more):

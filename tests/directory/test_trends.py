@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.demo.reader_server import Shared
-from app.directory.trends import ranker, ranking
+from app.directory.trends import ranking
 from app.directory.trends.score import freshness, score
 from app.protocol.article_key import article_key
-from tests.directory.looking import STORY, article, read_after
-from tests.web.scenery import words
+from tests.directory.inspection import STORY, article, read_after
+from tests.web.sample_site import words
 
 WINDOWS = {"day": timedelta(hours=24), "week": timedelta(days=7), "month": timedelta(days=30)}
 
@@ -102,8 +102,8 @@ def brute_force(shares, window, now, most_shared=False):
 
 
 def test_the_pruned_ranking_equals_a_brute_force_one(site, monkeypatch):
-    monkeypatch.setattr(ranker, "_ARTICLES_AT_ONCE", 7)  # so that pruning is decided many times
-    monkeypatch.setattr(ranker, "_MOST_OF_A_PUBLISHER", 1000)
+    monkeypatch.setattr(ranking, "_ARTICLES_AT_ONCE", 7)  # so that pruning is decided many times
+    monkeypatch.setattr(ranking, "_MOST_OF_A_PUBLISHER", 1000)
     chance, shares = random.Random(1), []
     readers = servers(site, "1.a.test", "2.a.test", "1.b.test", "1.c.test")
     for reader in readers:
@@ -137,9 +137,9 @@ def test_one_domain_alone_takes_ten_places(site):
 
 
 def test_a_large_server_is_ranked_without_scoring_all_of_its_articles(site, monkeypatch):
-    monkeypatch.setattr(ranker, "_ARTICLES_AT_ONCE", 5)
-    scored, real = [], ranker.Ranker._score
-    monkeypatch.setattr(ranker.Ranker, "_score", lambda *given: scored.extend(given[1]) or real(*given))
+    monkeypatch.setattr(ranking, "_ARTICLES_AT_ONCE", 5)
+    scored, real = [], ranking.Ranker._score
+    monkeypatch.setattr(ranking.Ranker, "_score", lambda *given: scored.extend(given[1]) or real(*given))
     chance, shares = random.Random(2), []
     large, small = servers(site, "1.large.test", "1.small.test")
     own, neighbours, both = range(200), range(200, 204), [300]

@@ -9,7 +9,7 @@ from app import __version__
 from app.demo.loopback import Resource
 from app.fetch.errors import FetchError
 from app.fetch.fetcher import Fetcher
-from app.fetch.reply import Validators
+from app.fetch.response import Validators
 from app.settings import PREFIX, load_settings
 
 URL = "https://a.test/feed"

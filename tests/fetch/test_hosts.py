@@ -4,8 +4,8 @@ from contextvars import copy_context
 
 import pytest
 
+from app.fetch.connections import Hosts, in_background
 from app.fetch.errors import HostBusyError
-from app.fetch.hosts import Hosts, in_background
 from tests.processes import PATIENCE, eventually
 
 

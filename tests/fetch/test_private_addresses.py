@@ -42,7 +42,7 @@ def fetcher_for(web, resolve):
 
 @pytest.fixture
 def second_address_is_public(monkeypatch):
-    monkeypatch.setattr("app.fetch.connection.is_public", lambda ip: ip == "127.0.0.2")
+    monkeypatch.setattr("app.fetch.connections.is_public", lambda ip: ip == "127.0.0.2")
 
 
 def test_an_address_that_passes_is_looked_up_once_and_contacted(web, listener, second_address_is_public):

@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import func, select
 
 from app.demo.reader_server import Shared
-from app.directory.crawl.schedule import count_due
+from app.directory.crawl.tasks import count_due
 from app.models.directory import CrawlRun, Server, Share
 from app.models.state import hub_state
 from tests.processes import GUNICORN, HUB, PATIENCE, eventually, free_port, get

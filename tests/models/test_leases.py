@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 
-from app.directory.crawl.schedule import claim_tasks
+from app.directory.crawl.tasks import claim_tasks
 from app.hub import Hub
 from app.models.directory import Server
 from tests import postgres

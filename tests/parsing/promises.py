@@ -4,10 +4,9 @@ import re
 from contextlib import suppress
 from datetime import timedelta
 
-from app.parsing.card_json import card_to_json, feed_to_json
+from app.parsing.dedupe import MAX_ID
 from app.parsing.feed import parse_feed
-from app.parsing.identity import MAX_ID
-from app.parsing.model import MAX_EXCERPT, MAX_HEADLINE, Card, ParseError
+from app.parsing.model import MAX_EXCERPT, MAX_HEADLINE, Card, ParseError, card_to_json, feed_to_json
 from app.parsing.opml import read_opml, write_opml
 from app.parsing.page import read_page
 

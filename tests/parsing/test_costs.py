@@ -6,7 +6,7 @@ import ftfy
 import pytest
 
 from app.parsing import feed, json_feed, page, xml_feed
-from app.parsing.allowance import MOST_CHARACTERS
+from app.parsing.budget import MOST_CHARACTERS
 from app.parsing.feed import read_raw
 from app.parsing.model import MAX_ITEMS
 from tests.parsing.documents import ADDRESS, atom, card, item, read, rss

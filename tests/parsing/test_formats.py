@@ -3,8 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from app.parsing.card_json import card_to_json, feed_to_json
-from app.parsing.model import Alert, Enclosure
+from app.parsing.model import Alert, Enclosure, card_to_json, feed_to_json
 from app.protocol.article_key import article_key
 from tests.parsing.documents import NAMESPACES, atom, card, item, read, rss
 

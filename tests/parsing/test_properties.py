@@ -5,9 +5,9 @@ from html import escape
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.parsing.assembly import assemble
+from app.parsing.cards import assemble
 from app.parsing.xml_feed import read_xml
-from app.parsing.xml_mending import mend
+from app.parsing.xml_repair import mend
 from tests.parsing.documents import ADDRESS, atom, card, described, item, read, rss
 from tests.parsing.promises import check_everything
 

@@ -5,8 +5,7 @@ from html import escape
 
 import pytest
 
-from app.parsing.card_json import card_from_json, card_to_json
-from app.parsing.model import MAX_ITEMS
+from app.parsing.model import MAX_ITEMS, card_from_json, card_to_json
 from tests.parsing.documents import atom, card, described, item, read, rss
 from tests.parsing.test_formats import json_feed
 

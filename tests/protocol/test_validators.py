@@ -8,10 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import to_builtins
 
+from app.protocol.documents import read_profile, read_record, read_roster
 from app.protocol.fields import DocumentError
-from app.protocol.profile import read_profile
-from app.protocol.record import read_record
-from app.protocol.roster import read_roster
 from tests.protocol.examples import SERVER, SHARES_URL, changed, example
 
 READERS = {

@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from app.hub import Hub
-from app.web.assets import asset_url
 from app.web.cache import PublicCache
-from tests.web.scenery import small_network
+from app.web.templating import asset_url
+from tests.web.sample_site import small_network
 
 
 def test_a_repeated_page_is_not_built_again(site):

@@ -6,14 +6,14 @@ import re
 import pytest
 from lxml import html
 
-from app.accounts.administration import issue_reset
+from app.accounts.users import issue_reset
 from app.web.headers import is_for_programs
 from app.web.sessions import COOKIE
+from tests.follower import opml
 from tests.harness import MODERATOR, PASSWORD, Visitor
-from tests.reading.follower import opml
-from tests.upkeep.lived_in import BLOG, rows, serve_blog
+from tests.maintenance.populated import BLOG, rows, serve_blog
 from tests.web.oauth.app import App, sign_in_again
-from tests.web.scenery import filled_in, page, small_network, texts
+from tests.web.sample_site import filled_in, page, small_network, texts
 
 BROWSER = {"Accept": "text/html"}
 NEW_PASSWORD = "seven herons wading"

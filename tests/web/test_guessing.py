@@ -9,12 +9,12 @@ import pytest
 from werkzeug.exceptions import TooManyRequests
 
 from app.accounts import users
-from app.accounts.administration import issue_reset, remove_user
-from app.web import guessing, throttle
-from app.web.throttle import Limit, spend
+from app.accounts.users import issue_reset, remove_user
+from app.web import rate_limits
+from app.web.rate_limits import Limit, spend
 from tests.harness import MODERATOR, PASSWORD, Visitor
 from tests.processes import PATIENCE, eventually
-from tests.web.scenery import words
+from tests.web.sample_site import words
 
 COOKIE, NEW_PASSWORD = "rssnetwork-browser", "seven herons wading"
 GETS_IN, WRONG, REFUSED = 303, 422, 429
@@ -32,7 +32,7 @@ def clock(monkeypatch):
     """The one that rate limits go by."""
     clock = SimpleNamespace(now=time.monotonic())
     clock.monotonic = lambda: clock.now
-    monkeypatch.setattr(throttle, "time", clock)
+    monkeypatch.setattr(rate_limits, "time", clock)
     return clock
 
 
@@ -189,10 +189,10 @@ def test_a_stolen_session_cannot_stop_the_owner_from_changing_the_password(site)
 
 
 def test_a_flood_of_names_takes_bounded_memory_and_evicts_no_names_count(site, monkeypatch, clock):
-    assert guessing.NAME_COUNTERS <= throttle.MAX_KEYS
-    monkeypatch.setattr(throttle, "MAX_KEYS", 8)
-    site.app.extensions["throttle"] = throttle.Throttle(enabled=True)
-    monkeypatch.setattr(guessing, "NAME_COUNTERS", 8)
+    assert rate_limits.NAME_COUNTERS <= rate_limits.MAX_KEYS
+    monkeypatch.setattr(rate_limits, "MAX_KEYS", 8)
+    site.app.extensions["throttle"] = rate_limits.Throttle(enabled=True)
+    monkeypatch.setattr(rate_limits, "NAME_COUNTERS", 8)
     crowd_guesses(site)
     for n in range(60):
         Browser(site, f"203.0.113.{n}").tries("wrong", f"name{n}")

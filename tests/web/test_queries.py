@@ -4,11 +4,11 @@ import re
 
 import pytest
 
+from app.db.base import Base
+from app.demo.network import publish_web_feeds
 from app.demo.reader_server import Shared
-from app.demo.web_feeds import publish_web_feeds
-from app.models.base import Base
-from app.reading.follows import follow
-from tests.web.scenery import TIDES, public_paths, small_network
+from app.timeline.follow import follow
+from tests.web.sample_site import TIDES, public_paths, small_network
 
 MOST_QUERIES = 30
 # Their size is fixed, or bounded by what moderators type.

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.web.scenery import page, public_paths, small_network, submit
+from tests.web.sample_site import page, public_paths, small_network, submit
 
 _FRESH_EACH_TIME = re.compile(r'(name="(?:csrf_token|nonce)" value=")[^"]+')
 

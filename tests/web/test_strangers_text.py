@@ -3,7 +3,7 @@
 from lxml import etree, html
 
 from app.demo.reader_server import Shared
-from tests.web.scenery import TIDES, public_paths, small_network
+from tests.web.sample_site import TIDES, public_paths, small_network
 
 NASTY = "\"'><x-evil onfocus=a()>&amp;]]>{{7*7}}\uffff"
 

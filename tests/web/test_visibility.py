@@ -4,7 +4,7 @@ import pytest
 
 from app.demo.reader_server import Shared
 from app.protocol.article_key import article_key
-from tests.web.scenery import TIDES, public_paths, small_network
+from tests.web.sample_site import TIDES, public_paths, small_network
 
 SECRET = "https://zebra.test/stripes"
 

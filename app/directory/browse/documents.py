@@ -10,20 +10,16 @@ from sqlalchemy import select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from app.directory import shapes
-from app.directory.browse.articles import articles_by_id, find_article
-from app.directory.browse.rankings import Ranking
+from app.directory.browse.articles import Ranking, articles_by_id, find_article
 from app.directory.browse.topics import article_ids, find_topic
-from app.directory.listings import people_as_json
+from app.directory.listings import TOPICS, people_as_json, stored_text
 from app.directory.shapes import article_shape, topic_shape
-from app.directory.states import State
-from app.directory.stored_lists import TOPICS, stored_text
-from app.directory.trends.articles import load_sharings
-from app.directory.trends.summary import summarise
+from app.directory.state_machine import State
+from app.directory.trends.articles import load_sharings, summarise
 from app.directory.visibility import is_visible
 from app.models.directory import Article, Document, Listing, Person, Server, Share, Trend
 from app.protocol.fields import VERSION
-from app.protocol.json_types import Shape, to_json
-from app.protocol.times import timestamp
+from app.protocol.json_types import Shape, timestamp, to_json
 
 
 @dataclass(frozen=True)

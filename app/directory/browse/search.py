@@ -10,18 +10,18 @@ from typing import Any
 from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.orm import Session
 
+from app.db.base import begins_with
+from app.db.sql import among
+from app.directory.addresses import Address, addresses_in
 from app.directory.browse.articles import Story, articles_by_id, find_article, stories_by_id
 from app.directory.browse.people import find_person, people_in_order
 from app.directory.browse.servers import LISTED
 from app.directory.browse.topics import topics_beginning
-from app.directory.recogniser import Address, addresses_in
-from app.directory.terms import index_terms, query_terms, sort_key
+from app.directory.search_terms import index_terms, query_terms, sort_key
 from app.directory.visibility import is_visible
-from app.models.base import begins_with
 from app.models.directory import CONTENDS, Article, Person, Server, Share
 from app.models.fulltext import Searchable, newest_matches
-from app.models.in_list import among
-from app.models.interests import PersonLanguage, Topic
+from app.models.topics import PersonLanguage, Topic
 from app.parsing.text import clip
 from app.protocol.article_key import normalise
 

@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session, undefer_group
 
 from app.directory.browse.paging import Page, paged
-from app.directory.states import State
+from app.directory.state_machine import State
 from app.directory.visibility import is_taken_down, is_visible, load_hidden
 from app.models.directory import Listing, Person, Server, SharedFeed
 

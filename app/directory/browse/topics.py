@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.db.base import begins_with
 from app.directory.browse.articles import FACES, articles_by_id
 from app.directory.browse.people import NAMED_FEEDS, people_by_id
-from app.directory.stored_lists import FEATURED, stored_list
+from app.directory.listings import FEATURED, stored_list
 from app.directory.topics import topic_key
-from app.directory.trends.score import FEWEST_PEOPLE, PLACES, in_rounds, rounds
-from app.directory.trends.unflooded import without_floods
-from app.models.base import begins_with
+from app.directory.trends.score import FEWEST_PEOPLE, PLACES, in_rounds, rounds, without_floods
 from app.models.directory import Article, Person, SharedFeed
-from app.models.interests import ArticleTopic, PersonTopic, Topic
+from app.models.topics import ArticleTopic, PersonTopic, Topic
 
 MOST_FEEDS = 2000  # people in a topic's OPML: an account may follow no more feeds
 

@@ -9,20 +9,20 @@ from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from app.directory.crawl.schedule import CrawlTask, claim_tasks, count_due, plan_task
+from app.db.database import is_outage
+from app.directory.aggregate import PUBLISH_EVERY, publish
+from app.directory.crawl.tasks import CrawlTask, claim_tasks, count_due, plan_task
 from app.directory.crawl.writer import FeedReply, Tally, Writer
-from app.directory.publish import PUBLISH_EVERY, publish
-from app.directory.registration.publication import Publication, fetch_publication, validate
-from app.directory.registration.staging import stage_roster
-from app.directory.registration.table import Finding
+from app.directory.registration.reader import Publication, fetch_publication, validate
+from app.directory.registration.store import stage_roster
 from app.directory.shared_feed import fetch_shared_feed
+from app.directory.state_machine import Finding
 from app.fetch.errors import CRASHED, FetchError
 from app.fetch.pool import FetchPool, Source
-from app.fetch.reply import Reply
+from app.fetch.response import Reply
 from app.hub import Hub
 from app.limits import ConcurrencyLimit
 from app.models.directory import CrawlRun, Server
-from app.models.failures import is_outage
 
 MAX_SERVERS = 64
 _MIN_CLAIM, _CLAIM_SECONDS = 10, 1.0

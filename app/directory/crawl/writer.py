@@ -5,15 +5,14 @@ import time
 from dataclasses import astuple, dataclass
 from operator import add
 
-from app.directory.crawl.quota import trim_servers
-from app.directory.crawl.schedule import CrawlTask, FeedToRead, end_task, no_longer_listed
-from app.directory.crawl.share_mirror import FeedRead, mirror_feeds
+from app.db.database import is_outage
+from app.directory.crawl.share_sync import FeedRead, mirror_feeds, trim_servers
+from app.directory.crawl.tasks import CrawlTask, FeedToRead, end_task, no_longer_listed
 from app.directory.shared_feed import FeedCopy, read_shared_feed
 from app.fetch.errors import CRASHED, FetchError
-from app.fetch.reply import Reply
+from app.fetch.response import Reply
+from app.formatting import counted
 from app.hub import Hub
-from app.models.failures import is_outage
-from app.words import counted
 
 _BATCH_ITEMS, _BATCH_FEEDS, _BATCH_SECONDS = 3000, 200, 0.75
 

@@ -5,17 +5,16 @@ from itertools import islice
 
 import msgspec
 
+from app.directory.browse.people import share_times
 from app.directory.browse.servers import find_server
-from app.directory.browse.shared_feeds import share_times
-from app.directory.registration.intake import step_for
 from app.directory.registration.nudge import (
     QueueFullError,
     blocked_error,
     rejected_error,
     require_room_in_queue,
 )
-from app.directory.registration.publication import Publication, read_publication
-from app.directory.registration.table import Step
+from app.directory.registration.reader import Publication, read_publication
+from app.directory.registration.store import step_for
 from app.directory.shared_feed import (
     KEEP_SHARES,
     RANKED_FOR,
@@ -25,17 +24,17 @@ from app.directory.shared_feed import (
     fetch_shared_feed,
     read_shared_feed,
 )
-from app.directory.states import State
+from app.directory.state_machine import State, Step
 from app.directory.topics import feed_topic, is_one_of
 from app.directory.visibility import Hidden, is_blocked, load_hidden
 from app.fetch.errors import FetchError
-from app.fetch.reply import Validators
+from app.fetch.response import Validators
+from app.formatting import counted
 from app.hub import Hub
+from app.limits import parsing
 from app.models.directory import Server
+from app.protocol.documents import PersonEntry, Roster
 from app.protocol.fields import MAX_WARNINGS
-from app.protocol.roster import PersonEntry, Roster
-from app.words import counted
-from app.workload import parsing
 
 SAMPLE_FEEDS, SAMPLE_ITEMS = 3, 5
 _USUAL_LENGTHS = (10, 15, 20, 25, 30, 40, 50, 60, 100, 200)  # common limits on a feed's items

@@ -7,20 +7,18 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.audit import OPERATOR
+from app.directory.aggregate import publish_after_change
 from app.directory.browse.servers import find_server
-from app.directory.publish import publish_after_change
-from app.directory.registration.intake import is_overtaken, step_for, take_step
-from app.directory.registration.publication import Publication, read_publication
-from app.directory.registration.staging import stage_roster
-from app.directory.registration.table import Finding, Step
-from app.directory.states import State
-from app.directory.unsettled import any_unsettled
+from app.directory.dirty import any_unsettled
+from app.directory.registration.reader import Publication, read_publication
+from app.directory.registration.store import is_overtaken, stage_roster, step_for, take_step
+from app.directory.state_machine import Finding, State, Step
 from app.directory.visibility import is_blocked, load_hidden
 from app.errors import HubError
 from app.hub import Hub
 from app.models.directory import Server
 from app.models.state import hub_state
-from app.protocol.names import registrable_domain
+from app.protocol.urls import registrable_domain
 
 MAX_PENDING_PER_DOMAIN, MAX_PENDING = 20, 5000
 

@@ -3,16 +3,24 @@
 A share is worth 1 when new, and half as much after every half of the window. Within one registrable
 domain the newest share counts in full, the second a quarter, the nth 1/n². That series stays under 1.65,
 so no number of handles on one domain outweighs two people on two domains at the same age.
+
+Reading the head of a list that one set of domains may have filled.
+
+Domains that keep sharing the same articles, which nobody else does. Pure functions.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
 from hashlib import blake2b
 from math import fsum
-from typing import TypeVar
+from statistics import median
+from typing import Any, NamedTuple, TypeVar
+
+from sqlalchemy import Select
+from sqlalchemy.orm import Session
 
 WINDOWS = {"day": timedelta(hours=24), "week": timedelta(days=7), "month": timedelta(days=30)}
 DEFAULT_WINDOW = "week"
@@ -115,3 +123,59 @@ def cutoffs(placed: list[Contender], most_shared: bool) -> tuple[float, dict[int
         for domains, merits in by_set.items()
         if len(domains) == 1 and len(merits) == PLACES_FOR_ONE_DOMAIN
     }
+
+
+_PASSES = 3
+
+
+def without_floods(session: Session, best_first: Select[*tuple[Any, ...]], count: int) -> list[Any]:
+    """The first rows, and then the first of others than the sets that had a round's worth of those.
+
+    Each row has a `sharing_domains`, and begins with its own key.
+    """
+    owner = best_first.selected_columns.sharing_domains
+    found: dict[Any, Any] = {}
+    full: list[int] = []
+    for _ in range(_PASSES):
+        rows = session.connection().execute(best_first.where(owner.not_in(full)).limit(count)).all()
+        found |= {row[0]: row for row in rows}
+        taken = Counter(row.sharing_domains for row in rows)
+        in_first_round = sum(min(size, PLACES_PER_ROUND) for size in taken.values())
+        if len(rows) < count or in_first_round >= count // 2:
+            break
+        full += [domains for domains, size in taken.items() if size >= PLACES_PER_ROUND]
+    return list(found.values())
+
+
+_MOST_SETS, _MOST_DOMAINS, _EXAMPLES = 50, 20, 3
+
+
+class Lockstep(NamedTuple):
+    domains: list[str]
+    articles: int  # shared by these and by no other
+    out_of: int  # contenders that any of them shares
+    seconds_apart: float  # the median, from an article's first share to its last
+    example_ids: list[int]
+
+
+def find_lockstep(contenders: Collection[Contender]) -> list[Lockstep]:
+    """The sets that have more articles than one round takes, those with the most first."""
+    by_set = defaultdict(list)
+    for each in contenders:
+        by_set[each.domains].append(each)
+    sizes = Counter({domains: len(theirs) for domains, theirs in by_set.items()})
+    large = [
+        domains
+        for domains, size in sizes.most_common()
+        if size > PLACES_PER_ROUND and 1 < len(domains) <= _MOST_DOMAINS
+    ]
+    return [
+        Lockstep(
+            sorted(domains),
+            sizes[domains],
+            sum(size for others, size in sizes.items() if not domains.isdisjoint(others)),
+            median(each.spread.total_seconds() for each in by_set[domains]),
+            [each.article_id for each in by_set[domains][:_EXAMPLES]],
+        )
+        for domains in large[:_MOST_SETS]
+    ]

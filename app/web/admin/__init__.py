@@ -4,11 +4,11 @@ from flask import Blueprint, abort
 from flask.typing import ResponseReturnValue
 
 from app.accounts.passwords import AccountError
-from app.directory.moderation.acting import ModerationError
-from app.directory.moderation.decisions import can_undo, verbs_for, was_just_approved
-from app.directory.moderation.lists import count_waiting
-from app.web.admin import accounts, health, hidden, lockstep, log, queue, reports, server, subjects, wording
-from app.web.admin.replies import refusal
+from app.moderation.actions import ModerationError
+from app.moderation.decisions import can_undo, verbs_for, was_just_approved
+from app.moderation.lists import count_waiting
+from app.web.admin import accounts, overview, reports, rules, servers
+from app.web.admin.responses import refusal
 from app.web.context import reads
 from app.web.sessions import signed_in, to_login
 
@@ -18,7 +18,7 @@ blueprint.register_error_handler(AccountError, refusal)
 blueprint.context_processor(lambda: {"count_waiting": lambda: count_waiting(reads())})
 for _function in (can_undo, verbs_for, was_just_approved):
     blueprint.add_app_template_global(_function)
-for _views in (queue, server, reports, subjects, hidden, lockstep, log, health, wording, accounts):
+for _views in (servers, reports, overview, rules, accounts):
     blueprint.register_blueprint(_views.blueprint)
 
 

@@ -5,14 +5,21 @@ from flask.typing import ResponseReturnValue
 from htmx_flask import make_response
 from htmx_flask import request as htmx_request
 
-from app.accounts.administration import add_moderator, issue_reset, set_disabled, set_moderator
 from app.accounts.passwords import AccountError
-from app.accounts.users import as_kept, existing_user, find_user
-from app.directory.moderation.acting import CollisionError
-from app.directory.moderation.lists import list_accounts
-from app.web.admin.replies import done, moderator
+from app.accounts.users import (
+    add_moderator,
+    as_kept,
+    existing_user,
+    find_user,
+    issue_reset,
+    set_disabled,
+    set_moderator,
+)
+from app.moderation.actions import CollisionError
+from app.moderation.lists import list_accounts
+from app.web.admin.responses import done, moderator
 from app.web.context import absolute, hub, reads
-from app.web.notices import show_once, take_shown, tell
+from app.web.forms import show_once, take_shown, tell
 from app.web.parameters import choice, field, page_number
 from app.web.sessions import account
 

@@ -1,21 +1,30 @@
-"""The second queue: visitors' reports."""
+"""The second queue: visitors' reports.
 
-from flask import Blueprint, render_template, url_for
+Hidden people, articles and publishers, and blocked domains.
+
+A person or an article in the console, which shows them even when they are hidden or gone.
+"""
+
+from flask import Blueprint, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from app.directory.moderation.lists import list_reports
-from app.directory.moderation.reports import CATEGORIES, RESOLUTIONS, reopen_report, resolve_report
-from app.directory.moderation.wording import list_presets
-from app.web.admin.replies import done, moderator, typed_reason
+from app.directory.visibility import Kind
+from app.moderation.actions import moderating, parse_target
+from app.moderation.lists import list_reports, list_restrictions
+from app.moderation.reports import CATEGORIES, RESOLUTIONS, reopen_report, resolve_report
+from app.moderation.restrictions import lift, restrict
+from app.moderation.review import inspect
+from app.moderation.rules import list_presets
+from app.web.admin.responses import done, moderator, typed_reason
 from app.web.context import hub, reads
-from app.web.notices import Offer
+from app.web.forms import Offer
 from app.web.parameters import choice, field, page_number
 
-blueprint = Blueprint("reports", __name__, url_prefix="/reports")
+blueprint = Blueprint("reports", __name__)
 
 
-@blueprint.get("")
-def page() -> str:
+@blueprint.get("/reports")
+def reports_page() -> str:
     view = choice("view", ("resolved",), "")
     return render_template(
         "admin/reports.html",
@@ -27,13 +36,51 @@ def page() -> str:
     )
 
 
-@blueprint.post("/<id:report_id>")
+@blueprint.post("/reports/<id:report_id>")
 def resolve(report_id: int) -> ResponseReturnValue:
     outcome = resolve_report(hub(), report_id, field("resolution"), moderator(), typed_reason())
     undo = Offer("Undo", url_for(".reopen", report_id=report_id))
     return done(outcome, offer=undo if field("resolution") == "dismiss" else None)
 
 
-@blueprint.post("/<id:report_id>/reopen")
+@blueprint.post("/reports/<id:report_id>/reopen")
 def reopen(report_id: int) -> ResponseReturnValue:
     return done(reopen_report(hub(), report_id, moderator()))
+
+
+@blueprint.get("/hidden")
+def hidden_page() -> str:
+    """Other pages link here with the form filled in."""
+    filled = {
+        "kind": choice("kind", tuple(Kind), Kind.PERSON),
+        "target": request.args.get("target", "")[:2048],
+    }
+    return render_template("admin/hidden.html", page=list_restrictions(reads(), page_number()), **filled)
+
+
+@blueprint.post("/hidden")
+def add_restriction() -> ResponseReturnValue:
+    if field("kind") not in tuple(Kind):
+        abort(400, "Choose what to hide or block.")
+    kind = Kind(field("kind"))
+    with moderating(hub()) as session:
+        outcome = restrict(session, kind, field("target"), moderator(), field("note"), hub().now())
+    return done(outcome)
+
+
+@blueprint.post("/hidden/<id:restriction_id>/undo")
+def undo_restriction(restriction_id: int) -> ResponseReturnValue:
+    return done(f"You lifted the restriction on {lift(hub(), restriction_id, moderator())}.")
+
+
+@blueprint.get("/people/<typed>", defaults={"kind": Kind.PERSON})
+@blueprint.get("/articles/<typed>", defaults={"kind": Kind.ARTICLE})
+def subject_page(kind: Kind, typed: str) -> str:
+    target = parse_target(kind, typed) or abort(404, f"That is no {kind}'s name.")
+    return render_template(
+        "admin/subject.html",
+        kind=kind,
+        target=target,
+        found=inspect(reads(), kind, target),
+        categories=CATEGORIES,
+    )

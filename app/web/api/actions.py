@@ -5,19 +5,18 @@ from typing import cast
 import msgspec
 from flask import g
 
-from app.reading.copies import FeedState
-from app.reading.filing import find_folder
-from app.reading.followed import Followed, count_follows, list_follows
-from app.reading.follows import find_follow, unfollow
-from app.reading.opml_transfer import export_opml
-from app.reading.previews import Preview
-from app.reading.timeline import DEFAULT_ITEMS, Entry, TimelinePage, read_timeline
-from app.reading.timeline_query import Latest, TimelineFilter
+from app.feeds.previews import Preview
+from app.feeds.store import FeedState
+from app.limits import LONG_LISTS
+from app.timeline.folders import find_folder
+from app.timeline.follow import find_follow, unfollow
+from app.timeline.opml import export_opml
+from app.timeline.pages import DEFAULT_ITEMS, Entry, TimelinePage, read_timeline
+from app.timeline.query import TimelineFilter, parse_latest
+from app.timeline.subscriptions import Followed, count_follows, list_follows
 from app.web.api import schemas
-from app.web.cleanup import hold_until_sent
-from app.web.context import hub, reads
+from app.web.context import hold_until_sent, hub, reads
 from app.web.outbound import limited_follow, limited_import, limited_preview
-from app.workload import LONG_LISTS
 
 _SHORT_LIST = 200
 
@@ -91,7 +90,7 @@ def _read_page(
     filter = TimelineFilter(
         feed=find_follow(reads(), user_id, str(feed)) if feed else None,
         folder=find_folder(reads(), user_id, folder) if folder else (),
-        since=Latest.parse(since) if since else None,
+        since=parse_latest(since) if since else None,
     )
     return read_timeline(hub(), user_id, filter, limit, cursor)
 

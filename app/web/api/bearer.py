@@ -7,11 +7,10 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
 from app.accounts.credentials import Access, token_access
-from app.accounts.grants import granted_access
+from app.accounts.oauth_grants import granted_access
 from app.protocol.fields import JsonObject
 from app.web.context import absolute, hub, reads
-from app.web.oauth.discovery import RESOURCE_METADATA_PATH, RESOURCE_PATH
-from app.web.oauth.scopes import scope_of
+from app.web.oauth.metadata import RESOURCE_METADATA_PATH, RESOURCE_PATH, scope_of
 
 # For /openapi.json.
 TOKEN: list[JsonObject] = [{"token": []}]

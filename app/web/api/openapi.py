@@ -10,15 +10,12 @@ from flask import Blueprint, Flask, Response, current_app, jsonify
 
 from app import __version__
 from app.protocol.fields import JsonObject, present
-from app.protocol.json_types import (
-    Positive,
-    about,
-)
+from app.protocol.json_types import Positive, about
 from app.settings import Settings
 from app.web.context import hub
 from app.web.errors import error_shape
 from app.web.headers import CONSENT_PATH, same_for_everyone
-from app.web.oauth.scopes import READ, WRITE
+from app.web.oauth.metadata import READ, WRITE
 from app.web.operations import (
     Answer,
     Argument,

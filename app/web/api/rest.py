@@ -5,12 +5,12 @@ from typing import Annotated
 from flask import Blueprint, Response, abort, request
 from msgspec import Meta
 
+from app.feeds.previews import Preview
 from app.protocol.fields import quoted
-from app.reading.filing import SEPARATOR
-from app.reading.follows import AT_THE_LIMIT
-from app.reading.opml_transfer import MAX_OPML_BYTES, TOO_LARGE
-from app.reading.previews import Preview
-from app.reading.timeline import DEFAULT_ITEMS
+from app.timeline.folders import SEPARATOR
+from app.timeline.follow import AT_THE_LIMIT
+from app.timeline.opml import MAX_OPML_BYTES, TOO_LARGE
+from app.timeline.pages import DEFAULT_ITEMS
 from app.web.api import actions, schemas
 from app.web.api.bearer import NEEDS_TOKEN, NEEDS_WRITE, TOKEN, token_holder
 from app.web.bodies import parse_json, read_body, takes_upload

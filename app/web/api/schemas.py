@@ -4,23 +4,14 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from app.models.reading import MAX_SUBSCRIPTIONS
+from app.feeds.official import Official
+from app.feeds.previews import Notice
+from app.feeds.store import FeedState
+from app.models.timeline import MAX_SUBSCRIPTIONS
 from app.parsing.model import Card, Title
-from app.protocol.json_types import (
-    Address,
-    Count,
-    NonEmpty,
-    Positive,
-    Shape,
-    Timestamp,
-    about,
-    promised,
-)
-from app.reading.copies import FeedState
-from app.reading.filing import MAX_TITLE
-from app.reading.official import Official
-from app.reading.previews import Notice
-from app.reading.timeline import MAX_ITEMS
+from app.protocol.json_types import Address, Count, NonEmpty, Positive, Shape, Timestamp, about, promised
+from app.timeline.folders import MAX_TITLE
+from app.timeline.pages import MAX_ITEMS
 
 _URL = "The address of a site, a page or a feed. The scheme may be left out; http: and feed: become https."
 _Url = Annotated[NonEmpty, Meta(examples=["https://blog.example.org/feed.xml"])]

@@ -7,26 +7,32 @@ from msgspec import Meta
 from msgspec.structs import asdict
 
 from app.directory import shapes
-from app.directory.browse.articles import sharers_of, stories_by_id
+from app.directory.addresses import recognise
+from app.directory.browse.articles import CURSOR, Ranking, latest, sharers_of, stories_by_id
 from app.directory.browse.documents import shape_of
-from app.directory.browse.latest import CURSOR, latest
-from app.directory.browse.people import feed_counts, first_feeds, people_in_order
-from app.directory.browse.rankings import Ranking
+from app.directory.browse.people import feed_addresses, feed_counts, first_feeds, people_in_order
 from app.directory.browse.search import KINDS, MAX_QUERY, exact_match, search
-from app.directory.browse.shared_feeds import feed_addresses
 from app.directory.browse.topics import article_ids, find_topic, neighbours
 from app.directory.languages import language_code
-from app.directory.recogniser import recognise
+from app.directory.listings import TOPICS, stored_list
 from app.directory.shapes import TopicName, Window
-from app.directory.stored_lists import TOPICS, stored_list
 from app.directory.trends.score import DEFAULT_WINDOW
+from app.feeds.errors import Fault, ReadingError
 from app.models.directory import Article, Person, Server, Trend
+from app.protocol.documents import PERSON_COLUMNS, FeedEntry
 from app.protocol.fields import quoted
-from app.protocol.json_types import Address, Count, NonEmpty, Positive, Shape, Timestamp, about, fields_of
-from app.protocol.roster import PERSON_COLUMNS, FeedEntry
-from app.protocol.times import timestamp
+from app.protocol.json_types import (
+    Address,
+    Count,
+    NonEmpty,
+    Positive,
+    Shape,
+    Timestamp,
+    about,
+    fields_of,
+    timestamp,
+)
 from app.protocol.urls import publisher_of
-from app.reading.errors import Fault, ReadingError
 from app.web.context import absolute, hub, reads
 from app.web.filters import Order, Publisher, publisher_name
 from app.web.mcp.tool import Tool

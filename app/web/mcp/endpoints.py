@@ -6,7 +6,7 @@ from flask import Blueprint, Response, abort, json, jsonify, make_response, requ
 
 from app.protocol.fields import JsonObject
 from app.protocol.json_types import about
-from app.reading.opml_transfer import MAX_OPML_BYTES
+from app.timeline.opml import MAX_OPML_BYTES
 from app.web.api.bearer import NEEDS_TOKEN, NEEDS_WRITE, TOKEN, bearer_access
 from app.web.bodies import MAX_BODY_BYTES, is_large_upload, parse_json, read_body, takes_upload
 from app.web.context import absolute, hub
@@ -14,7 +14,7 @@ from app.web.headers import is_private_hub
 from app.web.mcp.directory_tools import DIRECTORY_TOOLS
 from app.web.mcp.feed_tools import ACCOUNT_TOOLS, PREVIEW_TOOL
 from app.web.mcp.server import Call, Code, RpcError, Server, allows_batches, read_call, revision_of
-from app.web.oauth.scopes import READ
+from app.web.oauth.metadata import READ
 from app.web.operations import Answer, Body, operation
 from app.web.sessions import csrf
 

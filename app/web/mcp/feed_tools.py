@@ -7,12 +7,11 @@ from msgspec.structs import asdict
 
 from app.directory.shapes import Window
 from app.directory.trends.score import DEFAULT_WINDOW
-from app.models.reading import MAX_SUBSCRIPTIONS
-from app.protocol.json_types import Count, NonEmpty, Positive, Shape, Timestamp, about
-from app.protocol.times import timestamp
-from app.reading.opml_transfer import TOO_LARGE
-from app.reading.popular import MOST_POPULAR, SHARERS_NAMED
-from app.reading.previews import PREVIEW_ITEMS
+from app.feeds.previews import PREVIEW_ITEMS
+from app.models.timeline import MAX_SUBSCRIPTIONS
+from app.protocol.json_types import Count, NonEmpty, Positive, Shape, Timestamp, about, timestamp
+from app.timeline.opml import TOO_LARGE
+from app.timeline.popular import MOST_POPULAR, SHARERS_NAMED
 from app.web.api import actions
 from app.web.api.schemas import ExportResult, ImportResult
 from app.web.mcp.directory_tools import (
@@ -25,7 +24,7 @@ from app.web.mcp.directory_tools import (
     sharer,
 )
 from app.web.mcp.tool import Tool
-from app.web.reading.popular import popular_for
+from app.web.views.timeline import popular_for
 
 _Opml = Annotated[NonEmpty, about(f"The file's text, not its path or address. {TOO_LARGE}")]
 _PopularLimit = Annotated[Positive, Meta(description="How many, at most.", le=MOST_POPULAR)]

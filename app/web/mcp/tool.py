@@ -7,9 +7,9 @@ from functools import cached_property
 import msgspec
 from flask import current_app, make_response
 
+from app.feeds.errors import Fault, ReadingError
 from app.protocol.fields import JsonObject, present, quoted
 from app.protocol.json_types import Shape, to_json
-from app.reading.errors import Fault, ReadingError
 from app.web.operations import ACCOUNT, Argument, Schema, arguments_of, input_schema, result_of, schema_of
 
 # In every tool, since many clients never show the model a server's instructions.

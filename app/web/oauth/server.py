@@ -1,14 +1,301 @@
-"""Authlib's authorization server, put together."""
+"""Clients as Authlib sees them, and their registration (RFC 7591).
+
+The code flow, refreshing and revocation. Authlib checks each request, and app.accounts keeps the state.
+
+Authlib's authorization server, put together.
+
+An authorization request: checking it, putting it to the person, and sending their answer back.
+"""
+
+from dataclasses import dataclass
+from hmac import compare_digest
+from typing import Any, NamedTuple
 
 from authlib.integrations.flask_oauth2 import AuthorizationServer
-from authlib.oauth2.rfc6749 import InvalidClientError
+from authlib.oauth2.rfc6749 import (
+    AuthorizationCodeGrant,
+    AuthorizationCodeMixin,
+    ClientMixin,
+    InsecureTransportError,
+    InvalidClientError,
+    InvalidGrantError,
+    JsonRequest,
+    OAuth2Error,
+    OAuth2Request,
+    RefreshTokenGrant,
+    TokenMixin,
+)
+from authlib.oauth2.rfc7009 import RevocationEndpoint
+from authlib.oauth2.rfc7591 import (
+    ClientRegistrationEndpoint,
+    InvalidClientMetadataError,
+    InvalidRedirectURIError,
+)
+from authlib.oauth2.rfc7636 import CodeChallenge
 from authlib.oauth2.rfc9207 import IssuerParameter
+from flask import abort, render_template, request
+from flask import request as http_request
+from flask.typing import ResponseReturnValue
+from msgspec.structs import asdict
 
-from app.accounts.clients import find_client
-from app.protocol.fields import JsonObject
-from app.web.context import hub, reads
-from app.web.oauth.clients import Client, Registration
-from app.web.oauth.grants import CodeFlow, Owner, Refresh, Request, Revocation, S256Only
+from app.accounts.credentials import digest_of
+from app.accounts.oauth_clients import (
+    MAX_METADATA_BYTES,
+    ClientError,
+    ClientMetadata,
+    RedirectUriError,
+    document_host,
+    fetch_client,
+    find_client,
+    is_local,
+    is_registered,
+    read_metadata,
+    return_host,
+    save_client,
+)
+from app.accounts.oauth_grants import (
+    ACCESS_LIFETIME,
+    REFRESH_PREFIX,
+    Consent,
+    create_grant,
+    grant_of_code,
+    grant_of_token,
+    is_spent,
+    issue_tokens,
+    revoke_grant,
+)
+from app.accounts.passwords import AccountError
+from app.models.accounts import OAuthClient, OAuthGrant
+from app.protocol.fields import JsonObject, quoted
+from app.protocol.urls import serialise
+from app.web.bodies import parse_json, read_body
+from app.web.context import absolute, hub, reads
+from app.web.oauth.metadata import (
+    AUTH_METHODS,
+    GRANT_TYPES,
+    RESOURCE_PATH,
+    TokenResponse,
+    asks_only_to_read,
+    scope_of,
+)
+from app.web.parameters import field
+from app.web.rate_limits import Limit, spend, waiting_on
+from app.web.sessions import account
+
+
+@dataclass
+class Client(ClientMixin):
+    stored: OAuthClient
+
+    def get_client_id(self) -> str:
+        return self.stored.id
+
+    def get_default_redirect_uri(self) -> str:
+        """Empty for a client with several, whose requests must name one (RFC 6749, section 3.1.2.3)."""
+        first, *others = self.stored.redirect_uris
+        return "" if others else first
+
+    def get_allowed_scope(self, scope: str | None) -> str:
+        return scope_of(asks_only_to_read(scope))
+
+    def check_redirect_uri(self, redirect_uri: str) -> bool:
+        return is_registered(redirect_uri, self.stored.redirect_uris)
+
+    def check_client_secret(self, client_secret: str) -> bool:
+        return compare_digest(self.stored.secret_digest or "", digest_of(client_secret))
+
+    def check_endpoint_auth_method(self, method: str, endpoint: str) -> bool:
+        return (method == "none") == (self.stored.secret_digest is None)
+
+    def check_response_type(self, response_type: str) -> bool:
+        return response_type == "code"
+
+    def check_grant_type(self, grant_type: str) -> bool:
+        return grant_type in GRANT_TYPES
+
+
+class Registration(ClientRegistrationEndpoint[Client]):
+    def authenticate_token(self, request: JsonRequest) -> bool:
+        """Anyone may register. A client can do nothing until an account consents."""
+        return True
+
+    def extract_client_metadata(self, request: JsonRequest) -> JsonObject:
+        """Only what the hub keeps, and by the rules that metadata documents are held to."""
+        try:
+            asked = parse_json(read_body(MAX_METADATA_BYTES))
+        except ValueError:
+            asked = None
+        if not isinstance(asked, dict):
+            raise InvalidClientMetadataError("The body must be a JSON object.")
+        try:
+            metadata = read_metadata(asked)
+        except RedirectUriError as error:
+            raise InvalidRedirectURIError(str(error)) from error
+        except ClientError as error:
+            raise InvalidClientMetadataError(str(error)) from error
+        method = asked.get("token_endpoint_auth_method") or "client_secret_basic"
+        if method not in AUTH_METHODS:
+            raise InvalidClientMetadataError(
+                f"token_endpoint_auth_method must be one of {', '.join(AUTH_METHODS)}."
+            )
+        return {
+            "client_name": metadata.name,
+            "redirect_uris": metadata.redirect_uris,
+            "token_endpoint_auth_method": method,
+            "grant_types": GRANT_TYPES,
+            "response_types": ["code"],
+        }
+
+    def save_client(
+        self, client_info: JsonObject, client_metadata: JsonObject, request: JsonRequest
+    ) -> Client:
+        metadata = ClientMetadata(client_metadata["client_name"], client_metadata["redirect_uris"])
+        return Client(
+            save_client(hub(), client_info["client_id"], metadata, client_info.get("client_secret"))
+        )
+
+
+class Owner(NamedTuple):
+    """An account, with the rights that it chooses to give."""
+
+    user_id: int
+    read_only: bool = True
+
+
+Request = OAuth2Request[Client, Owner]
+
+
+class InvalidTargetError(OAuth2Error):
+    error = "invalid_target"
+
+
+@dataclass
+class Grant(AuthorizationCodeMixin, TokenMixin):
+    stored: OAuthGrant
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.stored.user_id, self.stored.read_only)
+
+    def get_redirect_uri(self) -> str:
+        """The one that the token request must name. Empty if it need not, and does not."""
+        is_implied = self.stored.client.redirect_uris == [self.stored.redirect_uri]
+        return "" if is_implied and not http_request.form.get("redirect_uri") else self.stored.redirect_uri
+
+    def get_scope(self) -> str:
+        return scope_of(self.stored.read_only)
+
+    def check_client(self, client: Client) -> bool:
+        return self.stored.client_id == client.stored.id
+
+
+class S256Only(CodeChallenge):
+    SUPPORTED_CODE_CHALLENGE_METHOD = ["S256"]  # noqa: RUF012 (Authlib's own is no ClassVar)
+
+    def is_code_challenge_required(self, request: Request) -> bool:
+        return True
+
+    def get_authorization_code_challenge(self, authorization_code: Grant) -> str:
+        return authorization_code.stored.code_challenge
+
+    def get_authorization_code_challenge_method(self, authorization_code: Grant) -> str:
+        return "S256"
+
+
+class CodeFlow(AuthorizationCodeGrant[Client, Owner, Grant]):
+    TOKEN_ENDPOINT_AUTH_METHODS = AUTH_METHODS
+
+    def validate_requested_scope(self) -> None:
+        _check_resource(self.request, absolute(RESOURCE_PATH))
+
+    def save_authorization_code(self, code: str, request: Request) -> None:
+        consent = Consent(
+            client_id=request.client.get_client_id(),
+            redirect_uri=request.payload.redirect_uri or request.client.get_default_redirect_uri(),
+            resource=absolute(RESOURCE_PATH),
+            code_challenge=request.payload.data["code_challenge"],
+            read_only=request.user.read_only or asks_only_to_read(request.scope),
+        )
+        create_grant(hub(), request.user.user_id, consent, code)
+
+    def query_authorization_code(self, code: str, client: Client) -> Grant:
+        """A spent code too. It ends its grant only with the verifier, so a browser's history cannot."""
+        found = grant_of_code(reads(), code, hub().now())
+        if found is None or not Grant(found).check_client(client):
+            raise InvalidGrantError("The code is unknown, has expired, or is another client's.")
+        return Grant(found)
+
+    def authenticate_user(self, authorization_code: Grant) -> Owner:
+        return authorization_code.owner
+
+    def generate_token(self, *_: Any, **__: Any) -> JsonObject:
+        return _exchange(self.request, self.request.authorization_code, None)
+
+    def delete_authorization_code(self, authorization_code: Grant) -> None:
+        """It was spent in the transaction that made the tokens."""
+
+
+class Refresh(RefreshTokenGrant[Client, Owner, Grant]):
+    TOKEN_ENDPOINT_AUTH_METHODS = AUTH_METHODS
+
+    def authenticate_refresh_token(self, refresh_token: str) -> Grant:
+        found = grant_of_token(reads(), refresh_token, hub().now())
+        if found is None or not refresh_token.startswith(REFRESH_PREFIX):
+            raise InvalidGrantError("The refresh token is unknown, has expired, or was revoked.")
+        return Grant(found)
+
+    def _validate_token_scope(self, token: Grant) -> None:
+        """A client may repeat the scope that it first asked for. It gets no more than it was granted."""
+
+    def authenticate_user(self, refresh_token: Grant) -> Owner:
+        return refresh_token.owner
+
+    def generate_token(self, *_: Any, **__: Any) -> JsonObject:
+        return _exchange(self.request, self.request.refresh_token, self.request.form["refresh_token"])
+
+    def revoke_old_credential(self, refresh_token: Grant) -> None:
+        """It was spent in the transaction that made the tokens."""
+
+
+class Revocation(RevocationEndpoint[Client, Owner, Grant]):
+    """Either kind of token ends the whole grant (RFC 7009, section 2.1)."""
+
+    CLIENT_AUTH_METHODS = AUTH_METHODS
+
+    def query_token(self, token_string: str, token_type_hint: str) -> Grant | None:
+        found = grant_of_token(reads(), token_string, hub().now())
+        return Grant(found) if found else None
+
+    def revoke_token(self, token: Grant, request: Request) -> None:
+        revoke_grant(hub(), token.stored.user_id, token.stored.id)
+
+
+def _exchange(request: Request, grant: Grant, refresh_token: str | None) -> JsonObject:
+    if grant.stored.resource != absolute(RESOURCE_PATH):
+        raise InvalidGrantError("The hub has moved since this was granted. Connect again.")
+    _check_resource(request, grant.stored.resource)
+    # Not for a spent one, or a thief could hide a reuse by using up the limit.
+    if not is_spent(grant.stored, refresh_token, hub().now()):
+        spend(Limit.TOKEN_EXCHANGES, grant.stored.id)
+    tokens = issue_tokens(hub(), grant.stored.id, refresh_token, asks_only_to_read(request.payload.scope))
+    if tokens is None:
+        spent = "refresh token" if refresh_token else "code"
+        raise InvalidGrantError(f"The {spent} was used before, so its grant has ended. Connect again.")
+    response = TokenResponse(
+        token_type="Bearer",
+        access_token=tokens.access,
+        expires_in=int(ACCESS_LIFETIME.total_seconds()),
+        refresh_token=tokens.refresh,
+        scope=scope_of(tokens.read_only),
+    )
+    return asdict(response)
+
+
+def _check_resource(request: Request, resource: str) -> None:
+    """RFC 8707. Clients from before MCP's 2025-06-18 revision name none, and there is only one."""
+    for asked in filter(None, request.payload.datalist.get("resource", ())):
+        if (serialise(asked) or "").removesuffix("/") != resource:
+            raise InvalidTargetError(f"The only resource here is {resource}.")
 
 
 class _Issuer(IssuerParameter):
@@ -36,3 +323,77 @@ class Server(AuthorizationServer[Client, Owner]):
 
 
 SERVER = Server()
+
+
+MAX_STATE_BYTES = 8000  # escaped in a redirect, it must fit the proxy_buffer_size of deploy/nginx.conf
+
+_PARAMETERS = (
+    "response_type",
+    "client_id",
+    "redirect_uri",
+    "scope",
+    "state",
+    "code_challenge",
+    "code_challenge_method",
+    "resource",
+)
+
+
+def authorize() -> ResponseReturnValue:
+    client = _client()
+    redirect_uri = request.values.get("redirect_uri") or Client(client).get_default_redirect_uri()
+    if not redirect_uri:
+        abort(400, "The app has registered several addresses, so its request must name one as redirect_uri.")
+    if len(request.values.get("state", "").encode()) > MAX_STATE_BYTES:
+        abort(400, f"The app’s state is over {MAX_STATE_BYTES:,} bytes.")
+    if not is_registered(redirect_uri, client.redirect_uris):
+        abort(400, f"The app’s redirect_uri, {quoted(redirect_uri)}, is not one that it has registered.")
+    owner = Owner(account().id, read_only=field("rights") != "write")
+    try:
+        grant = SERVER.get_consent_grant(end_user=owner)
+        if request.method != "POST":
+            return _consent_page(client, redirect_uri)
+        allowed = field("decision") == "allow"
+        return SERVER.create_authorization_response(grant=grant, grant_user=owner if allowed else None)
+    except AccountError as error:
+        return _consent_page(client, redirect_uri, str(error)), 422
+    except InsecureTransportError:
+        abort(400, "Apps can connect only over https or on loopback, and this hub’s address is neither.")
+    except OAuth2Error as error:
+        # A link and no redirect: anyone can register an address, and the hub must not forward to it unasked.
+        back = SERVER.handle_error_response(None, error).location
+        host, reason = return_host(redirect_uri), error.description
+        return render_template("account/not_connected.html", reason=reason, back=back, host=host), 400
+
+
+def _client() -> OAuthClient:
+    client_id, now = request.values.get("client_id", ""), hub().now()
+    if not client_id:
+        abort(400, "The app did not say which it is: its request has no client_id.")
+    known, host = find_client(reads(), client_id, now), document_host(client_id)
+    if known and (known.fresh_until is None or now < known.fresh_until):
+        return known
+    if host is None:
+        abort(
+            400,
+            "The app’s client_id is unknown or has expired. Remove this hub from the app, and add it again.",
+        )
+    spend(Limit.CLIENT_DOCUMENTS, account().id)
+    try:
+        with waiting_on("feeds", host):
+            return fetch_client(hub(), client_id)
+    except ClientError as error:
+        abort(400, str(error))
+
+
+def _consent_page(client: OAuthClient, redirect_uri: str, problem: str | None = None) -> str:
+    return render_template(
+        "account/consent.html",
+        name=client.name,
+        described_by=document_host(client.id),
+        host=return_host(redirect_uri),
+        is_local=is_local(redirect_uri),
+        only_reads=asks_only_to_read(request.values.get("scope")),
+        asked={name: request.values.get(name) for name in _PARAMETERS},
+        problem=problem,
+    )

@@ -1,6 +1,6 @@
 from app.demo.reader_server import Shared
-from app.upkeep.totals import record_totals, record_totals_if_due
-from tests.web.scenery import page, small_network, texts
+from app.maintenance.cleanup import record_totals, record_totals_if_due
+from tests.web.sample_site import page, small_network, texts
 
 
 def test_the_chart_has_each_days_last_count(site):

@@ -1,7 +1,7 @@
 from urllib.parse import urlencode
 
 from app.audit import Action, Actor, Source, log_action
-from tests.web.scenery import TIDES, page, small_network
+from tests.web.sample_site import TIDES, page, small_network
 
 
 def test_entries_are_found_by_whatever_a_moderator_knows(site):

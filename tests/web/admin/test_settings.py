@@ -1,12 +1,12 @@
 import pytest
 
-from app.accounts.administration import remove_user
-from app.directory.moderation.rules_html import clean_rules
+from app.accounts.users import remove_user
 from app.models.accounts import User
-from app.reading.private_feeds import list_private_feeds, make_private_feed
+from app.moderation.rules import clean_rules
+from app.timeline.private_feeds import list_private_feeds, make_private_feed
+from tests.follower import Account
 from tests.harness import MODERATOR, PASSWORD, Visitor
-from tests.reading.follower import Account
-from tests.web.scenery import page, submit, texts, words
+from tests.web.sample_site import page, submit, texts, words
 
 
 def link_in(response):

@@ -1,6 +1,5 @@
-from app.accounts.administration import set_disabled
 from app.accounts.credentials import create_token, list_tokens, revoke_token
-from app.accounts.users import find_user, sign_in
+from app.accounts.users import find_user, set_disabled, sign_in
 from tests.harness import MODERATOR, PASSWORD
 from tests.web.api.contract import HeldClient
 from tests.web.api.publishers import OPML, blog

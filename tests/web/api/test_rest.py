@@ -3,10 +3,10 @@ import io
 import pytest
 from lxml import etree
 
-from app.reading.opml_transfer import MAX_OPML_BYTES
-from app.reading.previews import PREVIEW_ITEMS
-from app.reading.timeline import MAX_ITEMS
-from app.web.throttle import Limit
+from app.feeds.previews import PREVIEW_ITEMS
+from app.timeline.opml import MAX_OPML_BYTES
+from app.timeline.pages import MAX_ITEMS
+from app.web.rate_limits import Limit
 from tests.web.api.contract import HeldClient
 from tests.web.api.publishers import OPML, PEARS, blog, network, station
 

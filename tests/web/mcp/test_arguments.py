@@ -1,7 +1,7 @@
 import pytest
 from jsonschema import Draft202012Validator
 
-from app.reading.errors import ReadingError
+from app.feeds.errors import ReadingError
 from app.web.mcp.directory_tools import DIRECTORY_TOOLS
 from app.web.mcp.feed_tools import ACCOUNT_TOOLS, PREVIEW_TOOL
 from app.web.mcp.tool import checked

@@ -1,5 +1,5 @@
 from app.demo.reader_server import Shared
-from tests.web.scenery import small_network
+from tests.web.sample_site import small_network
 
 
 def test_an_agent_browses_by_topic_language_and_publisher(site, connect):

@@ -4,9 +4,9 @@ from jsonschema import Draft202012Validator
 
 from app.demo.reader_server import Shared
 from app.protocol.article_key import article_key
-from app.reading.opml_transfer import MAX_OPML_BYTES
+from app.timeline.opml import MAX_OPML_BYTES
 from app.web.mcp.directory_tools import FEEDS_A_PERSON
-from app.web.throttle import Limit
+from app.web.rate_limits import Limit
 from tests.web.api.publishers import OPML, PEARS, TIDES, blog, network, station
 
 

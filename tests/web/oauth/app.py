@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from app.protocol.fields import present
 from tests.harness import PASSWORD, Visitor
 from tests.web.api.contract import HeldClient
-from tests.web.scenery import filled_in, page
+from tests.web.sample_site import filled_in, page
 
 CALLBACK = "https://assistant.test/callback"
 VERIFIER = "a-verifier-" * 5

@@ -6,11 +6,11 @@ import threading
 import pytest
 from authlib.oauth2.rfc8414 import AuthorizationServerMetadata
 
-from app.accounts import clients
+from app.accounts import oauth_clients
 from app.demo.loopback import Resource
-from app.upkeep.retention import enforce_retention
-from app.web.throttle import Limit
-from tests.upkeep.lived_in import rows
+from app.maintenance.cleanup import enforce_retention
+from app.web.rate_limits import Limit
+from tests.maintenance.populated import rows
 from tests.web.api.contract import HeldClient
 from tests.web.oauth.app import CALLBACK, App, register
 
@@ -85,7 +85,7 @@ def test_registration_is_rate_limited(make_site):
 
 
 def test_unused_clients_make_way(site, app, ada, monkeypatch):
-    monkeypatch.setattr(clients, "MAX_UNCONNECTED_CLIENTS", 2)
+    monkeypatch.setattr(oauth_clients, "MAX_UNCONNECTED_CLIENTS", 2)
     tokens, others = app.connect(ada), []
     for _ in range(3):
         site.wait(seconds=1)
@@ -96,7 +96,7 @@ def test_unused_clients_make_way(site, app, ada, monkeypatch):
 
 
 def test_disconnected_clients_and_new_ones_do_not_evict_each_other(site, ada, monkeypatch):
-    monkeypatch.setattr(clients, "MAX_UNCONNECTED_CLIENTS", 2)
+    monkeypatch.setattr(oauth_clients, "MAX_UNCONNECTED_CLIENTS", 2)
     former, new = [], []
     for _ in range(3):
         site.wait(seconds=1)

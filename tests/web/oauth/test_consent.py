@@ -1,11 +1,11 @@
 import pytest
 from lxml import html
 
-from app.accounts import grants
+from app.accounts import oauth_grants
 from tests.harness import PASSWORD, Visitor
-from tests.upkeep.lived_in import rows
+from tests.maintenance.populated import rows
 from tests.web.oauth.app import CALLBACK, VERIFIER, App, query_of, register
-from tests.web.scenery import filled_in, page, submit, texts
+from tests.web.sample_site import filled_in, page, submit, texts
 
 
 def words(document):
@@ -176,7 +176,7 @@ def test_the_account_page_makes_tokens_of_both_kinds(app, ada):
 
 
 def test_an_account_has_only_so_many_grants(site, app, ada, monkeypatch):
-    monkeypatch.setattr(grants, "MAX_GRANTS", 2)
+    monkeypatch.setattr(oauth_grants, "MAX_GRANTS", 2)
     app.connect(ada)
     app.code(ada)
     refused = app.answer(ada)

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from app.accounts.administration import remove_user, set_disabled
 from app.accounts.credentials import create_token
-from app.accounts.grants import KEPT_PER_GRANT
-from app.upkeep.retention import enforce_retention
-from app.web.throttle import Limit
+from app.accounts.oauth_grants import KEPT_PER_GRANT
+from app.accounts.users import remove_user, set_disabled
+from app.maintenance.cleanup import enforce_retention
+from app.web.rate_limits import Limit
 from tests.harness import MODERATOR
-from tests.upkeep.lived_in import rows
+from tests.maintenance.populated import rows
 from tests.web.api.publishers import OPML, blog
 from tests.web.oauth.app import CALLBACK, App
 

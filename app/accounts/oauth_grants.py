@@ -1,0 +1,203 @@
+"""What an account has let an app do: the code, the tokens that follow from it, and their end."""
+
+import hmac
+import secrets
+from datetime import datetime, timedelta
+from itertools import dropwhile
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, delete, func, select
+from sqlalchemy.orm import Session
+
+from app.accounts.credentials import Access, digest_of
+from app.accounts.oauth_clients import find_client, mark_used
+from app.accounts.passwords import AccountError
+from app.hub import Hub
+from app.models.accounts import AccessToken, OAuthGrant, User
+
+CODE_LIFETIME = timedelta(minutes=5)
+ACCESS_LIFETIME = timedelta(hours=1)
+IDLE_GRANT_LIFETIME = timedelta(days=90)
+REFRESH_GRACE = timedelta(minutes=1)  # clients refresh from several calls at once, and retry
+MAX_GRANTS = 50
+ACCESS_PREFIX, REFRESH_PREFIX = "rsna_", "rsnr_"
+
+# Of a grant's access tokens, and of its recent refreshes. More than the rate limit allows within the grace.
+KEPT_PER_GRANT = 25
+
+
+class Consent(NamedTuple):
+    client_id: str
+    redirect_uri: str
+    resource: str
+    code_challenge: str
+    read_only: bool
+
+
+class Tokens(NamedTuple):
+    access: str
+    refresh: str
+    read_only: bool
+
+
+def create_grant(hub: Hub, user_id: int, consent: Consent, code: str) -> None:
+    now = hub.now()
+    with hub.db.write() as session:
+        client, user = find_client(session, consent.client_id, now), session.get(User, user_id)
+        if client is None or user is None or user.disabled:
+            raise AccountError("The app or the account is no longer here. Connect again from the app.")
+        theirs = OAuthGrant.user_id == user_id
+        session.execute(delete(OAuthGrant).where(theirs, OAuthGrant.expires_at <= now))
+        if (session.scalar(select(func.count()).where(theirs)) or 0) >= MAX_GRANTS:
+            raise AccountError(
+                f"An account can have {MAX_GRANTS} connected apps; disconnect one on your account page first."
+            )
+        mark_used(client, now)
+        session.add(
+            OAuthGrant(
+                **consent._asdict(),
+                user_id=user_id,
+                code_digest=digest_of(code),
+                created_at=now,
+                expires_at=now + CODE_LIFETIME,
+            )
+        )
+
+
+def grant_of_code(session: Session, code: str, now: datetime) -> OAuthGrant | None:
+    """Even if the code is spent."""
+    return _find(session, OAuthGrant.code_digest == digest_of(code), now)
+
+
+def grant_of_token(session: Session, token: str, now: datetime) -> OAuthGrant | None:
+    """By an access token, or by any refresh token that it has had."""
+    if token.startswith(ACCESS_PREFIX):
+        holding = select(AccessToken.grant_id).where(AccessToken.digest == digest_of(token))
+        return _find(session, OAuthGrant.id.in_(holding), now)
+    return _find(session, OAuthGrant.family_digest == digest_of(_family(token)), now)
+
+
+def is_spent(grant: OAuthGrant, refresh_token: str | None, now: datetime) -> bool:
+    """The refresh token, once its grace is over, or, given none, the code."""
+    if refresh_token is None:
+        return grant.refresh_digest is not None
+    usable = [grant.refresh_digest, *(refresh["digest"] for refresh in _recent_refreshes(grant, now))]
+    return digest_of(refresh_token) not in usable
+
+
+def issue_tokens(
+    hub: Hub, grant_id: int, refresh_token: str | None, read_only: bool = False
+) -> Tokens | None:
+    """Spend the refresh token or, given none, the code.
+
+    If it was spent before, two parties hold it and one is a thief, so the grant ends (RFC 9700, 4.14.2).
+    """
+    now = hub.now()
+    with hub.db.write() as session:
+        grant = _find(session, OAuthGrant.id == grant_id, now)
+        if grant is None:
+            return None
+        if is_spent(grant, refresh_token, now):
+            session.delete(grant)
+            return None
+        tokens = Tokens(
+            access=ACCESS_PREFIX + secrets.token_urlsafe(32),
+            refresh=_rotate(grant, refresh_token, now) if refresh_token else _first_refresh_token(),
+            read_only=read_only or grant.read_only,
+        )
+        grant.family_digest, grant.refresh_digest = (
+            digest_of(_family(tokens.refresh)),
+            digest_of(tokens.refresh),
+        )
+        grant.expires_at = now + IDLE_GRANT_LIFETIME
+        grant.client.was_connected = True
+        mark_used(grant.client, now)
+        _add_access_token(session, grant, tokens, now)
+    return tokens
+
+
+def granted_access(session: Session, token: str, resource: str, now: datetime) -> Access | None:
+    found = session.execute(
+        select(User.id, AccessToken.read_only)
+        .join_from(AccessToken, OAuthGrant)
+        .join(User)
+        .where(AccessToken.digest == digest_of(token), AccessToken.expires_at > now)
+        .where(OAuthGrant.resource == resource, ~User.disabled)
+    ).first()
+    return Access(*found) if found else None
+
+
+def list_grants(session: Session, user_id: int, now: datetime | None = None) -> list[OAuthGrant]:
+    """Grants whose code was redeemed. Given the time, expired ones are left out."""
+    theirs = select(OAuthGrant).where(OAuthGrant.user_id == user_id, OAuthGrant.refresh_digest.is_not(None))
+    grants = session.scalars(theirs.order_by(OAuthGrant.id))
+    return [grant for grant in grants if now is None or grant.expires_at > now]
+
+
+def revoke_grant(hub: Hub, user_id: int, grant_id: int) -> str | None:
+    """Returns the app's name, if there was such a grant."""
+    with hub.db.write() as session:
+        grant = session.get(OAuthGrant, grant_id)
+        if grant is None or grant.user_id != user_id:
+            return None
+        session.delete(grant)
+        return grant.client.name
+
+
+def revoke_grants(session: Session, user_id: int) -> None:
+    session.execute(delete(OAuthGrant).where(OAuthGrant.user_id == user_id))
+
+
+def revoke_codes(session: Session, user_id: int) -> None:
+    """Grants whose code is not yet redeemed, which the account's page does not list."""
+    session.execute(
+        delete(OAuthGrant).where(OAuthGrant.user_id == user_id, OAuthGrant.refresh_digest.is_(None))
+    )
+
+
+def _find(session: Session, which: ColumnElement[bool], now: datetime) -> OAuthGrant | None:
+    return session.scalar(select(OAuthGrant).where(which, OAuthGrant.expires_at > now))
+
+
+def _family(refresh_token: str) -> str:
+    return refresh_token.partition(".")[0]
+
+
+def _first_refresh_token() -> str:
+    return f"{REFRESH_PREFIX}{secrets.token_urlsafe(16)}.{secrets.token_urlsafe(32)}"
+
+
+def _recent_refreshes(grant: OAuthGrant, now: datetime) -> list[dict[str, Any]]:
+    since = (now - REFRESH_GRACE).timestamp()
+    return list(dropwhile(lambda refresh: refresh["at"] < since, grant.recent_refreshes or ()))
+
+
+def _rotate(grant: OAuthGrant, token: str, now: datetime) -> str:
+    """The grant's newest refresh token, which is a new one unless this refresh repeats an earlier one.
+
+    A client keeps whichever answer it handles last, so all must hold the same token. Only hashes are stored,
+    so each token is derived from the one before it and a salt, and can be derived again.
+    """
+    recent = _recent_refreshes(grant, now)
+    if digest_of(token) == grant.refresh_digest:
+        recent.append({"digest": digest_of(token), "salt": secrets.token_hex(32), "at": now.timestamp()})
+    for refresh in recent:
+        if refresh["digest"] == digest_of(token):
+            derived = hmac.new(refresh["salt"].encode(), token.encode(), "sha256")
+            token = f"{_family(token)}.{derived.hexdigest()}"
+    grant.recent_refreshes = recent[-KEPT_PER_GRANT:]
+    return token
+
+
+def _add_access_token(session: Session, grant: OAuthGrant, tokens: Tokens, now: datetime) -> None:
+    held = select(AccessToken.id).where(AccessToken.grant_id == grant.id).order_by(AccessToken.id.desc())
+    surplus = session.scalars(held.offset(KEPT_PER_GRANT - 1)).all()
+    session.execute(delete(AccessToken).where(AccessToken.id.in_(surplus)))
+    session.add(
+        AccessToken(
+            grant_id=grant.id,
+            digest=digest_of(tokens.access),
+            read_only=tokens.read_only,
+            expires_at=now + ACCESS_LIFETIME,
+        )
+    )

@@ -1,0 +1,109 @@
+"""rssnetwork check
+
+rssnetwork preview
+
+rssnetwork key
+"""
+
+import os
+from functools import cache
+from pathlib import Path
+
+import click
+
+from app.cli.context import open_hub_or_temporary
+from app.directory.registration.check import check_server
+from app.errors import HubError
+from app.feeds.errors import Fault, ReadingError
+from app.feeds.official import official_mark, served_by
+from app.feeds.previews import preview, preview_json
+from app.fetch.fetcher import MAX_FEED_BYTES
+from app.formatting import counted
+from app.hub import system_clock
+from app.parsing.alerts import in_force
+from app.parsing.feed import parse_feed
+from app.parsing.model import Card, ParseError, card_to_json
+from app.protocol.article_key import article_key
+from app.protocol.fields import JsonObject, clean
+from app.protocol.json_types import to_json
+from app.protocol.urls import server_name, web_url
+from app.settings import load_settings
+
+_MOST_WARNINGS = 100_000  # a terminal has room for them all; this only bounds memory
+
+
+@click.command()
+@click.argument("server")
+def check_command(server: str) -> None:
+    """Try a server's registration without storing anything."""
+    name = server_name(server)
+    checkup = check_server(open_hub_or_temporary(), name, _MOST_WARNINGS)
+    for error in checkup.errors:
+        click.echo(f"error: {error}")
+    for warning in checkup.found.warnings:
+        click.echo(f"warning: {warning}")
+    for sample in checkup.samples:
+        click.echo(f"feed: {sample.url}: {sample.verdict}")
+    if checkup.errors:
+        raise HubError(f"{name} cannot register: {counted(len(checkup.errors), 'error')}.")
+    if checkup.found.roster:
+        people = counted(checkup.people, "person", "people")
+        click.echo(f"{name} publishes {people} and {counted(checkup.feeds, 'feed')}.")
+    click.echo(" ".join(filter(None, (checkup.verdict, checkup.forecast))))
+
+
+_NOWHERE = "https://file.invalid/"
+# None of these is a top-level domain, so such a name is a mistyped file and is not looked up.
+_FILE_ENDINGS = (".xml", ".rss", ".atom", ".rdf", ".json")
+
+
+@click.command()
+@click.option("--base", metavar="URL", help="The address that a file is taken to come from.")
+@click.argument("sources", nargs=-1, required=True, metavar="URL-OR-FILE...")
+def preview_command(base: str | None, sources: tuple[str, ...]) -> int:
+    """Print each feed as one line of JSON, with all of its items."""
+    url, hub = web_url(base or _NOWHERE), cache(open_hub_or_temporary)
+    if url is None:
+        raise click.BadParameter(f"{base!r} is not an http(s) address.", param_hint="--base")
+    failed = False
+    for source in sources:
+        try:
+            result = (
+                _preview_file(Path(source), url) if _is_file(source) else preview(hub(), source, limit=None)
+            )
+        except ReadingError as error:
+            result, failed = {"error": error.fault, "reason": clean(str(error))}, True
+        click.echo(to_json(result).encode())
+    return int(failed)
+
+
+def _is_file(source: str) -> bool:
+    first = source.partition("/")[0]
+    return os.path.lexists(source) or source.startswith(("/", "./", "../")) or first.endswith(_FILE_ENDINGS)
+
+
+def _as_shown(card: Card) -> JsonObject:
+    """All of a file's alerts are listed. One that is not in force shows why in its own fields."""
+    shape = card_to_json(card)
+    return in_force(shape, system_clock()) or shape
+
+
+def _preview_file(path: Path, url: str) -> JsonObject:
+    try:
+        with path.open("rb") as file:
+            body = file.read(MAX_FEED_BYTES + 1)
+        feed = parse_feed(body[:MAX_FEED_BYTES], url, cut=len(body) > MAX_FEED_BYTES)
+    except OSError as error:
+        raise ReadingError(Fault.NOT_FOUND, f"{path}: {error.strerror}.") from error
+    except ParseError as error:
+        raise ReadingError(Fault.NO_FEED, f"{path}: {error}.") from error
+    official = official_mark(served_by(url), load_settings().official_domains)
+    return preview_json(url, feed, list(map(_as_shown, feed.cards)), official=official)
+
+
+@click.command()
+@click.argument("urls", nargs=-1, required=True, metavar="URL...")
+def key_command(urls: tuple[str, ...]) -> None:
+    """Print each address's articleKey, or - where it has none."""
+    for url in urls:
+        click.echo(article_key(url) or "-")

@@ -1,0 +1,322 @@
+"""Telling a database's failures apart, by their codes.
+
+Taking turns at writing, among threads and among processes.
+
+A lock that every process shares while it uses a SQLite database, so that one can ask to be alone.
+
+Connections and transactions, alike on SQLite and PostgreSQL.
+
+Reads come from one pool, whose every transaction is a read-only snapshot. Writes come from another, one at a
+time. Nobody holds a connection of the first while waiting for the second, so neither can run dry for good.
+"""
+
+import fcntl
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from sqlalchemy import Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, DisconnectionError, OperationalError
+from sqlalchemy.orm import Session
+from sqlalchemy.pool import ConnectionPoolEntry
+
+from app.errors import BusyError, HubError
+from app.limits import ConcurrencyLimit
+from app.settings import PREFIX
+
+# What is wrong with the database or its machine. Anything else is the fault of one statement's values.
+_SQLITE_OUTAGES = frozenset(
+    getattr(sqlite3, f"SQLITE_{name}")
+    for name in (
+        "BUSY",
+        "CANTOPEN",
+        "CORRUPT",
+        "FULL",
+        "IOERR",
+        "NOMEM",
+        "NOTADB",
+        "PERM",
+        "PROTOCOL",
+        "READONLY",
+    )
+)
+# SQLSTATEs: connections, a read-only standby, resources, locks, the operator, the system, and damage.
+_POSTGRES_OUTAGES = ("08", "25006", "53", "55P03", "57", "58", "XX")
+
+
+class DatabaseBusyError(BusyError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The database is busy with another write, so nothing was changed. Try again shortly."
+        )
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether trying other rows instead would fail too."""
+    if not isinstance(error, DBAPIError):
+        return isinstance(error, DatabaseBusyError)
+    code = _code(error)
+    if isinstance(code, str):
+        return code.startswith(_POSTGRES_OUTAGES)
+    # psycopg gives no code for a connection that it has lost, or never had.
+    return code in _SQLITE_OUTAGES if code else isinstance(error, OperationalError)
+
+
+def is_locked(error: DBAPIError) -> bool:
+    return _code(error) in (sqlite3.SQLITE_BUSY, "55P03")
+
+
+def is_disk_full(error: DBAPIError) -> bool:
+    return _code(error) in (sqlite3.SQLITE_FULL, "53100")
+
+
+def describe_failure(error: DBAPIError) -> str:
+    """One line for the hub's owner, with no SQL in it."""
+    cause = str(error.orig).strip().partition("\n")[0]
+    hint = ". Is the disk full?" if _code(error) == sqlite3.SQLITE_IOERR else ""  # all SQLite says of a quota
+    return f"The database failed: {cause}{hint}"
+
+
+def _code(error: DBAPIError) -> int | str | None:
+    extended: int | None = getattr(error.orig, "sqlite_errorcode", None)
+    return extended & 0xFF if extended else getattr(error.orig, "sqlstate", None)
+
+
+_MAX_WAITING = 16
+_POLL_SECONDS = 0.004
+_LONGEST_STREAK_SECONDS = 0.3
+
+
+class WriteLock:
+    """`folder` is SQLite's. PostgreSQL queues processes by itself."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._threads = ConcurrencyLimit(1, max_waiting=_MAX_WAITING, error=lambda _: DatabaseBusyError())
+        self._streak_began = self._released_at = 0.0
+
+    @contextmanager
+    def held(self, timeout: float) -> Iterator[float]:
+        """Yields the seconds left of the timeout. Raises DatabaseBusyError once it runs out."""
+        deadline = time.monotonic() + timeout
+        with self._threads.slot(timeout=timeout):
+            try:
+                with self._among_processes(self._folder, deadline) if self._folder else nullcontext():
+                    yield max(deadline - time.monotonic(), 0)
+            finally:
+                self._released_at = time.monotonic()
+
+    @contextmanager
+    def _among_processes(self, folder: Path, deadline: float) -> Iterator[None]:
+        """SQLite's own lock ends before the checkpoint that follows a commit, and this one does not.
+
+        Before 3.51.3, a commit during another connection's checkpoint can lose pages (the WAL-reset bug).
+        """
+        self._leave_a_gap()
+        handle = os.open(folder, os.O_RDONLY)  # a lock file could not be made on a full disk
+        try:
+            while not _try_lock(handle):
+                if time.monotonic() >= deadline:
+                    raise DatabaseBusyError
+                time.sleep(_POLL_SECONDS)
+            yield
+        finally:
+            os.close(handle)
+
+    def _leave_a_gap(self) -> None:
+        """Other processes poll, and would never get in between this one's writes."""
+        now = time.monotonic()
+        if now - self._released_at > 2 * _POLL_SECONDS:
+            self._streak_began = now
+        elif now - self._streak_began > _LONGEST_STREAK_SECONDS:
+            time.sleep(2 * _POLL_SECONDS)
+            self._streak_began = time.monotonic()
+
+
+def _try_lock(handle: int) -> bool:
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+_IN_USE = (
+    "A hub or another command is using the database. Stop it first, or what it writes would stay behind."
+)
+_BEING_COPIED = "The database is being copied to PostgreSQL. Try again when copy-to-postgres has ended."
+
+
+class UsageLock:
+    """Held from its creation until `close`, and by any worker forked meanwhile. It never waits."""
+
+    def __init__(self, database: Path, exclusive: bool = False) -> None:
+        self._file: BinaryIO | None = None
+        # Not the database's own file: closing any handle on that drops SQLite's locks.
+        path = f"{database.resolve()}.lock"
+        try:
+            self._file = os.fdopen(os.open(path, os.O_RDONLY | os.O_CREAT, 0o644), "rb")
+        except OSError:
+            if exclusive:
+                raise
+            return  # the site must start even on a full disk
+        try:
+            fcntl.flock(self._file, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.close()
+            raise HubError(_IN_USE if exclusive else _BEING_COPIED) from None
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    __del__ = close
+
+
+OLDEST_SQLITE = (3, 35)  # for RETURNING and MATERIALIZED
+READ_CONNECTIONS = 16
+REQUEST_TIMEOUT, JOB_TIMEOUT = 5, 60  # seconds to wait for a turn at writing
+
+_WRITE_LOCK = 1  # a PostgreSQL advisory lock; app.models.leases uses the larger numbers
+_PRAGMAS = (
+    "foreign_keys = ON",
+    "synchronous = NORMAL",  # under WAL a power cut can cost the last commits, but never the file
+    "journal_size_limit = 67108864",
+    "wal_autocheckpoint = 8000",
+    "temp_store = MEMORY",
+    "cache_size = -8000",  # in KiB, for each connection
+)
+_READ_PRAGMAS = ("query_only = ON", "temp_store = MEMORY", "cache_size = -4000")
+
+
+def engine_options(url: str) -> dict[str, Any]:
+    """For the engine that writes and migrates."""
+    # The driver keeps each statement that it has prepared, and an INSERT of a thousand rows is large.
+    pool = {"pool_size": 1, "max_overflow": 2, "hide_parameters": True, "insertmanyvalues_page_size": 50}
+    if url.startswith("sqlite"):
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            needed = ".".join(map(str, OLDEST_SQLITE))
+            raise HubError(
+                f"The hub needs SQLite {needed} or newer, and this Python has {sqlite3.sqlite_version}."
+            )
+        return {"connect_args": {"isolation_level": None, "timeout": JOB_TIMEOUT}} | pool
+    if find_spec("psycopg") is None:
+        raise HubError("PostgreSQL needs the postgres extra: pip install '.[postgres]'")
+    try:
+        make_url(url)
+    except (ArgumentError, ValueError) as error:  # whose own words would show the password
+        raise HubError(
+            f"{PREFIX}DATABASE_URL: must be postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
+        ) from error
+    arguments = {"connect_timeout": 10, "client_encoding": "utf8"}
+    return {"connect_args": arguments, "isolation_level": "AUTOCOMMIT", "pool_pre_ping": True} | pool
+
+
+def make_engine(url: str) -> Engine:
+    return create_engine(url, **engine_options(url))
+
+
+class Database:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.is_sqlite = engine.dialect.name == "sqlite"
+        self.commits = 0  # lets this process notice its own writes without asking the database
+        self.write_lock = WriteLock(self.file.parent if self.is_sqlite else None)
+        # The web layer sets this, to give the session of the request that the thread is serving, if any.
+        self.request_session: Callable[[], Session | None] = lambda: None
+
+        # The connection last used has the warm cache.
+        pool = {"pool_size": READ_CONNECTIONS, "max_overflow": 0, "pool_use_lifo": True}
+        options = engine_options(engine.url.render_as_string(hide_password=False)) | pool
+        self.snapshots = create_engine(engine.url, **options)
+        event.listen(self.snapshots, "begin", self._begin_snapshot)
+        if self.is_sqlite:
+            event.listen(engine, "connect", lambda connection, _: _set(connection, _PRAGMAS))
+            event.listen(self.snapshots, "connect", lambda connection, _: _set(connection, _READ_PRAGMAS))
+            for each in (engine, self.snapshots):
+                _reconnect_when_replaced(each, str(self.file))
+
+    @property
+    def file(self) -> Path:
+        """SQLite's file."""
+        return Path(str(self.engine.url.database))
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """One consistent view of the data, which blocks no writer. A request has one, until it waits."""
+        if shared := self.request_session():
+            yield shared
+        else:
+            with Session(self.snapshots) as session:
+                yield session
+
+    def end_snapshot(self) -> None:
+        """Call before any wait. The request gives back its connection, and its next read starts afresh."""
+        if session := self.request_session():
+            session.close()
+
+    @contextmanager
+    def write(self, timeout: float | None = None) -> Iterator[Session]:
+        """A transaction that no other writer runs beside, so what it has read stays true until it ends."""
+        if timeout is None:
+            timeout = REQUEST_TIMEOUT if self.request_session() else JOB_TIMEOUT
+        self.end_snapshot()
+        with self.write_lock.held(timeout) as seconds_left:
+            with Session(self.engine, expire_on_commit=False) as session, session.begin():
+                self._begin_write(session.connection(), max(int(seconds_left * 1000), 1))
+                yield session
+            self.commits += 1
+
+    def close(self) -> None:
+        """Connections are opened again as they are needed."""
+        self.snapshots.dispose()
+        self.engine.dispose()
+
+    def _begin_snapshot(self, connection: Connection) -> None:
+        connection.exec_driver_sql(
+            "BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        )
+
+    def _begin_write(self, connection: Connection, milliseconds: int) -> None:
+        try:
+            if self.is_sqlite:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {milliseconds}")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql(
+                    f"BEGIN; SET LOCAL lock_timeout = {milliseconds};"
+                    f" SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+                )
+        except DBAPIError as error:
+            if is_locked(error):
+                raise DatabaseBusyError from error
+            raise
+
+
+def _reconnect_when_replaced(engine: Engine, file: str) -> None:
+    """A restore replaces a file that is lost or ruined. What was written to the old one would be lost too."""
+
+    def inode() -> int | None:
+        try:
+            return os.stat(file).st_ino  # noqa: PTH116 (every request does this)
+        except OSError:
+            return None
+
+    @event.listens_for(engine, "checkout")
+    def check(_: object, record: ConnectionPoolEntry, __: object) -> None:
+        if (present := inode()) and present != record.info.get("inode"):
+            raise DisconnectionError
+
+    @event.listens_for(engine, "connect")
+    def remember(_: object, record: ConnectionPoolEntry) -> None:
+        record.info["inode"] = inode()
+
+
+def _set(connection: sqlite3.Connection, pragmas: tuple[str, ...]) -> None:
+    for pragma in pragmas:
+        connection.execute(f"PRAGMA {pragma}")

@@ -1,0 +1,194 @@
+"""`IN` with one parameter for the whole list, so that one statement serves every length.
+
+Due times. One beyond the longest legal wait was set by a clock that was ahead, and counts as due.
+
+Writing and reading many rows in one step. docs/performance.md says what each gains.
+"""
+
+from collections import namedtuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+import msgspec
+from sqlalchemy import (
+    ARRAY,
+    JSON,
+    BigInteger,
+    BindParameter,
+    ColumnElement,
+    Connection,
+    Executable,
+    Select,
+    Text,
+    bindparam,
+    func,
+    or_,
+    select,
+)
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.orm import InstrumentedAttribute
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.expression import FunctionElement
+
+from app.db.base import Base
+
+_TEXTS, _NUMBERS = (JSON().with_variant(ARRAY[Any](item), "postgresql") for item in (Text, BigInteger))
+
+
+def among(column: Any, values: Collection[int] | Collection[str]) -> ColumnElement[bool]:
+    return _in_list(column, None, value=list(values))
+
+
+def among_parameter(column: Any, name: str) -> ColumnElement[bool]:
+    """For a statement that is built once, and given a list under this name each time."""
+    return _in_list(column, name)
+
+
+def in_json_list(value: Any, column: Any) -> ColumnElement[bool]:
+    """For a column that holds a list, as JSONB on PostgreSQL."""
+    return _InJsonList(value, column).as_comparison(1, 2)
+
+
+def looked_up_by(column: Any, value: Any) -> ColumnElement[bool]:
+    """A join's `column = value`, for which PostgreSQL cannot hash the column's whole table."""
+    return _InListOfOne(column, value).as_comparison(1, 2)
+
+
+class _InListOfOne(FunctionElement[bool]):
+    inherit_cache = True
+
+
+class _InJsonList(FunctionElement[bool]):
+    inherit_cache = True
+
+
+class _InList(FunctionElement[bool]):
+    inherit_cache = True
+
+
+def _in_list(column: Any, name: str | None, **value: Any) -> ColumnElement[bool]:
+    list_type = _TEXTS if isinstance(column.type, Text) else _NUMBERS
+    values: BindParameter[Any] = bindparam(name, type_=list_type, **value)
+    return _InList(column, values).as_comparison(1, 2)
+
+
+@compiles(_InList, "sqlite")
+@compiles(_InJsonList, "sqlite")
+def _on_sqlite(element: FunctionElement[bool], compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(each, **options) for each in element.clauses)
+    return f"{column} IN (SELECT value FROM json_each({values}))"
+
+
+@compiles(_InList, "postgresql")
+def _on_postgresql(element: _InList, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(each, **options) for each in element.clauses)
+    return f"{column} = ANY({values})"
+
+
+@compiles(_InJsonList, "postgresql")
+def _in_jsonb(element: _InJsonList, compiler: SQLCompiler, **options: Any) -> str:
+    value, column = (compiler.process(each, **options) for each in element.clauses)
+    return f"{column} @> to_jsonb({value})"
+
+
+@compiles(_InListOfOne)
+def _in_list_of_one(element: _InListOfOne, compiler: SQLCompiler, **options: Any) -> str:
+    column, value = (compiler.process(each, **options) for each in element.clauses)
+    return f"{column} = {value}" if compiler.dialect.name == "sqlite" else f"{column} = ANY(ARRAY[{value}])"
+
+
+_SLACK = timedelta(hours=1)  # for clocks that differ a little
+
+
+def has_come(
+    column: InstrumentedAttribute[datetime] | InstrumentedAttribute[datetime | None],
+    now: datetime,
+    longest: timedelta,
+) -> ColumnElement[bool]:
+    return or_(column <= now, column > now + longest + _SLACK)
+
+
+def is_past(moment: datetime, now: datetime, longest: timedelta) -> bool:
+    return not now < moment <= now + longest + _SLACK
+
+
+# The driver keeps each statement that it has prepared, and long ones are large. So they come in few sizes.
+_ROWS_PER_STATEMENT = (512, 128, 32, 8, 1)
+
+
+def insert_rows(
+    connection: Connection,
+    model: type[Base],
+    names: Sequence[str],
+    rows: Sequence[tuple[Any, ...]],
+    returning: str | None = None,
+) -> list[Any]:
+    """From tuples, since SQLAlchemy builds and checks a dict for every row. Defaults are not filled in.
+
+    Each statement holds many rows, because FTS5 flushes its index after each.
+    """
+    placeholder = "?" if connection.dialect.paramstyle == "qmark" else "%s"
+    one = f"({', '.join([placeholder] * len(names))})"
+    columns = ", ".join(f'"{name}"' for name in names)
+    returned: list[Any] = []
+    for some in _statements(_converted(connection, model, names, rows)):
+        sql = f"INSERT INTO {model.__tablename__} ({columns}) VALUES {', '.join([one] * len(some))}"
+        values = tuple(chain.from_iterable(some))
+        result = connection.exec_driver_sql(f"{sql} RETURNING {returning}" if returning else sql, values)
+        returned += result.all() if returning else ()
+    return returned
+
+
+def _statements(rows: list[tuple[Any, ...]]) -> Iterator[list[tuple[Any, ...]]]:
+    start = 0
+    for size in _ROWS_PER_STATEMENT:
+        while len(rows) - start >= size:
+            yield rows[start : start + size]
+            start += size
+
+
+def _converted(
+    connection: Connection, model: type[Base], names: Sequence[str], rows: Sequence[tuple[Any, ...]]
+) -> list[tuple[Any, ...]]:
+    if not rows:
+        return []
+    dialect, columns = connection.dialect, list[Iterable[Any]]()
+    for name, values in zip(names, zip(*rows, strict=True), strict=True):
+        kind = model.__table__.c[name].type
+        # The standard library builds an encoder for every value. msgspec takes only well-formed text.
+        if isinstance(kind, JSON):
+            columns.append(map(bytes.decode, map(msgspec.json.encode, values)))
+        else:
+            convert = kind.dialect_impl(dialect).bind_processor(dialect)
+            columns.append(map(convert, values) if convert else values)
+    return list(zip(*columns, strict=True))
+
+
+def fetch_rows(
+    connection: Connection, query: Select[*tuple[Any, ...]], values: Mapping[str, Any]
+) -> Sequence[Any]:
+    """The rows of a query that is built once, in no promised order.
+
+    SQLite's driver releases the GIL for every row, and among busy threads each costs a context switch.
+    So SQLite joins the rows into one JSON array.
+    """
+    dialect = connection.dialect
+    if dialect.name != "sqlite":
+        return connection.execute(query, values).all()
+    statement, row_type = _as_json_array(query)
+    rows = msgspec.json.decode(connection.scalar(statement, values))
+    for index, column in enumerate(query.selected_columns):
+        if convert := column.type.dialect_impl(dialect).result_processor(dialect, None):
+            for row in rows:
+                row[index] = convert(row[index])
+    return list(map(row_type._make, rows))
+
+
+@lru_cache(maxsize=500)
+def _as_json_array(query: Select[*tuple[Any, ...]]) -> tuple[Executable, Any]:
+    columns = query.subquery().c
+    row_type = namedtuple("Row", columns.keys(), rename=True)  # type: ignore[misc]
+    return select(func.json_group_array(func.json_array(*columns))), row_type

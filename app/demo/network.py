@@ -1,0 +1,267 @@
+"""A blog, a podcast and a weather-alert feed for the demo's visitors to follow.
+
+Taking the demo's cast through the real nudge, approval and crawl.
+"""
+
+import random
+import secrets
+import tomllib
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from email.utils import format_datetime
+from importlib.resources import files
+from itertools import chain
+from typing import Any, NamedTuple
+
+from app.accounts.users import create_user
+from app.audit import Actor, Source
+from app.demo.loopback import LoopbackWeb
+from app.demo.reader_server import ReaderServer, Shared
+from app.directory.crawl.crawler import Crawler
+from app.directory.registration.nudge import nudge
+from app.fetch.pool import FetchPool
+from app.hub import Hub, system_clock
+from app.moderation.actions import moderating
+from app.moderation.decisions import Ruling, decide
+from app.protocol.json_types import timestamp
+from app.settings import Settings
+from app.timeline.follow import follow
+
+_POSTS = (
+    (
+        3,
+        "Bread for people with jobs",
+        "A loaf that fits around a working day: ten minutes before bed, ten after breakfast.",
+    ),
+    (30, "The case for one good knife", "I gave away the block of twelve and have not missed any of them."),
+    (100, "What to do with a glut of quinces", "They are hard, sour and furry, and worth every minute."),
+)
+_EPISODES = (
+    (
+        8,
+        "The lighthouse keepers’ logbooks",
+        "Two centuries of weather, written down every three hours.",
+        "48:12",
+    ),
+    (
+        170,
+        "Who decides where a time zone ends?",
+        "Railways, stubborn mayors and a farm with two noons.",
+        "1:02:40",
+    ),
+)
+_ALERTS = (
+    (
+        1,
+        11,
+        "Flood Warning",
+        "Severe",
+        "Lower Alder Valley",
+        "The Alder is expected to top its banks this evening.",
+    ),
+    (5, 40, "Wind Advisory", "Moderate", "North Coast", "Gusts of up to 80 km/h on exposed roads."),
+)
+
+
+def publish_web_feeds(web: LoopbackWeb, now: datetime) -> list[str]:
+    """Returns the sites' names."""
+    feeds = {
+        "slowkitchen.example": ("rss", _blog(now)),
+        "longwave.example": ("rss", _podcast(now)),
+        "weather.example": ("atom", _alerts(now)),
+    }
+    for site, (kind, document) in feeds.items():
+        web.serve(f"https://{site}/feed.xml", document)
+        link = f'<link rel="alternate" type="application/{kind}+xml" href="/feed.xml">'
+        page = f"<!doctype html><title>{site}</title>{link}"
+        web.serve(f"https://{site}/", page, Content_Type="text/html")
+    return list(feeds)
+
+
+def _item(site: str, published: datetime, title: str, text: str, extra: str = "") -> str:
+    return (
+        f"<item><title>{title}</title><link>https://{site}/{published:%Y/%m/%d}</link>"
+        f"<pubDate>{format_datetime(published)}</pubDate><description>{text}</description>{extra}</item>"
+    )
+
+
+def _channel(site: str, title: str, description: str, items: list[str]) -> str:
+    return (
+        '<rss version="2.0" xmlns:itunes="http://www.itunes.com/dtds/podcast-1.0.dtd"><channel>'
+        f"<title>{title}</title><link>https://{site}/</link><description>{description}</description>"
+        f"<copyright>© {title}</copyright>{''.join(items)}</channel></rss>"
+    )
+
+
+def _blog(now: datetime) -> str:
+    site = "slowkitchen.example"
+    items = [_item(site, now - timedelta(hours=hours), title, text) for hours, title, text in _POSTS]
+    return _channel(site, "Slow Kitchen", "Cooking without a hurry.", items)
+
+
+def _podcast(now: datetime) -> str:
+    site, items = "longwave.example", []
+    for hours, title, text, length in _EPISODES:
+        audio = f'<enclosure url="https://{site}/{hours}.mp3" type="audio/mpeg"/>'
+        audio += f"<itunes:duration>{length}</itunes:duration>"
+        items.append(_item(site, now - timedelta(hours=hours), title, text, audio))
+    return _channel(site, "Longwave", "A weekly programme about how things came to be.", items)
+
+
+def _alerts(now: datetime) -> str:
+    entries = "".join(
+        f"<entry><id>urn:alert:{ago}</id><title>{event} for {area}</title><summary>{text}</summary>"
+        f'<link href="https://weather.example/alerts/{ago}"/>'
+        f"<updated>{timestamp(now - timedelta(hours=ago))}</updated>"
+        f"<cap:event>{event}</cap:event><cap:severity>{severity}</cap:severity>"
+        f"<cap:areaDesc>{area}</cap:areaDesc>"
+        f"<cap:expires>{timestamp(now + timedelta(hours=left))}</cap:expires></entry>"
+        for ago, left, event, severity, area, text in _ALERTS
+    )
+    return (
+        '<feed xmlns="http://www.w3.org/2005/Atom" xmlns:cap="urn:oasis:names:tc:emergency:cap:1.2">'
+        f'<title>Example Weather Service</title><link href="https://weather.example/"/>{entries}</feed>'
+    )
+
+
+MODERATOR = Actor(Source.COMMAND_LINE, "demo")
+_SPAM = "Most of what this server shares is advertising or spam."
+_CATEGORIES = {  # by publisher
+    "longshore.example": ("Rivers and seas",),
+    "fieldglass.example": ("Wildlife",),
+    "parallax.example": ("Astronomy",),
+    "kerbside.example": ("Urbanism", "Transport"),
+    "marginalia.example": ("Essays",),
+    "benchnotes.example": ("Repair",),
+}
+
+
+@dataclass(frozen=True)
+class World:
+    moderator: str
+    password: str
+    sites: list[str]
+    newcomer: str
+
+
+class _Story(NamedTuple):
+    url: str
+    title: str
+    excerpt: str
+    topic: str
+
+
+def build_world(web: LoopbackWeb, settings: Settings, pictures: Mapping[str, str] | None = None) -> World:
+    """`pictures` has an image's address for some stories, by the last part of theirs.
+
+    The demo itself shows none, since a browser cannot reach its hosts.
+    """
+    cast = tomllib.loads(files("app.demo").joinpath("cast.toml").read_text(encoding="utf-8"))
+    now, behind = system_clock(), timedelta(days=3)
+    fates: dict[str, list[ReaderServer]] = {}
+    for entry in cast["servers"]:
+        at = now - behind if entry.get("fate") == "stale" else now
+        server = (
+            _echo(web, entry, at)
+            if entry.get("fate") == "lockstep"
+            else _publish(web, entry, cast["stories"], pictures or {}, at)
+        )
+        fates.setdefault(entry.get("fate", "listed"), []).append(server)
+
+    # The clock starts three days back, so that one server has time to go stale and the queue to wait.
+    with closing(Hub(settings, clock=lambda: system_clock() - behind)) as hub:
+        _register(hub, fates["rejected"], Ruling("reject", MODERATOR, _SPAM))
+        _register(hub, fates["stale"], Ruling("approve", MODERATOR))
+        FetchPool([Crawler(hub)]).run()
+        fates["stale"][0].go_down()
+        for server in fates["pending"]:
+            nudge(hub, server.name)
+            behind -= timedelta(hours=22)
+        behind = timedelta()
+        _register(hub, fates["listed"] + fates["lockstep"], Ruling("approve", MODERATOR))
+        FetchPool([Crawler(hub)]).run()
+        password = secrets.token_urlsafe(9)
+        user = create_user(hub, MODERATOR.name, password, promoted_by=MODERATOR)
+        for server in fates["listed"][:3]:
+            for handle in list(server.roster["users"])[:2]:
+                follow(hub, user.id, f"{handle}@{server.name}")
+    return World(MODERATOR.name, password, publish_web_feeds(web, now), fates["unregistered"][0].name)
+
+
+def _register(hub: Hub, servers: list[ReaderServer], ruling: Ruling) -> None:
+    for server in servers:
+        nudge(hub, server.name)
+        with moderating(hub) as session:
+            decide(session, ruling, server.name, hub.now())
+
+
+def _publish(
+    web: LoopbackWeb,
+    entry: dict[str, Any],
+    stories: dict[str, Any],
+    pictures: Mapping[str, str],
+    now: datetime,
+) -> ReaderServer:
+    server = ReaderServer(web, entry["host"])
+    website = f"https://{entry['host'].partition('.')[2]}/"
+    server.profile |= {name: entry.get(name) for name in ("name", "description", "operator")}
+    server.profile |= {"website": website, "links": [{"label": "House rules", "url": f"{website}rules"}]}
+    local = stories.get(entry.get("language", ""), [])
+    likings = [(_Story(*story), _liking(story[-1], entry["topics"])) for story in stories["en"]]
+    likings += [(_Story(*story), 1.0) for story in local]
+    for handle, name, bio in entry["people"]:
+        server.person(handle).update(displayName=name, bio=bio, website=f"{website}~{handle}")
+        by_topic = _choose_shares(handle, server.name, likings, pictures, now)
+        server.write_feed(handle, *chain.from_iterable(by_topic.values()))
+        for topic in entry["topics"]:
+            title = f"{name} · {topic.title()}"
+            server.write_feed(handle, *by_topic[topic], basename=f"tag-{topic}", title=title)
+    return server.publish()
+
+
+def _echo(web: LoopbackWeb, entry: dict[str, Any], now: datetime) -> ReaderServer:
+    server = ReaderServer(web, entry["host"])
+    server.profile["name"] = entry["name"]
+    lists = (
+        Shared(
+            f"https://toplists.example/{n}",
+            now - timedelta(days=20, hours=n),
+            f"The {n} gadgets that you need now",
+        )
+        for n in range(5, 17)
+    )
+    return server.share("editor", *lists)
+
+
+def _liking(topic: str, interests: list[str]) -> float:
+    """The chance that someone shares a story. Spam stays on the spammer's server."""
+    if topic in interests:
+        return 0.65
+    return 0 if "offers" in (topic, *interests) else 0.12
+
+
+def _choose_shares(
+    handle: str, server: str, likings: list[tuple[_Story, float]], pictures: Mapping[str, str], now: datetime
+) -> dict[str, list[Shared]]:
+    """By topic, and the same on every run."""
+    chance, by_topic = random.Random(f"{handle}@{server}"), defaultdict(list)
+    for story, liking in likings:
+        if chance.random() < liking:
+            # A story breaks at a time of its own, and is passed around after that.
+            broke = timedelta(hours=random.Random(story.url).choice((10, 20, 40, 90, 150, 400)))
+            url, at = f"{story.url}?utm_source={handle}", now - broke * chance.uniform(0.1, 1)
+            publisher, name = story.url.split("/", 3)[2:]
+            by_topic[story.topic].append(
+                Shared(
+                    url,
+                    at,
+                    story.title,
+                    story.excerpt,
+                    pictures.get(name),
+                    _CATEGORIES.get(publisher, ()),
+                )
+            )
+    return by_topic

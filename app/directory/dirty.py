@@ -1,0 +1,131 @@
+"""Queues of the articles, people and topics to recompute. An entry commits with its change, so none is lost.
+
+A person who is shown, hidden or removed may have a great many articles, so the person is queued instead.
+
+Working through a queue of things to add up again.
+"""
+
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
+
+from sqlalchemy import Select, delete, exists, func, insert, select, update
+from sqlalchemy.orm import Session
+
+from app.db.base import EPOCH, Base
+from app.db.sql import among
+from app.directory.departed_shares import delete_shares
+from app.hub import Hub
+from app.models.directory import Person, Share, SharedFeed, UnsettledArticle
+from app.models.state import mark_changed
+from app.models.topics import UnsettledPerson, UnsettledTopic
+
+SHARES_PER_WRITE = 4000
+# The values that make a feed be read in full again.
+UNREAD = {
+    "etag": None,
+    "last_modified": None,
+    "digest": None,
+    "read_at": EPOCH,
+}
+
+_PEOPLE_PER_WRITE, _BYTES_PER_WRITE = 200, 10_000_000
+_BYTES_PER_FEED = 2000  # what an empty feed counts as
+
+
+def unsettle(session: Session, article_ids: Select[int]) -> None:
+    queued = exists().where(UnsettledArticle.article_id == article_ids.selected_columns[0])
+    session.execute(
+        insert(UnsettledArticle).from_select(["article_id"], article_ids.where(~queued).distinct())
+    )
+
+
+def unsettle_interests(session: Session, person_ids: Collection[int]) -> None:
+    _enqueue(session, UnsettledPerson, UnsettledPerson.person_id, person_ids)
+
+
+def unsettle_topics(session: Session, keys: Collection[str]) -> None:
+    _enqueue(session, UnsettledTopic, UnsettledTopic.key, keys)
+
+
+def _enqueue(
+    session: Session, model: type[Base], column: Any, values: Collection[int] | Collection[str]
+) -> None:
+    if values:
+        connection = session.connection()
+        queued = set(connection.scalars(select(column).where(among(column, values))))
+        if rows := [{column.name: value} for value in {*values} - queued]:
+            connection.execute(insert(model), rows)
+
+
+def any_unsettled_articles(session: Session) -> bool:
+    return bool(
+        session.scalar(select(exists(select(UnsettledArticle.article_id)) | exists().where(Person.unsettled)))
+    )
+
+
+def any_unsettled_interests(session: Session) -> bool:
+    return bool(
+        session.scalar(select(exists(select(UnsettledPerson.person_id)) | exists(select(UnsettledTopic.key))))
+    )
+
+
+def any_unsettled(session: Session) -> bool:
+    return any_unsettled_articles(session) or any_unsettled_interests(session)
+
+
+def pass_on_people(session: Session) -> bool:
+    """Queue a few unsettled people's articles, and erase any who were removed. False if there are none."""
+    connection = session.connection()
+    staying, leaving = _next_people(session)
+    if staying:
+        unsettle(session, select(Share.article_id).where(among(Share.person_id, staying)))
+        connection.execute(update(Person).where(among(Person.id, staying)).values(unsettled=False))
+    if leaving:
+        theirs = select(Share.id).where(among(Share.person_id, leaving))
+        shares = connection.scalars(theirs.limit(SHARES_PER_WRITE)).all()
+        unsettle(session, select(Share.article_id).where(among(Share.id, shares)))
+        delete_shares(session, among(Share.id, shares))
+        if len(shares) < SHARES_PER_WRITE:
+            connection.execute(delete(Person).where(among(Person.id, leaving)))
+        else:  # they may be published again before the rest has gone
+            connection.execute(update(SharedFeed).where(among(SharedFeed.person_id, leaving)).values(UNREAD))
+    return bool(staying or leaving)
+
+
+def _next_people(session: Session) -> tuple[list[int], list[int]]:
+    feeds = select(func.sum(SharedFeed.stored_bytes + _BYTES_PER_FEED)).where(
+        SharedFeed.person_id == Person.id
+    )
+    waiting = select(Person.id, Person.published, feeds.scalar_subquery()).where(Person.unsettled)
+    staying, leaving, total = list[int](), list[int](), 0
+    for id, published, size in session.execute(waiting.limit(_PEOPLE_PER_WRITE)).all():
+        (staying if published else leaving).append(id)
+        total += int(size or 0)
+        if total >= _BYTES_PER_WRITE:
+            break
+    return staying, leaving
+
+
+T = TypeVar("T")
+
+
+def drain(hub: Hub, any_waiting: Callable[[Session], bool], settle_some: Callable[[Session], None]) -> None:
+    """In short transactions, so that other writers get their turn. The last one outdates cached pages."""
+    with hub.db.read() as session:
+        waiting = any_waiting(session)
+    while waiting:
+        with hub.db.write() as session:
+            settle_some(session)
+            if not (waiting := any_waiting(session)):
+                mark_changed(session)
+
+
+def next_batch(session: Session, keys_and_sizes: Select[T, int], most: int) -> list[T]:
+    """The first keys, until their sizes add up to `most`, so that memory does not grow with the network."""
+    keys, total = [], 0
+    with session.connection().execute(keys_and_sizes) as rows:
+        for key, size in rows:
+            keys.append(key)
+            if (total := total + size) >= most:
+                break
+    return keys

@@ -1,0 +1,286 @@
+"""Fetching and validating what a server publishes. It touches no table."""
+
+import math
+from codecs import BOM_UTF8
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Self
+
+from app.directory.people_sync import Entry
+from app.directory.state_machine import Finding
+from app.errors import BusyError
+from app.fetch.errors import FetchError, HostBusyError
+from app.fetch.policy import staying_on
+from app.fetch.response import Reply, Validators
+from app.hub import Hub
+from app.limits import LARGE_ROSTERS, ROSTER_DISK, Spool, parsing
+from app.protocol.documents import (
+    MAX_PROFILE_BYTES,
+    MAX_RECORD_BYTES,
+    MAX_ROSTER_BYTES,
+    PROFILE,
+    RECORD,
+    ROSTER,
+    Profile,
+    Record,
+    RecordError,
+    Roster,
+    profile_url,
+    read_profile,
+    read_record,
+    read_roster,
+    record_url,
+    roster_url,
+)
+from app.protocol.fields import MAX_WARNINGS, DocumentError
+
+_SMALL_ROSTER_BYTES = 512 * 1024
+
+
+@dataclass(frozen=True)
+class Known:
+    """The last good copy, against which reads are conditional."""
+
+    record: Record
+    validators: dict[str, Validators]
+    staging_token: str | None = None
+
+    def unconditional(self) -> "Known":
+        return replace(
+            self, validators={name: each.unconditional() for name, each in self.validators.items()}
+        )
+
+    def while_staging(self, token: str | None) -> "Known":
+        """Partly staged rows match no roster, so its validators are left out. None changes nothing."""
+        if token is None:
+            return self
+        return Known(
+            self.record, {name: each for name, each in self.validators.items() if name != ROSTER}, token
+        )
+
+
+@dataclass
+class Publication:
+    """A large roster holds the one slot for those, so close this, or use it in a `with`."""
+
+    server: str
+    read_at: datetime  # when reading began
+    record: Record | None = None
+    record_missing: bool = False
+    roster_missing: bool = False
+    profile: Profile | None = None  # None also when it has not changed
+    roster: Roster | None = None  # likewise
+    validators: dict[str, Validators] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    refusal: Reply | None = None  # a 429 or a Retry-After, which ended the read
+    unparsed: dict[str, bytes] = field(default_factory=dict)
+    staging_token: str | None = None  # what staging this roster set on the server
+    slot: ExitStack | None = None  # holds the slot of LARGE_ROSTERS
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Free the roster, and its slot."""
+        self.roster, self.unparsed = None, {}
+        self.__dict__.pop("entries", None)
+        if self.slot:
+            self.slot.close()
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return [Entry(self.server, person) for person in (self.roster.people if self.roster else ())]
+
+    @property
+    def finding(self) -> Finding:
+        if self.record_missing:
+            return Finding.MISSING
+        if self.problems or self.record is None:
+            return Finding.FAILED
+        return Finding.VALID if self.record.shares_url else Finding.LEFT
+
+    @property
+    def warnings(self) -> list[str]:
+        return [warning for part in (self.profile, self.roster) if part for warning in part.warnings]
+
+    @property
+    def handle_by_warning(self) -> dict[str, str]:
+        return self.roster.handle_by_warning if self.roster else {}
+
+
+def read_publication(hub: Hub, server: str, most_warnings: int = MAX_WARNINGS) -> Publication:
+    found = fetch_publication(hub, server)
+    try:
+        with parsing(0 if found.slot else sum(map(len, found.unparsed.values()))):
+            return validate(found, most_warnings)
+    except BaseException:
+        found.close()
+        raise
+
+
+def fetch_publication(
+    hub: Hub, server: str, known: Known | None = None, for_crawl: bool = False
+) -> Publication:
+    """Fetch only. The profile and roster are parsed by `validate`, which may run on another thread."""
+    reader = _Reader(hub, Publication(server, hub.now()), for_crawl)
+    try:
+        with hub.fetcher.keep_alive(server):
+            record = reader.record(known)
+            if record.shares_url:
+                same = known.validators if known and known.record.shares_url == record.shares_url else {}
+                with hub.fetcher.keep_alive(record.shares_url.removeprefix("https://")):
+                    reader.profile_and_roster(record.shares_url, same)
+    except DocumentError as error:
+        reader.found.problems += error.problems
+    except BaseException:
+        reader.found.close()
+        raise
+    return reader.found
+
+
+def validate(found: Publication, most_warnings: int = MAX_WARNINGS) -> Publication:
+    shares_url = found.record.shares_url if found.record else None
+    while shares_url and found.unparsed:
+        name = next(iter(found.unparsed))
+        try:
+            if name == PROFILE:
+                found.profile = read_profile(found.unparsed.pop(name), found.server, shares_url)
+            else:
+                found.roster = read_roster(found.unparsed.pop(name), found.server, shares_url, most_warnings)
+        except DocumentError as error:
+            found.problems += error.problems
+    return found
+
+
+@dataclass
+class _Reader:
+    hub: Hub
+    found: Publication
+    for_crawl: bool
+
+    def record(self, known: Known | None) -> Record:
+        url, before = record_url(self.found.server), known.validators.get(RECORD) if known else None
+        reply = self._get(RECORD, url, MAX_RECORD_BYTES, before)
+        self.found.record_missing = reply.missing
+        if known and before and reply.repeats(before):
+            self.found.record = known.record
+        elif reply.ok:
+            self.found.record = self._parse_record(reply.body)
+        elif reply.status == 403:
+            raise DocumentError(
+                _status_problem(RECORD, url, reply) + _removal_hint("Hosts such as S3 answer 403")
+            )
+        else:
+            raise DocumentError(_status_problem(RECORD, url, reply))
+        return self.found.record
+
+    def _parse_record(self, body: bytes) -> Record:
+        try:
+            return read_record(body, self.found.server)
+        except RecordError as error:
+            self.found.problems += error.problems
+            return Record(None if self.for_crawl else error.shares_url)
+        except DocumentError as error:
+            if body.removeprefix(BOM_UTF8).lstrip().startswith(b"<"):
+                raise DocumentError(
+                    f"{error}{_removal_hint('Single-page hosts answer with a page')}"
+                ) from error
+            raise
+
+    def profile_and_roster(self, shares_url: str, known: dict[str, Validators]) -> None:
+        for name, url, limit in (
+            (PROFILE, profile_url(shares_url), MAX_PROFILE_BYTES),
+            (ROSTER, roster_url(shares_url), MAX_ROSTER_BYTES),
+        ):
+            before = known.get(name)
+            reply = self._get(name, url, limit, before)
+            if before and reply.repeats(before):
+                continue
+            if reply.ok:
+                self.found.unparsed[name] = reply.body
+            elif name == ROSTER and reply.missing:
+                self.found.roster_missing = True
+                self.found.roster = Roster(warnings=[f"{ROSTER}: {url} was not found, so nobody is listed."])
+            elif self.found.refusal:
+                raise DocumentError(_status_problem(name, url, reply))
+            else:
+                self.found.problems.append(_status_problem(name, url, reply))
+
+    def _get(self, name: str, url: str, limit: int, before: Validators | None) -> Reply:
+        reply = self._download(name, url, limit, before)
+        if reply.cut:
+            size = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} KB"
+            raise DocumentError(f"{name}: it is larger than {size}; make it smaller.")
+        if reply.ok or reply.status == 304:
+            self.found.validators[name] = reply.validators(before or Validators())
+        self.found.refusal = reply if reply.is_refusal(self.hub.now()) else None
+        return reply
+
+    def _download(self, name: str, url: str, limit: int, before: Validators | None) -> Reply:
+        with closing(Spool(ROSTER_DISK, self.hub.settings.data_dir, _SMALL_ROSTER_BYTES)) as spool:
+            try:
+                reply = self._fetch(name, url, limit, before, spool.write)
+            except BusyError:
+                if not self.for_crawl:
+                    raise
+            else:
+                if reply.cut:
+                    return reply
+                if spool.is_large:
+                    self._take_slot()
+                spool.file.seek(0)
+                return replace(reply, body=spool.file.read())
+        # The spool is full, perhaps of strangers' downloads. That must not fail a listed server's crawl.
+        self._take_slot()
+        return self._fetch(name, url, limit, before)
+
+    def _take_slot(self) -> None:
+        self.found.slot = ExitStack()
+        self.found.slot.enter_context(LARGE_ROSTERS.slot(timeout=math.inf if self.for_crawl else None))
+
+    def _fetch(
+        self,
+        name: str,
+        url: str,
+        limit: int,
+        before: Validators | None,
+        write_to: Callable[[bytes], None] | None = None,
+    ) -> Reply:
+        try:
+            return self.hub.fetcher.get(
+                url,
+                limit,
+                accept="application/json, */*;q=0.5",
+                known=before,
+                check_redirect=staying_on(url),
+                write_to=write_to,
+            )
+        except HostBusyError:
+            raise
+        except FetchError as error:
+            raise DocumentError(f"{name}: {url} could not be read: {error}.") from error
+
+
+def _status_problem(name: str, url: str, reply: Reply) -> str:
+    if reply.status == 429:
+        advice = "exempt this file from the host's rate limit, or try again later"
+    elif reply.status >= 500:
+        advice = "the web server is failing, so look in its error log and try again"
+    elif reply.status in (401, 403):
+        advice = "check that the file is there, and open to everyone without signing in"
+    else:
+        advice = "publish the document there, open to everyone"
+    return f"{name}: {reply.complaint} for {url}; {advice}."
+
+
+def _removal_hint(host_behaviour: str) -> str:
+    return (
+        f" {host_behaviour} for a file that was removed, so the hub cannot tell that it is gone."
+        ' To leave, publish the record with "listed": false.'
+    )

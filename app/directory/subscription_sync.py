@@ -1,0 +1,106 @@
+"""Keeping accounts' subscriptions in step with the people whom they name, as those come, change and go."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, and_, delete, exists, func, insert, select, update
+from sqlalchemy.orm import Session
+
+from app.db.sql import among, in_json_list
+from app.directory.visibility import is_visible
+from app.models.directory import Person, Server, SharedFeed
+from app.models.state import hub_state
+from app.models.timeline import MAX_SUBSCRIPTIONS, PersonFollow, Subscription, update_newest
+from app.protocol.documents import MAX_FEEDS
+
+_ADDED_PER_WRITE = 10_000
+_FEEDS = SharedFeed.__table__.join(Person, Person.id == SharedFeed.person_id).join(
+    Server, Server.id == Person.server_id
+)
+
+
+def sync_server(session: Session, name: str) -> None:
+    """Call after a server's people, their feeds or their visibility have changed."""
+    if session.scalar(select(exists().where(Subscription.server == name))):
+        _link(session, Subscription.server == name)
+        add_later_feeds(session, PersonFollow.server == name)
+
+
+def sync_accounts(session: Session, user_ids: Collection[int]) -> int:
+    """Call after adding or removing subscriptions, or changing their feeds. Returns how many it added.
+
+    A person stays followed only while one of their feeds is in the account's list.
+    """
+    session.flush()
+    theirs = among(PersonFollow.user_id, user_ids)
+    _link(session, among(Subscription.user_id, user_ids))
+    added = add_later_feeds(session, theirs)
+    session.connection().execute(
+        delete(PersonFollow).where(theirs, ~exists().where(PersonFollow.has_subscription()))
+    )
+    return added
+
+
+def _link(session: Session, which: ColumnElement[bool]) -> None:
+    feed = (
+        select(SharedFeed.id)
+        .select_from(_FEEDS)
+        .where(Subscription.names_feed(), is_visible(Person))
+        .scalar_subquery()
+    )
+    outdated = update(Subscription).where(which, Subscription.shared_feed_id.is_distinct_from(feed))
+    changes = outdated.values(shared_feed_id=feed, newest_at=None, newest_id=None)
+    session.connection().execute(changes)
+    update_newest(session, and_(which, Subscription.newest_id.is_(None)))
+
+
+def later_feeds(follows: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+    """The subscriptions that these follows of people lack, for accounts that have room."""
+    followers = Subscription.user_id.in_(select(PersonFollow.user_id).where(follows).correlate(None))
+    full = select(Subscription.user_id).where(followers).group_by(Subscription.user_id)
+    return (
+        select(PersonFollow.user_id, PersonFollow.server, PersonFollow.handle, SharedFeed.basename)
+        .add_columns(SharedFeed.id.label("shared_feed_id"), SharedFeed.xml_url.label("url"))
+        .add_columns(PersonFollow.folder, PersonFollow.muted, PersonFollow.created_at)
+        .add_columns(PersonFollow.backlog_through)
+        .select_from(_FEEDS)
+        .join(PersonFollow, and_(PersonFollow.server == Server.name, PersonFollow.handle == Person.handle))
+        .where(follows, is_visible(Person), ~in_json_list(SharedFeed.basename, PersonFollow.excluded))
+        .where(~exists().where(Subscription.user_id == PersonFollow.user_id, Subscription.names_feed()))
+        .where(PersonFollow.user_id.not_in(full.having(func.count() >= MAX_SUBSCRIPTIONS)))
+    )
+
+
+def add_later_feeds(session: Session, follows: ColumnElement[bool]) -> int:
+    """As many as the hub and each account have room for. A job adds any that are left, once they fit."""
+    connection, state = session.connection(), hub_state(session)
+    room = min(_ADDED_PER_WRITE, _ADDED_PER_WRITE if state.spare_follows is None else state.spare_follows)
+    wanted = connection.execute(later_feeds(follows).order_by(SharedFeed.id).limit(room)).all()
+    if not wanted:
+        return 0
+    theirs = among(Subscription.user_id, {row.user_id for row in wanted})
+    counts = select(Subscription.user_id, func.count()).where(theirs).group_by(Subscription.user_id)
+    used, rows = Counter(dict(connection.execute(counts).all())), []
+    for row in wanted:
+        if used[row.user_id] < MAX_SUBSCRIPTIONS:
+            used[row.user_id] += 1
+            rows.append(row._asdict())
+    connection.execute(insert(Subscription), rows)
+    update_newest(session, among(Subscription.shared_feed_id, {row.shared_feed_id for row in wanted}))
+    if state.spare_follows is not None:
+        state.spare_follows -= len(rows)
+    _drop_oldest_gone(session, and_(theirs, among(Subscription.server, {row.server for row in wanted})))
+    return len(rows)
+
+
+def _drop_oldest_gone(session: Session, which: ColumnElement[bool]) -> None:
+    """So that someone who keeps renaming their feeds cannot fill their followers' lists."""
+    rank = func.row_number().over(
+        partition_by=(Subscription.user_id, Subscription.server, Subscription.handle),
+        order_by=(Subscription.shared_feed_id.is_(None), Subscription.id.desc()),
+    )
+    followed = exists().where(PersonFollow.has_subscription())
+    ranked = select(Subscription.id, rank.label("rank")).where(which, followed).subquery()
+    surplus = Subscription.id.in_(select(ranked.c.id).where(ranked.c.rank > MAX_FEEDS))
+    session.connection().execute(delete(Subscription).where(surplus, Subscription.shared_feed_id.is_(None)))

@@ -1,0 +1,1 @@
+"""Web feeds: finding them, polling them politely, and storing their items."""

@@ -1,0 +1,244 @@
+"""The fetch pool's work for followed feeds and their icons. Accounts take turns, so none holds up another."""
+
+import logging
+import time
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import NamedTuple
+
+from sqlalchemy import exists, func, or_, select
+from sqlalchemy.orm import Session
+
+from app.db.database import is_outage
+from app.db.sql import has_come
+from app.directory.browse.people import claimed_feeds
+from app.errors import BusyError
+from app.feeds.errors import Fault
+from app.feeds.fetching import Failure, Fetched, Postponed, fetch_feed
+from app.feeds.icons import claim_icons, find_icon, sites_to_ask
+from app.feeds.person_feeds import adopt_claimed, find_claims
+from app.feeds.quotas import trim_total
+from app.feeds.refresh import store_read
+from app.feeds.store import claim, is_held
+from app.fetch.errors import CRASHED, HostBusyError
+from app.fetch.pool import FetchPool, Source
+from app.fetch.schedule import LONGEST_WAIT, SHORTEST_INTERVAL, Pace, first_allowed
+from app.formatting import counted
+from app.hub import Hub
+from app.models.accounts import User
+from app.models.feeds import WebFeed
+from app.models.leases import is_free
+from app.models.timeline import Subscription
+from app.protocol.urls import host_of
+
+FEEDS_AT_ONCE_FOR_AN_ACCOUNT = 8
+_LOOK_AHEAD = 100  # feeds per account
+_LOOK_SECONDS = 1.0
+_ADOPTED_PER_WRITE = 20
+_BYTES_BETWEEN_CHECKS = 20_000_000  # since other writers use the disk too
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class FeedTally:
+    feeds: int = 0
+    feeds_failed: int = 0
+
+    def __str__(self) -> str:
+        return f"Read {counted(self.feeds, 'followed feed')} ({self.feeds_failed:,} failed)."
+
+
+class _Due(NamedTuple):
+    feed_id: int
+    user_id: int | None  # None for its icon: all icons together count as one account, which goes last
+    host: str
+
+
+def adopt_listed_feeds(hub: Hub) -> None:
+    """For feeds that were read or followed before the directory had them, or while it withheld them."""
+    as_web_feed = exists().where(Subscription.feed_id == WebFeed.id, Subscription.server.is_(None))
+    candidates = select(WebFeed.id, WebFeed.url, WebFeed.read_url, WebFeed.in_directory).where(
+        or_(
+            *(
+                url.contains(sign, autoescape=True)
+                for url in (WebFeed.url, WebFeed.read_url)
+                for sign in ("/shares/", "%")
+            )
+        ),
+        or_(~WebFeed.in_directory, as_web_feed),
+    )
+    with hub.db.read() as session:
+        rows = session.execute(candidates).all()
+        claims = find_claims(session, [url for row in rows for url in (row.url, row.read_url)])
+    feed_ids = [
+        row.id
+        for row in rows
+        if (found := claims.get(row.url) or claims.get(row.read_url))
+        and (found.feed_id or not row.in_directory)
+    ]
+    for start in range(0, len(feed_ids), _ADOPTED_PER_WRITE):
+        with hub.db.write() as session:
+            adopt_claimed(session, feed_ids[start : start + _ADOPTED_PER_WRITE], hub.now())
+
+
+class Poller(Source):
+    min_workers = max_workers = 32  # each makes one read, and spends most of it waiting
+
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._waiting: list[_Due] = []
+        self._running: dict[int, _Due] = {}
+        self._served: Counter[int | None] = Counter()  # reads begun, by account
+        self._look_at = 0.0
+        self._is_changed = False  # something has ended or been passed over, so another read may start
+        self._has_grown = False
+        self._room = 0  # how much more may be stored before the total is checked again
+        self.total = FeedTally()
+
+    def advance(self, pool: FetchPool) -> bool:
+        is_changed, self._is_changed = self._is_changed, False
+        if time.monotonic() >= self._look_at or (is_changed and not (self._waiting or self._running)):
+            self._waiting = self._find_due()
+            self._look_at, is_changed = time.monotonic() + _LOOK_SECONDS, True
+        if is_changed and (chosen := self._choose(pool.free_workers(self))):
+            self._start(pool, chosen)
+        if not (has_work := bool(self._waiting or self._running)):
+            self._trim()
+        return has_work
+
+    def close(self) -> None:
+        self._hub.leases.release(WebFeed, [id for id, due in self._running.items() if due.user_id])
+        self._trim()
+        if self.total.feeds:
+            log.info("%s", self.total)
+
+    def _find_due(self) -> list[_Due]:
+        """Every account's most overdue feed, then every account's second, and so on; then the icons."""
+        self._hub.leases.free_abandoned(WebFeed)
+        now = self._hub.now()
+        # When a host's back-off ends, the feed that got the 429 goes last.
+        order = WebFeed.next_read_at, WebFeed.resting, WebFeed.id
+        turn = func.row_number().over(partition_by=Subscription.user_id, order_by=order)
+        due = (
+            select(WebFeed.id, Subscription.user_id, WebFeed.url, turn.label("turn"))
+            .join_from(WebFeed, Subscription)
+            .join(User)
+            .where(has_come(WebFeed.next_read_at, now, LONGEST_WAIT), is_free(WebFeed, now), ~User.disabled)
+            .subquery()
+        )
+        with self._hub.db.read() as session:
+            rows = session.execute(
+                select(due).where(due.c.turn <= _LOOK_AHEAD).order_by(due.c.turn).limit(5000)
+            )
+            feeds = [_Due(feed_id, user_id, host_of(url)) for feed_id, user_id, url, _ in rows]
+        return feeds + [_Due(id, None, host_of(site)) for id, site in sites_to_ask(self._hub).items()]
+
+    def _choose(self, most: int) -> list[_Due]:
+        """One read per host at a time. Accounts with the fewest reads running, then started, go first."""
+        load = Counter(due.user_id for due in self._running.values())
+        hosts = {due.host for due in self._running.values()}
+        chosen: dict[int, _Due] = {}
+        for due in sorted(
+            self._waiting, key=lambda due: (due.user_id is None, load[due.user_id], self._served[due.user_id])
+        ):
+            if len(chosen) >= most:
+                break
+            is_taken = due.host in hosts or due.feed_id in chosen or due.feed_id in self._running
+            if not is_taken and load[due.user_id] < FEEDS_AT_ONCE_FOR_AN_ACCOUNT:
+                chosen[due.feed_id] = due
+                hosts.add(due.host)
+                load[due.user_id] += 1
+                self._served[due.user_id] += 1
+        self._waiting = [due for due in self._waiting if due.feed_id not in chosen]
+        return list(chosen.values())
+
+    def _start(self, pool: FetchPool, chosen: list[_Due]) -> None:
+        holder = self._hub.leases.holder()
+        with self._hub.db.write() as session:
+            now = self._hub.now()
+            feeds = _claim_feeds(session, [due.feed_id for due in chosen if due.user_id], holder, now)
+            icon_ids = [due.feed_id for due in chosen if not due.user_id]
+            icons = claim_icons(session, icon_ids, now) if icon_ids else []
+        for feed in feeds:
+            pool.submit(self, partial(self._fetch, feed), partial(self._store_result, feed))
+        for feed in icons:
+            pool.submit(self, partial(self._find_icon, feed), self._finish)
+        started = {feed.id for feed in (*feeds, *icons)}
+        self._running |= {due.feed_id: due for due in chosen if due.feed_id in started}
+        if len(started) < len(chosen):
+            pool.deliver(self, self._note_change)
+
+    def _fetch(self, feed: WebFeed) -> Fetched | None:
+        """On a worker. None leaves the feed due."""
+        try:
+            return fetch_feed(self._hub, feed)
+        except (HostBusyError, BusyError):
+            return None
+        except Exception:
+            log.exception("Reading a feed on %s crashed", host_of(feed.url))
+            return Failure(Fault.FETCH_FAILED, CRASHED)
+
+    def _find_icon(self, feed: WebFeed) -> int:
+        """On a worker."""
+        try:
+            find_icon(self._hub, feed)
+        except Exception:
+            log.exception("Looking for the icon of a feed on %s crashed", host_of(feed.url))
+        return feed.id
+
+    def _store_result(self, feed: WebFeed, fetched: Fetched | None) -> None:
+        if fetched is None:
+            self._hub.leases.release(WebFeed, [feed.id])
+        else:
+            stored = self._store(feed, fetched)
+            growth = max(_size_of(stored) - _size_of(feed), 0)
+            self._room, self._has_grown = self._room - growth, self._has_grown or growth > 0
+            if self._room < 0:
+                self._trim()
+            # A feed whose successor is to be tried counts once that is done.
+            if not (isinstance(fetched, Postponed) or stored.trying_successor):
+                self.total.feeds += 1
+                self.total.feeds_failed += stored.error_code is not None
+        self._finish(feed.id)
+
+    def _finish(self, feed_id: int) -> None:
+        del self._running[feed_id]
+        self._note_change()
+
+    def _note_change(self) -> None:
+        self._is_changed = True
+
+    def _trim(self) -> None:
+        if self._has_grown:
+            self._room, self._has_grown = min(trim_total(self._hub), _BYTES_BETWEEN_CHECKS), False
+
+    def _store(self, feed: WebFeed, fetched: Fetched) -> WebFeed:
+        try:
+            return store_read(self._hub, feed, fetched)
+        except Exception as error:
+            if is_outage(error):
+                raise
+            # The host alone is logged: a private feed's address is its password.
+            log.exception("Storing a feed on %s crashed", host_of(feed.url))
+            return store_read(self._hub, feed, Failure(Fault.FETCH_FAILED, CRASHED))
+
+
+def _claim_feeds(session: Session, feed_ids: list[int], holder: int, now: datetime) -> list[WebFeed]:
+    due = select(WebFeed).where(WebFeed.id.in_(feed_ids), has_come(WebFeed.next_read_at, now, LONGEST_WAIT))
+    feeds, claimed = session.scalars(due).all(), []
+    in_directory = claimed_feeds(session, (feed.url for feed in feeds))
+    for feed in feeds:
+        if feed.url in in_directory:  # it is withheld, or about to be adopted
+            feed.next_read_at = now + SHORTEST_INTERVAL
+        elif claim(feed, holder, now):
+            claimed.append(feed)
+        elif not is_held(feed, now):
+            feed.next_read_at = first_allowed(Pace(**feed.pace), now)
+    return claimed
+
+
+def _size_of(feed: WebFeed) -> int:
+    return feed.stored_bytes + len(str((feed.about, feed.page)))

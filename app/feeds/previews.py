@@ -1,0 +1,93 @@
+"""A feed as a Preview, for people and agents who have not followed it yet."""
+
+from typing import Annotated, Any
+
+import msgspec
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from app.directory.browse.people import feeds_with_owners, newest_cards, shown_share
+from app.directory.visibility import is_hidden, load_hidden
+from app.feeds.discovery import OtherFeed, discover
+from app.feeds.errors import NOT_SHOWN, Fault, ReadingError
+from app.feeds.official import Official, official_mark, served_by
+from app.feeds.sections import SITE_WIDE
+from app.hub import Hub
+from app.models.feeds import WebFeed, WebItem
+from app.parsing.alerts import in_force
+from app.parsing.model import Card, FeedInfo
+from app.protocol.fields import JsonObject
+from app.protocol.json_types import Address, about, fields_of, promised
+
+PREVIEW_ITEMS = 20
+
+Notice = Annotated[str, about("Present when a section's page led only to the feed of the whole site.")]
+
+
+class _FoundFeed(FeedInfo):  # not kw_only, so that this field comes first
+    feed_url: Annotated[Address, about("The feed that was found; this is the address to follow.")]
+
+
+class Preview(_FoundFeed, kw_only=True):
+    official: Official | None = None
+    notice: Notice | None = None
+    other_feeds: Annotated[list[OtherFeed], about("The page's other feeds.")] | None = None
+    items: Annotated[list[Card], promised(maxItems=PREVIEW_ITEMS)]
+
+
+def preview(hub: Hub, typed: str, limit: int | None = PREVIEW_ITEMS) -> JsonObject:
+    """A Preview's JSON."""
+    found, official = discover(hub, typed), None
+    with hub.db.read() as session:
+        if copy := found.copy:
+            info, cards = _of_web_feed(session, hub, copy, limit)
+            official = official_mark(served_by(copy.read_url or copy.url), hub.settings.official_domains)
+        else:
+            info, cards = _of_shared_feed(session, hub, found.shared_feed_id or 0, limit)
+    info.icon_url = info.icon_url or found.icon
+    return preview_json(
+        found.url,
+        info,
+        cards,
+        official=official,
+        notice=SITE_WIDE if found.site_wide else None,
+        other_feeds=found.others or None,
+    )
+
+
+def preview_json(url: str, info: FeedInfo, cards: list[JsonObject], **more: Any) -> JsonObject:
+    """Cards are stored as JSON, and are passed on without being decoded. `more` are fields of Preview."""
+    shape: JsonObject = msgspec.to_builtins(Preview(url, **fields_of(info, FeedInfo), **more, items=[]))
+    return shape | {"items": cards}
+
+
+def _of_web_feed(
+    session: Session, hub: Hub, copy: WebFeed, limit: int | None
+) -> tuple[FeedInfo, list[JsonObject]]:
+    current = select(WebItem.card).where(WebItem.feed_id == copy.id, WebItem.position >= 0)
+    lasting = or_(WebItem.expires_at.is_(None), WebItem.expires_at > hub.now())
+    # With a limit, the newest items; without one, all of them in document order.
+    undated = WebItem.card["publishedAt"].as_string().is_(None)
+    order = [WebItem.position] if limit is None else [undated, WebItem.sort_at.desc(), WebItem.position]
+    stored, hidden = (
+        session.scalars(current.where(lasting).order_by(*order).limit(limit)),
+        load_hidden(session),
+    )
+    cards = (in_force(card, hub.now()) for card in stored if not is_hidden(card, hidden))
+    return msgspec.convert(copy.about, FeedInfo), list(filter(None, cards))
+
+
+def _of_shared_feed(
+    session: Session, hub: Hub, feed_id: int, limit: int | None
+) -> tuple[FeedInfo, list[JsonObject]]:
+    for feed, person in feeds_with_owners(session, [feed_id]).values():
+        info = FeedInfo(
+            format="rss",
+            title=feed.title,
+            site_url=feed.html_url,
+            icon_url=person.avatar_url,
+            description=feed.description,
+            language=feed.language,
+        )
+        return info, [shown_share(card, hub.now()) for card in newest_cards(session, feed_id, limit)]
+    raise ReadingError(Fault.NOT_FOUND, NOT_SHOWN)

@@ -1,0 +1,217 @@
+"""Storing the outcome of a web feed's read, and scheduling the next."""
+
+import random
+from dataclasses import asdict, replace
+from datetime import datetime, timedelta
+
+from sqlalchemy import update
+from sqlalchemy.orm import Session
+
+from app.feeds.addresses import readable
+from app.feeds.errors import Fault
+from app.feeds.fetching import (
+    Failure,
+    Fetched,
+    InDirectory,
+    Outcome,
+    Postponed,
+    Success,
+    stored_document,
+    stored_page,
+    understand,
+)
+from app.feeds.person_feeds import adopt, end_adoption
+from app.feeds.quotas import measure_feeds, trim_feed
+from app.feeds.sections import is_listing, is_site_wide, named_feed
+from app.feeds.store import (
+    FeedState,
+    find_destination,
+    is_followed,
+    leave_forwarding,
+    move_follows,
+    move_items,
+    store_items,
+)
+from app.fetch.response import Reply, Validators
+from app.fetch.schedule import SHORTEST_INTERVAL, Pace, next_read
+from app.hub import Hub
+from app.models.feeds import WebFeed
+from app.models.host_backoff import back_off
+from app.models.timeline import Subscription, latest_ids
+from app.parsing.model import feed_to_json
+from app.protocol.fields import present
+from app.protocol.urls import host_of
+
+# So that one feed that always answers 429 cannot keep the others on its host from being read.
+_HEAD_START = timedelta(minutes=10)
+
+
+def store_read(hub: Hub, copy: WebFeed, fetched: Fetched) -> WebFeed:
+    """Parse, store, schedule the next read and end the lease. Returns the row that now holds the feed."""
+    outcome = understand(copy, fetched, hub.now()) if isinstance(fetched, Reply) else fetched
+    with hub.db.write() as session:
+        now, feed = hub.now(), session.get(WebFeed, copy.id)
+        if feed is None:
+            return copy
+        feed.holder = feed.led_to = None
+        if feed.digest != copy.digest:  # a restore or a move replaced the copy that this read asked about
+            return feed
+        store = _Store(hub, session, now)
+        if feed.trying_successor:
+            return store.successor(feed, outcome)
+        if isinstance(outcome, Postponed):
+            return store.postponement(feed, outcome)
+        if isinstance(outcome, InDirectory):
+            return store.in_directory(feed, outcome)
+        return store.failure(feed, outcome) if isinstance(outcome, Failure) else store.success(feed, outcome)
+
+
+class _Store:
+    def __init__(self, hub: Hub, session: Session, now: datetime) -> None:
+        self._settings, self._session, self._now = hub.settings, session, now
+
+    def postponement(self, feed: WebFeed, wait: Postponed) -> WebFeed:
+        feed.next_read_at = wait.until
+        if feed.state == FeedState.UNREAD and feed.moved_to is None:
+            feed.error, feed.error_code = wait.reason, Fault.FETCH_FAILED
+        return feed
+
+    def success(self, feed: WebFeed, read: Success) -> WebFeed:
+        if feed.page:
+            feed.successor, feed.page = None, {}
+        if read.moved_to and read.moved_to != feed.url:
+            return self._moved(feed, read.moved_to, read)
+        self._update(feed, read)
+        if feed.successor and feed.state == FeedState.OK:
+            feed.trying_successor, feed.next_read_at = True, self._now
+        return feed
+
+    def in_directory(self, feed: WebFeed, read: InDirectory) -> WebFeed:
+        session, now = self._session, self._now
+        feed.successor, feed.page = None, {}
+        if read.moved_to and read.moved_to != feed.url:
+            old, feed = feed, find_destination(session, feed, read.moved_to, read.borrowed, now)
+            move_follows(session, old, feed, move_items(session, old, feed, now), is_merge=False)
+            leave_forwarding(session, old, feed, now)
+            measure_feeds(session, [feed.id])
+        self._succeed(feed, Pace(), Pace())
+        adopt(session, feed, read.url, now)
+        return feed
+
+    def failure(self, feed: WebFeed, failure: Failure) -> WebFeed:
+        now, followed = self._now, is_followed(self._session, feed)
+        if feed.page and not failure.page:
+            feed.successor = None
+        feed.state, feed.error, feed.error_code = FeedState.FAILING, failure.reason, failure.fault
+        feed.moved_to, feed.page, feed.read_at, feed.last_status = None, failure.page, now, failure.status
+        # A web page that nobody follows does not count as a failing feed.
+        feed.failures = 0 if failure.page and not followed else feed.failures + 1
+        feed.resting = failure.retry_at is not None or failure.status == 429
+        feed.next_read_at = self._next_read_at(feed, failure)
+        if failure.url not in (None, feed.url) and not failure.borrowed:
+            feed.led_to, feed.led_to_due_at = (
+                failure.url,
+                max(failure.retry_at or now, now + SHORTEST_INTERVAL),
+            )
+        # Behind a temporary redirect, only the redirect's target is gone.
+        if failure.status == 410 and failure.url and failure.url in (feed.url, failure.moved_to):
+            feed.state, feed.next_read_at = FeedState.GONE, None
+        if failure.page:
+            named = readable(named_feed(stored_page(failure.page))) if followed else None
+            # A feed that worked may serve a page by accident, so that must be seen twice.
+            if named and (named == feed.successor or _is_permanently_a_page(feed)):
+                feed.trying_successor, feed.next_read_at = True, now
+            feed.successor = named
+        return feed
+
+    def successor(self, feed: WebFeed, read: Outcome) -> WebFeed:
+        """Store the result of trying the address that a feed or its page names. A failure moves nothing."""
+        feed.trying_successor = False
+        feed.next_read_at = self._next_read_at(feed, read if isinstance(read, Failure) else None)
+        if isinstance(read, InDirectory):
+            named, is_move = feed.successor, not feed.page or _is_permanently_a_page(feed)
+            moved_to = (read.moved_to or named) if is_move else None
+            stored = self.in_directory(feed, replace(read, moved_to=moved_to))
+            feed.successor = None if is_move else named
+            return stored
+        if not isinstance(read, Success):
+            if feed.page:
+                feed.error = (
+                    f"it is a web page, and the feed that it names was not read: {read.reason.rstrip('.')}"
+                )
+            return feed
+        site_url = read.feed.site_url if read.feed else feed.about.get("siteUrl")
+        site_wide = bool(feed.page) and is_site_wide(feed.url, feed.page["url"], read.url, site_url)
+        if feed.page and not _is_permanently_a_page(feed):
+            # Use its items without moving, so that the feed recovers if its own address works again.
+            if not (site_wide and is_listing(feed.url)):
+                named = feed.successor
+                self._update(feed, read)
+                feed.successor, feed.page = named, {}
+            return feed
+        if read.feed and readable(read.feed.moved_to) == feed.url:  # each names the other
+            return feed
+        if site_wide:
+            feed.page = feed.page | {"siteWide": True}
+            self._session.execute(update(Subscription).filter_by(feed_id=feed.id).values(site_wide=True))
+        return self._moved(feed, read.moved_to or feed.successor or read.url, read)
+
+    def _next_read_at(self, feed: WebFeed, failure: Failure | None) -> datetime:
+        retry_at = failure.retry_at if failure else None
+        moment = next_read(Pace(**feed.pace), feed.failures, retry_at, self._now, random.random())
+        if failure and failure.status == 429 and failure.url and not failure.borrowed:
+            until = back_off(self._session, host_of(failure.url), retry_at, self._now)
+            return max(moment, until + _HEAD_START) if feed.failures > 1 else moment
+        return moment
+
+    def _moved(self, old: WebFeed, url: str, read: Success) -> WebFeed:
+        """A feed that is already there keeps its items and schedule: it was requested only if it was due."""
+        session, now = self._session, self._now
+        new = find_destination(session, old, url, read.borrowed, now)
+        is_first_read = new.read_url is None
+        if is_first_read and read.feed is None:  # the new address leads to the document that is stored
+            document = stored_document(session, old)
+            is_whole = len(document.cards) == old.item_count
+            read = replace(read, feed=document, validators=read.validators if is_whole else Validators())
+        end_adoption(session, old)
+        history = move_items(session, old, new, now)
+        if is_first_read or (not read.borrowed and (read.feed or new.digest == old.digest)):
+            new.page = {}
+            self._update(new, read, history if is_first_read else None)
+        move_follows(session, old, new, history, is_merge=not is_first_read or old.read_url is None)
+        leave_forwarding(session, old, new, now)
+        trim_feed(session, new, self._settings.account_quota_mb, now)
+        return new
+
+    def _succeed(self, feed: WebFeed, pace: Pace, left: Pace) -> None:
+        """`left` is the pace less the time that the answer has spent in caches."""
+        feed.state, feed.failures, feed.error, feed.error_code = FeedState.OK, 0, None, None
+        feed.moved_to, feed.led_to, feed.resting, feed.read_at = None, None, False, self._now
+        feed.pace, feed.next_read_at = asdict(pace), next_read(left, 0, None, self._now, random.random())
+
+    def _update(self, feed: WebFeed, read: Success, history: int | None = None) -> None:
+        session, now = self._session, self._now
+        if parsed := read.feed:
+            end_adoption(session, feed)
+            feed.item_count = store_items(session, feed, parsed, read.url, now, history)
+            if feed.read_url is None:  # the items of a first read do not count as new
+                followers = update(Subscription).filter_by(feed_id=feed.id)
+                session.execute(followers.values(backlog_through=latest_ids(session).item))
+            if feed.read_url != read.url:
+                feed.site_icon = feed.icon_due_at = None
+            feed.about, feed.read_url = present(iconUrl=feed.site_icon) | feed_to_json(parsed), read.url
+            named = readable(parsed.moved_to)
+            feed.successor = None if named in (feed.url, read.url) else named
+        feed.etag, feed.last_modified, feed.digest = read.validators
+        feed.downloaded_at, left = read.downloaded_at, replace(read.pace, max_age_seconds=read.fresh_seconds)
+        self._succeed(feed, read.pace, left)
+        if read.url != feed.url and not read.borrowed:
+            feed.led_to, feed.led_to_due_at = read.url, next_read(left, 0, None, now, 0)
+        if parsed and parsed.expired and read.url == feed.url:
+            feed.state, feed.next_read_at, feed.error = FeedState.GONE, None, "its publisher has ended it"
+        if parsed:
+            trim_feed(session, feed, self._settings.account_quota_mb, now)
+
+
+def _is_permanently_a_page(feed: WebFeed) -> bool:
+    return feed.read_url is None or bool(feed.page.get("moved"))

@@ -1,0 +1,284 @@
+"""How long each table keeps its rows, and deleting those whose time is up.
+
+The day's chores, done by whichever process comes to them first: a backup, then the tidying.
+
+Counting the network, for the console's chart.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, and_, delete, exists, func, or_, select
+
+from app.accounts.oauth_clients import USED_CLIENT_LIFETIME
+from app.accounts.oauth_grants import IDLE_GRANT_LIFETIME
+from app.audit import Source
+from app.db.base import Base
+from app.db.sql import has_come
+from app.directory.browse.servers import network_totals
+from app.directory.departed_shares import MAX_DEPARTED_SHARES
+from app.directory.people_sync import erase_people
+from app.directory.state_machine import State
+from app.errors import HubError
+from app.fetch.response import LONGEST_RETRY_AFTER
+from app.fetch.schedule import LONGEST_HOST_BACKOFF, LONGEST_WAIT
+from app.hub import Hub
+from app.maintenance.backups import keep_daily_backup, remove_leftovers, remove_old_copies
+from app.models.accounts import AccessToken, Credential, OAuthClient, OAuthGrant, User
+from app.models.directory import (
+    Article,
+    CrawlRun,
+    DepartedShare,
+    Document,
+    Listing,
+    Person,
+    Server,
+    Share,
+    SharedFeed,
+    Trend,
+    UnsettledArticle,
+)
+from app.models.feeds import RobotsFile, WebFeed, WebItem
+from app.models.host_backoff import HostBackoff
+from app.models.leases import is_free
+from app.models.moderation import AuditEntry, Notice, ReasonPreset, Report, Restriction
+from app.models.state import DailyTotals, HubState, hub_state, mark_changed
+from app.models.timeline import PersonFollow, PrivateFeed, SeenStory, Subscription
+from app.models.topics import (
+    ArticleTopic,
+    PersonLanguage,
+    PersonTopic,
+    Topic,
+    UnsettledPerson,
+    UnsettledTopic,
+)
+from app.timeline.unread import MAX_SEEN
+
+log = logging.getLogger(__name__)
+
+
+UNFOLLOWED_COPIES = timedelta(days=2)
+NOTICES = timedelta(days=7)
+CRAWL_RUNS = timedelta(days=30)
+REJECTED_PEOPLE = timedelta(days=30)
+DEPARTED_ITEMS = timedelta(days=90)
+RESOLVED_REPORTS = timedelta(days=180)
+ROUTINE_AUDIT = timedelta(days=365)
+IDLE_APPLICATIONS = timedelta(days=180)
+DELISTED_SERVERS = timedelta(days=365)
+DAILY_TOTALS = timedelta(days=365)
+
+
+class Rule(NamedTuple):
+    kept: str  # docs/deploying.md says the same
+    expired: Callable[[datetime], ColumnElement[bool]] | None = None  # None: something else removes them
+    batch: int = 2000  # rows a transaction, so that other writers get their turn
+
+
+def _abandoned_copy(now: datetime) -> ColumnElement[bool]:
+    # Forgetting a copy forgets its schedule, and the next preview would ask the publisher too soon.
+    return and_(
+        ~exists().where(Subscription.feed_id == WebFeed.id),
+        ~func.coalesce(WebFeed.read_at, WebFeed.created_at).between(
+            now - UNFOLLOWED_COPIES, now + UNFOLLOWED_COPIES
+        ),
+        or_(WebFeed.next_read_at.is_(None), has_come(WebFeed.next_read_at, now, LONGEST_WAIT)),
+        is_free(WebFeed, now),
+    )
+
+
+def _forgotten_server(now: datetime) -> ColumnElement[bool]:
+    idle_since = now - IDLE_APPLICATIONS
+    return or_(
+        and_(Server.state == State.DELISTED, Server.state_since < now - DELISTED_SERVERS),
+        and_(
+            Server.state == State.PENDING, Server.state_since < idle_since, Server.last_good_at < idle_since
+        ),
+    )
+
+
+RETENTION: dict[type[Base], Rule] = {
+    Server: Rule(
+        f"{DELISTED_SERVERS.days} days once delisted;"
+        f" a pending one {IDLE_APPLICATIONS.days} days after its last nudge",
+        _forgotten_server,
+        batch=10,  # an application takes its sample of people with it
+    ),
+    Person: Rule(f"while their server publishes them; {REJECTED_PEOPLE.days} days once it is rejected"),
+    SharedFeed: Rule("while their server publishes them"),
+    Share: Rule("while their server publishes them"),
+    DepartedShare: Rule(
+        f"{DEPARTED_ITEMS.days} days, and the latest {MAX_DEPARTED_SHARES:,} at most",
+        lambda now: DepartedShare.left_at < now - DEPARTED_ITEMS,
+    ),
+    Article: Rule("while somebody shares them"),
+    UnsettledArticle: Rule("until the next ranking"),
+    UnsettledPerson: Rule("until the next ranking"),
+    UnsettledTopic: Rule("until the next ranking"),
+    Trend: Rule("until the next ranking"),
+    **dict.fromkeys(
+        (Topic, ArticleTopic, PersonTopic, PersonLanguage),
+        Rule("while the shares that they total are visible"),
+    ),
+    Listing: Rule("while the server is listed"),
+    CrawlRun: Rule(f"{CRAWL_RUNS.days} days", lambda now: CrawlRun.started_at < now - CRAWL_RUNS),
+    DailyTotals: Rule(f"{DAILY_TOTALS.days} days", lambda now: DailyTotals.day < now - DAILY_TOTALS),
+    AuditEntry: Rule(
+        f"moderators' decisions forever; operators' and the crawler's entries {ROUTINE_AUDIT.days} days",
+        lambda now: and_(
+            AuditEntry.source.in_((Source.OPERATOR, Source.CRAWLER)), AuditEntry.at < now - ROUTINE_AUDIT
+        ),
+    ),
+    Report: Rule(
+        f"{RESOLVED_REPORTS.days} days once resolved", lambda now: Report.resolved_at < now - RESOLVED_REPORTS
+    ),
+    Restriction: Rule("until a moderator removes them"),
+    ReasonPreset: Rule("until a moderator removes them"),
+    Notice: Rule(
+        f"until the webhook takes them, {NOTICES.days} days at most",
+        lambda now: Notice.created_at < now - NOTICES,
+    ),
+    User: Rule("until the account is deleted"),
+    Credential: Rule(
+        "sign-ins and reset links until they expire; tokens until they are revoked",
+        lambda now: Credential.expires_at <= now,
+    ),
+    AccessToken: Rule("an hour", lambda now: AccessToken.expires_at <= now),
+    OAuthGrant: Rule(
+        f"until disconnected, or {IDLE_GRANT_LIFETIME.days} days after the last refresh",
+        lambda now: OAuthGrant.expires_at <= now,
+    ),
+    OAuthClient: Rule(
+        f"until evicted; a metadata document, {USED_CLIENT_LIFETIME.days} days after its last use",
+        lambda now: OAuthClient.expires_at <= now,
+    ),
+    **dict.fromkeys((Subscription, PersonFollow), Rule("until unfollowed, or the account is deleted")),
+    SeenStory: Rule(f"an account's latest {MAX_SEEN:,}"),
+    PrivateFeed: Rule("until revoked, or the account is deleted"),
+    WebFeed: Rule(
+        f"while followed; otherwise {UNFOLLOWED_COPIES.days} days after the last read,"
+        " or until its next read is allowed",
+        _abandoned_copy,
+        batch=20,  # each takes its items with it
+    ),
+    WebItem: Rule(
+        f"{DEPARTED_ITEMS.days} days after they leave their feed",
+        lambda now: WebItem.left_at < now - DEPARTED_ITEMS,
+    ),
+    RobotsFile: Rule(
+        "until they expire", lambda now: has_come(RobotsFile.expires_at, now, LONGEST_RETRY_AFTER)
+    ),
+    Document: Rule("a few rows, and five for each language"),
+    HostBackoff: Rule("until they end", lambda now: has_come(HostBackoff.until, now, LONGEST_HOST_BACKOFF)),
+    HubState: Rule("a fixed number of rows"),
+}
+
+
+def enforce_retention(hub: Hub, stop: threading.Event) -> dict[str, int]:
+    """Returns how many rows went from each table that lost any."""
+    removed = {Person.__tablename__: _erase_rejected_people(hub)}
+    for model, rule in RETENTION.items():
+        if rule.expired:
+            removed[model.__tablename__] = _delete(hub, model, rule.expired(hub.now()), rule.batch, stop)
+    return {table: count for table, count in removed.items() if count}
+
+
+def _delete(
+    hub: Hub, model: type[Base], expired: ColumnElement[bool], batch: int, stop: threading.Event
+) -> int:
+    [key] = model.__table__.primary_key
+    some = delete(model).where(key.in_(select(key).where(expired).limit(batch).correlate(None)))
+    total, count = 0, batch
+    while count == batch and not stop.is_set():
+        with hub.db.write() as session:
+            count = session.connection().execute(some).rowcount
+            if count and model is Server:
+                mark_changed(session)  # its status document goes too
+        total += count
+    return total
+
+
+def _erase_rejected_people(hub: Hub) -> int:
+    overdue = select(Server).where(
+        Server.state == State.REJECTED,
+        Server.state_since < hub.now() - REJECTED_PEOPLE,
+        exists().where(Person.server_id == Server.id, Person.published),
+    )
+    total = 0
+    while True:
+        with hub.db.write() as session:
+            server = session.scalar(overdue.limit(1))
+            if server is None:
+                return total
+            total += session.scalar(select(func.count()).where(Person.server_id == server.id)) or 0
+            erase_people(session, server)
+
+
+EVERY = timedelta(hours=23, minutes=30)  # short of a day, so that a daily cron job never just misses it
+RETRY_AFTER = timedelta(hours=1)
+
+
+def tidy_if_due(hub: Hub, stop: threading.Event) -> None:
+    if not _claim(hub):
+        return
+    remove_old_copies(hub)
+    remove_leftovers(hub)
+    hub.leases.remove_leftover_files()
+    backed_up = _back_up(hub)
+    if removed := enforce_retention(hub, stop):
+        log.info("Removed expired rows: %s", ", ".join(f"{n:,} of {table}" for table, n in removed.items()))
+    if backed_up and not stop.is_set():
+        with hub.db.write() as session:
+            hub_state(session).tidied_at = hub.now()
+
+
+def _claim(hub: Hub) -> bool:
+    """The claim lasts only an hour, so chores that fail or are killed are taken up again."""
+    with hub.db.read() as session:
+        if not _is_due(hub_state(session).tidied_at, hub.now()):
+            return False
+    with hub.db.write() as session:
+        state = hub_state(session)
+        if claimed := _is_due(state.tidied_at, hub.now()):
+            state.tidied_at = hub.now() - EVERY + RETRY_AFTER
+        return claimed
+
+
+def _is_due(last: datetime | None, now: datetime) -> bool:
+    return last is None or abs(now - last) >= EVERY  # a time far ahead was a wrong clock's
+
+
+def _back_up(hub: Hub) -> bool:
+    """A full disk needs the tidying all the more, so a failure here does not stop it."""
+    try:
+        keep_daily_backup(hub)
+    except HubError as error:
+        log.error("The daily backup failed, and is tried again in an hour. %s", error)
+        return False
+    return True
+
+
+RECOUNT_AFTER = timedelta(minutes=10)
+
+
+def record_totals_if_due(hub: Hub) -> None:
+    """Sooner when servers or people have come or gone, which is cheap to see."""
+    with hub.db.read() as session:
+        last = session.scalar(select(DailyTotals).order_by(DailyTotals.day.desc()).limit(1))
+        same = last and (last.servers, last.people) == network_totals(session)
+    if not (last and same and abs(hub.now() - last.counted_at) < RECOUNT_AFTER):
+        record_totals(hub)
+
+
+def record_totals(hub: Hub) -> None:
+    """A day keeps its last count. Counting shares walks them all, so no page and no writer does it."""
+    with hub.db.read() as session:
+        servers, people = network_totals(session)
+        shares = session.scalar(select(func.count()).select_from(Share)) or 0
+    now = hub.now()
+    day = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    with hub.db.write() as session:
+        session.merge(DailyTotals(day=day, counted_at=now, servers=servers, people=people, shares=shares))

@@ -1,0 +1,106 @@
+"""The folder that an export fills, which may also hold other people's files.
+
+Which folders the hub has kept an export in, so that it can empty one that it no longer maintains.
+
+The record is a file in the data folder: paths belong to one machine, and a restore must not roll them back.
+
+The protocol's public documents as static files. The site's own views make them, so the bytes agree.
+"""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from flask import Flask
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.errors import HubError
+from app.formatting import counted
+from app.maintenance.export_folder import ExportFolder, remember_export
+from app.models.directory import Document, Listing, Server
+from app.models.state import hub_state
+from app.web.context import hub_of
+from app.web.templating import asset_files
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Exported:
+    written: int = 0
+    unchanged: int = 0
+    removed: int = 0
+
+    def __str__(self) -> str:
+        written = counted(self.written, "file")
+        return f"Wrote {written}, removed {self.removed:,} and left {self.unchanged:,} unchanged."
+
+
+class Exporter:
+    """It remembers what it has written, so an update with nothing to do costs one small query."""
+
+    def __init__(self, app: Flask, folder: Path) -> None:
+        self._app, self._hub, self._folder = app, hub_of(app), ExportFolder(folder)
+        self._is_maintained = folder == self._hub.settings.export_dir
+        self._generation: int | None = None
+        self._stamps: dict[str, object] = {}
+
+    def update(self) -> Exported:
+        done = Exported()
+        with self._hub.db.read() as session:
+            # A command that was run without the setting may have cleared the folder.
+            if hub_state(session).generation == self._generation and self._folder.has("/people.json"):
+                return done
+        with self._folder.locked():
+            with self._hub.db.read() as session:
+                generation, stamps = hub_state(session).generation, _stamps(session)
+            # First, so that a full disk cannot keep a suspended server's page up.
+            done.removed = self._folder.remove_all_but(stamps)
+            try:
+                if self._is_maintained:
+                    remember_export(self._hub.settings)
+                for path, stamp in stamps.items():
+                    self._update_file(path, stamp, done)
+            except OSError:
+                # An outdated file may name people who have left. Without it, the proxy asks the hub.
+                self._folder.remove_all_but(path for path in stamps if self._stamps.get(path) == stamps[path])
+                raise
+        self._generation, self._stamps = generation, stamps
+        return done
+
+    def _update_file(self, path: str, stamp: object, done: Exported) -> None:
+        known = self._stamps.get(path) == stamp
+        if not self._folder.can_hold(path):
+            if not known:
+                log.warning("%s is not exported: the name is too long for a file", path)
+        elif (known and self._folder.has(path)) or not self._write(path):
+            done.unchanged += 1
+        else:
+            done.written += 1
+        self._stamps[path] = stamp
+
+    def _write(self, path: str) -> bool:
+        """Past the site's cache, which may be half a second behind."""
+        with (
+            self._app.test_request_context(path, base_url=self._hub.settings.base_url),
+            self._app.full_dispatch_request() as response,
+        ):
+            if response.status_code == 404:
+                return False  # it went a moment ago, and the next update removes its file
+            if response.status_code != 200:
+                raise HubError(f"Could not export {path}: the site answers {response.status}.")
+            return self._folder.write(path, response.iter_encoded())
+
+
+def _stamps(session: Session) -> dict[str, object]:
+    """Every path, with a value that changes whenever its content does. Lists follow what they name."""
+    stamps: dict[str, object] = {path: path for path, _ in asset_files().values()}
+    servers = select(Server.name, Server.state_since, Listing.updated_at).outerjoin(Listing)
+    for name, state_since, updated_at in session.execute(servers):
+        stamps[f"/status/{name}.json"] = state_since
+        if updated_at:
+            stamps[f"/servers/{name}.json"] = stamps[f"/servers/{name}.html"] = updated_at
+    for name in ("servers", "people"):
+        stamps[f"/{name}.json"] = session.get_one(Document, name).updated_at
+    return stamps

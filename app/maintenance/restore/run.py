@@ -1,0 +1,236 @@
+"""Deciding whether a file is a backup that this version can restore.
+
+Putting a backup in place of the database, under a site that may be running.
+
+It never opens the present database as a hub: that one may be damaged, or from a newer version.
+"""
+
+import sqlite3
+import tempfile
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlalchemy.exc import DBAPIError
+
+from app.accounts.users import has_moderator
+from app.db.base import Base
+from app.db.database import JOB_TIMEOUT, Database, UsageLock, make_engine
+from app.db.schema import migrate, refuse_newer
+from app.db.snapshots import backups_folder, find_damage, require_room, take_snapshot
+from app.directory.crawl.tasks import make_all_due
+from app.directory.dirty import any_unsettled
+from app.directory.trends.articles import settle_articles
+from app.directory.trends.ranking import store_rankings
+from app.directory.trends.topics import settle_interests
+from app.errors import HubError
+from app.hub import Hub, make_data_dir
+from app.maintenance.backups import describe_contents, mark_restored, require_sqlite
+from app.maintenance.restore.history import Present, open_present
+from app.maintenance.restore.withdrawals import KeptOut, keep_out_withdrawn
+from app.settings import Settings
+
+_MAGIC = b"SQLite format 3\0"
+
+
+def copy_checked(backup: Path, copy: Path) -> None:
+    """The copy is what gets checked, and the backup itself is only ever read."""
+    with backup.open("rb") as file:
+        if file.read(len(_MAGIC)) != _MAGIC:
+            raise HubError(f"{backup} is not a backup of a hub: it is not a SQLite database.")
+    try:
+        with closing(_open_to_read(backup.resolve())) as source, closing(sqlite3.connect(copy)) as connection:
+            source.backup(connection)
+            _check(connection, backup)
+    except sqlite3.OperationalError as error:
+        raise HubError(f"Could not read {backup}: {error}.") from error
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+        raise _damaged(backup, str(error)) from error
+
+
+def require_every_table(copy: Path, backup: Path) -> None:
+    """For a copy that has been migrated."""
+    with closing(sqlite3.connect(copy)) as connection:
+        for table in Base.metadata.sorted_tables:
+            stored = connection.execute("SELECT name FROM pragma_table_info(?)", [table.name])
+            if missing := set(table.columns.keys()) - {name for (name,) in stored}:
+                raise _damaged(backup, f"it has no {table.name}.{min(missing)}")
+
+
+def _open_to_read(file: Path) -> sqlite3.Connection:
+    """Even to read a plain copy of hub.sqlite, SQLite would make a log beside it, in a folder not ours."""
+    has_log = any(Path(f"{file}{suffix}").exists() for suffix in ("-wal", "-journal"))
+    return sqlite3.connect(f"{file.as_uri()}?{'mode=ro' if has_log else 'immutable=1'}", uri=True)
+
+
+def _check(connection: sqlite3.Connection, backup: Path) -> None:
+    tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+    if not {"alembic_version", "hub_state"} <= tables:
+        raise HubError(f"{backup} is not a backup of a hub: it is some other SQLite database.")
+    stamp = connection.execute("SELECT version_num FROM alembic_version, hub_state").fetchone()
+    if stamp is None:
+        raise _damaged(backup, "it does not say which version wrote it")
+    refuse_newer(stamp[0], str(backup))
+    if finding := find_damage(connection):
+        raise _damaged(backup, finding)
+
+
+def _damaged(backup: Path, finding: str) -> HubError:
+    return HubError(f"{backup} is damaged ({finding}). Try an earlier backup.")
+
+
+_PAGES_PER_STEP = 16  # fewer than an empty hub has, so there is always a pause before the last step
+
+
+class Restored(NamedTuple):
+    contents: str
+    kept_out: KeptOut
+    lost_its_moderators: bool
+    replaced: Path | None  # where the database that was there is kept
+
+
+def restore(settings: Settings, backup: Path, now: datetime, exact: bool = False) -> Restored:
+    """Unless `exact`, whatever has been withdrawn since the backup stays withdrawn."""
+    require_sqlite(settings)
+    make_data_dir(settings)
+    live = Database(make_engine(settings.database))
+    folder = backups_folder(live)
+    kept = folder / f"before-restore-{now:%Y-%m-%dT%H%M%S.%f}.sqlite"
+    if live.file.exists() and live.file.samefile(backup):
+        raise HubError(f"{backup} is the database itself. Name a backup.")
+    require_room(folder, backup.stat().st_size)
+    with (
+        closing(UsageLock(live.file)),
+        tempfile.TemporaryDirectory(dir=folder, prefix=".restore.", suffix=".partial") as scratch,
+    ):
+        draft = Path(scratch, "hub.sqlite")
+        _prepare(backup, draft)
+        drafting = replace(settings, database_url=f"sqlite:///{draft}")
+
+        def compare() -> Restored:
+            take_snapshot(live, kept)
+            _continue_ids(kept, draft)
+            try:
+                with open_present(kept, draft.parent) as present:
+                    restored = _finish(drafting, present, exact, now)
+            except (DBAPIError, ValueError) as error:  # SQLite's checks do not look inside values
+                if not exact:
+                    cause = str(getattr(error, "orig", error))[:200]
+                    raise HubError(
+                        f"Could not compare the backup with the present database ({cause})."
+                        " --exact restores it without that."
+                    ) from error
+                restored = _finish(drafting, None, exact, now)
+            _continue_state(kept, draft, now)
+            return restored._replace(replaced=kept)
+
+        with live.write_lock.held(JOB_TIMEOUT):
+            if _can_be_overwritten(live.file):
+                restored = _overwrite(live.file, draft, compare)
+            else:
+                restored = _finish(drafting, None, exact, now)
+                _continue_state(None, draft, now)
+                restored = restored._replace(replaced=kept if live.file.exists() else None)
+                _swap_files(live.file, draft, kept)
+        with closing(live):
+            mark_restored(settings, backup, live, now)
+        return restored
+
+
+def _prepare(backup: Path, draft: Path) -> None:
+    copy_checked(backup, draft)
+    with closing(Database(make_engine(f"sqlite:///{draft}"))) as database:
+        migrate(database, save_first=False)
+        require_every_table(draft, backup)
+        with database.engine.connect() as connection:
+            # A process that held these when the backup was taken may live on, but is not reading them now.
+            for table in ("servers", "web_feeds"):
+                connection.exec_driver_sql(f"UPDATE {table} SET holder = NULL WHERE holder IS NOT NULL")
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+
+
+def _finish(drafting: Settings, present: Present | None, exact: bool, now: datetime) -> Restored:
+    """Totals and rankings are redone here, so that nothing withdrawn shows even for a moment."""
+    with closing(Hub(drafting, lambda: now)) as hub:
+        with hub.db.write() as session:
+            had_moderator = has_moderator(session)
+            kept_out = keep_out_withdrawn(session, present, exact, hub.now())
+            lost_its_moderators = had_moderator and not has_moderator(session)
+            is_outdated = any_unsettled(session)
+        if is_outdated:
+            settle_articles(hub)
+            settle_interests(hub)
+            store_rankings(hub)
+        make_all_due(hub)  # to notice whoever has left meanwhile
+        return Restored(describe_contents(hub.db), kept_out, lost_its_moderators, None)
+
+
+def _can_be_overwritten(file: Path) -> bool:
+    """False for a file that is lost, or too damaged to open. An empty one is what a site makes of a loss."""
+    if not file.exists():
+        return False
+    try:
+        with closing(sqlite3.connect(file, timeout=60)) as connection:
+            if connection.execute("SELECT count(*) FROM sqlite_master").fetchone() == (0,):
+                return False
+            connection.execute("PRAGMA journal_mode = WAL")
+    except sqlite3.OperationalError as error:
+        raise HubError(f"Could not open {file}: {error}.") from error
+    except (sqlite3.DatabaseError, UnicodeDecodeError):
+        return False
+    return True
+
+
+def _overwrite(file: Path, draft: Path, finish_draft: Callable[[], Restored]) -> Restored:
+    """One write transaction, so other processes see all of the old data or all of the new."""
+    finished: list[Restored] = []
+
+    def between_steps(status: int, *_: int) -> None:
+        # SQLite's write lock is ours from the first step on, so no later withdrawal can be missed.
+        if status == sqlite3.SQLITE_OK and not finished:
+            finished.append(finish_draft())
+
+    try:
+        with closing(sqlite3.connect(draft)) as source, closing(sqlite3.connect(file)) as target:
+            source.backup(target, pages=_PAGES_PER_STEP, progress=between_steps)
+    except sqlite3.Error as error:
+        raise HubError(f"Could not write {file}: {error}.") from error
+    return finished[0]
+
+
+def _continue_ids(replaced: Path, draft: Path) -> None:
+    """An id that running processes, apps or cursors remember must not come to mean another row."""
+    sequences = []
+    with closing(sqlite3.connect(replaced)) as old, suppress(sqlite3.DatabaseError):
+        sequences = old.execute("SELECT name, seq FROM sqlite_sequence").fetchall()
+    with closing(sqlite3.connect(draft)) as new, new:
+        highest = dict(new.execute("SELECT name, seq FROM sqlite_sequence"))
+        highest |= {name: max(used, highest.get(name, 0)) for name, used in sequences}
+        new.execute("DELETE FROM sqlite_sequence")
+        new.executemany("INSERT INTO sqlite_sequence VALUES (?, ?)", highest.items())
+
+
+def _continue_state(replaced: Path | None, draft: Path, now: datetime) -> None:
+    """The caches' generation and the last tick must not go backwards under a running site."""
+    state = None
+    if replaced:
+        with closing(sqlite3.connect(replaced)) as old, suppress(sqlite3.DatabaseError):
+            state = old.execute("SELECT generation + 1, ticked_at, tidied_at FROM hub_state").fetchone()
+    with closing(sqlite3.connect(draft)) as new, new:
+        if state:
+            new.execute(
+                "UPDATE hub_state SET generation = max(generation, ?), ticked_at = ?, tidied_at = ?", state
+            )
+        else:  # the clock has risen faster than any lost counter
+            new.execute("UPDATE hub_state SET generation = max(generation, ?)", [int(now.timestamp() * 1000)])
+        new.execute("UPDATE hub_state SET ranked_generation = generation")  # voids a ranking under way
+
+
+def _swap_files(file: Path, draft: Path, kept: Path) -> None:
+    for suffix in ("", "-wal", "-shm"):  # a log left behind would be replayed into the new file
+        with suppress(FileNotFoundError):
+            Path(f"{file}{suffix}").replace(f"{kept}{suffix}").touch()  # its retention starts now
+    draft.replace(file)

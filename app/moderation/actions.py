@@ -1,0 +1,140 @@
+"""What all of a moderator's actions share: their transaction, their typed text, and how they are refused.
+
+The people, articles and domains that moderators act on: reading what they type, and logging it.
+
+Closing the reports that a decision resolves, wherever it was made.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, and_, exists, or_, select, update
+from sqlalchemy.orm import Session
+
+from app.audit import Action, Actor, log_action
+from app.directory.addresses import recognise
+from app.directory.aggregate import publish_after_change
+from app.directory.dirty import any_unsettled
+from app.directory.topics import topic_key, topic_name
+from app.directory.visibility import Kind
+from app.errors import HubError
+from app.hub import Hub
+from app.models.directory import Article
+from app.models.moderation import AuditEntry, Report
+from app.protocol.article_key import article_key
+from app.protocol.fields import clean
+from app.protocol.urls import dns_name, publisher_of, web_url
+
+MAX_REASON, MAX_NOTE = 1000, 4000
+
+
+class ModerationError(HubError):
+    """The request was incomplete or invalid."""
+
+
+class CollisionError(ModerationError):
+    """Someone else changed it first."""
+
+
+@contextmanager
+def moderating(hub: Hub) -> Iterator[Session]:
+    """A write transaction, followed by the publish step if it changed what is ranked."""
+    with hub.db.write() as session:
+        yield session
+        shares_changed = any_unsettled(session)
+    if shares_changed:
+        publish_after_change(hub)
+
+
+def typed_text(text: str | None, what: str, limit: int) -> str | None:
+    tidy = clean((text or "").replace("\r\n", "\n").replace("\t", " ")).strip()
+    if len(tidy) > limit:
+        raise ModerationError(f"The {what} has {len(tidy):,} characters; shorten it to {limit:,}.")
+    return tidy or None
+
+
+class Description(NamedTuple):
+    host: str | None  # its server or publisher
+    label: str | None = None  # an article's headline, or else its address
+
+
+def parse_target(kind: Kind, typed: str) -> str | None:
+    """Moderators will paste the hub's own page for something as often as its name."""
+    found = recognise(typed)
+    if kind == Kind.TOPIC:
+        name = topic_name(found.topic if found and found.topic else typed)
+        return name and topic_key(name)
+    if kind == Kind.PERSON:
+        return "@".join(found.person) if found and found.person else None
+    if kind == Kind.ARTICLE:
+        return found.page_key or found.keys[0] if found and found.keys and not found.is_bare_name else None
+    name = dns_name(
+        found.page_host or found.host if found and found.host else re.sub(r"^\*?\.|/$", "", typed)
+    )
+    # An article's key ignores "www.", so its publisher must too.
+    return name.removeprefix("www.") if name and kind == Kind.PUBLISHER and name.count(".") > 1 else name
+
+
+def published_by(domain: str) -> ColumnElement[bool]:
+    return or_(Article.publisher == domain, Article.publisher.endswith(f".{domain}"))
+
+
+def describe(session: Session, kind: str, target: str, typed: str = "") -> Description:
+    """An article that nobody shares is described from what was typed, or from its earlier log entries."""
+    if kind == Kind.TOPIC:
+        return Description(None)
+    if kind != Kind.ARTICLE:
+        return Description(target.rpartition("@")[2])
+    if shared := session.execute(
+        select(Article.publisher, Article.title).where(Article.key == target)
+    ).first():
+        return Description(*shared)
+    if (url := web_url(typed)) and article_key(url) == target:
+        return Description(publisher_of(url), url)
+    labelled = select(AuditEntry).where(AuditEntry.target == target, AuditEntry.label.is_not(None))
+    earlier = session.scalar(labelled.order_by(AuditEntry.id.desc()).limit(1))
+    return Description(earlier.host, earlier.label) if earlier else Description(None)
+
+
+def log_about(
+    session: Session,
+    now: datetime,
+    actor: Actor,
+    action: Action,
+    target: str,
+    about: Description,
+    note: str | None = None,
+) -> None:
+    log_action(session, now, actor, action, target, host=about.host, label=about.label, note=note)
+
+
+def close_for_suspension(session: Session, server: str, actor: Actor, now: datetime) -> None:
+    close_reports(session, Report.is_open_on_server(server), "suspend", actor, now)
+
+
+def reopen_after_suspension(session: Session, server: str, suspended_at: datetime) -> None:
+    closed_by_it = (
+        Report.is_on_server(server),
+        Report.resolution == "suspend",
+        Report.resolved_at == suspended_at,
+    )
+    reopened = update(Report).values(resolved_at=None, resolved_by=None, resolution=None)
+    session.connection().execute(reopened.where(*closed_by_it))
+
+
+def close_for_restriction(session: Session, kind: Kind, target: str, actor: Actor, now: datetime) -> int:
+    """A block closes no report, since listed servers stay listed."""
+    if kind == Kind.PUBLISHER:
+        theirs = exists().where(Article.key == Report.target, published_by(target))
+        return close_reports(session, and_(Report.kind == Kind.ARTICLE, theirs), "hide-publisher", actor, now)
+    return close_reports(session, and_(Report.kind == kind, Report.target == target), "hide", actor, now)
+
+
+def close_reports(
+    session: Session, which: ColumnElement[bool], resolution: str, actor: Actor, now: datetime
+) -> int:
+    closed = update(Report).values(resolved_at=now, resolved_by=actor.name, resolution=resolution)
+    return session.connection().execute(closed.where(which, Report.resolved_at.is_(None))).rowcount

@@ -1,0 +1,168 @@
+"""Visitors' reports on servers, people, articles and topics, and how moderators resolve them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from app.audit import Action, Actor
+from app.directory.browse.articles import find_article
+from app.directory.browse.people import find_person
+from app.directory.browse.servers import find_listed, find_server
+from app.directory.browse.topics import find_topic
+from app.directory.state_machine import State
+from app.directory.visibility import Kind
+from app.directory.webhook import notify
+from app.hub import Hub
+from app.models.moderation import Report
+from app.moderation.actions import (
+    CollisionError,
+    ModerationError,
+    close_reports,
+    describe,
+    log_about,
+    moderating,
+    typed_text,
+)
+from app.moderation.decisions import Ruling, decide
+from app.moderation.restrictions import find_restriction, restrict
+
+MAX_DETAILS = 1000
+MOST_OPEN_ON_ONE_TARGET = 20
+
+CATEGORIES = {
+    "spam": "Spam or advertising",
+    "abuse": "Harassment or hate",
+    "unlawful": "Unlawful material",
+    "impersonation": "Impersonation",
+    "privacy": "Listed without consent",
+    "other": "Something else",
+}
+RESOLUTIONS = {
+    "server": ("suspend", "dismiss"),
+    "person": ("hide", "suspend", "dismiss"),
+    "article": ("hide", "hide-publisher", "dismiss"),
+    "topic": ("hide", "dismiss"),
+}
+
+
+@dataclass(frozen=True)
+class Subject:
+    kind: str
+    target: str
+    label: str
+
+
+def find_subject(session: Session, kind: str, target: str) -> Subject | None:
+    """Only what a visitor can see can be reported."""
+    handle, _, host = target.partition("@")
+    if kind == "server" and (server := find_listed(session, target)):
+        return Subject(kind, target, server.title)
+    if kind == "person" and (person := find_person(session, host, handle)):
+        return Subject(kind, target, person.display_name)
+    if kind == "article" and (article := find_article(session, target)):
+        return Subject(kind, target, f"{article.title} ({article.publisher})")
+    if kind == "topic" and (topic := find_topic(session, target)):
+        return Subject(kind, topic.key, topic.name)
+    return None
+
+
+def file_report(hub: Hub, subject: Subject, category: str, details: str) -> None:
+    text = typed_text(details, "description", MAX_DETAILS)
+    if category not in CATEGORIES:
+        raise ModerationError("Choose what is wrong.")
+    if category == "other" and not text:
+        raise ModerationError("Say in a few words what is wrong.")
+    with hub.db.write() as session:
+        if find_subject(session, subject.kind, subject.target) is None:
+            return  # it was taken down meanwhile, and no decision is left that would close the report
+        alike = (Report.kind == subject.kind, Report.target == subject.target, Report.resolved_at.is_(None))
+        waiting = session.scalar(select(func.count()).where(*alike)) or 0
+        if waiting >= MOST_OPEN_ON_ONE_TARGET:
+            raise ModerationError("Moderators already have many reports on this, and will look at it.")
+        session.add(Report(**vars(subject), category=category, details=text, created_at=hub.now()))
+        if not waiting:
+            # A topic's name is a stranger's free text.
+            what = "a topic" if subject.kind == Kind.TOPIC else f"the {subject.kind} {subject.target}"
+            notify(session, hub.now(), f"A visitor reported {what}.")
+
+
+def resolve_report(hub: Hub, report_id: int, resolution: str, actor: Actor, reason: str | None) -> str:
+    """Returns a confirmation. Dismissing closes this report alone; acting closes all that it resolves."""
+    with moderating(hub) as session:
+        now, report = hub.now(), _existing_report(session, report_id)
+        if report.resolved_at:
+            raise CollisionError(
+                f"{report.resolved_by} has already resolved the report on {_name(report)}"
+                f" ({report.resolution})."
+            )
+        if resolution not in RESOLUTIONS[report.kind]:
+            raise ModerationError(f"A report on this {report.kind} cannot be resolved that way.")
+        outcome = _act(session, report, resolution, actor, reason, now)
+        close_reports(session, Report.id == report.id, resolution, actor, now)
+    return outcome
+
+
+def reopen_report(hub: Hub, report_id: int, actor: Actor) -> str:
+    """Undo a dismissal. Returns a confirmation."""
+    with hub.db.write() as session:
+        report = _existing_report(session, report_id)
+        if report.resolution != "dismiss":
+            state = f"was resolved by {report.resolved_by}" if report.resolved_at else "is open already"
+            raise CollisionError(f"The report on {_name(report)} {state}.")
+        if not _is_undecided(session, report):
+            raise CollisionError(f"{_name(report)} is no longer shown, so the report stays closed.")
+        report.resolved_at = report.resolved_by = report.resolution = None
+        _log(session, report, Action.REOPENED_REPORT, actor, hub.now())
+    return f"You reopened the report on {_name(report)}."
+
+
+def _is_undecided(session: Session, report: Report) -> bool:
+    """A server that is not shown at present may come back by itself, unless it is suspended."""
+    if report.kind == "server":
+        server = find_server(session, report.target)
+        return server is not None and server.state != State.SUSPENDED
+    return find_subject(session, report.kind, report.target) is not None
+
+
+def _existing_report(session: Session, report_id: int) -> Report:
+    if report := session.get(Report, report_id):
+        return report
+    raise CollisionError("That report no longer exists.")
+
+
+def _name(report: Report) -> str:
+    return f"“{report.label}”" if report.kind in (Kind.ARTICLE, Kind.TOPIC) else report.target
+
+
+def _note(report: Report) -> str:
+    return f"Reported for: {CATEGORIES[report.category]}"
+
+
+def _log(session: Session, report: Report, action: Action, actor: Actor, now: datetime) -> None:
+    about = describe(session, report.kind, report.target)
+    if report.kind == Kind.ARTICLE and not about.label:
+        about = about._replace(label=report.label)
+    log_about(session, now, actor, action, report.target, about, _note(report))
+
+
+def _act(
+    session: Session, report: Report, resolution: str, actor: Actor, reason: str | None, now: datetime
+) -> str:
+    if resolution == "dismiss":
+        _log(session, report, Action.DISMISSED_REPORT, actor, now)
+        return f"You dismissed the report on {_name(report)}."
+    host = describe(session, report.kind, report.target).host
+    if resolution == "hide":
+        kind, target = Kind(report.kind), report.target
+    elif host is None:
+        raise CollisionError("Nobody shares that article any more, so its publisher is not known.")
+    elif resolution == "hide-publisher":
+        kind, target = Kind.PUBLISHER, host
+    else:
+        decide(session, Ruling("suspend", actor, reason, _note(report)), host, now)
+        return f"You suspended {host}."
+    if earlier := find_restriction(session, kind, target):
+        return f"{earlier.created_by} had already hidden {earlier.label}, so the report is closed."
+    return restrict(session, kind, target, actor, _note(report), now)

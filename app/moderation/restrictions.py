@@ -1,0 +1,131 @@
+"""Hiding a person, an article, a publisher or a topic, and blocking a domain. Each can be undone."""
+
+from datetime import datetime
+
+from sqlalchemy import Select, or_, select
+from sqlalchemy.orm import Session
+
+from app.audit import Action, Actor
+from app.directory.browse.search import exact_match
+from app.directory.browse.servers import LISTED, find_server
+from app.directory.browse.topics import find_topic
+from app.directory.dirty import unsettle, unsettle_interests, unsettle_topics
+from app.directory.listings import relist
+from app.directory.people_sync import reword_topic_feeds
+from app.directory.visibility import Kind
+from app.formatting import counted
+from app.hub import Hub
+from app.models.directory import Article, Person, Server
+from app.models.moderation import Restriction
+from app.models.state import mark_changed
+from app.models.topics import PersonTopic
+from app.moderation.actions import (
+    MAX_NOTE,
+    CollisionError,
+    ModerationError,
+    close_for_restriction,
+    describe,
+    log_about,
+    moderating,
+    parse_target,
+    published_by,
+    typed_text,
+)
+from app.protocol.urls import is_public_suffix, web_url
+
+_MOST_NAMED = 3
+_EXPECTED = {
+    Kind.PERSON: "Name the person as handle@server, such as alice@reader.example.org.",
+    Kind.ARTICLE: "Give the article's address, or its 16-character key.",
+    Kind.PUBLISHER: "Give the publisher's domain, such as example.com.",
+    Kind.TOPIC: "Give the topic's name, or the address of its page.",
+    Kind.BLOCK: "Give the domain to block, such as example.com.",
+}
+
+
+def restrict(session: Session, kind: Kind, typed: str, actor: Actor, note: str | None, now: datetime) -> str:
+    """Returns a confirmation."""
+    target, note = parse_target(kind, typed.strip()), typed_text(note, "note", MAX_NOTE)
+    if kind == Kind.ARTICLE and isinstance(shared := exact_match(session, typed), Article):
+        target = shared.key  # the address may be a sharer's copy
+    if kind == Kind.TOPIC and (topic := find_topic(session, typed)):
+        target = topic.key
+    if target is None:
+        raise ModerationError(_EXPECTED[kind])
+    if earlier := find_restriction(session, kind, target):
+        raise CollisionError(f"{earlier.created_by} already {_action(kind)} {earlier.label}.")
+    about = describe(session, kind, target, typed.strip())
+    label = (
+        f"“{about.label}”" if about.label and about.label != web_url(typed.strip()) else about.label or target
+    )
+    session.add(
+        Restriction(kind=kind, target=target, label=label, note=note, created_by=actor.name, created_at=now)
+    )
+    log_about(session, now, actor, _action(kind), target, about, note)
+    take_effect(session, kind, target, now)
+    closed = close_for_restriction(session, kind, target, actor, now)
+    told = f"You {_action(kind)} {label}.", closed and f"That closed {counted(closed, 'report')}."
+    return " ".join(sentence for sentence in (*told, _caveat(session, kind, target)) if sentence)
+
+
+def lift(hub: Hub, restriction_id: int, actor: Actor) -> str:
+    with moderating(hub) as session:
+        restriction = session.get(Restriction, restriction_id)
+        if restriction is None:
+            raise CollisionError("Someone has already undone that; the audit log says who.")
+        kind = Kind(restriction.kind)
+        session.delete(restriction)
+        action = Action.UNBLOCKED if kind == Kind.BLOCK else Action.UNHID
+        about = describe(session, kind, restriction.target)
+        log_about(session, hub.now(), actor, action, restriction.target, about)
+        take_effect(session, kind, restriction.target, hub.now())
+    return restriction.label
+
+
+def find_restriction(session: Session, kind: Kind, target: str) -> Restriction | None:
+    return session.scalar(select(Restriction).where(Restriction.kind == kind, Restriction.target == target))
+
+
+def _action(kind: Kind) -> Action:
+    return Action.BLOCKED if kind == Kind.BLOCK else Action.HID
+
+
+def take_effect(session: Session, kind: Kind, target: str, now: datetime) -> None:
+    session.flush()
+    mark_changed(session)
+    if kind == Kind.PERSON and (server := find_server(session, target.partition("@")[2])):
+        relist(session, server, now)
+    elif kind in (Kind.ARTICLE, Kind.PUBLISHER):
+        unsettle(session, _articles(kind, target))
+    elif kind == Kind.TOPIC:
+        unsettle_topics(session, [target])
+        unsettle_interests(session, session.scalars(_users_of(target)).all())
+        for server_id in reword_topic_feeds(session, target):
+            relist(session, session.get_one(Server, server_id), now)
+
+
+def _users_of(topic: str) -> Select[int]:
+    return select(PersonTopic.person_id).where(PersonTopic.topic == topic)
+
+
+def _articles(kind: Kind, target: str) -> Select[int]:
+    return select(Article.id).where(Article.key == target if kind == Kind.ARTICLE else published_by(target))
+
+
+def _caveat(session: Session, kind: Kind, target: str) -> str:
+    """Something may be hidden before it appears, but more often no match means a typo."""
+    if kind in (Kind.BLOCK, Kind.PUBLISHER) and is_public_suffix(target):
+        return "Many unrelated sites lie under that domain, and this covers them all."
+    if kind == Kind.BLOCK:
+        under = select(Server.name).where(or_(Server.name == target, Server.name.endswith(f".{target}")))
+        listed = session.scalars(under.where(LISTED).order_by(Server.name)).all()
+        names = ", ".join(listed[:_MOST_NAMED]) + (", …" if listed[_MOST_NAMED:] else "")
+        still = (
+            f" Still listed, until suspended: {counted(len(listed), 'server')} ({names})." if listed else ""
+        )
+        return f"It and its subdomains cannot register.{still}"
+    handle, _, server = target.partition("@")
+    person = select(Person.id).join(Server).where(Server.name == server, Person.handle == handle)
+    matches = {Kind.PERSON: person, Kind.TOPIC: _users_of(target)}.get(kind, _articles(kind, target))
+    found = session.scalar(matches.limit(1))
+    return "" if found else "Nothing here matches that at present, so check its spelling."

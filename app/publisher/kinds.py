@@ -1,0 +1,214 @@
+"""Where each program keeps the address of an item's article, and what it adds to the article's text.
+
+The programs that shares can be read from. To add one, add a row, and a fixture to its test.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from lxml import html
+
+from app.parsing.model import RawEntry
+from app.parsing.text import plain_text, unescape, xml_safe
+
+# Its words are translated, so it is known by its shape.
+_SHAARLI_FOOTER = re.compile(r"""<br ?/?>\s*(?:&#8212;|&mdash;|—) <a href="([^"]*)"[^<>]*>[^<>]*</a>\s*$""")
+_SHAARLI_PAGE = re.compile(r"/shaare/[\w-]+/?$")
+_WALLABAG_PAGE = re.compile(r"/view/\d+$")
+# Such as "estimated reading time: 3 min", in any language. It runs straight into the article.
+_WALLABAG_READING_TIME = re.compile(
+    r"^[^<>:：。]{1,60}[:：。]\D{0,7}\d+ ?(?:min\.?|мин|хв|perc|λεπτ[όά]|분|分[钟鐘]?)"
+    r"|^\s*+(?:[^<]|<[ \d]){0,70}(?=<[a-zA-Z!]|\s*$)"  # in any other words, all before the first tag
+)
+_WALLABAG_NO_TITLE, _WALLABAG_NO_TEXT = "No title found", "wallabag can't retrieve contents"
+_TTRSS_NOTE = re.compile(r"\s*<div[^>]*>\s*Article note:")
+_NO_ARTICLE = {"mention", "hashtag"}
+
+
+def linked(entry: RawEntry) -> RawEntry:
+    return entry
+
+
+def external(entry: RawEntry) -> RawEntry:
+    """A link blog's item has a page of its own, and names the article beside it."""
+    return replace(entry, links=[*entry.external, *entry.links])
+
+
+def in_plain_text(entry: RawEntry) -> RawEntry:
+    """linkding's words are plain text, though RSS's are taken for HTML."""
+    titles, bodies = (
+        [(text, "text", base) for text, _, base in each] for each in (entry.titles, entry.bodies)
+    )
+    return replace(entry, titles=titles, bodies=bodies)  # type: ignore[arg-type]
+
+
+def without_note(entry: RawEntry) -> RawEntry:
+    """Tiny Tiny RSS gives 100 characters as a summary, and then the article behind the person's own note.
+
+    A note may hold any HTML, so its end is where the words of the summary begin.
+    """
+    if not entry.bodies:
+        return entry
+    *summaries, (content, markup, base) = entry.bodies
+    if _TTRSS_NOTE.match(content):
+        opening = _letters(summaries[0][0].removesuffix("...")) if summaries else ""
+        rests = (content[end.end() :] for end in re.finditer("</div>", content))
+        content = next((rest for rest in rests if opening and _letters(rest).startswith(opening)), "")
+    return replace(entry, bodies=[(content, markup, base), *summaries])
+
+
+def _letters(html: str) -> str:
+    return "".join(filter(str.isalnum, plain_text(html, "html", 200)))[:40]
+
+
+def bookmarked(entry: RawEntry) -> RawEntry:
+    """Shaarli links to the article and footnotes its own page, or the other way round. A note has none."""
+    footers = (_SHAARLI_FOOTER.search(text) for text, _, _ in entry.bodies)
+    links = [*entry.links, *((unescape(footer[1]), None) for footer in footers if footer)]
+    # Before 0.12, its own pages were addressed as /?AbC123.
+    own = entry.id if entry.id and "/?" in entry.id else None
+    elsewhere = [link for link in links if link[0] != own and not _SHAARLI_PAGE.search(link[0])]
+    bodies = [(_SHAARLI_FOOTER.sub("", text), markup, base) for text, markup, base in entry.bodies]
+    return replace(entry, links=elsewhere, permalink=None, bodies=bodies)
+
+
+def saved_from(entry: RawEntry) -> RawEntry:
+    """Wallabag links to the article and to its own copy, under relations that differ between versions."""
+    links = sorted([*entry.links, *entry.via], key=lambda link: bool(_WALLABAG_PAGE.search(link[0])))
+    titles = [title for title in entry.titles if title[0].strip() != _WALLABAG_NO_TITLE]
+    bodies = [
+        (_WALLABAG_READING_TIME.sub("", text), markup, base)
+        for text, markup, base in entry.bodies
+        if _WALLABAG_NO_TEXT not in text[:200]
+    ]
+    return replace(entry, links=links, titles=titles, bodies=bodies)
+
+
+def mentioned(entry: RawEntry) -> RawEntry:
+    """A post's first link that is no mention, hashtag or quoted post. The rest of the post is its text."""
+    page = html.document_fromstring(f"<body><div>{xml_safe(entry.bodies[0][0]) if entry.bodies else ''}")
+    post: html.HtmlElement = page.find("body")
+    for quote in post.find_class("quote-inline"):
+        quote.drop_tree()
+    for anchor in post.iterfind(".//a[@href]"):
+        if _NO_ARTICLE.isdisjoint(anchor.classes) and not anchor.text_content().startswith(("@", "#")):
+            if anchor.find_class("invisible") or anchor.text_content().startswith("http"):
+                anchor.drop_tree()  # it only spells out the address
+            text = html.tostring(post[0], encoding="unicode")
+            links = [(anchor.get("href"), None)]
+            return replace(entry, titles=(), links=links, bodies=[(text, "html", None)], media=())
+    return replace(entry, links=(), permalink=None)
+
+
+@dataclass(frozen=True)
+class Kind:
+    label: str
+    example: str  # of `url`
+    where: str  # how a person finds theirs
+    # Puts the article's address in `links`, and takes out what the program added to its text.
+    article: Callable[[RawEntry], RawEntry] = linked
+    has_notes: bool = False  # an item that names no article is usual, and not worth reporting
+    dated: bool = False  # an item's date is when it was shared, and not the article's
+    own_tags: bool = False  # categories are the person's own words, and not the publisher's
+    # What follows the program's own address in `url`. Nothing under that address is published.
+    path: str | None = None
+    proxied: re.Pattern[str] | None = None  # images that the program serves itself, under any name
+    address: re.Pattern[str] | None = None  # gives the program away when the file calls it a plain feed
+
+    # Paging. A feed's own link to its next page is followed only where `follows_next` says so.
+    size_parameter: str | None = None
+    default_size: int | None = None  # for a server that may give no more, whatever is asked
+    size: int | str = 100  # what to ask for, unless `url` says
+    offset_parameter: str | None = None
+    follows_next: bool = False
+
+
+MINIFLUX = "miniflux"
+
+KINDS = {
+    MINIFLUX: Kind(
+        "Miniflux",
+        "http://127.0.0.1:8080",
+        "The address is Miniflux’s own. Each person makes a key under Settings, API Keys.",
+        own_tags=True,
+        path="/v1/",
+        proxied=re.compile(r"/proxy/[\w=-]+/[\w=-]+$"),
+    ),
+    "freshrss": Kind(
+        "FreshRSS",
+        "https://rss.example.org/api/query.php?user=ada&t=TOKEN&f=rss",
+        "Open Favourites or a label, with read articles shown. Bookmark it as a user query, and share that"
+        " as RSS. API access must be on, under Administration, Authentication.",
+        path="/api/query.php",
+        address=re.compile(r"/api/query\.php\?"),
+        size_parameter="nb",
+        default_size=20,
+        offset_parameter="offset",
+    ),
+    "ttrss": Kind(
+        "Tiny Tiny RSS",
+        "https://rss.example.org/public.php?op=rss&id=-2&key=KEY",
+        "Open Published articles, or Starred articles, and press the feed icon above the headlines.",
+        without_note,
+        path="/public.php",
+        proxied=re.compile(r"/public\.php\?op=cached"),
+        address=re.compile(r"/public\.php\?(?:.*&)?op=rss\b"),
+        size_parameter="limit",
+        default_size=60,
+        offset_parameter="offset",
+    ),
+    "linkding": Kind(
+        "linkding",
+        "https://links.example.org/feeds/shared?user=ada",
+        "This is the feed of one person’s shared bookmarks. Under Settings, General, they turn on both"
+        " Enable bookmark sharing and Enable public bookmark sharing.",
+        in_plain_text,
+        own_tags=True,
+        path="/feeds/",
+        address=re.compile(r"/feeds/(?:shared|[0-9a-f]{40}/(?:all|unread|shared))(?:\?|$)"),
+        size_parameter="limit",
+        size=2000,
+    ),
+    "shaarli": Kind(
+        "Shaarli",
+        "https://links.example.org/feed/rss",
+        "This is the public RSS feed. Add ?searchtags=TAG to share one tag only.",
+        bookmarked,
+        has_notes=True,
+        dated=True,
+        own_tags=True,
+        path="/feed/",
+        size_parameter="nb",
+        size="all",
+    ),
+    "wallabag": Kind(
+        "Wallabag",
+        "https://read.example.org/feed/ada/TOKEN/starred",
+        "Make a token under Config, Feeds, and copy the link of the starred feed.",
+        saved_from,
+        own_tags=True,
+        path="/feed/",
+        proxied=re.compile(r"/assets/images/\w/\w/\w{8}/"),
+        address=re.compile(r"/feed/[^/]+/\w{8,}/(?:starred|unread|archive|all)$"),
+        follows_next=True,
+    ),
+    "mastodon": Kind(
+        "Mastodon",
+        "https://social.example.org/@ada.rss",
+        "Add .rss to a profile’s address, or /tagged/TAG.rss for one hashtag. Posts with a link are shared.",
+        mentioned,
+        has_notes=True,
+        dated=True,
+        own_tags=True,
+    ),
+    "feed": Kind(
+        "Any feed",
+        "https://blog.example.org/links.xml",
+        "Any RSS, Atom or JSON Feed, such as a link blog or Feedbin’s starred feed.",
+        external,
+        dated=True,
+        own_tags=True,
+        follows_next=True,
+    ),
+}

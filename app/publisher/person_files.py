@@ -1,0 +1,122 @@
+"""One person's feeds and page."""
+
+import re
+import time
+import unicodedata
+from dataclasses import dataclass, field
+from functools import cache
+from hashlib import sha256
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from app.protocol.documents import MAX_FEEDS
+from app.protocol.urls import publisher_of
+from app.publisher.config import Config, Person
+from app.publisher.documents import FeedListing, rss_feed, rss_item
+from app.publisher.history import History, source_ids
+from app.publisher.shares import MAX_CATEGORIES, Share, public_tags
+
+SAVED = "saved"
+SHARES_ON_PAGE = 100
+
+
+@dataclass
+class Feed:
+    listing: FeedListing
+    shares: list[Share] = field(default_factory=list)  # newest first, and only those that fit
+    content: bytes = b""
+
+
+def feeds_of(config: Config, person: Person, history: History) -> list[Feed]:
+    """`saved` comes first, and then the topics by name."""
+    shares, topics = _gather(person, history)
+    newest_first = sorted(shares.values(), key=lambda share: -(share.shared_at or 0))
+    folder, name = f"{config.shares_url}/shares/{person.handle}", person.about.name
+    page_url = f"{folder}/{SAVED}.html"
+    feeds = [
+        Feed(FeedListing(SAVED, f"{name}’s saved stories", f"{folder}/{SAVED}.xml", page_url), newest_first)
+    ]
+    for basename, (topic, keys) in sorted(topics.items(), key=lambda pair: pair[1][0].casefold())[
+        : MAX_FEEDS - 1
+    ]:
+        listing = FeedListing(basename, f"{name} · {topic}", f"{folder}/{basename}.xml")
+        feeds.append(Feed(listing, [share for share in newest_first if share.key in keys]))
+    item = cache(rss_item)
+    for feed in feeds:
+        feed.content, count = rss_feed(feed.listing, page_url, map(item, feed.shares))
+        feed.shares = feed.shares[:count]
+    return feeds
+
+
+def page_of(config: Config, person: Person, feeds: list[Feed], avatar_url: str | None) -> bytes:
+    shares = feeds[0].shares
+    return (
+        _template()
+        .render(
+            server=config.about.name,
+            person=person,
+            avatar_url=avatar_url,
+            feeds=[feed.listing for feed in feeds],
+            shares=shares[:SHARES_ON_PAGE],
+            older=len(shares[SHARES_ON_PAGE:]),
+        )
+        .encode()
+    )
+
+
+def day_of(share: Share) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(share.shared_at))
+
+
+def _gather(person: Person, history: History) -> tuple[dict[str, Share], dict[str, tuple[str, set[str]]]]:
+    """Each article once; and by basename, each topic's name and the keys of its articles."""
+    shares: dict[str, Share] = {}
+    topics: dict[str, tuple[str, set[str]]] = {}
+    servers: dict[str, str] = {}  # two Miniflux servers number their categories alike
+    sources = source_ids(person)
+    for id, source in sources.items():
+        held = history.sources[id].shares if id in history.sources else []
+        if source.topic:
+            topics.setdefault(_tag(source.topic), (source.topic, set()))[1].update(
+                share.key for share in held
+            )
+        suffix = (
+            servers.setdefault(source.url, f"-{len(servers) + 1}" if servers else "") if source.share else ""
+        )
+        for stored in held:
+            # Only now, so that a change to the file reaches what a failing source last held.
+            share = stored._replace(categories=public_tags(source, stored.categories)[:MAX_CATEGORIES])
+            if share.folder is not None and share.categories:
+                topics.setdefault(f"cat-{share.folder}{suffix}", (share.categories[0], set()))[1].add(
+                    share.key
+                )
+            first = shares.setdefault(share.key, share)
+            if source.topic or first is not share:
+                names = dict.fromkeys(filter(None, (source.topic, *first.categories, *share.categories)))
+                shares[share.key] = first._replace(categories=tuple(names)[:MAX_CATEGORIES])
+    # What stands in for a source that has yet to be read.
+    standing_in = (held.shares for id, held in history.sources.items() if id not in sources)
+    shares = {share.key: share._replace(categories=()) for each in standing_in for share in each} | shares
+    return shares, topics
+
+
+def _tag(topic: str) -> str:
+    """A name that plain letters cannot spell is told from others by a hash, as C++ is from C#."""
+    name = unicodedata.normalize("NFC", topic).casefold()
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    words = re.findall("[a-z0-9]+", plain)
+    mark = [] if words == name.split() else [sha256(name.encode()).hexdigest()[:6]]
+    return "-".join(["tag", *words, *mark])
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("app.publisher", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=StrictUndefined,
+    )
+    environment.filters.update(day=day_of, publisher=publisher_of)
+    return environment.get_template("person.html")

@@ -1,0 +1,159 @@
+"""One share: the little that is published of a source's item."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import NamedTuple
+from urllib.parse import urljoin, urlsplit
+
+from app.parsing import cards
+from app.parsing.model import RawEntry
+from app.parsing.text import line
+from app.parsing.values import link
+from app.protocol.article_key import key_of, normalise
+from app.protocol.urls import publisher_of, serialise, web_url
+from app.publisher.addresses import (
+    clean_address,
+    names_a_private_feed,
+    repeats,
+    secrets_in,
+    why_private,
+    without_addresses,
+)
+from app.publisher.config import MAX_TOPIC, Source
+from app.publisher.kinds import KINDS, MINIFLUX
+
+MAX_CATEGORIES = 5
+
+_MAX_STORED_TAGS = 20  # the file may yet hide some of the first five
+# Tags that say what a person means to do with an article, and not what it is about. Less their punctuation.
+_HOUSEKEEPING = re.compile(
+    r"(?:to|tobe|2)(?:read|do|watch|listen|buy|sort|check|review|try|print|share)|tbr"
+    r"|(?:read|watch|listen)(?:later|itlater|next)|(?:un)?(?:read|sorted|tagged|categori[sz]ed|filed)"
+    r"|(?:reading|watch)list|later|inbox|done|archived?|starred|favou?rites?|favs?|saved|bookmarks?"
+    r"|shared?|public|private(?:notes?)?|personal|secret|hidden|import(?:ed)?\d*"
+    r"|alire|zulesen|(?:spater)?lesen|(?:por|para)leer|daleggere|paraler"
+)
+_MARKED_AS_HOUSEKEEPING = re.compile(r"[!_@]|\.(?!net$)|(?:via|from|for|status):", re.I)
+
+
+class Share(NamedTuple):
+    key: str
+    url: str
+    title: str
+    excerpt: str | None = None
+    image_url: str | None = None
+    categories: tuple[str, ...] = ()
+    shared_at: int | None = None  # Unix time; until it has been settled, the item's own date
+    folder: int | None = None  # Miniflux's id for its first category
+
+
+class LeftOut(NamedTuple):
+    """An item that is not published, in words that are safe to show."""
+
+    title: str
+    why: str
+
+
+class ShareMaker:
+    """Makes shares of one source's entries, and lets nothing through that opens a private feed."""
+
+    def __init__(self, source: Source) -> None:
+        self._kind, self._url, parts = KINDS[source.kind], source.url, urlsplit(source.url)
+        public = serialise(source.url) or ""
+        self.base = urljoin(public, ".")  # for relative links, which must not inherit the query
+        self._secrets = secrets_in(source.url)
+        self.home: str | None = None  # the program's own address
+        if self._kind.path:
+            path = parts.path.rpartition(self._kind.path)[0] if self._kind.path in parts.path else parts.path
+            self.home = urljoin(public, f"{path.rstrip('/')}/")
+
+    def make(self, entry: RawEntry, folder: int | None = None) -> Share | LeftOut | None:
+        """None for a note or a post that names no article."""
+        kind, entry = self._kind, self._kind.article(entry)
+        secrets = self._secrets.union(*map(secrets_in, entry.feed_urls))
+        page = web_url(entry.original) if entry.original else cards.first_link(entry.links, self.base)
+        page = page or link(entry.permalink)
+        if page is None and kind.has_notes:
+            return None
+        files = filter(None, (link(media.url, self.base) for media in entry.media if media.attached))
+        if page is None:
+            why: str | None = "it has no address"
+        elif any(f"{normalise(page)}?".startswith(f"{normalise(file)}?") for file in files):
+            why = "it has no address but its enclosure’s"
+        else:
+            why = self._why_private(page, entry)
+        if why:
+            return LeftOut(safe_title(cards.first_line(entry.titles, 200) or "Untitled", secrets), why)
+
+        assert page
+        entry.original = url = clean_address(page)
+        card = cards.make_card(entry, cards.Source(self.base, page, None))
+        assert card  # an address is enough to make one
+        image, date = card.image_url, card.shared_at or card.published_at
+        if image and (self._why_private(image, entry) or (kind.proxied and kind.proxied.search(image))):
+            image = None
+        names = (line(name, MAX_TOPIC) for name in entry.categories) if kind.own_tags else ()
+        tags = tuple(dict.fromkeys(filter(None, names)))[:_MAX_STORED_TAGS]
+        at = int(date.timestamp()) if date else None
+        return _without_secrets(
+            Share(key_of(url), url, card.title, card.excerpt, image, tags, at, folder), secrets
+        )
+
+    def _why_private(self, url: str, entry: RawEntry) -> str | None:
+        if self.home and _schemeless(f"{url}/").startswith(_schemeless(self.home)):
+            return f"its address is one of {self._kind.label}’s own pages"
+        return why_private(url, (*entry.feed_urls, self._url))
+
+
+def screened(shares: Iterable[Share]) -> list[Share]:
+    """Stored shares, less whatever shows itself to be private. An earlier release may have let it pass."""
+    return [_without_secrets(share, ()) for share in shares if not why_private(share.url)]
+
+
+def public_tags(source: Source, names: Iterable[str]) -> tuple[str, ...]:
+    """Those of an item's tags, or its Miniflux category, that the file lets be published."""
+    if source.kind == MINIFLUX:
+        named = {name.casefold() for name in source.categories}
+        return tuple(name for name in names if name.casefold() in named)
+    only = None if source.tags is None else set(map(tag_key, source.tags))
+    hidden = set(map(tag_key, source.hide_tags))
+
+    def is_public(name: str) -> bool:
+        keys = {tag_key(name), tag_key(re.split("[/:]", name)[0])}  # health/sleep is under health
+        if _MARKED_AS_HOUSEKEEPING.match(name) or any(map(_HOUSEKEEPING.fullmatch, keys)):
+            return False
+        return keys.isdisjoint(hidden) and (only is None or tag_key(name) in only)
+
+    return tuple(filter(is_public, names))
+
+
+def tag_key(name: str) -> str:
+    """What `Job hunt`, `#JobHunt` and `job-hunt` have in common."""
+    return re.sub(r"^#|[\s_.!\-\u0300-\u036f]", "", unicodedata.normalize("NFKD", name.casefold()))
+
+
+def safe_title(title: str, secrets: Iterable[str] = ()) -> str:
+    """For the operator's log. Programs give an untitled item its address as a title."""
+    words = without_addresses(title).split()
+    return " ".join("…" if repeats(word, secrets) else word for word in words)
+
+
+def _without_secrets(share: Share, secrets: Iterable[str]) -> Share:
+    """Private feeds print their own address in their items."""
+
+    openings = [secret[:8] for secret in secrets]  # an excerpt can end in the middle of one
+
+    def is_safe(text: str | None) -> bool:
+        return not (text and (repeats(text, openings) or names_a_private_feed(text)))
+
+    return share._replace(
+        title=share.title if is_safe(share.title) else publisher_of(share.url),
+        excerpt=share.excerpt if is_safe(share.excerpt) else None,
+        image_url=share.image_url if is_safe(share.image_url) else None,
+        categories=tuple(filter(is_safe, share.categories)),
+    )
+
+
+def _schemeless(url: str) -> str:
+    return url.partition("://")[2]

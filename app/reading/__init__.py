@@ -1,1 +1,0 @@
-"""Web feeds: finding them, reading them politely, following them, and the timeline."""

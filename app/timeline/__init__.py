@@ -1,0 +1,1 @@
+"""What an account follows, and the timeline that it reads."""

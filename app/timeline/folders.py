@@ -1,0 +1,98 @@
+"""Subscriptions' titles and folders. A folder is only a path of names on each subscription.
+
+Renaming a folder. A folder is only a path on the rows that are in it.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Text, bindparam, cast, select
+from sqlalchemy.orm import Session
+
+from app.feeds.errors import Fault, ReadingError
+from app.hub import Hub
+from app.models.timeline import PersonFollow, PrivateFeed, Subscription
+from app.protocol.fields import clean, quoted
+
+MAX_TITLE, MAX_FOLDER_NAME, MAX_FOLDER_DEPTH = 200, 80, 8
+SEPARATOR = " / "
+
+_FOLDERS = select(cast(Subscription.folder, Text)).where(Subscription.user_id == bindparam("user")).distinct()
+
+
+def tidy(text: str | None, limit: int) -> str | None:
+    return clean(" ".join((text or "").split()))[:limit].strip() or None
+
+
+def tidy_folder(names: Sequence[str]) -> list[str]:
+    return [name for each in names if (name := tidy(each, MAX_FOLDER_NAME))][:MAX_FOLDER_DEPTH]
+
+
+def folder_named(typed: str, known: Sequence[list[str]]) -> list[str]:
+    """The path that "News / Local" means. A known folder is not split, even one called "Mac / iOS"."""
+    text = " ".join(typed.split()) + SEPARATOR
+    outer = [path for path in known if text.startswith(SEPARATOR.join(path) + SEPARATOR)]
+    longest = max(outer, key=lambda path: len(SEPARATOR.join(path)), default=[])
+    rest = text[len(SEPARATOR.join([*longest, ""])) :]
+    return [*longest, *tidy_folder(rest.split(SEPARATOR))][:MAX_FOLDER_DEPTH]
+
+
+def stored_folders(session: Session, user_id: int) -> dict[str, list[str]]:
+    """Each path that a subscription has, by the JSON text that it is stored as."""
+    return {text: json.loads(text) for text in session.connection().scalars(_FOLDERS, {"user": user_id})}
+
+
+def folders_of(session: Session, user_id: int) -> list[list[str]]:
+    """Every folder that holds a subscription, or holds a folder that does, in order."""
+    paths = stored_folders(session, user_id).values()
+    folders = {tuple(path[: depth + 1]) for path in paths for depth in range(len(path))}
+    return sorted(map(list, folders), key=lambda path: [name.casefold() for name in path])
+
+
+def find_folder(session: Session, user_id: int, typed: str) -> list[str]:
+    known = folders_of(session, user_id)
+    path = folder_named(typed, known)
+    if path and path not in known:
+        raise ReadingError(
+            Fault.NOT_FOUND, f'You have no folder {quoted(typed)}. Join nested ones with "{SEPARATOR}".'
+        )
+    return path
+
+
+def rename_folder(hub: Hub, user_id: int, old: list[str], new: list[str]) -> None:
+    """With its subfolders and their secret addresses. Merging would show an address's holder more."""
+    if not (old and new):
+        raise ReadingError(Fault.BAD_REQUEST, "Choose a folder, and type its new name.")
+    with hub.db.write() as session:
+        rows: Sequence[Any] = [
+            row
+            for model in (Subscription, PrivateFeed)
+            for row in session.scalars(select(model).where(model.user_id == user_id))
+        ]
+        moving = [row for row in rows if row.folder[: len(old)] == old]
+        if not moving:
+            raise ReadingError(Fault.NOT_FOUND, f"You no longer have a folder {_named(old)}.")
+        clashes = [row for row in rows if row.folder[: len(new)] == new and row.folder[: len(old)] != old]
+        if any(isinstance(row, Subscription) for row in clashes):
+            raise ReadingError(
+                Fault.BAD_REQUEST,
+                f"You have a folder {_named(new)} already. To join the two, tick feeds and file them.",
+            )
+        if clashes:
+            raise ReadingError(
+                Fault.BAD_REQUEST,
+                f"A secret address still shows the folder {_named(new)}. Revoke it first, or tick these "
+                "feeds and file them there if it should show them.",
+            )
+        people = session.scalars(select(PersonFollow).filter_by(user_id=user_id))  # for their later feeds
+        for row in [*moving, *(each for each in people if each.folder[: len(old)] == old)]:
+            row.folder = [*new, *row.folder[len(old) :]]
+            if len(row.folder) > MAX_FOLDER_DEPTH:
+                raise ReadingError(
+                    Fault.BAD_REQUEST, f"Folders can be nested {MAX_FOLDER_DEPTH} deep at most."
+                )
+
+
+def _named(path: list[str]) -> str:
+    return quoted(SEPARATOR.join(path))

@@ -1,0 +1,264 @@
+"""Following, unfollowing and editing subscriptions. Each function touches one account's and no other's."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, and_, delete, insert, select, update
+from sqlalchemy.orm import Session
+
+from app.db.sql import among
+from app.directory.browse.people import find_person, owners_of
+from app.directory.subscription_sync import sync_accounts
+from app.feeds.addresses import feed_address, platform_feed
+from app.feeds.discovery import discover
+from app.feeds.errors import Fault, ReadingError
+from app.feeds.person_feeds import adopt_claimed
+from app.feeds.quotas import count_new_follows, last_storage, measure_if_full, trim_followers
+from app.feeds.store import allow_retry, ensure_copy
+from app.hub import Hub
+from app.models.directory import Person
+from app.models.timeline import MAX_SUBSCRIPTIONS, PersonFollow, Subscription, latest_ids
+from app.protocol.documents import MAX_FEEDS
+from app.protocol.fields import quoted
+from app.protocol.urls import parse_address
+from app.timeline.folders import MAX_TITLE, tidy, tidy_folder
+from app.timeline.subscriptions import Followed, count_follows, describe, find_subscription
+
+AT_THE_LIMIT = f"An account can follow {MAX_SUBSCRIPTIONS:,} feeds; unfollow some first."
+HUB_IS_FULL = "This hub has no room for more follows. Unfollow some feeds, or ask its owner to make room."
+MAX_EXCLUDED = 2 * MAX_FEEDS  # of one person's feeds, past and present
+
+
+def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Followed:
+    """Find the feed, reading it if it is due, or follow `handle@server`.
+
+    Following again changes nothing but a given title, and tries a failing feed once more if that is allowed.
+    """
+    if address := parse_address(typed.strip()):
+        return _follow_person(hub, user_id, address[1], address[0], title)
+    url, site_wide = platform_feed(feed_address(typed)), False
+    with hub.db.read() as session:
+        known = find_subscription(session, user_id, url)
+    if known and known.feed_id and not known.server:
+        allow_retry(hub, known.feed_id)
+    try:
+        if not (known and known.server):
+            found = discover(hub, typed)
+            url, site_wide = found.url, found.site_wide
+    except ReadingError:
+        if not known:
+            raise
+    measure_if_full(hub, 1)
+    with hub.db.write() as session:
+        row = find_subscription(session, user_id, url)
+        if row is None:
+            _require_room(session, hub, user_id, 1)
+            row = _subscribe(session, user_id, url, hub.now())
+            if row.feed_id:
+                trim_followers(session, row.feed_id, hub.settings.account_quota_mb, hub.now())
+        elif row.server and row.feed_id and owners_of(session, [url]):  # it no longer depends on a redirect
+            row.feed_id, row.url = None, url
+        row.title, row.site_wide = tidy(title, MAX_TITLE) or row.title, site_wide or row.site_wide
+        return _described(session, row)
+
+
+def follow_person(hub: Hub, user_id: int, person: Person) -> None:
+    _follow_person(hub, user_id, person.server.name, person.handle, None)
+
+
+def unfollow(hub: Hub, user_id: int, which: str) -> Followed:
+    """One feed, by its id or address; or a person, by `handle@server`."""
+    with hub.db.write() as session:
+        if address := parse_address(which.strip()):
+            theirs = select(Subscription).filter_by(user_id=user_id, server=address[1], handle=address[0])
+            row = session.scalar(theirs.order_by(Subscription.id).limit(1))
+        else:
+            row = _find(session, user_id, which.strip())
+        if row is None:
+            raise _not_followed(which.strip())
+        followed = _described(session, row)
+        if address:
+            _unfollow_person(session, user_id, address[1], address[0])
+        else:
+            _unsubscribe(session, user_id, [followed.id])
+    return followed
+
+
+def unfollow_many(hub: Hub, user_id: int, ids: Collection[int]) -> int:
+    """How many of these were followed."""
+    with hub.db.write() as session:
+        return _unsubscribe(session, user_id, ids)
+
+
+def unfollow_person(hub: Hub, user_id: int, server: str, handle: str) -> None:
+    """By name, since they may have left the directory."""
+    with hub.db.write() as session:
+        _unfollow_person(session, user_id, server, handle)
+
+
+def edit_follow(hub: Hub, user_id: int, follow_id: int, title: str, folder: Sequence[str]) -> None:
+    values = {"title": tidy(title, MAX_TITLE), "folder": tidy_folder(folder)}
+    with hub.db.write() as session:
+        edit = update(Subscription).where(_chosen(user_id, [follow_id])).values(values)
+        if not session.connection().execute(edit).rowcount:
+            raise _not_followed(str(follow_id))
+        _update_person_follows(session, user_id)
+
+
+def change_many(
+    hub: Hub,
+    user_id: int,
+    ids: Collection[int],
+    *,
+    folder: Sequence[str] | None = None,
+    muted: bool | None = None,
+) -> int:
+    """How many were changed."""
+    values = {"folder": tidy_folder(folder)} if folder is not None else {"muted": bool(muted)}
+    with hub.db.write() as session:
+        change = update(Subscription).where(_chosen(user_id, ids)).values(values)
+        count = session.connection().execute(change).rowcount
+        _update_person_follows(session, user_id)
+    return count
+
+
+def find_follow(session: Session, user_id: int, which: str) -> int:
+    """The id of a followed feed, given that or its address."""
+    row = _find(session, user_id, which.strip())
+    if row is None:
+        raise _not_followed(which.strip())
+    return row.public_id
+
+
+def add_person_follow(
+    session: Session, user_id: int, server: str, handle: str, now: datetime, excluded: Sequence[str] = ()
+) -> None:
+    """Later feeds are filed with the first that the account has of theirs. Call `sync_accounts` after it."""
+    names = {"user_id": user_id, "server": server, "handle": handle}
+    if session.get(PersonFollow, names) is None:
+        first = select(Subscription.folder).filter_by(**names).order_by(Subscription.id).limit(1)
+        folder, backlog = session.scalar(first) or [], latest_ids(session).share
+        kept = list(excluded[-MAX_EXCLUDED:])
+        session.add(
+            PersonFollow(**names, folder=folder, excluded=kept, created_at=now, backlog_through=backlog)
+        )
+
+
+def _follow_person(hub: Hub, user_id: int, server: str, handle: str, title: str | None) -> Followed:
+    """Returns the first of their feeds."""
+    measure_if_full(hub, MAX_FEEDS)
+    with hub.db.write() as session:
+        person = find_person(session, server, handle)
+        names = {"user_id": user_id, "server": server, "handle": handle}
+        if person is None:
+            raise ReadingError(Fault.NOT_FOUND, f"Nobody is listed here as {handle}@{server}.")
+        if not person.all_feeds:
+            raise ReadingError(Fault.NO_FEED, f"{person.display_name} has no feed to follow yet.")
+        had = set(session.scalars(select(Subscription.basename).filter_by(**names)))
+        if new := [feed for feed in person.all_feeds if feed.basename not in had]:
+            _require_room(session, hub, user_id, len(new))
+            add = insert(Subscription).values(
+                **names, created_at=hub.now(), backlog_through=latest_ids(session).share
+            )
+            session.connection().execute(
+                add, [{"basename": feed.basename, "url": feed.xml_url} for feed in new]
+            )
+        add_person_follow(session, user_id, server, handle, hub.now())
+        _update_person_follows(session, user_id)
+        sync_accounts(session, [user_id])
+        first = session.scalars(
+            select(Subscription).filter_by(**names, basename=person.all_feeds[0].basename)
+        ).one()
+        first.title = tidy(title, MAX_TITLE) or first.title
+        return _described(session, first)
+
+
+def _subscribe(session: Session, user_id: int, url: str, now: datetime) -> Subscription:
+    row, latest = Subscription(user_id=user_id, created_at=now), latest_ids(session)
+    if owner := owners_of(session, [url]).get(url):
+        (row.server, row.handle, row.basename), row.url, row.backlog_through = owner, url, latest.share
+    else:
+        row.feed_id, row.backlog_through = ensure_copy(session, url, now).id, latest.item
+    session.add(row)
+    if row.server:
+        _update_person_follows(session, user_id)
+    sync_accounts(session, [user_id])
+    if row.feed_id:
+        adopt_claimed(session, [row.feed_id], now)
+    return row
+
+
+def _unsubscribe(session: Session, user_id: int, ids: Collection[int]) -> int:
+    """A followed person's feed stays out from then on. Removing the last of them unfollows the person."""
+    removal = delete(Subscription).where(_chosen(user_id, ids))
+    names = Subscription.server, Subscription.handle, Subscription.basename
+    removed, by_person = session.connection().execute(removal.returning(*names)).all(), defaultdict(list)
+    for server, handle, basename in removed:
+        if basename is not None:
+            by_person[server, handle].append(basename)
+    for person in session.scalars(select(PersonFollow).filter_by(user_id=user_id)):
+        if basenames := by_person.get((person.server, person.handle)):
+            earlier = [each for each in person.excluded if each not in basenames]
+            person.excluded = [*earlier, *basenames][-MAX_EXCLUDED:]
+    _update_person_follows(session, user_id)
+    sync_accounts(session, [user_id])
+    return len(removed)
+
+
+def _update_person_follows(session: Session, user_id: int) -> None:
+    """A person's later feeds go to a folder that has one of theirs, and are muted only if all theirs are."""
+    session.flush()
+    feeds = select(PersonFollow, Subscription.basename, Subscription.folder, Subscription.muted)
+    feeds = feeds.join(Subscription, PersonFollow.has_subscription()).where(PersonFollow.user_id == user_id)
+    by_person = defaultdict(list)
+    for person, *feed in session.execute(feeds.order_by(Subscription.id)):
+        by_person[person].append(feed)
+    for person, theirs in by_person.items():
+        basenames, folders, muted = zip(*theirs, strict=True)
+        person.folder = person.folder if person.folder in folders else folders[0]
+        person.muted = all(muted)
+        person.excluded = [each for each in person.excluded if each not in basenames]
+
+
+def _unfollow_person(session: Session, user_id: int, server: str, handle: str) -> None:
+    for model in (Subscription, PersonFollow):
+        session.connection().execute(delete(model).filter_by(user_id=user_id, server=server, handle=handle))
+
+
+def _described(session: Session, row: Subscription) -> Followed:
+    session.flush()
+    return describe(session, [row.id])[row.id]
+
+
+def _require_room(session: Session, hub: Hub, user_id: int, more: int) -> None:
+    following = count_follows(session, user_id)
+    if following + more > MAX_SUBSCRIPTIONS:
+        raise ReadingError(Fault.BAD_REQUEST, AT_THE_LIMIT)
+    if more > last_storage(session, hub).follows_left_for(following):
+        raise ReadingError(Fault.BAD_REQUEST, HUB_IS_FULL)
+    count_new_follows(session, more)
+
+
+def _chosen(user_id: int, public_ids: Collection[int]) -> ColumnElement[bool]:
+    return and_(Subscription.user_id == user_id, among(Subscription.public_id, public_ids))
+
+
+def _find(session: Session, user_id: int, which: str) -> Subscription | None:
+    if which.isascii() and which.isdigit():
+        return (
+            session.scalar(select(Subscription).where(_chosen(user_id, [int(which)])))
+            if len(which) < 19
+            else None
+        )
+    with suppress(ReadingError):
+        url = feed_address(which)
+        return find_subscription(session, user_id, url) or find_subscription(
+            session, user_id, platform_feed(url)
+        )
+    return None
+
+
+def _not_followed(which: str) -> ReadingError:
+    return ReadingError(Fault.NOT_FOUND, f"You follow no feed with the id or address {quoted(which)}.")

@@ -1,0 +1,257 @@
+"""Importing and exporting an account's follows as OPML.
+
+The result of an account's latest OPML import, kept so that its page can be reloaded.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import insert, select, update
+from sqlalchemy.orm import Session
+
+from app.db.database import DatabaseBusyError
+from app.db.sql import among
+from app.directory.browse.people import claimed_feeds, owners_of
+from app.directory.state_machine import State
+from app.directory.subscription_sync import sync_accounts
+from app.directory.visibility import is_visible
+from app.feeds.addresses import feed_address, platform_feed
+from app.feeds.errors import NOT_SHOWN, Fault, ReadingError
+from app.feeds.person_feeds import adopt_claimed
+from app.feeds.quotas import count_new_follows, last_storage, measure_if_full, trim_account, trim_total
+from app.formatting import clipped
+from app.hub import Hub
+from app.limits import parsing
+from app.models.accounts import User
+from app.models.directory import Person, Server, SharedFeed
+from app.models.feeds import WebFeed
+from app.models.timeline import MAX_SUBSCRIPTIONS, PersonFollow, Subscription, latest_ids
+from app.parsing.model import ParseError
+from app.parsing.opml import Outline, read_opml, write_opml
+from app.protocol.documents import is_basename
+from app.protocol.fields import JsonObject, clean
+from app.protocol.json_types import timestamp
+from app.protocol.urls import MAX_URL_LENGTH, parse_address, publisher_of
+from app.timeline.folders import MAX_TITLE, tidy, tidy_folder
+from app.timeline.follow import AT_THE_LIMIT, HUB_IS_FULL, add_person_follow
+from app.timeline.subscriptions import gone_title, list_follows
+
+MAX_OPML_BYTES = 5 * 1024 * 1024
+MAX_OUTLINES = 20_000
+TOO_LARGE = f"An OPML file can be {MAX_OPML_BYTES >> 20} MB at most."
+
+_Name = tuple[str, str, str]  # a person's feed: server, handle and basename
+
+
+@dataclass
+class Imported:
+    added: int = 0
+    skipped: list[JsonObject] = field(default_factory=list)
+    made_https: int = 0  # of those added
+
+    def skip(self, outline: Outline, reason: str) -> None:
+        self.skipped.append({"url": clean(outline.url[:MAX_URL_LENGTH]), "reason": reason})
+
+
+def import_opml(hub: Hub, user_id: int, source: bytes | str) -> Imported:
+    """Nothing is fetched here: new feeds are due at once, and the scheduler reads them."""
+    if len(source if isinstance(source, bytes) else source.encode(errors="replace")) > MAX_OPML_BYTES:
+        raise ReadingError(Fault.TOO_LARGE, TOO_LARGE)
+    hub.db.end_snapshot()
+    try:
+        with parsing(len(source)):
+            outlines = read_opml(source)
+    except ParseError as error:
+        raise ReadingError(Fault.BAD_REQUEST, f"The file cannot be imported: {error}.") from error
+
+    result, wanted = Imported(), dict[str, Outline]()
+    if surplus := outlines[MAX_OUTLINES:]:
+        result.skip(
+            surplus[0], f"Only a file's first {MAX_OUTLINES:,} feeds are read: {len(surplus):,} were left."
+        )
+    for outline in outlines[:MAX_OUTLINES]:
+        try:
+            url = platform_feed(feed_address(outline.url))
+        except ReadingError as error:
+            result.skip(outline, str(error))
+            continue
+        if url in wanted:
+            result.skip(outline, "The file lists it more than once.")
+        else:
+            wanted[url] = outline
+    measure_if_full(hub, min(len(wanted), MAX_SUBSCRIPTIONS))
+    with hub.db.write() as session:
+        _follow_all(session, hub, user_id, wanted, result)
+    with suppress(DatabaseBusyError):  # the follows are in, and a job trims too
+        trim_account(hub, user_id)
+        trim_total(hub)
+    return result
+
+
+def export_opml(session: Session, user_id: int, title: str) -> bytes:
+    people = session.scalars(select(PersonFollow).filter_by(user_id=user_id))
+    excluded, outlines = {(each.server, each.handle): tuple(each.excluded) for each in people}, []
+    for each in list_follows(session, user_id):
+        outline = Outline(each.url, each.title, tuple(each.folder), each.site_url)
+        if (owner := each.person) and owner.is_followed:
+            left_out = excluded.pop((owner.server, owner.handle), ())  # on one of their lines only
+            outline = replace(outline, person=owner.address, basename=owner.basename, excluded=left_out)
+        outlines.append(outline)
+    return write_opml(title, outlines)
+
+
+def _follow_all(
+    session: Session, hub: Hub, user_id: int, wanted: dict[str, Outline], result: Imported
+) -> None:
+    now, connection, followed = hub.now(), session.connection(), list_follows(session, user_id)
+    following = {each.url for each in followed}
+    named = {(owner.server, owner.handle, owner.basename) for each in followed if (owner := each.person)}
+    forwarding = select(WebFeed.url, WebFeed.moved_to, WebFeed.page).where(
+        WebFeed.next_read_at > now, WebFeed.moved_to.is_not(None), among(WebFeed.url, wanted)
+    )
+    rows = connection.execute(forwarding).all()
+    moves, site_wide = (
+        {row.url: row.moved_to for row in rows},
+        {row.moved_to for row in rows if row.page.get("siteWide")},
+    )
+    names = _named_feeds(session, wanted)
+    present = _present_addresses(session, names.values())
+    urls = {
+        listed: present.get(names[listed], listed) if listed in names else moves.get(listed, listed)
+        for listed in wanted
+    }
+    claimed, owners = claimed_feeds(session, urls.values()), owners_of(session, set(urls.values()))
+    owners |= {urls[listed]: name for listed, name in names.items()}
+
+    adding: dict[str, Outline] = {}
+    follows_left = last_storage(session, hub).follows_left_for(len(followed))
+    for listed, outline in wanted.items():
+        url = urls[listed]
+        if listed in following or url in following or url in adding or owners.get(url) in named:
+            result.skip(outline, "You already follow it.")
+        elif listed not in names and url in claimed and claimed[url] is None:
+            result.skip(outline, NOT_SHOWN)
+        elif len(followed) + len(adding) >= MAX_SUBSCRIPTIONS:
+            result.skip(outline, AT_THE_LIMIT)
+        elif len(adding) >= follows_left:
+            result.skip(outline, HUB_IS_FULL)
+        else:
+            adding[url] = outline
+            if url in owners:
+                named.add(owners[url])
+    if adding:
+        count_new_follows(session, len(adding))
+        _subscribe(session, user_id, adding, owners, site_wide, now)
+    excluded = defaultdict[tuple[str, str], list[str]](list)
+    for listed, (server, handle, _) in names.items():
+        excluded[server, handle] += filter(is_basename, wanted[listed].excluded)
+    for (server, handle), basenames in list(excluded.items())[:MAX_SUBSCRIPTIONS]:
+        add_person_follow(session, user_id, server, handle, now, basenames)
+    result.added = len(adding) + sync_accounts(session, [user_id])
+    result.made_https = sum(map(_was_http, adding.values()))
+
+
+def _named_feeds(session: Session, wanted: dict[str, Outline]) -> dict[str, _Name]:
+    """The lines that follow a person on one of this hub's servers, even one who is away just now."""
+    names = {
+        url: (address[1], address[0], outline.basename)
+        for url, outline in wanted.items()
+        if (address := parse_address(outline.person or ""))
+        and outline.basename
+        and is_basename(outline.basename)
+    }
+    servers = select(Server.name).where(
+        among(Server.name, {server for server, _, _ in names.values()}),
+        Server.state.in_((State.LISTED, State.SUSPENDED)),
+    )
+    known = set(session.scalars(servers))
+    return {url: name for url, name in names.items() if name[0] in known}
+
+
+def _present_addresses(session: Session, names: Collection[_Name]) -> dict[_Name, str]:
+    feeds = (
+        select(Server.name, Person.handle, SharedFeed.basename, SharedFeed.xml_url)
+        .join_from(Server, Person, Person.server_id == Server.id)
+        .join(SharedFeed, SharedFeed.person_id == Person.id)
+        .where(among(Server.name, {server for server, _, _ in names}), is_visible(Person))
+        .where(
+            among(Person.handle + "@" + Server.name, {f"{handle}@{server}" for server, handle, _ in names})
+        )
+    )
+    return {(server, handle, basename): url for server, handle, basename, url in session.execute(feeds)}
+
+
+def _subscribe(
+    session: Session,
+    user_id: int,
+    adding: dict[str, Outline],
+    owners: dict[str, _Name],
+    site_wide: set[str],
+    now: datetime,
+) -> None:
+    connection, web = session.connection(), [url for url in adding if url not in owners]
+    copies = select(WebFeed.url, WebFeed.id).where(WebFeed.url.in_(web))
+    if new := set(web) - set(connection.scalars(copies)):
+        connection.execute(
+            insert(WebFeed),
+            [{"url": url, "created_at": now, "next_read_at": now} for url in web if url in new],
+        )
+    ids, latest = dict(connection.execute(copies).all()), latest_ids(session)
+    theirs = select(SharedFeed.xml_url, SharedFeed.title).where(among(SharedFeed.xml_url, owners))
+    titles = dict(connection.execute(theirs).all())
+    gone_titles = {url: gone_title(*name) for url, name in owners.items()}
+    rows = [
+        {
+            **dict(zip(("server", "handle", "basename"), owners.get(url, (None,) * 3), strict=True)),
+            "feed_id": ids.get(url),
+            "url": url if url in owners else None,
+            "title": _own_title(outline, url, titles.get(url), gone_titles.get(url)),
+            "folder": tidy_folder(outline.folder),
+            "was_http": _was_http(outline),
+            "site_wide": url in site_wide,
+            "backlog_through": latest.share if url in owners else latest.item,
+        }
+        for url, outline in adding.items()
+    ]
+    connection.execute(insert(Subscription).values(user_id=user_id, created_at=now), rows)
+    adopt_claimed(session, ids.values(), now)
+
+
+def _was_http(outline: Outline) -> bool:
+    return outline.url.lower().removeprefix("feed:").startswith("http:")
+
+
+def _own_title(outline: Outline, url: str, *filled_in: str | None) -> str | None:
+    """A title that an exporter only filled in must not override whatever the feed is called later."""
+    title = tidy(outline.title, MAX_TITLE)
+    return None if title in (outline.url, url, publisher_of(url), *filled_in) else title
+
+
+_SKIPPED_KEPT = 200
+_LONGEST_TEXT = 250
+
+
+def keep_import_result(
+    hub: Hub, user_id: int, added: int, made_https: int, skipped: list[JsonObject]
+) -> None:
+    result = {
+        "at": timestamp(hub.now()),
+        "added": added,
+        "made_https": made_https,
+        "skipped": len(skipped),
+        "first_skipped": [
+            {name: clipped(text, _LONGEST_TEXT) for name, text in each.items()}
+            for each in skipped[:_SKIPPED_KEPT]
+        ],
+    }
+    with hub.db.write() as session:
+        session.execute(update(User).where(User.id == user_id).values(last_import=result))
+
+
+def last_import_result(session: Session, user_id: int) -> dict[str, Any] | None:
+    result: dict[str, Any] | None = session.scalar(select(User.last_import).where(User.id == user_id))
+    return result

@@ -1,0 +1,109 @@
+"""What the people whom an account follows share most, and who else shares it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from app.db.sql import among
+from app.directory.browse.articles import articles_by_id
+from app.directory.browse.people import people_by_id, people_in_turns
+from app.directory.trends.score import WINDOWS
+from app.directory.visibility import is_visible
+from app.models.directory import Article, Person, Share, SharedFeed
+from app.models.timeline import Subscription
+from app.parsing.text import clip
+
+MOST_POPULAR = 100
+SHARERS_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Popular:
+    article: Article
+    people_count: int  # of those followed, within the window
+    last_shared_at: datetime
+    sharers: list[Person]  # the latest few of them
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    person: Person
+    articles: list[Article]  # the popular ones that they share too, best first
+
+    @property
+    def reason(self) -> str:
+        first, more = f"“{clip(self.articles[0].title, 70)}”", len(self.articles) - 1
+        return (
+            f"Shared {first} and {more} more that your people did"
+            if more
+            else f"Shared {first}, as your people did"
+        )
+
+
+class PopularAmongFollowed:
+    """The people of whom an account follows any feed. Only those feeds count."""
+
+    def __init__(self, session: Session, user_id: int, window: str, now: datetime) -> None:
+        followed = select(SharedFeed.id, SharedFeed.person_id).join(Subscription).filter_by(user_id=user_id)
+        feeds = dict(session.connection().execute(followed).all())
+        self.people = set(feeds.values())
+        self._session = session
+        self._theirs = (
+            among(Share.feed_id, feeds),
+            Share.shared_at >= now - WINDOWS[window],
+        )
+        sums = (
+            select(
+                Share.article_id,
+                func.count(Share.person_id.distinct()).label("people"),
+                func.max(Share.shared_at).label("at"),
+            )
+            .where(*self._theirs)
+            .group_by(Share.article_id + 0, Share.article_id)
+            .subquery()
+        )
+        visible = select(is_visible(Article)).where(Article.id == sums.c.article_id).scalar_subquery()
+        ranking = (
+            select(sums).where(visible).order_by(sums.c.people.desc(), sums.c.at.desc(), sums.c.article_id)
+        )
+        self.ranking = session.connection().execute(ranking.limit(MOST_POPULAR)).all()
+
+    def popular(self, rows: Sequence[Any]) -> list[Popular]:
+        """For some rows of `ranking`."""
+        ids, sharers = [row.article_id for row in rows], defaultdict[int, list[int]](list)
+        shares = select(Share.article_id, Share.person_id, Share.shared_at).distinct()
+        newest_first = shares.where(*self._theirs, (Share.article_id + 0).in_(ids)).order_by(
+            Share.shared_at.desc()
+        )
+        for article_id, person_id, _ in self._session.connection().execute(newest_first):
+            if len(sharers[article_id]) < SHARERS_NAMED:
+                sharers[article_id].append(person_id)
+        articles = articles_by_id(self._session, ids)
+        people = people_by_id(self._session, (id for each in sharers.values() for id in each))
+        return [
+            Popular(articles[id], count, at, [people[each] for each in sharers[id] if each in people])
+            for id, count, at in rows
+        ]
+
+    def suggestions(self, count: int) -> list[Suggestion]:
+        """An article that everyone shares says less about someone than one that few do."""
+        articles = articles_by_id(self._session, (row.article_id for row in self.ranking))
+        weights = Counter[int]()
+        for id, followed_count, _ in self.ranking:
+            weight = 1 + 100 * followed_count // max(articles[id].people_count, 1)
+            weights.update(dict.fromkeys(set(articles[id].latest_sharers) - self.people, weight))
+        people = people_in_turns(self._session, weights, count)
+        theirs = select(Share.person_id, Share.article_id).where(
+            Share.person_id.in_([person.id for person in people]), (Share.article_id + 0).in_(articles)
+        )
+        shared = set(map(tuple, self._session.connection().execute(theirs)))
+        found = (
+            Suggestion(person, [articles[id] for id, _, _ in self.ranking if (person.id, id) in shared])
+            for person in people
+        )
+        return [each for each in found if each.articles]

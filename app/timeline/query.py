@@ -1,0 +1,408 @@
+"""What a timeline is filtered by, and the SQL that selects its rows from shares and web feeds' items."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import IntEnum
+from functools import cache
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    BigInteger,
+    BindParameter,
+    ColumnElement,
+    Exists,
+    Select,
+    Text,
+    and_,
+    bindparam,
+    case,
+    cast,
+    desc,
+    exists,
+    false,
+    func,
+    literal_column,
+    null,
+    or_,
+    select,
+    true,
+    type_coerce,
+    union_all,
+)
+from sqlalchemy.orm import Session
+
+from app.db.base import EPOCH, MILLISECOND
+from app.db.sql import among_parameter, fetch_rows, in_json_list, looked_up_by
+from app.directory.search_terms import query_terms
+from app.feeds.errors import Fault, ReadingError
+from app.models.directory import Article, Share
+from app.models.feeds import NO_VARIANT, WebItem
+from app.models.timeline import Latest, Subscription, latest_ids
+from app.timeline.folders import stored_folders
+
+_Statement = Select[*tuple[Any, ...]]
+_END = 2**62  # beyond any time or id
+
+
+class Kind(IntEnum):
+    """The table that a row is in. Cursors hold these numbers."""
+
+    SHARE = 0
+    ITEM = 1
+
+
+def parse_latest(text: str) -> Latest:
+    if not re.fullmatch(r"[0-9]{1,18}(?:\.[0-9]{1,18}){2}", text):
+        raise ReadingError(Fault.BAD_REQUEST, 'That is not an earlier answer\'s "latest". Pass it as it is.')
+    return Latest(*map(int, text.split(".")))
+
+
+@dataclass(frozen=True)
+class TimelineFilter:
+    """To add a filter, give it a field here, a value in `parameters` and a condition in `_Rows`."""
+
+    feed: int | None = None  # a subscription's public id
+    folder: Sequence[str] = ()  # with the folders inside it
+    only_new: bool = False
+    since: Latest | None = None
+    query: str = ""  # each of its words must begin one of a card's
+    with_muted: bool = False  # implied by a feed, a folder or a query
+
+    def parameters(self, session: Session, user_id: int) -> dict[str, Any]:
+        """Those of the filters that are in force."""
+        values: dict[str, Any] = {}
+        if self.feed is not None:
+            values["feed"] = self.feed
+        if path := list(self.folder):
+            stored = stored_folders(session, user_id).items()
+            values["folders"] = [text for text, folder in stored if folder[: len(path)] == path]
+        if self.query:
+            patterns = [f"% {term}%" for term in query_terms(self.query)] or [""]  # which nothing matches
+            values |= {f"term_{number}": pattern for number, pattern in enumerate(patterns)}
+        if not (values or self.with_muted):
+            values["unmuted"] = True
+        if self.only_new:
+            values["only_new"] = True
+        if self.since:
+            values |= _prefixed("since", self.since)
+        return values
+
+
+class Position(NamedTuple):
+    """Where a row stands in a timeline. No two rows share one, so it serves as a cursor."""
+
+    at: int  # Unix milliseconds
+    kind: int
+    id: int
+
+
+TOP = Position(_END, 0, 0)
+
+
+class Copy(NamedTuple):
+    """A share or an item in one of the account's feeds, without its card. It sorts by its position."""
+
+    at: int
+    kind: int
+    id: int
+    subscription_id: int
+    key: str  # its articleKey, if it has one
+    variant: str
+    shares_url: str | None
+    is_past_marks: bool
+    is_caught_up: bool
+    matches: bool  # the filter
+    was_given: bool  # by the answer that `since` came from
+
+    @property
+    def identity(self) -> str:
+        """Copies with the same identity make one card."""
+        return f"{self.key}:{self.variant}"
+
+
+class TimelineQuery:
+    """One account's feeds under one filter, as they stood at `latest`."""
+
+    def __init__(
+        self,
+        session: Session,
+        user_id: int,
+        filter: TimelineFilter,
+        now: datetime,
+        latest: Latest | None = None,
+    ) -> None:
+        self.session, self.user_id, self.filter, self.now = session, user_id, filter, now
+        self.latest = latest or latest_ids(session, user_id)
+        values = filter.parameters(session, user_id)
+        self._filters = frozenset(values)
+        self._values = values | _prefixed("latest", self.latest)
+        self._values |= {"user": user_id, "now": (now - EPOCH) // MILLISECOND}
+
+    def newest(self, before: Position, count: int) -> dict[Position, str | None]:
+        """The next matching rows, with their keys. A plain duplicate of an earlier row has None."""
+        # Among rows of the very same time, shares come after items.
+        share, item = (before.id, 0) if before.kind == Kind.SHARE else (_END, before.id)
+        values = {"before_at": before.at, "before_share": share, "before_item": item, "count": count}
+        # If `count` feeds have a newer row than some time, nothing older need be read.
+        [(oldest,)] = self._run(_nth_newest_feed, **values) or [(-_END,)]
+        rows = self._run(_newest, **values, oldest=oldest)
+        if len(rows) < count and oldest > -_END:  # some of those rows do not match, or have gone
+            rows = self._run(_newest, **values, oldest=-_END)
+        return {Position(at, kind, id): key for at, kind, id, key in sorted(rows, reverse=True)}
+
+    def newest_copies(self, count: int) -> list[Copy]:
+        return list(map(Copy._make, self._run(_newest_copies, count=count)))
+
+    def copies(self, keys: Collection[str]) -> list[Copy]:
+        """Every row with one of these keys, whether or not it matches."""
+        return list(map(Copy._make, self._run(_copies, keys=list(keys))))
+
+    def caught_up_copies(self, keys: Collection[str]) -> list[Copy]:
+        return list(map(Copy._make, self._run(_caught_up_copies, keys=list(keys))))
+
+    def before_last_arrivals(self, count: int) -> Latest:
+        """The `since` that leaves the last `count` shares to arrive, and as many items."""
+        [(share, item)] = self._run(_nth_last_arrivals, count=count)
+        return Latest(share or 0, item or 0, self.latest.subscription)
+
+    def subscription_ids(self, kind: Kind) -> list[int]:
+        rows = _Rows(kind, self._filters)
+        ids = select(rows.subscription.c.id).where(rows.is_own, rows.is_selected, rows.feed_id.is_not(None))
+        return list(self.session.connection().scalars(ids, self._values))
+
+    def _run(self, statement_for: Callable[[frozenset[str]], _Statement], **values: Any) -> Sequence[Any]:
+        return fetch_rows(self.session.connection(), statement_for(self._filters), self._values | values)
+
+
+class _Rows:
+    """Fresh aliases of one kind's table and of `subscriptions`, and the conditions on them."""
+
+    def __init__(self, kind: Kind, filters: frozenset[str], by_feed: bool = False) -> None:
+        """`by_feed` says that the join starts from the subscriptions, and not from the rows."""
+        self._by_feed = by_feed
+        self.kind, self._filters, self._name = kind, filters, kind.name.lower()
+        self.subscription = subscription = Subscription.__table__.alias()
+        self.table = table = (Share if kind == Kind.SHARE else WebItem).__table__.alias()
+        self.at = type_coerce(table.c.shared_at if kind == Kind.SHARE else table.c.sort_at, BigInteger)
+        self.id, self.newest_at = _unindexed(table.c.id), type_coerce(subscription.c.newest_at, BigInteger)
+        self.position = self.at.label("at"), _constant(kind).label("kind"), table.c.id.label("id")
+        self.key: ColumnElement[str]
+        self.variant: ColumnElement[str]
+        if kind == Kind.SHARE:
+            self.feed_id, self.page = subscription.c.shared_feed_id, table.c.article_id
+            self.key, self.terms = _of_article(Article.key, self.page), _of_article(Article.terms, self.page)
+            self.variant, self.text = func.coalesce(table.c.variant, NO_VARIANT), table.c.title
+            self.shares_url: ColumnElement[Any] = null()
+        else:
+            self.feed_id, self.page = subscription.c.feed_id, table.c.story
+            self.key, self.terms = table.c.story, table.c.terms
+            self.variant, self.text, self.shares_url = table.c.variant, table.c.terms, table.c.shares_url
+
+    @property
+    def is_own(self) -> ColumnElement[bool]:
+        """The subscription is the account's, and draws on this table."""
+        columns = self.subscription.c
+        return and_(
+            columns.user_id == _number("user"),
+            columns.basename.is_(None) if self.kind == Kind.ITEM else true(),
+            self._was_subscribed("latest"),
+        )
+
+    @property
+    def is_visible(self) -> ColumnElement[bool]:
+        """The row is in the subscription's feed, and the account may see it."""
+        row = self.table.c
+        conditions = [
+            looked_up_by(row.feed_id, self.feed_id)
+            if self._by_feed
+            else _unindexed(row.feed_id) == self.feed_id,
+            self.id <= _number(f"latest_{self._name}"),
+        ]
+        if self.kind == Kind.ITEM:
+            conditions += [
+                or_(row.expires_at.is_(None), row.expires_at > _number("now")),
+                or_(row.history.is_(None), in_json_list(row.history, self.subscription.c.histories)),
+            ]
+        return and_(*conditions)
+
+    @property
+    def is_selected(self) -> ColumnElement[bool]:
+        """The filters on subscriptions."""
+        columns, conditions = self.subscription.c, list[ColumnElement[bool]]()
+        if "feed" in self._filters:
+            conditions.append(func.coalesce(columns.legacy_id, columns.id) == _number("feed"))
+        if "folders" in self._filters:
+            conditions.append(among_parameter(cast(columns.folder, Text), "folders"))
+        if "unmuted" in self._filters:
+            conditions.append(~columns.muted)
+        return and_(true(), *conditions)
+
+    @property
+    def matches(self) -> ColumnElement[bool]:
+        """The filters on rows."""
+        terms = sorted(name for name in self._filters if name.startswith("term_"))
+        conditions = [(" " + self.terms).like(bindparam(name, type_=Text)) for name in terms]
+        return and_(true(), *conditions, *(self.id > floor for floor in self.floors))
+
+    @property
+    def may_match(self) -> ColumnElement[bool]:
+        """The subscription is selected, and its feed has had any arrival that the filters ask for."""
+        return and_(self.is_selected, *(self.subscription.c.newest_id > floor for floor in self.floors))
+
+    @property
+    def floors(self) -> list[ColumnElement[int]]:
+        """The ids that a matching row must be beyond."""
+        floors = list(self.marks) if "only_new" in self._filters else []
+        return [*floors, _number(f"since_{self._name}")] if "since_item" in self._filters else floors
+
+    @property
+    def marks(self) -> tuple[ColumnElement[int], ...]:
+        return self.subscription.c.backlog_through, self.subscription.c.seen_through
+
+    @property
+    def is_past_marks(self) -> ColumnElement[bool]:
+        return and_(*(self.id > mark for mark in self.marks))
+
+    @property
+    def is_caught_up(self) -> ColumnElement[bool]:
+        return self.id <= self.subscription.c.seen_through
+
+    @property
+    def has_key(self) -> ColumnElement[bool]:
+        if self.kind == Kind.ITEM:
+            return among_parameter(self.page, "keys")
+        return self.page.in_(select(Article.id).where(among_parameter(Article.key, "keys")))
+
+    @property
+    def was_given(self) -> ColumnElement[bool]:
+        if "since_item" not in self._filters:
+            return false()
+        had_arrived = self.id <= _number(f"since_{self._name}")
+        return and_(self.is_selected, self._was_subscribed("since"), had_arrived)
+
+    def newest_ids(self) -> Select[int]:
+        ids = select(self.table.c.id).where(self.is_own, self.may_match, self.is_visible, self.matches)
+        return ids.order_by(self.at.desc(), self.table.c.id.desc()).limit(_number("count"))
+
+    def copies(self) -> _Statement:
+        """The account's rows, with the columns of `Copy`."""
+        return select(
+            *self.position,
+            *(self.subscription.c.id.label("subscription_id"), self.key, self.variant, self.shares_url),
+            *(self.is_past_marks, self.is_caught_up, and_(self.is_selected, self.matches), self.was_given),
+        ).where(self.is_own, self.is_visible)
+
+    def has_earlier_duplicate_of(self, row: "_Rows") -> Exists:
+        """It stops at the first, though a much-shared article may have thousands of copies."""
+        is_same = and_(self.variant == row.variant, self.text == row.text, self.shares_url.is_(None))
+        # As one term, so that other accounts' copies are passed over in the index, and never read.
+        is_wanted = case((and_(self.is_own, self.is_selected), and_(is_same, self.matches)), else_=false())
+        found = exists().where(self.page == row.page, self.at < row.at, self.is_own, self.is_visible)
+        return found.where(is_wanted).correlate_except(self.table, self.subscription)
+
+    def _was_subscribed(self, moment: str) -> ColumnElement[bool]:
+        columns = self.subscription.c  # one with a legacy id is older than its row
+        return or_(columns.id <= _number(f"{moment}_subscription"), columns.legacy_id.is_not(None))
+
+
+# Each statement is built once for each combination of filters, since that costs more than running it.
+
+
+@cache
+def _nth_newest_feed(filters: frozenset[str]) -> _Statement:
+    parts = []
+    for kind in Kind:
+        feeds = _Rows(kind, filters)
+        times = select(feeds.newest_at.label("at")).where(feeds.newest_at < _number("before_at"))
+        parts.append(times.where(feeds.is_own, _unindexed(feeds.feed_id).is_not(None), feeds.may_match))
+    return _union(parts).order_by(desc("at")).offset(_number("count")).limit(1)
+
+
+@cache
+def _newest(filters: frozenset[str]) -> _Statement:
+    """Each table is limited first, so that only a page's worth of rows is checked for duplicates."""
+    parts, before, oldest = [], _number("before_at"), _number("oldest")
+    for kind in Kind:
+        top, row, earlier = _Rows(kind, filters, by_feed=True), _Rows(kind, filters), _Rows(kind, filters)
+        ids = top.newest_ids().where(
+            *(top.newest_at >= oldest, top.at >= oldest, top.at <= before),
+            or_(top.at < before, top.id < _number(f"before_{kind.name.lower()}")),
+        )
+        key = case((~earlier.has_earlier_duplicate_of(row), row.key))
+        parts.append(select(*row.position, key).where(row.table.c.id.in_(ids)))
+    return _newest_of(parts)
+
+
+@cache
+def _newest_copies(filters: frozenset[str]) -> _Statement:
+    parts = []
+    for kind in Kind:
+        rows, ids = _Rows(kind, filters), _Rows(kind, filters, by_feed=True).newest_ids()
+        parts.append(rows.copies().where(rows.table.c.id.in_(ids)))
+    return _newest_of(parts)
+
+
+@cache
+def _nth_last_arrivals(filters: frozenset[str]) -> _Statement:
+    parts = []
+    for kind in Kind:
+        rows, feeds = _Rows(kind, filters, by_feed=True), _Rows(kind, filters)
+        columns = feeds.subscription.c
+        last_to_grow = select(columns.id).where(
+            feeds.is_own, feeds.is_selected, feeds.feed_id.is_not(None), columns.newest_id > 0
+        )
+        last_to_grow = last_to_grow.order_by(columns.newest_id.desc()).limit(_number("count") + 1)
+        ids = select(rows.id).where(rows.subscription.c.id.in_(last_to_grow), rows.is_visible)
+        parts.append(ids.order_by(rows.id.desc()).offset(_number("count")).limit(1).scalar_subquery())
+    return select(*parts)
+
+
+@cache
+def _copies(filters: frozenset[str]) -> _Statement:
+    parts = []
+    for kind in Kind:
+        rows = _Rows(kind, filters)
+        found = rows.copies().where(rows.has_key)
+        if "only_new" in filters:  # what a feed held when it was followed is neither new nor seen
+            found = found.where(or_(rows.is_past_marks, rows.is_caught_up))
+        parts.append(found)
+    return _union(parts)
+
+
+@cache
+def _caught_up_copies(filters: frozenset[str]) -> _Statement:
+    both = (_Rows(kind, filters) for kind in Kind)
+    return _union([rows.copies().where(rows.has_key, rows.is_caught_up) for rows in both])
+
+
+def _newest_of(parts: Sequence[_Statement]) -> _Statement:
+    """The columns of each part begin with a row's position."""
+    both = _union(parts)
+    return both.order_by(*(column.desc() for column in both.selected_columns[:3])).limit(_number("count"))
+
+
+def _union(parts: Sequence[_Statement]) -> _Statement:
+    return select(union_all(*parts).subquery())
+
+
+def _of_article(column: Any, article_id: Any) -> ColumnElement[str]:
+    return select(column).where(Article.id == article_id).correlate_except(Article).scalar_subquery()
+
+
+def _prefixed(prefix: str, ids: Latest) -> dict[str, int]:
+    return {f"{prefix}_{name}": id for name, id in ids._asdict().items()}
+
+
+def _number(name: str) -> BindParameter[int]:
+    return bindparam(name, type_=BigInteger)
+
+
+def _constant(number: int) -> ColumnElement[int]:
+    return literal_column(f"{number:d}", BigInteger)
+
+
+def _unindexed(column: ColumnElement[int]) -> ColumnElement[int]:
+    """The same value, but the planner will not choose an index for it."""
+    return column + _constant(0)

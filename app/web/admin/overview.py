@@ -1,0 +1,61 @@
+"""How the hub and the servers that it reads are faring.
+
+Servers that keep sharing the same articles, which nobody else does.
+
+The audit log.
+"""
+
+from datetime import timedelta
+
+from flask import Blueprint, render_template, request
+
+from app.audit import Action, Source
+from app.feeds.quotas import last_storage
+from app.models.state import hub_state
+from app.moderation.health import disk_use, health_report, is_backup_overdue, scheduler_state, still_unset
+from app.moderation.lists import audit_entries, lockstep_evidence
+from app.protocol.urls import MAX_URL_LENGTH
+from app.web.context import hub, reads
+from app.web.parameters import page_number, whole_number
+
+blueprint = Blueprint("overview", __name__)
+
+
+@blueprint.get("/health")
+def health() -> str:
+    return render_template(
+        "admin/health.html",
+        report=health_report(reads(), page_number("servers"), page_number("feeds")),
+        unset=still_unset(reads(), hub().settings),
+        disk=disk_use(reads(), hub()),
+        web_feeds=last_storage(reads(), hub()),
+        state=hub_state(reads()),
+        scheduler=scheduler_state(reads(), hub()),
+        backup_overdue=is_backup_overdue(hub()),
+    )
+
+
+@blueprint.get("/lockstep")
+def lockstep() -> str:
+    return render_template("admin/lockstep.html", sets=lockstep_evidence(reads()), timedelta=timedelta)
+
+
+_ENTRIES_PER_PAGE = 50
+
+
+@blueprint.get("/log")
+def audit_log() -> str:
+    asked = {
+        name: request.args.get(name, "").strip()[:MAX_URL_LENGTH]
+        for name in ("target", "actor", "action", "source")
+    }
+    filters = {name: value for name, value in asked.items() if value}
+    entries = audit_entries(reads(), filters, whole_number(request.args.get("before")), _ENTRIES_PER_PAGE + 1)
+    return render_template(
+        "admin/log.html",
+        entries=entries[:_ENTRIES_PER_PAGE],
+        more=len(entries) > _ENTRIES_PER_PAGE,
+        filters=filters,
+        actions=list(Action),
+        sources=list(Source),
+    )

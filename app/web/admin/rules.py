@@ -1,0 +1,73 @@
+"""Editing the listing rules and the preset reasons."""
+
+from typing import NamedTuple
+
+from flask import Blueprint, g, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from app.models.state import hub_state
+from app.moderation.actions import ModerationError
+from app.moderation.rules import (
+    RULES_TAGS,
+    EditConflictError,
+    edition_of,
+    list_presets,
+    save_preset,
+    save_rules,
+)
+from app.web.admin.responses import done, moderator
+from app.web.context import hub, reads
+from app.web.forms import tell
+from app.web.parameters import field, whole_number
+
+blueprint = Blueprint("rules", __name__, url_prefix="/rules")
+
+
+class Draft(NamedTuple):
+    """Text that was not saved. After a conflict it is shown beside the other, which it may then replace."""
+
+    box: str  # the id of the box that it goes back into
+    text: str
+    edition: str | None  # None after a conflict
+
+
+@blueprint.get("")
+def page(draft: Draft | None = None) -> str:
+    state = hub_state(reads())
+    return render_template(
+        "admin/rules.html",
+        rules=state.rules_text or state.rules_html,
+        edition=edition_of(state.rules_html),
+        edition_of=edition_of,
+        tags=RULES_TAGS,
+        presets=list_presets(reads()),
+        draft=draft,
+    )
+
+
+@blueprint.post("")
+def rules() -> ResponseReturnValue:
+    try:
+        save_rules(hub(), field("rules"), field("edition"), moderator())
+    except ModerationError as error:
+        return _not_saved(error, "rules", field("rules"))
+    return done("The rules are saved, and show on the about page.")
+
+
+@blueprint.post("/presets")
+def preset() -> ResponseReturnValue:
+    preset_id, text = whole_number(field("id")), "" if field("remove") else field("text")
+    try:
+        return done(save_preset(hub(), preset_id, text, moderator(), field("edition")))
+    except ModerationError as error:
+        if any(each.id == preset_id for each in list_presets(reads())):
+            return _not_saved(error, f"preset-{preset_id}", field("text"))
+        return _not_saved(error, "preset", text)
+
+
+def _not_saved(error: ModerationError, box: str, text: str) -> ResponseReturnValue:
+    conflict = isinstance(error, EditConflictError)
+    tell(str(error), "problem")
+    g.part_of = url_for(".page")
+    draft = Draft(box, text, None if conflict else field("edition"))
+    return page(draft if text else None), 409 if conflict else 422

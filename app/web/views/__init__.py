@@ -1,0 +1,1 @@
+"""The pages, feeds and documents that visitors see."""

@@ -1,0 +1,90 @@
+"""The search page, which also opens pasted addresses and previews their feeds."""
+
+from typing import Any
+
+from flask import Blueprint, g, make_response, redirect, render_template, request, url_for
+from werkzeug.wrappers import Response
+
+from app.directory.addresses import Address, recognise
+from app.directory.browse.articles import count_articles
+from app.directory.browse.paging import Page, last_page
+from app.directory.browse.search import KINDS, MAX_QUERY, exact_match, search
+from app.directory.browse.servers import find_listed
+from app.feeds.errors import ReadingError
+from app.models.directory import Person
+from app.protocol.urls import publisher_of
+from app.timeline.subscriptions import is_following
+from app.web.context import reads
+from app.web.headers import public_page
+from app.web.outbound import limited_preview
+from app.web.parameters import choice, page_number
+from app.web.sessions import signed_in
+
+_OF_EACH_KIND, _OF_ONE_KIND = 12, 24
+
+blueprint = Blueprint("search", __name__)
+
+
+@blueprint.get("/search")
+def page() -> Response:
+    typed = _typed()
+    match = exact_match(reads(), typed)
+    if isinstance(match, Person):
+        return redirect(url_for("directory.person", server=match.server.name, handle=match.handle))
+    if match:
+        return redirect(url_for("directory.article", key=match.key))
+
+    found, feed, problem = _found(typed), None, None
+    if site := found["site"]:
+        try:
+            feed = limited_preview(site.text)
+        except ReadingError as error:
+            problem = str(error)
+    user = signed_in()
+    followed = bool(user and feed and is_following(reads(), user.id, feed["feedUrl"]))
+    html = render_template("search/page.html", **found, feed=feed, feed_problem=problem, followed=followed)
+    return make_response(html) if site else public_page(make_response(html))
+
+
+@blueprint.get("/search/results")
+def results() -> Response:
+    """For results as one types. A half-typed address must not be fetched, so this never previews."""
+    typed = _typed()
+    g.part_of = url_for(".page", q=typed)
+    found = _found(typed)
+    found["opens"] = bool(found["site"] or exact_match(reads(), typed))
+    return public_page(make_response(render_template("search/results.html", **found)))
+
+
+def _found(typed: str) -> dict[str, Any]:
+    """A bare name is a word first. It is a site if someone shares from it, or if nothing else matches."""
+    address = recognise(typed)
+    web: Address | None = address if address and address.url else None
+    server = find_listed(reads(), web.host or "") if web and web.is_site else None
+    publisher = publisher_of(web.url) if web and web.url else None
+    publisher = publisher if publisher and count_articles(reads(), publisher) else None
+
+    kind, words = choice("kind", KINDS, ""), server.name if server else typed
+    size, number = _OF_ONE_KIND if kind else _OF_EACH_KIND, page_number()
+    results = search(reads(), words, size, number)
+    kind = kind if results.totals[kind] else ""
+    total = results.totals[kind] if kind else max(results.totals.values(), default=0)
+    if number > last_page(total, size):
+        number = last_page(total, size)
+        results = search(reads(), words, size, number)
+    is_word = bool(web and web.is_bare_name and results and not publisher)
+    return {
+        "typed": typed,
+        "results": results,
+        "kind": kind,
+        "page": Page((), number, size, total),
+        "publisher": publisher,
+        "site": None if server or is_word or kind or number > 1 else web,
+        "maybe_site": web if is_word and not server else None,
+        "unknown_person": address.text if address and address.person and not web else None,
+        "opens": False,
+    }
+
+
+def _typed() -> str:
+    return request.args.get("q", "").strip()[:MAX_QUERY]

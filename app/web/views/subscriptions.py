@@ -1,0 +1,197 @@
+"""The list of an account's feeds, and the forms that change it."""
+
+from contextlib import suppress
+
+from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import RequestEntityTooLarge
+
+from app.db.database import DatabaseBusyError
+from app.directory.browse.paging import page_of
+from app.directory.browse.people import find_person
+from app.feeds.errors import Fault, ReadingError
+from app.formatting import counted
+from app.protocol.urls import dns_name
+from app.timeline.folders import SEPARATOR, folder_named, folders_of, rename_folder
+from app.timeline.follow import (
+    change_many,
+    edit_follow,
+    follow_person,
+    unfollow,
+    unfollow_many,
+    unfollow_person,
+)
+from app.timeline.opml import MAX_OPML_BYTES, TOO_LARGE, keep_import_result, last_import_result
+from app.timeline.subscriptions import Followed, count_follows, count_unfetched, describe_by_id, matching
+from app.web.api.actions import all_follows, export_feeds
+from app.web.bodies import takes_upload
+from app.web.context import hub, reads
+from app.web.errors import FAULT_STATUS, error_response
+from app.web.outbound import limited_follow, limited_import
+from app.web.parameters import choice, field, local_path, page_number, whole_number
+from app.web.rate_limits import Limit, spend
+from app.web.sessions import account, require_account
+from app.web.views.directory import visible_person
+from app.web.views.syndication import opml_response
+
+_FEEDS_PER_PAGE = 50
+_KINDS = {
+    "": lambda feed: True,
+    "troubled": lambda feed: feed.state in ("failing", "gone"),
+    "stopped": lambda feed: feed.state == "gone",
+    "muted": lambda feed: feed.muted,
+}
+
+blueprint = Blueprint("subscriptions", __name__, url_prefix="/reading")
+blueprint.before_request(require_account)
+
+
+@blueprint.errorhandler(RequestEntityTooLarge)
+def too_large(error: RequestEntityTooLarge) -> Response:
+    return error_response(413, Fault.TOO_LARGE, TOO_LARGE)
+
+
+@blueprint.get("/feeds")
+def page(**shown: object) -> str:
+    only, query = choice("only", _KINDS, ""), request.args.get("q", "").strip()
+    follows = matching(all_follows(account().id), query)
+    kinds: dict[str, list[Followed]] = {kind: list(filter(test, follows)) for kind, test in _KINDS.items()}
+    return render_template(
+        "reading/feeds.html",
+        page=page_of(kinds[only], page_number(), _FEEDS_PER_PAGE),
+        only=only,
+        query=query,
+        kinds=kinds,
+        total=count_follows(reads(), account().id),
+        unread=count_unfetched(reads(), account().id),
+        separator=SEPARATOR,
+        folders=folders_of(reads(), account().id),
+        **{"problem": None, "typed": "", "imported": None, "renaming": ([], "")} | shown,
+    )
+
+
+@blueprint.get("/progress")
+def progress() -> str:
+    user_id = account().id
+    return render_template(
+        "reading/progress.html",
+        unread=count_unfetched(reads(), user_id),
+        total=count_follows(reads(), user_id),
+    )
+
+
+@blueprint.post("/follow")
+def follow() -> ResponseReturnValue:
+    try:
+        followed = limited_follow(account().id, field("url"))
+    except ReadingError as error:
+        return page(problem=str(error), typed=field("url")), FAULT_STATUS[error.fault]
+    return _back(*outcome_of(followed))
+
+
+@blueprint.post("/unfollow")
+def stop_following() -> ResponseReturnValue:
+    try:
+        return _back(f"You no longer follow {unfollow(hub(), account().id, field('feed')).title}.")
+    except ReadingError as error:
+        if error.fault != Fault.NOT_FOUND:
+            raise
+        return _back("You had stopped following that already.")  # in another tab
+
+
+@blueprint.post("/people/<server>/<handle>/<any(follow, unfollow):verb>")
+def person(server: str, handle: str, verb: str) -> ResponseReturnValue:
+    if verb == "unfollow":
+        server = dns_name(server) or ""
+        shown = find_person(reads(), server, handle)
+        unfollow_person(hub(), account().id, server, handle)
+        if shown:
+            return _back(f"You no longer follow {shown.display_name}.")
+        flash("You no longer follow them.")
+        return redirect(url_for(".page"), 303)  # their own page has gone
+    found = visible_person(server, handle)
+    spend(Limit.FOLLOWS, account().id)
+    follow_person(hub(), account().id, found)
+    return _back(f"You are following {found.display_name}.")
+
+
+@blueprint.post("/feeds/<id:follow_id>")
+def edit(follow_id: int) -> ResponseReturnValue:
+    if not describe_by_id(reads(), account().id, [follow_id]):
+        return _back("You no longer follow that feed, so nothing was saved.", "problem")
+    edit_follow(hub(), account().id, follow_id, field("title"), _typed_folder())
+    saved = describe_by_id(reads(), account().id, [follow_id]).get(follow_id)
+    return _back(f"Saved {saved.title}." if saved else "Saved.")
+
+
+@blueprint.post("/feeds/<any(unfollow, file, unfile, mute, unmute):verb>")
+def change(verb: str) -> ResponseReturnValue:
+    """A box's value is one id, or all of those that the list held when its page was made."""
+    user_id = account().id
+    ids = set(filter(None, map(whole_number, " ".join(request.form.getlist("feeds")).split())))
+    if not ids:
+        return _back("Tick the feeds first.", "problem")
+    if verb == "unfollow":
+        return _back(f"You no longer follow {counted(unfollow_many(hub(), user_id, ids), 'feed')}.")
+    if verb in ("file", "unfile"):
+        folder = _typed_folder() if verb == "file" else []
+        feeds = counted(change_many(hub(), user_id, ids, folder=folder), "feed")
+        return _back(f"Filed {feeds} in {SEPARATOR.join(folder) or 'no folder'}.")
+    feeds = counted(change_many(hub(), user_id, ids, muted=verb == "mute"), "feed")
+    return _back(f"Left {feeds} out of Everything." if verb == "mute" else f"Put {feeds} back in Everything.")
+
+
+@blueprint.post("/folders/rename")
+def rename() -> ResponseReturnValue:
+    old, new = _typed_folder(), folder_named(field("name"), folders_of(reads(), account().id))
+    try:
+        rename_folder(hub(), account().id, old, new)
+    except ReadingError as error:
+        return page(problem=str(error), renaming=(old, field("name"))), FAULT_STATUS[error.fault]
+    return _back(f"{SEPARATOR.join(old)} is now {SEPARATOR.join(new)}.")
+
+
+@blueprint.get("/import")
+def after_import() -> ResponseReturnValue:
+    """The result of an import stands at this address, and people reload and bookmark it."""
+    result = last_import_result(reads(), account().id)
+    return page(imported=result) if result else redirect(url_for(".page"))
+
+
+@blueprint.post("/import")
+@takes_upload(MAX_OPML_BYTES + 64 * 1024)
+def import_file() -> ResponseReturnValue:
+    try:
+        if not (file := request.files.get("opml")):
+            raise ReadingError(Fault.BAD_REQUEST, "Choose the OPML file that your other reader exported.")
+        imported = limited_import(account().id, file.read())
+    except ReadingError as error:
+        return page(problem=str(error)), FAULT_STATUS[error.fault]
+    with suppress(DatabaseBusyError):  # the follows are in, so this must not be called a failure
+        keep_import_result(hub(), account().id, imported.added, imported.made_https, imported.skipped)
+        return redirect(url_for(".after_import"), 303)
+    return _back(f"Added {counted(imported.added, 'feed')}, and skipped {len(imported.skipped):,}.")
+
+
+@blueprint.get("/export")
+def export() -> Response:
+    response = opml_response(export_feeds(account().id))
+    response.headers["Content-Disposition"] += "; filename=feeds.opml"
+    return response
+
+
+def outcome_of(followed: Followed) -> tuple[str, str]:
+    """A notice and its category. Following again is how a failing feed is tried again."""
+    name = followed.name if followed.person and followed.person.is_followed else followed.title
+    if followed.error:
+        return f"You are following {name}, but it cannot be read: {followed.error}.", "problem"
+    return f"You are following {name}.", "message"
+
+
+def _typed_folder() -> list[str]:
+    return folder_named(field("folder"), folders_of(reads(), account().id))
+
+
+def _back(message: str, category: str = "message") -> ResponseReturnValue:
+    flash(message, category)
+    return redirect(local_path(field("next"), url_for(".page")), 303)

@@ -1,0 +1,236 @@
+"""Writing a list of cards as RSS or JSON Feed.
+
+The directory as feeds: articles as RSS and JSON Feed, and people's feeds as OPML.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from email.utils import format_datetime
+from typing import Annotated, Any, Literal
+from urllib.parse import quote, urlencode
+
+from flask import Blueprint, Response, render_template, request
+from msgspec import UNSET, Meta
+
+from app.directory.browse.articles import Story, latest, stories_by_id
+from app.directory.browse.documents import people_document
+from app.directory.browse.people import visible_feeds
+from app.directory.browse.servers import listed_at
+from app.directory.browse.topics import article_ids, topic_feeds
+from app.directory.languages import language_name
+from app.directory.shapes import Language
+from app.models.directory import Article
+from app.parsing.opml import Outline, stream_opml
+from app.protocol.fields import JsonObject, present
+from app.protocol.json_types import (
+    UNDOCUMENTED,
+    Address,
+    ArticleKey,
+    Shape,
+    Timestamp,
+    about,
+    timestamp,
+    to_json,
+)
+from app.web.context import absolute, hub, reads, streamed_from_snapshot
+from app.web.filters import RANKING_QUERY, asked_language, asked_ranking
+from app.web.headers import already_held, same_for_everyone
+from app.web.operations import document
+from app.web.views.directory import known_topic, listed_server, topic_path, visible_person
+
+blueprint = Blueprint("syndication", __name__)
+
+
+# The schemas are those of /trending.feed.json. A private feed's items can have more fields, and no url.
+class JsonFeedItem(Shape, kw_only=True, rename=None):
+    id: ArticleKey
+    url: Address
+    title: str
+    content_text: str
+    image: Address | None = None
+    date_published: Annotated[Timestamp, about("When it was last shared.")]
+    authors: Annotated[list[JsonObject] | None, UNDOCUMENTED] = None
+    language: Language | None = None
+    attachments: Annotated[list[JsonObject] | None, UNDOCUMENTED] = None
+
+
+class JsonFeed(Shape, rename=None):
+    version: Literal["https://jsonfeed.org/version/1.1"]
+    title: str
+    description: str
+    home_page_url: Address
+    feed_url: Address
+    items: Annotated[list[JsonFeedItem], about("Best first.")]
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    at: datetime
+    card: JsonObject
+    sharers_path: str | None = None  # of the hub's page about the article
+
+
+@dataclass(frozen=True)
+class Channel:
+    title: str
+    description: str
+    page_path: str
+    own_path: str
+    items: list[Item]
+
+    def as_rss(self) -> Response:
+        xml = render_template("feeds/rss.xml", channel=self, date=format_datetime)
+        # JSON can carry these two noncharacters, and XML cannot.
+        return Response(xml.replace("\ufffe", "").replace("\uffff", ""), mimetype="application/rss+xml")
+
+    def as_json_feed(self) -> Response:
+        feed = JsonFeed(
+            version="https://jsonfeed.org/version/1.1",
+            title=self.title,
+            description=self.description,
+            home_page_url=absolute(self.page_path),
+            feed_url=absolute(self.own_path),
+            items=list(map(_json_item, self.items)),
+        )
+        return Response(to_json(feed), mimetype="application/feed+json")
+
+
+def _json_item(item: Item) -> JsonFeedItem:
+    card, file = item.card, item.card.get("enclosure")
+    attachment = file and present(
+        url=file["url"], mime_type=file.get("type", "audio/mpeg"), duration_in_seconds=file.get("seconds")
+    )
+    return JsonFeedItem(
+        id=item.id,
+        url=card.get("url", UNSET),
+        title=card["title"],
+        content_text=card.get("excerpt") or card["title"],
+        image=card.get("imageUrl"),
+        date_published=timestamp(item.at),
+        authors=[{"name": card["author"]}] if card.get("author") else None,
+        language=card.get("language"),
+        attachments=[attachment] if attachment else None,
+    )
+
+
+_IN_A_FEED = 50
+
+
+@blueprint.get("/trending.rss")
+def trending_rss() -> Response:
+    return same_for_everyone(_trending().as_rss())
+
+
+@blueprint.get("/trending.feed.json")
+@document(
+    "getTrendingFeed",
+    Annotated[JsonFeed, Meta(title="TrendingFeed")],
+    media_type="application/feed+json",
+    query=RANKING_QUERY,
+)
+def trending_json_feed() -> Response:
+    """The articles that are trending, as a JSON Feed."""
+    return same_for_everyone(_trending().as_json_feed())
+
+
+@blueprint.get("/latest.rss")
+def latest_rss() -> Response:
+    language = asked_language()
+    about = "What people on independent feed readers have just shared."
+    return _stories_rss(
+        f"latest shares{_in(language)}",
+        about,
+        "/latest",
+        {"language": language},
+        latest(reads(), _IN_A_FEED, language=language).stories,
+    )
+
+
+@blueprint.get("/topics/<path:name>.rss")
+def topic_rss(name: str) -> Response:
+    topic = known_topic(name, asked_language())
+    stories = stories_by_id(reads(), article_ids(reads(), topic, latest=True)[:_IN_A_FEED])
+    stories.sort(key=lambda story: story.article.last_shared_at, reverse=True)
+    about = f"What people on independent feed readers share under {topic.name}."
+    return _stories_rss(
+        topic.name + _in(topic.language), about, topic_path(topic.name), {"language": topic.language}, stories
+    )
+
+
+@blueprint.get("/people.opml")
+def network_opml() -> Response:
+    """As large as /people.json, and so likewise built only when that has changed."""
+    language = asked_language()
+    title = f"Everyone on {hub().settings.site_name}{_in(language)}"
+    changed_at = None if language else people_document(reads()).changed_at
+    return _opml(title, visible_feeds(reads(), None, language), changed_at)
+
+
+@blueprint.get("/servers/<name>.opml")
+def server_opml(name: str) -> Response:
+    server, language = listed_server(name), asked_language()
+    changed_at = None if language else listed_at(reads(), server)
+    return _opml(
+        f"Everyone on {server.title}{_in(language)}", visible_feeds(reads(), server, language), changed_at
+    )
+
+
+@blueprint.get("/people/<server>/<handle>.opml")
+def person_opml(server: str, handle: str) -> Response:
+    person = visible_person(server, handle)
+    return _opml(person.display_name, visible_feeds(reads(), person))
+
+
+@blueprint.get("/topics/<path:name>.opml")
+def topic_opml(name: str) -> Response:
+    topic = known_topic(name, asked_language())
+    return _opml(topic.name + _in(topic.language), topic_feeds(reads(), topic))
+
+
+def opml_response(opml: bytes | Iterable[bytes]) -> Response:
+    return Response(opml, mimetype="text/x-opml", headers={"Content-Disposition": "attachment"})
+
+
+def article_item(article: Article, at: datetime) -> Item:
+    card = present(title=article.title, url=article.url, excerpt=article.excerpt, imageUrl=article.image_url)
+    return Item(
+        article.key, at, card | present(language=article.language or None), f"/articles/{article.key}"
+    )
+
+
+def _trending() -> Channel:
+    ranking = asked_ranking()
+    what = f"{'most shared' if ranking.most_shared else 'trending'} this {ranking.window}"
+    source = f" from {ranking.publisher}" if ranking.publisher else ""
+    return _channel(
+        what + source + _in(ranking.language),
+        f"The articles that people on independent feed readers shared most in the past {ranking.window}.",
+        "/trending",
+        ranking.parameters,
+        [article_item(trend.article, trend.last_shared_at) for trend in ranking.trends(reads(), hub().now())],
+    )
+
+
+def _stories_rss(
+    title: str, about: str, page: str, filters: dict[str, str], stories: list[Story]
+) -> Response:
+    items = [article_item(story.article, story.article.last_shared_at) for story in stories]
+    return same_for_everyone(_channel(title, about, page, filters, items).as_rss())
+
+
+def _channel(title: str, about: str, page: str, filters: dict[str, str], items: list[Item]) -> Channel:
+    query = urlencode({name: value for name, value in filters.items() if value})
+    page_path, own_path = (f"{path}?{query}".removesuffix("?") for path in (page, quote(request.path)))
+    return Channel(f"{hub().settings.site_name}: {title}", about, page_path, own_path, items)
+
+
+def _in(language: str) -> str:
+    return f" ({language_name(language)})" if language else ""
+
+
+def _opml(title: str, feeds: Iterable[Any], changed_at: datetime | None = None) -> Response:
+    outlines = (Outline(url, name, (server,), page) for server, name, url, page in feeds)
+    response = same_for_everyone(opml_response(stream_opml(title, outlines)))
+    return response if changed_at and already_held(response, changed_at) else streamed_from_snapshot(response)

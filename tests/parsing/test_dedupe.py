@@ -1,0 +1,102 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from msgspec.structs import replace
+
+from app.parsing.dedupe import is_same_item
+from app.parsing.model import Alert, Card, Enclosure
+
+NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)
+SOON, TOMORROW = NOON + timedelta(minutes=40), NOON + timedelta(days=1)
+PAGE = "https://news.test/bridge"
+POST = Card("g1", "Bridge shut after crash", PAGE, "Police are at the scene of it.", None, None, NOON)
+BARE = replace(POST, id=PAGE, excerpt=None, published_at=None)
+OUTLOOK = replace(POST, title="Tropical outlook", excerpt="No storms expected this week.")
+EPISODE = replace(POST, title="The show", enclosure=Enclosure("https://cdn.test/1.mp3?t=1"))
+WARNING = replace(POST, title="Rain warning", alert=Alert(severity="Moderate", area="Hills"))
+GALE = replace(POST, title="Gale", alert=Alert(expires=NOON + timedelta(hours=6)))
+OPENING = "For the North Atlantic, the Caribbean Sea and the Gulf, during the next seven days:"
+FORECAST = replace(OUTLOOK, excerpt=f"{OPENING} No storms expected.")
+
+EDITS = {
+    "nothing changed": (POST, {}),
+    "a mended headline": (POST, {"title": "Bridge shut after a crash"}),
+    "a new headline under a new guid": (POST, {"id": "g2", "title": "Bridge reopens", "published_at": SOON}),
+    "a new guid on the same text": (POST, {"id": "g2"}),
+    "a text rewritten under its date": (POST, {"excerpt": "Two people were hurt."}),
+    "a small edit that moves the date": (
+        POST,
+        {"excerpt": "Police are at the scene.", "published_at": TOMORROW},
+    ),
+    "a session id in the path": (POST, {"id": "g2", "url": f"{PAGE};jsessionid=A1"}),
+    "a session id in the query": (BARE, {"id": "x", "url": f"{PAGE}?PHPSESSID=9f"}),
+    "tracking parameters": (BARE, {"id": "x", "url": f"{PAGE}?utm_source=rss"}),
+    "a new slug under its guid": (POST, {"url": f"{PAGE}-shut"}),
+    "a typo in a bare link's title": (BARE, {"title": "Bridge shut after crahs"}),
+    "an episode's signed address": (EPISODE, {"enclosure": Enclosure("https://cdn.test/1.mp3?t=2")}),
+    "an episode on a new host": (EPISODE, {"enclosure": Enclosure("https://other.test/a.mp3")}),
+    "a typo mended under a new guid": (
+        POST,
+        {"id": "g2", "excerpt": "Police are at the scenne of it.", "published_at": SOON},
+    ),
+    "a mended headline and slug": (
+        POST,
+        {"title": "Bridge closed", "url": f"{PAGE}-closed", "published_at": SOON},
+    ),
+    "an alert that is extended": (
+        GALE,
+        {"alert": Alert(expires=NOON + timedelta(hours=9)), "published_at": SOON},
+    ),
+    "an alert that is eased": (WARNING, {"alert": Alert(severity="Minor", area="Hills")}),
+    "an alert that is reworded": (WARNING, {"excerpt": "Expect floods.", "published_at": SOON}),
+}
+NEWS = {
+    "another article": (POST, {"id": "g2", "url": f"{PAGE}2", "title": "Ferry late", "excerpt": "Fog."}),
+    "one guid with two links": (POST, {"url": f"{PAGE}2", "published_at": TOMORROW}),
+    "a bulletin under a new guid": (
+        OUTLOOK,
+        {"id": "g2", "excerpt": "A hurricane.", "published_at": TOMORROW},
+    ),
+    "a bulletin under the old guid": (
+        OUTLOOK,
+        {"excerpt": "A hurricane is likely.", "published_at": TOMORROW},
+    ),
+    "a bulletin that differs by a word": (
+        OUTLOOK,
+        {"id": "g2", "excerpt": "Two storms expected this week.", "published_at": TOMORROW},
+    ),
+    "a bulletin with no date": (replace(OUTLOOK, published_at=None), {"excerpt": "A hurricane is likely."}),
+    "a numbered title on one page": (replace(BARE, title="Release 1.2"), {"id": "x", "title": "Release 1.3"}),
+    "another episode on the show's page": (
+        EPISODE,
+        {"id": "g2", "enclosure": Enclosure("https://cdn.test/2.mp3"), "published_at": TOMORROW},
+    ),
+    "a warning for another area": (WARNING, {"id": "g2", "alert": Alert(severity="Moderate", area="Coast")}),
+    "a bulletin that is mostly boilerplate": (
+        FORECAST,
+        {"excerpt": f"{OPENING} A hurricane is likely.", "published_at": TOMORROW},
+    ),
+    "the same, with no date": (
+        replace(FORECAST, published_at=None),
+        {"excerpt": f"{OPENING} A hurricane is likely."},
+    ),
+    "the next advisory": (
+        replace(FORECAST, title="Advisory 4"),
+        {"id": "g2", "title": "Advisory 5", "published_at": SOON},
+    ),
+    "a short sid, which is an article's number": (
+        replace(BARE, url=f"{PAGE}?sid=101"),
+        {"id": "x", "url": f"{PAGE}?sid=102", "title": "Bridge open after crash"},
+    ),
+    "an alert that is issued again": (
+        GALE,
+        {"alert": Alert(expires=TOMORROW + timedelta(hours=2)), "published_at": TOMORROW},
+    ),
+    "a raised severity": (WARNING, {"alert": Alert(severity="Extreme", area="Hills")}),
+}
+
+
+@pytest.mark.parametrize("case", EDITS | NEWS)
+def test_an_edit_is_the_same_item_and_news_is_not(case):
+    stored, changes = (EDITS | NEWS)[case]
+    assert is_same_item(stored, replace(stored, **changes)) == (case in EDITS)

@@ -12,7 +12,7 @@ from app.models.moderation import AuditEntry, reverse_host
 log = logging.getLogger(__name__)
 
 
-class Source(StrEnum):
+class Channel(StrEnum):
     CONSOLE = "console"
     COMMAND_LINE = "command line"
     OPERATOR = "operator"
@@ -54,12 +54,12 @@ class Action(StrEnum):
 
 
 class Actor(NamedTuple):
-    source: Source
+    source: Channel
     name: str
 
 
-OPERATOR = Actor(Source.OPERATOR, "the operator")
-CRAWLER = Actor(Source.CRAWLER, "the crawler")
+OPERATOR = Actor(Channel.OPERATOR, "the operator")
+CRAWLER = Actor(Channel.CRAWLER, "the crawler")
 
 
 def log_action(

@@ -12,12 +12,12 @@ from app.web.bodies import MAX_BODY_BYTES, receive_body
 from app.web.cache import PublicCache
 from app.web.context import db, install_cleanup, install_hub
 from app.web.errors import install_error_handlers
-from app.web.forms import Landing, Once
+from app.web.forms import Idempotency, PostRedirectGet
 from app.web.headers import behind_proxies, finish
 from app.web.mcp import endpoints as mcp
 from app.web.oauth import metadata, views
 from app.web.parameters import IdConverter, refuse_nul
-from app.web.rate_limits import Throttle
+from app.web.rate_limits import RateLimiter
 from app.web.sessions import install_sessions
 from app.web.templating import Templates, install_templating
 from app.web.views import (
@@ -78,15 +78,15 @@ def create_app(settings: Settings, clock: Clock = system_clock) -> Flask:
     with app.app_context():
         hub = Hub(settings, clock, db.engine)
     install_hub(app, hub)
-    app.extensions["throttle"] = Throttle(settings.rate_limits)
+    app.extensions["throttle"] = RateLimiter(settings.rate_limits)
 
     Htmx(app)
     install_cleanup(app)
     app.before_request(receive_body)
     app.before_request(refuse_nul)
     app.after_request(finish)
-    Landing(app)
-    Once(app)
+    PostRedirectGet(app)
+    Idempotency(app)
     install_sessions(app, settings)
     install_error_handlers(app)
     install_templating(app, settings)

@@ -89,7 +89,7 @@ ROSTER_DISK = ConcurrencyLimit(256, _BUSY.format("large lists of people"), timeo
 UPLOAD_DISK = ConcurrencyLimit(256, _BUSY.format("large uploads"), timeout=0)
 
 
-def parsing(size: int) -> AbstractContextManager[None]:
+def parsing_slot(size: int) -> AbstractContextManager[None]:
     """For requests, which parse on their own threads. A document unpacks to many times its size."""
     return _PARSING.slot() if size > _SMALL_BYTES else nullcontext()
 

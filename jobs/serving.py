@@ -10,7 +10,7 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 
 from app.accounts.users import NO_MODERATOR, has_moderator
 from app.db.database import DatabaseBusyError, describe_failure
-from app.directory.aggregate import publish_if_due
+from app.directory.aggregate import aggregate_if_due
 from app.errors import HubError
 from app.factory import create_app
 from app.interpreter import tune_interpreter
@@ -58,7 +58,7 @@ def start_site(settings: Settings) -> Flask:
         if not has_moderator(session):
             log.warning(NO_MODERATOR)
     try:
-        publish_if_due(hub)  # health and windows moved on while the hub was down
+        aggregate_if_due(hub)  # health and windows moved on while the hub was down
     except DatabaseBusyError:
         pass  # the scheduler does it later
     except OperationalError as error:

@@ -9,16 +9,16 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from app.directory.aggregate import publish, publish_if_due
+from app.directory.aggregate import aggregate, aggregate_if_due
 from app.directory.crawl.crawler import Crawler
-from app.directory.crawl.writer import Tally
-from app.directory.webhook import send_notices
+from app.directory.crawl.writer import CrawlStats
+from app.directory.webhook import send_notifications
 from app.feeds.poller import Poller, adopt_listed_feeds
 from app.feeds.quotas import measure_accounts, trim_unfollowed
 from app.fetch.pool import FetchPool
 from app.hub import Hub
 from app.interpreter import short_switch_interval
-from app.maintenance.cleanup import record_totals, record_totals_if_due, tidy_if_due
+from app.maintenance.cleanup import clean_up_if_due, record_totals, record_totals_if_due
 from app.models.state import hub_state
 
 
@@ -27,7 +27,7 @@ class Context:
     hub: Hub
     is_scheduled: bool = True  # False for the command, which must leave everything up to date
     export: Callable[[], object] = lambda: None  # it needs Flask, which the command loads only if it must
-    on_progress: Callable[[Tally], None] = lambda tally: None
+    on_progress: Callable[[CrawlStats], None] = lambda tally: None
     report: Callable[[object], None] = lambda line: None
     stop: threading.Event = field(default_factory=threading.Event)
 
@@ -46,14 +46,14 @@ def _fetch(context: Context) -> None:
     if poller.total.feeds:
         context.report(poller.total)
     if not (context.is_scheduled or crawler.total.servers or context.stop.is_set()):
-        publish(context.hub)  # health and windows move even when nothing is due
+        aggregate(context.hub)  # health and windows move even when nothing is due
 
 
 def _publish(context: Context) -> None:
     if context.is_scheduled:
         with context.hub.db.write() as session:
             hub_state(session).ticked_at = context.hub.now()
-    publish_if_due(context.hub)
+    aggregate_if_due(context.hub)
 
 
 def _totals(context: Context) -> None:
@@ -61,13 +61,13 @@ def _totals(context: Context) -> None:
 
 
 JOBS = [
-    Job("tidy", 600, lambda context: tidy_if_due(context.hub, context.stop)),
+    Job("tidy", 600, lambda context: clean_up_if_due(context.hub, context.stop)),
     Job("fetch", 2, _fetch),
     Job("publish", 60, _publish),
     Job("adoption", 60, lambda context: adopt_listed_feeds(context.hub)),
     Job("quotas", 60, lambda context: trim_unfollowed(context.hub)),
     Job("sizes", 600, lambda context: measure_accounts(context.hub)),
     Job("totals", 60, _totals),
-    Job("notices", 5, lambda context: send_notices(context.hub)),
+    Job("notices", 5, lambda context: send_notifications(context.hub)),
     Job("export", 2, lambda context: context.export()),
 ]

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 
 from app.web.cache import PublicCache
-from app.web.rate_limits import Throttle
+from app.web.rate_limits import RateLimiter
 from tests import postgres
 from tests.harness import Site
 from tests.snapshots import Snapshots, replace_database
@@ -55,7 +55,7 @@ class EmptySites(ExitStack):
         key.write_text(site.app.secret_key)
         replace_database(site, self._template)
         site.start_clock()
-        site.app.extensions["throttle"] = Throttle(site.hub.settings.rate_limits)
+        site.app.extensions["throttle"] = RateLimiter(site.hub.settings.rate_limits)
         site.app.wsgi_app = PublicCache(site.app.wsgi_app._app, site.hub.db)
         site.client = site.app.test_client()
         return site

@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from app.accounts.credentials import create_token
 from app.accounts.passwords import hash_password
-from app.feeds.errors import ReadingError
+from app.feeds.errors import FeedError
 from app.feeds.poller import Poller
 from app.fetch.pool import FetchPool
 from app.models.accounts import User
@@ -39,7 +39,7 @@ def opml(*urls):
 
 
 def fault_of(function, *arguments, **options):
-    with pytest.raises(ReadingError) as caught:
+    with pytest.raises(FeedError) as caught:
         function(*arguments, **options)
     return caught.value.fault
 

@@ -16,14 +16,14 @@ from werkzeug.serving import make_server
 
 from app.accounts.credentials import create_token
 from app.accounts.users import create_user
-from app.audit import Actor, Source
+from app.audit import Actor, Channel
 from app.cli.main import cli
 from app.demo.reader_server import ReaderServer
 from app.directory.crawl.tasks import make_all_due
 from app.directory.visibility import Kind
 from app.factory import create_app
 from app.hub import Hub
-from app.moderation.actions import moderating
+from app.moderation.actions import moderator_transaction
 from app.moderation.decisions import Ruling, decide
 from app.moderation.restrictions import restrict
 from app.settings import PREFIX, load_settings
@@ -31,7 +31,7 @@ from app.web.context import hub_of
 from jobs.tasks import JOBS, Context
 from tests.processes import PATIENCE
 
-MODERATOR = Actor(Source.CONSOLE, "mod")
+MODERATOR = Actor(Channel.CONSOLE, "mod")
 PASSWORD = "a long enough password"
 
 
@@ -160,11 +160,11 @@ class Site:
         return self.client.post("/api/register", json={"server": getattr(server, "name", server)})
 
     def rule(self, verb, server, reason=None):
-        with moderating(self.hub) as session:
+        with moderator_transaction(self.hub) as session:
             decide(session, Ruling(verb, MODERATOR, reason), server.name, self.now)
 
     def restrict(self, kind, target):
-        with moderating(self.hub) as session:
+        with moderator_transaction(self.hub) as session:
             restrict(session, Kind(kind), target, MODERATOR, None, self.now)
 
     def admit(self, *servers):

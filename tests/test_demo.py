@@ -1,12 +1,12 @@
 """The demo's world is made by the real nudge, approval and crawl, so a change to those can break it."""
 
 from app.accounts.users import sign_in
-from app.demo.network import build_world
+from app.demo.network import build_network
 from tests.harness import Visitor
 
 
 def test_the_demo_has_something_to_show_everywhere(site, web):
-    world = build_world(web, site.hub.settings)
+    world = build_network(web, site.hub.settings)
     assert {server["health"] for server in site.json("/servers.json")["servers"]} == {"ok", "stale"}
     assert all(len(site.trending(window)) >= 3 for window in ("day", "week", "month"))
     assert sign_in(site.hub, world.moderator, world.password)

@@ -78,7 +78,7 @@ def issue(
     return secret
 
 
-def holder_of(session: Session, purpose: Purpose, secret: str, now: datetime) -> User | None:
+def user_for_secret(session: Session, purpose: Purpose, secret: str, now: datetime) -> User | None:
     return session.scalar(_HOLDER, {"digest": digest_of(secret), "purpose": purpose, "now": now})
 
 

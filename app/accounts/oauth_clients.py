@@ -18,7 +18,7 @@ from app.accounts.credentials import digest_of
 from app.errors import HubError
 from app.fetch.errors import FetchError
 from app.fetch.policy import Target
-from app.fetch.response import Reply
+from app.fetch.response import FetchResponse
 from app.formatting import clipped
 from app.hub import Hub
 from app.models.accounts import OAuthClient, OAuthGrant
@@ -188,7 +188,7 @@ def _stay(_: Target) -> NoReturn:
     raise ClientError("it redirects")
 
 
-def _checked(reply: Reply, url: str) -> JsonObject:
+def _checked(reply: FetchResponse, url: str) -> JsonObject:
     if not reply.ok:
         raise ClientError(reply.complaint)
     if reply.cut:
@@ -214,6 +214,6 @@ def _checked(reply: Reply, url: str) -> JsonObject:
     return document
 
 
-def _freshness(reply: Reply) -> timedelta:
+def _freshness(reply: FetchResponse) -> timedelta:
     asked = _MAX_AGE.search(reply.headers.get("Cache-Control", ""))
     return min(max(timedelta(seconds=int(asked[1]) if asked else 0), SHORTEST_FRESHNESS), LONGEST_FRESHNESS)

@@ -77,7 +77,7 @@ def grant_of_token(session: Session, token: str, now: datetime) -> OAuthGrant | 
     return _find(session, OAuthGrant.family_digest == digest_of(_family(token)), now)
 
 
-def is_spent(grant: OAuthGrant, refresh_token: str | None, now: datetime) -> bool:
+def is_used_up(grant: OAuthGrant, refresh_token: str | None, now: datetime) -> bool:
     """The refresh token, once its grace is over, or, given none, the code."""
     if refresh_token is None:
         return grant.refresh_digest is not None
@@ -97,7 +97,7 @@ def issue_tokens(
         grant = _find(session, OAuthGrant.id == grant_id, now)
         if grant is None:
             return None
-        if is_spent(grant, refresh_token, now):
+        if is_used_up(grant, refresh_token, now):
             session.delete(grant)
             return None
         tokens = Tokens(

@@ -15,15 +15,15 @@ from sqlalchemy.orm import Session
 
 from app.accounts.credentials import (
     Purpose,
-    holder_of,
     issue,
     list_tokens,
     revoke_all,
     revoke_links_issued_by,
+    user_for_secret,
 )
 from app.accounts.oauth_grants import list_grants, revoke_codes, revoke_grants
 from app.accounts.passwords import AccountError, hash_password, matches
-from app.audit import Action, Actor, Source, log_action
+from app.audit import Action, Actor, Channel, log_action
 from app.formatting import counted
 from app.hub import Hub
 from app.models.accounts import Credential, User
@@ -67,12 +67,12 @@ class PasswordChange(NamedTuple):
     revoked: str  # in words
 
 
-def as_kept(typed: str) -> str:
+def normalise_name(typed: str) -> str:
     return typed.strip().lower()
 
 
 def find_user(session: Session, typed: str) -> User | None:
-    name = as_kept(typed)
+    name = normalise_name(typed)
     return session.scalar(select(User).where(User.name == name)) if _NAME.fullmatch(name) else None
 
 
@@ -89,7 +89,7 @@ def has_moderator(session: Session, besides: User | None = None) -> bool:
 
 def check_new_account(session: Session, typed: str) -> str:
     """Returns the name as it will be kept."""
-    name = as_kept(typed)
+    name = normalise_name(typed)
     if not _NAME.fullmatch(name):
         raise AccountError(
             f"A name has up to {MAX_NAME} of a-z, 0-9, dot, - and _, and starts with a letter or digit."
@@ -166,14 +166,14 @@ def delete_own_account(hub: Hub, name: str) -> None:
 
 
 def _link_holder(session: Session, secret: str, now: datetime) -> User:
-    if user := holder_of(session, Purpose.RESET, secret, now):
+    if user := user_for_secret(session, Purpose.RESET, secret, now):
         return user
     raise AccountError(SPENT_LINK)
 
 
 def _hashed(hub: Hub, password: str, typed_name: str) -> str:
     hub.db.end_snapshot()
-    return hash_password(password, as_kept(typed_name))
+    return hash_password(password, normalise_name(typed_name))
 
 
 def _replace_password(session: Session, user: User, password_hash: str, revoke: bool = True) -> str:
@@ -237,7 +237,7 @@ def remove_user(hub: Hub, name: str, actor: Actor) -> None:
 
 
 def _account_of(session: Session, actor: Actor) -> int | None:
-    user = find_user(session, actor.name) if actor.source == Source.CONSOLE else None
+    user = find_user(session, actor.name) if actor.source == Channel.CONSOLE else None
     return user.id if user else None
 
 

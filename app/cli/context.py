@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from app.audit import Actor, Source
+from app.audit import Actor, Channel
 from app.db.schema import known_revisions, refuse_newer, stored_revision
 from app.errors import HubError
 from app.hub import Hub
@@ -104,9 +104,9 @@ def _generation(hub: Hub) -> int:
 
 def shell_user() -> Actor:
     try:
-        return Actor(Source.COMMAND_LINE, getpass.getuser())
+        return Actor(Channel.COMMAND_LINE, getpass.getuser())
     except (KeyError, OSError):  # a container's user may have no name
-        return Actor(Source.COMMAND_LINE, "the owner")
+        return Actor(Channel.COMMAND_LINE, "the owner")
 
 
 def export_once(settings: Settings, folder: Path) -> str:

@@ -7,7 +7,7 @@ import click
 
 from app.cli.context import open_hub_for_crawl, update_export
 from app.directory.crawl.tasks import count_due, make_all_due
-from app.directory.crawl.writer import Tally
+from app.directory.crawl.writer import CrawlStats
 from app.interpreter import tune_interpreter
 from app.maintenance.export_folder import clear_abandoned_exports
 from jobs.tasks import JOBS, Context
@@ -26,7 +26,7 @@ def crawl_command(force: bool) -> None:
         make_all_due(hub)
     due = count_due(hub)
 
-    def show(tally: Tally) -> None:
+    def show(tally: CrawlStats) -> None:
         total = max(due, tally.servers, 1)
         bar = ("█" * (_BAR * tally.servers // total)).ljust(_BAR, "░")
         # The cursor goes back to the start, so that a warning overwrites the bar instead of joining it.

@@ -14,7 +14,7 @@ import click
 from app.cli.context import open_hub_or_temporary
 from app.directory.registration.check import check_server
 from app.errors import HubError
-from app.feeds.errors import Fault, ReadingError
+from app.feeds.errors import ErrorCode, FeedError
 from app.feeds.official import official_mark, served_by
 from app.feeds.previews import preview, preview_json
 from app.fetch.fetcher import MAX_FEED_BYTES
@@ -71,7 +71,7 @@ def preview_command(base: str | None, sources: tuple[str, ...]) -> int:
             result = (
                 _preview_file(Path(source), url) if _is_file(source) else preview(hub(), source, limit=None)
             )
-        except ReadingError as error:
+        except FeedError as error:
             result, failed = {"error": error.fault, "reason": clean(str(error))}, True
         click.echo(to_json(result).encode())
     return int(failed)
@@ -94,9 +94,9 @@ def _preview_file(path: Path, url: str) -> JsonObject:
             body = file.read(MAX_FEED_BYTES + 1)
         feed = parse_feed(body[:MAX_FEED_BYTES], url, cut=len(body) > MAX_FEED_BYTES)
     except OSError as error:
-        raise ReadingError(Fault.NOT_FOUND, f"{path}: {error.strerror}.") from error
+        raise FeedError(ErrorCode.NOT_FOUND, f"{path}: {error.strerror}.") from error
     except ParseError as error:
-        raise ReadingError(Fault.NO_FEED, f"{path}: {error}.") from error
+        raise FeedError(ErrorCode.NO_FEED, f"{path}: {error}.") from error
     official = official_mark(served_by(url), load_settings().official_domains)
     return preview_json(url, feed, list(map(_as_shown, feed.cards)), official=official)
 

@@ -66,13 +66,13 @@ def demo_command(bind: str) -> int:
     if find_spec("trustme") is None:
         raise HubError("The demo needs the demo extra: pip install '.[demo]'")
     from app.demo.loopback import LoopbackWeb
-    from app.demo.network import build_world
+    from app.demo.network import build_network
 
     with tempfile.TemporaryDirectory(prefix="rssnetwork-demo-") as name, LoopbackWeb(Path(name)) as web:
         # None of the owner's settings apply: the demo must not touch a real hub's database or webhook.
         environ = {key: value for key, value in os.environ.items() if not key.startswith(PREFIX)}
         environ |= web.environ | {f"{PREFIX}DATA_DIR": name, f"{PREFIX}CONTACT": "hello@hub.example"}
-        world = build_world(web, load_settings(environ, bind))
+        world = build_network(web, load_settings(environ, bind))
         click.echo(f"\nThe demo hub is at http://{bind}/")
         click.echo(f"Sign in at http://{bind}/admin as {world.moderator} with the password {world.password}")
         click.echo(f"Search for these to follow them: {', '.join(world.sites)}")

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from app.cli.context import open_hub, shell_user
 from app.directory.state_machine import State
 from app.models.directory import Server
-from app.moderation.actions import CollisionError, moderating
+from app.moderation.actions import CollisionError, moderator_transaction
 from app.moderation.decisions import Ruling, decide, existing_server
 from app.protocol.urls import server_name
 
@@ -90,7 +90,7 @@ def _decide(verb: str, typed: tuple[str, ...], reason: str | None = None) -> Non
     """All of them or none, so that a mistyped name can be mended and the command run again."""
     names, hub = dict.fromkeys(map(server_name, typed)), open_hub()
     try:
-        with moderating(hub) as session:
+        with moderator_transaction(hub) as session:
             for name in names:
                 decide(session, Ruling(verb, shell_user(), reason), name, hub.now())
             states = {name: existing_server(session, name).state for name in names}

@@ -47,7 +47,7 @@ class LoopbackWeb:
         self._context_for = cache(self._issue)
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.sni_callback = self._choose_certificate
-        self._server = _Server(self)
+        self._server = _TlsServer(self)
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -89,7 +89,7 @@ class LoopbackWeb:
         return context
 
 
-class _Server(ThreadingHTTPServer):
+class _TlsServer(ThreadingHTTPServer):
     request_queue_size = 256
 
     def __init__(self, web: LoopbackWeb) -> None:
@@ -105,7 +105,7 @@ class _Server(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
-    server: _Server
+    server: _TlsServer
 
     def do_GET(self) -> None:
         web, url = self.server.web, f"https://{self.headers['Host']}{self.path}"

@@ -17,14 +17,14 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from app.accounts.users import create_user
-from app.audit import Actor, Source
+from app.audit import Actor, Channel
 from app.demo.loopback import LoopbackWeb
 from app.demo.reader_server import ReaderServer, Shared
 from app.directory.crawl.crawler import Crawler
 from app.directory.registration.nudge import nudge
 from app.fetch.pool import FetchPool
 from app.hub import Hub, system_clock
-from app.moderation.actions import moderating
+from app.moderation.actions import moderator_transaction
 from app.moderation.decisions import Ruling, decide
 from app.protocol.json_types import timestamp
 from app.settings import Settings
@@ -127,7 +127,7 @@ def _alerts(now: datetime) -> str:
     )
 
 
-MODERATOR = Actor(Source.COMMAND_LINE, "demo")
+MODERATOR = Actor(Channel.COMMAND_LINE, "demo")
 _SPAM = "Most of what this server shares is advertising or spam."
 _CATEGORIES = {  # by publisher
     "longshore.example": ("Rivers and seas",),
@@ -140,7 +140,7 @@ _CATEGORIES = {  # by publisher
 
 
 @dataclass(frozen=True)
-class World:
+class DemoNetwork:
     moderator: str
     password: str
     sites: list[str]
@@ -154,7 +154,9 @@ class _Story(NamedTuple):
     topic: str
 
 
-def build_world(web: LoopbackWeb, settings: Settings, pictures: Mapping[str, str] | None = None) -> World:
+def build_network(
+    web: LoopbackWeb, settings: Settings, pictures: Mapping[str, str] | None = None
+) -> DemoNetwork:
     """`pictures` has an image's address for some stories, by the last part of theirs.
 
     The demo itself shows none, since a browser cannot reach its hosts.
@@ -188,13 +190,13 @@ def build_world(web: LoopbackWeb, settings: Settings, pictures: Mapping[str, str
         for server in fates["listed"][:3]:
             for handle in list(server.roster["users"])[:2]:
                 follow(hub, user.id, f"{handle}@{server.name}")
-    return World(MODERATOR.name, password, publish_web_feeds(web, now), fates["unregistered"][0].name)
+    return DemoNetwork(MODERATOR.name, password, publish_web_feeds(web, now), fates["unregistered"][0].name)
 
 
 def _register(hub: Hub, servers: list[ReaderServer], ruling: Ruling) -> None:
     for server in servers:
         nudge(hub, server.name)
-        with moderating(hub) as session:
+        with moderator_transaction(hub) as session:
             decide(session, ruling, server.name, hub.now())
 
 

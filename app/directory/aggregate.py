@@ -4,41 +4,41 @@ from contextlib import suppress
 from datetime import timedelta
 
 from app.db.database import DatabaseBusyError
-from app.directory.dirty import any_unsettled_articles
+from app.directory.dirty import any_dirty_articles
 from app.directory.transitions import age_servers
-from app.directory.trends.articles import settle_articles
+from app.directory.trends.articles import recompute_articles
 from app.directory.trends.ranking import store_rankings
-from app.directory.trends.topics import settle_interests
+from app.directory.trends.topics import recompute_interests
 from app.hub import Hub
 from app.models.state import HubState, hub_state
 
 PUBLISH_EVERY = timedelta(minutes=4)  # with a tick each minute, nothing lags by more than five
 
 
-def publish(hub: Hub, *, keep_a_recent_ranking: bool = False) -> None:
+def aggregate(hub: Hub, *, keep_a_recent_ranking: bool = False) -> None:
     """A recent ranking can be kept only if nothing has changed since, as after a crawl of 304s."""
     with hub.db.write() as session:
         age_servers(session, hub.now())
-    settle_articles(hub)
-    settle_interests(hub)
+    recompute_articles(hub)
+    recompute_interests(hub)
     if not (keep_a_recent_ranking and _ranking_is_current(hub)):
         store_rankings(hub)
 
 
-def publish_after_change(hub: Hub) -> None:
+def aggregate_after_change(hub: Hub) -> None:
     """The change itself is stored, so if another writer is in the way this is left to the next tick."""
     with hub.db.read() as session:
-        moves_articles = any_unsettled_articles(session)
+        moves_articles = any_dirty_articles(session)
     with suppress(DatabaseBusyError):
         if moves_articles:
-            publish(hub)
+            aggregate(hub)
         else:
-            settle_interests(hub)
+            recompute_interests(hub)
 
 
-def publish_if_due(hub: Hub) -> None:
+def aggregate_if_due(hub: Hub) -> None:
     if not _is_recent(hub, _state(hub)):
-        publish(hub)
+        aggregate(hub)
 
 
 def _ranking_is_current(hub: Hub) -> bool:

@@ -15,9 +15,9 @@ from app.db.base import EPOCH, Base
 from app.db.sql import among
 from app.directory.departed_shares import delete_shares
 from app.hub import Hub
-from app.models.directory import Person, Share, SharedFeed, UnsettledArticle
+from app.models.directory import DirtyArticle, Person, Share, SharedFeed
 from app.models.state import mark_changed
-from app.models.topics import UnsettledPerson, UnsettledTopic
+from app.models.topics import DirtyPerson, DirtyTopic
 
 SHARES_PER_WRITE = 4000
 # The values that make a feed be read in full again.
@@ -32,19 +32,17 @@ _PEOPLE_PER_WRITE, _BYTES_PER_WRITE = 200, 10_000_000
 _BYTES_PER_FEED = 2000  # what an empty feed counts as
 
 
-def unsettle(session: Session, article_ids: Select[int]) -> None:
-    queued = exists().where(UnsettledArticle.article_id == article_ids.selected_columns[0])
-    session.execute(
-        insert(UnsettledArticle).from_select(["article_id"], article_ids.where(~queued).distinct())
-    )
+def mark_articles_dirty(session: Session, article_ids: Select[int]) -> None:
+    queued = exists().where(DirtyArticle.article_id == article_ids.selected_columns[0])
+    session.execute(insert(DirtyArticle).from_select(["article_id"], article_ids.where(~queued).distinct()))
 
 
-def unsettle_interests(session: Session, person_ids: Collection[int]) -> None:
-    _enqueue(session, UnsettledPerson, UnsettledPerson.person_id, person_ids)
+def mark_people_dirty(session: Session, person_ids: Collection[int]) -> None:
+    _enqueue(session, DirtyPerson, DirtyPerson.person_id, person_ids)
 
 
-def unsettle_topics(session: Session, keys: Collection[str]) -> None:
-    _enqueue(session, UnsettledTopic, UnsettledTopic.key, keys)
+def mark_topics_dirty(session: Session, keys: Collection[str]) -> None:
+    _enqueue(session, DirtyTopic, DirtyTopic.key, keys)
 
 
 def _enqueue(
@@ -57,20 +55,20 @@ def _enqueue(
             connection.execute(insert(model), rows)
 
 
-def any_unsettled_articles(session: Session) -> bool:
+def any_dirty_articles(session: Session) -> bool:
     return bool(
-        session.scalar(select(exists(select(UnsettledArticle.article_id)) | exists().where(Person.unsettled)))
+        session.scalar(select(exists(select(DirtyArticle.article_id)) | exists().where(Person.unsettled)))
     )
 
 
-def any_unsettled_interests(session: Session) -> bool:
+def any_dirty_interests(session: Session) -> bool:
     return bool(
-        session.scalar(select(exists(select(UnsettledPerson.person_id)) | exists(select(UnsettledTopic.key))))
+        session.scalar(select(exists(select(DirtyPerson.person_id)) | exists(select(DirtyTopic.key))))
     )
 
 
-def any_unsettled(session: Session) -> bool:
-    return any_unsettled_articles(session) or any_unsettled_interests(session)
+def any_dirty(session: Session) -> bool:
+    return any_dirty_articles(session) or any_dirty_interests(session)
 
 
 def pass_on_people(session: Session) -> bool:
@@ -78,12 +76,12 @@ def pass_on_people(session: Session) -> bool:
     connection = session.connection()
     staying, leaving = _next_people(session)
     if staying:
-        unsettle(session, select(Share.article_id).where(among(Share.person_id, staying)))
+        mark_articles_dirty(session, select(Share.article_id).where(among(Share.person_id, staying)))
         connection.execute(update(Person).where(among(Person.id, staying)).values(unsettled=False))
     if leaving:
         theirs = select(Share.id).where(among(Share.person_id, leaving))
         shares = connection.scalars(theirs.limit(SHARES_PER_WRITE)).all()
-        unsettle(session, select(Share.article_id).where(among(Share.id, shares)))
+        mark_articles_dirty(session, select(Share.article_id).where(among(Share.id, shares)))
         delete_shares(session, among(Share.id, shares))
         if len(shares) < SHARES_PER_WRITE:
             connection.execute(delete(Person).where(among(Person.id, leaving)))

@@ -28,7 +28,7 @@ def later_than(previous: datetime, now: datetime) -> datetime:
     return max(now, previous + MILLISECOND)
 
 
-def relist(session: Session, server: Server, now: datetime) -> None:
+def rebuild_listing(session: Session, server: Server, now: datetime) -> None:
     """Call after any change to a server or its people, in the same transaction."""
     refresh_visibility(session, server)
     sync_server(session, server.name)

@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 from app.db.base import EPOCH, Instant
 from app.db.sql import among
 from app.directory.departed_shares import delete_shares
-from app.directory.dirty import UNREAD, unsettle, unsettle_interests
+from app.directory.dirty import UNREAD, mark_articles_dirty, mark_people_dirty
 from app.directory.search_terms import person_terms, sort_key
 from app.directory.shapes import person_shape
 from app.directory.topics import feed_topic, is_one_of, topic_key
@@ -66,7 +66,7 @@ class Entry:
         return len(self.profile["public_json"])
 
 
-def mirror_people(
+def sync_people(
     session: Session, server: Server, entries: Sequence[Entry], in_doubt: bool = False
 ) -> ShareTimes:
     """`in_doubt`: another roster was partly staged, so other columns may differ where the JSON does not."""
@@ -92,8 +92,8 @@ def mirror_people(
         connection.execute(update(Person).where(Person.id == bindparam("person")), profiles)
     insert_people(session, server.id, added, published=True)
     unstaged = {id: entry for id, entry in changed.items() if in_doubt or not entry.feeds_staged}
-    departed = mirror_listed_feeds(session, server.id, unstaged)
-    unsettle_interests(session, changed)
+    departed = sync_listed_feeds(session, server.id, unstaged)
+    mark_people_dirty(session, changed)
     if stored or changed or staged:
         server.stored_bytes = stored_bytes_of(session, server.id)
     return departed
@@ -136,7 +136,7 @@ def times_of(session: Session, shares: ColumnElement[bool]) -> ShareTimes:
 
 def remove_shares(session: Session, shares: ColumnElement[bool]) -> ShareTimes:
     departed = times_of(session, shares)
-    unsettle(session, select(Share.article_id).where(shares))
+    mark_articles_dirty(session, select(Share.article_id).where(shares))
     delete_shares(session, shares)
     refresh_activity(session, {person_id for person_id, _ in departed})
     return departed
@@ -147,12 +147,12 @@ def refresh_activity(session: Session, person_ids: Collection[int]) -> None:
     change = update(Person).values(active_at=func.coalesce(newest, literal(EPOCH, Instant)))
     connection = session.connection()
     connection.execute(change.where(among(Person.id, person_ids)))
-    unsettle_interests(session, person_ids)
+    mark_people_dirty(session, person_ids)
 
 
 def _remove_people(session: Session, ids: list[int], any_shares: bool) -> None:
     connection = session.connection()
-    unsettle_interests(session, ids)
+    mark_people_dirty(session, ids)
     if any_shares or len(ids) > _ERASED_AT_ONCE:
         leaving = update(Person).values(published=False, unsettled=True)
         connection.execute(leaving.where(among(Person.id, ids)))
@@ -160,7 +160,7 @@ def _remove_people(session: Session, ids: list[int], any_shares: bool) -> None:
         connection.execute(delete(Person).where(among(Person.id, ids)))
 
 
-def mirror_listed_feeds(session: Session, server_id: int, entries: dict[int, Entry]) -> ShareTimes:
+def sync_listed_feeds(session: Session, server_id: int, entries: dict[int, Entry]) -> ShareTimes:
     """`entries` are by person id."""
     if not entries:
         return {}

@@ -12,7 +12,7 @@ from app.directory.trends.score import WINDOWS
 from app.fetch.errors import FetchError
 from app.fetch.fetcher import FEED_TYPES, MAX_FEED_BYTES, Fetcher
 from app.fetch.policy import staying_on
-from app.fetch.response import Reply, Validators
+from app.fetch.response import FetchResponse, Validators
 from app.formatting import counted
 from app.parsing.dedupe import variant_of
 from app.parsing.feed import parse_feed
@@ -60,7 +60,7 @@ class Item(NamedTuple):
 
 
 @dataclass(frozen=True)
-class FeedCopy:
+class ParsedFeed:
     validators: Validators
     items: dict[str, Item] | None = None  # by articleKey; None leaves the last good items as they are
     error: str | None = None
@@ -71,7 +71,7 @@ class FeedCopy:
     ends_early: bool = False  # the file is truncated, and not by the hub's size limit
 
 
-def fetch_shared_feed(fetcher: Fetcher, url: str, known: Validators) -> Reply | FetchError:
+def fetch_shared_feed(fetcher: Fetcher, url: str, known: Validators) -> FetchResponse | FetchError:
     try:
         return fetcher.get(
             url, MAX_FEED_BYTES, accept=FEED_TYPES, known=known, check_redirect=staying_on(url)
@@ -80,28 +80,28 @@ def fetch_shared_feed(fetcher: Fetcher, url: str, known: Validators) -> Reply | 
         return FetchError(str(error))  # without the traceback, and the buffers that it holds
 
 
-def read_shared_feed(reply: Reply | FetchError, known: Validators, now: datetime) -> FeedCopy:
+def read_shared_feed(reply: FetchResponse | FetchError, known: Validators, now: datetime) -> ParsedFeed:
     if isinstance(reply, FetchError):
-        return FeedCopy(known, error=str(reply))
+        return ParsedFeed(known, error=str(reply))
     if reply.repeats(known):
-        return FeedCopy(reply.validators(known))
+        return ParsedFeed(reply.validators(known))
     if reply.missing:
-        return FeedCopy(Validators(), items={}, error=f"{reply.complaint}, so the feed counts as empty")
+        return ParsedFeed(Validators(), items={}, error=f"{reply.complaint}, so the feed counts as empty")
     if not reply.ok:
-        return FeedCopy(known, error=reply.complaint)
+        return ParsedFeed(known, error=reply.complaint)
     try:
         feed = parse_feed(reply.body, reply.url, reply.content_type, cut=reply.cut)
     except ParseError as error:
-        return FeedCopy(known, error=str(error))
+        return ParsedFeed(known, error=str(error))
     if feed.truncated and not feed.cards:
-        return FeedCopy(known, error="the file ends before its first item is complete")
+        return ParsedFeed(known, error="the file ends before its first item is complete")
     items, undated = _items(feed, now)
     sizes = {key: item.stored_bytes for key, item in items.items()}
     crowded_out = _oldest_beyond_limit(items) if sum(sizes.values()) > MAX_STORED_BYTES else []
     for key in crowded_out:
         del items[key], sizes[key]
     warning = _warning(feed, reply.cut, len(crowded_out))
-    return FeedCopy(
+    return ParsedFeed(
         reply.validators(known),
         items,
         None,

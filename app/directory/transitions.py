@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.audit import CRAWLER, OPERATOR, Action, Actor, log_action
-from app.directory.listings import later_than, relist
+from app.directory.listings import later_than, rebuild_listing
 from app.directory.people_sync import erase_people
 from app.directory.state_machine import (
     GRACE,
@@ -23,7 +23,7 @@ from app.directory.state_machine import (
     health_of,
     next_look_for_missing,
 )
-from app.directory.webhook import notify
+from app.directory.webhook import queue_notification
 from app.models.directory import Person, Server
 from app.models.state import hub_state, mark_changed
 from app.protocol.documents import ROSTER
@@ -62,12 +62,12 @@ def move(
     elif state == State.SUSPENDED:
         erase_people(session, server)
     elif state == State.DELISTED:
-        erase_publication(session, server)
+        erase_documents(session, server)
     elif state == State.PENDING and action == Action.APPLIED:
-        notify(session, now, f"{server.name} has applied to be listed.")
+        queue_notification(session, now, f"{server.name} has applied to be listed.")
     log_action(session, now, actor, action, server.name, domain=server.domain, reason=reason, note=note)
     mark_changed(session)
-    relist(session, server, now)
+    rebuild_listing(session, server, now)
 
 
 def move_back(
@@ -97,7 +97,7 @@ def _standing(server: Server, now: datetime) -> dict[str, Any]:
     }
 
 
-def erase_publication(session: Session, server: Server) -> None:
+def erase_documents(session: Session, server: Server) -> None:
     """Keeps only its host, its state and its registration record."""
     erase_people(session, server)
     server.title = server.sort_title = server.name
@@ -120,7 +120,7 @@ def flag(session: Session, server: Server, now: datetime, actor: Actor, why: str
     server.flag = why
     server.revision += 1
     log_action(session, now, actor, Action.FLAGGED, server.name, domain=server.domain, reason=why)
-    notify(session, now, f"{server.name} needs another look. {why}")
+    queue_notification(session, now, f"{server.name} needs another look. {why}")
 
 
 FEWEST_FOR_OUTAGE = 5
@@ -159,7 +159,7 @@ def age_servers(session: Session, now: datetime) -> None:
             log_action(session, now, CRAWLER, Action.HID, server.name, domain=server.domain, reason=why)
         if hide or health != server.health:
             server.health = health
-            relist(session, server, now)
+            rebuild_listing(session, server, now)
 
 
 def _retire(session: Session, server: Server, now: datetime) -> None:
@@ -191,7 +191,7 @@ def _track_outage(session: Session, failing: list[Server], servers: int, now: da
             " network, DNS or clock. Nobody is hidden while this lasts."
         )
         log.warning(warning)
-        notify(session, now, warning)
+        queue_notification(session, now, warning)
     elif not outage and state.outage_since:
         state.outage_since = None
         for server in failing:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.db.base import EPOCH
 from app.db.sql import among
-from app.directory.dirty import unsettle_interests
+from app.directory.dirty import mark_people_dirty
 from app.directory.state_machine import State
 from app.models.directory import Article, Person, Server
 from app.models.moderation import Restriction
@@ -107,7 +107,7 @@ def refresh_visibility(session: Session, server: Server) -> None:
             visible=~Person.visible, unsettled=Person.unsettled | (Person.active_at > EPOCH)
         )
         connection.execute(flip.where(among(Person.id, flipping)))
-        unsettle_interests(session, flipping)
+        mark_people_dirty(session, flipping)
 
 
 def is_hidden(card: JsonObject, hidden: Hidden) -> bool:

@@ -17,12 +17,12 @@ _MOST_LINES = 15
 log = logging.getLogger(__name__)
 
 
-def notify(session: Session, now: datetime, text: str) -> None:
+def queue_notification(session: Session, now: datetime, text: str) -> None:
     """Queue a line. It may name hosts and handles, but never holds a stranger's free text."""
     session.add(Notice(created_at=now, send_at=now, text=text))
 
 
-def send_notices(hub: Hub) -> None:
+def send_notifications(hub: Hub) -> None:
     """Send all queued lines as one message. They are retried until the webhook accepts them."""
     now, url = hub.now(), hub.settings.webhook_url
     due = (

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from ada_url import URL
 
-from app.feeds.errors import Fault, ReadingError
+from app.feeds.errors import ErrorCode, FeedError
 from app.feeds.official import is_weather_feed_host
 from app.fetch.errors import AddressRefusedError
 from app.fetch.policy import target_of
@@ -40,16 +40,16 @@ def feed_address(typed: str) -> str:
     """The scheme may be missing; `http:` and `feed:` become https."""
     if parse_address(typed.strip()):
         mend = "Follow it as it is, or search for it to find their page."
-        raise ReadingError(Fault.BAD_REQUEST, f"{quoted(typed)} names a person, not a site or feed. {mend}")
+        raise FeedError(ErrorCode.BAD_REQUEST, f"{quoted(typed)} names a person, not a site or feed. {mend}")
     text = _FEED_SCHEME.sub("", typed.strip().removeprefix("<").removesuffix(">"))
     if not _HAS_SCHEME.match(text):
         text = f"https://{text.lstrip('/')}"
     try:
         href = target_of(URL(text).href, upgrade=True).href
     except ValueError:
-        raise ReadingError(Fault.BAD_REQUEST, f"{quoted(typed)} is not a web address.") from None
+        raise FeedError(ErrorCode.BAD_REQUEST, f"{quoted(typed)} is not a web address.") from None
     except AddressRefusedError as error:
-        raise ReadingError(Fault.BAD_REQUEST, f"{quoted(typed)} cannot be read: {error}.") from error
+        raise FeedError(ErrorCode.BAD_REQUEST, f"{quoted(typed)} cannot be read: {error}.") from error
     return href
 
 

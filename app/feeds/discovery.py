@@ -13,7 +13,7 @@ from app.feeds.addresses import (
     readable,
     usual_addresses,
 )
-from app.feeds.errors import NOT_SHOWN, Fault, ReadingError
+from app.feeds.errors import NOT_SHOWN, ErrorCode, FeedError
 from app.feeds.fetching import fetch_feed, stored_page
 from app.feeds.icons import take_icon
 from app.feeds.person_feeds import find_claims
@@ -30,11 +30,11 @@ from app.feeds.sections import (
     ranked,
     visible_on_site,
 )
-from app.feeds.store import FeedState, claim, ensure_copy, find_copy, is_due, is_followed, is_held
+from app.feeds.store import FeedState, claim, ensure_feed, find_feed, is_due, is_followed, is_held
 from app.fetch.errors import HostBusyError
-from app.fetch.response import Reply
+from app.fetch.response import FetchResponse
 from app.hub import Hub
-from app.limits import parsing
+from app.limits import parsing_slot
 from app.models.feeds import WebFeed
 from app.models.host_backoff import backoff_end
 from app.parsing.page import FeedLink, Page
@@ -114,7 +114,7 @@ class _Search:
             try:
                 url = feed_address(link.url)
                 found = self._listed(url) or self._found(self._current_copy(url))
-            except ReadingError as error:
+            except FeedError as error:
                 errors.append(error)
                 if time.monotonic() > self._give_up_at:
                     break
@@ -134,8 +134,9 @@ class _Search:
             site = found.about.get("siteUrl")
             if publisher_of(site) == publisher_of(page.url) if site else len(far) == 1:
                 return found
-        raise ReadingError(
-            Fault.NO_FEED, f"{page.url} is a web page that names no feed, and none is in the usual places."
+        raise FeedError(
+            ErrorCode.NO_FEED,
+            f"{page.url} is a web page that names no feed, and none is in the usual places.",
         )
 
     def _each_feed(self, links: list[FeedLink], guesses: list[str]) -> Iterator[Found]:
@@ -149,7 +150,7 @@ class _Search:
                     self._robots.require(url)
                 permit = self._robots.require if url in guesses else None
                 found = self._listed(url) or self._found(self._current_copy(url, permit))
-            except ReadingError:
+            except FeedError:
                 if self._is_rate_limited(url):
                     raise
             else:
@@ -161,7 +162,7 @@ class _Search:
         with self._hub.db.read() as session:
             claim = find_claims(session, [url]).get(url or "")
         if claim and claim.feed_id is None:
-            raise ReadingError(Fault.NOT_FOUND, NOT_SHOWN)
+            raise FeedError(ErrorCode.NOT_FOUND, NOT_SHOWN)
         return Found(claim.url, shared_feed_id=claim.feed_id) if claim else None
 
     def _found(self, copy: WebFeed) -> Found:
@@ -170,24 +171,24 @@ class _Search:
         if listed := self._listed(copy.read_url):
             return replace(listed, url=copy.url)
         if copy.in_directory:
-            raise ReadingError(Fault.NOT_FOUND, NOT_SHOWN)
+            raise FeedError(ErrorCode.NOT_FOUND, NOT_SHOWN)
         # A feed that its publisher has ended can still be previewed.
         if copy.read_url and not (copy.state == FeedState.GONE and copy.error_code):
             return Found(copy.url, copy)
         retry = f" It can be tried again after {copy.next_read_at:%H:%M} UTC." if copy.next_read_at else ""
-        fault = Fault(copy.error_code or Fault.FETCH_FAILED)
-        problem = "has no feed" if fault == Fault.NO_FEED else "could not be read"
-        raise ReadingError(fault, f"{copy.url} {problem}: {copy.error or 'it is still being read'}.{retry}")
+        fault = ErrorCode(copy.error_code or ErrorCode.FETCH_FAILED)
+        problem = "has no feed" if fault == ErrorCode.NO_FEED else "could not be read"
+        raise FeedError(fault, f"{copy.url} {problem}: {copy.error or 'it is still being read'}.{retry}")
 
     def _is_rate_limited(self, url: str) -> bool:
         with self._hub.db.read() as session:
-            copy = find_copy(session, url, self._hub.now())
+            copy = find_feed(session, url, self._hub.now())
             is_backed_off = backoff_end(session, host_of(url), self._hub.now()) is not None
         return is_backed_off or (copy is not None and copy.last_status in (429, 503))
 
     def _is_known_feed(self, url: str) -> bool:
         with self._hub.db.read() as session:
-            copy = find_copy(session, url, self._hub.now())
+            copy = find_feed(session, url, self._hub.now())
             return bool(copy and (copy.read_url or is_followed(session, copy)))
 
     def _check_robots_unless_feed(self, url: str) -> None:
@@ -199,7 +200,7 @@ class _Search:
         hub, wait_until = self._hub, time.monotonic() + _WAIT_SECONDS
         while True:
             with hub.db.read() as session:
-                copy = find_copy(session, url, hub.now())
+                copy = find_feed(session, url, hub.now())
             if copy and (not is_due(copy, hub.now()) or time.monotonic() > wait_until):
                 return copy
             if copy and is_held(copy, hub.now()):
@@ -209,7 +210,7 @@ class _Search:
                 continue
             holder = hub.leases.holder()
             with hub.db.write() as session:
-                copy = ensure_copy(session, url, hub.now())
+                copy = ensure_feed(session, url, hub.now())
                 claimed = claim(copy, holder, hub.now())
             if claimed:
                 if copy.trying_successor:
@@ -222,7 +223,7 @@ class _Search:
             if permit:
                 permit(copy.url)
             fetched = fetch_feed(self._hub, copy, permit)
-            with parsing(len(fetched.body) if isinstance(fetched, Reply) else 0):
+            with parsing_slot(len(fetched.body) if isinstance(fetched, FetchResponse) else 0):
                 stored = store_read(self._hub, copy, fetched)
             trim_unfollowed(self._hub)
             trim_total(self._hub, sparing=stored.id)
@@ -230,7 +231,7 @@ class _Search:
         except BaseException as error:
             self._hub.leases.release(WebFeed, [copy.id], timeout=0)
             if isinstance(error, HostBusyError):
-                raise ReadingError(Fault.FETCH_FAILED, f"{copy.url} could not be read: {error}.") from error
+                raise FeedError(ErrorCode.FETCH_FAILED, f"{copy.url} could not be read: {error}.") from error
             raise
 
 

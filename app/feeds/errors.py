@@ -7,7 +7,7 @@ from app.errors import HubError
 NOT_SHOWN = "That feed is not shown on this hub."
 
 
-class Fault(StrEnum):
+class ErrorCode(StrEnum):
     BAD_REQUEST = "bad_request"
     ROBOTS_DISALLOWED = "robots_disallowed"
     NO_FEED = "no_feed"
@@ -16,7 +16,7 @@ class Fault(StrEnum):
     FETCH_FAILED = "fetch_failed"
 
 
-class ReadingError(HubError):
-    def __init__(self, fault: Fault, reason: str) -> None:
+class FeedError(HubError):
+    def __init__(self, fault: ErrorCode, reason: str) -> None:
         super().__init__(reason)
         self.fault = fault

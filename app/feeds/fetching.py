@@ -15,14 +15,14 @@ from sqlalchemy.orm import Session
 
 from app.db.sql import is_past
 from app.feeds.addresses import readable
-from app.feeds.errors import Fault, ReadingError
+from app.feeds.errors import ErrorCode, FeedError
 from app.feeds.person_feeds import find_claims, plain_spelling
 from app.feeds.robots import Robots
-from app.feeds.store import FeedState, find_copy, is_due, is_held
+from app.feeds.store import FeedState, find_feed, is_due, is_held
 from app.fetch.errors import AddressRefusedError, FetchError, HostBusyError
 from app.fetch.fetcher import DEADLINE_SECONDS, FEED_TYPES, MAX_FEED_BYTES
-from app.fetch.response import Reply, Validators
-from app.fetch.schedule import LONGEST_WAIT, SHORTEST_INTERVAL, Pace, is_download_due, max_age
+from app.fetch.response import FetchResponse, Validators
+from app.fetch.schedule import LONGEST_WAIT, SHORTEST_INTERVAL, FeedSchedule, is_download_due, max_age
 from app.hub import Hub
 from app.models.feeds import WebFeed, WebItem
 from app.models.host_backoff import backoff_end, backoff_reason
@@ -39,7 +39,7 @@ class Success:
     url: str  # the address finally read
     feed: Feed | None  # None when it has not changed
     validators: Validators
-    pace: Pace
+    pace: FeedSchedule
     fresh_seconds: int  # what is left of its max-age
     downloaded_at: datetime | None
     moved_to: str | None = None
@@ -48,7 +48,7 @@ class Success:
 
 @dataclass(frozen=True)
 class Failure:
-    fault: Fault
+    fault: ErrorCode
     reason: str
     url: str | None = None  # the address that answered, if any did
     status: int | None = None
@@ -87,30 +87,30 @@ def stored_page(shape: JsonObject) -> Page:
     return Page(shape["url"], links, visible, shape.get("icon"))
 
 
-def understand(copy: WebFeed, reply: Reply, now: datetime) -> Success | Failure:
-    def failure(fault: Fault, reason: str) -> Failure:
+def outcome_of(copy: WebFeed, reply: FetchResponse, now: datetime) -> Success | Failure:
+    def failure(fault: ErrorCode, reason: str) -> Failure:
         return Failure(fault, reason, reply.url, reply.status, reply.retry_at(now), moved_to=reply.moved_to)
 
     if reply.url == copy.read_url and reply.repeats(validators_of(copy)):
         return _success(copy, reply, None, now)
     if not reply.ok:
-        return failure(Fault.FETCH_FAILED, reply.complaint)
+        return failure(ErrorCode.FETCH_FAILED, reply.complaint)
     try:
         feed = parse_feed(reply.body, reply.url, reply.content_type, cut=reply.cut)
     except WebPageError as error:
         page = read_page(reply.body, reply.url, reply.content_type)
-        return replace(failure(Fault.NO_FEED, str(error)), page=asdict(page) | {"moved": reply.moved})
+        return replace(failure(ErrorCode.NO_FEED, str(error)), page=asdict(page) | {"moved": reply.moved})
     except ParseError as error:
-        return failure(Fault.FETCH_FAILED if reply.cut else Fault.NO_FEED, str(error))
+        return failure(ErrorCode.FETCH_FAILED if reply.cut else ErrorCode.NO_FEED, str(error))
     return _success(copy, reply, feed, now)
 
 
-def _success(copy: WebFeed, reply: Reply, feed: Feed | None, now: datetime) -> Success:
-    pace, is_304 = Pace(**copy.pace), reply.status == 304
+def _success(copy: WebFeed, reply: FetchResponse, feed: Feed | None, now: datetime) -> Success:
+    pace, is_304 = FeedSchedule(**copy.pace), reply.status == 304
     # A 304 need not repeat the header.
     control = reply.headers.get("Cache-Control", f"max-age={pace.max_age_seconds}" if is_304 else "")
     if feed:
-        pace = Pace(feed.ttl_minutes or 0, 0, sorted(feed.skip_hours), sorted(feed.skip_days))
+        pace = FeedSchedule(feed.ttl_minutes or 0, 0, sorted(feed.skip_hours), sorted(feed.skip_days))
     return Success(
         reply.url,
         feed,
@@ -122,9 +122,9 @@ def _success(copy: WebFeed, reply: Reply, feed: Feed | None, now: datetime) -> S
     )
 
 
-def find_lender(session: Session, url: str, borrower: WebFeed, now: datetime) -> WebFeed | None:
+def find_shared_read(session: Session, url: str, borrower: WebFeed, now: datetime) -> WebFeed | None:
     """Another copy that is reading the address now, or whose read of it is not yet due to be repeated."""
-    own = find_copy(session, url, now) if url != borrower.url else None
+    own = find_feed(session, url, now) if url != borrower.url else None
     # find_copy returns a moved row only when the copy that it moved to is gone.
     is_usable = own and own.id != borrower.id and (own.page or not own.moved_to)
     if own and is_usable and (is_held(own, now) or own.trying_successor or not is_due(own, now)):
@@ -136,16 +136,21 @@ def find_lender(session: Session, url: str, borrower: WebFeed, now: datetime) ->
     return None
 
 
-def borrow(session: Session, lender: WebFeed, url: str, borrower: WebFeed, now: datetime) -> Outcome | None:
+def use_shared_read(
+    session: Session, lender: WebFeed, url: str, borrower: WebFeed, now: datetime
+) -> Outcome | None:
     """The outcome of the lender's read; None when a quota has since removed some of its items."""
     due_at = lender.led_to_due_at if lender.led_to == url else lender.next_read_at
     if lender.page:
         page = lender.page | {"moved": False}
-        return Failure(Fault.NO_FEED, "it is a web page, not a feed", page=page, borrowed=True)
+        return Failure(ErrorCode.NO_FEED, "it is a web page, not a feed", page=page, borrowed=True)
     if lender.state == FeedState.UNREAD:
         return Postponed(due_at or now, lender.error or "it is still being read")
     if lender.error_code or lender.read_url is None:
-        fault, retry_at = Fault(lender.error_code or Fault.FETCH_FAILED), due_at if lender.resting else None
+        fault, retry_at = (
+            ErrorCode(lender.error_code or ErrorCode.FETCH_FAILED),
+            due_at if lender.resting else None,
+        )
         ended_at = url if lender.state == FeedState.GONE else lender.led_to
         return Failure(fault, lender.error or "", ended_at, lender.last_status, retry_at, borrowed=True)
     if lender.in_directory:
@@ -155,7 +160,7 @@ def borrow(session: Session, lender: WebFeed, url: str, borrower: WebFeed, now: 
         feed = stored_document(session, lender)
         if len(feed.cards) < lender.item_count:
             return None
-    pace, known = Pace(**lender.pace), validators_of(lender)
+    pace, known = FeedSchedule(**lender.pace), validators_of(lender)
     return Success(
         lender.read_url, feed, known, pace, pace.max_age_seconds, lender.downloaded_at, borrowed=True
     )
@@ -170,7 +175,7 @@ def stored_document(session: Session, copy: WebFeed) -> Feed:
     return feed
 
 
-Fetched = Reply | Outcome
+Fetched = FetchResponse | Outcome
 
 _MAX_REFRESH_PAGE_BYTES = 64 * 1024
 _WAIT_SECONDS = 2 * DEADLINE_SECONDS
@@ -183,7 +188,7 @@ def fetch_feed(hub: Hub, copy: WebFeed, permit: Callable[[str], None] | None = N
     except HostBusyError:
         raise
     except FetchError as error:
-        fault = Fault.BAD_REQUEST if isinstance(error, AddressRefusedError) else Fault.FETCH_FAILED
+        fault = ErrorCode.BAD_REQUEST if isinstance(error, AddressRefusedError) else ErrorCode.FETCH_FAILED
         return Failure(fault, str(error))
 
 
@@ -212,7 +217,7 @@ class _Read:
         )
         return self._result(reply) if self._outcome else reply
 
-    def _result(self, redirect: Reply | None) -> Outcome:
+    def _result(self, redirect: FetchResponse | None) -> Outcome:
         assert self._outcome
         if not isinstance(self._outcome, Postponed):
             return replace(self._outcome, moved_to=redirect.moved_to if redirect else None)
@@ -224,7 +229,7 @@ class _Read:
         try:
             if self._copy.page:
                 Robots(self._hub).require(self._copy.page["url"])
-        except ReadingError as error:
+        except FeedError as error:
             raise FetchError(str(error)) from error
 
     def _stops_at(self, url: str, redirected: bool = False) -> bool:
@@ -277,17 +282,17 @@ class _Read:
 
     def _check_address(self, session: Session, url: str) -> bool:
         copy, now = self._copy, self._hub.now()
-        if lender := find_lender(session, url, copy, now):
+        if lender := find_shared_read(session, url, copy, now):
             # A lender that is trying its successor has finished with its own address.
             if is_held(lender, now) and (lender.led_to == url or not lender.trying_successor):
                 return False
-            self._outcome = borrow(session, lender, url, copy, now)
+            self._outcome = use_shared_read(session, lender, url, copy, now)
         if not self._outcome and (until := backoff_end(session, host_of(url), now)):
             self._outcome = Postponed(until, backoff_reason(host_of(url)))
         return True
 
 
-def _meta_refresh(reply: Reply) -> str | None:
+def _meta_refresh(reply: FetchResponse) -> str | None:
     """A static host cannot redirect, so it serves a small page with a meta refresh."""
     if not reply.ok or len(reply.body) > _MAX_REFRESH_PAGE_BYTES or b"refresh" not in reply.body.lower():
         return None

@@ -10,7 +10,7 @@ from app.db.database import DatabaseBusyError
 from app.db.sql import has_come
 from app.errors import BusyError
 from app.feeds.addresses import readable
-from app.feeds.errors import ReadingError
+from app.feeds.errors import FeedError
 from app.feeds.robots import Robots, fetch_page
 from app.fetch.errors import FetchError
 from app.fetch.schedule import ICON_INTERVAL
@@ -62,7 +62,7 @@ def claim_icons(session: Session, feed_ids: list[int], now: datetime) -> list[We
 
 def find_icon(hub: Hub, copy: WebFeed) -> None:
     if site := _site_to_ask(copy):
-        with hub.fetcher.keep_alive(host_of(site)), suppress(FetchError, ReadingError, BusyError):
+        with hub.fetcher.keep_alive(host_of(site)), suppress(FetchError, FeedError, BusyError):
             reply = fetch_page(hub, site, _HEAD_BYTES, "text/html, */*;q=0.5", Robots(hub).require)
             _store(hub, copy, read_page(reply.body, reply.url, reply.content_type).icon)
 

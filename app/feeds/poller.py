@@ -15,7 +15,7 @@ from app.db.database import is_outage
 from app.db.sql import has_come
 from app.directory.browse.people import claimed_feeds
 from app.errors import BusyError
-from app.feeds.errors import Fault
+from app.feeds.errors import ErrorCode
 from app.feeds.fetching import Failure, Fetched, Postponed, fetch_feed
 from app.feeds.icons import claim_icons, find_icon, sites_to_ask
 from app.feeds.person_feeds import adopt_claimed, find_claims
@@ -23,8 +23,8 @@ from app.feeds.quotas import trim_total
 from app.feeds.refresh import store_read
 from app.feeds.store import claim, is_held
 from app.fetch.errors import CRASHED, HostBusyError
-from app.fetch.pool import FetchPool, Source
-from app.fetch.schedule import LONGEST_WAIT, SHORTEST_INTERVAL, Pace, first_allowed
+from app.fetch.pool import FetchPool, WorkSource
+from app.fetch.schedule import LONGEST_WAIT, SHORTEST_INTERVAL, FeedSchedule, first_allowed
 from app.formatting import counted
 from app.hub import Hub
 from app.models.accounts import User
@@ -43,7 +43,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class FeedTally:
+class PollStats:
     feeds: int = 0
     feeds_failed: int = 0
 
@@ -84,7 +84,7 @@ def adopt_listed_feeds(hub: Hub) -> None:
             adopt_claimed(session, feed_ids[start : start + _ADOPTED_PER_WRITE], hub.now())
 
 
-class Poller(Source):
+class Poller(WorkSource):
     min_workers = max_workers = 32  # each makes one read, and spends most of it waiting
 
     def __init__(self, hub: Hub) -> None:
@@ -96,7 +96,7 @@ class Poller(Source):
         self._is_changed = False  # something has ended or been passed over, so another read may start
         self._has_grown = False
         self._room = 0  # how much more may be stored before the total is checked again
-        self.total = FeedTally()
+        self.total = PollStats()
 
     def advance(self, pool: FetchPool) -> bool:
         is_changed, self._is_changed = self._is_changed, False
@@ -179,7 +179,7 @@ class Poller(Source):
             return None
         except Exception:
             log.exception("Reading a feed on %s crashed", host_of(feed.url))
-            return Failure(Fault.FETCH_FAILED, CRASHED)
+            return Failure(ErrorCode.FETCH_FAILED, CRASHED)
 
     def _find_icon(self, feed: WebFeed) -> int:
         """On a worker."""
@@ -223,7 +223,7 @@ class Poller(Source):
                 raise
             # The host alone is logged: a private feed's address is its password.
             log.exception("Storing a feed on %s crashed", host_of(feed.url))
-            return store_read(self._hub, feed, Failure(Fault.FETCH_FAILED, CRASHED))
+            return store_read(self._hub, feed, Failure(ErrorCode.FETCH_FAILED, CRASHED))
 
 
 def _claim_feeds(session: Session, feed_ids: list[int], holder: int, now: datetime) -> list[WebFeed]:
@@ -236,7 +236,7 @@ def _claim_feeds(session: Session, feed_ids: list[int], holder: int, now: dateti
         elif claim(feed, holder, now):
             claimed.append(feed)
         elif not is_held(feed, now):
-            feed.next_read_at = first_allowed(Pace(**feed.pace), now)
+            feed.next_read_at = first_allowed(FeedSchedule(**feed.pace), now)
     return claimed
 
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from app.directory.browse.people import feeds_with_owners, newest_cards, shown_share
 from app.directory.visibility import is_hidden, load_hidden
 from app.feeds.discovery import OtherFeed, discover
-from app.feeds.errors import NOT_SHOWN, Fault, ReadingError
+from app.feeds.errors import NOT_SHOWN, ErrorCode, FeedError
 from app.feeds.official import Official, official_mark, served_by
 from app.feeds.sections import SITE_WIDE
 from app.hub import Hub
@@ -90,4 +90,4 @@ def _of_shared_feed(
             language=feed.language,
         )
         return info, [shown_share(card, hub.now()) for card in newest_cards(session, feed_id, limit)]
-    raise ReadingError(Fault.NOT_FOUND, NOT_SHOWN)
+    raise FeedError(ErrorCode.NOT_FOUND, NOT_SHOWN)

@@ -8,7 +8,7 @@ from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from app.feeds.addresses import readable
-from app.feeds.errors import Fault
+from app.feeds.errors import ErrorCode
 from app.feeds.fetching import (
     Failure,
     Fetched,
@@ -16,9 +16,9 @@ from app.feeds.fetching import (
     Outcome,
     Postponed,
     Success,
+    outcome_of,
     stored_document,
     stored_page,
-    understand,
 )
 from app.feeds.person_feeds import adopt, end_adoption
 from app.feeds.quotas import measure_feeds, trim_feed
@@ -32,8 +32,8 @@ from app.feeds.store import (
     move_items,
     store_items,
 )
-from app.fetch.response import Reply, Validators
-from app.fetch.schedule import SHORTEST_INTERVAL, Pace, next_read
+from app.fetch.response import FetchResponse, Validators
+from app.fetch.schedule import SHORTEST_INTERVAL, FeedSchedule, next_read
 from app.hub import Hub
 from app.models.feeds import WebFeed
 from app.models.host_backoff import back_off
@@ -48,7 +48,7 @@ _HEAD_START = timedelta(minutes=10)
 
 def store_read(hub: Hub, copy: WebFeed, fetched: Fetched) -> WebFeed:
     """Parse, store, schedule the next read and end the lease. Returns the row that now holds the feed."""
-    outcome = understand(copy, fetched, hub.now()) if isinstance(fetched, Reply) else fetched
+    outcome = outcome_of(copy, fetched, hub.now()) if isinstance(fetched, FetchResponse) else fetched
     with hub.db.write() as session:
         now, feed = hub.now(), session.get(WebFeed, copy.id)
         if feed is None:
@@ -73,7 +73,7 @@ class _Store:
     def postponement(self, feed: WebFeed, wait: Postponed) -> WebFeed:
         feed.next_read_at = wait.until
         if feed.state == FeedState.UNREAD and feed.moved_to is None:
-            feed.error, feed.error_code = wait.reason, Fault.FETCH_FAILED
+            feed.error, feed.error_code = wait.reason, ErrorCode.FETCH_FAILED
         return feed
 
     def success(self, feed: WebFeed, read: Success) -> WebFeed:
@@ -94,7 +94,7 @@ class _Store:
             move_follows(session, old, feed, move_items(session, old, feed, now), is_merge=False)
             leave_forwarding(session, old, feed, now)
             measure_feeds(session, [feed.id])
-        self._succeed(feed, Pace(), Pace())
+        self._succeed(feed, FeedSchedule(), FeedSchedule())
         adopt(session, feed, read.url, now)
         return feed
 
@@ -158,7 +158,7 @@ class _Store:
 
     def _next_read_at(self, feed: WebFeed, failure: Failure | None) -> datetime:
         retry_at = failure.retry_at if failure else None
-        moment = next_read(Pace(**feed.pace), feed.failures, retry_at, self._now, random.random())
+        moment = next_read(FeedSchedule(**feed.pace), feed.failures, retry_at, self._now, random.random())
         if failure and failure.status == 429 and failure.url and not failure.borrowed:
             until = back_off(self._session, host_of(failure.url), retry_at, self._now)
             return max(moment, until + _HEAD_START) if feed.failures > 1 else moment
@@ -183,7 +183,7 @@ class _Store:
         trim_feed(session, new, self._settings.account_quota_mb, now)
         return new
 
-    def _succeed(self, feed: WebFeed, pace: Pace, left: Pace) -> None:
+    def _succeed(self, feed: WebFeed, pace: FeedSchedule, left: FeedSchedule) -> None:
         """`left` is the pace less the time that the answer has spent in caches."""
         feed.state, feed.failures, feed.error, feed.error_code = FeedState.OK, 0, None, None
         feed.moved_to, feed.led_to, feed.resting, feed.read_at = None, None, False, self._now

@@ -10,12 +10,12 @@ from protego import Protego
 from sqlalchemy import delete, select
 
 from app.db.sql import is_past
-from app.feeds.errors import Fault, ReadingError
+from app.feeds.errors import ErrorCode, FeedError
 from app.fetch.errors import AddressRefusedError, FetchError, RedirectError
 from app.fetch.fetcher import PRODUCT
-from app.fetch.response import LONGEST_RETRY_AFTER, Reply
+from app.fetch.response import LONGEST_RETRY_AFTER, FetchResponse
 from app.hub import Hub
-from app.limits import parsing
+from app.limits import parsing_slot
 from app.models.feeds import RobotsFile
 from app.models.host_backoff import back_off, backoff_end, backoff_reason
 from app.protocol.fields import clean
@@ -75,7 +75,7 @@ def _rules_for(url: str, text: str) -> str:
 
 def fetch_page(
     hub: Hub, url: str, limit: int, accept: str, permit: Callable[[str], None] = lambda url: None
-) -> Reply:
+) -> FetchResponse:
     """A request that keeps to its host's back-off. Raises FetchError, or whatever `permit` raises."""
 
     def check(address: str) -> None:
@@ -108,15 +108,15 @@ class Robots:
             return False
         if url not in self._verdicts:
             self._hub.db.end_snapshot()
-            with parsing(len(text)):
+            with parsing_slot(len(text)):
                 self._verdicts[url] = parse_rules(_rules_for(url, text)).can_fetch(url, PRODUCT)
         return self._verdicts[url]
 
     def require(self, url: str) -> None:
         if not self.allows(url):
             problem = "does not let" if self._rules[origin_of(url)] else "is failing, which does not let"
-            raise ReadingError(
-                Fault.ROBOTS_DISALLOWED,
+            raise FeedError(
+                ErrorCode.ROBOTS_DISALLOWED,
                 f"The robots.txt of {host_of(url)} {problem} the hub search {url} for feeds."
                 " Give the feed's own address instead.",
             )
@@ -131,10 +131,12 @@ class Robots:
         try:
             reply = fetch_page(self._hub, url, _MAX_BYTES, "text/plain, */*;q=0.5")
         except RedirectError:  # it is then unavailable, and forbids nothing (section 2.3.1.2)
-            reply = Reply(url, 404, {})
+            reply = FetchResponse(url, 404, {})
         except FetchError as error:
-            fault = Fault.BAD_REQUEST if isinstance(error, AddressRefusedError) else Fault.FETCH_FAILED
-            raise ReadingError(fault, f"{host_of(origin + '/')} could not be read: {error}.") from error
+            fault = (
+                ErrorCode.BAD_REQUEST if isinstance(error, AddressRefusedError) else ErrorCode.FETCH_FAILED
+            )
+            raise FeedError(fault, f"{host_of(origin + '/')} could not be read: {error}.") from error
         failing = reply.status >= 500 or reply.status == 429
         body = reply.body.rpartition(b"\n")[0] if reply.cut else reply.body  # a cut rule would match more
         text = None if failing else our_rules(clean(body.decode("utf-8-sig", "replace").replace("\t", " ")))

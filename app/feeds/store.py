@@ -27,7 +27,7 @@ from app.directory.subscription_sync import sync_accounts
 from app.feeds.addresses import may_be_shared
 from app.feeds.official import served_by
 from app.fetch.fetcher import MAX_REDIRECTS
-from app.fetch.schedule import LONGEST_INTERVAL, LONGEST_WAIT, Pace, first_allowed
+from app.fetch.schedule import LONGEST_INTERVAL, LONGEST_WAIT, FeedSchedule, first_allowed
 from app.hub import Hub
 from app.models.feeds import NO_VARIANT, WebFeed, WebItem
 from app.models.timeline import Subscription, update_newest
@@ -46,7 +46,7 @@ class FeedState(StrEnum):
     GONE = "gone"
 
 
-def find_copy(session: Session, url: str, now: datetime) -> WebFeed | None:
+def find_feed(session: Session, url: str, now: datetime) -> WebFeed | None:
     """The row for an address, following recent moves. A web page's row is returned as it is."""
     feed = session.scalar(select(WebFeed).where(WebFeed.url == url))
     for _ in range(MAX_REDIRECTS):
@@ -56,8 +56,8 @@ def find_copy(session: Session, url: str, now: datetime) -> WebFeed | None:
     return feed
 
 
-def ensure_copy(session: Session, url: str, now: datetime) -> WebFeed:
-    feed = find_copy(session, url, now)
+def ensure_feed(session: Session, url: str, now: datetime) -> WebFeed:
+    feed = find_feed(session, url, now)
     if feed is None:
         feed = WebFeed(url=url, created_at=now, next_read_at=now)
         session.add(feed)
@@ -68,7 +68,7 @@ def ensure_copy(session: Session, url: str, now: datetime) -> WebFeed:
 def is_due(feed: WebFeed, now: datetime) -> bool:
     """Even an overdue feed is not read in its skipHours and skipDays."""
     overdue = feed.next_read_at is not None and is_past(feed.next_read_at, now, LONGEST_WAIT)
-    return overdue and first_allowed(Pace(**feed.pace), now) == now
+    return overdue and first_allowed(FeedSchedule(**feed.pace), now) == now
 
 
 def is_followed(session: Session, feed: WebFeed) -> bool:
@@ -92,7 +92,7 @@ def retry_time(feed: WebFeed | Row[Any]) -> datetime | None:
     """When a follower may first retry a failing feed ahead of its back-off; None if never."""
     if feed.state != FeedState.FAILING or feed.resting or feed.read_at is None:
         return None
-    return feed.read_at + (_AFTER_ONE_FAILURE if feed.failures == 1 else Pace(**feed.pace).interval)
+    return feed.read_at + (_AFTER_ONE_FAILURE if feed.failures == 1 else FeedSchedule(**feed.pace).interval)
 
 
 def allow_retry(hub: Hub, feed_id: int) -> None:
@@ -241,7 +241,7 @@ MAX_HISTORIES = 20  # for one subscription
 
 def find_destination(session: Session, old: WebFeed, url: str, borrowed: bool, now: datetime) -> WebFeed:
     new = session.scalar(select(WebFeed).where(WebFeed.url == url))
-    if borrowed and (further := find_copy(session, url, now)) not in (None, old):
+    if borrowed and (further := find_feed(session, url, now)) not in (None, old):
         new = further  # the new address has itself moved recently
     if new is None:
         new = WebFeed(url=url, created_at=now)

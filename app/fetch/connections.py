@@ -82,7 +82,7 @@ def resolve_with_dns(host: str) -> list[str]:
     return list(dict.fromkeys(str(answer[4][0]) for answer in answers))
 
 
-class Dialler:
+class Connector:
     """Opens sockets: to where CONNECT_TO says, or else to a checked public address."""
 
     def __init__(self, routes: Sequence[Route], ca_bundle: Path | None, resolve: Resolver) -> None:
@@ -150,7 +150,7 @@ class _Response(HTTPResponse):
 class _Connection(HTTPSConnection):
     response_class = _Response
 
-    def __init__(self, *args: Any, dialler: Dialler, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, dialler: Connector, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._dialler = dialler
 
@@ -166,7 +166,7 @@ class _Pool(HTTPSConnectionPool):
 class HostAdapter(HTTPAdapter):
     """Sends every request to one host, whatever requests and urllib3 would make of its URL."""
 
-    def __init__(self, host: str, dialler: Dialler) -> None:
+    def __init__(self, host: str, dialler: Connector) -> None:
         super().__init__()
         self._pool = _Pool(host, 443, maxsize=CONNECTIONS_PER_HOST, dialler=dialler)
 
@@ -195,10 +195,10 @@ in_background = ContextVar("in_background", default=False)  # true on the fetch 
 _BUSY = "the hub is busy with other reads of {key}; try again shortly"
 
 
-class Hosts:
+class HostConnections:
     """Visitors never hold both of a host's connections, and the next one that comes free is theirs."""
 
-    def __init__(self, dialler: Dialler) -> None:
+    def __init__(self, dialler: Connector) -> None:
         limit = partial(ConcurrencyLimit, message=_BUSY, error=HostBusyError)
         # Each side queues at a limit of its own first, so no more than one read waits for a connection.
         self._visitors = limit(CONNECTIONS_PER_HOST - 1)

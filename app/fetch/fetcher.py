@@ -16,16 +16,16 @@ from urllib3.exceptions import HTTPError
 from app import __version__
 from app.fetch.connections import (
     Attempt,
-    Dialler,
+    Connector,
     HostAdapter,
-    Hosts,
+    HostConnections,
     Resolver,
     current_attempt,
     resolve_with_dns,
 )
 from app.fetch.errors import AddressRefusedError, FetchError, HostBusyError, RedirectError, explain
 from app.fetch.policy import Target, target_of
-from app.fetch.response import Reply, Validators
+from app.fetch.response import FetchResponse, Validators
 from app.settings import Settings
 
 PRODUCT = "RSSNetworkHub"
@@ -60,7 +60,7 @@ class Fetcher:
         before_waiting: Callable[[], None] = lambda: None,
     ) -> None:
         self._before_waiting = before_waiting
-        self._hosts = Hosts(Dialler(settings.connect_to, settings.ca_bundle, resolve))
+        self._hosts = HostConnections(Connector(settings.connect_to, settings.ca_bundle, resolve))
         self._headers = {"User-Agent": user_agent(settings.base_url), "Accept-Encoding": "gzip, deflate"}
         self._seconds = seconds
 
@@ -78,9 +78,9 @@ class Fetcher:
         known_at: str | None = None,
         check_redirect: Callable[[Target], bool | None] | None = None,
         upgrade: bool = False,
-        refresh: Callable[[Reply], str | None] = lambda reply: None,
+        refresh: Callable[[FetchResponse], str | None] = lambda reply: None,
         write_to: Callable[[bytes], None] | None = None,
-    ) -> Reply:
+    ) -> FetchResponse:
         """Read up to `limit` bytes. Any status is a reply.
 
         `check_redirect` may raise to refuse a hop, or return True to make that redirect the reply.
@@ -112,7 +112,7 @@ class Fetcher:
                 return replace(reply, moved_to=moved_to)
         raise RedirectError(f"it redirects more than {MAX_REDIRECTS} times")
 
-    def post_json(self, url: str, document: Mapping[str, object]) -> Reply:
+    def post_json(self, url: str, document: Mapping[str, object]) -> FetchResponse:
         """Send a document. Redirects are not followed."""
         target, body = target_of(url), json.dumps(document).encode()
         headers = self._headers | {"Content-Type": "application/json", "Content-Length": str(len(body))}
@@ -129,7 +129,7 @@ class Fetcher:
         limit: int,
         attempt: Attempt,
         write_to: Callable[[bytes], None] | None = None,
-    ) -> Reply:
+    ) -> FetchResponse:
         self._before_waiting()
         queued = time.monotonic()
         with self._hosts.connection(target.host, self._seconds) as adapter:
@@ -143,7 +143,7 @@ class Fetcher:
                 raise explain(error, target.host, self._seconds) from error
             finally:
                 current_attempt.reset(token)
-        return Reply(target.href, response.status_code, response.headers, b"".join(pieces), cut=cut)
+        return FetchResponse(target.href, response.status_code, response.headers, b"".join(pieces), cut=cut)
 
 
 def _request(
@@ -183,7 +183,7 @@ def _read_body(response: requests.Response, limit: int, write: Callable[[bytes],
     return left < 0
 
 
-def _location(reply: Reply) -> str:
+def _location(reply: FetchResponse) -> str:
     location = reply.headers.get("Location", "").strip()
     if not location:
         raise RedirectError(f"{reply.complaint} without saying where to go")

@@ -24,7 +24,7 @@ _LONG_TASK_SECONDS = 5
 T = TypeVar("T")
 
 
-class Source(ABC):
+class WorkSource(ABC):
     """One kind of work. Its methods run on the pool's own thread."""
 
     min_workers: int  # what it may use however busy the process is
@@ -51,7 +51,7 @@ class _Lane:
 
 
 class FetchPool:
-    def __init__(self, sources: Sequence[Source]) -> None:
+    def __init__(self, sources: Sequence[WorkSource]) -> None:
         self._lock = threading.Lock()
         self._has_result = threading.Condition(self._lock)
         self._lanes = {source: _Lane(self._lock) for source in sources}
@@ -67,13 +67,13 @@ class FetchPool:
             while not (stop and stop.is_set()) and self._advance():
                 self._handle_result()
 
-    def free_workers(self, source: Source) -> int:
+    def free_workers(self, source: WorkSource) -> int:
         """Long tasks count only against the maximum, so that slow hosts cannot block the rest."""
         started_at, long_ago = self._lanes[source].started_at, time.monotonic() - _LONG_TASK_SECONDS
         recent = sum(at > long_ago for at in started_at.values())
         return min(source.max_workers - len(started_at), max(self._wanted, source.min_workers) - recent)
 
-    def submit(self, source: Source, task: Callable[[], T], on_done: Callable[[T], object]) -> None:
+    def submit(self, source: WorkSource, task: Callable[[], T], on_done: Callable[[T], object]) -> None:
         """Run `task` on a worker, then `on_done` on the pool's thread. An error of either ends the run."""
         started_at, result = self._lanes[source].started_at, Future[T]()
 
@@ -93,7 +93,7 @@ class FetchPool:
         # Not a ThreadPoolExecutor, whose threads would keep a stopping process waiting for their hosts.
         threading.Thread(target=work, name="fetch", daemon=True).start()
 
-    def deliver(self, source: Source, handle: Callable[[], object], size: int = 0) -> None:
+    def deliver(self, source: WorkSource, handle: Callable[[], object], size: int = 0) -> None:
         """Have `handle` run on the pool's thread. Waits while the source's queue is full."""
         lane = self._lanes[source]
         with self._lock:

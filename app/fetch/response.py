@@ -32,7 +32,7 @@ class Validators(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reply:
+class FetchResponse:
     url: str  # the address finally read
     status: int
     headers: Mapping[str, str]

@@ -22,7 +22,7 @@ _MAX_AGE = re.compile(r'(?:^|,)\s*max-age\s*=\s*"?([0-9]+)', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Pace:
+class FeedSchedule:
     """What a publisher asks for. Hours and days are in UTC, and Monday is 0."""
 
     ttl_minutes: int = 0
@@ -69,14 +69,16 @@ def early_crawl(last_crawl_at: datetime | None, now: datetime) -> datetime:
     return max(now, min(last_crawl_at, now) + SHORTEST_INTERVAL) if last_crawl_at else now
 
 
-def next_read(pace: Pace, failures: int, retry_at: datetime | None, now: datetime, chance: float) -> datetime:
+def next_read(
+    pace: FeedSchedule, failures: int, retry_at: datetime | None, now: datetime, chance: float
+) -> datetime:
     """`chance`, from 0 to 1, spreads out feeds that were first read together."""
     wait = max(pace.interval, backoff(failures)) if failures and not retry_at else pace.interval
     moment = now + min(wait * (1 + JITTER * chance), LONGEST_INTERVAL)
     return first_allowed(pace, max(moment, retry_at or moment))
 
 
-def first_allowed(pace: Pace, moment: datetime) -> datetime:
+def first_allowed(pace: FeedSchedule, moment: datetime) -> datetime:
     """The moment itself, or the end of the skipped hours and days that it falls in."""
     while not pace.skips_always and (moment.hour in pace.skip_hours or moment.weekday() in pace.skip_days):
         moment = moment.replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)

@@ -15,7 +15,7 @@ from sqlalchemy import ColumnElement, and_, delete, exists, func, or_, select
 
 from app.accounts.oauth_clients import USED_CLIENT_LIFETIME
 from app.accounts.oauth_grants import IDLE_GRANT_LIFETIME
-from app.audit import Source
+from app.audit import Channel
 from app.db.base import Base
 from app.db.sql import has_come
 from app.directory.browse.servers import network_totals
@@ -32,6 +32,7 @@ from app.models.directory import (
     Article,
     CrawlRun,
     DepartedShare,
+    DirtyArticle,
     Document,
     Listing,
     Person,
@@ -39,7 +40,6 @@ from app.models.directory import (
     Share,
     SharedFeed,
     Trend,
-    UnsettledArticle,
 )
 from app.models.feeds import RobotsFile, WebFeed, WebItem
 from app.models.host_backoff import HostBackoff
@@ -47,14 +47,7 @@ from app.models.leases import is_free
 from app.models.moderation import AuditEntry, Notice, ReasonPreset, Report, Restriction
 from app.models.state import DailyTotals, HubState, hub_state, mark_changed
 from app.models.timeline import PersonFollow, PrivateFeed, SeenStory, Subscription
-from app.models.topics import (
-    ArticleTopic,
-    PersonLanguage,
-    PersonTopic,
-    Topic,
-    UnsettledPerson,
-    UnsettledTopic,
-)
+from app.models.topics import ArticleTopic, DirtyPerson, DirtyTopic, PersonLanguage, PersonTopic, Topic
 from app.timeline.unread import MAX_SEEN
 
 log = logging.getLogger(__name__)
@@ -115,9 +108,9 @@ RETENTION: dict[type[Base], Rule] = {
         lambda now: DepartedShare.left_at < now - DEPARTED_ITEMS,
     ),
     Article: Rule("while somebody shares them"),
-    UnsettledArticle: Rule("until the next ranking"),
-    UnsettledPerson: Rule("until the next ranking"),
-    UnsettledTopic: Rule("until the next ranking"),
+    DirtyArticle: Rule("until the next ranking"),
+    DirtyPerson: Rule("until the next ranking"),
+    DirtyTopic: Rule("until the next ranking"),
     Trend: Rule("until the next ranking"),
     **dict.fromkeys(
         (Topic, ArticleTopic, PersonTopic, PersonLanguage),
@@ -129,7 +122,7 @@ RETENTION: dict[type[Base], Rule] = {
     AuditEntry: Rule(
         f"moderators' decisions forever; operators' and the crawler's entries {ROUTINE_AUDIT.days} days",
         lambda now: and_(
-            AuditEntry.source.in_((Source.OPERATOR, Source.CRAWLER)), AuditEntry.at < now - ROUTINE_AUDIT
+            AuditEntry.source.in_((Channel.OPERATOR, Channel.CRAWLER)), AuditEntry.at < now - ROUTINE_AUDIT
         ),
     ),
     Report: Rule(
@@ -221,7 +214,7 @@ EVERY = timedelta(hours=23, minutes=30)  # short of a day, so that a daily cron 
 RETRY_AFTER = timedelta(hours=1)
 
 
-def tidy_if_due(hub: Hub, stop: threading.Event) -> None:
+def clean_up_if_due(hub: Hub, stop: threading.Event) -> None:
     if not _claim(hub):
         return
     remove_old_copies(hub)

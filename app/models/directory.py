@@ -10,11 +10,13 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from app.db.base import EPOCH, NEVER_REUSE_IDS, Base, Id
 from app.protocol.fields import Link
 
-CONTENDS = text("reach > 1")  # visible, and shared by two people. Queries must spell it as the indexes do.
+IS_CANDIDATE = text(
+    "reach > 1"
+)  # visible, and shared by two people. Queries must spell it as the indexes do.
 
 
-def _contenders(name: str, *columns: str) -> Index:
-    return Index(name, *columns, sqlite_where=CONTENDS, postgresql_where=CONTENDS)
+def _candidates(name: str, *columns: str) -> Index:
+    return Index(name, *columns, sqlite_where=IS_CANDIDATE, postgresql_where=IS_CANDIDATE)
 
 
 class Server(Base):
@@ -187,9 +189,9 @@ class Article(Base):
         Index(None, "language", "visible", "last_shared_at"),
         Index(None, "publisher", "visible", "last_shared_at"),
         Index(None, "publisher", "visible", "people_count", "last_shared_at"),
-        _contenders("ix_articles_contenders", "reach", "last_shared_at"),
-        _contenders("ix_articles_most_shared", "people_count", "last_shared_at"),
-        _contenders("ix_articles_most_shared_in", "language", "people_count", "last_shared_at"),
+        _candidates("ix_articles_contenders", "reach", "last_shared_at"),
+        _candidates("ix_articles_most_shared", "people_count", "last_shared_at"),
+        _candidates("ix_articles_most_shared_in", "language", "people_count", "last_shared_at"),
         NEVER_REUSE_IDS,
     )
 
@@ -212,7 +214,7 @@ class Article(Base):
     visible: Mapped[bool]
 
 
-class UnsettledArticle(Base):
+class DirtyArticle(Base):
     """An article whose shares have changed since its totals were last computed."""
 
     __tablename__ = "unsettled_articles"

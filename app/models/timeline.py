@@ -168,7 +168,7 @@ class PrivateFeed(Base):
     created_at: Mapped[datetime]
 
 
-class Latest(NamedTuple):
+class LatestIds(NamedTuple):
     """The last ids that an answer could draw on. Writers take turns, so later arrivals have higher ones."""
 
     share: int
@@ -188,7 +188,7 @@ _LATEST = select(
 )
 
 
-def latest_ids(session: Session, user_id: int | None = None) -> Latest:
+def latest_ids(session: Session, user_id: int | None = None) -> LatestIds:
     row = session.connection().execute(_LATEST, {"user": user_id}).one()
     share, departed, item, subscription = (id or 0 for id in row)
-    return Latest(max(share, departed), item, subscription)
+    return LatestIds(max(share, departed), item, subscription)

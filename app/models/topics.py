@@ -75,7 +75,7 @@ class PersonLanguage(Base):
     sort_name: Mapped[str]
 
 
-class UnsettledPerson(Base):
+class DirtyPerson(Base):
     """Someone whose interests have yet to be summed up again."""
 
     __tablename__ = "unsettled_people"
@@ -83,7 +83,7 @@ class UnsettledPerson(Base):
     person_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
 
 
-class UnsettledTopic(Base):
+class DirtyTopic(Base):
     __tablename__ = "unsettled_topics"
 
     key: Mapped[str] = mapped_column(primary_key=True)

@@ -16,8 +16,8 @@ from sqlalchemy.orm import Session
 
 from app.audit import Action, Actor, log_action
 from app.directory.addresses import recognise
-from app.directory.aggregate import publish_after_change
-from app.directory.dirty import any_unsettled
+from app.directory.aggregate import aggregate_after_change
+from app.directory.dirty import any_dirty
 from app.directory.topics import topic_key, topic_name
 from app.directory.visibility import Kind
 from app.errors import HubError
@@ -40,13 +40,13 @@ class CollisionError(ModerationError):
 
 
 @contextmanager
-def moderating(hub: Hub) -> Iterator[Session]:
+def moderator_transaction(hub: Hub) -> Iterator[Session]:
     """A write transaction, followed by the publish step if it changed what is ranked."""
     with hub.db.write() as session:
         yield session
-        shares_changed = any_unsettled(session)
+        shares_changed = any_dirty(session)
     if shares_changed:
-        publish_after_change(hub)
+        aggregate_after_change(hub)
 
 
 def typed_text(text: str | None, what: str, limit: int) -> str | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.audit import Action, Actor, Source, log_action
+from app.audit import Action, Actor, Channel, log_action
 from app.directory.browse.servers import find_server
 from app.directory.state_machine import State
 from app.directory.transitions import WHY_RETIRED, make_due, move, move_back
@@ -22,7 +22,7 @@ from app.moderation.actions import (
     CollisionError,
     ModerationError,
     close_for_suspension,
-    moderating,
+    moderator_transaction,
     reopen_after_suspension,
     typed_text,
 )
@@ -80,7 +80,7 @@ class Ruling:
 def decide_each(hub: Hub, ruling: Ruling, seen: Mapping[str, int]) -> dict[str, CollisionError | None]:
     """Decide on servers, given the revision that the moderator saw of each. A collision skips only one."""
     outcomes: dict[str, CollisionError | None] = {}
-    with moderating(hub) as session:
+    with moderator_transaction(hub) as session:
         for name, revision in seen.items():
             try:
                 decide(session, ruling, name, hub.now(), revision)
@@ -125,7 +125,7 @@ def _obstacle(session: Session, verb: str, server: Server, now: datetime, revisi
     if revision is not None and revision != server.revision:
         # A server must not dodge a suspension by changing whenever a moderator has loaded it.
         latest = _latest_entry(session, name)
-        if not (verb == "suspend" and latest and latest.source in (Source.OPERATOR, Source.CRAWLER)):
+        if not (verb == "suspend" and latest and latest.source in (Channel.OPERATOR, Channel.CRAWLER)):
             return f"{name} has changed since you loaded it. {_latest_event(session, name)}"
     if verb == "approve" and is_blocked(session, name):
         return f"The domain of {name} is blocked. Unblock it first, or reject the application."

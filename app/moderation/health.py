@@ -67,7 +67,7 @@ def health_report(session: Session, servers_page: int, feeds_page: int) -> Healt
     )
 
 
-def still_unset(session: Session, settings: Settings) -> list[str]:
+def missing_settings(session: Session, settings: Settings) -> list[str]:
     """What a new hub's owner has yet to set up."""
     chosen = {"contact": settings.contact, "webhook": settings.webhook_url, "rules": rules_editor(session)}
     return [name for name, value in chosen.items() if not value]

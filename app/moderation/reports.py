@@ -13,7 +13,7 @@ from app.directory.browse.servers import find_listed, find_server
 from app.directory.browse.topics import find_topic
 from app.directory.state_machine import State
 from app.directory.visibility import Kind
-from app.directory.webhook import notify
+from app.directory.webhook import queue_notification
 from app.hub import Hub
 from app.models.moderation import Report
 from app.moderation.actions import (
@@ -22,7 +22,7 @@ from app.moderation.actions import (
     close_reports,
     describe,
     log_about,
-    moderating,
+    moderator_transaction,
     typed_text,
 )
 from app.moderation.decisions import Ruling, decide
@@ -85,12 +85,12 @@ def file_report(hub: Hub, subject: Subject, category: str, details: str) -> None
         if not waiting:
             # A topic's name is a stranger's free text.
             what = "a topic" if subject.kind == Kind.TOPIC else f"the {subject.kind} {subject.target}"
-            notify(session, hub.now(), f"A visitor reported {what}.")
+            queue_notification(session, hub.now(), f"A visitor reported {what}.")
 
 
 def resolve_report(hub: Hub, report_id: int, resolution: str, actor: Actor, reason: str | None) -> str:
     """Returns a confirmation. Dismissing closes this report alone; acting closes all that it resolves."""
-    with moderating(hub) as session:
+    with moderator_transaction(hub) as session:
         now, report = hub.now(), _existing_report(session, report_id)
         if report.resolved_at:
             raise CollisionError(

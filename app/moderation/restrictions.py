@@ -9,8 +9,8 @@ from app.audit import Action, Actor
 from app.directory.browse.search import exact_match
 from app.directory.browse.servers import LISTED, find_server
 from app.directory.browse.topics import find_topic
-from app.directory.dirty import unsettle, unsettle_interests, unsettle_topics
-from app.directory.listings import relist
+from app.directory.dirty import mark_articles_dirty, mark_people_dirty, mark_topics_dirty
+from app.directory.listings import rebuild_listing
 from app.directory.people_sync import reword_topic_feeds
 from app.directory.visibility import Kind
 from app.formatting import counted
@@ -26,7 +26,7 @@ from app.moderation.actions import (
     close_for_restriction,
     describe,
     log_about,
-    moderating,
+    moderator_transaction,
     parse_target,
     published_by,
     typed_text,
@@ -62,14 +62,14 @@ def restrict(session: Session, kind: Kind, typed: str, actor: Actor, note: str |
         Restriction(kind=kind, target=target, label=label, note=note, created_by=actor.name, created_at=now)
     )
     log_about(session, now, actor, _action(kind), target, about, note)
-    take_effect(session, kind, target, now)
+    apply_restriction(session, kind, target, now)
     closed = close_for_restriction(session, kind, target, actor, now)
     told = f"You {_action(kind)} {label}.", closed and f"That closed {counted(closed, 'report')}."
     return " ".join(sentence for sentence in (*told, _caveat(session, kind, target)) if sentence)
 
 
 def lift(hub: Hub, restriction_id: int, actor: Actor) -> str:
-    with moderating(hub) as session:
+    with moderator_transaction(hub) as session:
         restriction = session.get(Restriction, restriction_id)
         if restriction is None:
             raise CollisionError("Someone has already undone that; the audit log says who.")
@@ -78,7 +78,7 @@ def lift(hub: Hub, restriction_id: int, actor: Actor) -> str:
         action = Action.UNBLOCKED if kind == Kind.BLOCK else Action.UNHID
         about = describe(session, kind, restriction.target)
         log_about(session, hub.now(), actor, action, restriction.target, about)
-        take_effect(session, kind, restriction.target, hub.now())
+        apply_restriction(session, kind, restriction.target, hub.now())
     return restriction.label
 
 
@@ -90,18 +90,18 @@ def _action(kind: Kind) -> Action:
     return Action.BLOCKED if kind == Kind.BLOCK else Action.HID
 
 
-def take_effect(session: Session, kind: Kind, target: str, now: datetime) -> None:
+def apply_restriction(session: Session, kind: Kind, target: str, now: datetime) -> None:
     session.flush()
     mark_changed(session)
     if kind == Kind.PERSON and (server := find_server(session, target.partition("@")[2])):
-        relist(session, server, now)
+        rebuild_listing(session, server, now)
     elif kind in (Kind.ARTICLE, Kind.PUBLISHER):
-        unsettle(session, _articles(kind, target))
+        mark_articles_dirty(session, _articles(kind, target))
     elif kind == Kind.TOPIC:
-        unsettle_topics(session, [target])
-        unsettle_interests(session, session.scalars(_users_of(target)).all())
+        mark_topics_dirty(session, [target])
+        mark_people_dirty(session, session.scalars(_users_of(target)).all())
         for server_id in reword_topic_feeds(session, target):
-            relist(session, session.get_one(Server, server_id), now)
+            rebuild_listing(session, session.get_one(Server, server_id), now)
 
 
 def _users_of(topic: str) -> Select[int]:

@@ -14,7 +14,7 @@ from app.audit import Action
 from app.db.base import EPOCH
 from app.directory.browse.paging import Page, paged
 from app.directory.registration.check import SAMPLE_FEEDS, Sample, sample_feeds
-from app.directory.registration.reader import read_publication
+from app.directory.registration.reader import read_documents
 from app.directory.state_machine import State
 from app.directory.visibility import Kind
 from app.hub import Hub
@@ -190,7 +190,7 @@ def inspect(session: Session, kind: Kind, target: str) -> Inspection:
 
 
 def read_live(hub: Hub, name: str) -> LiveReading:
-    with read_publication(hub, name) as found:
+    with read_documents(hub, name) as found:
         reading = LiveReading(found.problems, found.profile)
         if found.roster:
             reading.roster_size, reading.people = len(found.roster.people), found.roster.people[:_SHOWN]

@@ -29,7 +29,7 @@ class EditConflictError(ModerationError):
     """The text is no longer the one that this edit began from."""
 
 
-def edition_of(rules_html: str) -> str:
+def rules_version(rules_html: str) -> str:
     """A form sends this back, to say which version it edited. Presets use it too."""
     return sha256(rules_html.encode()).hexdigest()[:16]
 
@@ -47,7 +47,7 @@ def save_rules(hub: Hub, html: str, edition: str, actor: Actor) -> None:
     cleaned = clean_rules(text)
     with hub.db.write() as session:
         state = hub_state(session)
-        if edition and edition != edition_of(state.rules_html):
+        if edition and edition != rules_version(state.rules_html):
             raise EditConflictError(
                 f"{rules_editor(session)} has changed the rules since you loaded them. Yours are not saved."
             )
@@ -84,7 +84,7 @@ def save_preset(hub: Hub, preset_id: int | None, typed: str, actor: Actor, editi
 
 def _unchanged_preset(session: Session, preset_id: int, edition: str) -> ReasonPreset:
     preset = session.get(ReasonPreset, preset_id)
-    if preset is None or (edition and edition != edition_of(preset.text)):
+    if preset is None or (edition and edition != rules_version(preset.text)):
         change = "changed" if preset else "removed"
         raise EditConflictError(
             f"Someone has {change} that preset since you loaded it, so nothing was saved."

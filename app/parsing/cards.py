@@ -116,7 +116,7 @@ _IMAGE_TAG = re.compile("<(?:img|video|picture|IMG|Img)")
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class FeedContext:
     """What a card takes from its feed."""
 
     url: str
@@ -125,7 +125,7 @@ class Source:
     language: str | None = None
 
 
-def make_card(entry: RawEntry, source: Source) -> Card | None:
+def make_card(entry: RawEntry, source: FeedContext) -> Card | None:
     """The card, with the publisher's id or an empty one; None for an entry with nothing in it."""
     url = first_link(entry.links, source.url) or link(entry.permalink) or link(entry.player, source.url)
     title = first_line(entry.titles, MAX_HEADLINE) or ""
@@ -185,7 +185,7 @@ def _stand_in_title(card: Card) -> str:
     return "Untitled" if card.image_url or card.published_at or card.id else ""
 
 
-def _article_image(bodies: Sequence[Text], url: str | None, source: Source) -> str | None:
+def _article_image(bodies: Sequence[Text], url: str | None, source: FeedContext) -> str | None:
     for value, markup, base in bodies:
         html = value if "<" in value else as_html(value, markup) or ""
         if (first := _IMAGE_TAG.search(html)) and as_html(html, markup):
@@ -196,7 +196,7 @@ def _article_image(bodies: Sequence[Text], url: str | None, source: Source) -> s
     return None
 
 
-def _page(url: str | None, source: Source) -> str:
+def _page(url: str | None, source: FeedContext) -> str:
     """What an article's relative addresses are relative to: its own page, unless it links elsewhere."""
     home = source.site_url or source.url
     return url if url and publisher_of(url) in (publisher_of(home), publisher_of(source.url)) else home
@@ -217,7 +217,7 @@ def _is_playable(media: Media) -> bool:
     return kind.startswith(_PLAYABLE) if kind else _PLAYABLE_FILE.search(media.url) is not None
 
 
-def _add_alert(card: Card, entry: RawEntry, source: Source) -> None:
+def _add_alert(card: Card, entry: RawEntry, source: FeedContext) -> None:
     """An alert's own words fill whatever its entry leaves out."""
     # Equally severe blocks are translations, of which the first is the publisher's own choice.
     blocks = sorted(entry.alert, key=lambda block: -severity_rank(block.get("severity")))
@@ -258,7 +258,7 @@ def assemble(raw: RawFeed, url: str) -> Feed:
         moved_to=link(raw.moved_to),
         expired=raw.expired,
     )
-    source = Source(url, site_url, byline(raw.authors) if raw.authors else None, feed.language)
+    source = FeedContext(url, site_url, byline(raw.authors) if raw.authors else None, feed.language)
     cards = DistinctCards()
     feed.surplus = raw.entry_count
     backwards = raw.entry_count > MAX_ITEMS and _runs_oldest_first(raw)

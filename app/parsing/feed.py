@@ -16,7 +16,7 @@ from app.parsing.model import Feed, Media, ParseError, RawEntry, RawFeed
 from app.parsing.sniffing import find_root, refuse_binary
 from app.parsing.text import decode
 from app.parsing.xml_feed import read_xml
-from app.parsing.xml_repair import mend
+from app.parsing.xml_repair import repair
 from app.parsing.xml_tree import has_costly_namespaces
 
 _JSON_START = re.compile(r"""[\s\ufeff]*+(?=\{\s*+["}]|\[\s*+[\[{"\]])""")
@@ -56,13 +56,13 @@ def _read_any_xml(text: str, url: str) -> tuple[RawFeed, bool]:
     raw = None if has_costly_namespaces(source) else read_xml(source, format, url)
     if raw and (raw.items or not _has_items(source)):
         return raw, False
-    mended, truncated = mend(source, format)
+    mended, truncated = repair(source, format)
     if not mended:
         raise ParseError("it is a feed that breaks off in its first tag")
     if (raw := read_xml(mended, format, url)) is None:
         raise ParseError("it is XML too broken to read")
     if not raw.items and _has_items(mended):
-        raw.items, raw.read = rescued_entries(mended), lambda entry: entry
+        raw.items, raw.read = entries_by_feedparser(mended), lambda entry: entry
     return raw, truncated
 
 
@@ -79,7 +79,7 @@ _COSTLY = re.compile(
 )
 
 
-def rescued_entries(source: str) -> list[RawEntry]:
+def entries_by_feedparser(source: str) -> list[RawEntry]:
     """There are none when the document is too large for feedparser, or defeats it."""
     if source.count("</") > _MOST_ELEMENTS or source.count("&") > _MOST_REFERENCES:
         return []

@@ -37,7 +37,7 @@ _SUSPECT = re.compile(
 )
 
 
-def ungarbled(text: str) -> str:
+def fix_mojibake(text: str) -> str:
     if not (_SUSPECT.search(text) and affords("ftfy", text)):
         return text
     from ftfy import fix_encoding  # slow to import, and seldom needed
@@ -91,7 +91,7 @@ def _paired(text: str) -> str:
 def tidy(text: str) -> str:
     """One line of text that is fit to show."""
     if not text.isascii():
-        text = ungarbled(text)
+        text = fix_mojibake(text)
     if not text.isprintable():
         text = _UNFIT.sub(lambda unfit: _WINDOWS.get(unfit[0], ""), _paired(text))
     elif "  " not in text:

@@ -110,7 +110,7 @@ class _Open:
     first_stranger: int | None = None  # where its first child that is not among _PARTS starts
 
 
-def mend(source: str, format: FeedFormat) -> tuple[str, bool]:
+def repair(source: str, format: FeedFormat) -> tuple[str, bool]:
     """The document from its root element to that element's end, and whether it was cut off."""
     writer = _Writer(format)
     for token in islice(tokens(source), _MOST_TOKENS):

@@ -118,7 +118,7 @@ class InvalidOutputError(HubError):
         super().__init__(f"Nothing was replaced, because a hub would not accept it all: {problem}")
 
 
-class Edition:
+class Output:
     def __init__(self, config: Config, state: State, folder: Folder, now: datetime) -> None:
         self._config, self._state, self._folder, self._now = config, state, folder, now
 

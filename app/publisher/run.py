@@ -16,7 +16,7 @@ from app.publisher.api_sources import read_source
 from app.publisher.config import Config, ConfigError, Person, Source, nearest
 from app.publisher.history import RECOVERED, Held, History, Outage, Result, source_ids, updated
 from app.publisher.kinds import KINDS
-from app.publisher.output import ROSTER_PATH, Edition, Folder
+from app.publisher.output import ROSTER_PATH, Folder, Output
 from app.publisher.person_files import SAVED, Feed
 from app.publisher.shares import Share
 from app.publisher.sources import Reading
@@ -80,7 +80,7 @@ def publish(
         for handle in handles - {person.handle for person in people}:
             _remember(state, folder, handle, {}, {}, at, report)
         report.failures.sort()
-        Edition(config, state, folder, now).prepare(apply_again, on_person)
+        Output(config, state, folder, now).prepare(apply_again, on_person)
         report.written, report.deleted = folder.changes()
         if not dry_run:
             folder.commit()

@@ -88,7 +88,7 @@ class ShareMaker:
 
         assert page
         entry.original = url = clean_address(page)
-        card = cards.make_card(entry, cards.Source(self.base, page, None))
+        card = cards.make_card(entry, cards.FeedContext(self.base, page, None))
         assert card  # an address is enough to make one
         image, date = card.image_url, card.shared_at or card.published_at
         if image and (self._why_private(image, entry) or (kind.proxied and kind.proxied.search(image))):

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import Text, bindparam, cast, select
 from sqlalchemy.orm import Session
 
-from app.feeds.errors import Fault, ReadingError
+from app.feeds.errors import ErrorCode, FeedError
 from app.hub import Hub
 from app.models.timeline import PersonFollow, PrivateFeed, Subscription
 from app.protocol.fields import clean, quoted
@@ -54,8 +54,8 @@ def find_folder(session: Session, user_id: int, typed: str) -> list[str]:
     known = folders_of(session, user_id)
     path = folder_named(typed, known)
     if path and path not in known:
-        raise ReadingError(
-            Fault.NOT_FOUND, f'You have no folder {quoted(typed)}. Join nested ones with "{SEPARATOR}".'
+        raise FeedError(
+            ErrorCode.NOT_FOUND, f'You have no folder {quoted(typed)}. Join nested ones with "{SEPARATOR}".'
         )
     return path
 
@@ -63,7 +63,7 @@ def find_folder(session: Session, user_id: int, typed: str) -> list[str]:
 def rename_folder(hub: Hub, user_id: int, old: list[str], new: list[str]) -> None:
     """With its subfolders and their secret addresses. Merging would show an address's holder more."""
     if not (old and new):
-        raise ReadingError(Fault.BAD_REQUEST, "Choose a folder, and type its new name.")
+        raise FeedError(ErrorCode.BAD_REQUEST, "Choose a folder, and type its new name.")
     with hub.db.write() as session:
         rows: Sequence[Any] = [
             row
@@ -72,16 +72,16 @@ def rename_folder(hub: Hub, user_id: int, old: list[str], new: list[str]) -> Non
         ]
         moving = [row for row in rows if row.folder[: len(old)] == old]
         if not moving:
-            raise ReadingError(Fault.NOT_FOUND, f"You no longer have a folder {_named(old)}.")
+            raise FeedError(ErrorCode.NOT_FOUND, f"You no longer have a folder {_named(old)}.")
         clashes = [row for row in rows if row.folder[: len(new)] == new and row.folder[: len(old)] != old]
         if any(isinstance(row, Subscription) for row in clashes):
-            raise ReadingError(
-                Fault.BAD_REQUEST,
+            raise FeedError(
+                ErrorCode.BAD_REQUEST,
                 f"You have a folder {_named(new)} already. To join the two, tick feeds and file them.",
             )
         if clashes:
-            raise ReadingError(
-                Fault.BAD_REQUEST,
+            raise FeedError(
+                ErrorCode.BAD_REQUEST,
                 f"A secret address still shows the folder {_named(new)}. Revoke it first, or tick these "
                 "feeds and file them there if it should show them.",
             )
@@ -89,8 +89,8 @@ def rename_folder(hub: Hub, user_id: int, old: list[str], new: list[str]) -> Non
         for row in [*moving, *(each for each in people if each.folder[: len(old)] == old)]:
             row.folder = [*new, *row.folder[len(old) :]]
             if len(row.folder) > MAX_FOLDER_DEPTH:
-                raise ReadingError(
-                    Fault.BAD_REQUEST, f"Folders can be nested {MAX_FOLDER_DEPTH} deep at most."
+                raise FeedError(
+                    ErrorCode.BAD_REQUEST, f"Folders can be nested {MAX_FOLDER_DEPTH} deep at most."
                 )
 
 

@@ -13,10 +13,10 @@ from app.directory.browse.people import find_person, owners_of
 from app.directory.subscription_sync import sync_accounts
 from app.feeds.addresses import feed_address, platform_feed
 from app.feeds.discovery import discover
-from app.feeds.errors import Fault, ReadingError
+from app.feeds.errors import ErrorCode, FeedError
 from app.feeds.person_feeds import adopt_claimed
 from app.feeds.quotas import count_new_follows, last_storage, measure_if_full, trim_followers
-from app.feeds.store import allow_retry, ensure_copy
+from app.feeds.store import allow_retry, ensure_feed
 from app.hub import Hub
 from app.models.directory import Person
 from app.models.timeline import MAX_SUBSCRIPTIONS, PersonFollow, Subscription, latest_ids
@@ -47,7 +47,7 @@ def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Foll
         if not (known and known.server):
             found = discover(hub, typed)
             url, site_wide = found.url, found.site_wide
-    except ReadingError:
+    except FeedError:
         if not known:
             raise
     measure_if_full(hub, 1)
@@ -153,9 +153,9 @@ def _follow_person(hub: Hub, user_id: int, server: str, handle: str, title: str 
         person = find_person(session, server, handle)
         names = {"user_id": user_id, "server": server, "handle": handle}
         if person is None:
-            raise ReadingError(Fault.NOT_FOUND, f"Nobody is listed here as {handle}@{server}.")
+            raise FeedError(ErrorCode.NOT_FOUND, f"Nobody is listed here as {handle}@{server}.")
         if not person.all_feeds:
-            raise ReadingError(Fault.NO_FEED, f"{person.display_name} has no feed to follow yet.")
+            raise FeedError(ErrorCode.NO_FEED, f"{person.display_name} has no feed to follow yet.")
         had = set(session.scalars(select(Subscription.basename).filter_by(**names)))
         if new := [feed for feed in person.all_feeds if feed.basename not in had]:
             _require_room(session, hub, user_id, len(new))
@@ -180,7 +180,7 @@ def _subscribe(session: Session, user_id: int, url: str, now: datetime) -> Subsc
     if owner := owners_of(session, [url]).get(url):
         (row.server, row.handle, row.basename), row.url, row.backlog_through = owner, url, latest.share
     else:
-        row.feed_id, row.backlog_through = ensure_copy(session, url, now).id, latest.item
+        row.feed_id, row.backlog_through = ensure_feed(session, url, now).id, latest.item
     session.add(row)
     if row.server:
         _update_person_follows(session, user_id)
@@ -235,9 +235,9 @@ def _described(session: Session, row: Subscription) -> Followed:
 def _require_room(session: Session, hub: Hub, user_id: int, more: int) -> None:
     following = count_follows(session, user_id)
     if following + more > MAX_SUBSCRIPTIONS:
-        raise ReadingError(Fault.BAD_REQUEST, AT_THE_LIMIT)
+        raise FeedError(ErrorCode.BAD_REQUEST, AT_THE_LIMIT)
     if more > last_storage(session, hub).follows_left_for(following):
-        raise ReadingError(Fault.BAD_REQUEST, HUB_IS_FULL)
+        raise FeedError(ErrorCode.BAD_REQUEST, HUB_IS_FULL)
     count_new_follows(session, more)
 
 
@@ -252,7 +252,7 @@ def _find(session: Session, user_id: int, which: str) -> Subscription | None:
             if len(which) < 19
             else None
         )
-    with suppress(ReadingError):
+    with suppress(FeedError):
         url = feed_address(which)
         return find_subscription(session, user_id, url) or find_subscription(
             session, user_id, platform_feed(url)
@@ -260,5 +260,5 @@ def _find(session: Session, user_id: int, which: str) -> Subscription | None:
     return None
 
 
-def _not_followed(which: str) -> ReadingError:
-    return ReadingError(Fault.NOT_FOUND, f"You follow no feed with the id or address {quoted(which)}.")
+def _not_followed(which: str) -> FeedError:
+    return FeedError(ErrorCode.NOT_FOUND, f"You follow no feed with the id or address {quoted(which)}.")

@@ -20,12 +20,12 @@ from app.directory.state_machine import State
 from app.directory.subscription_sync import sync_accounts
 from app.directory.visibility import is_visible
 from app.feeds.addresses import feed_address, platform_feed
-from app.feeds.errors import NOT_SHOWN, Fault, ReadingError
+from app.feeds.errors import NOT_SHOWN, ErrorCode, FeedError
 from app.feeds.person_feeds import adopt_claimed
 from app.feeds.quotas import count_new_follows, last_storage, measure_if_full, trim_account, trim_total
 from app.formatting import clipped
 from app.hub import Hub
-from app.limits import parsing
+from app.limits import parsing_slot
 from app.models.accounts import User
 from app.models.directory import Person, Server, SharedFeed
 from app.models.feeds import WebFeed
@@ -60,13 +60,13 @@ class Imported:
 def import_opml(hub: Hub, user_id: int, source: bytes | str) -> Imported:
     """Nothing is fetched here: new feeds are due at once, and the scheduler reads them."""
     if len(source if isinstance(source, bytes) else source.encode(errors="replace")) > MAX_OPML_BYTES:
-        raise ReadingError(Fault.TOO_LARGE, TOO_LARGE)
+        raise FeedError(ErrorCode.TOO_LARGE, TOO_LARGE)
     hub.db.end_snapshot()
     try:
-        with parsing(len(source)):
+        with parsing_slot(len(source)):
             outlines = read_opml(source)
     except ParseError as error:
-        raise ReadingError(Fault.BAD_REQUEST, f"The file cannot be imported: {error}.") from error
+        raise FeedError(ErrorCode.BAD_REQUEST, f"The file cannot be imported: {error}.") from error
 
     result, wanted = Imported(), dict[str, Outline]()
     if surplus := outlines[MAX_OUTLINES:]:
@@ -76,7 +76,7 @@ def import_opml(hub: Hub, user_id: int, source: bytes | str) -> Imported:
     for outline in outlines[:MAX_OUTLINES]:
         try:
             url = platform_feed(feed_address(outline.url))
-        except ReadingError as error:
+        except FeedError as error:
             result.skip(outline, str(error))
             continue
         if url in wanted:
@@ -235,7 +235,7 @@ _SKIPPED_KEPT = 200
 _LONGEST_TEXT = 250
 
 
-def keep_import_result(
+def save_import_result(
     hub: Hub, user_id: int, added: int, made_https: int, skipped: list[JsonObject]
 ) -> None:
     result = {

@@ -16,12 +16,12 @@ from app.db.base import EPOCH, MILLISECOND
 from app.db.sql import among_parameter, fetch_rows
 from app.directory.browse.people import CARD_COLUMNS, claimed_feeds, share_card, shown_share
 from app.directory.visibility import is_hidden, is_visible, load_hidden
-from app.feeds.errors import Fault, ReadingError
+from app.feeds.errors import ErrorCode, FeedError
 from app.feeds.official import Official, official_mark
 from app.hub import Hub
 from app.models.directory import Article, Share
 from app.models.feeds import NO_VARIANT, WebItem
-from app.models.timeline import Latest, SeenStory
+from app.models.timeline import LatestIds, SeenStory
 from app.parsing.alerts import in_force
 from app.parsing.dedupe import episode_variant
 from app.protocol.fields import JsonObject
@@ -156,7 +156,7 @@ class Entry:
 class TimelinePage:
     entries: list[Entry]
     cursor: str | None
-    latest: Latest
+    latest: LatestIds
 
 
 def read_timeline(
@@ -181,11 +181,11 @@ def last_arrivals(hub: Hub, user_id: int, filter: TimelineFilter) -> list[Entry]
     return page.entries + rest
 
 
-def _read_cursor(cursor: str) -> tuple[Position, Latest]:
+def _read_cursor(cursor: str) -> tuple[Position, LatestIds]:
     match = _CURSOR.fullmatch(cursor)
     if match is None:
-        raise ReadingError(
-            Fault.BAD_REQUEST, "That is not a cursor. Pass the one from the previous page as it is."
+        raise FeedError(
+            ErrorCode.BAD_REQUEST, "That is not a cursor. Pass the one from the previous page as it is."
         )
     return Position(*map(int, match.groups()[:3])), parse_latest(match[4])
 

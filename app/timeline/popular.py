@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from app.db.sql import among
 from app.directory.browse.articles import articles_by_id
-from app.directory.browse.people import people_by_id, people_in_turns
+from app.directory.browse.people import people_by_id, people_interleaved
 from app.directory.trends.score import WINDOWS
 from app.directory.visibility import is_visible
 from app.models.directory import Article, Person, Share, SharedFeed
@@ -97,7 +97,7 @@ class PopularAmongFollowed:
         for id, followed_count, _ in self.ranking:
             weight = 1 + 100 * followed_count // max(articles[id].people_count, 1)
             weights.update(dict.fromkeys(set(articles[id].latest_sharers) - self.people, weight))
-        people = people_in_turns(self._session, weights, count)
+        people = people_interleaved(self._session, weights, count)
         theirs = select(Share.person_id, Share.article_id).where(
             Share.person_id.in_([person.id for person in people]), (Share.article_id + 0).in_(articles)
         )

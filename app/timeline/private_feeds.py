@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from app.feeds.errors import Fault, ReadingError
+from app.feeds.errors import ErrorCode, FeedError
 from app.hub import Hub
 from app.models.accounts import User
 from app.models.timeline import PrivateFeed
@@ -42,8 +42,8 @@ def make_private_feed(hub: Hub, user_id: int, folder: Sequence[str], popular_in:
         if any((feed.folder, feed.popular_in) == (path, popular_in) for feed in existing):
             return
         if len(existing) >= MAX_PRIVATE_FEEDS:
-            raise ReadingError(
-                Fault.BAD_REQUEST, f"An account can have {MAX_PRIVATE_FEEDS} addresses; revoke one first."
+            raise FeedError(
+                ErrorCode.BAD_REQUEST, f"An account can have {MAX_PRIVATE_FEEDS} addresses; revoke one first."
             )
         session.add(
             PrivateFeed(

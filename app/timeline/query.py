@@ -36,10 +36,10 @@ from sqlalchemy.orm import Session
 from app.db.base import EPOCH, MILLISECOND
 from app.db.sql import among_parameter, fetch_rows, in_json_list, looked_up_by
 from app.directory.search_terms import query_terms
-from app.feeds.errors import Fault, ReadingError
+from app.feeds.errors import ErrorCode, FeedError
 from app.models.directory import Article, Share
 from app.models.feeds import NO_VARIANT, WebItem
-from app.models.timeline import Latest, Subscription, latest_ids
+from app.models.timeline import LatestIds, Subscription, latest_ids
 from app.timeline.folders import stored_folders
 
 _Statement = Select[*tuple[Any, ...]]
@@ -53,10 +53,10 @@ class Kind(IntEnum):
     ITEM = 1
 
 
-def parse_latest(text: str) -> Latest:
+def parse_latest(text: str) -> LatestIds:
     if not re.fullmatch(r"[0-9]{1,18}(?:\.[0-9]{1,18}){2}", text):
-        raise ReadingError(Fault.BAD_REQUEST, 'That is not an earlier answer\'s "latest". Pass it as it is.')
-    return Latest(*map(int, text.split(".")))
+        raise FeedError(ErrorCode.BAD_REQUEST, 'That is not an earlier answer\'s "latest". Pass it as it is.')
+    return LatestIds(*map(int, text.split(".")))
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class TimelineFilter:
     feed: int | None = None  # a subscription's public id
     folder: Sequence[str] = ()  # with the folders inside it
     only_new: bool = False
-    since: Latest | None = None
+    since: LatestIds | None = None
     query: str = ""  # each of its words must begin one of a card's
     with_muted: bool = False  # implied by a feed, a folder or a query
 
@@ -131,7 +131,7 @@ class TimelineQuery:
         user_id: int,
         filter: TimelineFilter,
         now: datetime,
-        latest: Latest | None = None,
+        latest: LatestIds | None = None,
     ) -> None:
         self.session, self.user_id, self.filter, self.now = session, user_id, filter, now
         self.latest = latest or latest_ids(session, user_id)
@@ -162,10 +162,10 @@ class TimelineQuery:
     def caught_up_copies(self, keys: Collection[str]) -> list[Copy]:
         return list(map(Copy._make, self._run(_caught_up_copies, keys=list(keys))))
 
-    def before_last_arrivals(self, count: int) -> Latest:
+    def before_last_arrivals(self, count: int) -> LatestIds:
         """The `since` that leaves the last `count` shares to arrive, and as many items."""
         [(share, item)] = self._run(_nth_last_arrivals, count=count)
-        return Latest(share or 0, item or 0, self.latest.subscription)
+        return LatestIds(share or 0, item or 0, self.latest.subscription)
 
     def subscription_ids(self, kind: Kind) -> list[int]:
         rows = _Rows(kind, self._filters)
@@ -391,7 +391,7 @@ def _of_article(column: Any, article_id: Any) -> ColumnElement[str]:
     return select(column).where(Article.id == article_id).correlate_except(Article).scalar_subquery()
 
 
-def _prefixed(prefix: str, ids: Latest) -> dict[str, int]:
+def _prefixed(prefix: str, ids: LatestIds) -> dict[str, int]:
     return {f"{prefix}_{name}": id for name, id in ids._asdict().items()}
 
 

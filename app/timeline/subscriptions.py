@@ -15,7 +15,7 @@ from app.directory.topics import topic_key
 from app.feeds.person_feeds import Claim, find_claims
 from app.feeds.sections import SITE_WIDE
 from app.feeds.store import FeedState, retry_time
-from app.fetch.schedule import CRAWL_INTERVAL, Pace
+from app.fetch.schedule import CRAWL_INTERVAL, FeedSchedule
 from app.models.directory import Person, Server, SharedFeed
 from app.models.feeds import WebFeed
 from app.models.timeline import PersonFollow, Subscription
@@ -190,7 +190,7 @@ def _web_feed(row: Any, claim: Claim | None) -> Followed:
         *(row, row.own_title, row.url, about.get("title")),
         state=row.state,
         error=row.error and row.error + (_WAS_HTTP if row.was_http and never_worked else ""),
-        interval=Pace(**row.pace).interval,
+        interval=FeedSchedule(**row.pace).interval,
         read_at=row.read_at,
         site_url=about.get("siteUrl"),
         icon_url=about.get("iconUrl"),

@@ -9,7 +9,7 @@ from sqlalchemy import delete, insert, select, update
 
 from app.db.sql import among
 from app.hub import Hub
-from app.models.timeline import Latest, SeenStory, Subscription, latest_ids
+from app.models.timeline import LatestIds, SeenStory, Subscription, latest_ids
 from app.timeline.pages import StoryLoader
 from app.timeline.query import Kind, TimelineFilter, TimelineQuery
 
@@ -56,7 +56,7 @@ def count_unread(hub: Hub, user_id: int, filter: TimelineFilter) -> UnreadCounts
     return counts
 
 
-def catch_up(hub: Hub, user_id: int, filter: TimelineFilter, latest: Latest) -> None:
+def catch_up(hub: Hub, user_id: int, filter: TimelineFilter, latest: LatestIds) -> None:
     """Mark as seen all that the filter's feeds held at `latest`. What has arrived since stays new."""
     with hub.db.write() as session:
         query, present = TimelineQuery(session, user_id, filter, hub.now(), latest), latest_ids(session)

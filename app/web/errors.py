@@ -13,7 +13,7 @@ from werkzeug.wrappers import Response as BaseResponse
 
 from app.db.database import describe_failure, is_disk_full, is_outage
 from app.errors import BusyError
-from app.feeds.errors import Fault, ReadingError
+from app.feeds.errors import ErrorCode, FeedError
 from app.protocol.fields import VERSION, Version, clean
 from app.protocol.json_types import Shape, about
 from app.web.headers import is_for_programs
@@ -21,12 +21,12 @@ from app.web.operations import json_response
 from app.web.sessions import signed_in, to_login
 
 FAULT_STATUS = {
-    Fault.BAD_REQUEST: 400,
-    Fault.ROBOTS_DISALLOWED: 403,
-    Fault.NO_FEED: 404,
-    Fault.NOT_FOUND: 404,
-    Fault.TOO_LARGE: 413,
-    Fault.FETCH_FAILED: 502,
+    ErrorCode.BAD_REQUEST: 400,
+    ErrorCode.ROBOTS_DISALLOWED: 403,
+    ErrorCode.NO_FEED: 404,
+    ErrorCode.NOT_FOUND: 404,
+    ErrorCode.TOO_LARGE: 413,
+    ErrorCode.FETCH_FAILED: 502,
 }
 _CODES = {408: "timeout", 413: "too_large", 429: "rate_limited", 500: "internal_error", 503: "unavailable"}
 _REASONS = {
@@ -56,7 +56,7 @@ class OAuthError(Shape, rename=None):
 def install_error_handlers(app: Flask) -> None:
     app.register_error_handler(HTTPException, _http_error)
     app.register_error_handler(CSRFError, _csrf_error)
-    app.register_error_handler(ReadingError, _reading_error)
+    app.register_error_handler(FeedError, _reading_error)
     app.register_error_handler(DBAPIError, _database_error)
     for busy in (BusyError, PoolTimeoutError):
         app.register_error_handler(busy, _busy)
@@ -106,7 +106,7 @@ def _csrf_error(error: CSRFError) -> BaseResponse:
     )
 
 
-def _reading_error(error: ReadingError) -> Response:
+def _reading_error(error: FeedError) -> Response:
     return error_response(FAULT_STATUS[error.fault], error.fault, str(error))
 
 

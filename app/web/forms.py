@@ -93,7 +93,7 @@ def form_nonce() -> str:
     return str(g.setdefault("nonce", secrets.token_urlsafe(12)))
 
 
-class Once:
+class Idempotency:
     """Install it before the CSRF check: the first copy may have replaced the token that the second holds."""
 
     def __init__(self, app: Flask) -> None:
@@ -164,7 +164,7 @@ class _Refusal(NamedTuple):
         return len(self.page) + 1024  # with the entry's overhead
 
 
-class Landing:
+class PostRedirectGet:
     def __init__(self, app: Flask) -> None:
         self._refusals = TTLCache[str, _Refusal](
             CAPACITY_BYTES, REFUSAL_SECONDS, time.monotonic, _Refusal.size

@@ -6,8 +6,8 @@ from contextlib import contextmanager, nullcontext
 from werkzeug.exceptions import TooManyRequests
 
 from app.db.database import DatabaseBusyError
-from app.directory.registration.check import Checkup, check_server
-from app.directory.registration.nudge import Answer, QueueFullError, nudge
+from app.directory.registration.check import CheckResult, check_server
+from app.directory.registration.nudge import NudgeResult, QueueFullError, nudge
 from app.errors import BusyError
 from app.feeds.addresses import feed_address
 from app.feeds.previews import preview
@@ -18,12 +18,12 @@ from app.timeline.follow import follow
 from app.timeline.opml import Imported, import_opml
 from app.timeline.subscriptions import Followed
 from app.web.context import hub
-from app.web.rate_limits import Limit, caller, spend, waiting_on
+from app.web.rate_limits import Limit, caller, hit, waiting_on
 
 
-def limited_nudge(name: str, leaving: bool | None = None) -> Answer:
-    spend(Limit.NUDGES_BY_CALLER, caller())
-    spend(Limit.NUDGES_BY_SERVER, name)
+def limited_nudge(name: str, leaving: bool | None = None) -> NudgeResult:
+    hit(Limit.NUDGES_BY_CALLER, caller())
+    hit(Limit.NUDGES_BY_SERVER, name)
     with _registering(name):
         try:
             return nudge(hub(), name, leaving)
@@ -31,27 +31,27 @@ def limited_nudge(name: str, leaving: bool | None = None) -> Answer:
             raise TooManyRequests(str(error), retry_after=3600) from error
 
 
-def limited_check(name: str) -> Checkup:
-    spend(Limit.CHECKS_BY_CALLER, caller())
-    spend(Limit.CHECKS_BY_SERVER, name)
+def limited_check(name: str) -> CheckResult:
+    hit(Limit.CHECKS_BY_CALLER, caller())
+    hit(Limit.CHECKS_BY_SERVER, name)
     with _registering(name):
         return check_server(hub(), name, most_people=12)
 
 
 def limited_preview(typed: str) -> JsonObject:
-    spend(Limit.PREVIEWS, caller())
+    hit(Limit.PREVIEWS, caller())
     with waiting_on("feeds", host_of(feed_address(typed))):
         return preview(hub(), typed)
 
 
 def limited_follow(user_id: int, typed: str, title: str | None = None) -> Followed:
-    spend(Limit.FOLLOWS, user_id)
+    hit(Limit.FOLLOWS, user_id)
     with nullcontext() if parse_address(typed.strip()) else waiting_on("feeds", host_of(feed_address(typed))):
         return follow(hub(), user_id, typed, title)
 
 
 def limited_import(user_id: int, source: bytes | str) -> Imported:
-    spend(Limit.IMPORTS, user_id)
+    hit(Limit.IMPORTS, user_id)
     return import_opml(hub(), user_id, source)
 
 

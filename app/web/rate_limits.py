@@ -116,7 +116,7 @@ class _Window:
                 del self.uses[key]
 
 
-class Throttle:
+class RateLimiter:
     """The counts are this process's own."""
 
     def __init__(self, enabled: bool) -> None:
@@ -125,7 +125,7 @@ class Throttle:
         self.lock = threading.Lock()
 
 
-class Spent(NamedTuple):
+class Hit(NamedTuple):
     counts: Counts
     at: float
 
@@ -152,16 +152,16 @@ def caller_network() -> str:
     return caller(48)
 
 
-def spend(limit: Limit, key: object) -> Spent:
+def hit(limit: Limit, key: object) -> Hit:
     """Count one use, or raise 429."""
-    return spend_together({limit: str(key)})
+    return hit_together({limit: str(key)})
 
 
-def spend_together(counts: Counts) -> Spent:
+def hit_together(counts: Counts) -> Hit:
     """Count one use against all of these limits, or against none and raise 429."""
     throttle = _throttle()
     if not throttle.enabled:
-        return Spent({}, 0)
+        return Hit({}, 0)
     with throttle.lock:
         now = time.monotonic()
         for window in throttle.windows.values():
@@ -175,7 +175,7 @@ def spend_together(counts: Counts) -> Spent:
             )
         for limit, key in counts.items():
             throttle.windows[limit].add(key, now)
-    return Spent(counts, now)
+    return Hit(counts, now)
 
 
 def thread_limit(size: int, reason: str, retry_after: int) -> ConcurrencyLimit:
@@ -206,8 +206,8 @@ def hashing_passwords(known: bool = False) -> Iterator[None]:
         yield
 
 
-def _throttle() -> Throttle:
-    throttle: Throttle = current_app.extensions["throttle"]
+def _throttle() -> RateLimiter:
+    throttle: RateLimiter = current_app.extensions["throttle"]
     return throttle
 
 
@@ -228,8 +228,8 @@ def password_attempt(name: str) -> Iterator[None]:
         # Counted first and refunded if it is right, so that guesses sent at once cannot pass the limit.
         if browser:
             with suppress(TooManyRequests):  # past its own allowance it is a stranger
-                spend(Limit.SIGN_INS_BY_CALLER, (target, browser))
-                guess = spend_together({Limit.GUESSES_BY_CALLER: (target, browser)})
+                hit(Limit.SIGN_INS_BY_CALLER, (target, browser))
+                guess = hit_together({Limit.GUESSES_BY_CALLER: (target, browser)})
         guess, is_wrong = guess or _count_as_stranger(target), False
         try:
             yield
@@ -256,9 +256,9 @@ def remember_browser(response: Response, user: User, sign_in: str) -> None:
     )
 
 
-def _count_as_stranger(target: int) -> Spent:
-    spend(Limit.SIGN_INS_BY_CALLER, caller())
-    return spend_together(
+def _count_as_stranger(target: int) -> Hit:
+    hit(Limit.SIGN_INS_BY_CALLER, caller())
+    return hit_together(
         {
             Limit.GUESSES_BY_CALLER: (target, caller()),
             Limit.GUESSES_BY_NETWORK: (target, caller_network()),

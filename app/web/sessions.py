@@ -30,7 +30,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 from werkzeug.wrappers import Response as BaseResponse
 
-from app.accounts.credentials import LIFETIMES, Purpose, holder_of, renew_sign_in, sign_out
+from app.accounts.credentials import LIFETIMES, Purpose, renew_sign_in, sign_out, user_for_secret
 from app.db.database import DatabaseBusyError
 from app.errors import HubError
 from app.models.accounts import Credential, OAuthGrant, User
@@ -217,12 +217,12 @@ def _recheck_sign_in(writing: Session, *_: object) -> None:
         return
     if any(isinstance(row, _WAYS_IN) for row in (*writing.new, *writing.dirty, *writing.deleted)):
         writing.info["rechecked"] = True  # a change of password goes on to end its own sign-in
-        if holder_of(writing, Purpose.SIGN_IN, g.sign_in, hub().now()) is None:
+        if user_for_secret(writing, Purpose.SIGN_IN, g.sign_in, hub().now()) is None:
             abort(to_login())
 
 
 def _load(secret: str) -> SignIn | None:
-    user = holder_of(reads(), Purpose.SIGN_IN, secret, hub().now())
+    user = user_for_secret(reads(), Purpose.SIGN_IN, secret, hub().now())
     if user is None:
         return None
     reads().expunge(user)  # it outlives the session, which is closed before any fetch

@@ -15,18 +15,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from app.accounts.users import create_user, sign_in
-from app.audit import Actor, Source
+from app.audit import Actor, Channel
 from app.directory.registration.nudge import nudge
 from app.factory import create_app
 from app.hub import Hub
-from app.moderation.actions import moderating
+from app.moderation.actions import moderator_transaction
 from app.moderation.decisions import Ruling, decide
 from app.settings import PREFIX, load_settings
 from app.web.sessions import COOKIE
 from benchmarks.launching import COMMAND, environ_for, free_port
 from benchmarks.speed.network import Network
 
-OWNER = Actor(Source.COMMAND_LINE, "benchmark")
+OWNER = Actor(Channel.COMMAND_LINE, "benchmark")
 PASSWORD = "for the benchmark"
 
 
@@ -53,7 +53,7 @@ class Rig:
             nudge(self.hub, name)
 
     def approve(self) -> None:
-        with moderating(self.hub) as session:
+        with moderator_transaction(self.hub) as session:
             for name in self.network.shape.names:
                 decide(session, Ruling("approve", OWNER), name, self.hub.now())
 

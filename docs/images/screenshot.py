@@ -14,7 +14,7 @@ from playwright.sync_api import Browser, sync_playwright
 from werkzeug.serving import make_server
 
 from app.demo.loopback import LoopbackWeb
-from app.demo.network import build_world
+from app.demo.network import build_network
 from app.factory import create_app
 from app.settings import PREFIX, load_settings
 
@@ -37,7 +37,7 @@ def capture(browser: Browser, url: str, width: int, dark: bool = False) -> str:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name, LoopbackWeb(Path(name)) as web, sync_playwright() as driver:
         settings = load_settings(web.environ | {f"{PREFIX}DATA_DIR": name})
-        build_world(web, settings, {story: f"https://pictures.example/{story}.png" for story in PICTURES})
+        build_network(web, settings, {story: f"https://pictures.example/{story}.png" for story in PICTURES})
         server = make_server("127.0.0.1", 0, create_app(settings), threaded=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         site = f"http://127.0.0.1:{server.server_port}"

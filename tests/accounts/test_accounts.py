@@ -1,7 +1,7 @@
 import pytest
 from sqlalchemy import select
 
-from app.accounts.credentials import Purpose, create_token, holder_of, list_tokens, revoke_token
+from app.accounts.credentials import Purpose, create_token, list_tokens, revoke_token, user_for_secret
 from app.accounts.passwords import AccountError, hash_password, matches
 from app.accounts.users import (
     create_user,
@@ -24,7 +24,7 @@ def hub(site):
 
 def name_behind(hub, purpose, secret):
     with hub.db.read() as session:
-        user = holder_of(session, purpose, secret, hub.now())
+        user = user_for_secret(session, purpose, secret, hub.now())
     return user and user.name
 
 

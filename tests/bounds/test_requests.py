@@ -11,7 +11,7 @@ from flask import request
 
 from app import limits
 from app.accounts import credentials, users
-from app.directory.webhook import send_notices
+from app.directory.webhook import send_notifications
 from app.timeline.follow import follow
 from app.web import bodies, cache
 from app.web.rate_limits import WAITING_FOR_A_HASH
@@ -155,6 +155,6 @@ def test_a_handle_pings_no_chat_channel(make_site, web):
     site = make_site(WEBHOOK_URL=hook)
     site.admit(site.reader("channel.example.org").share("x-"))
     site.client.post("/report/person/x-@channel.example.org", data={"category": "spam"})
-    send_notices(site.hub)
+    send_notifications(site.hub)
     [sent] = web.requests_for(hook)
     assert ("x- at channel" in json.loads(sent.body)["text"], b"@" in sent.body) == (True, False)

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import select
 
 from app.directory.registration import store
-from app.directory.registration.reader import read_publication
+from app.directory.registration.reader import read_documents
 from app.models.directory import Person, Server, SharedFeed
 
 
@@ -39,7 +39,7 @@ def words_indexed(site):
 def test_the_crawl_mends_what_interrupted_staging_left(
     site, server, monkeypatch, word, in_parts, feeds_at_once
 ):
-    with read_publication(site.hub, everyone(server, "new").name) as found:
+    with read_documents(site.hub, everyone(server, "new").name) as found:
         store.stage_roster(site.hub, found)
     assert words_indexed(site) == stored(site, SharedFeed.title) == {"new"}
     assert stored(site, Person.bio) == {"old"}
@@ -60,7 +60,7 @@ def test_staging_stops_once_another_roster_is_stored(site, server, monkeypatch):
             monkeypatch.setattr(store, "_portions", portions)
             site.nudge(everyone(server, "old"))
 
-    with read_publication(site.hub, everyone(server, "new").name) as found:
+    with read_documents(site.hub, everyone(server, "new").name) as found:
         monkeypatch.setattr(store, "_portions", interrupted)
         store.stage_roster(site.hub, found)
     assert words_indexed(site) == stored(site, SharedFeed.title) == {"old"}

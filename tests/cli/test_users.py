@@ -1,11 +1,11 @@
-from app.accounts.credentials import Purpose, holder_of, token_access
+from app.accounts.credentials import Purpose, token_access, user_for_secret
 from app.accounts.users import sign_in
 
 
 def test_an_accounts_life(site, run):
     def holder(token):
         with site.hub.db.read() as session:
-            return holder_of(session, Purpose.TOKEN, token, site.now)
+            return user_for_secret(session, Purpose.TOKEN, token, site.now)
 
     assert run("users", "add", "Ada", "--moderator", "--password-stdin", stdin=b"first password\n").code == 0
     [token] = run("users", "token", "ada").out

@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from app.accounts.credentials import create_token, digest_of
 from app.demo.reader_server import Shared
-from app.directory.aggregate import publish
+from app.directory.aggregate import aggregate
 from app.directory.browse.servers import find_server, public_warnings
 from app.directory.crawl.tasks import count_due
 from app.models.directory import Article, Server, SharedFeed
@@ -45,7 +45,7 @@ def test_stored_shares_gain_topics_and_languages_though_nothing_has_changed(site
 
 def test_stored_articles_gain_languages_without_a_crawl(site):
     upgrade_from_release(site)
-    publish(site.hub)
+    aggregate(site.hub)
     assert [each["title"] for each in site.json("/trending.json?language=en")["articles"]] == [
         "Why the tide is late"
     ]

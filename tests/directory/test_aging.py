@@ -1,4 +1,4 @@
-from app.directory.aggregate import publish
+from app.directory.aggregate import aggregate
 from app.models.state import hub_state
 from tests.directory.inspection import article, health, read_after
 
@@ -23,7 +23,7 @@ def test_stale_then_unreachable_then_hidden_then_well(site, listed):
 
 def test_a_server_that_was_not_tried_is_not_ailing(site, listed):
     site.wait(days=40)
-    publish(site.hub)
+    aggregate(site.hub)
     assert (health(site, listed), site.handles()) == ("ok", ["alice"])
 
 
@@ -43,7 +43,7 @@ def test_when_nearly_all_fail_the_hub_suspects_itself_and_hides_nobody(site):
     for reader in readers[1:4]:
         reader.publish()
     site.nudge(readers[1])
-    publish(site.hub)
+    aggregate(site.hub)
     assert (in_outage(), len(site.handles())) == (False, 5)
     site.crawl()
     assert site.handles() == ["p0", "p1", "p2", "p3"]

@@ -3,7 +3,7 @@
 import pytest
 
 from app.demo.reader_server import Shared
-from app.directory.aggregate import publish
+from app.directory.aggregate import aggregate
 from app.directory.trends import articles
 from app.models.state import hub_state
 from app.protocol.article_key import article_key
@@ -19,7 +19,7 @@ def generation(site):
 
 def crawl_without_publishing(site, monkeypatch):
     with monkeypatch.context() as patches:
-        patches.setattr("app.directory.crawl.crawler.publish", lambda *_, **__: None)
+        patches.setattr("app.directory.crawl.crawler.aggregate", lambda *_, **__: None)
         site.crawl(force=True)
 
 
@@ -52,7 +52,7 @@ def test_new_shares_wait_for_the_publish_step_and_the_tag_follows_the_page(site,
     crawl_without_publishing(site, monkeypatch)
     held = site.client.get(ALICE)
     assert (held.data, held.headers["ETag"]) == (old.data, old.headers["ETag"])
-    publish(site.hub, keep_a_recent_ranking=True)
+    aggregate(site.hub, keep_a_recent_ranking=True)
     new = site.client.get(ALICE, headers={"If-None-Match": old.headers["ETag"]})
     assert new.status_code == 200
     assert "Story 0" in new.text
@@ -80,7 +80,7 @@ def test_an_erased_or_reworded_share_goes_at_the_publish_step(site, listed, monk
     before = generation(site)
     crawl_without_publishing(site, monkeypatch)
     assert generation(site) == before
-    publish(site.hub, keep_a_recent_ranking=True)
+    aggregate(site.hub, keep_a_recent_ranking=True)
     assert "A story" not in site.client.get(path).text
 
 

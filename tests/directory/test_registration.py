@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from app.directory.webhook import send_notices
+from app.directory.webhook import send_notifications
 from app.moderation.actions import CollisionError
 from tests.directory.inspection import article, during_next_read, flag_of, health, read_after
 from tests.maintenance.populated import rows
@@ -200,7 +200,7 @@ def test_a_notice_is_sent_until_the_webhook_takes_it(make_site, web):
         site.nudge(reader)
         web.serve(hook, status=status)
         site.wait(minutes=minutes)
-        send_notices(site.hub)
+        send_notifications(site.hub)
         assert len(web.requests_for(hook)) == calls
     assert json.loads(web.requests_for(hook)[1].body)["notices"] == [
         f"{reader.name} has applied to be listed."

@@ -3,7 +3,7 @@
 import pytest
 
 from app.demo.reader_server import Shared
-from app.directory.aggregate import publish
+from app.directory.aggregate import aggregate
 from tests.directory.inspection import STORY, article, during_next_read, health, read_after, shared_at
 
 OTHER = "https://news.test/other"
@@ -109,7 +109,7 @@ def test_a_time_never_moves_forward_while_the_article_stays_shared(site, listed)
 
     listed.person("alice")["feeds"].clear()
     listed.share("alice", Shared(STORY, site.now), basename="tag-b")
-    during_next_read(listed.web, listed.feed_url("alice", "tag-b"), lambda: publish(site.hub))
+    during_next_read(listed.web, listed.feed_url("alice", "tag-b"), lambda: aggregate(site.hub))
     read_after(site, days=1)
     assert shared_at(site) == original
 

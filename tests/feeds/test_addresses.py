@@ -1,7 +1,7 @@
 import pytest
 
 from app.feeds.addresses import feed_address, looks_like_feed
-from app.feeds.errors import ReadingError
+from app.feeds.errors import FeedError
 from tests.follower import fault_of
 
 
@@ -25,7 +25,7 @@ def test_what_may_not_be_fetched_is_a_bad_request():
 
 @pytest.mark.parametrize("typed", ["ada@reader.test", " @Ada@reader.test"])
 def test_a_persons_address_is_called_one(typed):
-    with pytest.raises(ReadingError, match="names a person"):
+    with pytest.raises(FeedError, match="names a person"):
         feed_address(typed)
 
 

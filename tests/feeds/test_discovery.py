@@ -1,6 +1,6 @@
 import pytest
 
-from app.feeds.errors import ReadingError
+from app.feeds.errors import FeedError
 from app.feeds.previews import preview
 from app.feeds.robots import parse_rules
 from tests.follower import FEED, fault_of, post, read_after, rss
@@ -97,7 +97,7 @@ def test_each_failure_has_its_code(site, web):
 def test_guessing_stops_when_the_host_asks_for_a_rest(site, web):
     web.serve(HOME, page())
     web.serve(f"{HOME}rss", status=429)
-    with pytest.raises(ReadingError, match="429"):
+    with pytest.raises(FeedError, match="429"):
         preview(site.hub, HOME)
     assert asked(web) == [ROBOTS, HOME, f"{HOME}feed", f"{HOME}rss"]
 

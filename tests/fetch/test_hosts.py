@@ -4,7 +4,7 @@ from contextvars import copy_context
 
 import pytest
 
-from app.fetch.connections import Hosts, in_background
+from app.fetch.connections import HostConnections, in_background
 from app.fetch.errors import HostBusyError
 from tests.processes import PATIENCE, eventually
 
@@ -54,7 +54,7 @@ def test_a_visitor_goes_ahead_of_the_workers_that_wait(web, fetcher):
 
 
 def test_giving_up_the_wait_keeps_no_place():
-    hosts = Hosts(None)
+    hosts = HostConnections(None)
     with hosts.connection("a.test", 0), pytest.raises(HostBusyError), hosts.connection("a.test", 0):
         pass
     with hosts.connection("a.test", 0) as adapter:

@@ -3,11 +3,11 @@ import time
 
 import pytest
 
-from app.fetch.pool import MAX_QUEUED_BYTES, FetchPool, Source, workers_wanted
+from app.fetch.pool import MAX_QUEUED_BYTES, FetchPool, WorkSource, workers_wanted
 from tests.processes import PATIENCE, eventually
 
 
-class Tasks(Source):
+class Tasks(WorkSource):
     min_workers = max_workers = 8
 
     def __init__(self, *tasks):

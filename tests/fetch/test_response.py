@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from app.fetch.response import Reply, Validators
+from app.fetch.response import FetchResponse, Validators
 from app.fetch.schedule import backoff
 
 NOW = datetime(2026, 7, 14, 9, tzinfo=UTC)
@@ -26,15 +26,17 @@ NOW = datetime(2026, 7, 14, 9, tzinfo=UTC)
 )
 def test_retry_after(status, header, hours):
     expected = hours and NOW + timedelta(hours=hours)
-    assert Reply("https://a.test/", status, {"Retry-After": header}).retry_at(NOW) == expected
+    assert FetchResponse("https://a.test/", status, {"Retry-After": header}).retry_at(NOW) == expected
 
 
 def test_a_304_vouches_for_nothing_when_there_is_no_copy():
-    assert not Reply("https://a.test/", 304, {}).repeats(Validators())
+    assert not FetchResponse("https://a.test/", 304, {}).repeats(Validators())
 
 
 def test_a_validator_that_could_not_be_sent_back_is_not_kept():
-    assert Reply("https://a.test/", 200, {"ETag": "a\r\n b"}).validators(Validators()).conditions() == {}
+    assert (
+        FetchResponse("https://a.test/", 200, {"ETag": "a\r\n b"}).validators(Validators()).conditions() == {}
+    )
 
 
 def test_back_off_doubles_from_half_an_hour_to_a_day():

@@ -11,7 +11,7 @@ import pytest
 from app.db.schema import migrate
 from app.errors import HubError
 from app.maintenance.backups import back_up
-from app.maintenance.cleanup import tidy_if_due
+from app.maintenance.cleanup import clean_up_if_due
 from app.models.moderation import ReasonPreset
 from app.models.state import hub_state, mark_changed
 from tests.db.future import add_migration
@@ -20,7 +20,7 @@ from tests.processes import eventually
 
 
 def tidy(site):
-    tidy_if_due(site.hub, threading.Event())
+    clean_up_if_due(site.hub, threading.Event())
     return sorted(path.name for path in site.folder.glob("backups/*"))
 
 

@@ -6,11 +6,11 @@ import pytest
 from sqlalchemy import func, select
 
 from app.accounts.credentials import Purpose, issue
-from app.audit import CRAWLER, OPERATOR, Action, Actor, Source, log_action
+from app.audit import CRAWLER, OPERATOR, Action, Actor, Channel, log_action
 from app.db.base import Base
-from app.directory.webhook import notify
+from app.directory.webhook import queue_notification
 from app.feeds.previews import preview
-from app.maintenance.cleanup import RETENTION, enforce_retention, tidy_if_due
+from app.maintenance.cleanup import RETENTION, clean_up_if_due, enforce_retention
 from app.models.accounts import Credential
 from app.models.directory import CrawlRun, Person
 from app.models.feeds import RobotsFile, WebFeed, WebItem
@@ -103,7 +103,7 @@ def test_notices_runs_and_resolved_reports_go_in_time(site):
 
 def test_moderators_decisions_stay_for_good(site):
     with site.hub.db.write() as session:
-        for actor in (MODERATOR, Actor(Source.COMMAND_LINE, "root"), OPERATOR, CRAWLER):
+        for actor in (MODERATOR, Actor(Channel.COMMAND_LINE, "root"), OPERATOR, CRAWLER):
             log_action(session, site.now, actor, Action.HID, "reader.one.test")
     assert [after(site, AuditEntry, days=days) for days in (364, 2, 9999)] == [4, 2, 2]
     with site.hub.db.read() as session:
@@ -144,8 +144,8 @@ def test_more_rows_than_one_batch_all_go(site, monkeypatch):
 def test_the_chores_run_once_a_day(site, jump):
     def tidy():
         with site.hub.db.write() as session:
-            notify(session, site.ago(days=999), "Stale")
-        tidy_if_due(site.hub, threading.Event())
+            queue_notification(session, site.ago(days=999), "Stale")
+        clean_up_if_due(site.hub, threading.Event())
         return count(site, Notice)
 
     assert tidy() == 0

@@ -8,7 +8,7 @@ from app.accounts.users import delete_own_account
 from app.demo.reader_server import Shared
 from app.errors import HubError
 from app.hub import Hub
-from app.maintenance.cleanup import tidy_if_due
+from app.maintenance.cleanup import clean_up_if_due
 from app.maintenance.to_postgres import copy_to_postgres
 from app.models.directory import Server, SharedFeed
 from app.settings import load_settings
@@ -60,7 +60,7 @@ def test_the_file_left_behind_expires_only_if_postgresql_has_all_of_it(source, s
         with closing(Hub(settings, lambda: source.now)) as hub:
             for days, stays in ((89, True), (2, then != "nothing")):
                 source.wait(days=days)
-                tidy_if_due(hub, threading.Event())
+                clean_up_if_due(hub, threading.Event())
                 assert source.hub.db.file.exists() == stays
     assert (f"{source.hub.db.file} may be the only copy" in caplog.text) == stays
 

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import select
 
-from app.accounts.credentials import Purpose, create_token, holder_of, list_tokens, revoke_token
+from app.accounts.credentials import Purpose, create_token, list_tokens, revoke_token, user_for_secret
 from app.accounts.users import (
     delete_own_account,
     issue_reset,
@@ -112,7 +112,7 @@ def test_credentials_that_were_ended_stay_so_and_the_rest_work(site, save):
     assert [each.get("/account").status_code == 200 for each in (leaving, staying)] == [False, True]
     assert [site.client.get(f"/feeds/{feed.secret}.json").status_code for feed in feeds] == [404, 200]
     with site.hub.db.read() as session:
-        assert holder_of(session, Purpose.RESET, link, site.now) is None
+        assert user_for_secret(session, Purpose.RESET, link, site.now) is None
     app.rpc(ended, 401)
     app.refresh(ended, 400)
     app.rpc(current)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from app.parsing.cards import assemble
 from app.parsing.xml_feed import read_xml
-from app.parsing.xml_repair import mend
+from app.parsing.xml_repair import repair
 from tests.parsing.documents import ADDRESS, atom, card, described, item, read, rss
 from tests.parsing.promises import check_everything
 
@@ -123,7 +123,7 @@ PACE = "<link>/</link><ttl>60</ttl><skipHours><hour>1</hour><hour>2</hour></skip
 )
 def test_mending_changes_no_card_and_undoes_unclosed_elements(document):
     format, source = document
-    mended, _ = mend(source, format)
+    mended, _ = repair(source, format)
     direct = assemble(read_xml(source, format, ADDRESS), ADDRESS)
     assert assemble(read_xml(mended, format, ADDRESS), ADDRESS) == direct
     unclosed = source.replace("<item>", "<item><wrapper>").replace("</author>", "")

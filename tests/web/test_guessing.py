@@ -11,7 +11,7 @@ from werkzeug.exceptions import TooManyRequests
 from app.accounts import users
 from app.accounts.users import issue_reset, remove_user
 from app.web import rate_limits
-from app.web.rate_limits import Limit, spend
+from app.web.rate_limits import Limit, hit
 from tests.harness import MODERATOR, PASSWORD, Visitor
 from tests.processes import PATIENCE, eventually
 from tests.web.sample_site import words
@@ -191,7 +191,7 @@ def test_a_stolen_session_cannot_stop_the_owner_from_changing_the_password(site)
 def test_a_flood_of_names_takes_bounded_memory_and_evicts_no_names_count(site, monkeypatch, clock):
     assert rate_limits.NAME_COUNTERS <= rate_limits.MAX_KEYS
     monkeypatch.setattr(rate_limits, "MAX_KEYS", 8)
-    site.app.extensions["throttle"] = rate_limits.Throttle(enabled=True)
+    site.app.extensions["throttle"] = rate_limits.RateLimiter(enabled=True)
     monkeypatch.setattr(rate_limits, "NAME_COUNTERS", 8)
     crowd_guesses(site)
     for n in range(60):
@@ -209,9 +209,9 @@ def test_retry_after_is_the_wait_for_the_slowest_rate(site, clock):
         for _ in range(6):
             clock.now += 100
             for _ in range(10):
-                spend(Limit.SIGN_INS_BY_CALLER, "someone")
+                hit(Limit.SIGN_INS_BY_CALLER, "someone")
         with pytest.raises(TooManyRequests) as refusal:
-            spend(Limit.SIGN_INS_BY_CALLER, "someone")
+            hit(Limit.SIGN_INS_BY_CALLER, "someone")
         assert refusal.value.retry_after == pytest.approx(3600 - 500, abs=1)
         clock.now += refusal.value.retry_after + 1
-        spend(Limit.SIGN_INS_BY_CALLER, "someone")
+        hit(Limit.SIGN_INS_BY_CALLER, "someone")

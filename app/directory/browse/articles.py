@@ -18,7 +18,7 @@ from sqlalchemy.orm import Session
 from app.db.base import EPOCH, MILLISECOND
 from app.db.sql import among_parameter
 from app.directory.browse.paging import Page, window
-from app.directory.browse.people import people_by_id, people_in_turns
+from app.directory.browse.people import people_by_id, people_interleaved
 from app.directory.trends.ranking import Ranker, trend_values
 from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
 from app.directory.visibility import is_visible
@@ -179,14 +179,14 @@ CURSOR = re.compile(r"([0-9]{1,14})-([0-9]{1,18})")
 _SHARERS_FROM = 40  # of its most shared articles
 
 
-class Stretch(NamedTuple):
+class LatestPage(NamedTuple):
     stories: list[Story]
     cursor: str | None  # for the older ones
 
 
 def latest(
     session: Session, count: int, cursor: str = "", language: str = "", publisher: str = ""
-) -> Stretch:
+) -> LatestPage:
     """A cursor that is not one of ours gives the newest."""
     articles = select(Article).where(Article.visible)
     if publisher:
@@ -202,7 +202,7 @@ def latest(
     found = session.scalars(newest_first.limit(count + 1)).all()
     last = found[count - 1] if len(found) > count else None
     older = f"{(last.last_shared_at - EPOCH) // MILLISECOND}-{last.id}" if last else None
-    return Stretch(stories(session, found[:count]), older)
+    return LatestPage(stories(session, found[:count]), older)
 
 
 def count_articles(session: Session, publisher: str) -> int:
@@ -227,7 +227,7 @@ def regular_sharers(session: Session, publisher: str, count: int) -> list[Person
     sharers = session.scalars(
         _most_shared(publisher).with_only_columns(Article.latest_sharers).limit(_SHARERS_FROM)
     )
-    return people_in_turns(session, Counter(id for ids in sharers for id in ids), count)
+    return people_interleaved(session, Counter(id for ids in sharers for id in ids), count)
 
 
 def _most_shared(publisher: str) -> Select[Article]:

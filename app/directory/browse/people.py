@@ -119,7 +119,7 @@ def list_people(
     )
 
 
-def people_in_turns(session: Session, weights: Counter[int], count: int) -> list[Person]:
+def people_interleaved(session: Session, weights: Counter[int], count: int) -> list[Person]:
     """The highest weighted people, by id. A domain's third comes after every other domain's first two."""
     candidates = [id for id, _ in weights.most_common(_CANDIDATES)]
     domains = dict(session.execute(_DOMAINS, {"ids": candidates}).all())
@@ -140,12 +140,12 @@ def people_to_follow(session: Session, count: int) -> list[Person]:
     )
 
 
-def kindred(
+def similar_people(
     session: Session, person: Person, articles: Iterable[Article], count: int
 ) -> list[tuple[Person, int]]:
     """Who else lately shared the most of these articles, and how many they have in common in all."""
     overlap = Counter(id for article in articles for id in article.latest_sharers if id != person.id)
-    others, own = people_in_turns(session, overlap, count), aliased(Share)
+    others, own = people_interleaved(session, overlap, count), aliased(Share)
     in_common = (
         select(Share.person_id, func.count(Share.article_id.distinct()))
         .join(Article)

@@ -19,7 +19,7 @@ from app.directory.browse.servers import LISTED
 from app.directory.browse.topics import topics_beginning
 from app.directory.search_terms import index_terms, query_terms, sort_key
 from app.directory.visibility import is_visible
-from app.models.directory import CONTENDS, Article, Person, Server, Share
+from app.models.directory import IS_CANDIDATE, Article, Person, Server, Share
 from app.models.fulltext import Searchable, newest_matches
 from app.models.topics import PersonLanguage, Topic
 from app.parsing.text import clip
@@ -90,7 +90,7 @@ class _Finder:
         in_language = [Article.language + "" == self.language] if self.language else []
         ids = self._newest(Article, is_visible(Article), *in_language)
         if "articles" in self.capped:
-            most_shared = select(Article.id).where(CONTENDS).order_by(Article.reach.desc())
+            most_shared = select(Article.id).where(IS_CANDIDATE).order_by(Article.reach.desc())
             ids += self._matching(Article, most_shared, _MOST_SHARED, *in_language)
         rows = self._rows(Article, ids, Article.title, Article.reach, Article.people_count)
         return sorted(rows, key=lambda row: (-row[2] * self._name_match(row[1]), -row.id))

@@ -63,7 +63,7 @@ def public_warnings(session: Session, server: Server) -> list[str]:
     return load_hidden(session).public_warnings([warning["text"] for warning in stored], handles, server.name)
 
 
-def troubled_feeds(session: Session, server: Server) -> Page[SharedFeed]:
+def failing_feeds(session: Session, server: Server) -> Page[SharedFeed]:
     """Visible people's feeds that failed or lost items at their last read."""
     theirs = (SharedFeed.server_id == server.id, SharedFeed.troubled, ~SharedFeed.hidden, is_visible(Person))
     feeds = select(SharedFeed).join(Person, Person.id == SharedFeed.person_id).where(*theirs)

@@ -23,7 +23,7 @@ _PEOPLE_ASKED = 30  # for their other topics
 
 
 @dataclass(frozen=True)
-class Showcase:
+class TopicPreview:
     topic: Topic
     faces: list[Person]
     best: Article | None
@@ -66,7 +66,7 @@ def article_ids(session: Session, topic: Topic, latest: bool) -> list[int]:
     return [row.article_id for row in in_rounds(rows, lambda row: row.sharing_domains)[:PLACES]]
 
 
-def showcases(session: Session, names: Sequence[str], language: str) -> list[Showcase]:
+def topic_previews(session: Session, names: Sequence[str], language: str) -> list[TopicPreview]:
     best = select(ArticleTopic.article_id).where(ArticleTopic.topic == Topic.key)
     best = best.where(*([ArticleTopic.language == language] if language else [])).order_by(*_BEST_FIRST)
     keys = list(map(topic_key, names))
@@ -76,11 +76,13 @@ def showcases(session: Session, names: Sequence[str], language: str) -> list[Sho
     unused, found = articles_by_id(session, (id for row in rows for id in row[1:] if id)), []
     for topic, *ids in sorted(rows, key=lambda row: keys.index(row[0].key)):
         article = next((unused.pop(id) for id in ids if id in unused), None)  # topics may share a best one
-        found.append(Showcase(topic, [people[id] for id in topic.people[:FACES] if id in people], article))
+        found.append(
+            TopicPreview(topic, [people[id] for id in topic.people[:FACES] if id in people], article)
+        )
     return found
 
 
-def neighbours(session: Session, topic: Topic, count: int) -> list[Topic]:
+def related_topics(session: Session, topic: Topic, count: int) -> list[Topic]:
     """The other topics of its first people, by how many of their domains have each."""
     theirs = select(PersonTopic.topic, PersonTopic.domain).where(
         PersonTopic.person_id.in_(topic.people[:_PEOPLE_ASKED])

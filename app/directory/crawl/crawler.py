@@ -10,16 +10,16 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from app.db.database import is_outage
-from app.directory.aggregate import PUBLISH_EVERY, publish
+from app.directory.aggregate import PUBLISH_EVERY, aggregate
 from app.directory.crawl.tasks import CrawlTask, claim_tasks, count_due, plan_task
-from app.directory.crawl.writer import FeedReply, Tally, Writer
-from app.directory.registration.reader import Publication, fetch_publication, validate
+from app.directory.crawl.writer import CrawlStats, FeedReply, ShareWriter
+from app.directory.registration.reader import ServerDocuments, fetch_documents, validate
 from app.directory.registration.store import stage_roster
 from app.directory.shared_feed import fetch_shared_feed
 from app.directory.state_machine import Finding
 from app.fetch.errors import CRASHED, FetchError
-from app.fetch.pool import FetchPool, Source
-from app.fetch.response import Reply
+from app.fetch.pool import FetchPool, WorkSource
+from app.fetch.response import FetchResponse
 from app.hub import Hub
 from app.limits import ConcurrencyLimit
 from app.models.directory import CrawlRun, Server
@@ -35,20 +35,20 @@ _BYTES_PER_REPLY = 4096  # besides its body
 log = logging.getLogger(__name__)
 
 
-class Crawler(Source):
+class Crawler(WorkSource):
     """It waits for a due server that another process holds, in case that process dies."""
 
     min_workers, max_workers = 4, 2 * MAX_SERVERS
 
-    def __init__(self, hub: Hub, on_progress: Callable[[Tally], None] = lambda tally: None) -> None:
-        self._hub, self._on_progress, self._writer = hub, on_progress, Writer(hub)
+    def __init__(self, hub: Hub, on_progress: Callable[[CrawlStats], None] = lambda tally: None) -> None:
+        self._hub, self._on_progress, self._writer = hub, on_progress, ShareWriter(hub)
         self._tasks: set[CrawlTask] = set()  # every one whose lease is held
         self._waiting: deque[CrawlTask] = deque()
         self._workers: dict[CrawlTask, int] = {}  # how many each running task has
         self._storing_documents = ConcurrencyLimit(1)  # a roster unpacks to many times its size
         self._is_due = self._is_publishing = False
         self._claim_at = self._began = self._published_at = self._publish_at = 0.0
-        self.total = Tally()  # of the runs that have ended
+        self.total = CrawlStats()  # of the runs that have ended
 
     def advance(self, pool: FetchPool) -> bool:
         is_idle = time.monotonic() > self._writer.received_at + _IDLE_SECONDS
@@ -124,12 +124,12 @@ class Crawler(Source):
         is_over = not (self._tasks or self._is_due)
         if self._writer.unpublished and not self._is_publishing and (is_over or began > due_at):
             self._writer.unpublished, self._is_publishing = False, True
-            pool.submit(self, partial(publish, self._hub, keep_a_recent_ranking=True), on_done)
+            pool.submit(self, partial(aggregate, self._hub, keep_a_recent_ranking=True), on_done)
 
     def _end_run(self) -> None:
         if self._writer.tally.servers:
             tally = replace(self._writer.tally, seconds=time.monotonic() - self._began)
-            self.total, self._writer.tally, self._began = self.total + tally, Tally(), 0.0
+            self.total, self._writer.tally, self._began = self.total + tally, CrawlStats(), 0.0
             log.info("%s", tally)
             with self._hub.db.write() as session:
                 started_at = self._hub.now() - timedelta(seconds=tally.seconds)
@@ -145,17 +145,17 @@ class Crawler(Source):
             pool.deliver(self, partial(self._writer.receive, task, []))
             self._read_feeds(pool, task)
 
-    def _fetch_documents(self, task: CrawlTask) -> Publication:
+    def _fetch_documents(self, task: CrawlTask) -> ServerDocuments:
         known = task.known.unconditional() if task.is_download_due else task.known
         try:
-            return fetch_publication(self._hub, task.server, known, for_crawl=True)
+            return fetch_documents(self._hub, task.server, known, for_crawl=True)
         except FetchError as error:
             return _failed_read(task.server, self._hub.now(), str(error))
         except Exception:
             log.exception("Reading %s crashed", task.server)
             return _failed_read(task.server, self._hub.now(), CRASHED)
 
-    def _store_documents(self, task: CrawlTask, found: Publication) -> None:
+    def _store_documents(self, task: CrawlTask, found: ServerDocuments) -> None:
         if found.refusal:
             task.refusal, task.stopped = found.refusal, True
         try:
@@ -177,7 +177,7 @@ class Crawler(Source):
         replies: list[FeedReply] = []
 
         def deliver() -> None:
-            bodies = sum(len(reply.body) for _, reply in replies if isinstance(reply, Reply))
+            bodies = sum(len(reply.body) for _, reply in replies if isinstance(reply, FetchResponse))
             size = bodies + _BYTES_PER_REPLY * len(replies)
             pool.deliver(self, partial(self._writer.receive, task, replies.copy()), size)
             replies.clear()
@@ -194,7 +194,7 @@ class Crawler(Source):
                 log.exception("Reading %s crashed", feed.url)
                 reply = FetchError(CRASHED)
             task.requested_at = math.inf
-            if isinstance(reply, Reply) and reply.is_refusal(self._hub.now()):
+            if isinstance(reply, FetchResponse) and reply.is_refusal(self._hub.now()):
                 task.refusal, task.stopped = reply, True
             replies.append((feed, reply))
             # Waking the pool's thread costs more than a 304 does, so those are delivered together.
@@ -204,5 +204,5 @@ class Crawler(Source):
             deliver()
 
 
-def _failed_read(server: str, now: datetime, why: str) -> Publication:
-    return Publication(server, now, problems=[f"The server was not read: {why}."])
+def _failed_read(server: str, now: datetime, why: str) -> ServerDocuments:
+    return ServerDocuments(server, now, problems=[f"The server was not read: {why}."])

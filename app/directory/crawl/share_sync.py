@@ -16,9 +16,9 @@ from sqlalchemy.orm import Session
 
 from app.db.sql import among, insert_rows
 from app.directory.departed_shares import delete_shares, reclaim_ids
-from app.directory.dirty import SHARES_PER_WRITE, unsettle
+from app.directory.dirty import SHARES_PER_WRITE, mark_articles_dirty
 from app.directory.people_sync import ShareTimes, refresh_activity, remove_shares, stored_bytes_of, times_of
-from app.directory.shared_feed import FeedCopy, Item, early_drop_warning
+from app.directory.shared_feed import Item, ParsedFeed, early_drop_warning
 from app.directory.state_machine import State
 from app.directory.trends.articles import Sharing, insert_articles
 from app.hub import Hub
@@ -37,7 +37,7 @@ _StoredTimes = dict[tuple[int, int], datetime]  # by person id and article id
 class FeedRead:
     feed_id: int
     url: str
-    copy: FeedCopy
+    copy: ParsedFeed
     departed: ShareTimes  # shared by all the reads of one server's task
     downloaded_at: datetime | None
 
@@ -57,7 +57,7 @@ class _Feed(NamedTuple):
     domain: str
 
 
-def mirror_feeds(session: Session, reads: list[FeedRead], now: datetime) -> None:
+def sync_shares(session: Session, reads: list[FeedRead], now: datetime) -> None:
     """A read is dropped if its feed went, or its server stopped being listed, while it was fetched."""
     rows = session.execute(
         select(
@@ -80,7 +80,7 @@ def mirror_feeds(session: Session, reads: list[FeedRead], now: datetime) -> None
     feeds = {row.id: _Feed(*row[:-1]) for row in rows if row.state == State.LISTED}
     wanted = [read for read in reads if read.feed_id in feeds and _applies(read, feeds[read.feed_id])]
     changed = [read for read in wanted if read.copy.items is not None]
-    drops = _Mirror(session, changed, feeds, now).write() if changed else {}
+    drops = _ShareSync(session, changed, feeds, now).write() if changed else {}
     if wanted:
         outcomes = [_outcome(read, feeds[read.feed_id], drops.get(read.feed_id), now) for read in wanted]
         session.connection().execute(update(SharedFeed).where(SharedFeed.id == bindparam("feed")), outcomes)
@@ -120,12 +120,12 @@ def _stored_bytes(read: FeedRead, feed: _Feed) -> int:
     return read.copy.stored_bytes + (feed.stored_bytes if _caught_mid_write(read.copy, feed) else 0)
 
 
-def _caught_mid_write(copy: FeedCopy, feed: _Feed) -> bool:
+def _caught_mid_write(copy: ParsedFeed, feed: _Feed) -> bool:
     """A truncated file erases nothing, unless it was truncated last time too."""
     return copy.ends_early and not feed.ends_early
 
 
-class _Mirror:
+class _ShareSync:
     def __init__(
         self, session: Session, reads: list[FeedRead], feeds: dict[int, _Feed], now: datetime
     ) -> None:
@@ -148,7 +148,7 @@ class _Mirror:
             self._connection.execute(update(Share).where(Share.id == bindparam("share")), changed)
         self._move_back(stored_times, times)
         self._insert(added)
-        unsettle(self._session, select(Article.id).where(among(Article.id, self._touched)))
+        mark_articles_dirty(self._session, select(Article.id).where(among(Article.id, self._touched)))
         if added or self._touched:
             refresh_activity(self._session, self._people)
         return self._drops

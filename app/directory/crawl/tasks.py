@@ -13,12 +13,12 @@ from app.audit import CRAWLER
 from app.db.sql import has_come
 from app.directory.browse.servers import find_server
 from app.directory.people_sync import ShareTimes
-from app.directory.registration.reader import Known, Publication
-from app.directory.registration.store import is_overtaken, known_of, step_for, take_step
+from app.directory.registration.reader import ServerDocuments, StoredState
+from app.directory.registration.store import apply_step, is_stale, step_for, stored_state_of
 from app.directory.state_machine import Finding, Priority, State, Step, next_look_for_missing
 from app.directory.transitions import holds_only_a_sample
 from app.directory.visibility import is_blocked
-from app.fetch.response import LONGEST_RETRY_AFTER, Reply, Validators
+from app.fetch.response import LONGEST_RETRY_AFTER, FetchResponse, Validators
 from app.fetch.schedule import CRAWL_INTERVAL, LONGEST_TASK, early_crawl, is_download_due, next_crawl
 from app.hub import Hub
 from app.models.directory import Person, Server, SharedFeed
@@ -44,13 +44,13 @@ class CrawlTask:
     server_id: int
     server: str
     shares_host: str
-    known: Known
+    known: StoredState
     is_download_due: bool  # for its documents
     ends_at: datetime
     feeds: deque[FeedToRead] = field(default_factory=deque)  # those not yet requested
     departed: ShareTimes = field(default_factory=dict)
     requested_at: float = math.inf  # when the feed request under way began, on the monotonic clock
-    refusal: Reply | None = None  # a 429 or a Retry-After
+    refusal: FetchResponse | None = None  # a 429 or a Retry-After
     stopped: bool = False
     failed: bool = False
 
@@ -104,12 +104,12 @@ def claim_tasks(hub: Hub, most: int) -> list[CrawlTask]:
                 server.crawl_priority = Priority.CLAIMED
             download = is_download_due(server.downloaded_at, now)
             tasks.append(
-                CrawlTask(server.id, name, shares_host, known_of(server), download, now + LONGEST_TASK)
+                CrawlTask(server.id, name, shares_host, stored_state_of(server), download, now + LONGEST_TASK)
             )
         return tasks
 
 
-def plan_task(hub: Hub, task: CrawlTask, found: Publication) -> None:
+def plan_task(hub: Hub, task: CrawlTask, found: ServerDocuments) -> None:
     """Store the documents and queue the feeds to read. The state may have changed since the claim."""
     with hub.db.write() as session:
         feeds = _store_documents(session, task, found, hub.now())
@@ -117,7 +117,7 @@ def plan_task(hub: Hub, task: CrawlTask, found: Publication) -> None:
 
 
 def _store_documents(
-    session: Session, task: CrawlTask, found: Publication, now: datetime
+    session: Session, task: CrawlTask, found: ServerDocuments, now: datetime
 ) -> list[FeedToRead]:
     server = find_server(session, task.server)
     if server is None or server.state not in (State.LISTED, State.DELISTED):
@@ -126,14 +126,14 @@ def _store_documents(
     if task.is_download_due and found.finding == Finding.VALID:
         server.downloaded_at = now
     requeued = server.crawl_priority == Priority.WAITING
-    superseded = is_overtaken(server, found, now) or _was_stored_meanwhile(server, task, found)
+    superseded = is_stale(server, found, now) or _was_stored_meanwhile(server, task, found)
     if not superseded:
         step = step_for(server, found, now)
         if step == Step.REFUSE_DOCUMENTS:
             server.failures, server.error = server.failures + 1, "\n".join(found.problems)
             server.last_good_at = min(server.last_good_at, now)  # a time in the future would stop it aging
         elif step != Step.APPLY and not (step == Step.RELIST and is_blocked(session, server.name)):
-            task.departed |= take_step(session, server, step, found, CRAWLER, now)
+            task.departed |= apply_step(session, server, step, found, CRAWLER, now)
             requeued |= step == Step.RELIST and holds_only_a_sample(session, server)
     if server.state != State.LISTED or requeued:  # the next task will read its feeds
         return []
@@ -167,9 +167,9 @@ def end_task(session: Session, task: CrawlTask, holder: int, now: datetime) -> N
                 server.next_crawl_at = early_crawl(server.last_crawl_at, now)
 
 
-def _was_stored_meanwhile(server: Server, task: CrawlTask, found: Publication) -> bool:
+def _was_stored_meanwhile(server: Server, task: CrawlTask, found: ServerDocuments) -> bool:
     after_own_staging = task.known.while_staging(found.staging_token)
-    return known_of(server) not in (task.known, after_own_staging)
+    return stored_state_of(server) not in (task.known, after_own_staging)
 
 
 def _feeds_left(session: Session, server: Server, now: datetime) -> list[FeedToRead]:

@@ -6,23 +6,23 @@ from dataclasses import astuple, dataclass
 from operator import add
 
 from app.db.database import is_outage
-from app.directory.crawl.share_sync import FeedRead, mirror_feeds, trim_servers
+from app.directory.crawl.share_sync import FeedRead, sync_shares, trim_servers
 from app.directory.crawl.tasks import CrawlTask, FeedToRead, end_task, no_longer_listed
-from app.directory.shared_feed import FeedCopy, read_shared_feed
+from app.directory.shared_feed import ParsedFeed, read_shared_feed
 from app.fetch.errors import CRASHED, FetchError
-from app.fetch.response import Reply
+from app.fetch.response import FetchResponse
 from app.formatting import counted
 from app.hub import Hub
 
 _BATCH_ITEMS, _BATCH_FEEDS, _BATCH_SECONDS = 3000, 200, 0.75
 
-FeedReply = tuple[FeedToRead, Reply | FetchError]
+FeedReply = tuple[FeedToRead, FetchResponse | FetchError]
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class Tally:
+class CrawlStats:
     servers: int = 0
     servers_failed: int = 0
     feeds: int = 0
@@ -30,8 +30,8 @@ class Tally:
     feeds_failed: int = 0
     seconds: float = 0
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*map(add, astuple(self), astuple(other)))
+    def __add__(self, other: "CrawlStats") -> "CrawlStats":
+        return CrawlStats(*map(add, astuple(self), astuple(other)))
 
     def __str__(self) -> str:
         if not self.servers and not self.feeds:
@@ -43,10 +43,10 @@ class Tally:
         )
 
 
-class Writer:
+class ShareWriter:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
-        self.tally, self.received_at = Tally(), 0.0
+        self.tally, self.received_at = CrawlStats(), 0.0
         self.unpublished = False  # set by whatever is stored, and cleared by whoever publishes it
         self._begin_batch()
 
@@ -88,15 +88,15 @@ class Writer:
         self._ended: list[CrawlTask] = []
         self._items, self._write_at = 0, 0.0
 
-    def _parse_feed(self, task: CrawlTask, feed: FeedToRead, reply: Reply | FetchError) -> None:
+    def _parse_feed(self, task: CrawlTask, feed: FeedToRead, reply: FetchResponse | FetchError) -> None:
         now = self._hub.now()
         try:
             copy = read_shared_feed(reply, feed.known, now)
         except Exception:
             log.exception("Parsing %s crashed", feed.url)
-            copy = FeedCopy(feed.known, error=CRASHED)
+            copy = ParsedFeed(feed.known, error=CRASHED)
         downloaded_at = (
-            now if isinstance(reply, Reply) and reply.ok and not copy.error else feed.downloaded_at
+            now if isinstance(reply, FetchResponse) and reply.ok and not copy.error else feed.downloaded_at
         )
         self._reads.append((task, FeedRead(feed.id, feed.url, copy, task.departed, downloaded_at)))
         self._items += len(copy.items or ())
@@ -107,7 +107,7 @@ class Writer:
     def _write_reads(self, reads: list[tuple[CrawlTask, FeedRead]]) -> None:
         try:
             with self._hub.db.write() as session:
-                mirror_feeds(session, [read for _, read in reads], self._hub.now())
+                sync_shares(session, [read for _, read in reads], self._hub.now())
                 unlisted = no_longer_listed(session, {task.server for task, _ in reads})
         except Exception as error:
             if is_outage(error):

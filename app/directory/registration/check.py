@@ -13,13 +13,13 @@ from app.directory.registration.nudge import (
     rejected_error,
     require_room_in_queue,
 )
-from app.directory.registration.reader import Publication, read_publication
+from app.directory.registration.reader import ServerDocuments, read_documents
 from app.directory.registration.store import step_for
 from app.directory.shared_feed import (
     KEEP_SHARES,
     RANKED_FOR,
-    FeedCopy,
     Item,
+    ParsedFeed,
     early_drop_warning,
     fetch_shared_feed,
     read_shared_feed,
@@ -31,7 +31,7 @@ from app.fetch.errors import FetchError
 from app.fetch.response import Validators
 from app.formatting import counted
 from app.hub import Hub
-from app.limits import parsing
+from app.limits import parsing_slot
 from app.models.directory import Server
 from app.protocol.documents import PersonEntry, Roster
 from app.protocol.fields import MAX_WARNINGS
@@ -53,7 +53,7 @@ _FORECASTS = {
 class Sample:
     handle: str
     url: str
-    copy: FeedCopy  # with only its first few items
+    copy: ParsedFeed  # with only its first few items
     caution: str | None = None  # a warning that it drops recent shares
     count: int = 0  # of all its items
 
@@ -64,8 +64,8 @@ class Sample:
 
 
 @dataclass
-class Checkup:
-    found: Publication
+class CheckResult:
+    found: ServerDocuments
     errors: list[str]
     step: Step | None = None  # what a nudge would do
     samples: list[Sample] = field(default_factory=list)
@@ -87,20 +87,20 @@ class Checkup:
 
 def check_server(
     hub: Hub, name: str, most_warnings: int = MAX_WARNINGS, most_people: int | None = None
-) -> Checkup:
+) -> CheckResult:
     """`most_people` limits the returned roster, but not the counts."""
     with hub.db.read() as session:
         server, hidden = find_server(session, name), load_hidden(session)
         if is_blocked(session, name):
-            return Checkup(Publication(name, hub.now()), [str(blocked_error(name))])
+            return CheckResult(ServerDocuments(name, hub.now()), [str(blocked_error(name))])
     if server and server.state == State.SUSPENDED:
         suspended = f"The server is suspended: “{server.reason}” Only a moderator can lift that."
-        return Checkup(Publication(name, hub.now()), [suspended])
+        return CheckResult(ServerDocuments(name, hub.now()), [suspended])
 
-    with read_publication(hub, name, most_warnings) as read:
+    with read_documents(hub, name, most_warnings) as read:
         found = replace(read, slot=None)
         step = step_for(server, found, hub.now())
-        checkup = Checkup(found, _errors(hub, server, found, step), step)
+        checkup = CheckResult(found, _errors(hub, server, found, step), step)
         if found.roster is None:
             return checkup
         # Anyone may run a check, so it shows no more than the listing would.
@@ -129,7 +129,7 @@ def _without_hidden_feeds(person: PersonEntry, hidden: Hidden) -> PersonEntry:
     return msgspec.structs.replace(person, feeds=feeds)
 
 
-def _errors(hub: Hub, server: Server | None, found: Publication, step: Step) -> list[str]:
+def _errors(hub: Hub, server: Server | None, found: ServerDocuments, step: Step) -> list[str]:
     if server and step == Step.REFUSE_REJECTED:
         return [str(rejected_error(server))]
     if step == Step.APPLY:
@@ -146,18 +146,18 @@ def sample_feeds(hub: Hub, feeds: list[tuple[str, str]]) -> list[Sample]:
     samples = []
     for handle, url in islice(feeds, SAMPLE_FEEDS):
         reply = fetch_shared_feed(hub.fetcher, url, Validators())
-        with parsing(0 if isinstance(reply, FetchError) else len(reply.body)):
+        with parsing_slot(0 if isinstance(reply, FetchError) else len(reply.body)):
             samples.append(_sample(hub, handle, url, read_shared_feed(reply, Validators(), hub.now())))
         if isinstance(reply, FetchError) or reply.retry_at(hub.now()):
             break
     return samples
 
 
-def _sample(hub: Hub, handle: str, url: str, copy: FeedCopy) -> Sample:
+def _sample(hub: Hub, handle: str, url: str, copy: ParsedFeed) -> Sample:
     """Keeps a few items: a whole copy can take megabytes, and stays in memory during the next fetch."""
     if not copy.items:
         return Sample(handle, url, copy)
-    shown = FeedCopy(
+    shown = ParsedFeed(
         copy.validators, dict(islice(copy.items.items(), SAMPLE_ITEMS)), copy.error, copy.warning
     )
     return Sample(handle, url, shown, _caution(hub, url, copy.items), len(copy.items))

@@ -7,11 +7,11 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.audit import OPERATOR
-from app.directory.aggregate import publish_after_change
+from app.directory.aggregate import aggregate_after_change
 from app.directory.browse.servers import find_server
-from app.directory.dirty import any_unsettled
-from app.directory.registration.reader import Publication, read_publication
-from app.directory.registration.store import is_overtaken, stage_roster, step_for, take_step
+from app.directory.dirty import any_dirty
+from app.directory.registration.reader import ServerDocuments, read_documents
+from app.directory.registration.store import apply_step, is_stale, stage_roster, step_for
 from app.directory.state_machine import Finding, State, Step
 from app.directory.visibility import is_blocked, load_hidden
 from app.errors import HubError
@@ -24,7 +24,7 @@ MAX_PENDING_PER_DOMAIN, MAX_PENDING = 20, 5000
 
 
 @dataclass(frozen=True)
-class Answer:
+class NudgeResult:
     server: str
     status: str
     reason: str | None = None
@@ -52,16 +52,16 @@ def rejected_error(server: Server) -> RegistrationError:
     return RegistrationError("rejected", f"The application was rejected: “{server.reason}”", advice)
 
 
-def nudge(hub: Hub, name: str, leaving: bool | None = None) -> Answer:
+def nudge(hub: Hub, name: str, leaving: bool | None = None) -> NudgeResult:
     """A form says whether it was meant for leaving, and is refused if the record now says otherwise."""
     with hub.db.read() as session:
         server = find_server(session, name)
         if is_blocked(session, name):
             raise blocked_error(name)
         if server and server.state == State.SUSPENDED:
-            return Answer(name, server.state, server.reason)
+            return NudgeResult(name, server.state, server.reason)
 
-    with read_publication(hub, name) as found:
+    with read_documents(hub, name) as found:
         if (
             leaving is not None
             and found.finding != Finding.FAILED
@@ -73,11 +73,11 @@ def nudge(hub: Hub, name: str, leaving: bool | None = None) -> Answer:
         with hub.db.write() as session:
             answer, shares_changed = _store(session, found, hub.now())
     if shares_changed:
-        publish_after_change(hub)
+        aggregate_after_change(hub)
     return answer
 
 
-def _store(session: Session, found: Publication, now: datetime) -> tuple[Answer, bool]:
+def _store(session: Session, found: ServerDocuments, now: datetime) -> tuple[NudgeResult, bool]:
     """Also returns whether any shares changed, so that nudges which change nothing cause no ranking."""
     name = found.server
     server, generation = find_server(session, name), hub_state(session).generation
@@ -88,15 +88,15 @@ def _store(session: Session, found: Publication, now: datetime) -> tuple[Answer,
         raise RegistrationError("invalid_documents", *found.problems)
     if step == Step.APPLY:
         require_room_in_queue(session, name)
-    if server and is_overtaken(server, found, now):
+    if server and is_stale(server, found, now):
         step = Step.STAY
     else:
-        take_step(session, server, step, found, OPERATOR, now)
+        apply_step(session, server, step, found, OPERATOR, now)
     warnings = load_hidden(session).public_warnings(found.warnings, found.handle_by_warning, name)
     answer = _answer(name, find_server(session, name), step, warnings, now)
     if answer.status == State.LISTED and found.roster:
         answer = replace(answer, shares_updated_at=found.roster.updated_at)
-    return answer, was_listed and hub_state(session).generation != generation and any_unsettled(session)
+    return answer, was_listed and hub_state(session).generation != generation and any_dirty(session)
 
 
 def require_room_in_queue(session: Session, name: str) -> None:
@@ -110,10 +110,10 @@ def require_room_in_queue(session: Session, name: str) -> None:
         raise QueueFullError("This hub has too many applications waiting to take another. Apply again later.")
 
 
-def _answer(name: str, server: Server | None, step: Step, warnings: list[str], now: datetime) -> Answer:
+def _answer(name: str, server: Server | None, step: Step, warnings: list[str], now: datetime) -> NudgeResult:
     if server is None or step == Step.WITHDRAW:
-        return Answer(name, "withdrawn")
+        return NudgeResult(name, "withdrawn")
     if server.state == State.REJECTED:
         raise rejected_error(server)
     due_at = server.crawl_due_at if server.state == State.LISTED else None
-    return Answer(server.name, server.state, server.reason, warnings, due_at and max(due_at, now))
+    return NudgeResult(server.name, server.state, server.reason, warnings, due_at and max(due_at, now))

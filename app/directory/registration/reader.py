@@ -14,9 +14,9 @@ from app.directory.state_machine import Finding
 from app.errors import BusyError
 from app.fetch.errors import FetchError, HostBusyError
 from app.fetch.policy import staying_on
-from app.fetch.response import Reply, Validators
+from app.fetch.response import FetchResponse, Validators
 from app.hub import Hub
-from app.limits import LARGE_ROSTERS, ROSTER_DISK, Spool, parsing
+from app.limits import LARGE_ROSTERS, ROSTER_DISK, Spool, parsing_slot
 from app.protocol.documents import (
     MAX_PROFILE_BYTES,
     MAX_RECORD_BYTES,
@@ -41,29 +41,29 @@ _SMALL_ROSTER_BYTES = 512 * 1024
 
 
 @dataclass(frozen=True)
-class Known:
+class StoredState:
     """The last good copy, against which reads are conditional."""
 
     record: Record
     validators: dict[str, Validators]
     staging_token: str | None = None
 
-    def unconditional(self) -> "Known":
+    def unconditional(self) -> "StoredState":
         return replace(
             self, validators={name: each.unconditional() for name, each in self.validators.items()}
         )
 
-    def while_staging(self, token: str | None) -> "Known":
+    def while_staging(self, token: str | None) -> "StoredState":
         """Partly staged rows match no roster, so its validators are left out. None changes nothing."""
         if token is None:
             return self
-        return Known(
+        return StoredState(
             self.record, {name: each for name, each in self.validators.items() if name != ROSTER}, token
         )
 
 
 @dataclass
-class Publication:
+class ServerDocuments:
     """A large roster holds the one slot for those, so close this, or use it in a `with`."""
 
     server: str
@@ -75,7 +75,7 @@ class Publication:
     roster: Roster | None = None  # likewise
     validators: dict[str, Validators] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
-    refusal: Reply | None = None  # a 429 or a Retry-After, which ended the read
+    refusal: FetchResponse | None = None  # a 429 or a Retry-After, which ended the read
     unparsed: dict[str, bytes] = field(default_factory=dict)
     staging_token: str | None = None  # what staging this roster set on the server
     slot: ExitStack | None = None  # holds the slot of LARGE_ROSTERS
@@ -114,21 +114,21 @@ class Publication:
         return self.roster.handle_by_warning if self.roster else {}
 
 
-def read_publication(hub: Hub, server: str, most_warnings: int = MAX_WARNINGS) -> Publication:
-    found = fetch_publication(hub, server)
+def read_documents(hub: Hub, server: str, most_warnings: int = MAX_WARNINGS) -> ServerDocuments:
+    found = fetch_documents(hub, server)
     try:
-        with parsing(0 if found.slot else sum(map(len, found.unparsed.values()))):
+        with parsing_slot(0 if found.slot else sum(map(len, found.unparsed.values()))):
             return validate(found, most_warnings)
     except BaseException:
         found.close()
         raise
 
 
-def fetch_publication(
-    hub: Hub, server: str, known: Known | None = None, for_crawl: bool = False
-) -> Publication:
+def fetch_documents(
+    hub: Hub, server: str, known: StoredState | None = None, for_crawl: bool = False
+) -> ServerDocuments:
     """Fetch only. The profile and roster are parsed by `validate`, which may run on another thread."""
-    reader = _Reader(hub, Publication(server, hub.now()), for_crawl)
+    reader = _Reader(hub, ServerDocuments(server, hub.now()), for_crawl)
     try:
         with hub.fetcher.keep_alive(server):
             record = reader.record(known)
@@ -144,7 +144,7 @@ def fetch_publication(
     return reader.found
 
 
-def validate(found: Publication, most_warnings: int = MAX_WARNINGS) -> Publication:
+def validate(found: ServerDocuments, most_warnings: int = MAX_WARNINGS) -> ServerDocuments:
     shares_url = found.record.shares_url if found.record else None
     while shares_url and found.unparsed:
         name = next(iter(found.unparsed))
@@ -161,10 +161,10 @@ def validate(found: Publication, most_warnings: int = MAX_WARNINGS) -> Publicati
 @dataclass
 class _Reader:
     hub: Hub
-    found: Publication
+    found: ServerDocuments
     for_crawl: bool
 
-    def record(self, known: Known | None) -> Record:
+    def record(self, known: StoredState | None) -> Record:
         url, before = record_url(self.found.server), known.validators.get(RECORD) if known else None
         reply = self._get(RECORD, url, MAX_RECORD_BYTES, before)
         self.found.record_missing = reply.missing
@@ -212,7 +212,7 @@ class _Reader:
             else:
                 self.found.problems.append(_status_problem(name, url, reply))
 
-    def _get(self, name: str, url: str, limit: int, before: Validators | None) -> Reply:
+    def _get(self, name: str, url: str, limit: int, before: Validators | None) -> FetchResponse:
         reply = self._download(name, url, limit, before)
         if reply.cut:
             size = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} KB"
@@ -222,7 +222,7 @@ class _Reader:
         self.found.refusal = reply if reply.is_refusal(self.hub.now()) else None
         return reply
 
-    def _download(self, name: str, url: str, limit: int, before: Validators | None) -> Reply:
+    def _download(self, name: str, url: str, limit: int, before: Validators | None) -> FetchResponse:
         with closing(Spool(ROSTER_DISK, self.hub.settings.data_dir, _SMALL_ROSTER_BYTES)) as spool:
             try:
                 reply = self._fetch(name, url, limit, before, spool.write)
@@ -251,7 +251,7 @@ class _Reader:
         limit: int,
         before: Validators | None,
         write_to: Callable[[bytes], None] | None = None,
-    ) -> Reply:
+    ) -> FetchResponse:
         try:
             return self.hub.fetcher.get(
                 url,
@@ -267,7 +267,7 @@ class _Reader:
             raise DocumentError(f"{name}: {url} could not be read: {error}.") from error
 
 
-def _status_problem(name: str, url: str, reply: Reply) -> str:
+def _status_problem(name: str, url: str, reply: FetchResponse) -> str:
     if reply.status == 429:
         advice = "exempt this file from the host's rate limit, or try again later"
     elif reply.status >= 500:

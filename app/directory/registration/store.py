@@ -19,17 +19,17 @@ from app.audit import OPERATOR, Action, Actor, log_action
 from app.db.base import EPOCH
 from app.db.sql import among
 from app.directory.browse.servers import LISTED
-from app.directory.dirty import SHARES_PER_WRITE, UNREAD, unsettle
-from app.directory.listings import relist
+from app.directory.dirty import SHARES_PER_WRITE, UNREAD, mark_articles_dirty
+from app.directory.listings import rebuild_listing
 from app.directory.people_sync import (
     Entry,
     ShareTimes,
     insert_people,
-    mirror_listed_feeds,
-    mirror_people,
     remove_shares,
+    sync_listed_feeds,
+    sync_people,
 )
-from app.directory.registration.reader import Known, Publication
+from app.directory.registration.reader import ServerDocuments, StoredState
 from app.directory.search_terms import index_terms, sort_key
 from app.directory.state_machine import (
     GRACE,
@@ -42,7 +42,7 @@ from app.directory.state_machine import (
     decide,
     next_look_for_missing,
 )
-from app.directory.transitions import erase_publication, flag, move
+from app.directory.transitions import erase_documents, flag, move
 from app.fetch.response import Validators
 from app.fetch.schedule import early_crawl
 from app.hub import Hub
@@ -63,29 +63,29 @@ _BACK_FROM_RETIREMENT = "It is back after being retired as unreachable."
 _BACK_WHILE_REPORTED = "It is back after its record went missing, and reports on it are still open."
 
 
-def known_of(server: Server) -> Known:
+def stored_state_of(server: Server) -> StoredState:
     validators = {name: Validators(*values) for name, values in server.validators.items()}
-    return Known(Record(server.shares_url, server.requested_at), validators).while_staging(
+    return StoredState(Record(server.shares_url, server.requested_at), validators).while_staging(
         server.staging_token
     )
 
 
-def step_for(server: Server | None, found: Publication, now: datetime) -> Step:
+def step_for(server: Server | None, found: ServerDocuments, now: datetime) -> Step:
     standing = None
     if server:
         standing = Standing(
-            State(server.state), known_of(server).record, server.missing_since, server.retired
+            State(server.state), stored_state_of(server).record, server.missing_since, server.retired
         )
     return decide(standing, found.finding, found.record, now)
 
 
-def is_overtaken(server: Server, found: Publication, now: datetime) -> bool:
+def is_stale(server: Server, found: ServerDocuments, now: datetime) -> bool:
     """Whether a read that began later than this one has been stored already."""
     return found.read_at < server.last_good_at <= now
 
 
-def take_step(
-    session: Session, server: Server | None, step: Step, found: Publication, actor: Actor, now: datetime
+def apply_step(
+    session: Session, server: Server | None, step: Step, found: ServerDocuments, actor: Actor, now: datetime
 ) -> ShareTimes:
     if step == Step.APPLY:
         server = server or Server(
@@ -115,7 +115,7 @@ def take_step(
     return {}
 
 
-def _delist(session: Session, server: Server, found: Publication, actor: Actor, now: datetime) -> None:
+def _delist(session: Session, server: Server, found: ServerDocuments, actor: Actor, now: datetime) -> None:
     flag_reason = _BACK_FROM_UNREACHABLE if _is_long_gone(server, now) else server.flag
     move(session, server, State.DELISTED, now, actor, Action.DELISTED, _WHY_DELISTED[found.finding])
     server.last_good_at = found.read_at
@@ -125,7 +125,7 @@ def _delist(session: Session, server: Server, found: Publication, actor: Actor, 
         server.missing_since, server.next_crawl_at = now, next_look_for_missing(now, now)
 
 
-def _relist(session: Session, server: Server, found: Publication, actor: Actor, now: datetime) -> None:
+def _relist(session: Session, server: Server, found: ServerDocuments, actor: Actor, now: datetime) -> None:
     flag_reason, old_shares_url = (
         _BACK_FROM_RETIREMENT if server.retired else server.flag_on_return,
         server.shares_url,
@@ -147,10 +147,12 @@ def _is_long_gone(server: Server, now: datetime) -> bool:
     return server.failures > 0 and now - server.last_good_at > HIDDEN_AFTER
 
 
-def _refresh(session: Session, server: Server, found: Publication, actor: Actor, now: datetime) -> ShareTimes:
+def _refresh(
+    session: Session, server: Server, found: ServerDocuments, actor: Actor, now: datetime
+) -> ShareTimes:
     old_shares_url, was_unhealthy = server.shares_url, server.health != Health.OK or server.dormant
     long_gone = _is_long_gone(server, now)
-    old_digests = _digests(known_of(server).validators)
+    old_digests = _digests(stored_state_of(server).validators)
     departed = _store(session, server, found, whole=server.state == State.LISTED)
     if server.shares_url != old_shares_url and server.state == State.LISTED:
         flag(session, server, now, actor, _moved(old_shares_url, server))
@@ -168,7 +170,7 @@ def _refresh(session: Session, server: Server, found: Publication, actor: Actor,
     if roster_changed and actor == OPERATOR and server.state == State.LISTED:
         _bring_crawl_forward(server, now)
     if found.profile or found.roster or was_unhealthy:
-        relist(session, server, now)
+        rebuild_listing(session, server, now)
     return departed
 
 
@@ -184,16 +186,18 @@ def _digests(validators: dict[str, Validators]) -> dict[str, str | None]:
 
 
 def _withdraw(session: Session, server: Server, actor: Actor, now: datetime) -> None:
-    erase_publication(session, server)
+    erase_documents(session, server)
     if server.state == State.PENDING:
         log_action(session, now, actor, Action.WITHDREW, server.name, domain=server.domain)
         # Any shares are left from an earlier listing, and were waiting to be erased.
-        unsettle(session, select(Share.article_id).join(SharedFeed).where(SharedFeed.server_id == server.id))
+        mark_articles_dirty(
+            session, select(Share.article_id).join(SharedFeed).where(SharedFeed.server_id == server.id)
+        )
         session.delete(server)
         mark_changed(session)
 
 
-def _store(session: Session, server: Server, found: Publication, whole: bool) -> ShareTimes:
+def _store(session: Session, server: Server, found: ServerDocuments, whole: bool) -> ShareTimes:
     """Keep a valid publication as the last good copy: with all of its people, or with a sample."""
     assert found.record and found.record.shares_url
     server.shares_url, server.requested_at = found.record.shares_url, found.record.requested_at
@@ -212,7 +216,7 @@ def _store(session: Session, server: Server, found: Publication, whole: bool) ->
     server.roster_size = len(found.entries)
     entries = found.entries if whole else _sample(found.entries)
     in_doubt, server.staging_token = server.staging_token != found.staging_token, None
-    return mirror_people(session, server, entries, in_doubt)
+    return sync_people(session, server, entries, in_doubt)
 
 
 def _sample(entries: list[Entry]) -> list[Entry]:
@@ -249,7 +253,7 @@ _FEEDS_AT_ONCE = 20_000  # beyond this, feeds are staged too, a few people at a 
 _MAX_TIMES_KEPT = 100_000
 
 
-class _OvertakenError(Exception):
+class _StaleError(Exception):
     """The server was stored, erased or staged by someone else meanwhile."""
 
 
@@ -269,13 +273,13 @@ class _Stage:
                 select(Server.validators, Server.staging_token).where(ours, LISTED)
             ).first()
             if stored != (self.validators, self.expected_token):
-                raise _OvertakenError
+                raise _StaleError
             self.expected_token = self.token
             session.execute(update(Server).where(ours).values(staging_token=self.token))
             yield session
 
 
-def stage_roster(hub: Hub, found: Publication) -> ShareTimes:
+def stage_roster(hub: Hub, found: ServerDocuments) -> ShareTimes:
     with hub.db.read() as session:
         server = session.execute(
             select(Server.id, Server.last_good_at, Server.validators, Server.staging_token).where(
@@ -301,7 +305,7 @@ def stage_roster(hub: Hub, found: Publication) -> ShareTimes:
         departed = _remove_shares_in_batches(hub, list(dropped))
     if sum(entry.derive() for entry in (*new, *changed.values())) > _BYTES_PER_WRITE:
         stage = _Stage(hub, server.id, server.validators, server.staging_token)
-        with suppress(_OvertakenError):
+        with suppress(_StaleError):
             for some in _portions(new):
                 _insert_unpublished(stage, some)
             ids = {entry.person.handle: id for id, entry in changed.items()}
@@ -313,7 +317,7 @@ def stage_roster(hub: Hub, found: Publication) -> ShareTimes:
                     terms = [{"person": id, "terms": each.terms} for id, each in by_id.items()]
                     session.connection().execute(_UPDATE_PERSON, terms)
                     if with_feeds:
-                        departed |= mirror_listed_feeds(session, server.id, by_id)
+                        departed |= sync_listed_feeds(session, server.id, by_id)
                 for each in some:
                     each.feeds_staged = with_feeds
         found.staging_token = stage.token

@@ -14,14 +14,14 @@ from sqlalchemy import bindparam, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from app.db.sql import among, among_parameter, insert_rows
-from app.directory.dirty import any_unsettled_articles, drain, next_batch, pass_on_people, unsettle_interests
+from app.directory.dirty import any_dirty_articles, drain, mark_people_dirty, next_batch, pass_on_people
 from app.directory.languages import detect_language, language_code
 from app.directory.search_terms import index_terms
 from app.directory.topics import topic_key, topics_of_share
-from app.directory.trends.score import fingerprint, reach_of
+from app.directory.trends.score import fingerprint, max_score_of
 from app.directory.visibility import Hidden, load_hidden
 from app.hub import Hub
-from app.models.directory import Article, Person, Server, Share, SharedFeed, UnsettledArticle
+from app.models.directory import Article, DirtyArticle, Person, Server, Share, SharedFeed
 from app.models.state import mark_changed
 from app.models.topics import ArticleTopic
 from app.protocol.urls import host_of, publisher_of
@@ -97,7 +97,7 @@ def filings(sharings: Sequence[Sharing], reach: float) -> list[Filing]:
     for key, people in filers.items():
         domains = [each.domain for each in people.values()]
         last = max([each.shared_at for each in people.values()])
-        found.append(Filing(key, reach_of(domains) + (1 - 1 / reach) / 100, last, fingerprint(domains)))
+        found.append(Filing(key, max_score_of(domains) + (1 - 1 / reach) / 100, last, fingerprint(domains)))
     return found
 
 
@@ -127,7 +127,7 @@ def _counts(sharings: list[Sharing]) -> Counts:
     daily = {day.isoformat(): count for day, count in days.items()}
     latest = list(ids[:_LATEST_SHARERS])
     return Counts(
-        len(ids), len(set(servers)), reach_of(domains), times[0], latest, daily, fingerprint(domains)
+        len(ids), len(set(servers)), max_score_of(domains), times[0], latest, daily, fingerprint(domains)
     )
 
 
@@ -153,11 +153,9 @@ def _agreed(values: Iterable[Any], domains: Iterable[str]) -> Any:
 _ARTICLES_PER_BATCH, _SHARES_PER_BATCH = 1000, 5000
 
 _WAITING = (
-    select(UnsettledArticle.article_id)
-    .add_columns(
-        select(func.count()).where(Share.article_id == UnsettledArticle.article_id).scalar_subquery()
-    )
-    .order_by(UnsettledArticle.article_id)
+    select(DirtyArticle.article_id)
+    .add_columns(select(func.count()).where(Share.article_id == DirtyArticle.article_id).scalar_subquery())
+    .order_by(DirtyArticle.article_id)
     .limit(_ARTICLES_PER_BATCH)
 )
 _SHARINGS = (
@@ -197,8 +195,8 @@ def load_sharings(session: Session, article_ids: Sequence[int]) -> dict[int, lis
     return sharings
 
 
-def settle_articles(hub: Hub) -> None:
-    drain(hub, any_unsettled_articles, _settle_some)
+def recompute_articles(hub: Hub) -> None:
+    drain(hub, any_dirty_articles, _settle_some)
 
 
 def _settle_some(session: Session) -> None:
@@ -235,9 +233,9 @@ def _settle(session: Session, ids: list[int]) -> None:
         connection.execute(update(Article).where(Article.id == bindparam("article")), changes)
     connection.execute(delete(ArticleTopic).where(among(ArticleTopic.article_id, ids)))
     _file(session, filed)
-    unsettle_interests(session, affected)
+    mark_people_dirty(session, affected)
     connection.execute(delete(Article).where(among(Article.id, unshared)))
-    connection.execute(delete(UnsettledArticle).where(among(UnsettledArticle.article_id, ids)))
+    connection.execute(delete(DirtyArticle).where(among(DirtyArticle.article_id, ids)))
     if took_away:  # anything else can wait for the last batch
         mark_changed(session)
 

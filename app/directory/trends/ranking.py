@@ -17,7 +17,7 @@ from app.directory.shapes import article_shape
 from app.directory.trends.score import (
     FEWEST_PEOPLE,
     WINDOWS,
-    Contender,
+    Candidate,
     cutoffs,
     find_lockstep,
     freshness,
@@ -26,7 +26,7 @@ from app.directory.trends.score import (
 )
 from app.directory.visibility import is_visible
 from app.hub import Hub
-from app.models.directory import CONTENDS, Article, Person, Server, Share, Trend
+from app.models.directory import IS_CANDIDATE, Article, Person, Server, Share, Trend
 from app.models.state import hub_state, mark_changed
 from app.models.topics import PersonLanguage
 
@@ -40,9 +40,9 @@ class Ranker:
 
     def __init__(self, session: Session, window: timedelta, now: datetime) -> None:
         self._session, self._window, self._now = session, window, now
-        self.scored: dict[int, Contender] = {}
+        self.scored: dict[int, Candidate] = {}
 
-    def rank(self, language: str = "", most_shared: bool = False, publisher: str = "") -> list[Contender]:
+    def rank(self, language: str = "", most_shared: bool = False, publisher: str = "") -> list[Candidate]:
         """Score articles in order of a ceiling on their merit, until none that is left could take a place."""
         ceiling = Article.people_count if language or most_shared or publisher else Article.reach
         candidates = (
@@ -56,13 +56,13 @@ class Ranker:
             theirs = Article.publisher == publisher, Article.visible, Article.people_count >= FEWEST_PEOPLE
             candidates = candidates.where(*theirs).limit(_MOST_OF_A_PUBLISHER)
         else:
-            candidates = candidates.where(CONTENDS)
+            candidates = candidates.where(IS_CANDIDATE)
         if language:
             candidates = candidates.where(
                 (Article.language + "" if publisher else Article.language) == language
             )
 
-        placed: list[Contender] = []
+        placed: list[Candidate] = []
         batch: dict[int, str] = {}
         people_in_batch, tried = 0, Counter[int]()
         cutoff, domain_cutoffs = cutoffs(placed, most_shared)
@@ -83,7 +83,7 @@ class Ranker:
                     cutoff, domain_cutoffs = cutoffs(placed, most_shared)
         return rank(placed + self._contenders(batch), most_shared)
 
-    def _contenders(self, keys: dict[int, str]) -> list[Contender]:
+    def _contenders(self, keys: dict[int, str]) -> list[Candidate]:
         if unscored := keys.keys() - self.scored.keys():
             self._score({id: keys[id] for id in unscored})
         return [self.scored[id] for id in keys if id in self.scored]
@@ -101,7 +101,7 @@ class Ranker:
             by_article[article_id][person_id] = share
         for article_id, people in by_article.items():
             servers, domains, times = zip(*people.values(), strict=True)
-            self.scored[article_id] = Contender(
+            self.scored[article_id] = Candidate(
                 article_id=article_id,
                 key=keys[article_id],
                 score=score(zip(domains, (freshness(now - at, window) for at in times), strict=True)),
@@ -113,14 +113,16 @@ class Ranker:
             )
 
 
-_Rankings = dict[tuple[str, str, bool], list[Contender]]  # by window, language and `most_shared`
+_Rankings = dict[tuple[str, str, bool], list[Candidate]]  # by window, language and `most_shared`
 
 
 def store_rankings(hub: Hub) -> None:
     now = hub.now()
     with hub.db.read() as session:
         generation = hub_state(session).generation
-        languages = set(filter(None, session.scalars(select(Article.language).where(CONTENDS).distinct())))
+        languages = set(
+            filter(None, session.scalars(select(Article.language).where(IS_CANDIDATE).distinct()))
+        )
         rankings: _Rankings = {}
         for name, window in WINDOWS.items():
             ranker = Ranker(session, window, now)
@@ -140,7 +142,7 @@ def store_rankings(hub: Hub) -> None:
         mark_changed(session)
 
 
-def trend_values(place: int, contender: Contender) -> dict[str, Any]:
+def trend_values(place: int, contender: Candidate) -> dict[str, Any]:
     return {
         "place": place,
         "article_id": contender.article_id,

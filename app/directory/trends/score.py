@@ -33,7 +33,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Contender:
+class Candidate:
     article_id: int
     key: str
     score: float
@@ -63,7 +63,7 @@ def score(shares: Iterable[tuple[str, float]]) -> float:
     )
 
 
-def reach_of(domains: Iterable[str]) -> float:
+def max_score_of(domains: Iterable[str]) -> float:
     """The score of shares that are all new, from one domain per person."""
     places: dict[str, int] = {}
     worths = []
@@ -99,7 +99,7 @@ def in_rounds(best_first: list[T], owner: Callable[[T], Hashable], size: int = P
     return [best_first[index] for index in sorted(range(len(best_first)), key=numbers.__getitem__)]
 
 
-def rank(contenders: Iterable[Contender], most_shared: bool = False) -> list[Contender]:
+def rank(contenders: Iterable[Candidate], most_shared: bool = False) -> list[Candidate]:
     best_first = sorted(
         (each for each in contenders if each.people >= FEWEST_PEOPLE),
         key=lambda each: (-each.merit(most_shared), -each.score, -each.servers, -each.people, each.key),
@@ -111,7 +111,7 @@ def rank(contenders: Iterable[Contender], most_shared: bool = False) -> list[Con
     return in_rounds(allowed, lambda each: each.domains)[:PLACES]
 
 
-def cutoffs(placed: list[Contender], most_shared: bool) -> tuple[float, dict[int, float]]:
+def cutoffs(placed: list[Candidate], most_shared: bool) -> tuple[float, dict[int, float]]:
     """The merit that an article needs to take a place; and, by fingerprint, where a domain has all it may."""
     by_set = defaultdict(list)
     for contender in placed:
@@ -158,7 +158,7 @@ class Lockstep(NamedTuple):
     example_ids: list[int]
 
 
-def find_lockstep(contenders: Collection[Contender]) -> list[Lockstep]:
+def find_lockstep(contenders: Collection[Candidate]) -> list[Lockstep]:
     """The sets that have more articles than one round takes, those with the most first."""
     by_set = defaultdict(list)
     for each in contenders:

@@ -13,7 +13,7 @@ from sqlalchemy import bindparam, delete, exists, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from app.db.sql import among
-from app.directory.dirty import SHARES_PER_WRITE, any_unsettled_interests, drain, next_batch, unsettle_topics
+from app.directory.dirty import SHARES_PER_WRITE, any_dirty_interests, drain, mark_topics_dirty, next_batch
 from app.directory.listings import FEATURED, TOPICS, later_than, store_lists
 from app.directory.search_terms import person_terms
 from app.directory.shapes import topic_shape
@@ -23,7 +23,7 @@ from app.directory.visibility import is_visible, load_hidden
 from app.hub import Hub
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.state import mark_changed
-from app.models.topics import PersonLanguage, PersonTopic, Topic, UnsettledPerson, UnsettledTopic
+from app.models.topics import DirtyPerson, DirtyTopic, PersonLanguage, PersonTopic, Topic
 
 SHARES_READ, TOPICS_PER_PERSON = 2000, 200
 _INTERESTS_PER_WRITE = 200
@@ -56,7 +56,7 @@ class Interests(NamedTuple):
     publishers: list[str]
 
 
-def sum_up(feed_topics: dict[int, str], shares: Sequence[Any]) -> Interests:
+def summarise_interests(feed_topics: dict[int, str], shares: Sequence[Any]) -> Interests:
     """From the topics of a person's feeds, by feed id, and rows of their shares."""
     uses = {topic_key(name): _Use(name, has_feed=True) for name in feed_topics.values()}
     for article_id, feed_id, topics, _, language in shares:
@@ -77,10 +77,10 @@ def sum_up(feed_topics: dict[int, str], shares: Sequence[Any]) -> Interests:
     )
 
 
-def settle_people(session: Session) -> bool:
+def recompute_people(session: Session) -> bool:
     """A few of those who are waiting. False if there are none."""
     connection = session.connection()
-    waiting = connection.scalars(select(UnsettledPerson.person_id).limit(_INTERESTS_PER_WRITE)).all()
+    waiting = connection.scalars(select(DirtyPerson.person_id).limit(_INTERESTS_PER_WRITE)).all()
     if not waiting:
         return False
     people, feeds = _load(session, waiting)
@@ -94,7 +94,7 @@ def settle_people(session: Session) -> bool:
             continue
         shares = connection.execute(_SHARES, {"person": id}).all()
         read += len(shares) + len(feeds[id])
-        found = sum_up({feed.id: feed.topic for feed in feeds[id] if feed.topic}, shares)
+        found = summarise_interests({feed.id: feed.topic for feed in feeds[id] if feed.topic}, shares)
         for key, use in found.topics.items():
             languages = " ".join(_main_languages(use.languages.values()))
             topic_rows.append((key, id, person.domain, use.name, len(use.languages), languages))
@@ -112,7 +112,7 @@ def settle_people(session: Session) -> bool:
         connection.execute(insert(PersonLanguage), language_rows)
     if changes:
         connection.execute(update(Person).where(Person.id == bindparam("person")), changes)
-    connection.execute(delete(UnsettledPerson).where(among(UnsettledPerson.person_id, done)))
+    connection.execute(delete(DirtyPerson).where(among(DirtyPerson.person_id, done)))
     return True
 
 
@@ -146,7 +146,7 @@ def _replace_topics(session: Session, person_ids: list[int], rows: list[tuple[An
             connection.execute(
                 insert(PersonTopic), [dict(zip(_PERSON_TOPIC, row, strict=True)) for row in rows]
             )
-        unsettle_topics(session, {row[0] for row in differing})
+        mark_topics_dirty(session, {row[0] for row in differing})
 
 
 def _main_languages(of_articles: Iterable[str | None]) -> list[str]:
@@ -159,18 +159,18 @@ TOPICS_LISTED, PEOPLE_LISTED = 200, 100
 _TOPICS_PER_WRITE, _PEOPLE_PER_WRITE = 1000, 20_000
 _COLUMNS = ("key", "language", "name", "people_count", "domain_count", "sharing_domains", "people")
 _WAITING = select(
-    UnsettledTopic.key, select(func.count()).where(PersonTopic.topic == UnsettledTopic.key).scalar_subquery()
+    DirtyTopic.key, select(func.count()).where(PersonTopic.topic == DirtyTopic.key).scalar_subquery()
 ).limit(_TOPICS_PER_WRITE)
 
 
-def settle_interests(hub: Hub) -> None:
+def recompute_interests(hub: Hub) -> None:
     """People, and then their topics."""
 
     def settle_some(session: Session) -> None:
-        if not settle_people(session):
-            _settle(session, next_batch(session, _WAITING, _PEOPLE_PER_WRITE), hub.now())
+        if not recompute_people(session):
+            _recompute(session, next_batch(session, _WAITING, _PEOPLE_PER_WRITE), hub.now())
 
-    drain(hub, any_unsettled_interests, settle_some)
+    drain(hub, any_dirty_interests, settle_some)
 
 
 def agreed_name(uses: Sequence[Any], present: str | None) -> str:
@@ -187,7 +187,7 @@ def agreed_name(uses: Sequence[Any], present: str | None) -> str:
     return winner
 
 
-def _settle(session: Session, keys: list[str], now: datetime) -> None:
+def _recompute(session: Session, keys: list[str], now: datetime) -> None:
     connection, uses = session.connection(), defaultdict(list)
     shown = set(keys) - load_hidden(session).topics
     for use in connection.execute(select(PersonTopic.__table__).where(among(PersonTopic.topic, shown))):
@@ -209,8 +209,8 @@ def _settle(session: Session, keys: list[str], now: datetime) -> None:
     connection.execute(delete(Topic).where(these))
     if rows:
         connection.execute(insert(Topic), list(rows.values()))
-    connection.execute(delete(UnsettledTopic).where(among(UnsettledTopic.key, keys)))
-    if not session.scalar(select(exists(select(UnsettledTopic.key)))):
+    connection.execute(delete(DirtyTopic).where(among(DirtyTopic.key, keys)))
+    if not session.scalar(select(exists(select(DirtyTopic.key)))):
         languages = connection.scalars(select(Topic.language).distinct()).all()
         widest = {code: _widest(session, code) for code in languages}
         shapes = {

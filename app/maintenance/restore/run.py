@@ -22,10 +22,10 @@ from app.db.database import JOB_TIMEOUT, Database, UsageLock, make_engine
 from app.db.schema import migrate, refuse_newer
 from app.db.snapshots import backups_folder, find_damage, require_room, take_snapshot
 from app.directory.crawl.tasks import make_all_due
-from app.directory.dirty import any_unsettled
-from app.directory.trends.articles import settle_articles
+from app.directory.dirty import any_dirty
+from app.directory.trends.articles import recompute_articles
 from app.directory.trends.ranking import store_rankings
-from app.directory.trends.topics import settle_interests
+from app.directory.trends.topics import recompute_interests
 from app.errors import HubError
 from app.hub import Hub, make_data_dir
 from app.maintenance.backups import describe_contents, mark_restored, require_sqlite
@@ -159,10 +159,10 @@ def _finish(drafting: Settings, present: Present | None, exact: bool, now: datet
             had_moderator = has_moderator(session)
             kept_out = keep_out_withdrawn(session, present, exact, hub.now())
             lost_its_moderators = had_moderator and not has_moderator(session)
-            is_outdated = any_unsettled(session)
+            is_outdated = any_dirty(session)
         if is_outdated:
-            settle_articles(hub)
-            settle_interests(hub)
+            recompute_articles(hub)
+            recompute_interests(hub)
             store_rankings(hub)
         make_all_due(hub)  # to notice whoever has left meanwhile
         return Restored(describe_contents(hub.db), kept_out, lost_its_moderators, None)

@@ -20,11 +20,11 @@ from app.audit import Action
 from app.db.base import EPOCH, Base
 from app.db.sql import among
 from app.directory import shapes
-from app.directory.dirty import UNREAD, unsettle
-from app.directory.listings import relist
-from app.directory.people_sync import Entry, erase_people, mirror_people, remove_shares
+from app.directory.dirty import UNREAD, mark_articles_dirty
+from app.directory.listings import rebuild_listing
+from app.directory.people_sync import Entry, erase_people, remove_shares, sync_people
 from app.directory.state_machine import State
-from app.directory.transitions import erase_publication, holds_only_a_sample
+from app.directory.transitions import erase_documents, holds_only_a_sample
 from app.directory.visibility import Kind, load_hidden
 from app.feeds.person_feeds import adopt
 from app.feeds.quotas import measure_feeds
@@ -44,7 +44,7 @@ from app.models.feeds import WebFeed, WebItem
 from app.models.moderation import AuditEntry, Report, Restriction
 from app.models.state import HubState, hub_state
 from app.models.timeline import PrivateFeed
-from app.moderation.restrictions import take_effect
+from app.moderation.restrictions import apply_restriction
 from app.protocol.urls import origin_of
 
 Row = TypeVar("Row", bound=Base)
@@ -227,7 +227,7 @@ class _Comparison:
             is_new = (later.kind, later.target) not in known and later.kind in set(Kind)
             if is_new and not self._was_lifted(later):
                 self._draft.add(_copy(later, Restriction()))
-                take_effect(self._draft, Kind(later.kind), later.target, self._now)
+                apply_restriction(self._draft, Kind(later.kind), later.target, self._now)
                 self._note(_RESTRICTION_NAMES.get(later.kind, "Hidden"), later.label, later.target)
 
     def _was_lifted(self, restriction: Restriction) -> bool:
@@ -275,8 +275,8 @@ class _Comparison:
         self._note(_SERVER_NAMES[State.DELISTED], server.name)
         erase_people(self._draft, server)
         server.state = State.DELISTED
-        relist(self._draft, server, self._now)
-        unsettle(
+        rebuild_listing(self._draft, server, self._now)
+        mark_articles_dirty(
             self._draft, select(Share.article_id).join(SharedFeed).where(SharedFeed.server_id == server.id)
         )
         self._draft.flush()
@@ -287,7 +287,7 @@ class _Comparison:
         self._note(_SERVER_NAMES[state], server.name)
         server.previous = {"state": state, "reason": reason} if server.state == State.SUSPENDED else {}
         if state == State.DELISTED:
-            erase_publication(self._draft, server)
+            erase_documents(self._draft, server)
 
     def _update_server(self, server: Server, later: Server, with_people: bool) -> None:
         """An approval, or a lifted suspension or rejection, is rolled back like any other addition."""
@@ -313,7 +313,7 @@ class _Comparison:
                 self._remove_shares(server, later)
             if lost_people or server.validators != later.validators:
                 server.validators = {}  # the rows no longer match the documents that they were read from
-        relist(self._draft, server, self._now)
+        rebuild_listing(self._draft, server, self._now)
 
     def _update_people(self, server: Server, later: Server) -> bool:
         """Those who remain take their present profiles, without feeds that the backup lacks."""
@@ -325,7 +325,7 @@ class _Comparison:
         self.kept_out.counted["People whom their server took back"] += len(before.keys() - after.keys())
         had = _feeds(self._draft, server)
         entries = [_entry(profile, had) for handle, profile in after.items() if handle in before]
-        departed = mirror_people(self._draft, server, entries, in_doubt=True)
+        departed = sync_people(self._draft, server, entries, in_doubt=True)
         server.roster_size -= len(before) - len(entries)
         self.kept_out.counted["Shares that their server took back"] += len(departed)
         return True

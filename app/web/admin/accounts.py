@@ -8,10 +8,10 @@ from htmx_flask import request as htmx_request
 from app.accounts.passwords import AccountError
 from app.accounts.users import (
     add_moderator,
-    as_kept,
     existing_user,
     find_user,
     issue_reset,
+    normalise_name,
     set_disabled,
     set_moderator,
 )
@@ -30,7 +30,7 @@ blueprint = Blueprint("accounts", __name__, url_prefix="/accounts")
 
 @blueprint.get("")
 def page() -> str:
-    text = as_kept(request.args.get("q", ""))[:64]
+    text = normalise_name(request.args.get("q", ""))[:64]
     moderators, others = list_accounts(reads(), text, page_number())
     return render_template(
         "admin/accounts.html", moderators=moderators, page=others, text=text, link=take_shown("link")
@@ -49,7 +49,7 @@ def confirm() -> ResponseReturnValue:
 
 @blueprint.post("")
 def change() -> ResponseReturnValue:
-    name, verb = as_kept(field("name")), field("verb")
+    name, verb = normalise_name(field("name")), field("verb")
     if verb not in _VERBS:
         abort(400, "That cannot be done to an account.")
     user = find_user(reads(), name)

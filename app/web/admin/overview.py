@@ -9,10 +9,16 @@ from datetime import timedelta
 
 from flask import Blueprint, render_template, request
 
-from app.audit import Action, Source
+from app.audit import Action, Channel
 from app.feeds.quotas import last_storage
 from app.models.state import hub_state
-from app.moderation.health import disk_use, health_report, is_backup_overdue, scheduler_state, still_unset
+from app.moderation.health import (
+    disk_use,
+    health_report,
+    is_backup_overdue,
+    missing_settings,
+    scheduler_state,
+)
 from app.moderation.lists import audit_entries, lockstep_evidence
 from app.protocol.urls import MAX_URL_LENGTH
 from app.web.context import hub, reads
@@ -26,7 +32,7 @@ def health() -> str:
     return render_template(
         "admin/health.html",
         report=health_report(reads(), page_number("servers"), page_number("feeds")),
-        unset=still_unset(reads(), hub().settings),
+        unset=missing_settings(reads(), hub().settings),
         disk=disk_use(reads(), hub()),
         web_feeds=last_storage(reads(), hub()),
         state=hub_state(reads()),
@@ -57,5 +63,5 @@ def audit_log() -> str:
         more=len(entries) > _ENTRIES_PER_PAGE,
         filters=filters,
         actions=list(Action),
-        sources=list(Source),
+        sources=list(Channel),
     )

@@ -9,7 +9,7 @@ from flask import Blueprint, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from app.directory.visibility import Kind
-from app.moderation.actions import moderating, parse_target
+from app.moderation.actions import moderator_transaction, parse_target
 from app.moderation.lists import list_reports, list_restrictions
 from app.moderation.reports import CATEGORIES, RESOLUTIONS, reopen_report, resolve_report
 from app.moderation.restrictions import lift, restrict
@@ -63,7 +63,7 @@ def add_restriction() -> ResponseReturnValue:
     if field("kind") not in tuple(Kind):
         abort(400, "Choose what to hide or block.")
     kind = Kind(field("kind"))
-    with moderating(hub()) as session:
+    with moderator_transaction(hub()) as session:
         outcome = restrict(session, kind, field("target"), moderator(), field("note"), hub().now())
     return done(outcome)
 

@@ -4,7 +4,7 @@ from flask import redirect, url_for
 from flask.typing import ResponseReturnValue
 from htmx_flask import request
 
-from app.audit import Actor, Source
+from app.audit import Actor, Channel
 from app.errors import HubError
 from app.moderation.actions import CollisionError
 from app.web.errors import error_response
@@ -14,7 +14,7 @@ from app.web.sessions import account
 
 
 def moderator() -> Actor:
-    return Actor(Source.CONSOLE, account().name)
+    return Actor(Channel.CONSOLE, account().name)
 
 
 def typed_reason() -> str:

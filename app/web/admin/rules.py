@@ -10,8 +10,8 @@ from app.moderation.actions import ModerationError
 from app.moderation.rules import (
     RULES_TAGS,
     EditConflictError,
-    edition_of,
     list_presets,
+    rules_version,
     save_preset,
     save_rules,
 )
@@ -37,8 +37,8 @@ def page(draft: Draft | None = None) -> str:
     return render_template(
         "admin/rules.html",
         rules=state.rules_text or state.rules_html,
-        edition=edition_of(state.rules_html),
-        edition_of=edition_of,
+        edition=rules_version(state.rules_html),
+        edition_of=rules_version,
         tags=RULES_TAGS,
         presets=list_presets(reads()),
         draft=draft,

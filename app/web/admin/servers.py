@@ -7,7 +7,7 @@ from flask import Blueprint, abort, make_response, render_template, request
 from flask.typing import ResponseReturnValue
 from htmx_flask import request as htmx_request
 
-from app.directory.browse.servers import find_server, network_totals, public_warnings, troubled_feeds
+from app.directory.browse.servers import failing_feeds, find_server, network_totals, public_warnings
 from app.directory.registration.check import SAMPLE_FEEDS, sample_feeds
 from app.directory.state_machine import State
 from app.directory.visibility import is_blocked, load_hidden
@@ -120,7 +120,7 @@ def server_page(name: str) -> str:
         hidden=load_hidden(reads()),
         blocked=is_blocked(reads(), name),
         warnings=public_warnings(reads(), server),
-        feeds=troubled_feeds(reads(), server),
+        feeds=failing_feeds(reads(), server),
         history=own,
         neighbours=neighbours,
         presets=list_presets(reads()),

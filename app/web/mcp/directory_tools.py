@@ -12,12 +12,12 @@ from app.directory.browse.articles import CURSOR, Ranking, latest, sharers_of, s
 from app.directory.browse.documents import shape_of
 from app.directory.browse.people import feed_addresses, feed_counts, first_feeds, people_in_order
 from app.directory.browse.search import KINDS, MAX_QUERY, exact_match, search
-from app.directory.browse.topics import article_ids, find_topic, neighbours
+from app.directory.browse.topics import article_ids, find_topic, related_topics
 from app.directory.languages import language_code
 from app.directory.listings import TOPICS, stored_list
 from app.directory.shapes import TopicName, Window
 from app.directory.trends.score import DEFAULT_WINDOW
-from app.feeds.errors import Fault, ReadingError
+from app.feeds.errors import ErrorCode, FeedError
 from app.models.directory import Article, Person, Server, Trend
 from app.protocol.documents import PERSON_COLUMNS, FeedEntry
 from app.protocol.fields import quoted
@@ -206,8 +206,8 @@ def _latest(
     publisher: Publisher = "",
 ) -> Latest:
     if cursor and not CURSOR.fullmatch(cursor):
-        raise ReadingError(
-            Fault.BAD_REQUEST, '"cursor" is not one that this tool gave. Leave it out for the newest.'
+        raise FeedError(
+            ErrorCode.BAD_REQUEST, '"cursor" is not one that this tool gave. Leave it out for the newest.'
         )
     found = latest(reads(), limit, cursor, _language(language), _publisher(publisher))
     return Latest([article_on_hub(story.article) for story in found.stories], found.cursor or None)
@@ -226,8 +226,8 @@ def _topic(
 ) -> TopicDetails:
     found = find_topic(reads(), topic, _language(language))
     if found is None:
-        raise ReadingError(
-            Fault.NOT_FOUND, f"Nobody shares under {quoted(topic)}. Try list_topics or search_directory."
+        raise FeedError(
+            ErrorCode.NOT_FOUND, f"Nobody shares under {quoted(topic)}. Try list_topics or search_directory."
         )
     stories = stories_by_id(reads(), article_ids(reads(), found, order == "latest")[:limit])
     return TopicDetails(
@@ -235,7 +235,7 @@ def _topic(
         people=people_on_hub(people_in_order(reads(), found.people[:limit])),
         articles=[article_on_hub(story.article) for story in stories],
         neighbours=[
-            shapes.topic_shape(each.name, each.people_count) for each in neighbours(reads(), found, 8)
+            shapes.topic_shape(each.name, each.people_count) for each in related_topics(reads(), found, 8)
         ],
     )
 
@@ -265,8 +265,8 @@ def _who_shared(url: WhichArticle, limit: ListLimit = DEFAULT_LISTED, page: Page
 def _find_article(typed: str) -> Article | None:
     named = recognise(typed)
     if named is None or not named.keys:
-        raise ReadingError(
-            Fault.BAD_REQUEST,
+        raise FeedError(
+            ErrorCode.BAD_REQUEST,
             f"{quoted(typed)} is neither a web address nor an articleKey. For words, use search_directory.",
         )
     found = exact_match(reads(), named.url if named.is_bare_name and named.url else typed)
@@ -275,16 +275,17 @@ def _find_article(typed: str) -> Article | None:
 
 def _language(typed: str) -> str:
     if typed and not language_code(typed):
-        raise ReadingError(
-            Fault.BAD_REQUEST, f'"language" is {quoted(typed)}; it must be a two-letter code, such as de.'
+        raise FeedError(
+            ErrorCode.BAD_REQUEST, f'"language" is {quoted(typed)}; it must be a two-letter code, such as de.'
         )
     return language_code(typed) or ""
 
 
 def _publisher(typed: str) -> str:
     if typed and not publisher_name(typed):
-        raise ReadingError(
-            Fault.BAD_REQUEST, f'"publisher" is {quoted(typed)}; it must be a host name, such as example.org.'
+        raise FeedError(
+            ErrorCode.BAD_REQUEST,
+            f'"publisher" is {quoted(typed)}; it must be a host name, such as example.org.',
         )
     return publisher_name(typed)
 

@@ -13,7 +13,7 @@ from app.web.context import absolute, hub
 from app.web.headers import is_private_hub
 from app.web.mcp.directory_tools import DIRECTORY_TOOLS
 from app.web.mcp.feed_tools import ACCOUNT_TOOLS, PREVIEW_TOOL
-from app.web.mcp.server import Call, Code, RpcError, Server, allows_batches, read_call, revision_of
+from app.web.mcp.server import Call, Code, McpServer, RpcError, allows_batches, read_call, revision_of
 from app.web.oauth.metadata import READ
 from app.web.operations import Answer, Body, operation
 from app.web.sessions import csrf
@@ -58,7 +58,7 @@ def for_anyone() -> Response:
         "Preview any site's feed, and see what people on this network of feed readers are sharing."
         f" Following feeds takes an account, and the server at {absolute('/me/mcp')}."
     )
-    return _serve(Server("rssnetwork", purpose, OPEN_TOOLS), MAX_OPEN_BYTES)
+    return _serve(McpServer("rssnetwork", purpose, OPEN_TOOLS), MAX_OPEN_BYTES)
 
 
 @blueprint.post("/me/mcp")
@@ -83,10 +83,10 @@ def for_an_account() -> Response:
         )
     )
     tools = (*ACCOUNT_TOOLS, *OPEN_TOOLS)
-    return _serve(Server("rssnetwork-account", purpose, tools, access), MAX_ACCOUNT_BYTES)
+    return _serve(McpServer("rssnetwork-account", purpose, tools, access), MAX_ACCOUNT_BYTES)
 
 
-def _serve(server: Server, most_bytes: int) -> Response:
+def _serve(server: McpServer, most_bytes: int) -> Response:
     if not request.is_json:
         abort(415, 'Send JSON-RPC with "Content-Type: application/json".')
     if request.accept_mimetypes and not request.accept_mimetypes.best_match(_JSON):
@@ -100,7 +100,7 @@ def _serve(server: Server, most_bytes: int) -> Response:
     return _respond(*_reply(server, body))
 
 
-def _serve_batch(server: Server, messages: list[object]) -> Response:
+def _serve_batch(server: McpServer, messages: list[object]) -> Response:
     if not allows_batches(request.headers):
         return _refuse(
             RpcError(Code.INVALID_REQUEST, "This revision has no batches. Send one message a POST.")
@@ -116,7 +116,7 @@ def _serve_batch(server: Server, messages: list[object]) -> Response:
     return Response(f"[{','.join(replies)}]", mimetype="application/json")
 
 
-def _reply(server: Server, message: object, has_room: bool = True) -> tuple[JsonObject | None, int]:
+def _reply(server: McpServer, message: object, has_room: bool = True) -> tuple[JsonObject | None, int]:
     try:
         call = read_call(message)
         revision = revision_of(call, request.headers)
@@ -137,7 +137,7 @@ def _reply(server: Server, message: object, has_room: bool = True) -> tuple[Json
         return error.reply_to(message), error.status
 
 
-def _waits_on_other_hosts(server: Server, call: Call) -> bool:
+def _waits_on_other_hosts(server: McpServer, call: Call) -> bool:
     """An import leaves its feeds to the scheduler."""
     name = call.params.get("name")
     return name != "import_opml" and any(tool.open_world and tool.name == name for tool in server.tools)

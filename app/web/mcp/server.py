@@ -128,7 +128,7 @@ def _decoded(header: str | None) -> str | None:
 
 
 @dataclass(frozen=True)
-class Server:
+class McpServer:
     name: str
     purpose: str
     tools: Sequence[Tool]

@@ -7,7 +7,7 @@ from functools import cached_property
 import msgspec
 from flask import current_app, make_response
 
-from app.feeds.errors import Fault, ReadingError
+from app.feeds.errors import ErrorCode, FeedError
 from app.protocol.fields import JsonObject, present, quoted
 from app.protocol.json_types import Shape, to_json
 from app.web.operations import ACCOUNT, Argument, Schema, arguments_of, input_schema, result_of, schema_of
@@ -79,7 +79,7 @@ def checked(given: JsonObject, known: dict[str, Argument]) -> JsonObject:
         elif not known[name].accepts(value):
             problems.append(f'"{name}" is {quoted(value)}; it must be {_wanted(value, known[name].schema)}.')
     if problems:
-        raise ReadingError(Fault.BAD_REQUEST, " ".join(problems[:_MOST_PROBLEMS]))
+        raise FeedError(ErrorCode.BAD_REQUEST, " ".join(problems[:_MOST_PROBLEMS]))
     return arguments
 
 

@@ -60,7 +60,7 @@ from app.accounts.oauth_grants import (
     create_grant,
     grant_of_code,
     grant_of_token,
-    is_spent,
+    is_used_up,
     issue_tokens,
     revoke_grant,
 )
@@ -79,7 +79,7 @@ from app.web.oauth.metadata import (
     scope_of,
 )
 from app.web.parameters import field
-from app.web.rate_limits import Limit, spend, waiting_on
+from app.web.rate_limits import Limit, hit, waiting_on
 from app.web.sessions import account
 
 
@@ -275,8 +275,8 @@ def _exchange(request: Request, grant: Grant, refresh_token: str | None) -> Json
         raise InvalidGrantError("The hub has moved since this was granted. Connect again.")
     _check_resource(request, grant.stored.resource)
     # Not for a spent one, or a thief could hide a reuse by using up the limit.
-    if not is_spent(grant.stored, refresh_token, hub().now()):
-        spend(Limit.TOKEN_EXCHANGES, grant.stored.id)
+    if not is_used_up(grant.stored, refresh_token, hub().now()):
+        hit(Limit.TOKEN_EXCHANGES, grant.stored.id)
     tokens = issue_tokens(hub(), grant.stored.id, refresh_token, asks_only_to_read(request.payload.scope))
     if tokens is None:
         spent = "refresh token" if refresh_token else "code"
@@ -303,7 +303,7 @@ class _Issuer(IssuerParameter):
         return hub().settings.base_url
 
 
-class Server(AuthorizationServer[Client, Owner]):
+class OAuthServer(AuthorizationServer[Client, Owner]):
     def __init__(self) -> None:
         super().__init__()
         self.register_grant(CodeFlow, [S256Only()])
@@ -322,7 +322,7 @@ class Server(AuthorizationServer[Client, Owner]):
         """Tokens are stored as they are made."""
 
 
-SERVER = Server()
+SERVER = OAuthServer()
 
 
 MAX_STATE_BYTES = 8000  # escaped in a redirect, it must fit the proxy_buffer_size of deploy/nginx.conf
@@ -378,7 +378,7 @@ def _client() -> OAuthClient:
             400,
             "The app’s client_id is unknown or has expired. Remove this hub from the app, and add it again.",
         )
-    spend(Limit.CLIENT_DOCUMENTS, account().id)
+    hit(Limit.CLIENT_DOCUMENTS, account().id)
     try:
         with waiting_on("feeds", host):
             return fetch_client(hub(), client_id)

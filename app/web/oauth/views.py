@@ -12,7 +12,7 @@ from app.accounts.oauth_clients import MAX_METADATA_BYTES
 from app.web.headers import CONSENT_PATH
 from app.web.oauth import metadata
 from app.web.operations import RATE_LIMITED, Answer, Body, operation
-from app.web.rate_limits import Limit, caller_network, spend
+from app.web.rate_limits import Limit, caller_network, hit
 from app.web.sessions import csrf, require_account
 
 blueprint = Blueprint("oauth", __name__, url_prefix="/oauth")
@@ -30,7 +30,7 @@ def consent() -> ResponseReturnValue:
 
 
 if TYPE_CHECKING:
-    from app.web.oauth.server import Server
+    from app.web.oauth.server import OAuthServer
 
 _FORM = "application/x-www-form-urlencoded"
 _UNKNOWN_CLIENT = {401: "`invalid_client`: the client is unknown or has expired, or its secret is wrong."}
@@ -51,7 +51,7 @@ csrf.exempt(blueprint)
 )
 def register() -> Response:
     """Register a client (RFC 7591)."""
-    spend(Limit.CLIENT_REGISTRATIONS, caller_network())
+    hit(Limit.CLIENT_REGISTRATIONS, caller_network())
     return _server().create_endpoint_response("client_registration")
 
 
@@ -92,7 +92,7 @@ def _require_form() -> None:
         abort(400, f"Send the parameters in the body, as {_FORM}.")
 
 
-def _server() -> "Server":
+def _server() -> "OAuthServer":
     from app.web.oauth.server import SERVER  # only now: Authlib loads a cryptography library, which is slow
 
     return SERVER

@@ -17,7 +17,7 @@ from app.accounts.users import (
 from app.web.context import hub, reads
 from app.web.forms import Offer, show_once, take_shown, tell
 from app.web.parameters import field
-from app.web.rate_limits import Limit, hashing_passwords, spend
+from app.web.rate_limits import Limit, hashing_passwords, hit
 from app.web.sessions import account, begin_session, end_session, require_account, session_identity
 
 blueprint = Blueprint("account", __name__, url_prefix="/account")
@@ -100,7 +100,7 @@ def _back() -> ResponseReturnValue:
 def _confirmed_name() -> str:
     """Ask for the password again, under a rate limit: a borrowed browser must not be enough."""
     user = account()
-    guess = spend(Limit.CONFIRMATIONS, session_identity())
+    guess = hit(Limit.CONFIRMATIONS, session_identity())
     hub().db.end_snapshot()
     confirm_password(user, field("current"))
     guess.refund()

@@ -32,10 +32,10 @@ from app.directory.browse.paging import Page, page_of, window
 from app.directory.browse.people import (
     PEOPLE_ORDERS,
     find_person,
-    kindred,
     list_people,
     people_in_order,
     people_to_follow,
+    similar_people,
 )
 from app.directory.browse.servers import SERVER_ORDERS, find_listed, list_servers, network_totals
 from app.directory.browse.topics import (
@@ -44,8 +44,8 @@ from app.directory.browse.topics import (
     find_topic,
     has_feeds,
     languages_of,
-    neighbours,
-    showcases,
+    related_topics,
+    topic_previews,
 )
 from app.directory.languages import language_name
 from app.directory.topics import topic_slug
@@ -176,7 +176,7 @@ def person(server: str, handle: str) -> str:
         "directory/person.html",
         person=found,
         page=Page(shares, number, SHARES_A_PAGE, total),
-        kindred=kindred(reads(), found, recent_sharers(reads(), found), 5),
+        kindred=similar_people(reads(), found, recent_sharers(reads(), found), 5),
     )
 
 
@@ -243,7 +243,7 @@ def topics() -> str:
     leading, others = featured_topics(reads(), _SHOWCASED, language)
     return render_template(
         "directory/topics.html",
-        showcases=showcases(reads(), leading, language),
+        showcases=topic_previews(reads(), leading, language),
         others=others,
         language=language,
         languages=languages_offered(),
@@ -276,7 +276,7 @@ def topic(name: str) -> ResponseReturnValue:
         people=people,
         stories=stories,
         has_feeds=has_feeds(reads(), topic),
-        neighbours=neighbours(reads(), topic, 8),
+        neighbours=related_topics(reads(), topic, 8),
         languages=languages_of(reads(), topic),
     )
 

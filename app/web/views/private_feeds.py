@@ -22,7 +22,7 @@ from app.timeline.private_feeds import (
 )
 from app.web.context import hub, reads
 from app.web.parameters import field
-from app.web.rate_limits import Limit, spend
+from app.web.rate_limits import Limit, hit
 from app.web.sessions import account, require_account
 from app.web.views.syndication import Channel, Item, article_item
 from app.web.views.timeline import popular_for
@@ -36,7 +36,7 @@ _POPULAR = 50
 @blueprint.get("/feeds/<secret>.<any(rss, json):ending>")
 def feed(secret: str, ending: str) -> Response:
     found = find_private_feed(reads(), secret) or abort(404, "This address is wrong, or has been revoked.")
-    spend(Limit.PRIVATE_FEEDS, found.user_id)
+    hit(Limit.PRIVATE_FEEDS, found.user_id)
     channel = _popular(found.user_id, found.popular_in) if found.popular_in else _timeline(found)
     response = channel.as_rss() if ending == "rss" else channel.as_json_feed()
     response.headers.update({"Cache-Control": "private, no-cache", "X-Robots-Tag": "noindex"})

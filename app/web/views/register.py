@@ -19,7 +19,7 @@ from flask import (
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import TooManyRequests
 
-from app.directory.browse.servers import find_server, listing_version, public_warnings, troubled_feeds
+from app.directory.browse.servers import failing_feeds, find_server, listing_version, public_warnings
 from app.directory.registration.nudge import RegistrationError
 from app.directory.shapes import Reason, ServerName
 from app.directory.state_machine import State
@@ -120,7 +120,7 @@ def status(name: str) -> str:
         server=server,
         version=listing_version(reads(), server),
         warnings=public_warnings(reads(), server),
-        feeds=troubled_feeds(reads(), server),
+        feeds=failing_feeds(reads(), server),
     )
 
 

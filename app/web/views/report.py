@@ -7,7 +7,7 @@ from app.moderation.actions import ModerationError
 from app.moderation.reports import CATEGORIES, MAX_DETAILS, file_report, find_subject
 from app.web.context import hub, reads
 from app.web.parameters import field
-from app.web.rate_limits import Limit, caller, spend
+from app.web.rate_limits import Limit, caller, hit
 from app.web.sessions import csrf, refuse_other_sites
 
 blueprint = Blueprint("report", __name__)
@@ -23,7 +23,7 @@ def form(kind: str, target: str) -> ResponseReturnValue:
         abort(404, f"That {kind} is not shown here, so there is nothing to report.")
     problem, status = None, 200
     if request.method == "POST":
-        spend(Limit.REPORTS, caller())
+        hit(Limit.REPORTS, caller())
         try:
             file_report(hub(), subject, field("category"), field("details"))
             return redirect(url_for(".thanks"), 303)

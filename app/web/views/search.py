@@ -10,7 +10,7 @@ from app.directory.browse.articles import count_articles
 from app.directory.browse.paging import Page, last_page
 from app.directory.browse.search import KINDS, MAX_QUERY, exact_match, search
 from app.directory.browse.servers import find_listed
-from app.feeds.errors import ReadingError
+from app.feeds.errors import FeedError
 from app.models.directory import Person
 from app.protocol.urls import publisher_of
 from app.timeline.subscriptions import is_following
@@ -38,7 +38,7 @@ def page() -> Response:
     if site := found["site"]:
         try:
             feed = limited_preview(site.text)
-        except ReadingError as error:
+        except FeedError as error:
             problem = str(error)
     user = signed_in()
     followed = bool(user and feed and is_following(reads(), user.id, feed["feedUrl"]))

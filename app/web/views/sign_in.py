@@ -5,26 +5,26 @@ from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import TooManyRequests
 
-from app.accounts.credentials import Purpose, holder_of
+from app.accounts.credentials import Purpose, user_for_secret
 from app.accounts.passwords import AccountError, check_password, is_common
 from app.accounts.users import (
     NO_MODERATOR,
     SPENT_LINK,
-    as_kept,
     check_new_account,
     create_user,
     has_moderator,
+    normalise_name,
     reset_password,
     sign_in,
 )
 from app.errors import BusyError
-from app.feeds.errors import ReadingError
+from app.feeds.errors import FeedError
 from app.protocol.urls import MAX_URL_LENGTH
 from app.timeline.subscriptions import is_following
 from app.web.context import hub, reads
 from app.web.outbound import limited_follow
 from app.web.parameters import field, local_path
-from app.web.rate_limits import Limit, caller, hashing_passwords, password_attempt, spend
+from app.web.rate_limits import Limit, caller, hashing_passwords, hit, password_attempt
 from app.web.sessions import account, begin_session, end_session, signed_in
 from app.web.views.subscriptions import outcome_of
 
@@ -45,7 +45,7 @@ def expired(error: CSRFError) -> ResponseReturnValue:
 def login() -> ResponseReturnValue:
     problem = None
     if request.method == "POST":
-        name = as_kept(field("name"))
+        name = normalise_name(field("name"))
         try:
             with password_attempt(name):
                 secret = sign_in(hub(), name, field("password"))
@@ -72,13 +72,13 @@ def signup() -> ResponseReturnValue:
         abort(403, "This hub does not take new accounts. Its owner can make one for you.")
     problem = None
     if request.method == "POST":
-        spend(Limit.SIGN_INS_BY_CALLER, caller())
+        hit(Limit.SIGN_INS_BY_CALLER, caller())
         try:
             name = check_new_account(reads(), field("name"))
             hub().db.end_snapshot()  # estimates queue, as hashes do
             with hashing_passwords():
                 check_password(field("password"), name)
-                spend(Limit.SIGN_UPS, caller())  # after validation, so that a typo is not counted
+                hit(Limit.SIGN_UPS, caller())  # after validation, so that a typo is not counted
                 user = create_user(hub(), field("name"), field("password"))
                 begin_session(sign_in(hub(), user.name, field("password")))
             return _onward()
@@ -102,7 +102,7 @@ def goodbye() -> ResponseReturnValue:
 
 @blueprint.route("/reset/<secret>", methods=["GET", "POST"])
 def reset(secret: str) -> ResponseReturnValue:
-    user = holder_of(reads(), Purpose.RESET, secret, hub().now())
+    user = user_for_secret(reads(), Purpose.RESET, secret, hub().now())
     if user is None:
         abort(404, SPENT_LINK)
     problem = None
@@ -133,7 +133,7 @@ def _onward() -> ResponseReturnValue:
     if wanted := field("follow"):
         try:
             flash(*outcome_of(limited_follow(account().id, wanted)))
-        except (ReadingError, BusyError, TooManyRequests) as error:
+        except (FeedError, BusyError, TooManyRequests) as error:
             flash(
                 f"You are signed in, but not following it. {getattr(error, 'description', error)}", "problem"
             )

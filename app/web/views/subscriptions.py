@@ -9,7 +9,7 @@ from werkzeug.exceptions import RequestEntityTooLarge
 from app.db.database import DatabaseBusyError
 from app.directory.browse.paging import page_of
 from app.directory.browse.people import find_person
-from app.feeds.errors import Fault, ReadingError
+from app.feeds.errors import ErrorCode, FeedError
 from app.formatting import counted
 from app.protocol.urls import dns_name
 from app.timeline.folders import SEPARATOR, folder_named, folders_of, rename_folder
@@ -21,7 +21,7 @@ from app.timeline.follow import (
     unfollow_many,
     unfollow_person,
 )
-from app.timeline.opml import MAX_OPML_BYTES, TOO_LARGE, keep_import_result, last_import_result
+from app.timeline.opml import MAX_OPML_BYTES, TOO_LARGE, last_import_result, save_import_result
 from app.timeline.subscriptions import Followed, count_follows, count_unfetched, describe_by_id, matching
 from app.web.api.actions import all_follows, export_feeds
 from app.web.bodies import takes_upload
@@ -29,7 +29,7 @@ from app.web.context import hub, reads
 from app.web.errors import FAULT_STATUS, error_response
 from app.web.outbound import limited_follow, limited_import
 from app.web.parameters import choice, field, local_path, page_number, whole_number
-from app.web.rate_limits import Limit, spend
+from app.web.rate_limits import Limit, hit
 from app.web.sessions import account, require_account
 from app.web.views.directory import visible_person
 from app.web.views.syndication import opml_response
@@ -48,7 +48,7 @@ blueprint.before_request(require_account)
 
 @blueprint.errorhandler(RequestEntityTooLarge)
 def too_large(error: RequestEntityTooLarge) -> Response:
-    return error_response(413, Fault.TOO_LARGE, TOO_LARGE)
+    return error_response(413, ErrorCode.TOO_LARGE, TOO_LARGE)
 
 
 @blueprint.get("/feeds")
@@ -84,7 +84,7 @@ def progress() -> str:
 def follow() -> ResponseReturnValue:
     try:
         followed = limited_follow(account().id, field("url"))
-    except ReadingError as error:
+    except FeedError as error:
         return page(problem=str(error), typed=field("url")), FAULT_STATUS[error.fault]
     return _back(*outcome_of(followed))
 
@@ -93,8 +93,8 @@ def follow() -> ResponseReturnValue:
 def stop_following() -> ResponseReturnValue:
     try:
         return _back(f"You no longer follow {unfollow(hub(), account().id, field('feed')).title}.")
-    except ReadingError as error:
-        if error.fault != Fault.NOT_FOUND:
+    except FeedError as error:
+        if error.fault != ErrorCode.NOT_FOUND:
             raise
         return _back("You had stopped following that already.")  # in another tab
 
@@ -110,7 +110,7 @@ def person(server: str, handle: str, verb: str) -> ResponseReturnValue:
         flash("You no longer follow them.")
         return redirect(url_for(".page"), 303)  # their own page has gone
     found = visible_person(server, handle)
-    spend(Limit.FOLLOWS, account().id)
+    hit(Limit.FOLLOWS, account().id)
     follow_person(hub(), account().id, found)
     return _back(f"You are following {found.display_name}.")
 
@@ -146,7 +146,7 @@ def rename() -> ResponseReturnValue:
     old, new = _typed_folder(), folder_named(field("name"), folders_of(reads(), account().id))
     try:
         rename_folder(hub(), account().id, old, new)
-    except ReadingError as error:
+    except FeedError as error:
         return page(problem=str(error), renaming=(old, field("name"))), FAULT_STATUS[error.fault]
     return _back(f"{SEPARATOR.join(old)} is now {SEPARATOR.join(new)}.")
 
@@ -163,12 +163,12 @@ def after_import() -> ResponseReturnValue:
 def import_file() -> ResponseReturnValue:
     try:
         if not (file := request.files.get("opml")):
-            raise ReadingError(Fault.BAD_REQUEST, "Choose the OPML file that your other reader exported.")
+            raise FeedError(ErrorCode.BAD_REQUEST, "Choose the OPML file that your other reader exported.")
         imported = limited_import(account().id, file.read())
-    except ReadingError as error:
+    except FeedError as error:
         return page(problem=str(error)), FAULT_STATUS[error.fault]
     with suppress(DatabaseBusyError):  # the follows are in, so this must not be called a failure
-        keep_import_result(hub(), account().id, imported.added, imported.made_https, imported.skipped)
+        save_import_result(hub(), account().id, imported.added, imported.made_https, imported.skipped)
         return redirect(url_for(".after_import"), 303)
     return _back(f"Added {counted(imported.added, 'feed')}, and skipped {len(imported.skipped):,}.")
 

@@ -20,7 +20,7 @@ from app.timeline.subscriptions import count_follows, describe_by_id
 from app.timeline.unread import catch_up, count_unread, mark_seen
 from app.web.context import hub, reads
 from app.web.parameters import choice, field, local_path, page_number, whole_number
-from app.web.rate_limits import Limit, spend
+from app.web.rate_limits import Limit, hit
 from app.web.sessions import account, require_account
 
 blueprint = Blueprint("timeline", __name__, url_prefix="/reading")
@@ -37,7 +37,7 @@ def page() -> str:
     user_id, cursor, only = account().id, request.args.get("cursor"), choice("only", ("new",), "")
     feeds, query = _feeds(request.args), request.args.get("q", "").strip()[:_LONGEST_QUERY]
     if query:
-        spend(Limit.SEARCHES, user_id)
+        hit(Limit.SEARCHES, user_id)
     filter, folder = replace(feeds, only_new=bool(only), query=query), list(feeds.folder)
     page, unread = read_timeline(hub(), user_id, filter, cursor=cursor), count_unread(hub(), user_id, _ALL)
     return render_template(
@@ -104,5 +104,5 @@ def make_address() -> ResponseReturnValue:
 
 
 def popular_for(user_id: int, window: str) -> PopularAmongFollowed:
-    spend(Limit.POPULAR, user_id)
+    hit(Limit.POPULAR, user_id)
     return PopularAmongFollowed(reads(), user_id, window, hub().now())

@@ -1,6 +1,6 @@
 from urllib.parse import urlencode
 
-from app.audit import Action, Actor, Source, log_action
+from app.audit import Action, Actor, Channel, log_action
 from tests.web.sample_site import TIDES, page, small_network
 
 
@@ -17,7 +17,7 @@ def test_entries_are_found_by_whatever_a_moderator_knows(site):
         mod.post("/admin/hidden", kind=kind, target=target)
     mod.post("/admin/hidden/2/undo")
     with site.hub.db.write() as session:
-        log_action(session, site.now, Actor(Source.COMMAND_LINE, "Owner"), Action.REMOVED, "one.test")
+        log_action(session, site.now, Actor(Channel.COMMAND_LINE, "Owner"), Action.REMOVED, "one.test")
 
     def found(**filters):
         lines = page(mod, f"/admin/log?{urlencode(filters)}").xpath("//ol/li/div/span[1]")

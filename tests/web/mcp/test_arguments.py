@@ -1,7 +1,7 @@
 import pytest
 from jsonschema import Draft202012Validator
 
-from app.feeds.errors import ReadingError
+from app.feeds.errors import FeedError
 from app.web.mcp.directory_tools import DIRECTORY_TOOLS
 from app.web.mcp.feed_tools import ACCOUNT_TOOLS, PREVIEW_TOOL
 from app.web.mcp.tool import checked
@@ -43,7 +43,7 @@ def test_the_check_agrees_with_a_whole_json_schema_validator(name):
         if Draft202012Validator(schema).is_valid(arguments):
             assert checked(arguments, known) == arguments
         else:
-            with pytest.raises(ReadingError):
+            with pytest.raises(FeedError):
                 checked(arguments, known)
 
 
@@ -53,7 +53,7 @@ def test_null_is_left_out_and_a_whole_float_is_an_integer():
 
 
 def test_each_problem_is_named_with_its_mend():
-    with pytest.raises(ReadingError) as refusal:
+    with pytest.raises(FeedError) as refusal:
         checked({"window": "year", "limit": 0}, arguments_of(TOOLS["get_trending_articles"].run))
     assert str(refusal.value) == (
         '"window" is "year"; it must be one of day, week, month.'
@@ -71,7 +71,7 @@ def test_each_problem_is_named_with_its_mend():
     ],
 )
 def test_the_mend_fits_the_fault(tool, name, value, wanted):
-    with pytest.raises(ReadingError, match=f"; it must be {wanted}.$"):
+    with pytest.raises(FeedError, match=f"; it must be {wanted}.$"):
         checked({name: value}, arguments_of(TOOLS[tool].run))
 
 

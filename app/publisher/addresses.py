@@ -130,14 +130,21 @@ def why_private(href: str, feeds: Iterable[str] = ()) -> str | None:
         return "its address is on a private network"
     # A site's own name is no secret, however odd.
     site = ".".join(host.split(".")[-2:])
+    normalised, without_site = normalise(href), href.replace(site, "", 1)
     for feed in feeds:
-        if (own := serialise(feed)) and normalise(own) == normalise(href):
+        if _normalised_feed(feed) == normalised:
             return "it has no address but its feed’s"
-        if repeats(href.replace(site, "", 1), secrets_in(feed)):
+        if (secrets := secrets_in(feed)) and repeats(without_site, secrets):
             return "its address holds a secret part of its feed’s"
     if _is_shaped_like_a_private_feed(urlsplit(href).path):
         return "its address looks like a private feed’s"
     return None
+
+
+@lru_cache(maxsize=1024)  # called for every entry of a feed
+def _normalised_feed(address: str) -> str | None:
+    href = serialise(address)
+    return href and normalise(href)
 
 
 def _without_unwanted(text: str) -> str:
@@ -181,6 +188,7 @@ def _is_shaped_like_a_private_feed(path: str) -> bool:
     )
 
 
+@lru_cache(maxsize=1024)  # articles and images come from few hosts
 def _is_on_a_private_network(host: str) -> bool:
     try:
         return not is_public(host.strip("[]"))

@@ -1,1 +1,1 @@
-"""The network: registration, the crawl, moderation, trends, and what visitors may see of it."""
+"""The directory of servers, people and articles: registration, the crawl, trends and public queries."""

@@ -1,4 +1,4 @@
-"""Finding the address in whatever someone typed or pasted, for search, agents and the console. Pure."""
+"""Finding URLs, people and article keys in typed or pasted text, for search, agents and the console."""
 
 import re
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from app.publisher.addresses import clean_address
 _TOKEN = re.compile(r"""[^\s<>"“”„«»‹›「」『』（）、。，！？；—`]+""")
 _SCHEMES = re.compile(r"(?:https?|feeds?|rss|itpc|pcast|podcast):/*(?:https?://)?", re.I)
 _SCHEME_IN_TEXT = re.compile(rf"(?<![a-z0-9]){_SCHEMES.pattern}", re.I)
-_MOST_ADDRESSES = 4
+_MAX_ADDRESSES = 4
 _OPENING, _CLOSING = "'‘([{*_", "'’.,;:!?*…"
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 _HUB_PAGE = re.compile(
@@ -25,7 +25,7 @@ _HUB_PAGE = re.compile(
 
 @dataclass(frozen=True)
 class Address:
-    """A hub's own page is both a web address and what that page is about."""
+    """One recognised address. A URL of a hub's own page also carries what that page is about."""
 
     text: str  # as it was written
     url: str | None = None
@@ -51,16 +51,16 @@ def recognise(typed: str) -> Address | None:
 
 
 def addresses_in(typed: str) -> list[Address]:
-    """A bare name or key counts only when it is all that there is."""
+    """The first few addresses in a text, URLs first. A bare name or key counts only on its own."""
     text = clean(typed[: 2 * MAX_URL_LENGTH].replace("\t", " ")).strip()
     tokens = _TOKEN.findall(text.replace("](", " "))
     if len(tokens) == 1 and KEY_PATTERN.fullmatch(key := _trimmed(tokens[0].lstrip(_OPENING))):
         return [Address(key, keys=(key,), page_key=key)]
-    # What divides a sentence may also be part of an address that was pasted alone.
+    # Characters that split tokens may be part of an address that was pasted alone.
     alone = text if len(text.split()) == 1 else ""
     found = (_address(token, alone) for token in tokens)
-    sure = (each for each in found if each and (len(tokens) == 1 or not each.is_bare_name))
-    return sorted(islice(sure, _MOST_ADDRESSES), key=lambda each: each.url is None)
+    accepted = (each for each in found if each and (len(tokens) == 1 or not each.is_bare_name))
+    return sorted(islice(accepted, _MAX_ADDRESSES), key=lambda each: each.url is None)
 
 
 def _address(token: str, alone: str) -> Address | None:
@@ -73,12 +73,12 @@ def _address(token: str, alone: str) -> Address | None:
         return Address(text, person=person)
     start = scheme.end() if scheme else 0
     url = _url(text, start)
-    if url is None or not (scheme or _names_a_site(text, url)):
+    if url is None or not (scheme or _looks_like_site(text, url)):
         return None
-    # A final full stop or bracket is mostly the sentence's, but some addresses do end in one.
+    # A final full stop or bracket usually belongs to the sentence, but some URLs do end in one.
     spellings = [alone] * alone.startswith(text) + [written, text.replace("&amp;", "&")]
     urls = [each for each in (url, *(_url(each, start) for each in spellings)) if each]
-    keys = map(key_of, [*urls, *map(clean_address, urls)])  # some servers share an address as it came
+    keys = map(key_of, [*urls, *map(clean_address, urls)])  # some servers share URLs without cleaning them
     page = found.groupdict() if (found := _HUB_PAGE.fullmatch(url)) else {}
     return Address(
         text,
@@ -100,13 +100,13 @@ def _url(text: str, start: int) -> str | None:
     )
 
 
-def _names_a_site(text: str, url: str) -> bool:
+def _looks_like_site(text: str, url: str) -> bool:
     name = dns_name(host_of(url))
     return bool(name and has_real_ending(name) and "@" not in text.partition("/")[0] and text[0] != "/")
 
 
 def _trimmed(text: str) -> str:
-    """Without the punctuation of the sentence around it."""
+    """Strip trailing sentence punctuation and unmatched closing brackets."""
     unopened = {closing: text.count(closing) - text.count(opening) for closing, opening in _BRACKETS.items()}
     end = len(text)
     while end and (text[end - 1] in _CLOSING or unopened.get(text[end - 1], 0) > 0):

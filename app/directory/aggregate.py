@@ -1,4 +1,7 @@
-"""The publish step, run after changes and every few minutes: health and windows move with the clock."""
+"""The aggregate step: updating server health, recomputing whatever is dirty, and storing the rankings.
+
+It runs after changes, and also every few minutes because health and trending windows depend on the clock.
+"""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -12,11 +15,15 @@ from app.directory.trends.topics import recompute_interests
 from app.hub import Hub
 from app.models.state import HubState, hub_state
 
-PUBLISH_EVERY = timedelta(minutes=4)  # with a tick each minute, nothing lags by more than five
+AGGREGATE_EVERY = timedelta(minutes=4)  # with a tick each minute, nothing lags by more than five
 
 
 def aggregate(hub: Hub, *, keep_a_recent_ranking: bool = False) -> None:
-    """A recent ranking can be kept only if nothing has changed since, as after a crawl of 304s."""
+    """Run the whole step.
+
+    `keep_a_recent_ranking` skips the ranking if it is recent and nothing has changed since, as after a crawl
+    that got only 304s.
+    """
     with hub.db.write() as session:
         age_servers(session, hub.now())
     recompute_articles(hub)
@@ -26,11 +33,11 @@ def aggregate(hub: Hub, *, keep_a_recent_ranking: bool = False) -> None:
 
 
 def aggregate_after_change(hub: Hub) -> None:
-    """The change itself is stored, so if another writer is in the way this is left to the next tick."""
+    """Aggregate after a committed change. If the database is busy, leave it to the next tick."""
     with hub.db.read() as session:
-        moves_articles = any_dirty_articles(session)
+        articles_dirty = any_dirty_articles(session)
     with suppress(DatabaseBusyError):
-        if moves_articles:
+        if articles_dirty:
             aggregate(hub)
         else:
             recompute_interests(hub)
@@ -53,4 +60,4 @@ def _state(hub: Hub) -> HubState:
 
 
 def _is_recent(hub: Hub, state: HubState) -> bool:
-    return state.published_at is not None and timedelta() <= hub.now() - state.published_at < PUBLISH_EVERY
+    return state.published_at is not None and timedelta() <= hub.now() - state.published_at < AGGREGATE_EVERY

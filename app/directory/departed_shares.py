@@ -1,6 +1,7 @@
-"""Remembering the ids of shares that leave a followed feed.
+"""Deleting shares, while remembering the ids of any that leave a followed feed.
 
-What is new is decided by id. A share that returns, as after a 404, takes its old one and is not new again.
+Timelines decide what is new by id. A share that returns, as after a 404, gets its old id back and so does not
+appear as new again.
 """
 
 from collections.abc import Collection
@@ -18,6 +19,7 @@ MAX_DEPARTED_SHARES = 1_000_000
 
 
 def delete_shares(session: Session, shares: ColumnElement[bool]) -> None:
+    """Delete the matching shares, recording those of followed feeds as `DepartedShare` rows."""
     connection = session.connection()
     leaving = connection.execute(
         select(Share.id, Share.feed_id, Article.key).join(Article).where(shares)
@@ -29,15 +31,15 @@ def delete_shares(session: Session, shares: ColumnElement[bool]) -> None:
             for id, feed, key in leaving
             if feed in names
         ]
-        recently = select(HubState.published_at).scalar_subquery()
-        connection.execute(insert(DepartedShare).values(left_at=recently), rows)
+        last_aggregated_at = select(HubState.published_at).scalar_subquery()
+        connection.execute(insert(DepartedShare).values(left_at=last_aggregated_at), rows)
         last = select(func.max(DepartedShare.id)).correlate(None).scalar_subquery()
         connection.execute(delete(DepartedShare).where(DepartedShare.id <= last - MAX_DEPARTED_SHARES))
     connection.execute(delete(Share).where(shares))
 
 
 def reclaim_ids(session: Session, shares: Collection[tuple[int, str]]) -> dict[tuple[int, str], int]:
-    """The former ids of those of these shares that are returning. Each is a feed's id and an articleKey."""
+    """Take back the former ids of any returning shares. Each share is a (feed id, articleKey) pair."""
     names = _followed_feeds(session, {feed_id for feed_id, _ in shares})
     if not names:
         return {}
@@ -48,7 +50,7 @@ def reclaim_ids(session: Session, shares: Collection[tuple[int, str]]) -> dict[t
 
 
 def _followed_feeds(session: Session, feed_ids: Collection[int]) -> dict[int, str]:
-    """The name of each that has a subscriber, since its id ends when its owner leaves."""
+    """The `server/handle/basename` of each followed feed. Unlike its id, that survives a delisting."""
     if not feed_ids:
         return {}
     feeds = (
@@ -61,5 +63,5 @@ def _followed_feeds(session: Session, feed_ids: Collection[int]) -> dict[int, st
 
 
 def _digest(feed: str, key: str) -> int:
-    """So that a share which was taken back leaves neither its owner's name nor its article's key."""
+    """Hash a share's identity, so that a withdrawn share leaves behind neither its owner nor its article."""
     return int.from_bytes(blake2b(f"{feed} {key}".encode(), digest_size=8).digest(), signed=True)

@@ -1,8 +1,7 @@
-"""Queues of the articles, people and topics to recompute. An entry commits with its change, so none is lost.
+"""Queues of the articles, people and topics to recompute, and helpers that drain them in batches.
 
-A person who is shown, hidden or removed may have a great many articles, so the person is queued instead.
-
-Working through a queue of things to add up again.
+A queue entry commits with the change that caused it, so none is lost. A person who is shown, hidden or
+removed may have very many articles, so `Person.unsettled` is set instead and their articles are queued later.
 """
 
 from collections.abc import Callable, Collection
@@ -20,7 +19,7 @@ from app.models.state import mark_changed
 from app.models.topics import DirtyPerson, DirtyTopic
 
 SHARES_PER_WRITE = 4000
-# The values that make a feed be read in full again.
+# Column values that force a shared feed to be fetched and parsed in full again.
 UNREAD = {
     "etag": None,
     "last_modified": None,
@@ -29,7 +28,9 @@ UNREAD = {
 }
 
 _PEOPLE_PER_WRITE, _BYTES_PER_WRITE = 200, 10_000_000
-_BYTES_PER_FEED = 2000  # what an empty feed counts as
+_BYTES_PER_FEED = 2000  # the nominal size of an empty feed
+
+T = TypeVar("T")
 
 
 def mark_articles_dirty(session: Session, article_ids: Select[int]) -> None:
@@ -43,16 +44,6 @@ def mark_people_dirty(session: Session, person_ids: Collection[int]) -> None:
 
 def mark_topics_dirty(session: Session, keys: Collection[str]) -> None:
     _enqueue(session, DirtyTopic, DirtyTopic.key, keys)
-
-
-def _enqueue(
-    session: Session, model: type[Base], column: Any, values: Collection[int] | Collection[str]
-) -> None:
-    if values:
-        connection = session.connection()
-        queued = set(connection.scalars(select(column).where(among(column, values))))
-        if rows := [{column.name: value} for value in {*values} - queued]:
-            connection.execute(insert(model), rows)
 
 
 def any_dirty_articles(session: Session) -> bool:
@@ -72,25 +63,66 @@ def any_dirty(session: Session) -> bool:
 
 
 def pass_on_people(session: Session) -> bool:
-    """Queue a few unsettled people's articles, and erase any who were removed. False if there are none."""
+    """Queue the articles of a batch of `Person.unsettled` people, and delete any who were removed.
+
+    Returns False if nobody was waiting.
+    """
     connection = session.connection()
     staying, leaving = _next_people(session)
     if staying:
         mark_articles_dirty(session, select(Share.article_id).where(among(Share.person_id, staying)))
         connection.execute(update(Person).where(among(Person.id, staying)).values(unsettled=False))
     if leaving:
-        theirs = select(Share.id).where(among(Share.person_id, leaving))
-        shares = connection.scalars(theirs.limit(SHARES_PER_WRITE)).all()
+        share_ids = select(Share.id).where(among(Share.person_id, leaving))
+        shares = connection.scalars(share_ids.limit(SHARES_PER_WRITE)).all()
         mark_articles_dirty(session, select(Share.article_id).where(among(Share.id, shares)))
         delete_shares(session, among(Share.id, shares))
         if len(shares) < SHARES_PER_WRITE:
             connection.execute(delete(Person).where(among(Person.id, leaving)))
-        else:  # they may be published again before the rest has gone
+        else:  # they may be published again before their remaining shares are deleted
             connection.execute(update(SharedFeed).where(among(SharedFeed.person_id, leaving)).values(UNREAD))
     return bool(staying or leaving)
 
 
+def drain(
+    hub: Hub, any_waiting: Callable[[Session], bool], recompute_batch: Callable[[Session], None]
+) -> None:
+    """Run `recompute_batch` until the queue is empty, then invalidate cached pages.
+
+    Each batch is its own short transaction, so that other writers are not starved.
+    """
+    with hub.db.read() as session:
+        waiting = any_waiting(session)
+    while waiting:
+        with hub.db.write() as session:
+            recompute_batch(session)
+            if not (waiting := any_waiting(session)):
+                mark_changed(session)
+
+
+def next_batch(session: Session, keys_and_sizes: Select[T, int], max_size: int) -> list[T]:
+    """Take keys until their sizes add up to `max_size`, so that memory does not grow with the network."""
+    keys, total = [], 0
+    with session.connection().execute(keys_and_sizes) as rows:
+        for key, size in rows:
+            keys.append(key)
+            if (total := total + size) >= max_size:
+                break
+    return keys
+
+
+def _enqueue(
+    session: Session, model: type[Base], column: Any, values: Collection[int] | Collection[str]
+) -> None:
+    if values:
+        connection = session.connection()
+        queued = set(connection.scalars(select(column).where(among(column, values))))
+        if rows := [{column.name: value} for value in {*values} - queued]:
+            connection.execute(insert(model), rows)
+
+
 def _next_people(session: Session) -> tuple[list[int], list[int]]:
+    """The next batch of `Person.unsettled` ids, as (published, removed)."""
     feeds = select(func.sum(SharedFeed.stored_bytes + _BYTES_PER_FEED)).where(
         SharedFeed.person_id == Person.id
     )
@@ -102,28 +134,3 @@ def _next_people(session: Session) -> tuple[list[int], list[int]]:
         if total >= _BYTES_PER_WRITE:
             break
     return staying, leaving
-
-
-T = TypeVar("T")
-
-
-def drain(hub: Hub, any_waiting: Callable[[Session], bool], settle_some: Callable[[Session], None]) -> None:
-    """In short transactions, so that other writers get their turn. The last one outdates cached pages."""
-    with hub.db.read() as session:
-        waiting = any_waiting(session)
-    while waiting:
-        with hub.db.write() as session:
-            settle_some(session)
-            if not (waiting := any_waiting(session)):
-                mark_changed(session)
-
-
-def next_batch(session: Session, keys_and_sizes: Select[T, int], most: int) -> list[T]:
-    """The first keys, until their sizes add up to `most`, so that memory does not grow with the network."""
-    keys, total = [], 0
-    with session.connection().execute(keys_and_sizes) as rows:
-        for key, size in rows:
-            keys.append(key)
-            if (total := total + size) >= most:
-                break
-    return keys

@@ -1,6 +1,7 @@
-"""Keeping each listed server's part of the public documents, and their `updatedAt`, up to date.
+"""The precomputed JSON behind the public documents, and its `updatedAt` timestamps.
 
-Small lists that the publish step stores whole, as rows of `documents`.
+Each listed server has a `Listing` row with its part of the servers and people documents. Small lists, such as
+the rankings and topics, are stored whole in `Document` rows by the aggregate step.
 """
 
 import json
@@ -22,14 +23,20 @@ from app.models.directory import Document, Listing, Person, Server, SharedFeed
 from app.models.state import mark_changed
 from app.protocol.json_types import to_json
 
+# Names of stored lists. Each ranking is stored too, under its window's name.
+TOPICS, FEATURED, LANGUAGES, LOCKSTEP = "topics", "featured", "languages", "lockstep"
+
 
 def later_than(previous: datetime, now: datetime) -> datetime:
-    """A new `updatedAt` always differs from the last, even if the clock stands still or steps back."""
+    """The next `updatedAt`: always after the previous one, even if the clock stands still or steps back."""
     return max(now, previous + MILLISECOND)
 
 
 def rebuild_listing(session: Session, server: Server, now: datetime) -> None:
-    """Call after any change to a server or its people, in the same transaction."""
+    """Bring a server's visibility, subscriptions and stored JSON up to date.
+
+    Call after any change to a server or its people, in the same transaction.
+    """
     refresh_visibility(session, server)
     sync_server(session, server.name)
     listing = session.get(Listing, server.id)
@@ -52,14 +59,14 @@ def rebuild_listing(session: Session, server: Server, now: datetime) -> None:
         listing.updated_at = later_than(listing.updated_at, now)
 
 
-def people_as_json(session: Session, whose: ColumnElement[bool]) -> dict[int, str]:
-    """Visible people by id, in order of handle, less their hidden feeds."""
+def people_as_json(session: Session, condition: ColumnElement[bool]) -> dict[int, str]:
+    """The JSON of the matching visible people, without hidden feeds, keyed by id and ordered by handle."""
     connection, hidden = session.connection(), defaultdict(set)
-    stored = select(Person.id, Person.public_json).where(whose, is_visible(Person))
+    stored = select(Person.id, Person.public_json).where(condition, is_visible(Person))
     people = dict(connection.execute(stored.order_by(Person.handle)).all())
     if load_hidden(session).topics:
         feeds = select(Person.id, SharedFeed.basename).join(SharedFeed, SharedFeed.person_id == Person.id)
-        for id, basename in connection.execute(feeds.where(whose, is_visible(Person), SharedFeed.hidden)):
+        for id, basename in connection.execute(feeds.where(condition, is_visible(Person), SharedFeed.hidden)):
             hidden[id].add(basename)
     for id, basenames in hidden.items():
         person = msgspec.json.decode(people[id], type=shapes.Person)
@@ -68,16 +75,14 @@ def people_as_json(session: Session, whose: ColumnElement[bool]) -> dict[int, st
     return people
 
 
-def _people_json(session: Session, server: Server) -> str:
-    return ",".join(people_as_json(session, Person.server_id == server.id).values())
-
-
-TOPICS, FEATURED, LANGUAGES, LOCKSTEP = "topics", "featured", "languages", "lockstep"
-
-
 def store_lists(session: Session, name: str, by_language: Mapping[str, list[Any]], now: datetime) -> None:
-    """The empty language is all of them. One that has gone keeps an empty list, so that its date moves."""
-    contents = {_name(name, code): ",".join(map(to_json, items)) for code, items in by_language.items()}
+    """Store a named list per language, where "" means all languages.
+
+    A language that is absent keeps an empty list, so that its `updatedAt` moves.
+    """
+    contents = {
+        _document_name(name, code): ",".join(map(to_json, items)) for code, items in by_language.items()
+    }
     for document in session.scalars(select(Document).where(begins_with(Document.name, name))).all():
         content = contents.pop(document.name, "")
         if document.content != content:
@@ -86,10 +91,10 @@ def store_lists(session: Session, name: str, by_language: Mapping[str, list[Any]
 
 
 def stored_text(session: Session, name: str, language: str = "") -> tuple[str, datetime]:
-    """The items as JSON, without the brackets, and when they last changed."""
-    if document := session.get(Document, _name(name, language)):
+    """A stored list's items as JSON without the brackets, and when they last changed."""
+    if document := session.get(Document, _document_name(name, language)):
         return document.content or "", document.updated_at
-    # It has always been empty, so the oldest date that the hub has will do.
+    # The list has always been empty, so use the hub's oldest date.
     return "", session.scalar(select(func.min(Document.updated_at))) or EPOCH
 
 
@@ -98,5 +103,9 @@ def stored_list(session: Session, name: str, language: str = "") -> list[Any]:
     return items
 
 
-def _name(name: str, language: str) -> str:
+def _people_json(session: Session, server: Server) -> str:
+    return ",".join(people_as_json(session, Person.server_id == server.id).values())
+
+
+def _document_name(name: str, language: str) -> str:
     return f"{name}/{language}" if language else name

@@ -1,7 +1,8 @@
-"""Making a server's stored people and feeds match its roster, writing only what differs.
+"""Syncing a server's stored people and feeds with its roster, writing only what differs.
 
-That takes one transaction, so visitors see all of the old people or all of the new. What would make it long
-is done in short ones: before it by `registration.staging`, and after it by `unsettled`.
+The sync is one transaction, so visitors see either the old roster or the new one. Slow work runs in short
+transactions instead: beforehand in `registration.store.stage_roster`, and afterwards through the `dirty`
+queues.
 """
 
 from collections.abc import Collection, Sequence
@@ -20,28 +21,28 @@ from app.directory.departed_shares import delete_shares
 from app.directory.dirty import UNREAD, mark_articles_dirty, mark_people_dirty
 from app.directory.search_terms import person_terms, sort_key
 from app.directory.shapes import person_shape
-from app.directory.topics import feed_topic, is_one_of, topic_key
+from app.directory.topics import feed_topic, is_topic_in, topic_key
 from app.directory.visibility import Hidden, load_hidden
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.protocol.documents import PERSON_COLUMNS, FeedEntry, PersonEntry
 from app.protocol.json_types import to_json
 
 # When each (person id, articleKey) was shared, for shares that were just removed. An article that turns
-# up in another of the person's feeds during the same crawl has stayed shared, and keeps its time.
+# up in another of the person's feeds during the same crawl keeps its timestamp.
 ShareTimes = dict[tuple[int, str], datetime]
 
-_FEED_WORDING = ("title", "description", "html_url", "hidden")
-_FEED = ("position", "xml_url", *_FEED_WORDING, "topic")
-_ERASED_AT_ONCE = 300
+_FEED_TEXT_COLUMNS = ("title", "description", "html_url", "hidden")
+_FEED_COLUMNS = ("position", "xml_url", *_FEED_TEXT_COLUMNS, "topic")
+_MAX_INLINE_DELETES = 300
 
 
 @dataclass
 class Entry:
-    """A person of a roster, with values derived from them, each computed on first use."""
+    """A person from a roster, with lazily computed values derived from them."""
 
     server: str
     person: PersonEntry
-    feeds_staged: bool = False  # their feeds' rows are written already
+    feeds_staged: bool = False  # staging has already written their feeds' rows
 
     @cached_property
     def json(self) -> str:
@@ -53,7 +54,7 @@ class Entry:
 
     @cached_property
     def profile(self) -> dict[str, Any]:
-        """Their row of `people`, as far as the roster decides it."""
+        """The columns of their `people` row that come from the roster."""
         person = self.person
         return {name: getattr(person, name) for name in PERSON_COLUMNS} | {
             "sort_name": sort_key(person.display_name) or person.handle,
@@ -61,15 +62,18 @@ class Entry:
             "public_json": self.json,
         }
 
-    def derive(self) -> int:
-        """Compute every value now, while no lock is held. Returns the length of the JSON."""
+    def precompute(self) -> int:
+        """Compute every cached value ahead of the write lock. Returns the length of the JSON."""
         return len(self.profile["public_json"])
 
 
 def sync_people(
     session: Session, server: Server, entries: Sequence[Entry], in_doubt: bool = False
 ) -> ShareTimes:
-    """`in_doubt`: another roster was partly staged, so other columns may differ where the JSON does not."""
+    """Add, update and remove a server's people to match `entries`. Returns the removed shares' times.
+
+    Set `in_doubt` if another roster was partly staged, so other columns may differ where the JSON does not.
+    """
     connection = session.connection()
     rows = select(Person.handle, Person.id, Person.public_json, Person.published, Person.active_at)
     stored = {row.handle: row for row in connection.execute(rows.where(Person.server_id == server.id))}
@@ -116,8 +120,8 @@ def insert_people(session: Session, server_id: int, entries: Sequence[Entry], pu
 
 def erase_people(session: Session, server: Server) -> None:
     """Remove a server's people, feeds and shares, and the validators of its documents."""
-    theirs = session.execute(select(Person.id, Person.active_at).where(Person.server_id == server.id)).all()
-    _remove_people(session, [id for id, _ in theirs], any(active_at > EPOCH for _, active_at in theirs))
+    people = session.execute(select(Person.id, Person.active_at).where(Person.server_id == server.id)).all()
+    _remove_people(session, [id for id, _ in people], any(active_at > EPOCH for _, active_at in people))
     server.validators, server.warnings = {}, {}
     server.staging_token = server.trimmed_at = None
     server.roster_size = server.stored_bytes = 0
@@ -128,14 +132,15 @@ def stored_bytes_of(session: Session, server_id: int) -> int:
     return int(session.scalar(total.where(SharedFeed.server_id == server_id, Person.published)) or 0)
 
 
-def times_of(session: Session, shares: ColumnElement[bool]) -> ShareTimes:
-    """By key, because an article's row goes with its last share and may come back under another id."""
+def share_times_where(session: Session, shares: ColumnElement[bool]) -> ShareTimes:
+    """The matching shares' times, by article key: an article that is deleted may return under another id."""
     rows = session.execute(select(Share.person_id, Article.key, Share.shared_at).join(Article).where(shares))
     return {(person_id, key): at for person_id, key, at in rows}
 
 
 def remove_shares(session: Session, shares: ColumnElement[bool]) -> ShareTimes:
-    departed = times_of(session, shares)
+    """Delete the matching shares and mark their articles dirty. Returns their times."""
+    departed = share_times_where(session, shares)
     mark_articles_dirty(session, select(Share.article_id).where(shares))
     delete_shares(session, shares)
     refresh_activity(session, {person_id for person_id, _ in departed})
@@ -143,6 +148,7 @@ def remove_shares(session: Session, shares: ColumnElement[bool]) -> ShareTimes:
 
 
 def refresh_activity(session: Session, person_ids: Collection[int]) -> None:
+    """Set each person's `active_at` to their newest share, and mark them dirty."""
     newest = select(func.max(Share.shared_at)).where(Share.person_id == Person.id).scalar_subquery()
     change = update(Person).values(active_at=func.coalesce(newest, literal(EPOCH, Instant)))
     connection = session.connection()
@@ -150,18 +156,8 @@ def refresh_activity(session: Session, person_ids: Collection[int]) -> None:
     mark_people_dirty(session, person_ids)
 
 
-def _remove_people(session: Session, ids: list[int], any_shares: bool) -> None:
-    connection = session.connection()
-    mark_people_dirty(session, ids)
-    if any_shares or len(ids) > _ERASED_AT_ONCE:
-        leaving = update(Person).values(published=False, unsettled=True)
-        connection.execute(leaving.where(among(Person.id, ids)))
-    elif ids:
-        connection.execute(delete(Person).where(among(Person.id, ids)))
-
-
 def sync_listed_feeds(session: Session, server_id: int, entries: dict[int, Entry]) -> ShareTimes:
-    """`entries` are by person id."""
+    """Sync the feeds of `entries`, which are keyed by person id. Returns the removed shares' times."""
     if not entries:
         return {}
     connection = session.connection()
@@ -169,26 +165,24 @@ def sync_listed_feeds(session: Session, server_id: int, entries: dict[int, Entry
         SharedFeed.id,
         SharedFeed.person_id,
         SharedFeed.basename,
-        *(getattr(SharedFeed, name) for name in _FEED),
+        *(getattr(SharedFeed, name) for name in _FEED_COLUMNS),
     )
     rows = connection.execute(columns.where(among(SharedFeed.person_id, entries)))
     stored = {(row[1], row[2]): row for row in rows}
-    added, changed, moved, refiled = [], [], [], []
+    added, changed, moved, topic_changed = [], [], [], []
     hidden = load_hidden(session)
     for person_id, entry in entries.items():
         for position, feed in enumerate(entry.person.feeds):
-            row, values = (
-                stored.pop((person_id, feed.basename), None),
-                _feed_values(entry.person, position, feed, hidden),
-            )
+            row = stored.pop((person_id, feed.basename), None)
+            values = _feed_values(entry.person, position, feed, hidden)
             if row is None:
                 added.append((person_id, feed.basename, *values))
             elif row[3:] != values:
-                changed.append(dict(zip(_FEED, values, strict=True), feed=row.id))
+                changed.append(dict(zip(_FEED_COLUMNS, values, strict=True), feed=row.id))
                 if row.xml_url != feed.xml_url:
                     moved.append(row.id)
                 if row.topic != values[-1]:
-                    refiled.append(person_id)
+                    topic_changed.append(person_id)
 
     departed: ShareTimes = {}
     if gone := [row.id for row in stored.values()]:
@@ -197,14 +191,14 @@ def sync_listed_feeds(session: Session, server_id: int, entries: dict[int, Entry
     if changed:
         connection.execute(update(SharedFeed).where(SharedFeed.id == bindparam("feed")), changed)
     connection.execute(update(SharedFeed).where(among(SharedFeed.id, moved)).values(UNREAD))
-    with_shares = update(Person).where(among(Person.id, refiled), Person.active_at > EPOCH)
+    with_shares = update(Person).where(among(Person.id, topic_changed), Person.active_at > EPOCH)
     connection.execute(with_shares.values(unsettled=True))
     _insert_feeds(session, server_id, added)
     return departed
 
 
 def reword_topic_feeds(session: Session, key: str) -> set[int]:
-    """Call when a topic is hidden or shown again. Returns the ids of the servers whose feeds it names."""
+    """Rewrite the text of a topic's feeds after it is hidden or unhidden. Returns their servers' ids."""
     connection, hidden = session.connection(), load_hidden(session)
     names = connection.scalars(select(SharedFeed.topic).where(SharedFeed.topic.is_not(None)).distinct())
     spellings = [name for name in names if name and topic_key(name) == key]
@@ -218,11 +212,11 @@ def reword_topic_feeds(session: Session, key: str) -> set[int]:
     changed, servers = [], set()
     for id, server_id, basename, url, stored in connection.execute(feeds):
         person = msgspec.json.decode(stored, type=PersonEntry)
-        # A feed that is staged ahead of its roster is not in there yet.
+        # A feed that is staged ahead of its roster is not in the person's JSON yet.
         staged = FeedEntry(basename=basename, title=basename, xml_url=url)
         feed = next((each for each in person.feeds if each.basename == basename), staged)
-        wording = _wording(person.display_name, feed, key in hidden.topics)
-        changed.append(dict(zip(_FEED_WORDING, wording, strict=True), feed=id))
+        text = _feed_text(person.display_name, feed, key in hidden.topics)
+        changed.append(dict(zip(_FEED_TEXT_COLUMNS, text, strict=True), feed=id))
         servers.add(server_id)
     if changed:
         connection.execute(update(SharedFeed).where(SharedFeed.id == bindparam("feed")), changed)
@@ -230,8 +224,8 @@ def reword_topic_feeds(session: Session, key: str) -> set[int]:
 
 
 def _insert_feeds(session: Session, server_id: int, feeds: list[tuple[Any, ...]]) -> None:
-    """Each is its person's id, its basename and its values."""
-    if rows := [dict(zip(("person_id", "basename", *_FEED), feed, strict=True)) for feed in feeds]:
+    """Insert feeds given as (person id, basename, *`_FEED_COLUMNS`)."""
+    if rows := [dict(zip(("person_id", "basename", *_FEED_COLUMNS), feed, strict=True)) for feed in feeds]:
         session.connection().execute(insert(SharedFeed).values(server_id=server_id), rows)
 
 
@@ -240,13 +234,24 @@ def _feed_values(person: PersonEntry, position: int, feed: FeedEntry, hidden: Hi
     return (
         position,
         feed.xml_url,
-        *_wording(person.display_name, feed, is_one_of(topic, hidden.topics)),
+        *_feed_text(person.display_name, feed, is_topic_in(topic, hidden.topics)),
         topic,
     )
 
 
-def _wording(owner: str, feed: FeedEntry, is_hidden: bool) -> tuple[Any, ...]:
-    """A hidden topic's name is kept out of the columns, so that nothing which reads them can show it."""
+def _feed_text(owner: str, feed: FeedEntry, is_hidden: bool) -> tuple[Any, ...]:
+    """The values of `_FEED_TEXT_COLUMNS`. A hidden topic's name is left out, so that no query can leak it."""
     if is_hidden:
         return f"{owner} · shares", None, None, True
     return feed.title, feed.description, feed.html_url, False
+
+
+def _remove_people(session: Session, ids: list[int], any_shares: bool) -> None:
+    """Delete people at once if that is cheap, or else unpublish them for the dirty queue to delete."""
+    connection = session.connection()
+    mark_people_dirty(session, ids)
+    if any_shares or len(ids) > _MAX_INLINE_DELETES:
+        leaving = update(Person).values(published=False, unsettled=True)
+        connection.execute(leaving.where(among(Person.id, ids)))
+    elif ids:
+        connection.execute(delete(Person).where(among(Person.id, ids)))

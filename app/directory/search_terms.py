@@ -7,11 +7,11 @@ from functools import lru_cache
 from typing import Any
 
 MAX_QUERY_TERMS = 12
-_LONGEST_TERM = 40
-# One character can fold to eighteen, so what is derived from clipped text is clipped again.
-_LONGEST_SORT_KEY, _LONGEST_TERMS = 100, 3000
+_MAX_TERM_LENGTH = 40
+# One character can fold to eighteen, so text derived from clipped text is clipped again.
+_MAX_SORT_KEY_LENGTH, _MAX_TERMS_LENGTH = 100, 3000
 
-# Accents, Hebrew points and Arabic vowels, which people leave out. Other marks are parts of letters.
+# Accents, Hebrew points and Arabic vowels, which people often omit. Other marks are parts of letters.
 _OPTIONAL_MARKS = re.compile(
     "[\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\ufe00-\ufe0f]"
 )
@@ -37,60 +37,63 @@ _UNSPACED = re.compile(
 
 
 @lru_cache(maxsize=8192)
-def _folded(character: str) -> str:
+def _fold_character(character: str) -> str:
     if character in _APOSTROPHES:
         return "'"
     return character if unicodedata.category(character)[0] in "LNM" else " "
 
 
-_ASCII = bytes(ord(_folded(chr(code).lower())) for code in range(128)) + bytes(range(128, 256))
-_MAY_CHANGE = re.compile(r"[^\0-\x7f\w]|ʼ")  # beyond ASCII; letters and digits stay as they are
+_ASCII_FOLDING = bytes(ord(_fold_character(chr(code).lower())) for code in range(128)) + bytes(
+    range(128, 256)
+)
+_MAY_CHANGE = re.compile(r"[^\0-\x7f\w]|ʼ")  # non-ASCII only; letters and digits stay as they are
 
 
 def without_accents(text: str) -> str:
-    """In lower case, with its punctuation."""
+    """Lower-case a text and strip its accents, keeping punctuation."""
     bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
     return unicodedata.normalize("NFC", bare).translate(_WITHOUT_DECOMPOSITION)
 
 
 def fold(text: str) -> str:
-    text = text.replace("…", " ").replace("’", "'")  # often all that keeps a text from the quick way
+    """Lower-case a text, strip its accents, and turn punctuation other than apostrophes into spaces."""
+    text = text.replace("…", " ").replace("’", "'")  # often the only obstacle to the ASCII fast path
     if not text.isascii():
-        text = _MAY_CHANGE.sub(lambda found: _folded(found[0]), without_accents(text))
-    return text.encode().translate(_ASCII).decode()
+        text = _MAY_CHANGE.sub(lambda found: _fold_character(found[0]), without_accents(text))
+    return text.encode().translate(_ASCII_FOLDING).decode()
 
 
 def sort_key(name: str) -> str:
-    return " ".join(fold(name).replace("'", "").split())[:_LONGEST_SORT_KEY]
+    return " ".join(fold(name).replace("'", "").split())[:_MAX_SORT_KEY_LENGTH]
 
 
 def index_terms(*texts: str | None) -> str:
-    """The distinct terms of some texts, between spaces."""
+    """The distinct search terms of some texts, space-separated."""
     folded = fold(" ".join(filter(None, texts)))
     if "'" in folded:
         # "L'été" is found by "lete", "l ete" and "ete".
         folded = f"{folded.replace(chr(39), '')} {folded.replace(chr(39), ' ')}"
     if not folded.isascii():
-        folded = _UNSPACED.sub(lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", folded)
+        folded = _UNSPACED.sub(lambda run: f" {' '.join(_bigrams(run[0]))} {run[0][-1]} ", folded)
     words = dict.fromkeys(folded.split())
-    if max(map(len, words), default=0) > _LONGEST_TERM:
-        words = dict.fromkeys(word[:_LONGEST_TERM] for word in words)
-    return " ".join(words)[:_LONGEST_TERMS].rstrip()
+    if max(map(len, words), default=0) > _MAX_TERM_LENGTH:
+        words = dict.fromkeys(word[:_MAX_TERM_LENGTH] for word in words)
+    return " ".join(words)[:_MAX_TERMS_LENGTH].rstrip()
 
 
 def person_terms(server: str, person: Any, feeds: Iterable[Any], topics: Iterable[str] = ()) -> str:
-    """Nearly everyone has a feed of "saved stories", so those words tell nobody apart."""
+    """A person's search terms. "saved stories" is dropped from feed titles, as nearly everyone has one."""
     titles = (feed.title.removesuffix("saved stories") for feed in feeds)
     return index_terms(person.display_name, person.handle, server, person.bio, *titles, *topics)
 
 
 def query_terms(typed: str) -> list[str]:
-    """Each must begin some term of a match."""
+    """The terms of a search query. A row matches if each is a prefix of one of its terms."""
     folded = _UNSPACED.sub(
-        lambda run: f" {' '.join(_pairs(run[0])) or run[0]} ", fold(typed).replace("'", "")
+        lambda run: f" {' '.join(_bigrams(run[0])) or run[0]} ", fold(typed).replace("'", "")
     )
-    return list(dict.fromkeys(word[:_LONGEST_TERM] for word in folded.split()))[:MAX_QUERY_TERMS]
+    return list(dict.fromkeys(word[:_MAX_TERM_LENGTH] for word in folded.split()))[:MAX_QUERY_TERMS]
 
 
-def _pairs(run: str) -> list[str]:
+def _bigrams(run: str) -> list[str]:
     return [run[start : start + 2] for start in range(len(run) - 1)]

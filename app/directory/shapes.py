@@ -1,4 +1,4 @@
-"""The shapes of the public documents. A person's own fields are those of `protocol.roster.PersonEntry`."""
+"""The shapes of the public JSON documents. A person's own fields come from `PersonEntry`."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -138,14 +138,14 @@ def person_shape(server: str, person: PersonEntry) -> Person:
     return Person(server, **fields_of(person, PersonEntry))
 
 
-def article_shape(key: str, wording: Any, people: int, servers: int, language: str | None = None) -> Article:
-    """`wording` has the fields of `trends.summary.Wording`."""
+def article_shape(key: str, text: Any, people: int, servers: int, language: str | None = None) -> Article:
+    """`text` is any object with a `url`, `title`, `excerpt` and `image_url`."""
     return Article(
         article_key=key,
-        url=wording.url,
-        title=wording.title,
-        excerpt=wording.excerpt,
-        image_url=wording.image_url,
+        url=text.url,
+        title=text.title,
+        excerpt=text.excerpt,
+        image_url=text.image_url,
         language=language or None,
         people_count=people,
         server_count=servers,

@@ -1,4 +1,4 @@
-"""From a shared feed's address to the shares that it holds. It touches no table."""
+"""Fetching a shared feed and parsing it into shares. No database access."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from app.directory.topics import item_topics
-from app.directory.trends.articles import Wording
+from app.directory.trends.articles import ArticleText
 from app.directory.trends.score import WINDOWS
 from app.fetch.errors import FetchError
 from app.fetch.fetcher import FEED_TYPES, MAX_FEED_BYTES, Fetcher
@@ -20,14 +20,14 @@ from app.parsing.model import MAX_ITEMS, MAX_STORED_BYTES, Card, Feed, ParseErro
 from app.protocol.article_key import untracked
 from app.protocol.json_types import to_json
 
-RANKED_FOR = max(WINDOWS.values())
-KEEP_SHARES = (
-    f"keep each share for {RANKED_FOR.days} days, since one that leaves the feed leaves the rankings"
+LONGEST_WINDOW = max(WINDOWS.values())
+KEEP_SHARES_ADVICE = (
+    f"keep each share for {LONGEST_WINDOW.days} days, since one that leaves the feed leaves the rankings"
 )
 
 
 class Item(NamedTuple):
-    """Its fields are named for a share's columns."""
+    """One share in a feed. The fields are named after the columns of `Share`."""
 
     shared_at: datetime
     url: str
@@ -41,12 +41,12 @@ class Item(NamedTuple):
     topics: str | None = None
 
     @property
-    def wording(self) -> Wording:
-        return Wording(self.url, self.title, self.excerpt, self.image_url)
+    def article_text(self) -> ArticleText:
+        return ArticleText(self.url, self.title, self.excerpt, self.image_url)
 
     @property
     def text(self) -> tuple[str | None, ...]:
-        """All but its time."""
+        """Every field but `shared_at`."""
         return self[1:]
 
     @property
@@ -55,23 +55,26 @@ class Item(NamedTuple):
 
     @property
     def stored_bytes(self) -> int:
-        """Its article repeats the text, both rows are indexed, and so is each topic."""
+        """Estimated size on disk: the article repeats the text, and both rows and each topic are indexed."""
         return 2 * self.length + 300 + (self.topics.count("\n") * 200 + 200 if self.topics else 0)
 
 
 @dataclass(frozen=True)
 class ParsedFeed:
+    """The result of reading a shared feed."""
+
     validators: Validators
     items: dict[str, Item] | None = None  # by articleKey; None leaves the last good items as they are
     error: str | None = None
     warning: str | None = None
-    undated: Collection[str] = ()  # the keys of items whose time is only the hub's own clock
+    undated: Collection[str] = ()  # the keys of items that were timestamped by the hub's clock
     stored_bytes: int = 0
     language: str | None = None
     ends_early: bool = False  # the file is truncated, and not by the hub's size limit
 
 
 def fetch_shared_feed(fetcher: Fetcher, url: str, known: Validators) -> FetchResponse | FetchError:
+    """Fetch a feed conditionally. A failure is returned, not raised."""
     try:
         return fetcher.get(
             url, MAX_FEED_BYTES, accept=FEED_TYPES, known=known, check_redirect=staying_on(url)
@@ -80,36 +83,37 @@ def fetch_shared_feed(fetcher: Fetcher, url: str, known: Validators) -> FetchRes
         return FetchError(str(error))  # without the traceback, and the buffers that it holds
 
 
-def read_shared_feed(reply: FetchResponse | FetchError, known: Validators, now: datetime) -> ParsedFeed:
-    if isinstance(reply, FetchError):
-        return ParsedFeed(known, error=str(reply))
-    if reply.repeats(known):
-        return ParsedFeed(reply.validators(known))
-    if reply.missing:
-        return ParsedFeed(Validators(), items={}, error=f"{reply.complaint}, so the feed counts as empty")
-    if not reply.ok:
-        return ParsedFeed(known, error=reply.complaint)
+def read_shared_feed(response: FetchResponse | FetchError, known: Validators, now: datetime) -> ParsedFeed:
+    """Parse a fetch's result. A missing feed counts as empty; other failures keep the stored shares."""
+    if isinstance(response, FetchError):
+        return ParsedFeed(known, error=str(response))
+    if response.repeats(known):
+        return ParsedFeed(response.validators(known))
+    if response.missing:
+        return ParsedFeed(Validators(), items={}, error=f"{response.complaint}, so the feed counts as empty")
+    if not response.ok:
+        return ParsedFeed(known, error=response.complaint)
     try:
-        feed = parse_feed(reply.body, reply.url, reply.content_type, cut=reply.cut)
+        feed = parse_feed(response.body, response.url, response.content_type, cut=response.cut)
     except ParseError as error:
         return ParsedFeed(known, error=str(error))
     if feed.truncated and not feed.cards:
         return ParsedFeed(known, error="the file ends before its first item is complete")
     items, undated = _items(feed, now)
     sizes = {key: item.stored_bytes for key, item in items.items()}
-    crowded_out = _oldest_beyond_limit(items) if sum(sizes.values()) > MAX_STORED_BYTES else []
-    for key in crowded_out:
+    over_limit = _oldest_beyond_limit(items) if sum(sizes.values()) > MAX_STORED_BYTES else []
+    for key in over_limit:
         del items[key], sizes[key]
-    warning = _warning(feed, reply.cut, len(crowded_out))
+    warning = _warning(feed, response.cut, len(over_limit))
     return ParsedFeed(
-        reply.validators(known),
+        response.validators(known),
         items,
         None,
         warning,
         undated,
         sum(sizes.values()),
         feed.language,
-        ends_early=feed.truncated and not reply.cut,
+        ends_early=feed.truncated and not response.cut,
     )
 
 
@@ -118,17 +122,19 @@ def early_drop_warning(
 ) -> str | None:
     """Warn of recent shares that newer ones pushed off the end of a feed, which held `before` items.
 
-    A share that was taken back leaves a gap or a shorter feed instead.
+    A share that its owner withdrew leaves a gap or a shorter feed instead.
     """
     if not removed or len(items) < before:
         return None
     oldest = min(item.shared_at for item in items.values())
-    if dropped := sum(now - RANKED_FOR < at <= oldest for at in removed):
-        return f"it dropped {counted(dropped, 'share')} under {RANKED_FOR.days} days old; {KEEP_SHARES}"
+    if dropped := sum(now - LONGEST_WINDOW < at <= oldest for at in removed):
+        days = LONGEST_WINDOW.days
+        return f"it dropped {counted(dropped, 'share')} under {days} days old; {KEEP_SHARES_ADVICE}"
     return None
 
 
 def _items(feed: Feed, now: datetime) -> tuple[dict[str, Item], set[str]]:
+    """A feed's items by articleKey, and the keys of the undated ones. Duplicates get the earliest time."""
     items: dict[str, Item] = {}
     dated = set()
     for card in feed.cards:
@@ -149,16 +155,16 @@ def _items(feed: Feed, now: datetime) -> tuple[dict[str, Item], set[str]]:
                 card.image_url,
                 card.url,
                 guid,
-                *_rest_of(card, feed),
+                *_details_and_variant(card, feed),
                 item_topics(card.categories) if card.categories else None,
             )
     return items, items.keys() - dated
 
 
-def _rest_of(card: Card, feed: Feed) -> tuple[str | None, str | None]:
+def _details_and_variant(card: Card, feed: Feed) -> tuple[str | None, str | None]:
     """A share's `details` and `variant`."""
     language = card.language if card.language != feed.language else None
-    if not (card.author or card.enclosure or card.alert or language or card.rights):  # as with most
+    if not (card.author or card.enclosure or card.alert or language or card.rights):  # the usual case
         return None, None
     rest = Card(
         "",
@@ -174,16 +180,19 @@ def _rest_of(card: Card, feed: Feed) -> tuple[str | None, str | None]:
 
 
 def _oldest_beyond_limit(items: dict[str, Item]) -> list[str]:
-    """Short relative addresses can resolve to long ones, so a feed may swell past its file's size."""
+    """The keys of the oldest items that take a feed past `MAX_STORED_BYTES`.
+
+    Short relative URLs can resolve to long ones, so the items can be larger than the file.
+    """
     newest_first = sorted(items, key=lambda key: items[key].shared_at, reverse=True)
     totals = accumulate(items[key].length for key in newest_first)
     return [key for key, total in zip(newest_first, totals, strict=True) if total > MAX_STORED_BYTES]
 
 
-def _warning(feed: Feed, cut: bool, crowded_out: int) -> str | None:
+def _warning(feed: Feed, cut: bool, over_limit: int) -> str | None:
     warnings = []
-    if crowded_out:
-        warnings.append(f"old items dropped for taking it past {MAX_STORED_BYTES >> 20} MB: {crowded_out:,}")
+    if over_limit:
+        warnings.append(f"old items dropped for taking it past {MAX_STORED_BYTES >> 20} MB: {over_limit:,}")
     if keyless := sum(card.article_key is None for card in feed.cards):
         warnings.append(f"items skipped for having no http(s) reader:original or link: {keyless:,}")
     if feed.surplus:

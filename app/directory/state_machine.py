@@ -1,6 +1,6 @@
-"""A server's registration state and health, and the clock's part in them. Pure functions.
+"""A server's registration states and health, and the rules for moving between them. Pure functions.
 
-The registration state table. Anyone can nudge, so only what the domain publishes may change anything.
+Anyone can nudge, so only what the server's domain publishes may change its state.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,8 @@ STALE_AFTER = timedelta(days=1)
 UNREACHABLE_AFTER = timedelta(days=7)
 HIDDEN_AFTER = timedelta(days=30)
 RETIRED_AFTER = timedelta(days=90)
-GRACE = timedelta(days=7)  # in which a record that went missing may return without a new application
+GRACE = timedelta(days=7)  # a missing record may return within this without a new application
+_GRACE_SLACK = timedelta(hours=1)  # the last day's crawl starts a little after it is due
 
 
 class State(StrEnum):
@@ -32,10 +33,42 @@ class Health(StrEnum):
 
 
 class Priority(StrEnum):
-    """Of a server that is crawled ahead of the queue, until its documents have been read."""
+    """Marks a server to be crawled ahead of the queue, until its documents have been read."""
 
     WAITING = "waiting"
     CLAIMED = "claimed"  # a task has begun; a further request makes it WAITING again, for a fresh task
+
+
+class Finding(Enum):
+    """The outcome of reading a server's documents."""
+
+    VALID = auto()  # all three documents, with `listed: true`
+    LEFT = auto()  # `listed: false`
+    MISSING = auto()  # the record is 404 or 410
+    FAILED = auto()
+
+
+class Step(Enum):
+    """What to do about a finding."""
+
+    APPLY = auto()  # create an application for the moderators
+    REFRESH = auto()  # store the documents and keep the state
+    RELIST = auto()
+    WITHDRAW = auto()  # withdraw any application
+    DELIST = auto()
+    STAY = auto()
+    REFUSE_DOCUMENTS = auto()  # they are invalid or could not be read
+    REFUSE_REJECTED = auto()  # the same application has been rejected
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The stored registration state of a server, as `decide` needs it."""
+
+    state: State
+    record: Record
+    missing_since: datetime | None = None
+    retired: bool = False
 
 
 def health_of(failures: int, last_good_at: datetime, now: datetime) -> Health:
@@ -45,44 +78,14 @@ def health_of(failures: int, last_good_at: datetime, now: datetime) -> Health:
     return Health.STALE if age <= UNREACHABLE_AFTER else Health.UNREACHABLE
 
 
-def next_look_for_missing(missing_since: datetime, now: datetime) -> datetime | None:
-    """A record can go missing by accident, so it is checked daily until the grace period ends."""
+def next_missing_record_check(missing_since: datetime, now: datetime) -> datetime | None:
+    """When to check a missing record again: daily until the grace period ends, as it may be an accident."""
     end = missing_since + GRACE
     return min(now + CRAWL_INTERVAL, end) if now < end else None
 
 
-_GRACE_SLACK = timedelta(hours=1)  # the last day's crawl starts a little after it is due
-
-
-class Finding(Enum):
-    VALID = auto()  # all three documents, with `listed: true`
-    LEFT = auto()  # `listed: false`
-    MISSING = auto()  # the record is 404 or 410
-    FAILED = auto()
-
-
-class Step(Enum):
-    APPLY = auto()
-    REFRESH = auto()
-    RELIST = auto()
-    WITHDRAW = auto()
-    DELIST = auto()
-    STAY = auto()
-    REFUSE_DOCUMENTS = auto()
-    REFUSE_REJECTED = auto()
-
-
-@dataclass(frozen=True)
-class Standing:
-    """What the hub has stored about a server."""
-
-    state: State
-    record: Record
-    missing_since: datetime | None = None
-    retired: bool = False
-
-
 def decide(standing: Standing | None, finding: Finding, record: Record | None, now: datetime) -> Step:
+    """The state table: choose a step from the stored state and what was just read."""
     if standing and standing.state == State.SUSPENDED:
         return Step.STAY
     if finding == Finding.FAILED or (finding == Finding.MISSING and standing is None):
@@ -97,6 +100,6 @@ def decide(standing: Standing | None, finding: Finding, record: Record | None, n
         return Step.APPLY if record.requested_at != standing.record.requested_at else Step.REFUSE_REJECTED
     if standing.state == State.DELISTED:
         in_grace = standing.missing_since is not None and now <= standing.missing_since + GRACE + _GRACE_SLACK
-        same_place = record.shares_url == standing.record.shares_url
-        return Step.RELIST if standing.retired or (in_grace and same_place) else Step.APPLY
+        same_shares_url = record.shares_url == standing.record.shares_url
+        return Step.RELIST if standing.retired or (in_grace and same_shares_url) else Step.APPLY
     return Step.REFRESH

@@ -1,4 +1,4 @@
-"""Keeping accounts' subscriptions in step with the people whom they name, as those come, change and go."""
+"""Keeping accounts' subscriptions in sync with the directory as people and their feeds come and go."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -21,42 +21,29 @@ _FEEDS = SharedFeed.__table__.join(Person, Person.id == SharedFeed.person_id).jo
 
 
 def sync_server(session: Session, name: str) -> None:
-    """Call after a server's people, their feeds or their visibility have changed."""
+    """Sync the subscriptions to one server. Call after its people, their feeds or their visibility change."""
     if session.scalar(select(exists().where(Subscription.server == name))):
-        _link(session, Subscription.server == name)
+        _link_to_feeds(session, Subscription.server == name)
         add_later_feeds(session, PersonFollow.server == name)
 
 
 def sync_accounts(session: Session, user_ids: Collection[int]) -> int:
-    """Call after adding or removing subscriptions, or changing their feeds. Returns how many it added.
+    """Sync these accounts' subscriptions after any were added, removed or changed. Returns how many it added.
 
-    A person stays followed only while one of their feeds is in the account's list.
+    A person stays followed only while the account subscribes to at least one of their feeds.
     """
     session.flush()
-    theirs = among(PersonFollow.user_id, user_ids)
-    _link(session, among(Subscription.user_id, user_ids))
-    added = add_later_feeds(session, theirs)
+    of_accounts = among(PersonFollow.user_id, user_ids)
+    _link_to_feeds(session, among(Subscription.user_id, user_ids))
+    added = add_later_feeds(session, of_accounts)
     session.connection().execute(
-        delete(PersonFollow).where(theirs, ~exists().where(PersonFollow.has_subscription()))
+        delete(PersonFollow).where(of_accounts, ~exists().where(PersonFollow.has_subscription()))
     )
     return added
 
 
-def _link(session: Session, which: ColumnElement[bool]) -> None:
-    feed = (
-        select(SharedFeed.id)
-        .select_from(_FEEDS)
-        .where(Subscription.names_feed(), is_visible(Person))
-        .scalar_subquery()
-    )
-    outdated = update(Subscription).where(which, Subscription.shared_feed_id.is_distinct_from(feed))
-    changes = outdated.values(shared_feed_id=feed, newest_at=None, newest_id=None)
-    session.connection().execute(changes)
-    update_newest(session, and_(which, Subscription.newest_id.is_(None)))
-
-
 def later_feeds(follows: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
-    """The subscriptions that these follows of people lack, for accounts that have room."""
+    """Select the subscriptions that these person follows lack, for accounts that are under their limit."""
     followers = Subscription.user_id.in_(select(PersonFollow.user_id).where(follows).correlate(None))
     full = select(Subscription.user_id).where(followers).group_by(Subscription.user_id)
     return (
@@ -73,14 +60,17 @@ def later_feeds(follows: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
 
 
 def add_later_feeds(session: Session, follows: ColumnElement[bool]) -> int:
-    """As many as the hub and each account have room for. A job adds any that are left, once they fit."""
+    """Subscribe followers to a person's new feeds, within the hub's and each account's limits.
+
+    Returns how many were added. A job adds the rest once they fit.
+    """
     connection, state = session.connection(), hub_state(session)
     room = min(_ADDED_PER_WRITE, _ADDED_PER_WRITE if state.spare_follows is None else state.spare_follows)
     wanted = connection.execute(later_feeds(follows).order_by(SharedFeed.id).limit(room)).all()
     if not wanted:
         return 0
-    theirs = among(Subscription.user_id, {row.user_id for row in wanted})
-    counts = select(Subscription.user_id, func.count()).where(theirs).group_by(Subscription.user_id)
+    of_accounts = among(Subscription.user_id, {row.user_id for row in wanted})
+    counts = select(Subscription.user_id, func.count()).where(of_accounts).group_by(Subscription.user_id)
     used, rows = Counter(dict(connection.execute(counts).all())), []
     for row in wanted:
         if used[row.user_id] < MAX_SUBSCRIPTIONS:
@@ -90,17 +80,36 @@ def add_later_feeds(session: Session, follows: ColumnElement[bool]) -> int:
     update_newest(session, among(Subscription.shared_feed_id, {row.shared_feed_id for row in wanted}))
     if state.spare_follows is not None:
         state.spare_follows -= len(rows)
-    _drop_oldest_gone(session, and_(theirs, among(Subscription.server, {row.server for row in wanted})))
+    _prune_dead_subscriptions(
+        session, and_(of_accounts, among(Subscription.server, {row.server for row in wanted}))
+    )
     return len(rows)
 
 
-def _drop_oldest_gone(session: Session, which: ColumnElement[bool]) -> None:
-    """So that someone who keeps renaming their feeds cannot fill their followers' lists."""
+def _link_to_feeds(session: Session, condition: ColumnElement[bool]) -> None:
+    """Point each matching subscription at the visible shared feed that it names, or at none."""
+    feed = (
+        select(SharedFeed.id)
+        .select_from(_FEEDS)
+        .where(Subscription.names_feed(), is_visible(Person))
+        .scalar_subquery()
+    )
+    outdated = update(Subscription).where(condition, Subscription.shared_feed_id.is_distinct_from(feed))
+    changes = outdated.values(shared_feed_id=feed, newest_at=None, newest_id=None)
+    session.connection().execute(changes)
+    update_newest(session, and_(condition, Subscription.newest_id.is_(None)))
+
+
+def _prune_dead_subscriptions(session: Session, condition: ColumnElement[bool]) -> None:
+    """Delete the oldest subscriptions to vanished feeds, beyond `MAX_FEEDS` per followed person.
+
+    Otherwise someone who keeps renaming their feeds could fill their followers' lists.
+    """
     rank = func.row_number().over(
         partition_by=(Subscription.user_id, Subscription.server, Subscription.handle),
         order_by=(Subscription.shared_feed_id.is_(None), Subscription.id.desc()),
     )
     followed = exists().where(PersonFollow.has_subscription())
-    ranked = select(Subscription.id, rank.label("rank")).where(which, followed).subquery()
+    ranked = select(Subscription.id, rank.label("rank")).where(condition, followed).subquery()
     surplus = Subscription.id.in_(select(ranked.c.id).where(ranked.c.rank > MAX_FEEDS))
     session.connection().execute(delete(Subscription).where(surplus, Subscription.shared_feed_id.is_(None)))

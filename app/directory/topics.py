@@ -1,4 +1,4 @@
-"""What people call their shares, and when two names are one topic. Pure functions."""
+"""Topic names: extracting them from feeds and items, and normalising them to slugs and keys."""
 
 import re
 import unicodedata
@@ -12,36 +12,39 @@ from app.protocol.fields import clean
 MAX_TOPIC = 60
 TOPICS_PER_SHARE = 5
 
-_TOPIC_FEEDS = ("tag-", "cat-")
+_TOPIC_FEED_PREFIXES = ("tag-", "cat-")
 _AFTER_OWNER = r"(?:['’]s\s+|\s*[·•|:]\s*|\s+[-–—/]\s+)"
-# A slash would divide the topic's address.
+# A slash would split the topic's URL path.
 _BETWEEN_WORDS = re.compile(r"[\s/\\-]+")
 
 
 def topic_name(text: str) -> str | None:
-    """None for what is no name: punctuation alone, or a sentence."""
+    """Clean up a topic's name. Returns None if it is only punctuation, or too long to be a name."""
     name = " ".join(clean(text[: 10 * MAX_TOPIC]).split()).lstrip("# ")
     return name if len(name) <= MAX_TOPIC and any(map(str.isalnum, name)) else None
 
 
 def topic_slug(name: str) -> str:
-    """The name as it stands in addresses and documents."""
+    """The form of a name used in URLs and JSON documents."""
     return _BETWEEN_WORDS.sub("-", unicodedata.normalize("NFC", name).lower()).strip("-")
 
 
 @lru_cache(maxsize=4096)
 def topic_key(name: str) -> str:
-    """The same for a name, its slug, and spellings that differ only in case or accents."""
+    """A topic's identity: equal for a name, its slug, and spellings that differ only in case or accents."""
     return topic_slug(without_accents(clean(name)))[: 2 * MAX_TOPIC]
 
 
-def is_one_of(name: str | None, keys: Collection[str]) -> bool:
+def is_topic_in(name: str | None, keys: Collection[str]) -> bool:
     return bool(name and keys and topic_key(name) in keys)
 
 
 def feed_topic(basename: str, title: str, handle: str, display_name: str) -> str | None:
-    """A feed that has no title of its own is called by its basename, which names nothing."""
-    if not basename.startswith(_TOPIC_FEEDS) or title == basename:
+    """The topic in a tag or category feed's title, without any leading owner's name.
+
+    An untitled feed has its basename as its title, and so has no topic.
+    """
+    if not basename.startswith(_TOPIC_FEED_PREFIXES) or title == basename:
         return None
     for owner in sorted((handle, display_name), key=len, reverse=True):
         if title[: len(owner)].casefold() == owner.casefold():
@@ -52,10 +55,11 @@ def feed_topic(basename: str, title: str, handle: str, display_name: str) -> str
 
 
 def item_topics(categories: Iterable[str]) -> str | None:
-    """As a share stores them: one name to a line."""
+    """An item's categories in the form of `Share.topics`: one name per line."""
     names = filter(None, map(topic_name, islice(categories, TOPICS_PER_SHARE)))
     return "\n".join({topic_key(name): name for name in names}.values()) or None
 
 
 def topics_of_share(feed_topic: str | None, stored: str | None) -> list[str]:
+    """A share's topic names: its feed's topic, then its own stored ones."""
     return [*filter(None, [feed_topic]), *(stored.split("\n") if stored else ())]

@@ -1,6 +1,7 @@
-"""Moving a server to a new state, with all that follows from it, whoever decided.
+"""Server state changes and their side effects, whether a moderator, an operator or the crawl caused them.
 
-Marking, hiding and retiring servers that stay unreachable, unless the fault looks like the hub's own.
+Also ages servers that stay unreachable: they are marked unhealthy, then hidden, then retired, unless the
+failures look like an outage of the hub itself.
 """
 
 import logging
@@ -21,18 +22,22 @@ from app.directory.state_machine import (
     Priority,
     State,
     health_of,
-    next_look_for_missing,
+    next_missing_record_check,
 )
 from app.directory.webhook import queue_notification
 from app.models.directory import Person, Server
 from app.models.state import hub_state, mark_changed
 from app.protocol.documents import ROSTER
 
-log = logging.getLogger(__name__)
-
-
 WHY_RETIRED = "It could not be read for a long time. A nudge that finds its documents valid lists it again."
 _BACK_FROM_SUSPENSION = "It is back after a suspension, which began while its record was missing."
+
+_OUTAGE_MIN_SERVERS = 5
+_OUTAGE_FAILING_FRACTION = 0.8
+_ENOUGH_FAILURES = 7  # consecutive failures, which take more than a day
+_OVERDUE = timedelta(days=2)
+
+log = logging.getLogger(__name__)
 
 
 def move(
@@ -45,9 +50,10 @@ def move(
     reason: str | None = None,
     note: str | None = None,
 ) -> None:
+    """Put a server in a new state, log the action, and rebuild its listing."""
     if not server.state == state == State.SUSPENDED:
         by_moderator = actor not in (OPERATOR, CRAWLER) and action != Action.UNDID
-        server.previous = _standing(server, now) if by_moderator or state == State.SUSPENDED else {}
+        server.previous = _snapshot(server, now) if by_moderator or state == State.SUSPENDED else {}
     server.state, server.reason = state, reason
     server.state_since = later_than(server.state_since, now)
     server.revision += 1
@@ -73,32 +79,21 @@ def move(
 def move_back(
     session: Session, server: Server, now: datetime, actor: Actor, action: Action, note: str | None = None
 ) -> None:
-    """Lift a suspension or undo a decision. The server gains no standing that it did not have before."""
+    """Lift a suspension or undo a decision, restoring no more than the state that the server had before."""
     before = server.previous or {"state": State.PENDING}
     move(session, server, State(before["state"]), now, actor, action, before.get("reason"), note)
     server.retired = before.get("retired", False)
     if action == Action.UNDID:
         server.flag = before.get("flag")
-    if before.get("in_grace"):  # its record was not looked for meanwhile, so the grace starts again
+    if before.get("in_grace"):  # its record was not checked meanwhile, so the grace period restarts
         server.missing_since = server.next_crawl_at = now
         server.flag_on_return = _BACK_FROM_SUSPENSION
     if server.state == State.SUSPENDED:
         server.previous = before["previous"]
 
 
-def _standing(server: Server, now: datetime) -> dict[str, Any]:
-    return {
-        "state": server.state,
-        "reason": server.reason,
-        "retired": server.retired,
-        "flag": server.flag,
-        "in_grace": server.missing_since is not None and now <= server.missing_since + GRACE,
-        "previous": server.previous if server.state == State.SUSPENDED else {},
-    }
-
-
 def erase_documents(session: Session, server: Server) -> None:
-    """Keeps only its host, its state and its registration record."""
+    """Erase a server's profile and people, keeping only its host, state and registration record."""
     erase_people(session, server)
     server.title = server.sort_title = server.name
     server.description = server.operator = server.website = server.avatar_url = server.error = None
@@ -106,6 +101,7 @@ def erase_documents(session: Session, server: Server) -> None:
 
 
 def holds_only_a_sample(session: Session, server: Server) -> bool:
+    """Whether fewer of a server's people are stored than its roster has, as for an applicant."""
     stored = select(func.count()).where(Person.server_id == server.id, Person.published)
     return server.roster_size > (session.scalar(stored) or 0)
 
@@ -123,17 +119,8 @@ def flag(session: Session, server: Server, now: datetime, actor: Actor, why: str
     queue_notification(session, now, f"{server.name} needs another look. {why}")
 
 
-FEWEST_FOR_OUTAGE = 5
-SHARE_FOR_OUTAGE = 0.8
-_ENOUGH_FAILURES = 7  # in a row, which take more than a day
-_OVERDUE = timedelta(days=2)
-
-
-def looks_like_outage(failing: int, servers: int) -> bool:
-    return servers >= FEWEST_FOR_OUTAGE and failing >= SHARE_FOR_OUTAGE * servers
-
-
 def age_servers(session: Session, now: datetime) -> None:
+    """Update the health of failing servers, and hide or retire any that have failed for too long."""
     listed = Server.state == State.LISTED
     failing = session.scalars(select(Server).where(listed, Server.failures > 0)).all()
     # Dormant servers failed long ago, so they are no sign of an outage now.
@@ -146,7 +133,7 @@ def age_servers(session: Session, now: datetime) -> None:
     newly_failing = [server for server in failing if not server.dormant]
 
     _track_outage(session, newly_failing, servers, now)
-    may_hide = not looks_like_outage(len(newly_failing) + untried, servers)
+    may_hide = not _looks_like_outage(len(newly_failing) + untried, servers)
     for server in failing:
         if may_hide and _should_retire(server):
             _retire(session, server, now)
@@ -162,10 +149,22 @@ def age_servers(session: Session, now: datetime) -> None:
             rebuild_listing(session, server, now)
 
 
+def _snapshot(server: Server, now: datetime) -> dict[str, Any]:
+    """A snapshot for `Server.previous`, so that the change can be undone."""
+    return {
+        "state": server.state,
+        "reason": server.reason,
+        "retired": server.retired,
+        "flag": server.flag,
+        "in_grace": server.missing_since is not None and now <= server.missing_since + GRACE,
+        "previous": server.previous if server.state == State.SUSPENDED else {},
+    }
+
+
 def _retire(session: Session, server: Server, now: datetime) -> None:
     move(session, server, State.DELISTED, now, CRAWLER, Action.RETIRED, WHY_RETIRED)
     if server.failures < _ENOUGH_FAILURES:  # most of the time was the hub's downtime, or a jump of its clock
-        server.missing_since, server.next_crawl_at = now, next_look_for_missing(now, now)
+        server.missing_since, server.next_crawl_at = now, next_missing_record_check(now, now)
 
 
 def _should_hide(server: Server, now: datetime) -> bool:
@@ -173,7 +172,7 @@ def _should_hide(server: Server, now: datetime) -> bool:
 
 
 def _should_retire(server: Server) -> bool:
-    """Counted up to its last failed crawl, so that the hub's own downtime retires no server."""
+    """Measures up to the last failed crawl, so that the hub's own downtime retires no server."""
     failed_at = server.last_crawl_at or server.last_good_at
     return not _awaits_retry(server) and failed_at - server.last_good_at >= RETIRED_AFTER
 
@@ -183,7 +182,8 @@ def _awaits_retry(server: Server) -> bool:
 
 
 def _track_outage(session: Session, failing: list[Server], servers: int, now: datetime) -> None:
-    state, outage = hub_state(session), looks_like_outage(len(failing), servers)
+    """Record the start or end of an outage of the hub. When one ends, retry the failing servers."""
+    state, outage = hub_state(session), _looks_like_outage(len(failing), servers)
     if outage and state.outage_since is None:
         state.outage_since = now
         warning = (
@@ -196,3 +196,7 @@ def _track_outage(session: Session, failing: list[Server], servers: int, now: da
         state.outage_since = None
         for server in failing:
             make_due(server, now)  # each is retried before it can be hidden
+
+
+def _looks_like_outage(failing: int, servers: int) -> bool:
+    return servers >= _OUTAGE_MIN_SERVERS and failing >= _OUTAGE_FAILING_FRACTION * servers

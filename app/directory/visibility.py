@@ -1,4 +1,4 @@
-"""Who and what may be shown. Every public query filters on the `visible` columns that this decides."""
+"""Which people and articles may be shown. Every public query filters on the `visible` columns set here."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -28,8 +28,8 @@ class Kind(StrEnum):
     BLOCK = "block"  # a domain, whose servers may not register
 
 
-_HIDING = (Kind.PERSON, Kind.ARTICLE, Kind.PUBLISHER, Kind.TOPIC)
-_RESTRICTIONS = select(Restriction.kind, Restriction.target).where(Restriction.kind.in_(_HIDING))
+_HIDING_KINDS = (Kind.PERSON, Kind.ARTICLE, Kind.PUBLISHER, Kind.TOPIC)
+_RESTRICTIONS = select(Restriction.kind, Restriction.target).where(Restriction.kind.in_(_HIDING_KINDS))
 
 
 class ServerState(NamedTuple):
@@ -41,11 +41,14 @@ class ServerState(NamedTuple):
 
 
 def is_taken_down(server: Server | ServerState) -> bool:
+    """Whether a server is suspended, or listed but dormant."""
     return server.state == State.SUSPENDED or (server.state == State.LISTED and server.dormant)
 
 
 @dataclass(frozen=True)
 class Hidden:
+    """The targets that moderators have hidden, by kind."""
+
     people: frozenset[str]
     articles: frozenset[str]
     publishers: frozenset[str]
@@ -64,7 +67,7 @@ class Hidden:
     def public_warnings(
         self, texts: Iterable[str], handle_by_warning: Mapping[str, str | None], server: str
     ) -> list[str]:
-        """Without those that name a hidden person."""
+        """Filter out the warnings that name a hidden person."""
         return [text for text in texts if not self.covers_person(handle_by_warning.get(text) or "", server)]
 
     def covers_article(self, key: str | None, host: str | None) -> bool:
@@ -74,41 +77,46 @@ class Hidden:
 
 
 def is_visible(model: type[Person] | type[Article]) -> ColumnElement[bool]:
-    """For rows found by another index: written so that the planner does not start from `visible`."""
+    """A filter for rows found by another index, written so that the planner does not start from `visible`."""
     return model.visible.is_not(False)
+
+
+def is_hidden(card: JsonObject, hidden: Hidden) -> bool:
+    """Whether a card's article or publisher is hidden."""
+    return hidden.covers_article(card.get("articleKey"), host_of(card["url"]) if "url" in card else None)
 
 
 def load_hidden(session: Session) -> Hidden:
     session.flush()
     rows = session.connection().execute(_RESTRICTIONS).all()
-    return Hidden(*(frozenset(target for kind, target in rows if kind == wanted) for wanted in _HIDING))
+    return Hidden(*(frozenset(target for kind, target in rows if kind == wanted) for wanted in _HIDING_KINDS))
 
 
 def is_blocked(session: Session, name: str) -> bool:
+    """Whether a host, or any of its parent domains, is blocked from registering."""
     blocks = select(Restriction.id).where(Restriction.kind == Kind.BLOCK)
     return session.scalar(blocks.where(Restriction.target.in_(with_parents(name)))) is not None
 
 
 def refresh_visibility(session: Session, server: Server) -> None:
-    """A person is visible when their server is listed and not dormant, and no moderator has hidden them."""
+    """Update `visible` for a server's people, and mark dirty any who changed.
+
+    A person is visible when their server is listed and not dormant, and no moderator has hidden them.
+    """
     listed, hidden = server.state == State.LISTED, load_hidden(session)
     people = select(Person.id, Person.handle, Person.published, Person.visible).where(
         Person.server_id == server.id
     )
-    flipping, server.people_count = [], 0
+    changed_ids, server.people_count = [], 0
     for person_id, handle, published, was_visible in session.execute(people).all():
         visible = listed and published and not hidden.withholds(server, handle)
         server.people_count += visible
         if visible != was_visible:
-            flipping.append(person_id)
-    if flipping:
+            changed_ids.append(person_id)
+    if changed_ids:
         connection = session.connection()
         flip = update(Person).values(
             visible=~Person.visible, unsettled=Person.unsettled | (Person.active_at > EPOCH)
         )
-        connection.execute(flip.where(among(Person.id, flipping)))
-        mark_people_dirty(session, flipping)
-
-
-def is_hidden(card: JsonObject, hidden: Hidden) -> bool:
-    return hidden.covers_article(card.get("articleKey"), host_of(card["url"]) if "url" in card else None)
+        connection.execute(flip.where(among(Person.id, changed_ids)))
+        mark_people_dirty(session, changed_ids)

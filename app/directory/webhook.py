@@ -1,4 +1,4 @@
-"""Telling moderators, through the optional webhook, what newly needs a decision."""
+"""Notifying moderators, through the optional webhook, of anything new that needs a decision."""
 
 import logging
 from datetime import datetime, timedelta
@@ -12,13 +12,13 @@ from app.hub import Hub
 from app.models.moderation import Notice
 
 RETRY_AFTER = timedelta(minutes=10)
-_MOST_LINES = 15
+_MAX_LINES = 15
 
 log = logging.getLogger(__name__)
 
 
 def queue_notification(session: Session, now: datetime, text: str) -> None:
-    """Queue a line. It may name hosts and handles, but never holds a stranger's free text."""
+    """Queue one line of text. It may name hosts and handles, but must never hold untrusted free text."""
     session.add(Notice(created_at=now, send_at=now, text=text))
 
 
@@ -43,17 +43,19 @@ def send_notifications(hub: Hub) -> None:
 
 
 def _deliver(hub: Hub, url: str, lines: list[str]) -> bool:
-    # Mattermost and Discord take the end of x-@channel.example.org for a mention.
+    # Mattermost and Discord treat the end of x-@channel.example.org as a mention.
     lines = [line.replace("@", " at ") for line in lines]
     console = f"{hub.settings.base_url}/admin"
-    more = [f"…and {len(lines) - _MOST_LINES} more."] if len(lines) > _MOST_LINES else []
-    text = "\n".join([*lines[:_MOST_LINES], *more])[:1700] + f"\n{console}"
+    more = [f"…and {len(lines) - _MAX_LINES} more."] if len(lines) > _MAX_LINES else []
+    text = "\n".join([*lines[:_MAX_LINES], *more])[:1700] + f"\n{console}"
     try:
-        # Slack and its imitators show `text`; Discord shows `content`.
-        reply = hub.fetcher.post_json(url, {"text": text, "content": text, "notices": lines, "url": console})
+        # Slack-compatible services show `text`; Discord shows `content`.
+        response = hub.fetcher.post_json(
+            url, {"text": text, "content": text, "notices": lines, "url": console}
+        )
     except FetchError as error:
         log.warning("The webhook failed: %s", error)
         return False
-    if not 200 <= reply.status < 300:
-        log.warning("The webhook failed: %s", reply.complaint)
-    return 200 <= reply.status < 300
+    if not 200 <= response.status < 300:
+        log.warning("The webhook failed: %s", response.complaint)
+    return 200 <= response.status < 300

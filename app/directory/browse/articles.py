@@ -1,9 +1,4 @@
-"""Visible articles, and who shared them.
-
-A ranking, narrowed by whatever a visitor, a feed or an agent asked for.
-
-Every visible article, newest first, and each publisher's.
-"""
+"""Queries for visible articles and their sharers: rankings, latest articles and publishers' pages."""
 
 import re
 from collections import Counter
@@ -26,6 +21,9 @@ from app.models.directory import Article, Person, Share, Trend
 from app.protocol.urls import host_of
 
 FACES = 3
+MOST_COUNTED = 1000  # a publisher's articles are counted up to this
+CURSOR = re.compile(r"([0-9]{1,14})-([0-9]{1,18})")
+_REGULAR_SHARER_ARTICLES = 40  # how many of a publisher's top articles its regular sharers come from
 
 _ARTICLES = select(Article).where(among_parameter(Article.id, "ids"))
 _SHARES = select(Share).where(among_parameter(Share.id, "ids"))
@@ -38,6 +36,40 @@ class Story:
     article: Article
     faces: list[Person]
     trend: Trend | None = None
+
+
+class LatestPage(NamedTuple):
+    stories: list[Story]
+    cursor: str | None  # for the next, older page
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The parameters of a ranking, as requested by a visitor, a feed or an agent."""
+
+    window: str = DEFAULT_WINDOW
+    language: str = ""
+    most_shared: bool = False
+    publisher: str = ""
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        order = "shared" if self.most_shared else ""
+        return {"window": self.window, "language": self.language, "order": order, "publisher": self.publisher}
+
+    def trends(self, session: Session, now: datetime) -> list[Trend]:
+        """Load the ranking. A publisher's is computed on demand, as there are too many to store."""
+        if not self.publisher:
+            return trends_of(session, self.window, None, self.language, self.most_shared)
+        placed = Ranker(session, WINDOWS[self.window], now).rank(
+            self.language, self.most_shared, self.publisher
+        )
+        articles = articles_by_id(session, (each.article_id for each in placed))
+        which = {"window": self.window, "language": self.language, "most_shared": self.most_shared}
+        return [
+            Trend(**which, **trend_values(place, each), article=articles[each.article_id])
+            for place, each in enumerate(placed, start=1)
+        ]
 
 
 def find_article(session: Session, key: str) -> Article | None:
@@ -63,13 +95,14 @@ def trends_of(
     language: str = "",
     most_shared: bool = False,
 ) -> list[Trend]:
+    """A stored ranking, without any articles that have since been hidden."""
     which = Trend.window == window_name, Trend.language == language, Trend.most_shared == most_shared
     ranking = select(Trend).where(*which).order_by(Trend.place).limit(limit)
     return [trend for trend in session.scalars(ranking) if trend.article.visible]
 
 
 def window_counts(session: Session, article: Article) -> list[Trend]:
-    """Its counts within each window in which it is ranked, the shortest first."""
+    """An article's counts in each window in which it is ranked, shortest window first."""
     found = {
         trend.window: trend for trend in session.scalars(select(Trend).where(Trend.article_id == article.id))
     }
@@ -86,48 +119,48 @@ def latest_stories(session: Session, count: int) -> list[Story]:
 
 
 def sharers_of(session: Session, article: Article, page: int, size: int) -> Page[tuple[Person, Share]]:
-    """One share per person, newest first."""
+    """One page of an article's sharers, with one share per person, newest first."""
     number, offset = window(page, size, article.people_count)
-    firsts = (
+    first_ids = (
         select(func.min(Share.id))
         .join(Person, Person.id == Share.person_id)
         .where(Share.article_id == article.id, is_visible(Person))
         .group_by(Share.shared_at, Share.person_id)
         .order_by(Share.shared_at.desc(), Share.person_id.desc())
     )
-    shares = _shares_in_order(session, session.scalars(firsts.offset(offset).limit(size)).all())
+    shares = _shares_in_order(session, session.scalars(first_ids.offset(offset).limit(size)).all())
     people = people_by_id(session, (share.person_id for share in shares))
     pairs = [(people[share.person_id], share) for share in shares if share.person_id in people]
     return Page(pairs, number, size, article.people_count)
 
 
 def count_shares(session: Session, person: Person) -> int:
-    """Of distinct articles."""
-    theirs = select(func.count(Share.article_id.distinct())).join(Article).where(Share.person_id == person.id)
-    return session.scalar(theirs.where(is_visible(Article))) or 0
+    """How many distinct visible articles a person has shared."""
+    count = select(func.count(Share.article_id.distinct())).join(Article).where(Share.person_id == person.id)
+    return session.scalar(count.where(is_visible(Article))) or 0
 
 
 def latest_shares(
     session: Session, person: Person, count: int, offset: int = 0
 ) -> list[tuple[Share, Article]]:
-    """One share per article, newest first."""
-    firsts = (
+    """A person's shares, one per article, newest first."""
+    first_ids = (
         select(func.min(Share.id))
         .join(Article, Article.id == Share.article_id)
         .where(Share.person_id == person.id, is_visible(Article))
         .group_by(Share.shared_at, Share.article_id)
         .order_by(Share.shared_at.desc(), Share.article_id.desc())
     )
-    shares = _shares_in_order(session, session.scalars(firsts.offset(offset).limit(count)).all())
+    shares = _shares_in_order(session, session.scalars(first_ids.offset(offset).limit(count)).all())
     articles = articles_by_id(session, (share.article_id for share in shares))
     return [(share, articles[share.article_id]) for share in shares if share.article_id in articles]
 
 
 def recent_sharers(session: Session, person: Person) -> Sequence[Any]:
     """Rows with the `latest_sharers` of a person's latest hundred shares."""
-    theirs = select(Article.latest_sharers).join_from(Share, Article).where(Share.person_id == person.id)
+    sharers = select(Article.latest_sharers).join_from(Share, Article).where(Share.person_id == person.id)
     return session.execute(
-        theirs.where(is_visible(Article)).order_by(Share.shared_at.desc()).limit(100)
+        sharers.where(is_visible(Article)).order_by(Share.shared_at.desc()).limit(100)
     ).all()
 
 
@@ -141,53 +174,10 @@ def articles_by_id(session: Session, ids: Iterable[int]) -> dict[int, Article]:
     return {article.id: article for article in found if article.visible}
 
 
-def _shares_in_order(session: Session, ids: Sequence[int]) -> list[Share]:
-    shares = {share.id: share for share in session.scalars(_SHARES, {"ids": list(ids)})}
-    return [shares[id] for id in ids if id in shares]
-
-
-@dataclass(frozen=True)
-class Ranking:
-    window: str = DEFAULT_WINDOW
-    language: str = ""
-    most_shared: bool = False
-    publisher: str = ""
-
-    @property
-    def parameters(self) -> dict[str, str]:
-        order = "shared" if self.most_shared else ""
-        return {"window": self.window, "language": self.language, "order": order, "publisher": self.publisher}
-
-    def trends(self, session: Session, now: datetime) -> list[Trend]:
-        """Publishers are too many to store a ranking for each, so theirs is worked out when asked for."""
-        if not self.publisher:
-            return trends_of(session, self.window, None, self.language, self.most_shared)
-        placed = Ranker(session, WINDOWS[self.window], now).rank(
-            self.language, self.most_shared, self.publisher
-        )
-        articles = articles_by_id(session, (each.article_id for each in placed))
-        which = {"window": self.window, "language": self.language, "most_shared": self.most_shared}
-        return [
-            Trend(**which, **trend_values(place, each), article=articles[each.article_id])
-            for place, each in enumerate(placed, start=1)
-        ]
-
-
-MOST_COUNTED = 1000  # of a publisher's articles
-
-CURSOR = re.compile(r"([0-9]{1,14})-([0-9]{1,18})")
-_SHARERS_FROM = 40  # of its most shared articles
-
-
-class LatestPage(NamedTuple):
-    stories: list[Story]
-    cursor: str | None  # for the older ones
-
-
 def latest(
     session: Session, count: int, cursor: str = "", language: str = "", publisher: str = ""
 ) -> LatestPage:
-    """A cursor that is not one of ours gives the newest."""
+    """One page of visible articles, newest first. An invalid cursor gives the first page."""
     articles = select(Article).where(Article.visible)
     if publisher:
         articles = articles.where(Article.publisher == publisher)
@@ -206,30 +196,37 @@ def latest(
 
 
 def count_articles(session: Session, publisher: str) -> int:
-    """Up to MOST_COUNTED."""
-    theirs = select(Article.id).where(Article.publisher == publisher, Article.visible).limit(MOST_COUNTED)
-    return session.scalar(select(func.count()).select_from(theirs.subquery())) or 0
+    """How many visible articles a publisher has, up to a cap."""
+    ids = select(Article.id).where(Article.publisher == publisher, Article.visible).limit(MOST_COUNTED)
+    return session.scalar(select(func.count()).select_from(ids.subquery())) or 0
 
 
 def home_page(session: Session, publisher: str) -> str:
-    """With the "www." that its articles have, since some sites do not answer without it."""
+    """A publisher's home page. It keeps the articles' "www.", since some sites do not answer without it."""
     url = session.scalar(_most_shared(publisher).with_only_columns(Article.url).limit(1))
     return f"https://{host_of(url) if url else publisher}/"
 
 
 def most_shared(session: Session, publisher: str, total: int, page: int, size: int) -> Page[Story]:
+    """One page of a publisher's articles, most shared first."""
     number, offset = window(page, size, total)
     articles = session.scalars(_most_shared(publisher).offset(offset).limit(size)).all()
     return Page(stories(session, articles), number, size, total)
 
 
 def regular_sharers(session: Session, publisher: str, count: int) -> list[Person]:
+    """The people who appear most often among the sharers of a publisher's top articles."""
     sharers = session.scalars(
-        _most_shared(publisher).with_only_columns(Article.latest_sharers).limit(_SHARERS_FROM)
+        _most_shared(publisher).with_only_columns(Article.latest_sharers).limit(_REGULAR_SHARER_ARTICLES)
     )
     return people_interleaved(session, Counter(id for ids in sharers for id in ids), count)
 
 
+def _shares_in_order(session: Session, ids: Sequence[int]) -> list[Share]:
+    shares = {share.id: share for share in session.scalars(_SHARES, {"ids": list(ids)})}
+    return [shares[id] for id in ids if id in shares]
+
+
 def _most_shared(publisher: str) -> Select[Article]:
-    theirs = select(Article).where(Article.publisher == publisher, Article.visible)
-    return theirs.order_by(Article.people_count.desc(), Article.last_shared_at.desc(), Article.id.desc())
+    articles = select(Article).where(Article.publisher == publisher, Article.visible)
+    return articles.order_by(Article.people_count.desc(), Article.last_shared_at.desc(), Article.id.desc())

@@ -1,4 +1,4 @@
-"""The public JSON documents of /docs/protocol#published, mostly joined from parts that are already stored."""
+"""The public JSON documents of /docs/protocol#published, mostly assembled from stored JSON."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from app.directory.browse.topics import article_ids, find_topic
 from app.directory.listings import TOPICS, people_as_json, stored_text
 from app.directory.shapes import article_shape, topic_shape
 from app.directory.state_machine import State
-from app.directory.trends.articles import load_sharings, summarise
+from app.directory.trends.articles import load_share_rows, summarise
 from app.directory.visibility import is_visible
 from app.models.directory import Article, Document, Listing, Person, Server, Share, Trend
 from app.protocol.fields import VERSION
@@ -24,7 +24,7 @@ from app.protocol.json_types import Shape, timestamp, to_json
 
 @dataclass(frozen=True)
 class PublicDocument:
-    """`changed_at` is set when it moves with every change, and so can stand for the content."""
+    """A document as chunks of JSON. `changed_at` is set only if it moves with every change to the content."""
 
     parts: Callable[[], Iterable[str]]
     changed_at: datetime | None = None
@@ -80,6 +80,7 @@ def trending_document(session: Session, window: str, language: str = "") -> Publ
 
 
 def narrowed_trending_document(session: Session, ranking: Ranking, now: datetime) -> PublicDocument:
+    """A trending document for a ranking that has no stored JSON, such as one publisher's."""
     trends = ranking.trends(session, now)
     newest = max((trend.last_shared_at for trend in trends), default=stored_text(session, ranking.window)[1])
     document = shapes.TrendingDocument(
@@ -119,12 +120,12 @@ def topic_document(session: Session, name: str, language: str = "") -> PublicDoc
 
 
 def article_document(session: Session, key: str) -> PublicDocument | None:
-    """Recomputed, so that its counts and its list agree even in the middle of a crawl."""
+    """An article and its sharers. The counts are recomputed, so they match the list even during a crawl."""
     article = find_article(session, key)
-    sharings = load_sharings(session, [article.id]).get(article.id) if article else None
-    if article is None or not sharings:
+    shares_of_article = load_share_rows(session, [article.id]).get(article.id) if article else None
+    if article is None or not shares_of_article:
         return None
-    wording, counts = summarise(sharings)
+    text, counts = summarise(shares_of_article)
     if not counts.people_count:
         return None
     sharers = session.execute(
@@ -138,7 +139,7 @@ def article_document(session: Session, key: str) -> PublicDocument | None:
     document = shapes.ArticleDocument(
         version=VERSION,
         updated_at=timestamp(counts.last_shared_at),
-        **asdict(article_shape(key, wording, counts.people_count, counts.server_count, article.language)),
+        **asdict(article_shape(key, text, counts.people_count, counts.server_count, article.language)),
         shares=[
             shapes.Share(server=server, handle=handle, shared_at=timestamp(at))
             for server, handle, at in sharers
@@ -153,12 +154,12 @@ def shape_of(article: Article, trend: Trend | None = None) -> shapes.Article:
 
 
 def _encoded(document: Shape) -> str:
-    """Every document opens with the same two fields."""
+    """Encode a document with `version` and `updatedAt` as its first fields."""
     return to_json(dict.fromkeys(("version", "updatedAt")) | msgspec.to_builtins(document))
 
 
 def _filled(document: Shape, stored: Iterable[str]) -> Iterator[str]:
-    """A document whose last field is an empty list, with stored JSON as that list's items."""
+    """Encode a document whose last field is an empty list, splicing stored JSON into that list."""
     yield _encoded(document).removesuffix("]}")
     for index, part in enumerate(filter(None, stored)):
         yield f",{part}" if index else part
@@ -166,7 +167,7 @@ def _filled(document: Shape, stored: Iterable[str]) -> Iterator[str]:
 
 
 def _listings(session: Session, column: InstrumentedAttribute[str]) -> Iterator[str]:
-    """One at a time, as each can be 16 MB."""
+    """Stream one column of every listing, a row at a time, as each can be 16 MB."""
     in_order = select(column).join_from(Server, Listing).order_by(Server.name)
     with session.connection().scalars(in_order.execution_options(yield_per=1)) as stored:
         yield from stored

@@ -1,4 +1,4 @@
-"""One numbered page of a longer list."""
+"""Pagination by page number."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from sqlalchemy import Select, func
 from sqlalchemy.orm import Session
 
 T = TypeVar("T")
-Shown = TypeVar("Shown")
+U = TypeVar("U")
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class Page(Generic[T]):
     def last(self) -> int:
         return last_page(self.total, self.size)
 
-    def showing(self, items: Sequence[Shown]) -> "Page[Shown]":
-        """The same page, with what was made of its items."""
+    def showing(self, items: Sequence[U]) -> "Page[U]":
+        """The same page with its items replaced."""
         return Page(items, self.number, self.size, self.total)
 
 
@@ -32,12 +32,13 @@ def last_page(total: int, size: int) -> int:
 
 
 def window(asked: int, size: int, total: int) -> tuple[int, int]:
-    """The nearest page that exists, and its offset."""
+    """The number of the nearest page that exists, and its offset."""
     number = min(max(asked, 1), last_page(total, size))
     return number, (number - 1) * size
 
 
 def paged(session: Session, rows: Select[T], page: int, size: int = 50) -> Page[T]:
+    """One page of a query's results."""
     count = rows.with_only_columns(func.count(), maintain_column_froms=True).order_by(None)
     total = session.scalar(count) or 0
     number, offset = window(page, size, total)
@@ -45,6 +46,6 @@ def paged(session: Session, rows: Select[T], page: int, size: int = 50) -> Page[
 
 
 def page_of(items: Sequence[T], page: int, size: int) -> Page[T]:
-    """For a list that is already in memory."""
+    """One page of a list that is already in memory."""
     number, offset = window(page, size, len(items))
     return Page(items[offset : offset + size], number, size, len(items))

@@ -1,6 +1,6 @@
-"""Visible people.
+"""Queries for visible people, their feeds and their shares.
 
-Listed people's feeds, as previews and timelines see them: from the stored shares, with no fetch.
+Previews and timelines read a listed person's feed from its stored shares, with no fetch.
 """
 
 import json
@@ -18,7 +18,7 @@ from app.db.sql import among, among_parameter
 from app.directory.browse.paging import Page, window
 from app.directory.browse.servers import LISTED, network_totals
 from app.directory.state_machine import State
-from app.directory.trends.score import in_rounds
+from app.directory.trends.score import interleave
 from app.directory.visibility import ServerState, is_visible, load_hidden
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.topics import PersonLanguage
@@ -39,8 +39,8 @@ _LANGUAGE_ORDERS = {
 }
 _CANDIDATES = 200
 
-# In another reader, a feed called "Saved" must still say whose it is.
-_SAYS_WHOSE = or_(
+# In another reader, a feed called "Saved" needs its owner's name, so one that lacks it gets a prefix.
+_TITLE_NAMES_OWNER = or_(
     *(
         func.lower(func.substr(SharedFeed.title, 1, func.length(name) + 1)).in_(
             [func.lower(name + after) for after in ("", " ", "’", "'", ":")]
@@ -51,18 +51,24 @@ _SAYS_WHOSE = or_(
 NAMED_FEEDS = (
     select(
         Server.name,
-        case((_SAYS_WHOSE, SharedFeed.title), else_=Person.display_name + " · " + SharedFeed.title),
+        case((_TITLE_NAMES_OWNER, SharedFeed.title), else_=Person.display_name + " · " + SharedFeed.title),
     )
     .add_columns(SharedFeed.xml_url, SharedFeed.html_url)
     .join_from(Server, Person)
     .join(SharedFeed, SharedFeed.person_id == Person.id)
     .where(is_visible(Person), ~SharedFeed.hidden)
 )
-_THESE = among_parameter(Person.id, "ids")
-_PEOPLE = select(Person).where(_THESE)
-_DOMAINS = select(Person.id, Server.domain).join(Server).where(_THESE, is_visible(Person))
+CARD_COLUMNS = (
+    select(Share.id, Share.guid, Share.copy_url, Share.title, Share.url, Share.excerpt, Share.image_url)
+    .add_columns(Share.shared_at, Share.details, Article.key, SharedFeed.language)
+    .join_from(Share, Article)
+    .join(SharedFeed)
+)
+_IN_IDS = among_parameter(Person.id, "ids")
+_PEOPLE = select(Person).where(_IN_IDS)
+_DOMAINS = select(Person.id, Server.domain).join(Server).where(_IN_IDS, is_visible(Person))
 _WITH_FEEDS = select(Person.id).where(
-    _THESE, exists().where(SharedFeed.person_id == Person.id, ~SharedFeed.hidden)
+    _IN_IDS, exists().where(SharedFeed.person_id == Person.id, ~SharedFeed.hidden)
 )
 
 
@@ -83,10 +89,10 @@ def people_in_order(session: Session, ids: Sequence[int]) -> list[Person]:
     return [people[id] for id in ids if id in people]
 
 
-def first_feeds(session: Session, ids: Collection[int], most: int) -> dict[int, list[SharedFeed]]:
+def first_feeds(session: Session, ids: Collection[int], limit: int) -> dict[int, list[SharedFeed]]:
     """Each of these people's first few feeds, by the person's id."""
     feeds = select(SharedFeed).where(
-        SharedFeed.person_id.in_(ids), SharedFeed.position < most, ~SharedFeed.hidden
+        SharedFeed.person_id.in_(ids), SharedFeed.position < limit, ~SharedFeed.hidden
     )
     found: dict[int, list[SharedFeed]] = {id: [] for id in ids}
     for feed in session.scalars(feeds.order_by(SharedFeed.position)):
@@ -120,15 +126,15 @@ def list_people(
 
 
 def people_interleaved(session: Session, weights: Counter[int], count: int) -> list[Person]:
-    """The highest weighted people, by id. A domain's third comes after every other domain's first two."""
+    """The top people by `weights`, keyed by id. A domain's third follows every other domain's first two."""
     candidates = [id for id, _ in weights.most_common(_CANDIDATES)]
     domains = dict(session.execute(_DOMAINS, {"ids": candidates}).all())
-    in_turns = in_rounds([id for id in candidates if id in domains], domains.get, 2)
-    return people_in_order(session, in_turns[:count])
+    interleaved = interleave([id for id in candidates if id in domains], domains.get, 2)
+    return people_in_order(session, interleaved[:count])
 
 
 def who_has_feeds(session: Session, ids: Collection[int]) -> set[int]:
-    """Those of these people who have anything to follow."""
+    """The ids of those people who have a feed to follow."""
     return set(session.scalars(_WITH_FEEDS, {"ids": list(ids)}))
 
 
@@ -136,14 +142,14 @@ def people_to_follow(session: Session, count: int) -> list[Person]:
     """Recently active people, from as many servers as possible."""
     recent = session.execute(_visible_ids("active").add_columns(Person.server_id).limit(_CANDIDATES)).all()
     return people_in_order(
-        session, [row.id for row in in_rounds(list(recent), lambda row: row.server_id, 1)[:count]]
+        session, [row.id for row in interleave(list(recent), lambda row: row.server_id, 1)[:count]]
     )
 
 
 def similar_people(
     session: Session, person: Person, articles: Iterable[Article], count: int
 ) -> list[tuple[Person, int]]:
-    """Who else lately shared the most of these articles, and how many they have in common in all."""
+    """People who recently shared the most of these articles, each with their total articles in common."""
     overlap = Counter(id for article in articles for id in article.latest_sharers if id != person.id)
     others, own = people_interleaved(session, overlap, count), aliased(Share)
     in_common = (
@@ -159,7 +165,7 @@ def similar_people(
 
 
 def active_addresses(session: Session, count: int) -> Sequence[tuple[str, str]]:
-    """(server, handle) of the most recently active."""
+    """(server, handle) of the most recently active people."""
     server = select(Server.name).where(Server.id == Person.server_id).scalar_subquery()
     return session.execute(_visible_ids("active").with_only_columns(server, Person.handle).limit(count)).all()
 
@@ -167,7 +173,7 @@ def active_addresses(session: Session, count: int) -> Sequence[tuple[str, str]]:
 def visible_feeds(
     session: Session, of: Server | Person | None, language: str = ""
 ) -> Iterator[Row[str, str, str, str | None]]:
-    """(server, title, address, page) of one person's feeds, one server's, or everyone's."""
+    """(server, title, feed URL, page URL) of one person's feeds, one server's, or everyone's."""
     feeds = NAMED_FEEDS.where(LISTED).order_by(Server.name, Person.handle, SharedFeed.position)
     if of:
         feeds = feeds.where(type(of).id == of.id)
@@ -179,25 +185,8 @@ def visible_feeds(
         yield from rows
 
 
-def _visible_ids(order: str) -> Select[int]:
-    return select(Person.id).where(Person.visible).order_by(*PEOPLE_ORDERS[order])
-
-
-def shown_share(card: JsonObject, now: datetime) -> JsonObject:
-    """A shared alert that has expired is still shown, as a plain share."""
-    return in_force(card, now) or {key: value for key, value in card.items() if key != "alert"}
-
-
-CARD_COLUMNS = (
-    select(Share.id, Share.guid, Share.copy_url, Share.title, Share.url, Share.excerpt, Share.image_url)
-    .add_columns(Share.shared_at, Share.details, Article.key, SharedFeed.language)
-    .join_from(Share, Article)
-    .join(SharedFeed)
-)
-
-
 def claimed_feeds(session: Session, urls: Iterable[str]) -> dict[str, int | None]:
-    """Which of these addresses are the directory's: each one's feed id, or None where it is withheld."""
+    """The URLs that belong to the directory, each with its feed id, or None if the feed is withheld."""
     folders = {url: folder for url in urls if (folder := _folder_of(url))}
     if not folders:
         return {}
@@ -221,20 +210,6 @@ def claimed_feeds(session: Session, urls: Iterable[str]) -> dict[str, int | None
     return claimed
 
 
-def _folder_of(url: str) -> tuple[str, str] | None:
-    """The origin and handle of an address that lies where a person's folder would."""
-    origin, found, rest = _as_served(url).partition("/shares/")
-    return (origin, rest.partition("/")[0]) if found else None
-
-
-def _as_served(url: str) -> str:
-    """Web servers decode escapes and merge slashes, so many spellings reach one person's folder."""
-    if "%" not in url and url.count("//") == 1:
-        return url
-    origin = origin_of(url)
-    return origin + normpath("/" + unquote(url[len(origin) :].partition("?")[0]).lstrip("/"))
-
-
 def feeds_with_owners(session: Session, ids: Iterable[int]) -> dict[int, tuple[SharedFeed, Person]]:
     feeds = session.scalars(select(SharedFeed).where(SharedFeed.id.in_(set(ids)))).all()
     people = people_by_id(session, (feed.person_id for feed in feeds))
@@ -242,7 +217,7 @@ def feeds_with_owners(session: Session, ids: Iterable[int]) -> dict[int, tuple[S
 
 
 def feed_addresses(session: Session, ids: list[int]) -> dict[int, str]:
-    """For feeds whose owners are already known to be visible."""
+    """Feed URLs by id. The caller must already know that their owners are visible."""
     feeds = select(SharedFeed.id, SharedFeed.xml_url).where(SharedFeed.id.in_(ids))
     return dict(session.execute(feeds).all())
 
@@ -260,8 +235,13 @@ def newest_cards(session: Session, feed_id: int, limit: int | None) -> list[Json
     )
 
 
+def shown_share(card: JsonObject, now: datetime) -> JsonObject:
+    """A shared card as it is displayed: an expired alert becomes a plain share."""
+    return in_force(card, now) or {key: value for key, value in card.items() if key != "alert"}
+
+
 def share_card(share: Sequence[Any]) -> JsonObject:
-    """From a row of CARD_COLUMNS. Its address is the article's, and its date is when it was shared."""
+    """Build a card from a row of `CARD_COLUMNS`, with the article's URL and the share's date."""
     _, guid, copy_url, title, url, excerpt, image_url, shared_at, details, key, language = share
     card = Card(
         guid or copy_url or url,
@@ -278,7 +258,7 @@ def share_card(share: Sequence[Any]) -> JsonObject:
 
 
 def owners_of(session: Session, urls: Collection[str]) -> dict[str, tuple[str, str, str]]:
-    """The server, handle and basename of each address that a listed server's roster names."""
+    """(server, handle, basename) for each of these URLs that is in a listed server's roster."""
     feeds = select(SharedFeed.xml_url, Server.name, Person.handle, SharedFeed.basename).select_from(
         SharedFeed
     )
@@ -291,3 +271,21 @@ def owners_of(session: Session, urls: Collection[str]) -> dict[str, tuple[str, s
         Server.state + "" == State.LISTED,
     )
     return {url: (server, handle, basename) for url, server, handle, basename in session.execute(named)}
+
+
+def _visible_ids(order: str) -> Select[int]:
+    return select(Person.id).where(Person.visible).order_by(*PEOPLE_ORDERS[order])
+
+
+def _folder_of(url: str) -> tuple[str, str] | None:
+    """The origin and handle of a URL under `/shares/<handle>`, or None for any other."""
+    origin, found, rest = _as_served(url).partition("/shares/")
+    return (origin, rest.partition("/")[0]) if found else None
+
+
+def _as_served(url: str) -> str:
+    """Decode escapes and merge slashes as web servers do, since many spellings reach one person's folder."""
+    if "%" not in url and url.count("//") == 1:
+        return url
+    origin = origin_of(url)
+    return origin + normpath("/" + unquote(url[len(origin) :].partition("?")[0]).lstrip("/"))

@@ -1,4 +1,4 @@
-"""One search over people, servers, topics and articles."""
+"""Site search over people, servers, topics and articles."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -16,7 +16,7 @@ from app.directory.addresses import Address, addresses_in
 from app.directory.browse.articles import Story, articles_by_id, find_article, stories_by_id
 from app.directory.browse.people import find_person, people_in_order
 from app.directory.browse.servers import LISTED
-from app.directory.browse.topics import topics_beginning
+from app.directory.browse.topics import topics_with_prefix
 from app.directory.search_terms import index_terms, query_terms, sort_key
 from app.directory.visibility import is_visible
 from app.models.directory import IS_CANDIDATE, Article, Person, Server, Share
@@ -26,12 +26,13 @@ from app.parsing.text import clip
 from app.protocol.article_key import normalise
 
 MAX_QUERY = 2048
-CANDIDATES = 500  # of the newest matches, so that a common word costs no more than a rare one
+CANDIDATES = 500  # only this many of the newest matches are ranked, so that common words stay cheap
 KINDS = ("people", "servers", "articles")
 
-_MOST_SHARED = 2000  # articles, which are looked through too when there are more matches than that
-_MOST_ADDED = 100  # of those
-_SHARES_READ, _TOPICS = 500, 8
+# When there are more matches than CANDIDATES, the most shared articles are scanned too.
+_POPULAR_SCANNED = 2000
+_MAX_SCAN_MATCHES = 100  # the matches that such a scan may add
+_SHARES_READ, _MAX_TOPICS = 500, 8
 _COPIES_COMPARED = 500
 
 
@@ -50,12 +51,12 @@ class Results:
 
 
 def exact_match(session: Session, typed: str) -> Person | Article | None:
-    """The person or the article whose address is in a text, in any spelling or as anyone's copy."""
+    """The person or article whose address is in a text, in any spelling or as a sharer's own copy."""
     return next(filter(None, (_named_by(session, address) for address in addresses_in(typed))), None)
 
 
 def search(session: Session, typed: str, limit: int, page: int = 1, language: str = "") -> Results:
-    """Up to `limit` of each kind. `language` narrows the people and the articles."""
+    """One page of results, with up to `limit` of each kind. `language` filters the people and articles."""
     terms = query_terms(typed[:MAX_QUERY])
     if not terms:
         return Results()
@@ -71,7 +72,7 @@ def search(session: Session, typed: str, limit: int, page: int = 1, language: st
         people_in_order(session, person_ids[shown]),
         [servers[id] for id in server_ids[shown]],
         stories_by_id(session, [row.id for row in articles[shown]]),
-        topics_beginning(session, typed, _TOPICS) if page == 1 else [],
+        topics_with_prefix(session, typed, _MAX_TOPICS) if page == 1 else [],
         Counter(people=len(person_ids), servers=len(server_ids), articles=len(articles)),
         finder.capped,
         {id: f"Shared “{clip(shared[id], 70)}”" for id in person_ids[shown] if id in shared},
@@ -80,18 +81,20 @@ def search(session: Session, typed: str, limit: int, page: int = 1, language: st
 
 @dataclass
 class _Finder:
+    """Runs the queries of one search, noting in `capped` the kinds with too many matches to rank."""
+
     session: Session
     terms: list[str]
     language: str
     capped: set[str] = field(default_factory=set)
 
     def articles(self) -> list[Any]:
-        """The most shared first. A match in the headline counts for several sharers."""
+        """Matching articles, most shared first. A match in the headline counts as several sharers."""
         in_language = [Article.language + "" == self.language] if self.language else []
         ids = self._newest(Article, is_visible(Article), *in_language)
         if "articles" in self.capped:
             most_shared = select(Article.id).where(IS_CANDIDATE).order_by(Article.reach.desc())
-            ids += self._matching(Article, most_shared, _MOST_SHARED, *in_language)
+            ids += self._scan(Article, most_shared, _POPULAR_SCANNED, *in_language)
         rows = self._rows(Article, ids, Article.title, Article.reach, Article.people_count)
         return sorted(rows, key=lambda row: (-row[2] * self._name_match(row[1]), -row.id))
 
@@ -102,41 +105,39 @@ class _Finder:
         return self._named_first(rows)
 
     def people(self, typed: str) -> list[int]:
-        ids = self._newest(Person, *self._shown_people())
+        ids = self._newest(Person, *self._people_filters())
         if "people" in self.capped:
             name = sort_key(typed)
             by_name = select(Person.id).where(Person.visible, begins_with(Person.sort_name, name))
-            ids += self._matching(
-                Person, by_name.order_by(Person.sort_name), CANDIDATES, *self._shown_people()
-            )
+            ids += self._scan(Person, by_name.order_by(Person.sort_name), CANDIDATES, *self._people_filters())
         return self._named_first(
             self._rows(Person, ids, Person.display_name + " " + Person.handle, Person.active_at)
         )
 
-    def sharers(self, articles: list[Any], besides: set[int]) -> dict[int, str]:
-        """Who shared the most of the best of these articles, each with the headline of their best."""
+    def sharers(self, articles: list[Any], exclude: set[int]) -> dict[int, str]:
+        """People who shared the top articles, most matches first, each with their best article's headline."""
         enough = bisect_left(list(accumulate(row.people_count for row in articles)), _SHARES_READ) + 1
         places = {row.id: place for place, row in enumerate(articles[:enough])}
         connection, best = self.session.connection(), defaultdict(set)
         shares = (
             select(Share.person_id, Share.article_id)
             .join(Person, Person.id == Share.person_id)
-            .where(among(Share.article_id, places), *self._shown_people())
+            .where(among(Share.article_id, places), *self._people_filters())
         )
         rows = connection.execute(shares.limit(2 * _SHARES_READ)).all()
         if enough < len(articles) or len(rows) == 2 * _SHARES_READ:
             self.capped.add("people")
         for person_id, article_id in rows:
-            if person_id not in besides:
+            if person_id not in exclude:
                 best[person_id].add(places[article_id])
         in_order = sorted(best, key=lambda id: (-len(best[id]), min(best[id]), id))
         return {id: articles[min(best[id])].title for id in in_order}
 
-    def _shown_people(self) -> list[ColumnElement[bool]]:
-        speaks = exists().where(
+    def _people_filters(self) -> list[ColumnElement[bool]]:
+        shares_in_language = exists().where(
             PersonLanguage.language == self.language, PersonLanguage.person_id == Person.id
         )
-        return [is_visible(Person), *([speaks] if self.language else [])]
+        return [is_visible(Person), *([shares_in_language] if self.language else [])]
 
     def _newest(self, model: Searchable, shown: ColumnElement[bool], *more: ColumnElement[bool]) -> list[int]:
         matches = newest_matches(self.session, model, self.terms, CANDIDATES + 1, shown).where(*more)
@@ -145,21 +146,21 @@ class _Finder:
             self.capped.add(model.__tablename__)
         return ids[:CANDIDATES]
 
-    def _matching(
-        self, model: Searchable, ids: Any, among_first: int, *shown: ColumnElement[bool]
+    def _scan(
+        self, model: Searchable, ids: Any, scan_limit: int, *shown: ColumnElement[bool]
     ) -> Sequence[int]:
         """The first matches in the order of `ids`, found without the full-text index."""
-        first = ids.limit(among_first).subquery()
+        first = ids.limit(scan_limit).subquery()
         has_terms = ((" " + model.terms).contains(f" {term}") for term in self.terms)
         matches = select(first.c.id).where(exists().where(model.id == first.c.id, *has_terms, *shown))
-        return self.session.connection().scalars(matches.limit(_MOST_ADDED)).all()
+        return self.session.connection().scalars(matches.limit(_MAX_SCAN_MATCHES)).all()
 
     def _rows(self, model: Searchable, ids: list[int], *columns: Any) -> Sequence[Any]:
         connection = self.session.connection()
         return connection.execute(select(model.id, *columns).where(among(model.id, ids))).all()
 
     def _named_first(self, rows: Sequence[Any]) -> list[int]:
-        """Those named by the query before those that only mention it, and then by the row's third column."""
+        """Ids ordered by how well the name (second column) matches the query, then by the third column."""
         return [
             row.id
             for row in sorted(rows, key=lambda row: (self._name_match(row[1]), row[2], -row.id), reverse=True)
@@ -183,7 +184,7 @@ def _named_by(session: Session, address: Address) -> Person | Article | None:
 
 
 def _by_own_copy(session: Session, address: Address) -> Article | None:
-    """A sharer's copy lies in their folder, which says whose shares to look through."""
+    """Find an article by the URL of a sharer's copy. The folder in that URL says whose shares to search."""
     normal = normalise(address.url) if address.url else ""
     origin, found, rest = normal.partition("/shares/")
     if not found:

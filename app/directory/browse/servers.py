@@ -1,4 +1,4 @@
-"""Listed servers, and any server's status."""
+"""Queries for listed servers, and for any server's status."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -17,7 +17,7 @@ SERVER_ORDERS = {
     "name": (Server.sort_title, Server.id),
     "newest": (Server.state_since.desc(), Server.id.desc()),
 }
-MOST_TROUBLED_FEEDS = 100
+_MAX_FAILING_FEEDS = 100
 
 
 class Totals(NamedTuple):
@@ -31,7 +31,7 @@ def network_totals(session: Session) -> Totals:
 
 
 def find_server(session: Session, name: str) -> Server | None:
-    """In any state."""
+    """Find a server in any state, loading its validators and warnings too."""
     return session.scalar(select(Server).where(Server.name == name).options(undefer_group("read")))
 
 
@@ -40,12 +40,12 @@ def find_listed(session: Session, name: str) -> Server | None:
 
 
 def listed_at(session: Session, server: Server) -> datetime | None:
-    """When its listing last changed."""
+    """When a server's listing last changed."""
     return session.scalar(select(Listing.updated_at).where(Listing.server_id == server.id))
 
 
 def listing_version(session: Session, server: Server) -> int | None:
-    """For a link to the server's page that must get past a copy in the operator's browser."""
+    """A cache-busting value for links to a server's page, which the operator's browser may have cached."""
     changed_at = listed_at(session, server)
     return int(changed_at.timestamp() * 1000) if changed_at else None
 
@@ -55,7 +55,7 @@ def list_servers(session: Session, order: str, page: int, size: int) -> Page[Ser
 
 
 def public_warnings(session: Session, server: Server) -> list[str]:
-    """What was dropped from its documents, except warnings that name a hidden person."""
+    """The warnings about a server's documents, except any that name a hidden person."""
     if is_taken_down(server):
         return []
     stored = [warning for document in server.warnings.values() for warning in document]
@@ -65,6 +65,11 @@ def public_warnings(session: Session, server: Server) -> list[str]:
 
 def failing_feeds(session: Session, server: Server) -> Page[SharedFeed]:
     """Visible people's feeds that failed or lost items at their last read."""
-    theirs = (SharedFeed.server_id == server.id, SharedFeed.troubled, ~SharedFeed.hidden, is_visible(Person))
-    feeds = select(SharedFeed).join(Person, Person.id == SharedFeed.person_id).where(*theirs)
-    return paged(session, feeds.order_by(SharedFeed.id), 1, MOST_TROUBLED_FEEDS)
+    conditions = (
+        SharedFeed.server_id == server.id,
+        SharedFeed.troubled,
+        ~SharedFeed.hidden,
+        is_visible(Person),
+    )
+    feeds = select(SharedFeed).join(Person, Person.id == SharedFeed.person_id).where(*conditions)
+    return paged(session, feeds.order_by(SharedFeed.id), 1, _MAX_FAILING_FEEDS)

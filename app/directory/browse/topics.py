@@ -1,4 +1,4 @@
-"""Topics, with their people, articles, feeds and neighbours."""
+"""Queries for topics, with their people, articles, feeds and related topics."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,14 +12,14 @@ from app.directory.browse.articles import FACES, articles_by_id
 from app.directory.browse.people import NAMED_FEEDS, people_by_id
 from app.directory.listings import FEATURED, stored_list
 from app.directory.topics import topic_key
-from app.directory.trends.score import FEWEST_PEOPLE, PLACES, in_rounds, rounds, without_floods
+from app.directory.trends.score import FEWEST_PEOPLE, PLACES, diverse_top_rows, interleave, round_numbers
 from app.models.directory import Article, Person, SharedFeed
 from app.models.topics import ArticleTopic, PersonTopic, Topic
 
-MOST_FEEDS = 2000  # people in a topic's OPML: an account may follow no more feeds
+_MAX_OPML_PEOPLE = 2000  # people in a topic's OPML; an account cannot follow more feeds than this
 
 _BEST_FIRST = ArticleTopic.weight.desc(), ArticleTopic.last_shared_at.desc()
-_PEOPLE_ASKED = 30  # for their other topics
+_RELATED_SAMPLE = 30  # people whose other topics are considered as related
 
 
 @dataclass(frozen=True)
@@ -30,40 +30,40 @@ class TopicPreview:
 
 
 def find_topic(session: Session, name: str, language: str = "") -> Topic | None:
-    """By any spelling."""
+    """Find a topic by any spelling of its name."""
     return session.get(Topic, (topic_key(name), language))
 
 
 def featured_topics(session: Session, leaders: int, language: str = "") -> tuple[list[str], list[str]]:
-    """The names of the first few, and of the rest."""
+    """The featured topics' names: up to `leaders` leading ones, and the rest alphabetically."""
     featured = stored_list(session, FEATURED, language)
     first = [name for name, may_lead in featured if may_lead][:leaders]
     return first, sorted((name for name, _ in featured if name not in first), key=topic_key)
 
 
 def languages_of(session: Session, topic: Topic) -> list[str]:
-    theirs = select(Topic.language).where(Topic.key == topic.key, Topic.language != "")
-    return list(session.scalars(theirs.order_by(Topic.people_count.desc(), Topic.language)))
+    languages = select(Topic.language).where(Topic.key == topic.key, Topic.language != "")
+    return list(session.scalars(languages.order_by(Topic.people_count.desc(), Topic.language)))
 
 
-def topics_beginning(session: Session, typed: str, count: int) -> list[Topic]:
-    """The one that it names, and then the widest."""
+def topics_with_prefix(session: Session, typed: str, count: int) -> list[Topic]:
+    """Topics that start with the typed text: an exact match first, then those on the most domains."""
     key = topic_key(typed)
-    begun = select(Topic).where(begins_with(Topic.key, key), Topic.language + "" == "")
-    found = session.scalars(begun.order_by(Topic.key).limit(10 * count)).all() if key else []
+    with_prefix = select(Topic).where(begins_with(Topic.key, key), Topic.language + "" == "")
+    found = session.scalars(with_prefix.order_by(Topic.key).limit(10 * count)).all() if key else []
     shown = [topic for topic in found if topic.key == key or topic.people_count >= FEWEST_PEOPLE]
     return sorted(shown, key=lambda topic: (topic.key != key, -topic.domain_count))[:count]
 
 
 def article_ids(session: Session, topic: Topic, latest: bool) -> list[int]:
-    """The best hundred or the newest, with each set of domains taking ten places at a time."""
-    filed = select(ArticleTopic.article_id, ArticleTopic.sharing_domains).where(
+    """A topic's best or newest articles, interleaved by domain set."""
+    articles = select(ArticleTopic.article_id, ArticleTopic.sharing_domains).where(
         ArticleTopic.topic == topic.key
     )
     if topic.language:
-        filed = filed.where(ArticleTopic.language == topic.language)
-    rows = without_floods(session, filed.order_by(*_BEST_FIRST[latest:]), PLACES)
-    return [row.article_id for row in in_rounds(rows, lambda row: row.sharing_domains)[:PLACES]]
+        articles = articles.where(ArticleTopic.language == topic.language)
+    rows = diverse_top_rows(session, articles.order_by(*_BEST_FIRST[latest:]), PLACES)
+    return [row.article_id for row in interleave(rows, lambda row: row.sharing_domains)[:PLACES]]
 
 
 def topic_previews(session: Session, names: Sequence[str], language: str) -> list[TopicPreview]:
@@ -83,41 +83,47 @@ def topic_previews(session: Session, names: Sequence[str], language: str) -> lis
 
 
 def related_topics(session: Session, topic: Topic, count: int) -> list[Topic]:
-    """The other topics of its first people, by how many of their domains have each."""
-    theirs = select(PersonTopic.topic, PersonTopic.domain).where(
-        PersonTopic.person_id.in_(topic.people[:_PEOPLE_ASKED])
+    """Other topics of this topic's top people, ranked by how many of their domains use each."""
+    their_topics = select(PersonTopic.topic, PersonTopic.domain).where(
+        PersonTopic.person_id.in_(topic.people[:_RELATED_SAMPLE])
     )
     domains = defaultdict(set)
-    for key, domain in session.connection().execute(theirs):
+    for key, domain in session.connection().execute(their_topics):
         domains[key].add(domain)
     domains.pop(topic.key, None)
     keys = sorted(domains, key=lambda key: (-len(domains[key]), key))
-    if topic.domain_count > 1:  # one domain alone may then name two
-        turns = rounds(keys, lambda key: frozenset(domains[key]), 2)
-        keys = [key for key, later in zip(keys, turns, strict=True) if len(domains[key]) > 1 or not later]
+    if topic.domain_count > 1:  # a single domain may then contribute only two
+        numbers = round_numbers(keys, lambda key: frozenset(domains[key]), 2)
+        keys = [
+            key
+            for key, round_number in zip(keys, numbers, strict=True)
+            if len(domains[key]) > 1 or not round_number
+        ]
     keys = keys[: 5 * count]
     found = session.scalars(select(Topic).where(Topic.key.in_(keys), Topic.language + "" == topic.language))
-    wide = [each for each in found if each.people_count >= FEWEST_PEOPLE]
+    eligible = [each for each in found if each.people_count >= FEWEST_PEOPLE]
     # Of two that are equally common here, the one that is rarer elsewhere ranks first.
-    return sorted(wide, key=lambda each: (-(len(domains[each.key]) ** 2) / each.domain_count, each.key))[
+    return sorted(eligible, key=lambda each: (-(len(domains[each.key]) ** 2) / each.domain_count, each.key))[
         :count
     ]
 
 
 def has_feeds(session: Session, topic: Topic) -> bool:
-    """Whether any of its first people has a feed that is named for it."""
+    """Whether any of a topic's top people has a feed dedicated to it."""
     names = select(SharedFeed.topic).where(SharedFeed.person_id.in_(topic.people)).distinct()
     return topic.key in map(topic_key, filter(None, session.connection().scalars(names).all()))
 
 
 def topic_feeds(session: Session, topic: Topic) -> Iterator[tuple[str, str, str, str | None]]:
-    """As `visible_feeds`, for the feeds that are named for it. One that only mentions it has much else."""
+    """Like `visible_feeds`, for the feeds dedicated to a topic. Feeds that only mention it are left out."""
     users = select(PersonTopic.person_id).where(PersonTopic.topic == topic.key)
     if topic.language:
         users = users.where(PersonTopic.languages.contains(topic.language))
     feeds = NAMED_FEEDS.add_columns(SharedFeed.topic).where(SharedFeed.topic.is_not(None))
-    # Its first people go first, so that one large server cannot use up the limit.
-    others = users.where(PersonTopic.person_id.not_in(topic.people)).limit(MOST_FEEDS - len(topic.people))
-    for whose in (Person.id.in_(topic.people), Person.id.in_(others)):
-        with session.connection().execute(feeds.where(whose).execution_options(yield_per=1000)) as rows:
+    # Its top people go first, so that one large server cannot use up the limit.
+    others = users.where(PersonTopic.person_id.not_in(topic.people)).limit(
+        _MAX_OPML_PEOPLE - len(topic.people)
+    )
+    for condition in (Person.id.in_(topic.people), Person.id.in_(others)):
+        with session.connection().execute(feeds.where(condition).execution_options(yield_per=1000)) as rows:
             yield from (row[:4] for row in rows if topic_key(row.topic) == topic.key)

@@ -1,4 +1,4 @@
-"""The directory's work in the fetch pool: claiming due servers, reading them, and publishing the result."""
+"""The crawl as a work source for the fetch pool: claiming due servers, reading them, and aggregating."""
 
 import logging
 import math
@@ -10,9 +10,9 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from app.db.database import is_outage
-from app.directory.aggregate import PUBLISH_EVERY, aggregate
+from app.directory.aggregate import AGGREGATE_EVERY, aggregate
 from app.directory.crawl.tasks import CrawlTask, claim_tasks, count_due, plan_task
-from app.directory.crawl.writer import CrawlStats, FeedReply, ShareWriter
+from app.directory.crawl.writer import CrawlStats, FeedResponse, ShareWriter
 from app.directory.registration.reader import ServerDocuments, fetch_documents, validate
 from app.directory.registration.store import stage_roster
 from app.directory.shared_feed import fetch_shared_feed
@@ -29,26 +29,26 @@ _MIN_CLAIM, _CLAIM_SECONDS = 10, 1.0
 _QUICK_SECONDS = 0.05
 _IDLE_SECONDS = 0.1
 _MIN_PAUSE_SECONDS = 2  # between rankings
-_UNCHANGED_AT_ONCE = 25
-_BYTES_PER_REPLY = 4096  # besides its body
+_UNCHANGED_PER_DELIVERY = 25
+_BYTES_PER_RESPONSE = 4096  # besides its body
 
 log = logging.getLogger(__name__)
 
 
 class Crawler(WorkSource):
-    """It waits for a due server that another process holds, in case that process dies."""
+    """Crawls due servers. It keeps waiting for one that another process holds, in case that process dies."""
 
     min_workers, max_workers = 4, 2 * MAX_SERVERS
 
-    def __init__(self, hub: Hub, on_progress: Callable[[CrawlStats], None] = lambda tally: None) -> None:
+    def __init__(self, hub: Hub, on_progress: Callable[[CrawlStats], None] = lambda stats: None) -> None:
         self._hub, self._on_progress, self._writer = hub, on_progress, ShareWriter(hub)
-        self._tasks: set[CrawlTask] = set()  # every one whose lease is held
+        self._tasks: set[CrawlTask] = set()  # every task whose lease is held
         self._waiting: deque[CrawlTask] = deque()
-        self._workers: dict[CrawlTask, int] = {}  # how many each running task has
+        self._workers: dict[CrawlTask, int] = {}  # the worker count of each running task
         self._storing_documents = ConcurrencyLimit(1)  # a roster unpacks to many times its size
-        self._is_due = self._is_publishing = False
-        self._claim_at = self._began = self._published_at = self._publish_at = 0.0
-        self.total = CrawlStats()  # of the runs that have ended
+        self._is_due = self._is_aggregating = False
+        self._claim_at = self._began = self._aggregated_at = self._aggregate_at = 0.0
+        self.total = CrawlStats()  # of finished runs
 
     def advance(self, pool: FetchPool) -> bool:
         is_idle = time.monotonic() > self._writer.received_at + _IDLE_SECONDS
@@ -56,8 +56,8 @@ class Crawler(WorkSource):
             self._write_batch()
         self._claim(pool)
         self._start_workers(pool)
-        self._publish(pool, is_idle)
-        if not (has_work := bool(self._tasks) or self._is_due or self._is_publishing):
+        self._aggregate(pool, is_idle)
+        if not (has_work := bool(self._tasks) or self._is_due or self._is_aggregating):
             self._end_run()
         return has_work
 
@@ -71,21 +71,24 @@ class Crawler(WorkSource):
         self._end_run()
 
     def _claim(self, pool: FetchPool) -> None:
-        """Take more servers when the last ones have all begun."""
+        """Claim more servers once all the claimed ones have started."""
         now, room = time.monotonic(), MAX_SERVERS - len(self._tasks)
         if self._waiting or not room or now < self._claim_at:
             return
-        most = min(max(pool.free_workers(self), _MIN_CLAIM), room)
+        limit = min(max(pool.free_workers(self), _MIN_CLAIM), room)
         self._is_due = count_due(self._hub) > 0
-        self._waiting.extend(claim_tasks(self._hub, most) if self._is_due else ())
+        self._waiting.extend(claim_tasks(self._hub, limit) if self._is_due else ())
         self._tasks.update(self._waiting)
-        if len(self._waiting) < most:
+        if len(self._waiting) < limit:
             self._claim_at = now + _CLAIM_SECONDS
         if self._tasks and not self._began:
-            self._began, self._published_at, self._publish_at = now, now, now + _MIN_PAUSE_SECONDS
+            self._began, self._aggregated_at, self._aggregate_at = now, now, now + _MIN_PAUSE_SECONDS
 
     def _start_workers(self, pool: FetchPool) -> None:
-        """A quick host gets no second connection, whose handshake would cost more than it saved."""
+        """Start waiting tasks, and give slow hosts a second connection.
+
+        On a quick host the extra handshake would cost more than it saved.
+        """
         slow = time.monotonic() - _QUICK_SECONDS
         for task, workers in self._workers.items():
             if workers == 1 and task.requested_at < slow and task.has_feeds_to_read(self._hub.now()):
@@ -108,32 +111,35 @@ class Crawler(WorkSource):
             self._tasks.difference_update(ended)
             self._claim_at = 0
         if self._began:
-            self._on_progress(self.total + self._writer.tally)
+            self._on_progress(self.total + self._writer.stats)
 
-    def _publish(self, pool: FetchPool, is_idle: bool) -> None:
-        """At the end, and at idle moments before it, so slow hosts do not delay it, nor it quick ones."""
-        began, longest_wait = time.monotonic(), PUBLISH_EVERY.total_seconds()
+    def _aggregate(self, pool: FetchPool, is_idle: bool) -> None:
+        """Aggregate at the end of a crawl, and earlier when idle.
+
+        That way slow hosts do not delay aggregation, and aggregation does not delay quick hosts.
+        """
+        began, longest_wait = time.monotonic(), AGGREGATE_EVERY.total_seconds()
 
         def on_done(_: None) -> None:
-            self._is_publishing, self._published_at = False, time.monotonic()
-            # Each one adds up the popular articles again, which takes longer as the network grows.
-            pause = min(20 * (self._published_at - began), longest_wait)
-            self._publish_at = self._published_at + max(pause, _MIN_PAUSE_SECONDS)
+            self._is_aggregating, self._aggregated_at = False, time.monotonic()
+            # Each aggregation recomputes the popular articles, which takes longer as the network grows.
+            pause = min(20 * (self._aggregated_at - began), longest_wait)
+            self._aggregate_at = self._aggregated_at + max(pause, _MIN_PAUSE_SECONDS)
 
-        due_at = self._publish_at if is_idle else self._published_at + longest_wait
+        due_at = self._aggregate_at if is_idle else self._aggregated_at + longest_wait
         is_over = not (self._tasks or self._is_due)
-        if self._writer.unpublished and not self._is_publishing and (is_over or began > due_at):
-            self._writer.unpublished, self._is_publishing = False, True
+        if self._writer.needs_aggregation and not self._is_aggregating and (is_over or began > due_at):
+            self._writer.needs_aggregation, self._is_aggregating = False, True
             pool.submit(self, partial(aggregate, self._hub, keep_a_recent_ranking=True), on_done)
 
     def _end_run(self) -> None:
-        if self._writer.tally.servers:
-            tally = replace(self._writer.tally, seconds=time.monotonic() - self._began)
-            self.total, self._writer.tally, self._began = self.total + tally, CrawlStats(), 0.0
-            log.info("%s", tally)
+        if self._writer.stats.servers:
+            stats = replace(self._writer.stats, seconds=time.monotonic() - self._began)
+            self.total, self._writer.stats, self._began = self.total + stats, CrawlStats(), 0.0
+            log.info("%s", stats)
             with self._hub.db.write() as session:
-                started_at = self._hub.now() - timedelta(seconds=tally.seconds)
-                session.add(CrawlRun(started_at=started_at, **asdict(tally)))
+                started_at = self._hub.now() - timedelta(seconds=stats.seconds)
+                session.add(CrawlRun(started_at=started_at, **asdict(stats)))
 
     # The rest runs on the pool's workers.
 
@@ -173,14 +179,16 @@ class Crawler(WorkSource):
             log.warning("Crawl of %s failed: %s", task.server, " ".join(found.problems))
 
     def _read_feeds(self, pool: FetchPool, task: CrawlTask) -> None:
-        """A task's two workers take from the same deque, which is thread-safe."""
-        replies: list[FeedReply] = []
+        """Fetch a task's queued feeds. Its two workers share the deque, which is thread-safe."""
+        responses: list[FeedResponse] = []
 
         def deliver() -> None:
-            bodies = sum(len(reply.body) for _, reply in replies if isinstance(reply, FetchResponse))
-            size = bodies + _BYTES_PER_REPLY * len(replies)
-            pool.deliver(self, partial(self._writer.receive, task, replies.copy()), size)
-            replies.clear()
+            bodies = sum(
+                len(response.body) for _, response in responses if isinstance(response, FetchResponse)
+            )
+            size = bodies + _BYTES_PER_RESPONSE * len(responses)
+            pool.deliver(self, partial(self._writer.receive, task, responses.copy()), size)
+            responses.clear()
 
         while task.has_feeds_to_read(self._hub.now()):
             try:
@@ -189,18 +197,22 @@ class Crawler(WorkSource):
                 break
             task.requested_at = time.monotonic()
             try:
-                reply = fetch_shared_feed(self._hub.fetcher, feed.url, feed.known)
+                response = fetch_shared_feed(self._hub.fetcher, feed.url, feed.known)
             except Exception:
                 log.exception("Reading %s crashed", feed.url)
-                reply = FetchError(CRASHED)
+                response = FetchError(CRASHED)
             task.requested_at = math.inf
-            if isinstance(reply, FetchResponse) and reply.is_refusal(self._hub.now()):
-                task.refusal, task.stopped = reply, True
-            replies.append((feed, reply))
+            if isinstance(response, FetchResponse) and response.is_refusal(self._hub.now()):
+                task.refusal, task.stopped = response, True
+            responses.append((feed, response))
             # Waking the pool's thread costs more than a 304 does, so those are delivered together.
-            if isinstance(reply, FetchError) or reply.status != 304 or len(replies) == _UNCHANGED_AT_ONCE:
+            if (
+                isinstance(response, FetchError)
+                or response.status != 304
+                or len(responses) == _UNCHANGED_PER_DELIVERY
+            ):
                 deliver()
-        if replies:
+        if responses:
             deliver()
 
 

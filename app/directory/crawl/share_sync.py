@@ -1,8 +1,7 @@
-"""Making the stored shares of a batch of feeds match what was read, writing only what differs.
+"""Syncing stored shares with a batch of fetched feeds, and trimming servers to their quota.
 
-Cached pages are left alone until the publish step, since nearly every feed that gains a share drops one.
-
-Keeping each server's shares within its quota. The oldest are removed first.
+Only differences are written. Cached pages are not invalidated until the aggregate step, since nearly every
+feed that gains a share also drops one.
 """
 
 import logging
@@ -17,32 +16,43 @@ from sqlalchemy.orm import Session
 from app.db.sql import among, insert_rows
 from app.directory.departed_shares import delete_shares, reclaim_ids
 from app.directory.dirty import SHARES_PER_WRITE, mark_articles_dirty
-from app.directory.people_sync import ShareTimes, refresh_activity, remove_shares, stored_bytes_of, times_of
+from app.directory.people_sync import (
+    ShareTimes,
+    refresh_activity,
+    remove_shares,
+    share_times_where,
+    stored_bytes_of,
+)
 from app.directory.shared_feed import Item, ParsedFeed, early_drop_warning
 from app.directory.state_machine import State
-from app.directory.trends.articles import Sharing, insert_articles
+from app.directory.trends.articles import ShareRow, insert_articles
 from app.hub import Hub
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.state import mark_changed
 from app.models.timeline import Subscription, update_newest
 
-log = logging.getLogger(__name__)
+_TRIM_TARGET = 0.95  # of the quota, so that not every batch needs a trim
 
-
-_TEXT = Item._fields[1:]  # the columns of `Item.text`
+_TEXT_COLUMNS = Item._fields[1:]  # the columns of `Item.text`
 _StoredTimes = dict[tuple[int, int], datetime]  # by person id and article id
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class FeedRead:
+    """One fetched and parsed feed, ready to store."""
+
     feed_id: int
     url: str
-    copy: ParsedFeed
+    parsed: ParsedFeed
     departed: ShareTimes  # shared by all the reads of one server's task
     downloaded_at: datetime | None
 
 
 class _Feed(NamedTuple):
+    """A feed's stored row, with its owner's visibility and domain."""
+
     id: int
     xml_url: str
     warning: str | None
@@ -58,7 +68,7 @@ class _Feed(NamedTuple):
 
 
 def sync_shares(session: Session, reads: list[FeedRead], now: datetime) -> None:
-    """A read is dropped if its feed went, or its server stopped being listed, while it was fetched."""
+    """Store a batch of reads, skipping any whose feed was removed or server unlisted during the fetch."""
     rows = session.execute(
         select(
             SharedFeed.id, SharedFeed.xml_url, SharedFeed.warning, SharedFeed.person_id, SharedFeed.server_id
@@ -79,11 +89,13 @@ def sync_shares(session: Session, reads: list[FeedRead], now: datetime) -> None:
     )
     feeds = {row.id: _Feed(*row[:-1]) for row in rows if row.state == State.LISTED}
     wanted = [read for read in reads if read.feed_id in feeds and _applies(read, feeds[read.feed_id])]
-    changed = [read for read in wanted if read.copy.items is not None]
-    drops = _ShareSync(session, changed, feeds, now).write() if changed else {}
+    changed = [read for read in wanted if read.parsed.items is not None]
+    drop_warnings = _ShareSync(session, changed, feeds, now).write() if changed else {}
     if wanted:
-        outcomes = [_outcome(read, feeds[read.feed_id], drops.get(read.feed_id), now) for read in wanted]
-        session.connection().execute(update(SharedFeed).where(SharedFeed.id == bindparam("feed")), outcomes)
+        updates = [
+            _feed_update(read, feeds[read.feed_id], drop_warnings.get(read.feed_id), now) for read in wanted
+        ]
+        session.connection().execute(update(SharedFeed).where(SharedFeed.id == bindparam("feed")), updates)
     growth = Counter[int]()
     for read in changed:
         feed = feeds[read.feed_id]
@@ -93,39 +105,70 @@ def sync_shares(session: Session, reads: list[FeedRead], now: datetime) -> None:
         session.connection().execute(grow.where(Server.id == bindparam("server")), changes)
 
 
+def trim_servers(hub: Hub) -> None:
+    """Remove the oldest shares of every server that is over its quota."""
+    quota = hub.settings.server_quota_mb * 10**6
+    with hub.db.read() as session:
+        over = session.execute(
+            select(Server.id, Server.name, Server.stored_bytes).where(Server.stored_bytes > quota)
+        ).all()
+    for server_id, name, stored in over:
+        log.warning(
+            "%s is over its quota of %s MB, so its oldest shares go", name, hub.settings.server_quota_mb
+        )
+        excess = stored - int(quota * _TRIM_TARGET)
+        while excess > 0 and (freed := _remove_oldest(hub, server_id, excess)):
+            excess -= freed
+
+
 def _applies(read: FeedRead, feed: _Feed) -> bool:
-    """A read with no items vouches for the copy that it asked about, which a restore may have replaced."""
-    vouches = read.copy.items is not None or read.copy.validators.digest == feed.digest
-    return vouches and feed.xml_url == read.url
+    """Whether a read still matches the stored feed.
+
+    A read without items only confirms the version that it asked about, which a restore may have replaced.
+    """
+    same_version = read.parsed.items is not None or read.parsed.validators.digest == feed.digest
+    return same_version and feed.xml_url == read.url
 
 
-def _outcome(read: FeedRead, feed: _Feed, drop: str | None, now: datetime) -> dict[str, object]:
-    copy = read.copy
-    warning = feed.warning if copy.items is None else "; ".join(filter(None, (copy.warning, drop))) or None
-    state = {"read_at": now, "error": copy.error, "warning": warning, "troubled": bool(copy.error or warning)}
+def _feed_update(read: FeedRead, feed: _Feed, drop_warning: str | None, now: datetime) -> dict[str, object]:
+    """The parameters that update a feed's row after a read."""
+    parsed = read.parsed
+    warning = (
+        feed.warning
+        if parsed.items is None
+        else "; ".join(filter(None, (parsed.warning, drop_warning))) or None
+    )
+    state = {
+        "read_at": now,
+        "error": parsed.error,
+        "warning": warning,
+        "troubled": bool(parsed.error or warning),
+    }
     return {
         "feed": read.feed_id,
-        **copy.validators._asdict(),
+        **parsed.validators._asdict(),
         **state,
         "downloaded_at": read.downloaded_at,
         "stored_bytes": _stored_bytes(read, feed),
-        "language": feed.language if copy.items is None else copy.language,
-        "ends_early": feed.ends_early if copy.items is None else copy.ends_early,
+        "language": feed.language if parsed.items is None else parsed.language,
+        "ends_early": feed.ends_early if parsed.items is None else parsed.ends_early,
     }
 
 
 def _stored_bytes(read: FeedRead, feed: _Feed) -> int:
-    if read.copy.items is None:
+    if read.parsed.items is None:
         return feed.stored_bytes
-    return read.copy.stored_bytes + (feed.stored_bytes if _caught_mid_write(read.copy, feed) else 0)
+    return read.parsed.stored_bytes + (feed.stored_bytes if _caught_mid_write(read.parsed, feed) else 0)
 
 
-def _caught_mid_write(copy: ParsedFeed, feed: _Feed) -> bool:
-    """A truncated file erases nothing, unless it was truncated last time too."""
-    return copy.ends_early and not feed.ends_early
+def _caught_mid_write(parsed: ParsedFeed, feed: _Feed) -> bool:
+    """Whether a file is newly truncated. That removes no shares; being truncated twice in a row does."""
+    return parsed.ends_early and not feed.ends_early
 
 
 class _ShareSync:
+    """Diffs a batch of changed feeds against their stored shares, and writes the differences."""
+
     def __init__(
         self, session: Session, reads: list[FeedRead], feeds: dict[int, _Feed], now: datetime
     ) -> None:
@@ -134,10 +177,10 @@ class _ShareSync:
         self._people = {feeds[read.feed_id].person_id for read in reads}
         self._touched: set[int] = set()  # stored articles whose shares change
         self._article_ids = self._stored_articles()
-        self._drops: dict[int, str | None] = {}
+        self._drop_warnings: dict[int, str | None] = {}
 
     def write(self) -> dict[int, str | None]:
-        """Returns, by feed id, any warning of shares that it dropped too early."""
+        """Write the differences. Returns, by feed id, any warning about shares dropped too early."""
         stored_times = self._stored_times()
         times = self._earliest_times(stored_times)
         added, changed, removed = self._differences(times)
@@ -146,12 +189,12 @@ class _ShareSync:
             delete_shares(self._session, among(Share.id, removed))
         if changed:
             self._connection.execute(update(Share).where(Share.id == bindparam("share")), changed)
-        self._move_back(stored_times, times)
+        self._backdate(stored_times, times)
         self._insert(added)
         mark_articles_dirty(self._session, select(Article.id).where(among(Article.id, self._touched)))
         if added or self._touched:
             refresh_activity(self._session, self._people)
-        return self._drops
+        return self._drop_warnings
 
     def _insert(self, added: list[tuple[_Feed, str, Item]]) -> None:
         former_ids = reclaim_ids(self._session, [(feed.id, key) for feed, key, _ in added])
@@ -171,7 +214,7 @@ class _ShareSync:
             )
 
     def _stored_articles(self) -> dict[str, int]:
-        keys = {key for read in self._reads for key in read.copy.items or ()}
+        keys = {key for read in self._reads for key in read.parsed.items or ()}
         articles = select(Article.key, Article.id).where(among(Article.key, keys))
         return dict(self._connection.execute(articles).all())
 
@@ -188,8 +231,8 @@ class _ShareSync:
         times: ShareTimes = {}
         first_seen: ShareTimes = {}  # used only where nothing else is known: the clock may be behind
         for read in self._reads:
-            person_id, undated = self._feeds[read.feed_id].person_id, read.copy.undated
-            for key, item in (read.copy.items or {}).items():
+            person_id, undated = self._feeds[read.feed_id].person_id, read.parsed.undated
+            for key, item in (read.parsed.items or {}).items():
                 pair, article_id = (person_id, key), self._article_ids.get(key, 0)
                 stated = None if key in undated else item.shared_at
                 known = (
@@ -216,41 +259,42 @@ class _ShareSync:
         added, changed, removed = [], [], []
         for read in self._reads:
             feed, old = self._feeds[read.feed_id], stored[read.feed_id]
-            before, items = len(old), read.copy.items or {}
-            if read.copy.language != feed.language:  # which decides where an article's cannot be detected
+            before, items = len(old), read.parsed.items or {}
+            if read.parsed.language != feed.language:  # the fallback when an article's cannot be detected
                 self._touched.update(share.article_id for share in old.values())
             for key, item in items.items():
                 share = old.pop(self._article_ids.get(key), None)
                 if share is None:
                     at = times[feed.person_id, key]
                     added.append((feed, key, item if at == item.shared_at else item._replace(shared_at=at)))
-                elif tuple(getattr(share, name) for name in _TEXT) != item.text:
-                    changed.append(dict(zip(_TEXT, item.text, strict=True), share=share.id))
+                elif tuple(getattr(share, name) for name in _TEXT_COLUMNS) != item.text:
+                    changed.append(dict(zip(_TEXT_COLUMNS, item.text, strict=True), share=share.id))
                     self._touched.add(share.article_id)
-            if old and not _caught_mid_write(read.copy, feed):
+            if old and not _caught_mid_write(read.parsed, feed):
                 ids = [share.id for share in old.values()]
                 removed += ids
                 gone = [share.shared_at for share in old.values()]
-                self._drops[feed.id] = early_drop_warning(before, gone, items, self._now)
-                read.departed.update(times_of(self._session, among(Share.id, ids)))
+                self._drop_warnings[feed.id] = early_drop_warning(before, gone, items, self._now)
+                read.departed.update(share_times_where(self._session, among(Share.id, ids)))
                 self._touched.update(share.article_id for share in old.values())
         return added, changed, removed
 
     def _add_articles(self, added: list[tuple[_Feed, str, Item]]) -> None:
-        """A new article has no shares but these, so it is added up here and needs no settling."""
-        new: dict[str, list[Sharing]] = defaultdict(list)
-        languages = {read.feed_id: read.copy.language for read in self._reads}
+        """Insert new articles, which have no other shares to count. Note existing ones as touched."""
+        new: dict[str, list[ShareRow]] = defaultdict(list)
+        languages = {read.feed_id: read.parsed.language for read in self._reads}
         for feed, key, item in added:
             if key in self._article_ids:
                 self._touched.add(self._article_ids[key])
             else:
-                who = feed.person_id, feed.server_id, feed.domain, feed.visible
-                said = feed.topic, item.topics, languages[feed.id], item.details
-                new[key].append(Sharing(*who, item.shared_at, item.wording, *said))
+                sharer = feed.person_id, feed.server_id, feed.domain, feed.visible
+                metadata = feed.topic, item.topics, languages[feed.id], item.details
+                new[key].append(ShareRow(*sharer, item.shared_at, item.article_text, *metadata))
         if new:
             self._article_ids |= insert_articles(self._session, new)
 
-    def _move_back(self, stored: _StoredTimes, times: ShareTimes) -> None:
+    def _backdate(self, stored: _StoredTimes, times: ShareTimes) -> None:
+        """Backdate stored shares for which an earlier time has been found."""
         moves: list[dict[str, Any]] = [
             {"person": person_id, "article": self._article_ids[key], "shared_at": at}
             for (person_id, key), at in times.items()
@@ -262,28 +306,11 @@ class _ShareSync:
             self._touched.update(move["article"] for move in moves)
 
 
-_TRIMMED_TO = 0.95  # of the quota, so that not every batch needs a trim
-
-
-def trim_servers(hub: Hub) -> None:
-    quota = hub.settings.server_quota_mb * 10**6
-    with hub.db.read() as session:
-        over = session.execute(
-            select(Server.id, Server.name, Server.stored_bytes).where(Server.stored_bytes > quota)
-        ).all()
-    for server_id, name, stored in over:
-        log.warning(
-            "%s is over its quota of %s MB, so its oldest shares go", name, hub.settings.server_quota_mb
-        )
-        excess = stored - int(quota * _TRIMMED_TO)
-        while excess > 0 and (freed := _remove_oldest(hub, server_id, excess)):
-            excess -= freed
-
-
 def _remove_oldest(hub: Hub, server_id: int, excess: int) -> int:
+    """Remove one batch of a server's oldest shares, up to about `excess` bytes. Returns the bytes freed."""
     with hub.db.read() as session:  # the slow part, which needs no lock
-        theirs = select(Share.id).join(SharedFeed).where(SharedFeed.server_id == server_id)
-        oldest = session.scalars(theirs.order_by(Share.shared_at, Share.id).limit(SHARES_PER_WRITE)).all()
+        share_ids = select(Share.id).join(SharedFeed).where(SharedFeed.server_id == server_id)
+        oldest = session.scalars(share_ids.order_by(Share.shared_at, Share.id).limit(SHARES_PER_WRITE)).all()
     with hub.db.write() as session:
         connection, ids, freed = session.connection(), [], Counter[int]()
         shares = select(Share.id, Share.feed_id, *(getattr(Share, name) for name in Item._fields))

@@ -1,4 +1,4 @@
-"""The crawl's bookkeeping on a server: claiming it, planning its task, and scheduling the next one."""
+"""Crawl tasks: claiming due servers, planning which feeds to read, and scheduling the next crawl."""
 
 import math
 from collections import deque
@@ -15,7 +15,7 @@ from app.directory.browse.servers import find_server
 from app.directory.people_sync import ShareTimes
 from app.directory.registration.reader import ServerDocuments, StoredState
 from app.directory.registration.store import apply_step, is_stale, step_for, stored_state_of
-from app.directory.state_machine import Finding, Priority, State, Step, next_look_for_missing
+from app.directory.state_machine import Finding, Priority, State, Step, next_missing_record_check
 from app.directory.transitions import holds_only_a_sample
 from app.directory.visibility import is_blocked
 from app.fetch.response import LONGEST_RETRY_AFTER, FetchResponse, Validators
@@ -47,7 +47,7 @@ class CrawlTask:
     known: StoredState
     is_download_due: bool  # for its documents
     ends_at: datetime
-    feeds: deque[FeedToRead] = field(default_factory=deque)  # those not yet requested
+    feeds: deque[FeedToRead] = field(default_factory=deque)  # not yet requested
     departed: ShareTimes = field(default_factory=dict)
     requested_at: float = math.inf  # when the feed request under way began, on the monotonic clock
     refusal: FetchResponse | None = None  # a 429 or a Retry-After
@@ -66,7 +66,7 @@ def is_due(now: datetime) -> ColumnElement[bool]:
 
 
 def count_due(hub: Hub) -> int:
-    """How many servers are due, those being read included."""
+    """How many servers are due, including any that are being read."""
     with hub.db.read() as session:
         return session.scalar(select(func.count()).where(is_due(hub.now()))) or 0
 
@@ -79,7 +79,8 @@ def make_all_due(hub: Hub) -> None:
         )
 
 
-def claim_tasks(hub: Hub, most: int) -> list[CrawlTask]:
+def claim_tasks(hub: Hub, limit: int) -> list[CrawlTask]:
+    """Lease up to `limit` due servers, postponing any whose host is in back-off."""
     hub.leases.free_abandoned(Server)
     holder, now = hub.leases.holder(), hub.now()
     order = Server.crawl_priority.is_(None), Server.next_crawl_at, Server.id
@@ -88,13 +89,13 @@ def claim_tasks(hub: Hub, most: int) -> list[CrawlTask]:
         if session.scalar(due.with_only_columns(Server.id).limit(1)) is None:
             return []
     with hub.db.write() as session:
-        servers = session.scalars(due.options(undefer_group("read")).limit(most)).all()
+        servers = session.scalars(due.options(undefer_group("read")).limit(limit)).all()
         hosts = {server: (server.name, server.shares_url.removeprefix("https://")) for server in servers}
-        ends = backoffs(session, {host for both in hosts.values() for host in both}, now)
+        backoff_ends = backoffs(session, {host for both in hosts.values() for host in both}, now)
         tasks = []
         for server, (name, shares_host) in hosts.items():
-            until = max(ends.get(name, now), ends.get(shares_host, now))
-            # It waits out one back-off only, or a stranger who kept provoking 429s could stop its crawl.
+            until = max(backoff_ends.get(name, now), backoff_ends.get(shares_host, now))
+            # Wait out only one back-off, or a stranger who kept provoking 429s could stop the crawl.
             has_waited = server.not_before and server.not_before >= (server.next_crawl_at or now)
             if until > now and not has_waited:
                 server.not_before, server.next_crawl_at = until, min(server.next_crawl_at or now, now)
@@ -116,9 +117,37 @@ def plan_task(hub: Hub, task: CrawlTask, found: ServerDocuments) -> None:
     task.feeds.extend(feeds)
 
 
+def no_longer_listed(session: Session, names: set[str]) -> set[str]:
+    return names - set(
+        session.scalars(select(Server.name).where(Server.name.in_(names), Server.state == State.LISTED))
+    )
+
+
+def end_task(session: Session, task: CrawlTask, holder: int, now: datetime) -> None:
+    """Release a task's lease, record any back-off, and schedule the server's next crawl."""
+    not_before = task.refusal.retry_at(now) if task.refusal else None
+    if task.refusal and task.refusal.status == 429:
+        until = back_off(session, host_of(task.refusal.url), not_before, now)
+        not_before = max(until, not_before or until)
+    server = session.scalar(select(Server).where(Server.id == task.server_id, Server.holder == holder))
+    if server is None:
+        return
+    server.holder, server.not_before = None, not_before
+    if server.state == State.DELISTED and server.missing_since:
+        server.next_crawl_at = next_missing_record_check(server.missing_since, now)
+    elif server.state == State.LISTED and server.crawl_priority != Priority.WAITING:
+        server.crawl_priority = None
+        server.next_crawl_at = next_crawl(server.failures, bool(task.feeds), now)
+        if not task.feeds and not server.failures:
+            server.round_began_at = None
+            if server.crawl_requested:
+                server.next_crawl_at = early_crawl(server.last_crawl_at, now)
+
+
 def _store_documents(
     session: Session, task: CrawlTask, found: ServerDocuments, now: datetime
 ) -> list[FeedToRead]:
+    """Apply the state machine's step for what was read. Returns the feeds to read next."""
     server = find_server(session, task.server)
     if server is None or server.state not in (State.LISTED, State.DELISTED):
         return []
@@ -141,33 +170,8 @@ def _store_documents(
     return _feeds_left(session, server, now) if superseded or found.finding == Finding.VALID else []
 
 
-def no_longer_listed(session: Session, names: set[str]) -> set[str]:
-    return names - set(
-        session.scalars(select(Server.name).where(Server.name.in_(names), Server.state == State.LISTED))
-    )
-
-
-def end_task(session: Session, task: CrawlTask, holder: int, now: datetime) -> None:
-    not_before = task.refusal.retry_at(now) if task.refusal else None
-    if task.refusal and task.refusal.status == 429:
-        until = back_off(session, host_of(task.refusal.url), not_before, now)
-        not_before = max(until, not_before or until)
-    server = session.scalar(select(Server).where(Server.id == task.server_id, Server.holder == holder))
-    if server is None:
-        return
-    server.holder, server.not_before = None, not_before
-    if server.state == State.DELISTED and server.missing_since:
-        server.next_crawl_at = next_look_for_missing(server.missing_since, now)
-    elif server.state == State.LISTED and server.crawl_priority != Priority.WAITING:
-        server.crawl_priority = None
-        server.next_crawl_at = next_crawl(server.failures, bool(task.feeds), now)
-        if not task.feeds and not server.failures:
-            server.round_began_at = None
-            if server.crawl_requested:
-                server.next_crawl_at = early_crawl(server.last_crawl_at, now)
-
-
 def _was_stored_meanwhile(server: Server, task: CrawlTask, found: ServerDocuments) -> bool:
+    """Whether something other than this task has stored the server's documents since the claim."""
     after_own_staging = task.known.while_staging(found.staging_token)
     return stored_state_of(server) not in (task.known, after_own_staging)
 

@@ -1,4 +1,4 @@
-"""Parsing the feeds that the crawl has fetched, and storing them in batches, on the pool's own thread."""
+"""Parsing the feeds that the crawl has fetched and storing them in batches, on the pool's own thread."""
 
 import logging
 import time
@@ -16,7 +16,7 @@ from app.hub import Hub
 
 _BATCH_ITEMS, _BATCH_FEEDS, _BATCH_SECONDS = 3000, 200, 0.75
 
-FeedReply = tuple[FeedToRead, FetchResponse | FetchError]
+FeedResponse = tuple[FeedToRead, FetchResponse | FetchError]
 
 log = logging.getLogger(__name__)
 
@@ -46,15 +46,15 @@ class CrawlStats:
 class ShareWriter:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
-        self.tally, self.received_at = CrawlStats(), 0.0
-        self.unpublished = False  # set by whatever is stored, and cleared by whoever publishes it
+        self.stats, self.received_at = CrawlStats(), 0.0
+        self.needs_aggregation = False  # set on every write, and cleared by the crawler
         self._begin_batch()
 
-    def receive(self, task: CrawlTask, replies: list[FeedReply]) -> None:
-        """With no replies, it tells that the task's documents have been stored."""
-        for feed, reply in replies:
-            self._parse_feed(task, feed, reply)
-        self.received_at, self.unpublished = time.monotonic(), True
+    def receive(self, task: CrawlTask, responses: list[FeedResponse]) -> None:
+        """Parse responses into the batch. An empty list signals that the task's documents were stored."""
+        for feed, response in responses:
+            self._parse_feed(task, feed, response)
+        self.received_at, self.needs_aggregation = time.monotonic(), True
 
     def end(self, task: CrawlTask) -> None:
         self._ended.append(task)
@@ -65,21 +65,21 @@ class ShareWriter:
         return full or time.monotonic() >= self._write_at
 
     def write_batch(self) -> list[CrawlTask]:
-        """Returns the tasks that it has ended."""
+        """Store the batch, and end its finished tasks. Returns those tasks."""
         reads, ended = self._reads, self._ended
         self._begin_batch()
         if reads:
             self._write_reads(reads)
-            if any(read.copy.items for _, read in reads):
+            if any(read.parsed.items for _, read in reads):
                 trim_servers(self._hub)
-            self.unpublished = True
+            self.needs_aggregation = True
         if ended:
             holder = self._hub.leases.holder()
             with self._hub.db.write() as session:
                 for task in ended:
                     end_task(session, task, holder, self._hub.now())
-            self.tally.servers += len(ended)
-            self.tally.servers_failed += sum(task.failed for task in ended)
+            self.stats.servers += len(ended)
+            self.stats.servers_failed += sum(task.failed for task in ended)
         self._write_at = time.monotonic() + _BATCH_SECONDS
         return ended
 
@@ -88,21 +88,23 @@ class ShareWriter:
         self._ended: list[CrawlTask] = []
         self._items, self._write_at = 0, 0.0
 
-    def _parse_feed(self, task: CrawlTask, feed: FeedToRead, reply: FetchResponse | FetchError) -> None:
+    def _parse_feed(self, task: CrawlTask, feed: FeedToRead, response: FetchResponse | FetchError) -> None:
         now = self._hub.now()
         try:
-            copy = read_shared_feed(reply, feed.known, now)
+            parsed = read_shared_feed(response, feed.known, now)
         except Exception:
             log.exception("Parsing %s crashed", feed.url)
-            copy = ParsedFeed(feed.known, error=CRASHED)
+            parsed = ParsedFeed(feed.known, error=CRASHED)
         downloaded_at = (
-            now if isinstance(reply, FetchResponse) and reply.ok and not copy.error else feed.downloaded_at
+            now
+            if isinstance(response, FetchResponse) and response.ok and not parsed.error
+            else feed.downloaded_at
         )
-        self._reads.append((task, FeedRead(feed.id, feed.url, copy, task.departed, downloaded_at)))
-        self._items += len(copy.items or ())
-        self.tally.feeds += 1
-        self.tally.feeds_failed += copy.error is not None
-        self.tally.feeds_changed += copy.error is None and copy.items is not None
+        self._reads.append((task, FeedRead(feed.id, feed.url, parsed, task.departed, downloaded_at)))
+        self._items += len(parsed.items or ())
+        self.stats.feeds += 1
+        self.stats.feeds_failed += parsed.error is not None
+        self.stats.feeds_changed += parsed.error is None and parsed.items is not None
 
     def _write_reads(self, reads: list[tuple[CrawlTask, FeedRead]]) -> None:
         try:

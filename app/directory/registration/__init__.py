@@ -1,1 +1,1 @@
-"""Joining and leaving: reading a server's documents and acting on what they say."""
+"""Joining and leaving the directory: reading a server's documents and acting on them."""

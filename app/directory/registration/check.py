@@ -16,8 +16,8 @@ from app.directory.registration.nudge import (
 from app.directory.registration.reader import ServerDocuments, read_documents
 from app.directory.registration.store import step_for
 from app.directory.shared_feed import (
-    KEEP_SHARES,
-    RANKED_FOR,
+    KEEP_SHARES_ADVICE,
+    LONGEST_WINDOW,
     Item,
     ParsedFeed,
     early_drop_warning,
@@ -25,7 +25,7 @@ from app.directory.shared_feed import (
     read_shared_feed,
 )
 from app.directory.state_machine import State, Step
-from app.directory.topics import feed_topic, is_one_of
+from app.directory.topics import feed_topic, is_topic_in
 from app.directory.visibility import Hidden, is_blocked, load_hidden
 from app.fetch.errors import FetchError
 from app.fetch.response import Validators
@@ -51,6 +51,8 @@ _FORECASTS = {
 
 @dataclass(frozen=True)
 class Sample:
+    """A preview of one of the server's feeds."""
+
     handle: str
     url: str
     copy: ParsedFeed  # with only its first few items
@@ -82,13 +84,17 @@ class CheckResult:
 
     @property
     def forecast(self) -> str | None:
+        """What a nudge would do, in words."""
         return _FORECASTS.get(self.step) if self.step else None
 
 
 def check_server(
     hub: Hub, name: str, most_warnings: int = MAX_WARNINGS, most_people: int | None = None
 ) -> CheckResult:
-    """`most_people` limits the returned roster, but not the counts."""
+    """Read and validate a server's documents, and sample its feeds.
+
+    A limit on people applies to the returned roster, but not to the counts.
+    """
     with hub.db.read() as session:
         server, hidden = find_server(session, name), load_hidden(session)
         if is_blocked(session, name):
@@ -100,14 +106,14 @@ def check_server(
     with read_documents(hub, name, most_warnings) as read:
         found = replace(read, slot=None)
         step = step_for(server, found, hub.now())
-        checkup = CheckResult(found, _errors(hub, server, found, step), step)
+        result = CheckResult(found, _errors(hub, server, found, step), step)
         if found.roster is None:
-            return checkup
+            return result
         # Anyone may run a check, so it shows no more than the listing would.
         people = [each for each in found.roster.people if not hidden.covers_person(each.handle, name)]
-        checkup.people, checkup.feeds = len(people), sum(len(person.feeds) for person in people)
+        result.people, result.feeds = len(people), sum(len(person.feeds) for person in people)
         shown = (_without_hidden_feeds(person, hidden) for person in people)
-        firsts = list(
+        first_feeds = list(
             islice(((each.handle, each.feeds[0].xml_url) for each in shown if each.feeds), SAMPLE_FEEDS)
         )
         warnings = hidden.public_warnings(found.roster.warnings, found.handle_by_warning, name)
@@ -115,8 +121,20 @@ def check_server(
             [_without_hidden_feeds(each, hidden) for each in people[:most_people]], warnings
         )
         del people, shown
-    checkup.samples = sample_feeds(hub, firsts)
-    return checkup
+    result.samples = sample_feeds(hub, first_feeds)
+    return result
+
+
+def sample_feeds(hub: Hub, feeds: list[tuple[str, str]]) -> list[Sample]:
+    """Read the first few of some (handle, URL) pairs, stopping once the host fails to answer."""
+    samples = []
+    for handle, url in islice(feeds, SAMPLE_FEEDS):
+        response = fetch_shared_feed(hub.fetcher, url, Validators())
+        with parsing_slot(0 if isinstance(response, FetchError) else len(response.body)):
+            samples.append(_sample(hub, handle, url, read_shared_feed(response, Validators(), hub.now())))
+        if isinstance(response, FetchError) or response.retry_at(hub.now()):
+            break
+    return samples
 
 
 def _without_hidden_feeds(person: PersonEntry, hidden: Hidden) -> PersonEntry:
@@ -124,7 +142,9 @@ def _without_hidden_feeds(person: PersonEntry, hidden: Hidden) -> PersonEntry:
         feed_topic(feed.basename, feed.title, person.handle, person.display_name) for feed in person.feeds
     )
     feeds = [
-        feed for feed, topic in zip(person.feeds, topics, strict=True) if not is_one_of(topic, hidden.topics)
+        feed
+        for feed, topic in zip(person.feeds, topics, strict=True)
+        if not is_topic_in(topic, hidden.topics)
     ]
     return msgspec.structs.replace(person, feeds=feeds)
 
@@ -141,38 +161,25 @@ def _errors(hub: Hub, server: Server | None, found: ServerDocuments, step: Step)
     return found.problems if step == Step.REFUSE_DOCUMENTS else []
 
 
-def sample_feeds(hub: Hub, feeds: list[tuple[str, str]]) -> list[Sample]:
-    """Read the first few of some (handle, address) pairs, stopping once the host fails to answer."""
-    samples = []
-    for handle, url in islice(feeds, SAMPLE_FEEDS):
-        reply = fetch_shared_feed(hub.fetcher, url, Validators())
-        with parsing_slot(0 if isinstance(reply, FetchError) else len(reply.body)):
-            samples.append(_sample(hub, handle, url, read_shared_feed(reply, Validators(), hub.now())))
-        if isinstance(reply, FetchError) or reply.retry_at(hub.now()):
-            break
-    return samples
-
-
-def _sample(hub: Hub, handle: str, url: str, copy: ParsedFeed) -> Sample:
-    """Keeps a few items: a whole copy can take megabytes, and stays in memory during the next fetch."""
-    if not copy.items:
-        return Sample(handle, url, copy)
+def _sample(hub: Hub, handle: str, url: str, parsed: ParsedFeed) -> Sample:
+    """Keep only a few items: a whole feed can take megabytes, and stays in memory during the next fetch."""
+    if not parsed.items:
+        return Sample(handle, url, parsed)
     shown = ParsedFeed(
-        copy.validators, dict(islice(copy.items.items(), SAMPLE_ITEMS)), copy.error, copy.warning
+        parsed.validators, dict(islice(parsed.items.items(), SAMPLE_ITEMS)), parsed.error, parsed.warning
     )
-    return Sample(handle, url, shown, _caution(hub, url, copy.items), len(copy.items))
+    return Sample(handle, url, shown, _drop_warning(hub, url, parsed.items), len(parsed.items))
 
 
-def _caution(hub: Hub, url: str, items: dict[str, Item]) -> str | None:
-    """A stored copy shows what the feed has dropped. Without one, its length can only suggest it."""
+def _drop_warning(hub: Hub, url: str, items: dict[str, Item]) -> str | None:
+    """Warn if a feed drops recent shares. Stored shares can prove that; a round length only suggests it."""
     now = hub.now()
     with hub.db.read() as session:
         stored = share_times(session, url)
     gone = [at for key, at in stored.items() if key not in items]
     if warning := early_drop_warning(len(stored), gone, items, now):
         return warning
-    if len(items) in _USUAL_LENGTHS and all(item.shared_at > now - RANKED_FOR for item in items.values()):
-        return (
-            f"none is {RANKED_FOR.days} days old, so it may hold only the newest {len(items)}; {KEEP_SHARES}"
-        )
+    if len(items) in _USUAL_LENGTHS and all(item.shared_at > now - LONGEST_WINDOW for item in items.values()):
+        days = LONGEST_WINDOW.days
+        return f"none is {days} days old, so it may hold only the newest {len(items)}; {KEEP_SHARES_ADVICE}"
     return None

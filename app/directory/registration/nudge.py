@@ -1,4 +1,4 @@
-"""The nudge: someone says that a server's record has changed, and the hub reads it."""
+"""Handling a nudge: someone reports that a server's record has changed, and the hub reads it."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -30,7 +30,7 @@ class NudgeResult:
     reason: str | None = None
     warnings: list[str] = field(default_factory=list)
     next_crawl_at: datetime | None = None  # when a listed server's feeds will be read
-    shares_updated_at: str | None = None  # of the shares.json that was read, so that a stale copy shows
+    shares_updated_at: str | None = None  # of the shares.json that was read, to reveal a stale cache
 
 
 class RegistrationError(HubError):
@@ -53,7 +53,10 @@ def rejected_error(server: Server) -> RegistrationError:
 
 
 def nudge(hub: Hub, name: str, leaving: bool | None = None) -> NudgeResult:
-    """A form says whether it was meant for leaving, and is refused if the record now says otherwise."""
+    """Read a server's documents and act on them.
+
+    A form passes `leaving` to say what the user intended, and is refused if the record disagrees.
+    """
     with hub.db.read() as session:
         server = find_server(session, name)
         if is_blocked(session, name):
@@ -71,14 +74,26 @@ def nudge(hub: Hub, name: str, leaving: bool | None = None) -> NudgeResult:
         if found.finding == Finding.VALID:
             stage_roster(hub, found)
         with hub.db.write() as session:
-            answer, shares_changed = _store(session, found, hub.now())
+            result, shares_changed = _store(session, found, hub.now())
     if shares_changed:
         aggregate_after_change(hub)
-    return answer
+    return result
+
+
+def require_room_in_queue(session: Session, name: str) -> None:
+    """Raise `QueueFullError` if the server's domain, or the hub, has too many pending applications."""
+    domain, pending = registrable_domain(name), select(func.count()).where(Server.state == State.PENDING)
+    if (session.scalar(pending.where(Server.domain == domain)) or 0) >= MAX_PENDING_PER_DOMAIN:
+        raise QueueFullError(
+            f"{MAX_PENDING_PER_DOMAIN} servers under {domain} are waiting for a moderator, which is the"
+            " most that one domain may have. Apply once some of those have been decided."
+        )
+    if (session.scalar(pending) or 0) >= MAX_PENDING:
+        raise QueueFullError("This hub has too many applications waiting to take another. Apply again later.")
 
 
 def _store(session: Session, found: ServerDocuments, now: datetime) -> tuple[NudgeResult, bool]:
-    """Also returns whether any shares changed, so that nudges which change nothing cause no ranking."""
+    """Apply what was read. Also returns whether shares changed, so that a no-op nudge causes no ranking."""
     name = found.server
     server, generation = find_server(session, name), hub_state(session).generation
     if is_blocked(session, name):
@@ -93,24 +108,13 @@ def _store(session: Session, found: ServerDocuments, now: datetime) -> tuple[Nud
     else:
         apply_step(session, server, step, found, OPERATOR, now)
     warnings = load_hidden(session).public_warnings(found.warnings, found.handle_by_warning, name)
-    answer = _answer(name, find_server(session, name), step, warnings, now)
-    if answer.status == State.LISTED and found.roster:
-        answer = replace(answer, shares_updated_at=found.roster.updated_at)
-    return answer, was_listed and hub_state(session).generation != generation and any_dirty(session)
+    result = _result(name, find_server(session, name), step, warnings, now)
+    if result.status == State.LISTED and found.roster:
+        result = replace(result, shares_updated_at=found.roster.updated_at)
+    return result, was_listed and hub_state(session).generation != generation and any_dirty(session)
 
 
-def require_room_in_queue(session: Session, name: str) -> None:
-    domain, pending = registrable_domain(name), select(func.count()).where(Server.state == State.PENDING)
-    if (session.scalar(pending.where(Server.domain == domain)) or 0) >= MAX_PENDING_PER_DOMAIN:
-        raise QueueFullError(
-            f"{MAX_PENDING_PER_DOMAIN} servers under {domain} are waiting for a moderator, which is the"
-            " most that one domain may have. Apply once some of those have been decided."
-        )
-    if (session.scalar(pending) or 0) >= MAX_PENDING:
-        raise QueueFullError("This hub has too many applications waiting to take another. Apply again later.")
-
-
-def _answer(name: str, server: Server | None, step: Step, warnings: list[str], now: datetime) -> NudgeResult:
+def _result(name: str, server: Server | None, step: Step, warnings: list[str], now: datetime) -> NudgeResult:
     if server is None or step == Step.WITHDRAW:
         return NudgeResult(name, "withdrawn")
     if server.state == State.REJECTED:

@@ -1,4 +1,4 @@
-"""Fetching and validating what a server publishes. It touches no table."""
+"""Fetching and validating a server's record, profile and roster. No database access."""
 
 import math
 from codecs import BOM_UTF8
@@ -42,7 +42,7 @@ _SMALL_ROSTER_BYTES = 512 * 1024
 
 @dataclass(frozen=True)
 class StoredState:
-    """The last good copy, against which reads are conditional."""
+    """The stored record and validators from the last good read, for conditional requests."""
 
     record: Record
     validators: dict[str, Validators]
@@ -54,7 +54,10 @@ class StoredState:
         )
 
     def while_staging(self, token: str | None) -> "StoredState":
-        """Partly staged rows match no roster, so its validators are left out. None changes nothing."""
+        """This state without the roster's validators, since partly staged rows match no roster.
+
+        Returns it unchanged if `token` is None.
+        """
         if token is None:
             return self
         return StoredState(
@@ -64,7 +67,10 @@ class StoredState:
 
 @dataclass
 class ServerDocuments:
-    """A large roster holds the one slot for those, so close this, or use it in a `with`."""
+    """The result of reading a server.
+
+    Close it, or use it in a `with`: a large roster holds the `LARGE_ROSTERS` slot.
+    """
 
     server: str
     read_at: datetime  # when reading began
@@ -77,7 +83,7 @@ class ServerDocuments:
     problems: list[str] = field(default_factory=list)
     refusal: FetchResponse | None = None  # a 429 or a Retry-After, which ended the read
     unparsed: dict[str, bytes] = field(default_factory=dict)
-    staging_token: str | None = None  # what staging this roster set on the server
+    staging_token: str | None = None  # the token that staging this roster set on the server
     slot: ExitStack | None = None  # holds the slot of LARGE_ROSTERS
 
     def __enter__(self) -> Self:
@@ -115,6 +121,7 @@ class ServerDocuments:
 
 
 def read_documents(hub: Hub, server: str, most_warnings: int = MAX_WARNINGS) -> ServerDocuments:
+    """Fetch and validate a server's documents, unconditionally."""
     found = fetch_documents(hub, server)
     try:
         with parsing_slot(0 if found.slot else sum(map(len, found.unparsed.values()))):
@@ -127,15 +134,20 @@ def read_documents(hub: Hub, server: str, most_warnings: int = MAX_WARNINGS) -> 
 def fetch_documents(
     hub: Hub, server: str, known: StoredState | None = None, for_crawl: bool = False
 ) -> ServerDocuments:
-    """Fetch only. The profile and roster are parsed by `validate`, which may run on another thread."""
+    """Fetch a server's documents.
+
+    The profile and roster are parsed later by `validate`, which may run on another thread.
+    """
     reader = _Reader(hub, ServerDocuments(server, hub.now()), for_crawl)
     try:
         with hub.fetcher.keep_alive(server):
             record = reader.record(known)
             if record.shares_url:
-                same = known.validators if known and known.record.shares_url == record.shares_url else {}
+                validators = (
+                    known.validators if known and known.record.shares_url == record.shares_url else {}
+                )
                 with hub.fetcher.keep_alive(record.shares_url.removeprefix("https://")):
-                    reader.profile_and_roster(record.shares_url, same)
+                    reader.profile_and_roster(record.shares_url, validators)
     except DocumentError as error:
         reader.found.problems += error.problems
     except BaseException:
@@ -145,6 +157,7 @@ def fetch_documents(
 
 
 def validate(found: ServerDocuments, most_warnings: int = MAX_WARNINGS) -> ServerDocuments:
+    """Parse the fetched profile and roster into `found`, collecting any problems."""
     shares_url = found.record.shares_url if found.record else None
     while shares_url and found.unparsed:
         name = next(iter(found.unparsed))
@@ -165,19 +178,19 @@ class _Reader:
     for_crawl: bool
 
     def record(self, known: StoredState | None) -> Record:
-        url, before = record_url(self.found.server), known.validators.get(RECORD) if known else None
-        reply = self._get(RECORD, url, MAX_RECORD_BYTES, before)
-        self.found.record_missing = reply.missing
-        if known and before and reply.repeats(before):
+        url, previous = record_url(self.found.server), known.validators.get(RECORD) if known else None
+        response = self._get(RECORD, url, MAX_RECORD_BYTES, previous)
+        self.found.record_missing = response.missing
+        if known and previous and response.repeats(previous):
             self.found.record = known.record
-        elif reply.ok:
-            self.found.record = self._parse_record(reply.body)
-        elif reply.status == 403:
+        elif response.ok:
+            self.found.record = self._parse_record(response.body)
+        elif response.status == 403:
             raise DocumentError(
-                _status_problem(RECORD, url, reply) + _removal_hint("Hosts such as S3 answer 403")
+                _status_problem(RECORD, url, response) + _removal_hint("Hosts such as S3 answer 403")
             )
         else:
-            raise DocumentError(_status_problem(RECORD, url, reply))
+            raise DocumentError(_status_problem(RECORD, url, response))
         return self.found.record
 
     def _parse_record(self, body: bytes) -> Record:
@@ -198,47 +211,47 @@ class _Reader:
             (PROFILE, profile_url(shares_url), MAX_PROFILE_BYTES),
             (ROSTER, roster_url(shares_url), MAX_ROSTER_BYTES),
         ):
-            before = known.get(name)
-            reply = self._get(name, url, limit, before)
-            if before and reply.repeats(before):
+            previous = known.get(name)
+            response = self._get(name, url, limit, previous)
+            if previous and response.repeats(previous):
                 continue
-            if reply.ok:
-                self.found.unparsed[name] = reply.body
-            elif name == ROSTER and reply.missing:
+            if response.ok:
+                self.found.unparsed[name] = response.body
+            elif name == ROSTER and response.missing:
                 self.found.roster_missing = True
                 self.found.roster = Roster(warnings=[f"{ROSTER}: {url} was not found, so nobody is listed."])
             elif self.found.refusal:
-                raise DocumentError(_status_problem(name, url, reply))
+                raise DocumentError(_status_problem(name, url, response))
             else:
-                self.found.problems.append(_status_problem(name, url, reply))
+                self.found.problems.append(_status_problem(name, url, response))
 
-    def _get(self, name: str, url: str, limit: int, before: Validators | None) -> FetchResponse:
-        reply = self._download(name, url, limit, before)
-        if reply.cut:
+    def _get(self, name: str, url: str, limit: int, previous: Validators | None) -> FetchResponse:
+        response = self._download(name, url, limit, previous)
+        if response.cut:
             size = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} KB"
             raise DocumentError(f"{name}: it is larger than {size}; make it smaller.")
-        if reply.ok or reply.status == 304:
-            self.found.validators[name] = reply.validators(before or Validators())
-        self.found.refusal = reply if reply.is_refusal(self.hub.now()) else None
-        return reply
+        if response.ok or response.status == 304:
+            self.found.validators[name] = response.validators(previous or Validators())
+        self.found.refusal = response if response.is_refusal(self.hub.now()) else None
+        return response
 
-    def _download(self, name: str, url: str, limit: int, before: Validators | None) -> FetchResponse:
+    def _download(self, name: str, url: str, limit: int, previous: Validators | None) -> FetchResponse:
         with closing(Spool(ROSTER_DISK, self.hub.settings.data_dir, _SMALL_ROSTER_BYTES)) as spool:
             try:
-                reply = self._fetch(name, url, limit, before, spool.write)
+                response = self._fetch(name, url, limit, previous, spool.write)
             except BusyError:
                 if not self.for_crawl:
                     raise
             else:
-                if reply.cut:
-                    return reply
+                if response.cut:
+                    return response
                 if spool.is_large:
                     self._take_slot()
                 spool.file.seek(0)
-                return replace(reply, body=spool.file.read())
-        # The spool is full, perhaps of strangers' downloads. That must not fail a listed server's crawl.
+                return replace(response, body=spool.file.read())
+        # The spool is full, perhaps with visitors' downloads. That must not fail a listed server's crawl.
         self._take_slot()
-        return self._fetch(name, url, limit, before)
+        return self._fetch(name, url, limit, previous)
 
     def _take_slot(self) -> None:
         self.found.slot = ExitStack()
@@ -249,7 +262,7 @@ class _Reader:
         name: str,
         url: str,
         limit: int,
-        before: Validators | None,
+        previous: Validators | None,
         write_to: Callable[[bytes], None] | None = None,
     ) -> FetchResponse:
         try:
@@ -257,7 +270,7 @@ class _Reader:
                 url,
                 limit,
                 accept="application/json, */*;q=0.5",
-                known=before,
+                known=previous,
                 check_redirect=staying_on(url),
                 write_to=write_to,
             )
@@ -267,16 +280,16 @@ class _Reader:
             raise DocumentError(f"{name}: {url} could not be read: {error}.") from error
 
 
-def _status_problem(name: str, url: str, reply: FetchResponse) -> str:
-    if reply.status == 429:
+def _status_problem(name: str, url: str, response: FetchResponse) -> str:
+    if response.status == 429:
         advice = "exempt this file from the host's rate limit, or try again later"
-    elif reply.status >= 500:
+    elif response.status >= 500:
         advice = "the web server is failing, so look in its error log and try again"
-    elif reply.status in (401, 403):
+    elif response.status in (401, 403):
         advice = "check that the file is there, and open to everyone without signing in"
     else:
         advice = "publish the document there, open to everyone"
-    return f"{name}: {reply.complaint} for {url}; {advice}."
+    return f"{name}: {response.complaint} for {url}; {advice}."
 
 
 def _removal_hint(host_behaviour: str) -> str:

@@ -1,8 +1,7 @@
-"""Storing what a server publishes, as the state table directs. The nudge and the crawl both end here.
+"""Storing a server's documents as the state machine directs, for both the nudge and the crawl.
 
-The slow part of storing a listed server's roster, done beforehand in short transactions.
-
-None of it changes who is shown. `mirror_people` finishes whatever is left, or is undone meanwhile.
+A listed server's large roster is staged first: the slow writes happen in short transactions that do not
+change who is shown. `sync_people` then finishes whatever staging left, or whatever was undone meanwhile.
 """
 
 import secrets
@@ -40,7 +39,7 @@ from app.directory.state_machine import (
     State,
     Step,
     decide,
-    next_look_for_missing,
+    next_missing_record_check,
 )
 from app.directory.transitions import erase_documents, flag, move
 from app.fetch.response import Validators
@@ -61,6 +60,14 @@ _SAMPLE_BYTES, _MAX_SAMPLE_PEOPLE, _BYTES_PER_ROW = 450_000, 200, 300
 _BACK_FROM_UNREACHABLE = f"It is back after more than {HIDDEN_AFTER.days} days unreachable."
 _BACK_FROM_RETIREMENT = "It is back after being retired as unreachable."
 _BACK_WHILE_REPORTED = "It is back after its record went missing, and reports on it are still open."
+
+# Limits for staging.
+_BYTES_PER_WRITE = 300_000  # of public JSON
+_SHARE_BYTES_AT_ONCE = 2_000_000
+_FEEDS_AT_ONCE = 20_000  # beyond this, feeds are staged too, a few people at a time
+_MAX_TIMES_KEPT = 100_000
+
+_UPDATE_PERSON = update(Person).where(Person.id == bindparam("person"))
 
 
 def stored_state_of(server: Server) -> StoredState:
@@ -87,6 +94,7 @@ def is_stale(server: Server, found: ServerDocuments, now: datetime) -> bool:
 def apply_step(
     session: Session, server: Server | None, step: Step, found: ServerDocuments, actor: Actor, now: datetime
 ) -> ShareTimes:
+    """Carry out a step of the state machine. Returns the times of any shares that it removed."""
     if step == Step.APPLY:
         server = server or Server(
             name=found.server,
@@ -115,35 +123,79 @@ def apply_step(
     return {}
 
 
+def stage_roster(hub: Hub, found: ServerDocuments) -> ShareTimes:
+    """Do the slow part of storing a listed server's roster in advance. Returns removed shares' times."""
+    with hub.db.read() as session:
+        server = session.execute(
+            select(Server.id, Server.last_good_at, Server.validators, Server.staging_token).where(
+                Server.name == found.server, LISTED
+            )
+        ).first()
+        if server is None or found.read_at < server.last_good_at <= hub.now():
+            return {}
+        in_doubt = server.staging_token is not None
+        people = select(Person.handle, Person.id, Person.public_json).where(Person.server_id == server.id)
+        stored = {row.handle: row for row in session.connection().execute(people)}
+        new = [entry for entry in found.entries if entry.person.handle not in stored]
+        changed = {
+            row.id: entry
+            for entry in found.entries
+            if (row := stored.get(entry.person.handle)) and (in_doubt or row.public_json != entry.json)
+        }
+        del stored
+        dropped = _dropped_feeds(session, changed)
+
+    departed: ShareTimes = {}
+    if sum(dropped.values()) > _SHARE_BYTES_AT_ONCE:
+        departed = _remove_shares_in_batches(hub, list(dropped))
+    if sum(entry.precompute() for entry in (*new, *changed.values())) > _BYTES_PER_WRITE:
+        stage = _Staging(hub, server.id, server.validators, server.staging_token)
+        with suppress(_StaleError):
+            for batch in _portions(new):
+                _insert_unpublished(stage, batch)
+            ids = {entry.person.handle: id for id, entry in changed.items()}
+            feed_count = sum(len(entry.person.feeds) for entry in changed.values())
+            with_feeds = in_doubt or feed_count > _FEEDS_AT_ONCE  # an interrupted staging may have left some
+            for batch in _portions(list(changed.values())):  # the full-text index is most of a person's cost
+                by_id = {ids[each.person.handle]: each for each in batch}
+                with stage.write() as session:
+                    terms = [{"person": id, "terms": each.terms} for id, each in by_id.items()]
+                    session.connection().execute(_UPDATE_PERSON, terms)
+                    if with_feeds:
+                        departed |= sync_listed_feeds(session, server.id, by_id)
+                for each in batch:
+                    each.feeds_staged = with_feeds
+        found.staging_token = stage.token
+    return departed
+
+
 def _delist(session: Session, server: Server, found: ServerDocuments, actor: Actor, now: datetime) -> None:
-    flag_reason = _BACK_FROM_UNREACHABLE if _is_long_gone(server, now) else server.flag
+    flag_reason = _BACK_FROM_UNREACHABLE if _is_long_unreachable(server, now) else server.flag
     move(session, server, State.DELISTED, now, actor, Action.DELISTED, _WHY_DELISTED[found.finding])
     server.last_good_at = found.read_at
     if found.finding == Finding.MISSING:
         # It can return without a moderator's approval, so a brief 404 must not clear a flag.
         server.flag_on_return = flag_reason
-        server.missing_since, server.next_crawl_at = now, next_look_for_missing(now, now)
+        server.missing_since, server.next_crawl_at = now, next_missing_record_check(now, now)
 
 
 def _relist(session: Session, server: Server, found: ServerDocuments, actor: Actor, now: datetime) -> None:
-    flag_reason, old_shares_url = (
-        _BACK_FROM_RETIREMENT if server.retired else server.flag_on_return,
-        server.shares_url,
-    )
+    flag_reason = _BACK_FROM_RETIREMENT if server.retired else server.flag_on_return
+    old_shares_url = server.shares_url
     if not flag_reason and session.scalar(select(exists().where(Report.is_open_on_server(server.name)))):
         flag_reason = _BACK_WHILE_REPORTED
     _store(session, server, found, whole=False)  # it is due at once, and the crawl reads the rest
     move(session, server, State.LISTED, now, actor, Action.RELISTED)
     if flag_reason:
-        moved = f" {_moved(old_shares_url, server)}" if server.shares_url != old_shares_url else ""
+        moved = f" {_url_change_note(old_shares_url, server)}" if server.shares_url != old_shares_url else ""
         flag(session, server, now, actor, flag_reason + moved)
 
 
-def _moved(old_shares_url: str, server: Server) -> str:
+def _url_change_note(old_shares_url: str, server: Server) -> str:
     return f"Its sharesUrl changed from {old_shares_url} to {server.shares_url}."
 
 
-def _is_long_gone(server: Server, now: datetime) -> bool:
+def _is_long_unreachable(server: Server, now: datetime) -> bool:
     return server.failures > 0 and now - server.last_good_at > HIDDEN_AFTER
 
 
@@ -151,11 +203,11 @@ def _refresh(
     session: Session, server: Server, found: ServerDocuments, actor: Actor, now: datetime
 ) -> ShareTimes:
     old_shares_url, was_unhealthy = server.shares_url, server.health != Health.OK or server.dormant
-    long_gone = _is_long_gone(server, now)
+    long_unreachable = _is_long_unreachable(server, now)
     old_digests = _digests(stored_state_of(server).validators)
     departed = _store(session, server, found, whole=server.state == State.LISTED)
     if server.shares_url != old_shares_url and server.state == State.LISTED:
-        flag(session, server, now, actor, _moved(old_shares_url, server))
+        flag(session, server, now, actor, _url_change_note(old_shares_url, server))
     elif server.state == State.PENDING and old_digests != _digests(found.validators):
         # A moderator who saw the old documents must not approve the new ones unseen.
         server.revision += 1
@@ -164,7 +216,7 @@ def _refresh(
         )
         if session.scalar(latest.limit(1)) != Action.REVISED:
             log_action(session, now, actor, Action.REVISED, server.name, domain=server.domain)
-    elif long_gone and server.state == State.LISTED:
+    elif long_unreachable and server.state == State.LISTED:
         flag(session, server, now, actor, _BACK_FROM_UNREACHABLE)
     roster_changed = old_digests.get(ROSTER) != _digests(found.validators).get(ROSTER)
     if roster_changed and actor == OPERATOR and server.state == State.LISTED:
@@ -175,7 +227,7 @@ def _refresh(
 
 
 def _bring_crawl_forward(server: Server, now: datetime) -> None:
-    """Only whoever can change the roster gets here, so a stranger's nudge reads no feeds."""
+    """Schedule an early crawl. Only a changed roster gets here, so a stranger's nudge reads no feeds."""
     server.crawl_requested = True  # for a round that is under way, and may have passed the changed feed
     early = early_crawl(server.last_crawl_at, now)
     server.next_crawl_at = min(server.next_crawl_at or early, early)
@@ -198,7 +250,7 @@ def _withdraw(session: Session, server: Server, actor: Actor, now: datetime) -> 
 
 
 def _store(session: Session, server: Server, found: ServerDocuments, whole: bool) -> ShareTimes:
-    """Keep a valid publication as the last good copy: with all of its people, or with a sample."""
+    """Store valid documents, with the whole roster or only a sample of it."""
     assert found.record and found.record.shares_url
     server.shares_url, server.requested_at = found.record.shares_url, found.record.requested_at
     server.validators = {name: list(values) for name, values in found.validators.items()}
@@ -220,7 +272,7 @@ def _store(session: Session, server: Server, found: ServerDocuments, whole: bool
 
 
 def _sample(entries: list[Entry]) -> list[Entry]:
-    """The first people who fit. Their text is stored twice, and their terms are indexed."""
+    """The first people who fit in `_SAMPLE_BYTES`, given that text is stored twice and terms are indexed."""
     sample, room = [], _SAMPLE_BYTES
     for entry in entries[:_MAX_SAMPLE_PEOPLE]:
         size = (
@@ -246,19 +298,14 @@ def _stored_warnings(texts: list[str], handles: dict[str, str]) -> list[dict[str
     return [{"text": text, "handle": handles.get(text)} for text in texts]
 
 
-_UPDATE_PERSON = update(Person).where(Person.id == bindparam("person"))
-_BYTES_PER_WRITE = 300_000  # of public JSON
-_SHARE_BYTES_AT_ONCE = 2_000_000
-_FEEDS_AT_ONCE = 20_000  # beyond this, feeds are staged too, a few people at a time
-_MAX_TIMES_KEPT = 100_000
-
-
 class _StaleError(Exception):
     """The server was stored, erased or staged by someone else meanwhile."""
 
 
 @dataclass
-class _Stage:
+class _Staging:
+    """One staging run. Each write first checks that nobody else has changed the server."""
+
     hub: Hub
     server_id: int
     validators: dict[str, Any]  # the server's, when staging began
@@ -267,64 +314,20 @@ class _Stage:
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        ours = Server.id == self.server_id
+        this_server = Server.id == self.server_id
         with self.hub.db.write() as session:
             stored = session.execute(
-                select(Server.validators, Server.staging_token).where(ours, LISTED)
+                select(Server.validators, Server.staging_token).where(this_server, LISTED)
             ).first()
             if stored != (self.validators, self.expected_token):
                 raise _StaleError
             self.expected_token = self.token
-            session.execute(update(Server).where(ours).values(staging_token=self.token))
+            session.execute(update(Server).where(this_server).values(staging_token=self.token))
             yield session
 
 
-def stage_roster(hub: Hub, found: ServerDocuments) -> ShareTimes:
-    with hub.db.read() as session:
-        server = session.execute(
-            select(Server.id, Server.last_good_at, Server.validators, Server.staging_token).where(
-                Server.name == found.server, LISTED
-            )
-        ).first()
-        if server is None or found.read_at < server.last_good_at <= hub.now():
-            return {}
-        in_doubt = server.staging_token is not None
-        people = select(Person.handle, Person.id, Person.public_json).where(Person.server_id == server.id)
-        stored = {row.handle: row for row in session.connection().execute(people)}
-        new = [entry for entry in found.entries if entry.person.handle not in stored]
-        changed = {
-            row.id: entry
-            for entry in found.entries
-            if (row := stored.get(entry.person.handle)) and (in_doubt or row.public_json != entry.json)
-        }
-        del stored
-        dropped = _dropped_feeds(session, changed)
-
-    departed: ShareTimes = {}
-    if sum(dropped.values()) > _SHARE_BYTES_AT_ONCE:
-        departed = _remove_shares_in_batches(hub, list(dropped))
-    if sum(entry.derive() for entry in (*new, *changed.values())) > _BYTES_PER_WRITE:
-        stage = _Stage(hub, server.id, server.validators, server.staging_token)
-        with suppress(_StaleError):
-            for some in _portions(new):
-                _insert_unpublished(stage, some)
-            ids = {entry.person.handle: id for id, entry in changed.items()}
-            feed_count = sum(len(entry.person.feeds) for entry in changed.values())
-            with_feeds = in_doubt or feed_count > _FEEDS_AT_ONCE  # an interrupted staging may have left some
-            for some in _portions(list(changed.values())):  # the full-text index is most of a person's cost
-                by_id = {ids[each.person.handle]: each for each in some}
-                with stage.write() as session:
-                    terms = [{"person": id, "terms": each.terms} for id, each in by_id.items()]
-                    session.connection().execute(_UPDATE_PERSON, terms)
-                    if with_feeds:
-                        departed |= sync_listed_feeds(session, server.id, by_id)
-                for each in some:
-                    each.feeds_staged = with_feeds
-        found.staging_token = stage.token
-    return departed
-
-
 def _portions(entries: list[Entry]) -> Iterator[list[Entry]]:
+    """Split entries into batches of about `_BYTES_PER_WRITE`."""
     start = size = 0
     for end, entry in enumerate(entries, 1):
         size += len(entry.json)
@@ -333,13 +336,13 @@ def _portions(entries: list[Entry]) -> Iterator[list[Entry]]:
             start, size = end, 0
 
 
-def _insert_unpublished(stage: _Stage, entries: list[Entry]) -> None:
+def _insert_unpublished(stage: _Staging, entries: list[Entry]) -> None:
     with stage.write() as session:
         insert_people(session, stage.server_id, entries, published=False)
 
 
 def _dropped_feeds(session: Session, changed: dict[int, Entry]) -> dict[int, int]:
-    """The size of each feed with shares that these people no longer list, by its id."""
+    """The stored size, by feed id, of each non-empty feed that these people's entries omit."""
     connection = session.connection()
     feeds = select(SharedFeed.id, SharedFeed.person_id, SharedFeed.basename, SharedFeed.stored_bytes)
     rows = connection.execute(feeds.where(among(SharedFeed.person_id, changed), SharedFeed.stored_bytes > 0))

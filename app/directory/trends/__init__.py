@@ -1,1 +1,1 @@
-"""From shares to articles, and from articles to a ranking."""
+"""Aggregating shares into articles, topics and rankings."""

@@ -1,6 +1,6 @@
-"""What an article's shares add up to. Pure functions.
+"""Computing each article's row from its shares: text, counts, language and topics.
 
-Keeping each article's row equal to the sum of its shares, once however many people share it.
+A dirty article is recomputed once, however many of its shares changed.
 """
 
 import json
@@ -27,13 +27,31 @@ from app.models.topics import ArticleTopic
 from app.protocol.urls import host_of, publisher_of
 
 CHART_DAYS = 30
-_CHARTED = timedelta(CHART_DAYS)
+_CHART_SPAN = timedelta(CHART_DAYS)
 _LATEST_SHARERS = 20
 _NEWEST_LAST = attrgetter("shared_at", "person_id")
+_ARTICLES_PER_BATCH, _SHARES_PER_BATCH = 1000, 5000
+
+_DIRTY_ARTICLES = (
+    select(DirtyArticle.article_id)
+    .add_columns(select(func.count()).where(Share.article_id == DirtyArticle.article_id).scalar_subquery())
+    .order_by(DirtyArticle.article_id)
+    .limit(_ARTICLES_PER_BATCH)
+)
+_SHARE_ROWS = (
+    select(Share.id, Share.article_id, Share.person_id, Person.server_id, Server.domain, Person.visible)
+    .add_columns(Share.shared_at, Share.url, Share.title, Share.excerpt, Share.image_url)
+    .add_columns(SharedFeed.topic, Share.topics, SharedFeed.language, Share.details)
+    .join(SharedFeed, SharedFeed.id == Share.feed_id)
+    .join(Person, Person.id == Share.person_id)
+    .join(Server, Server.id == Person.server_id)
+    .where(among_parameter(Share.article_id, "articles"))
+    .order_by(Share.id)
+)
 
 
-class Wording(NamedTuple):
-    """Its fields, like those of Counts, are named for an article's columns."""
+class ArticleText(NamedTuple):
+    """An article's text. The fields are named after the columns of `Article`."""
 
     url: str
     title: str
@@ -42,6 +60,8 @@ class Wording(NamedTuple):
 
 
 class Counts(NamedTuple):
+    """An article's totals. The fields are named after the columns of `Article`."""
+
     people_count: int
     server_count: int
     reach: float
@@ -51,8 +71,8 @@ class Counts(NamedTuple):
     sharing_domains: int = 0
 
 
-class Filing(NamedTuple):
-    """An article under one topic. Its fields are named for the columns of `article_topics`."""
+class TopicRow(NamedTuple):
+    """An article under one topic. The fields are named after the columns of `ArticleTopic`."""
 
     topic: str
     weight: float
@@ -60,66 +80,144 @@ class Filing(NamedTuple):
     sharing_domains: int
 
 
-class Sharing(NamedTuple):
+class ShareRow(NamedTuple):
+    """One share of an article, with what is needed from its person, server and feed."""
+
     person_id: int
     server_id: int
     domain: str
     visible: bool
     shared_at: datetime
-    wording: Wording
+    text: ArticleText
     feed_topic: str | None = None
     topics: str | None = None
     feed_language: str | None = None
     details: str | None = None
 
 
-def summarise(sharings: Sequence[Sharing]) -> tuple[Wording, Counts]:
-    """From at least one share, in the order that the hub first saw them. Only visible ones count."""
-    first = sharings[0]
-    if len(sharings) == 1 and first.visible:  # most articles
+_TEXT_COLUMNS = (*ArticleText._fields, "visible", "publisher", "terms", "language")
+
+
+def recompute_articles(hub: Hub) -> None:
+    """Recompute every dirty article, and delete any that has no shares left."""
+    drain(hub, any_dirty_articles, _recompute_batch)
+
+
+def insert_articles(session: Session, shares_by_key: dict[str, list[ShareRow]]) -> dict[str, int]:
+    """Insert new articles, fully computed from these shares, so they are not dirty. Returns ids by key."""
+    hidden, rows, topics = load_hidden(session), [], []
+    summaries = [_summarise_with_visibility(key, shares, hidden) for key, shares in shares_by_key.items()]
+    # A separate loop keeps the language model in the CPU cache.
+    detected = [detect_language(text.title, text.excerpt) for text, _, _ in summaries]
+    for (key, shares), (text, visible, counts), code in zip(
+        shares_by_key.items(), summaries, detected, strict=True
+    ):
+        language = code or declared_language(shares) or ""
+        rows.append((key, *_text_values(text, visible, language), *counts))
+        if visible:
+            topics += [(key, language, *topic) for topic in topic_rows(shares, counts.reach)]
+    columns = ("key", *_TEXT_COLUMNS, *Counts._fields)
+    ids = dict(insert_rows(session.connection(), Article, columns, rows, "key, id"))
+    _insert_topics(session, [(ids[key], *row) for key, *row in topics])
+    return ids
+
+
+def load_share_rows(session: Session, article_ids: Sequence[int]) -> dict[int, list[ShareRow]]:
+    """Each article's shares, in the order that the hub first saw them."""
+    by_article: dict[int, list[ShareRow]] = defaultdict(list)
+    for row in session.connection().execute(_SHARE_ROWS, {"articles": list(article_ids)}).all():
+        by_article[row[1]].append(ShareRow._make((*row[2:7], ArticleText._make(row[7:11]), *row[11:])))
+    return by_article
+
+
+def summarise(shares: Sequence[ShareRow]) -> tuple[ArticleText, Counts]:
+    """An article's text and counts, from one or more shares in first-seen order. Only visible ones count."""
+    first = shares[0]
+    if len(shares) == 1 and first.visible:  # most articles
         day = {first.shared_at.date().isoformat(): 1}
-        return first.wording, Counts(
+        return first.text, Counts(
             1, 1, 1.0, first.shared_at, [first.person_id], day, fingerprint([first.domain])
         )
-    if visible := [sharing for sharing in sharings if sharing.visible]:
-        return _agreed_wording(visible), _counts(visible)
-    return first.wording, Counts(0, 0, 0.0, first.shared_at, [], {})
+    if visible := [share for share in shares if share.visible]:
+        return _majority_text(visible), _counts(visible)
+    return first.text, Counts(0, 0, 0.0, first.shared_at, [], {})
 
 
-def filings(sharings: Sequence[Sharing], reach: float) -> list[Filing]:
-    """Only those who file it under a topic count there. Its whole reach just breaks ties."""
-    filers: dict[str, dict[int, Sharing]] = {}
-    for sharing in sharings:
-        if (sharing.feed_topic or sharing.topics) and sharing.visible:
-            for name in topics_of_share(sharing.feed_topic, sharing.topics):
-                filers.setdefault(topic_key(name), {})[sharing.person_id] = sharing
+def topic_rows(shares: Sequence[ShareRow], reach: float) -> list[TopicRow]:
+    """An article's topics. Each is weighted by the people who used it; overall `reach` only breaks ties."""
+    people_by_topic: dict[str, dict[int, ShareRow]] = {}
+    for share in shares:
+        if (share.feed_topic or share.topics) and share.visible:
+            for name in topics_of_share(share.feed_topic, share.topics):
+                people_by_topic.setdefault(topic_key(name), {})[share.person_id] = share
     found = []
-    for key, people in filers.items():
+    for key, people in people_by_topic.items():
         domains = [each.domain for each in people.values()]
         last = max([each.shared_at for each in people.values()])
-        found.append(Filing(key, max_score_of(domains) + (1 - 1 / reach) / 100, last, fingerprint(domains)))
+        found.append(TopicRow(key, max_score_of(domains) + (1 - 1 / reach) / 100, last, fingerprint(domains)))
     return found
 
 
-def declared_language(sharings: Sequence[Sharing]) -> str | None:
-    """What most domains' items, or else their feeds, say."""
+def declared_language(shares: Sequence[ShareRow]) -> str | None:
+    """The language that most domains declare, in their items or else in their feeds."""
     declared = [
         (code, each.domain)
-        for each in sharings
+        for each in shares
         if each.visible and (code := language_code(_declared_tag(each)))
     ]
-    return _agreed(*zip(*declared, strict=True)) if declared else None
+    return _majority(*zip(*declared, strict=True)) if declared else None
 
 
-def _declared_tag(sharing: Sharing) -> str | None:
-    details: dict[str, str] = json.loads(sharing.details) if sharing.details else {}
-    return details.get("language", sharing.feed_language)
+def _recompute_batch(session: Session) -> None:
+    if not pass_on_people(session):
+        _recompute(session, next_batch(session, _DIRTY_ARTICLES, _SHARES_PER_BATCH))
 
 
-def _counts(sharings: list[Sharing]) -> Counts:
-    people = sorted({each.person_id: each for each in sharings}.values(), key=_NEWEST_LAST, reverse=True)
+def _recompute(session: Session, ids: list[int]) -> None:
+    connection, hidden = session.connection(), load_hidden(session)
+    text_columns = (getattr(Article, name) for name in ArticleText._fields)
+    articles = select(Article.id, Article.key, Article.visible, Article.language, Article.people_count)
+    stored = connection.execute(articles.add_columns(*text_columns).where(among(Article.id, ids))).all()
+    by_article = load_share_rows(session, ids)
+    count_updates, text_updates, topics, affected = [], [], [], set[int]()
+    unshared = set(ids) - by_article.keys()
+    removed_something = bool(unshared)
+    for article_id, key, was_visible, old_language, old_people, *old_text in stored:
+        if not (shares := by_article.get(article_id)):
+            continue
+        text, visible, counts = _summarise_with_visibility(key, shares, hidden)
+        count_updates.append({"article": article_id, **counts._asdict()})
+        removed_something |= counts.people_count < old_people or (was_visible and not visible)
+        same_text = list(text) == old_text
+        language = (same_text and old_language) or _language(text, shares)
+        if visible != was_visible or language != old_language:
+            affected.update(share.person_id for share in shares)
+        # Text is written only when it changes, to spare the full-text index.
+        if visible != was_visible or language != old_language or not same_text:
+            values = _text_values(text, visible, language)
+            text_updates.append(dict(zip(_TEXT_COLUMNS, values, strict=True), article=article_id))
+        if visible:
+            topics += [(article_id, language, *topic) for topic in topic_rows(shares, counts.reach)]
+    for changes in filter(None, (count_updates, text_updates)):
+        connection.execute(update(Article).where(Article.id == bindparam("article")), changes)
+    connection.execute(delete(ArticleTopic).where(among(ArticleTopic.article_id, ids)))
+    _insert_topics(session, topics)
+    mark_people_dirty(session, affected)
+    connection.execute(delete(Article).where(among(Article.id, unshared)))
+    connection.execute(delete(DirtyArticle).where(among(DirtyArticle.article_id, ids)))
+    if removed_something:  # other changes can wait for the last batch
+        mark_changed(session)
+
+
+def _declared_tag(share: ShareRow) -> str | None:
+    details: dict[str, str] = json.loads(share.details) if share.details else {}
+    return details.get("language", share.feed_language)
+
+
+def _counts(shares: list[ShareRow]) -> Counts:
+    people = sorted({each.person_id: each for each in shares}.values(), key=_NEWEST_LAST, reverse=True)
     ids, servers, domains, _, times, *_ = zip(*people, strict=True)
-    charted_after = times[0].date() - _CHARTED
+    charted_after = times[0].date() - _CHART_SPAN
     days: dict[date, int] = {}
     for day in map(datetime.date, times):
         if day > charted_after:
@@ -131,18 +229,18 @@ def _counts(sharings: list[Sharing]) -> Counts:
     )
 
 
-def _agreed_wording(sharings: list[Sharing]) -> Wording:
-    wordings = [sharing.wording for sharing in sharings]
-    if wordings.count(wordings[0]) == len(wordings):
-        return wordings[0]
-    domains = [sharing.domain for sharing in sharings]
-    return Wording._make(_agreed(values, domains) for values in zip(*wordings, strict=True))
+def _majority_text(shares: list[ShareRow]) -> ArticleText:
+    texts = [share.text for share in shares]
+    if texts.count(texts[0]) == len(texts):
+        return texts[0]
+    domains = [share.domain for share in shares]
+    return ArticleText._make(_majority(values, domains) for values in zip(*texts, strict=True))
 
 
-def _agreed(values: Iterable[Any], domains: Iterable[str]) -> Any:
+def _majority(values: Iterable[Any], domains: Iterable[str]) -> Any:
     """The value that most domains give, the first seen winning a tie.
 
-    Having no excerpt or image is a vote too, or one server could put its own on anyone's article.
+    A missing excerpt or image counts as a vote too, or one server could put its own on anyone's article.
     """
     voters = defaultdict(set)
     for value, domain in zip(values, domains, strict=True):
@@ -150,113 +248,25 @@ def _agreed(values: Iterable[Any], domains: Iterable[str]) -> Any:
     return max(voters, key=lambda value: len(voters[value]))
 
 
-_ARTICLES_PER_BATCH, _SHARES_PER_BATCH = 1000, 5000
-
-_WAITING = (
-    select(DirtyArticle.article_id)
-    .add_columns(select(func.count()).where(Share.article_id == DirtyArticle.article_id).scalar_subquery())
-    .order_by(DirtyArticle.article_id)
-    .limit(_ARTICLES_PER_BATCH)
-)
-_SHARINGS = (
-    select(Share.id, Share.article_id, Share.person_id, Person.server_id, Server.domain, Person.visible)
-    .add_columns(Share.shared_at, Share.url, Share.title, Share.excerpt, Share.image_url)
-    .add_columns(SharedFeed.topic, Share.topics, SharedFeed.language, Share.details)
-    .join(SharedFeed, SharedFeed.id == Share.feed_id)
-    .join(Person, Person.id == Share.person_id)
-    .join(Server, Server.id == Person.server_id)
-    .where(among_parameter(Share.article_id, "articles"))
-    .order_by(Share.id)
-)
-_TEXT = (*Wording._fields, "visible", "publisher", "terms", "language")
+def _summarise_with_visibility(
+    key: str, shares: Sequence[ShareRow], hidden: Hidden
+) -> tuple[ArticleText, bool, Counts]:
+    """An article's text, whether it is visible, and its counts."""
+    text, counts = summarise(shares)
+    visible = hidden.shows_article(key, host_of(text.url), counts.people_count)
+    return text, visible, counts if visible else counts._replace(reach=0.0)
 
 
-def insert_articles(session: Session, sharings: dict[str, list[Sharing]]) -> dict[str, int]:
-    """Add articles that have no shares but these, and so need no settling. Returns their ids by key."""
-    hidden, rows, filed = load_hidden(session), [], []
-    sums = [_sum_up(key, shares, hidden) for key, shares in sharings.items()]
-    # In a loop of its own, which keeps the model in the processor's cache.
-    detected = [detect_language(wording.title, wording.excerpt) for wording, _, _ in sums]
-    for (key, shares), (wording, visible, counts), code in zip(sharings.items(), sums, detected, strict=True):
-        language = code or declared_language(shares) or ""
-        rows.append((key, *_text(wording, visible, language), *counts))
-        if visible:
-            filed += [(key, language, *filing) for filing in filings(shares, counts.reach)]
-    ids = dict(insert_rows(session.connection(), Article, ("key", *_TEXT, *Counts._fields), rows, "key, id"))
-    _file(session, [(ids[key], *row) for key, *row in filed])
-    return ids
+def _language(text: ArticleText, shares: Sequence[ShareRow]) -> str:
+    return detect_language(text.title, text.excerpt) or declared_language(shares) or ""
 
 
-def load_sharings(session: Session, article_ids: Sequence[int]) -> dict[int, list[Sharing]]:
-    """Each article's shares, in the order that the hub first saw them."""
-    sharings: dict[int, list[Sharing]] = defaultdict(list)
-    for row in session.connection().execute(_SHARINGS, {"articles": list(article_ids)}).all():
-        sharings[row[1]].append(Sharing._make((*row[2:7], Wording._make(row[7:11]), *row[11:])))
-    return sharings
+def _insert_topics(session: Session, rows: list[tuple[Any, ...]]) -> None:
+    insert_rows(session.connection(), ArticleTopic, ("article_id", "language", *TopicRow._fields), rows)
 
 
-def recompute_articles(hub: Hub) -> None:
-    drain(hub, any_dirty_articles, _settle_some)
-
-
-def _settle_some(session: Session) -> None:
-    if not pass_on_people(session):
-        _settle(session, next_batch(session, _WAITING, _SHARES_PER_BATCH))
-
-
-def _settle(session: Session, ids: list[int]) -> None:
-    connection, hidden = session.connection(), load_hidden(session)
-    wording_columns = (getattr(Article, name) for name in Wording._fields)
-    articles = select(Article.id, Article.key, Article.visible, Article.language, Article.people_count)
-    stored = connection.execute(articles.add_columns(*wording_columns).where(among(Article.id, ids))).all()
-    sharings, counted, reworded, filed, affected = load_sharings(session, ids), [], [], [], set[int]()
-    unshared = set(ids) - sharings.keys()
-    took_away = bool(unshared)
-    for article_id, key, was_visible, old_language, old_people, *old_wording in stored:
-        if not (shares := sharings.get(article_id)):
-            continue
-        wording, visible, counts = _sum_up(key, shares, hidden)
-        counted.append({"article": article_id, **counts._asdict()})
-        took_away |= counts.people_count < old_people or (was_visible and not visible)
-        same_words = list(wording) == old_wording
-        language = (same_words and old_language) or _language(wording, shares)
-        if visible != was_visible or language != old_language:
-            affected.update(share.person_id for share in shares)
-        # Seldom, which spares the full-text index.
-        if visible != was_visible or language != old_language or not same_words:
-            reworded.append(
-                dict(zip(_TEXT, _text(wording, visible, language), strict=True), article=article_id)
-            )
-        if visible:
-            filed += [(article_id, language, *filing) for filing in filings(shares, counts.reach)]
-    for changes in filter(None, (counted, reworded)):
-        connection.execute(update(Article).where(Article.id == bindparam("article")), changes)
-    connection.execute(delete(ArticleTopic).where(among(ArticleTopic.article_id, ids)))
-    _file(session, filed)
-    mark_people_dirty(session, affected)
-    connection.execute(delete(Article).where(among(Article.id, unshared)))
-    connection.execute(delete(DirtyArticle).where(among(DirtyArticle.article_id, ids)))
-    if took_away:  # anything else can wait for the last batch
-        mark_changed(session)
-
-
-def _sum_up(key: str, sharings: Sequence[Sharing], hidden: Hidden) -> tuple[Wording, bool, Counts]:
-    """An article's wording, whether it is visible, and its counts."""
-    wording, counts = summarise(sharings)
-    visible = hidden.shows_article(key, host_of(wording.url), counts.people_count)
-    return wording, visible, counts if visible else counts._replace(reach=0.0)
-
-
-def _language(wording: Wording, sharings: Sequence[Sharing]) -> str:
-    return detect_language(wording.title, wording.excerpt) or declared_language(sharings) or ""
-
-
-def _file(session: Session, rows: list[tuple[Any, ...]]) -> None:
-    insert_rows(session.connection(), ArticleTopic, ("article_id", "language", *Filing._fields), rows)
-
-
-def _text(wording: Wording, visible: bool, language: str) -> tuple[Any, ...]:
-    """The values of the _TEXT columns."""
-    publisher = publisher_of(wording.url)
-    terms = index_terms(wording.title, publisher, wording.excerpt) if visible else ""
-    return *wording, visible, publisher, terms, language
+def _text_values(text: ArticleText, visible: bool, language: str) -> tuple[Any, ...]:
+    """The values of `_TEXT_COLUMNS`."""
+    publisher = publisher_of(text.url)
+    terms = index_terms(text.title, publisher, text.excerpt) if visible else ""
+    return *text, visible, publisher, terms, language

@@ -1,7 +1,4 @@
-"""Ranking one window's articles, while scoring as few of them as it can.
-
-Working out the rankings and storing them, so that no page view has to.
-"""
+"""Ranking articles within each window, and storing the rankings so that page views only read them."""
 
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
@@ -30,20 +27,22 @@ from app.models.directory import IS_CANDIDATE, Article, Person, Server, Share, T
 from app.models.state import hub_state, mark_changed
 from app.models.topics import PersonLanguage
 
-MOST_SCORED_PER_SET = 2000  # of the articles that the very same domains share
-_MOST_OF_A_PUBLISHER = 300  # a page waits for these
+_MAX_SCORED_PER_SET = 2000  # articles per set of sharing domains
+_MOST_OF_A_PUBLISHER = 300  # articles, scored during a request
 _ARTICLES_AT_ONCE, _PEOPLE_AT_ONCE = 200, 2000
+
+_Rankings = dict[tuple[str, str, bool], list[Candidate]]  # by window, language and `most_shared`
 
 
 class Ranker:
-    """It scores each article once, however many rankings it is a candidate for."""
+    """Ranks one window, scoring as few articles as it can, and each only once across rankings."""
 
     def __init__(self, session: Session, window: timedelta, now: datetime) -> None:
         self._session, self._window, self._now = session, window, now
         self.scored: dict[int, Candidate] = {}
 
     def rank(self, language: str = "", most_shared: bool = False, publisher: str = "") -> list[Candidate]:
-        """Score articles in order of a ceiling on their merit, until none that is left could take a place."""
+        """Score articles in order of their maximum possible value, until none of the rest could place."""
         ceiling = Article.people_count if language or most_shared or publisher else Article.reach
         candidates = (
             select(
@@ -53,8 +52,12 @@ class Ranker:
             .order_by(ceiling.desc(), Article.last_shared_at.desc())
         )
         if publisher:
-            theirs = Article.publisher == publisher, Article.visible, Article.people_count >= FEWEST_PEOPLE
-            candidates = candidates.where(*theirs).limit(_MOST_OF_A_PUBLISHER)
+            of_publisher = (
+                Article.publisher == publisher,
+                Article.visible,
+                Article.people_count >= FEWEST_PEOPLE,
+            )
+            candidates = candidates.where(*of_publisher).limit(_MOST_OF_A_PUBLISHER)
         else:
             candidates = candidates.where(IS_CANDIDATE)
         if language:
@@ -66,24 +69,24 @@ class Ranker:
         batch: dict[int, str] = {}
         people_in_batch, tried = 0, Counter[int]()
         cutoff, domain_cutoffs = cutoffs(placed, most_shared)
-        # The session would load every candidate first; the connection gives them as they are asked for.
+        # The session would load every candidate first; the connection streams them.
         with self._session.connection().execute(candidates) as rows:
-            for article_id, key, highest, reach, people, domains in rows:
+            for article_id, key, highest, max_score, people, domains in rows:
                 if highest < cutoff:
                     break
                 tried[domains] += 1
-                too_many = domains and tried[domains] > MOST_SCORED_PER_SET
-                if too_many or (people if most_shared else reach) < domain_cutoffs.get(domains, cutoff):
+                too_many = domains and tried[domains] > _MAX_SCORED_PER_SET
+                if too_many or (people if most_shared else max_score) < domain_cutoffs.get(domains, cutoff):
                     continue
                 batch[article_id] = key
                 people_in_batch += people
                 if len(batch) == _ARTICLES_AT_ONCE or people_in_batch >= _PEOPLE_AT_ONCE:
-                    placed = rank(placed + self._contenders(batch), most_shared)
+                    placed = rank(placed + self._candidates(batch), most_shared)
                     batch, people_in_batch = {}, 0
                     cutoff, domain_cutoffs = cutoffs(placed, most_shared)
-        return rank(placed + self._contenders(batch), most_shared)
+        return rank(placed + self._candidates(batch), most_shared)
 
-    def _contenders(self, keys: dict[int, str]) -> list[Candidate]:
+    def _candidates(self, keys: dict[int, str]) -> list[Candidate]:
         if unscored := keys.keys() - self.scored.keys():
             self._score({id: keys[id] for id in unscored})
         return [self.scored[id] for id in keys if id in self.scored]
@@ -113,10 +116,8 @@ class Ranker:
             )
 
 
-_Rankings = dict[tuple[str, str, bool], list[Candidate]]  # by window, language and `most_shared`
-
-
 def store_rankings(hub: Hub) -> None:
+    """Compute and store every ranking, with the lockstep and language lists."""
     now = hub.now()
     with hub.db.read() as session:
         generation = hub_state(session).generation
@@ -133,7 +134,7 @@ def store_rankings(hub: Hub) -> None:
     with hub.db.write() as session:
         state = hub_state(session)
         if state.ranked_generation > generation:
-            return  # it would bring back whatever a later ranking has left out
+            return  # a newer ranking is stored, and this one could restore what that left out
         state.ranked_generation, state.published_at = generation, now
         session.flush()
         _store(session, rankings, now)
@@ -142,19 +143,20 @@ def store_rankings(hub: Hub) -> None:
         mark_changed(session)
 
 
-def trend_values(place: int, contender: Candidate) -> dict[str, Any]:
+def trend_values(place: int, candidate: Candidate) -> dict[str, Any]:
+    """The `Trend` columns for a candidate at this place."""
     return {
         "place": place,
-        "article_id": contender.article_id,
-        "people_count": contender.people,
-        "server_count": contender.servers,
-        "domain_count": len(contender.domains),
-        "last_shared_at": contender.last_shared_at,
+        "article_id": candidate.article_id,
+        "people_count": candidate.people,
+        "server_count": candidate.servers,
+        "domain_count": len(candidate.domains),
+        "last_shared_at": candidate.last_shared_at,
     }
 
 
 def _languages_offered(session: Session, rankings: _Rankings) -> list[tuple[str, int]]:
-    """Those that someone often shares in or that have a ranking, with their numbers of people, most first."""
+    """(language, people) for each that has a ranking or that someone often shares in, largest first."""
     counts = {language: 0 for (_, language, _), ranking in rankings.items() if language and ranking}
     people = select(PersonLanguage.language, func.count()).group_by(PersonLanguage.language)
     counts |= dict(session.execute(people).all())

@@ -1,12 +1,11 @@
-"""The trending formula. Pure functions.
+"""The trending formula, and the rules that stop one set of domains from dominating a list.
 
-A share is worth 1 when new, and half as much after every half of the window. Within one registrable
-domain the newest share counts in full, the second a quarter, the nth 1/n². That series stays under 1.65,
-so no number of handles on one domain outweighs two people on two domains at the same age.
+A share is worth 1 when new, and halves with every half of the window. Within one registrable domain the
+newest share counts in full, the second a quarter, the nth 1/n². That series stays under 1.65, so no number of
+handles on one domain outweighs two people on two domains at the same age.
 
-Reading the head of a list that one set of domains may have filled.
-
-Domains that keep sharing the same articles, which nobody else does. Pure functions.
+Lists are filled in rounds: each set of sharing domains gets `PLACES_PER_ROUND` places before any set gets
+more. Sets that keep sharing articles that nobody else does are reported to moderators as being in lockstep.
 """
 
 from collections import Counter, defaultdict
@@ -29,11 +28,16 @@ PLACES = 100
 PLACES_FOR_ONE_DOMAIN = 10
 PLACES_PER_ROUND = 10
 
+_MAX_PASSES = 3  # queries per diversified list
+_MAX_LOCKSTEP_SETS, _MAX_LOCKSTEP_DOMAINS, _LOCKSTEP_EXAMPLES = 50, 20, 3
+
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """An article's score and counts within one window."""
+
     article_id: int
     key: str
     score: float
@@ -43,50 +47,56 @@ class Candidate:
     last_shared_at: datetime
     spread: timedelta = timedelta()  # from its first share in the window to its last
 
-    def merit(self, most_shared: bool) -> float:
+    def rank_value(self, most_shared: bool) -> float:
         return self.people if most_shared else self.score
 
 
+class Lockstep(NamedTuple):
+    """A set of domains that keep sharing the same articles, which nobody else shares."""
+
+    domains: list[str]
+    articles: int  # shared by exactly these domains
+    out_of: int  # candidates that any of them shares
+    seconds_apart: float  # the median, from an article's first share to its last
+    example_ids: list[int]
+
+
 def freshness(age: timedelta, window: timedelta) -> float:
+    """The weight of a share of this age: 1 when new, 0.25 at the end of the window."""
     return float(0.25 ** max(age / window, 0))
 
 
 def score(shares: Iterable[tuple[str, float]]) -> float:
-    """From one (domain, freshness) pair a person."""
+    """An article's score, from one (domain, freshness) pair per person."""
     by_domain: dict[str, list[float]] = defaultdict(list)
-    for domain, worth in shares:
-        by_domain[domain].append(worth)
+    for domain, weight in shares:
+        by_domain[domain].append(weight)
     return fsum(
-        worth / place**2
-        for worths in by_domain.values()
-        for place, worth in enumerate(sorted(worths, reverse=True), start=1)
+        weight / place**2
+        for weights in by_domain.values()
+        for place, weight in enumerate(sorted(weights, reverse=True), start=1)
     )
 
 
 def max_score_of(domains: Iterable[str]) -> float:
-    """The score of shares that are all new, from one domain per person."""
+    """The score if every share were new, given one domain per person."""
     places: dict[str, int] = {}
-    worths = []
+    weights = []
     for domain in domains:
         place = places[domain] = places.get(domain, 0) + 1
-        worths.append(1 / (place * place))
-    return fsum(worths)
+        weights.append(1 / (place * place))
+    return fsum(weights)
 
 
 def fingerprint(domains: Iterable[str]) -> int:
-    """Stands for a set of domains in an index."""
+    """An integer hash of a set of domains, for use in an index."""
     return _digest(" ".join(sorted(set(domains))))
 
 
-@lru_cache(maxsize=1024)  # most articles have one domain
-def _digest(text: str) -> int:
-    return int.from_bytes(blake2b(text.encode(), digest_size=6).digest())
-
-
-def rounds(
+def round_numbers(
     best_first: Iterable[T], owner: Callable[[T], Hashable], size: int = PLACES_PER_ROUND
 ) -> list[int]:
-    """The round in which each takes its place: an owner's eleventh comes after everyone's first ten."""
+    """Each item's round: an owner's first `size` items are in round 0, its next in round 1, and so on."""
     taken, numbers = Counter[Hashable](), []
     for each in map(owner, best_first):
         numbers.append(taken[each] // size)
@@ -94,49 +104,53 @@ def rounds(
     return numbers
 
 
-def in_rounds(best_first: list[T], owner: Callable[[T], Hashable], size: int = PLACES_PER_ROUND) -> list[T]:
-    numbers = rounds(best_first, owner, size)
+def interleave(best_first: list[T], owner: Callable[[T], Hashable], size: int = PLACES_PER_ROUND) -> list[T]:
+    """Reorder items by round: an owner's eleventh comes after every other owner's first ten."""
+    numbers = round_numbers(best_first, owner, size)
     return [best_first[index] for index in sorted(range(len(best_first)), key=numbers.__getitem__)]
 
 
-def rank(contenders: Iterable[Candidate], most_shared: bool = False) -> list[Candidate]:
+def rank(candidates: Iterable[Candidate], most_shared: bool = False) -> list[Candidate]:
+    """The top `PLACES` candidates, interleaved by domain set, with a cap on any single domain's articles."""
     best_first = sorted(
-        (each for each in contenders if each.people >= FEWEST_PEOPLE),
-        key=lambda each: (-each.merit(most_shared), -each.score, -each.servers, -each.people, each.key),
+        (each for each in candidates if each.people >= FEWEST_PEOPLE),
+        key=lambda each: (-each.rank_value(most_shared), -each.score, -each.servers, -each.people, each.key),
     )
-    numbers = rounds(best_first, lambda each: each.domains, PLACES_FOR_ONE_DOMAIN)
+    numbers = round_numbers(best_first, lambda each: each.domains, PLACES_FOR_ONE_DOMAIN)
     allowed = [
-        each for each, later in zip(best_first, numbers, strict=True) if len(each.domains) > 1 or not later
+        each
+        for each, round_number in zip(best_first, numbers, strict=True)
+        if len(each.domains) > 1 or not round_number
     ]
-    return in_rounds(allowed, lambda each: each.domains)[:PLACES]
+    return interleave(allowed, lambda each: each.domains)[:PLACES]
 
 
 def cutoffs(placed: list[Candidate], most_shared: bool) -> tuple[float, dict[int, float]]:
-    """The merit that an article needs to take a place; and, by fingerprint, where a domain has all it may."""
+    """The value that an article needs to enter a ranking.
+
+    Returns the general cutoff, and by fingerprint the cutoff of each single domain that has reached its cap.
+    """
     by_set = defaultdict(list)
-    for contender in placed:
-        by_set[contender.domains].append(contender.merit(most_shared))
+    for candidate in placed:
+        by_set[candidate.domains].append(candidate.rank_value(most_shared))
     # While there are later rounds, any article of another set would go ahead of them.
-    is_full = len(placed) == PLACES and all(len(merits) <= PLACES_PER_ROUND for merits in by_set.values())
-    return placed[-1].merit(most_shared) if is_full else 0, {
-        fingerprint(domains): min(merits)
-        for domains, merits in by_set.items()
-        if len(domains) == 1 and len(merits) == PLACES_FOR_ONE_DOMAIN
+    is_full = len(placed) == PLACES and all(len(values) <= PLACES_PER_ROUND for values in by_set.values())
+    return placed[-1].rank_value(most_shared) if is_full else 0, {
+        fingerprint(domains): min(values)
+        for domains, values in by_set.items()
+        if len(domains) == 1 and len(values) == PLACES_FOR_ONE_DOMAIN
     }
 
 
-_PASSES = 3
+def diverse_top_rows(session: Session, best_first: Select[*tuple[Any, ...]], count: int) -> list[Any]:
+    """The top `count` rows of a query, topped up from other domain sets if a few sets dominate them.
 
-
-def without_floods(session: Session, best_first: Select[*tuple[Any, ...]], count: int) -> list[Any]:
-    """The first rows, and then the first of others than the sets that had a round's worth of those.
-
-    Each row has a `sharing_domains`, and begins with its own key.
+    Each row must start with its own key and have a `sharing_domains` column.
     """
     owner = best_first.selected_columns.sharing_domains
     found: dict[Any, Any] = {}
     full: list[int] = []
-    for _ in range(_PASSES):
+    for _ in range(_MAX_PASSES):
         rows = session.connection().execute(best_first.where(owner.not_in(full)).limit(count)).all()
         found |= {row[0]: row for row in rows}
         taken = Counter(row.sharing_domains for row in rows)
@@ -147,27 +161,16 @@ def without_floods(session: Session, best_first: Select[*tuple[Any, ...]], count
     return list(found.values())
 
 
-_MOST_SETS, _MOST_DOMAINS, _EXAMPLES = 50, 20, 3
-
-
-class Lockstep(NamedTuple):
-    domains: list[str]
-    articles: int  # shared by these and by no other
-    out_of: int  # contenders that any of them shares
-    seconds_apart: float  # the median, from an article's first share to its last
-    example_ids: list[int]
-
-
-def find_lockstep(contenders: Collection[Candidate]) -> list[Lockstep]:
-    """The sets that have more articles than one round takes, those with the most first."""
+def find_lockstep(candidates: Collection[Candidate]) -> list[Lockstep]:
+    """The domain sets with more articles than fit in one round, largest first."""
     by_set = defaultdict(list)
-    for each in contenders:
+    for each in candidates:
         by_set[each.domains].append(each)
-    sizes = Counter({domains: len(theirs) for domains, theirs in by_set.items()})
+    sizes = Counter({domains: len(articles) for domains, articles in by_set.items()})
     large = [
         domains
         for domains, size in sizes.most_common()
-        if size > PLACES_PER_ROUND and 1 < len(domains) <= _MOST_DOMAINS
+        if size > PLACES_PER_ROUND and 1 < len(domains) <= _MAX_LOCKSTEP_DOMAINS
     ]
     return [
         Lockstep(
@@ -175,7 +178,12 @@ def find_lockstep(contenders: Collection[Candidate]) -> list[Lockstep]:
             sizes[domains],
             sum(size for others, size in sizes.items() if not domains.isdisjoint(others)),
             median(each.spread.total_seconds() for each in by_set[domains]),
-            [each.article_id for each in by_set[domains][:_EXAMPLES]],
+            [each.article_id for each in by_set[domains][:_LOCKSTEP_EXAMPLES]],
         )
-        for domains in large[:_MOST_SETS]
+        for domains in large[:_MAX_LOCKSTEP_SETS]
     ]
+
+
+@lru_cache(maxsize=1024)  # most articles have one domain
+def _digest(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=6).digest())

@@ -1,4 +1,4 @@
-"""The manual must name every setting and command, and its links must lead somewhere."""
+"""The manual must name every setting and command, and its links and paths must lead somewhere."""
 
 import re
 from pathlib import Path
@@ -57,3 +57,12 @@ def test_links_between_pages_lead_somewhere():
             assert (
                 not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text(encoding="utf-8").lower()
             )
+
+
+def test_every_path_in_the_architecture_page_exists():
+    text = re.sub(r"```.*?```", "", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"), flags=re.S)
+    # A leading slash marks a route, and a bare JSON file is one of the protocol's documents.
+    is_path = re.compile(r"[\w.-]+/[\w./-]*|[\w.-]+\.(?:py|toml|html|md|txt)").fullmatch
+    paths = list(filter(is_path, re.findall(r"`([^`]+)`", text)))
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []

@@ -1,10 +1,9 @@
-"""Makes home.png from the demo's network: python docs/images/screenshot.py
+"""Makes home.png, which shows what `make demo` shows: python docs/images/screenshot.py
 
 It needs chromium-headless-shell, and fonts for every script: fonts-noto-core and fonts-noto-cjk on Debian.
 """
 
 import base64
-import re
 import shutil
 import tempfile
 import threading
@@ -20,24 +19,20 @@ from app.settings import PREFIX, load_settings
 
 FOLDER = Path(__file__).parent
 HEIGHT, DESKTOP, PHONE = 1040, 1160, 390
-# Drawings, by story. The browser is handed them, and so asks no other host.
-PICTURES = {path.stem: path for path in FOLDER.glob("pictures/*.svg")}
 
 
 def capture(browser: Browser, url: str, width: int, dark: bool = False) -> str:
     size = {"width": width, "height": HEIGHT}
     page = browser.new_page(viewport=size, color_scheme="dark" if dark else "light")
-    page.route(
-        re.compile("^https:"), lambda route: route.fulfill(path=PICTURES[Path(route.request.url).stem])
-    )
     page.goto(url, wait_until="networkidle")
     return f'<img src="data:image/png;base64,{base64.b64encode(page.screenshot()).decode()}">'
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name, LoopbackWeb(Path(name)) as web, sync_playwright() as driver:
-        settings = load_settings(web.environ | {f"{PREFIX}DATA_DIR": name})
-        build_network(web, settings, {story: f"https://pictures.example/{story}.png" for story in PICTURES})
+        environ = web.environ | {f"{PREFIX}DATA_DIR": name, f"{PREFIX}CONTACT": "hello@hub.example"}
+        settings = load_settings(environ)
+        build_network(web, settings)
         server = make_server("127.0.0.1", 0, create_app(settings), threaded=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         site = f"http://127.0.0.1:{server.server_port}"

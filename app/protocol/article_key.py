@@ -14,7 +14,7 @@ _TRACKING_NAMES = ("fbclid", "gclid")
 
 
 def article_key(url: str) -> str | None:
-    """The key of any text, or None when it is not an http(s) address."""
+    """The key of an address, or None when it is not http(s)."""
     href = serialise(url)
     return key_of(href) if href else None
 
@@ -43,7 +43,7 @@ def untracked(href: str) -> str:
     return f"{address}{'?' if kept else ''}{kept}{mark}{fragment}"
 
 
-@lru_cache(maxsize=256)  # each address is asked about twice, and campaigns repeat their queries
+@lru_cache(maxsize=256)  # called twice per address, and campaigns repeat their queries
 def _without_tracking(query: str) -> str:
     return query and "&".join([pair for pair in query.split("&") if pair and not _is_tracking(pair)])
 
@@ -56,7 +56,10 @@ def _is_tracking(pair: str) -> bool:
 
 
 def _sorted_query(query: str) -> str:
-    """What URLSearchParams writes once sorted. ada's own keeps bytes that are not UTF-8; browsers do not."""
+    """The query as a browser's sorted URLSearchParams writes it.
+
+    ada's URLSearchParams is not used because it keeps bytes that are not UTF-8, which browsers replace.
+    """
     pairs = parse_qsl(query, keep_blank_values=True)
     pairs.sort(key=lambda pair: pair[0].encode("utf-16-be"))  # JavaScript compares UTF-16 code units
     return "&".join(f"{_form_encode(name)}={_form_encode(value)}" for name, value in pairs)

@@ -1,8 +1,8 @@
-"""The registration record: rssnetwork.json. See the hub's page /docs/protocol#record.
+"""Reads and validates the protocol's three documents. Each is specified on the hub's /docs/protocol.
 
-The server profile: server.json. See the hub's page /docs/protocol#profile.
-
-The people sharing on a server, and their feeds: shares.json. See the hub's page /docs/protocol#people.
+- rssnetwork.json, the registration record (#record)
+- server.json, the server's profile (#profile)
+- shares.json, the roster of people and their feeds (#people)
 """
 
 import re
@@ -18,84 +18,9 @@ from app.protocol.urls import dns_name, web_url
 RECORD = "rssnetwork.json"
 MAX_RECORD_BYTES = 256 * 1024
 
-
-@dataclass(frozen=True)
-class Record:
-    shares_url: str | None  # None when the record says `listed: false`
-    requested_at: str | None = None  # only ever compared with an earlier one
-
-
-class RecordError(DocumentError):
-    """It keeps a usable `sharesUrl`, so that the other documents' errors can be listed with its own."""
-
-    def __init__(self, problems: list[str], shares_url: str | None) -> None:
-        super().__init__(*problems)
-        self.shares_url = shares_url
-
-
-def record_url(server: str) -> str:
-    return f"https://{server}/.well-known/{RECORD}"
-
-
-def read_record(body: bytes, server: str) -> Record:
-    reader = FieldReader(RECORD)
-    top = reader.open(body, server)
-    listed = top.get("listed")
-    if not isinstance(listed, bool):
-        reader.refuse(top, "listed", "set it to true to join or false to leave, without quotes")
-    shares_url = None if listed is False else bare_origin(top.get("sharesUrl"))
-    if listed is not False and shares_url is None:
-        mend = "set it to a bare https origin such as https://shares.example.org, with no path, port or IP"
-        reader.refuse(top, "sharesUrl", mend)
-    if reader.errors:
-        raise RecordError(reader.errors, shares_url)
-    requested_at = top.get("requestedAt")
-    return Record(shares_url, None if requested_at is None else quoted(requested_at))
-
-
-def bare_origin(value: object) -> str | None:
-    match = re.fullmatch(r"(?i)https://([^/]+)/?", value.strip()) if isinstance(value, str) else None
-    host = dns_name(match[1]) if match else None
-    return f"https://{host}" if host else None
-
-
 PROFILE = "server.json"
 MAX_PROFILE_BYTES = 256 * 1024
 MAX_NAME, MAX_DESCRIPTION, MAX_OPERATOR = 80, 1000, 200
-
-
-@dataclass(frozen=True)
-class Profile:
-    title: str  # the document's `name`; everywhere else in the hub, a server's name is its host
-    description: str | None
-    operator: str | None
-    website: str | None
-    links: list[Link]
-    avatar_url: str | None
-    warnings: list[str]
-
-
-def profile_url(shares_url: str) -> str:
-    return f"{shares_url}/{PROFILE}"
-
-
-def read_profile(body: bytes, server: str, shares_url: str) -> Profile:
-    reader = FieldReader(PROFILE)
-    top = reader.open(body, server)
-    title = reader.text(top.get("name"), "name", MAX_NAME) or ""
-    if not title:
-        reader.refuse(top, "name", "set it to what visitors should call the server")
-    reader.raise_errors()
-    return Profile(
-        title=title,
-        description=reader.text(top.get("description"), "description", MAX_DESCRIPTION),
-        operator=reader.text(top.get("operator"), "operator", MAX_OPERATOR),
-        website=reader.url(top.get("website"), "website"),
-        links=reader.links(top.get("links"), "links"),
-        avatar_url=reader.avatar(top.get("avatarUrl"), "avatarUrl", shares_url),
-        warnings=reader.warnings,
-    )
-
 
 ROSTER = "shares.json"
 MAX_ROSTER_BYTES = 16 * 1024 * 1024
@@ -107,6 +32,23 @@ _HANDLE = re.compile(rf"[a-z0-9-]{{1,{MAX_HANDLE}}}")
 _BASENAME = re.compile(r"saved|(?:tag|cat)-[A-Za-z0-9_-]{1,196}")
 # Web servers decode these before resolving "..", so they would lead out of the person's folder.
 _ESCAPED_SLASH = re.compile(r"%2f|%5c", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Record:
+    shares_url: str | None  # None when the record says `listed: false`
+    requested_at: str | None = None  # only ever compared with an earlier one
+
+
+@dataclass(frozen=True)
+class Profile:
+    title: str  # the document's `name`; everywhere else in the hub, a server's name is its host
+    description: str | None
+    operator: str | None
+    website: str | None
+    links: list[Link]
+    avatar_url: str | None
+    warnings: list[str]
 
 
 class FeedEntry(Shape, kw_only=True):
@@ -135,8 +77,65 @@ PERSON_COLUMNS = tuple(name for name in PersonEntry.__struct_fields__ if name !=
 class Roster:
     people: list[PersonEntry] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    handle_by_warning: dict[str, str] = field(default_factory=dict)  # for those that name a person
-    updated_at: str | None = None  # as it is written there
+    handle_by_warning: dict[str, str] = field(default_factory=dict)  # for warnings about one person
+    updated_at: str | None = None  # as written
+
+
+class RecordError(DocumentError):
+    """An invalid record. It carries any usable `sharesUrl`, so the other documents can be checked too."""
+
+    def __init__(self, problems: list[str], shares_url: str | None) -> None:
+        super().__init__(*problems)
+        self.shares_url = shares_url
+
+
+def record_url(server: str) -> str:
+    return f"https://{server}/.well-known/{RECORD}"
+
+
+def read_record(body: bytes, server: str) -> Record:
+    reader = FieldReader(RECORD)
+    top = reader.open(body, server)
+    listed = top.get("listed")
+    if not isinstance(listed, bool):
+        reader.refuse(top, "listed", "set it to true to join or false to leave, without quotes")
+    shares_url = None if listed is False else bare_origin(top.get("sharesUrl"))
+    if listed is not False and shares_url is None:
+        fix = "set it to a bare https origin such as https://shares.example.org, with no path, port or IP"
+        reader.refuse(top, "sharesUrl", fix)
+    if reader.errors:
+        raise RecordError(reader.errors, shares_url)
+    requested_at = top.get("requestedAt")
+    return Record(shares_url, None if requested_at is None else quoted(requested_at))
+
+
+def bare_origin(value: object) -> str | None:
+    """An https origin with no path, port or IP address, normalised; None for anything else."""
+    match = re.fullmatch(r"(?i)https://([^/]+)/?", value.strip()) if isinstance(value, str) else None
+    host = dns_name(match[1]) if match else None
+    return f"https://{host}" if host else None
+
+
+def profile_url(shares_url: str) -> str:
+    return f"{shares_url}/{PROFILE}"
+
+
+def read_profile(body: bytes, server: str, shares_url: str) -> Profile:
+    reader = FieldReader(PROFILE)
+    top = reader.open(body, server)
+    title = reader.text(top.get("name"), "name", MAX_NAME) or ""
+    if not title:
+        reader.refuse(top, "name", "set it to what visitors should call the server")
+    reader.raise_errors()
+    return Profile(
+        title=title,
+        description=reader.text(top.get("description"), "description", MAX_DESCRIPTION),
+        operator=reader.text(top.get("operator"), "operator", MAX_OPERATOR),
+        website=reader.url(top.get("website"), "website"),
+        links=reader.links(top.get("links"), "links"),
+        avatar_url=reader.avatar(top.get("avatarUrl"), "avatarUrl", shares_url),
+        warnings=reader.warnings,
+    )
 
 
 def roster_url(shares_url: str) -> str:
@@ -175,6 +174,10 @@ def is_handle(text: str) -> bool:
     return text != "shares" and _HANDLE.fullmatch(text) is not None
 
 
+def is_basename(text: str) -> bool:
+    return _BASENAME.fullmatch(text) is not None
+
+
 def _person(reader: FieldReader, handle: str, entry: JsonObject, shares_url: str) -> PersonEntry:
     where = f"users.{handle}"
     return PersonEntry(
@@ -210,7 +213,7 @@ def _feed(reader: FieldReader, entry: object, where: str, folder: str) -> FeedEn
         reader.warn(where, f"was dropped: it is {quoted(entry)}; make it an object")
         return None
     basename, xml, html = entry.get("basename"), entry.get("xml"), entry.get("html")
-    xml_url, html_url = _inside(xml, folder), _inside(html, folder)
+    xml_url, html_url = _url_under(xml, folder), _url_under(html, folder)
     if not isinstance(basename, str) or not is_basename(basename):
         problem = f'"basename" is {quoted(basename)}; use saved, tag-<id> or cat-<id>'
     elif xml_url is None:
@@ -231,12 +234,9 @@ def _feed(reader: FieldReader, entry: object, where: str, folder: str) -> FeedEn
     return None
 
 
-def _inside(value: object, folder: str) -> str | None:
+def _url_under(value: object, folder: str) -> str | None:
+    """The serialised address if it is under `folder`, or else None."""
     href = web_url(value) if isinstance(value, str) else None
     if href and href.startswith(folder) and not _ESCAPED_SLASH.search(href.partition("?")[0]):
         return href
     return None
-
-
-def is_basename(text: str) -> bool:
-    return _BASENAME.fullmatch(text) is not None

@@ -1,7 +1,4 @@
-"""Measuring JSON before it is parsed. Two bytes of it can become two hundred in memory.
-
-Reading one JSON document's fields, while noting what was wrong with them.
-"""
+"""Parses an untrusted JSON document and reads its fields, collecting errors and warnings."""
 
 import json
 import re
@@ -12,33 +9,19 @@ from app.errors import HubError
 from app.protocol.json_types import Address, promised
 from app.protocol.urls import MAX_URL_LENGTH, dns_name, origin_of, web_url
 
-_STRING_OR_STRUCTURE = re.compile(r'"(?>[^"\\]++|\\.)*+"?|([\[{])|(,)', re.S)
-_CONTAINER = 2  # a list or an object costs about what two other values do
-
-
-def has_more_values(text: str, most: int) -> bool:
-    if text.count(",") + _CONTAINER * (text.count("[") + text.count("{")) <= most:
-        return False
-    # Some of those were inside strings. Valid JSON has at most two strings for each value.
-    values = 0
-    for tokens, token in enumerate(_STRING_OR_STRUCTURE.finditer(text)):
-        if token.lastindex:
-            values += _CONTAINER if token.lastindex == 1 else 1
-        if values > most or tokens > 3 * most:
-            return True
-    return False
-
-
 Version = Literal[1]
 VERSION: Version = 1
 MAX_LINKS = 8
 MAX_LINK_LABEL = 80
 MAX_WARNINGS = 200
-# The fullest valid roster of 16 MB has fewer values than this, and an honest one far fewer faults.
+# The fullest valid roster of 16 MB has fewer values than this, and a real one far fewer faults.
 MAX_VALUES, MAX_FAULTS = 1_300_000, 200_000
 
 # Control characters other than line breaks, and surrogates that JSON escapes left unpaired.
 _UNWANTED = re.compile(r"[\x00-\x09\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+
+_STRING_OR_STRUCTURE = re.compile(r'"(?>[^"\\]++|\\.)*+"?|([\[{])|(,)', re.S)
+_CONTAINER_COST = 2  # a list or an object costs about what two other values do
 
 JsonObject = dict[str, Any]
 
@@ -59,17 +42,35 @@ class DocumentError(HubError):
         self.problems = problems
 
 
+def has_more_values(text: str, limit: int) -> bool:
+    """Whether JSON text holds more than `limit` values, estimated without parsing it.
+
+    Two bytes of JSON can become two hundred in memory.
+    """
+    if text.count(",") + _CONTAINER_COST * (text.count("[") + text.count("{")) <= limit:
+        return False
+    # Some of those were inside strings. Valid JSON has at most two strings for each value.
+    values = 0
+    for tokens, token in enumerate(_STRING_OR_STRUCTURE.finditer(text)):
+        if token.lastindex:
+            values += _CONTAINER_COST if token.lastindex == 1 else 1
+        if values > limit or tokens > 3 * limit:
+            return True
+    return False
+
+
 def present(**fields: object) -> JsonObject:
-    """Absent optional fields are left out of every document."""
+    """The fields that are not None. Every document omits absent optional fields."""
     return {name: value for name, value in fields.items() if value is not None}
 
 
 def clean(text: str) -> str:
+    """Text without unpaired surrogates, or control characters other than line breaks."""
     return _UNWANTED.sub("", text)
 
 
 def quoted(value: object) -> str:
-    """A stranger's value, short and harmless enough to stand in a message."""
+    """An untrusted value, shortened and cleaned for use in a message."""
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "a list"
     text = clean(json.dumps(value[:500] if isinstance(value, str) else value, ensure_ascii=False))
@@ -78,11 +79,13 @@ def quoted(value: object) -> str:
 
 @dataclass
 class FieldReader:
+    """Reads one document. An error makes it unusable; a warning means that a value was dropped or clipped."""
+
     document: str
     most_warnings: int = MAX_WARNINGS
     errors: list[str] = field(default_factory=list)
     _warnings: list[str] = field(default_factory=list)
-    _unlisted: int = 0
+    _omitted_warnings: int = 0
     handle: str | None = None  # of the person whose entry is being read
     handle_by_warning: dict[str, str] = field(default_factory=dict)
 
@@ -96,9 +99,9 @@ class FieldReader:
             self.refuse(top, "server", f'set it to "{server}", the host that is registering')
         return top
 
-    def refuse(self, top: JsonObject, name: str, mend: str) -> None:
+    def refuse(self, top: JsonObject, name: str, fix: str) -> None:
         found = quoted(top[name]) if name in top else "missing"
-        self.errors.append(f'{self.document}: "{name}" is {found}; {mend}.')
+        self.errors.append(f'{self.document}: "{name}" is {found}; {fix}.')
 
     def raise_errors(self) -> None:
         if self.errors:
@@ -110,8 +113,8 @@ class FieldReader:
             if self.handle:
                 self.handle_by_warning[self._warnings[-1]] = self.handle
         else:
-            self._unlisted += 1
-            if self._unlisted > MAX_FAULTS:
+            self._omitted_warnings += 1
+            if self._omitted_warnings > MAX_FAULTS:
                 first = self._warnings[0].partition(": ")[2] if self._warnings else ""
                 raise DocumentError(
                     f"{self.document}: more than {MAX_FAULTS:,} entries are faulty; mend them. {first}"
@@ -119,8 +122,8 @@ class FieldReader:
 
     @property
     def warnings(self) -> list[str]:
-        more = [f"{self.document}: {self._unlisted:,} more warnings are not listed."]
-        return self._warnings + (more if self._unlisted else [])
+        more = [f"{self.document}: {self._omitted_warnings:,} more warnings are not listed."]
+        return self._warnings + (more if self._omitted_warnings else [])
 
     def text(self, value: object, where: str, limit: int) -> str | None:
         if value is None:
@@ -138,8 +141,8 @@ class FieldReader:
             return None
         href = web_url(value) if isinstance(value, str) else None
         if href is None:
-            mend = f"use an absolute http(s) address of at most {MAX_URL_LENGTH:,} characters"
-            self.warn(where, f"was dropped: it is {quoted(value)}; {mend}")
+            fix = f"use an absolute http(s) address of at most {MAX_URL_LENGTH:,} characters"
+            self.warn(where, f"was dropped: it is {quoted(value)}; {fix}")
         return href
 
     def avatar(self, value: object, where: str, shares_url: str) -> str | None:

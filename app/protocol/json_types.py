@@ -1,7 +1,4 @@
-"""How the protocol spells a moment.
-
-The base class of every JSON shape, and the types that its fields are made of.
-"""
+"""The base class of every JSON shape, the types of its fields, and the protocol's timestamp format."""
 
 import json
 from datetime import UTC, datetime
@@ -11,11 +8,6 @@ import msgspec
 from msgspec import Meta
 
 from app.protocol.article_key import KEY_PATTERN
-
-
-def timestamp(moment: datetime) -> str:
-    """UTC to the millisecond, as in 2026-10-12T00:00:00.000Z."""
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 class Shape(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -48,6 +40,11 @@ ArticleKey = Annotated[
     about("The same for every copy of an article's address."),
     promised(pattern=f"^{KEY_PATTERN.pattern}$"),
 ]
+
+
+def timestamp(moment: datetime) -> str:
+    """UTC to the millisecond, as in 2026-10-12T00:00:00.000Z."""
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def to_json(value: object) -> str:

@@ -1,7 +1,4 @@
-"""Server names, and the domains that they belong to.
-
-Web addresses, read as browsers read them (the WHATWG URL standard).
-"""
+"""Server names, domains, and web addresses, parsed as browsers parse them (the WHATWG URL standard)."""
 
 import re
 from functools import cache
@@ -11,9 +8,21 @@ from ada_url import URL
 
 from app.errors import HubError
 
+MAX_URL_LENGTH = 2048
+
+
 _LABEL = r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
 _DNS_NAME = re.compile(rf"(?:{_LABEL}\.)+(?![0-9]+$){_LABEL}")
-_MORE_THAN_A_HOST = re.compile(r"[\s/\\:@?#%]")
+_NON_HOST_CHARACTER = re.compile(r"[\s/\\:@?#%]")
+
+# Most addresses are already in the form that the standard would write, and matching them here is
+# several times quicker than a call into ada. A property test checks that the two agree.
+_ALREADY_SERIALISED = re.compile(
+    r"https?://(?>(?!xn--)[a-z0-9-]++\.)++[a-z]++"
+    r"(?>/(?!\.|%2[eE])[\w\-.~%!$&'()*+,;=:@]*+)++"
+    r"(?:\?[\w\-.~%!$&()*+,;=:@/?]*+)?",
+    re.ASCII,
+)
 
 
 class BadServerNameError(HubError):
@@ -22,7 +31,7 @@ class BadServerNameError(HubError):
 
 def dns_name(text: str) -> str | None:
     """A name of two or more labels in lower-case punycode, or None. IP addresses are not names."""
-    if len(text) > 1000 or _MORE_THAN_A_HOST.search(text):
+    if len(text) > 1000 or _NON_HOST_CHARACTER.search(text):
         return None
     try:
         name = URL(f"https://{text}/").hostname.removesuffix(".")
@@ -32,7 +41,7 @@ def dns_name(text: str) -> str | None:
 
 
 def server_name(typed: object) -> str:
-    """A server's name as someone typed it: case, a final dot, `https://` and `/` are forgiven."""
+    """Normalise a typed server name, allowing any case, a final dot, `https://` and `/`."""
     bare = re.sub(r"(?i)^https://", "", typed.strip()).removesuffix("/") if isinstance(typed, str) else ""
     if name := dns_name(bare):
         return name
@@ -58,9 +67,9 @@ def is_public_suffix(name: str) -> bool:
 
 
 def has_real_ending(name: str) -> bool:
-    """Whether its last label is a top-level domain, or one that is reserved for examples and tests."""
-    ending = name.rpartition(".")[2]
-    return ending in ("example", "test") or bool(_suffix_list().publicsuffix(name, accept_unknown=False))
+    """Whether a name's last label is a top-level domain, or is reserved for examples and tests."""
+    tld = name.rpartition(".")[2]
+    return tld in ("example", "test") or bool(_suffix_list().publicsuffix(name, accept_unknown=False))
 
 
 def with_parents(name: str) -> list[str]:
@@ -69,33 +78,13 @@ def with_parents(name: str) -> list[str]:
     return [".".join(labels[start:]) for start in range(len(labels))]
 
 
-@cache
-def _suffix_list() -> Any:
-    # Loading it takes a tenth of a second, which most commands need not spend.
-    from publicsuffixlist import PublicSuffixList
-
-    return PublicSuffixList()
-
-
-MAX_URL_LENGTH = 2048
-
-# Most addresses are already in the form that the standard would write, and matching them here is
-# several times quicker than a call into ada. A property test holds that the two agree.
-_ALREADY_SERIALISED = re.compile(
-    r"https?://(?>(?!xn--)[a-z0-9-]++\.)++[a-z]++"
-    r"(?>/(?!\.|%2[eE])[\w\-.~%!$&'()*+,;=:@]*+)++"
-    r"(?:\?[\w\-.~%!$&()*+,;=:@/?]*+)?",
-    re.ASCII,
-)
-
-
 def is_plainly_serialised(text: str) -> bool:
-    """True only of an http(s) address in its standard spelling, though not of every one."""
+    """A fast check that text is a serialised http(s) address. It gives only false negatives."""
     return bool(_ALREADY_SERIALISED.fullmatch(text))
 
 
 def serialise(text: str, base: str | None = None) -> str | None:
-    """An http(s) address in its standard spelling, less credentials; None for anything else."""
+    """An http(s) address in its standard form, without credentials; None for anything else."""
     if is_plainly_serialised(text):
         return text
     try:
@@ -112,7 +101,7 @@ def serialise(text: str, base: str | None = None) -> str | None:
 
 
 def web_url(text: str, base: str | None = None) -> str | None:
-    """As `serialise`, for addresses that the hub keeps: overlong ones are None too."""
+    """Like `serialise`, but also None for an address too long for the hub to store."""
     href = serialise(text, base)
     return href if href and len(href) <= MAX_URL_LENGTH else None
 
@@ -130,5 +119,13 @@ def host_of(href: str) -> str:
 
 
 def publisher_of(href: str) -> str:
-    """The name that people know a site by: its host, less a leading `www.`."""
+    """The name that people know a site by: its host without a leading `www.`."""
     return host_of(href).removeprefix("www.")
+
+
+@cache
+def _suffix_list() -> Any:
+    # Loading it takes a tenth of a second, and most commands do not need it.
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList()

@@ -1,1 +1,1 @@
-"""Bytes to cards: feeds, OPML and the feed links of pages. Pure functions, no I/O."""
+"""Parses feeds into cards, and reads OPML and the feed links of web pages. Pure functions, no I/O."""

@@ -1,4 +1,4 @@
-"""An alert's terms, from the fields of the Common Alerting Protocol, and when it is in force."""
+"""Builds alerts from Common Alerting Protocol (CAP) fields, and decides when one is in force."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -19,9 +19,9 @@ def severity_rank(severity: str | None) -> int:
 
 
 def make_alert(blocks: Sequence[Mapping[str, str]]) -> Alert | None:
-    """From its `info` blocks, most severe first. Each is followed by the next that outlasts it."""
-    alerts = [_of_block(blocks[0])]
-    for alert in map(_of_block, blocks[1:]):
+    """An alert from its `info` blocks, given most severe first. `then` chains to the next that ends later."""
+    alerts = [_from_block(blocks[0])]
+    for alert in map(_from_block, blocks[1:]):
         last = alerts[-1]
         if last.expires and (alert.expires is None or alert.expires > last.expires):
             last.then = alert
@@ -30,7 +30,7 @@ def make_alert(blocks: Sequence[Mapping[str, str]]) -> Alert | None:
 
 
 def is_real(alert: Alert) -> bool:
-    """As against a test, an exercise or a cancellation."""
+    """Whether an alert is actual, and not a test, an exercise or a cancellation."""
     return alert.status is None and alert.msg_type is None
 
 
@@ -39,7 +39,7 @@ def last_expiry(alert: Alert) -> datetime | None:
 
 
 def in_force(card: JsonObject, now: datetime) -> JsonObject | None:
-    """A stored card with the terms that hold now; None for an alert that is over, or never was one."""
+    """A stored card with the alert fields in force at `now`; None if its alert is over or is not actual."""
     if (alert := card.get("alert")) is None:
         return card
     while alert and "expires" in alert and alert["expires"] <= timestamp(now):
@@ -49,7 +49,7 @@ def in_force(card: JsonObject, now: datetime) -> JsonObject | None:
     return card | {"alert": {key: value for key, value in alert.items() if key != "then"}}
 
 
-def _of_block(fields: Mapping[str, str]) -> Alert:
+def _from_block(fields: Mapping[str, str]) -> Alert:
     event, severity, urgency, certainty, status, kind = (
         line(fields.get(name), _MAX_FIELD)
         for name in ("event", "severity", "urgency", "certainty", "status", "msgtype")

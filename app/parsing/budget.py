@@ -1,10 +1,13 @@
-"""How much of one document the slow libraries are given. A stranger could keep them busy for a minute."""
+"""Limits how much of one document is passed to slow libraries.
+
+A hostile feed could otherwise keep them busy for a minute.
+"""
 
 from collections import Counter
 from contextvars import ContextVar
 
-MOST_CHARACTERS = 200_000  # for each library
-_PER_CALL = 15
+MOST_CHARACTERS = 200_000  # per library
+_CALL_COST = 15  # in characters
 
 _spent: ContextVar[Counter[str]] = ContextVar("spent")
 
@@ -13,7 +16,8 @@ def start_document() -> None:
     _spent.set(Counter())
 
 
-def affords(library: str, text: str) -> bool:
+def charge(library: str, text: str) -> bool:
+    """Charge the text to the library's budget for this document, and return whether it fits."""
     spent = _spent.get(Counter[str]())
-    spent[library] += len(text) + _PER_CALL
+    spent[library] += len(text) + _CALL_COST
     return spent[library] <= MOST_CHARACTERS

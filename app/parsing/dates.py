@@ -1,7 +1,4 @@
-"""Names of months, in lower case and without accents, and of time zones.
-
-Dates in the spellings that feeds use. One with no zone is taken to be in UTC.
-"""
+"""Parses dates in the formats that feeds use. A date with no zone is taken to be in UTC."""
 
 import re
 import unicodedata
@@ -10,10 +7,11 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from app.parsing.budget import affords
+from app.parsing.budget import charge
 
-# By their first three letters, or four where three are not enough: English, French, German, Dutch,
-# Spanish, Portuguese, Italian, the Nordic languages, Finnish, Polish, Turkish, Russian and Ukrainian.
+# Month names in lower case and without accents, by their first three letters, or four where three are
+# ambiguous: English, French, German, Dutch, Spanish, Portuguese, Italian, the Nordic languages, Finnish,
+# Polish, Turkish, Russian and Ukrainian.
 _MONTH_STEMS = (
     "jan tamm ene gen sty oca янв січ",
     "feb helm fev lut sub фев лют",
@@ -28,7 +26,7 @@ _MONTH_STEMS = (
     "nov marr lis kas ноя лис",
     "dec joul dez dic des gru ara дек гру",
 )
-MONTHS = {stem: month for month, stems in enumerate(_MONTH_STEMS, 1) for stem in stems.split()}
+_MONTHS = {stem: month for month, stems in enumerate(_MONTH_STEMS, 1) for stem in stems.split()}
 
 # An abbreviation that several zones share means RFC 822's (CST), else the most used (IST, BST).
 _ZONES = """
@@ -39,10 +37,9 @@ _ZONES = """
     +0500 PKT, +0530 IST, +0545 NPT, +0700 ICT WIB, +0800 AWST HKT MYT PHT SGT WITA, +0900 JST KST WIT,
     +0930 ACST, +1000 AEST CHST, +1030 ACDT, +1100 AEDT, +1200 NZST, +1300 NZDT
 """
-OFFSETS = {name: offset for offset, *names in map(str.split, _ZONES.split(",")) for name in names}
+_OFFSETS = {name: offset for offset, *names in map(str.split, _ZONES.split(",")) for name in names}
 
-
-_LONGEST = 100
+_MAX_LENGTH = 100
 # Scripts print a missing date as the first moment of Unix time, in one zone or another.
 _EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
 _NO_YEAR = datetime.min.replace(tzinfo=UTC)
@@ -51,24 +48,24 @@ _NO_YEAR = datetime.min.replace(tzinfo=UTC)
 _RFC_822 = re.compile(
     r"(?:\w{3},? )?(\d\d? \w{3}|\w{3} \d\d) (\d{4}) (\d\d:\d\d(?::\d\d)?) +([+-]\d{4}|[A-Z]++)", re.ASCII
 )
-_ENGLISH = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_PLACE = re.compile(r"(?<=\d) ?([A-Z][a-z]++(?>/[A-Z][A-Za-z_-]++){1,2})$")
+_ENGLISH_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_ZONE_NAME = re.compile(r"(?<=\d) ?([A-Z][a-z]++(?>/[A-Z][A-Za-z_-]++){1,2})$")
 _DOTTED_TIME = re.compile(r"(?<=[ t])(\d\d?)[.h](\d\d)(?:\.(\d\d))?(?![\d.])")
 _BARE_HOUR = re.compile(r"(?<= )(\d\d?)(?= ?[ap]m\b)")
 _AFTERNOON = re.compile(r"(?:오후|午後|下午) ?([\d:時分]++)")
-_BETWEEN = r"(?:[-/.]|\. |[^\0-\x7f]{1,3} ?)"
-_IN_FIGURES = re.compile(
-    rf"(?<![\d:+])\d{{1,4}}{_BETWEEN}\d\d?{_BETWEEN}\d|\d{{8}}|\d{{4}} \d\d \d\d(?![\d:])"
+_SEPARATOR = r"(?:[-/.]|\. |[^\0-\x7f]{1,3} ?)"
+_NUMERIC_DATE = re.compile(
+    rf"(?<![\d:+])\d{{1,4}}{_SEPARATOR}\d\d?{_SEPARATOR}\d|\d{{8}}|\d{{4}} \d\d \d\d(?![\d:])"
 )
 _WORD = re.compile(r"([^\W\d_]++)(?=([+-]?))")
 
 
 def parse_date(text: str | None) -> datetime | None:
     """The moment in UTC; None when it is unreadable, or before 2 January 1970."""
-    if not text or len(text := text.strip()) > _LONGEST:
+    if not text or len(text := text.strip()) > _MAX_LENGTH:
         return None
     try:
-        moment = _standard(text) or (_loose(text) if affords("dateutil", text) else _NO_YEAR)
+        moment = _parse_standard(text) or (_parse_loose(text) if charge("dateutil", text) else _NO_YEAR)
         if moment.tzinfo is not UTC:
             moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, ArithmeticError, OSError):
@@ -76,12 +73,12 @@ def parse_date(text: str | None) -> datetime | None:
     return moment if moment >= _EARLIEST else None
 
 
-def _standard(text: str) -> datetime | None:
-    """The two spellings that the formats ask for. They are nearly all dates, and dateutil is slow."""
+def _parse_standard(text: str) -> datetime | None:
+    """The fast path, for RFC 822, ISO 8601 and Unix time: nearly all dates. dateutil is slow."""
     if text[4:5] != "-":
         if parts := _RFC_822.fullmatch(text):
             date, year, time, zone = parts.groups()
-            text = f"{year}-{_month_and_day(date)}T{time}{OFFSETS.get(zone, zone)}"
+            text = f"{year}-{_month_and_day(date)}T{time}{_OFFSETS.get(zone, zone)}"
         elif text.isdecimal():  # perhaps Unix time, in seconds or milliseconds
             return datetime.fromtimestamp(int(text[:10]), UTC) if len(text) in (9, 10, 13) else None
     try:
@@ -93,30 +90,31 @@ def _standard(text: str) -> datetime | None:
 @lru_cache(maxsize=1024)
 def _month_and_day(date: str) -> str:
     day, month = sorted(date.split())
-    return f"{MONTHS.get(month.lower(), 0):02}-{day.zfill(2)}"
+    return f"{_MONTHS.get(month.lower(), 0):02}-{day.zfill(2)}"
 
 
-def _loose(text: str) -> datetime:
+def _parse_loose(text: str) -> datetime:
+    """Parse any other format with dateutil."""
     from dateutil.parser import parse  # slow to import, and seldom needed
 
     default = _NO_YEAR
-    if place := _PLACE.search(text):  # such as "Europe/Berlin", as PHP writes it
-        text = text[: place.start()]
+    if zone := _ZONE_NAME.search(text):  # such as "Europe/Berlin", as PHP writes it
+        text = text[: zone.start()]
         with suppress(KeyError, OSError):
-            default = default.replace(tzinfo=ZoneInfo(place[1]))
+            default = default.replace(tzinfo=ZoneInfo(zone[1]))
     # dateutil knows neither leap seconds nor the hour 24.
     text = f" {_in_english(text)}".replace(":59:60", ":59:59")
-    text, late = text.replace(" 24:", " 00:"), timedelta(days=" 24:" in text)
+    text, extra_day = text.replace(" 24:", " 00:"), timedelta(days=" 24:" in text)
     # Slashes are American unless that cannot be; dots and dashes put the day first.
     day_first = "/" not in text and not text.lstrip(" ,.")[:4].isdecimal()
     try:
-        return parse(text, default=default, dayfirst=day_first, fuzzy=True).astimezone(UTC) + late
+        return parse(text, default=default, dayfirst=day_first, fuzzy=True).astimezone(UTC) + extra_day
     except ValueError:  # a garbled zone should not cost the date
         return parse(text[: text.index(":") + len(":00:00")], default=default, dayfirst=day_first, fuzzy=True)
 
 
 def _in_english(text: str) -> str:
-    """With English for its month, an offset for its zone, and no other words but "am" and "pm"."""
+    """Rewrite a date for dateutil: an English month, a numeric zone, and no other words but "am" and "pm"."""
     if afternoon := _AFTERNOON.search(text):
         text = f"{text[: afternoon.start()]} {afternoon[1]} pm {text[afternoon.end() :]}"
     text = "".join(each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
@@ -125,22 +123,22 @@ def _in_english(text: str) -> str:
         text = _DOTTED_TIME.sub(lambda time: ":".join(filter(None, time.groups())), text)
     if ":" not in text:
         text = _BARE_HOUR.sub(r"\1:00", text)
-    # The last such word, and none beside a date in figures: "mar." is also Tuesday in French and Spanish.
-    in_figures = _IN_FIGURES.search(text)
-    months = [] if in_figures else [word.start() for word in _WORD.finditer(text) if _month(word[1])]
-    if not (in_figures or months):
+    # Use the last month name, and none in a numeric date: "mar." is also Tuesday in French and Spanish.
+    is_numeric = _NUMERIC_DATE.search(text)
+    months = [] if is_numeric else [word.start() for word in _WORD.finditer(text) if _month(word[1])]
+    if not (is_numeric or months):
         raise ValueError("dateutil would take the day for the month")
 
     def translated(word: re.Match[str]) -> str:
         if months and word.start() == months[-1]:
-            return _ENGLISH[_month(word[1]) - 1]
+            return _ENGLISH_MONTHS[_month(word[1]) - 1]
         time = text[: word.start()].partition(":")[2]
-        if time and word[1].upper() in OFFSETS and not (word[2] or "+" in time or "-" in time):
-            return f" {OFFSETS[word[1].upper()]}"
+        if time and word[1].upper() in _OFFSETS and not (word[2] or "+" in time or "-" in time):
+            return f" {_OFFSETS[word[1].upper()]}"
         return word[1] if word[1] in ("am", "pm") else " "
 
     return _WORD.sub(translated, text)
 
 
 def _month(word: str) -> int:
-    return MONTHS.get(word[:4]) or MONTHS.get(word[:3], 0)
+    return _MONTHS.get(word[:4]) or _MONTHS.get(word[:3], 0)

@@ -1,6 +1,6 @@
-"""Which items are the same item, and the id that each goes by.
+"""Decides whether two cards are one item: within a feed, between reads of it, and across feeds.
 
-Whether two cards are one item: from one read of a feed to the next, and from one feed to another.
+It also gives each card a stable id.
 """
 
 import re
@@ -20,88 +20,12 @@ _DIGEST_LENGTH = 16
 
 Key = tuple[str, str | None]
 
-
-class DistinctCards:
-    """Collects one card for each item. In the end no two have both the same id and the same link.
-
-    An item is its id and its link. But some feeds link every post to one page, and some make ids from
-    the clock, so a repeat that is plainly another post is kept.
-    """
-
-    def __init__(self) -> None:
-        self.cards: list[Card] = []
-        self._first: dict[Key, tuple[int, str | None]] = {}  # its place, and when it was updated
-        self._repeated: dict[Key, _DuplicateIds] = {}
-
-    def add(self, card: Card, updated: str | None = None) -> None:
-        given = card.id if card.id.isalnum() else tidy(card.id)
-        card.id = given or (card.article_url and card.url) or _fingerprint(card)
-        if len(card.id) > MAX_ID:
-            card.id = _marked(card.id, _digest(card.id))
-        key = card.id, card.url
-        place, first_updated = self._first.setdefault(key, (len(self.cards), updated))
-        if place == len(self.cards):
-            self.cards.append(card)
-            return
-        repeats = self._repeated.get(key) or self._repeated.setdefault(key, _DuplicateIds(self.cards[place]))
-        was, now = parse_date(first_updated), parse_date(updated)
-        # Atom may list an entry's revisions (RFC 4287, section 4.1.1), whose only dates then differ.
-        is_revision = was and now == card.published_at and card.article_key == self.cards[place].article_key
-        if not is_revision and repeats.admit(card, has_id=bool(given)):
-            self.cards.append(card)
-        elif was and now and now > was and len(repeats.cards) == 1:
-            self.cards[place], self._first[key] = card, (place, updated)
-            del self._repeated[key]
-
-    def finish(self) -> list[Card]:
-        for repeats in self._repeated.values():
-            # All of them are marked, so that none changes its id as newer ones arrive.
-            for card in repeats.cards if len(repeats.cards) > 1 else ():
-                card.id = _marked(card.id, _fingerprint(card))
-        return self.cards
-
-
-class _DuplicateIds:
-    """Different posts with one id and link."""
-
-    def __init__(self, first: Card) -> None:
-        self.cards = [first]
-        self._seen = set(_traits(first))
-
-    def admit(self, card: Card, has_id: bool) -> bool:
-        article, title, date, excerpt = (trait not in self._seen for trait in _traits(card))
-        # An edit may change any of these. Only when all differ is the publisher's id overruled.
-        if not (article or ((title and date and excerpt) if has_id else (title or (date and excerpt)))):
-            return False
-        self.cards.append(card)
-        self._seen.update(_traits(card))
-        return True
-
-
-def _traits(card: Card) -> list[tuple[int, object]]:
-    return list(enumerate((card.article_key, card.title, card.published_at, card.excerpt)))
-
-
-def _fingerprint(card: Card) -> str:
-    """Made of what is least likely to be edited, so that it holds from one read to the next."""
-    file = card.enclosure and card.enclosure.url.partition("?")[0]
-    return _digest(f"{card.article_key} {card.title} {file} {card.published_at or card.excerpt}")
-
-
-def _marked(name: str, digest: str) -> str:
-    return f"{name[: MAX_ID - _DIGEST_LENGTH - 1]}#{digest}"
-
-
-def _digest(text: str) -> str:
-    return sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH]
-
-
 _SESSION = re.compile(
     r";[^/?]*|(?<=[?&])(?:[\w.-]*sess(?:ion)?_?(?:id)?|sid(?==\w{12})|cfid|cftoken|oscsid)=[^&]*&?", re.I
 )
 _WORD = re.compile(r"[^\W\u2e80-\ud7af]+|[\u2e80-\ud7af]")  # Chinese and Japanese have no spaces
-_ALIKE = 0.6  # the share of words that an edit leaves in place
-_WORDS_OF_AN_EDIT = 3
+_MIN_SIMILARITY = 0.6  # the fraction of words that an edit leaves in place
+_MAX_EDITED_WORDS = 3
 _BETWEEN_BULLETINS = timedelta(hours=3)
 _BULLETIN = re.compile(
     r"(?:\w++[ -]){1,4}?(?:warning|advisory|outlook|bulletin|watch(?= ))(?: (?:issued|for|until|#?\d).*)?",
@@ -109,8 +33,50 @@ _BULLETIN = re.compile(
 )
 
 
+class DistinctCards:
+    """Collects one card per item, so that no two have both the same id and the same link.
+
+    An item is identified by its id and link. But some feeds link every post to one page, and some make ids
+    from the clock, so a repeat that is clearly another post is kept.
+    """
+
+    def __init__(self) -> None:
+        self.cards: list[Card] = []
+        self._first: dict[Key, tuple[int, str | None]] = {}  # its index, and when it was updated
+        self._repeated: dict[Key, _DuplicateIds] = {}
+
+    def add(self, card: Card, updated: str | None = None) -> None:
+        given_id = card.id if card.id.isalnum() else tidy(card.id)
+        card.id = given_id or (card.article_url and card.url) or _fingerprint(card)
+        if len(card.id) > MAX_ID:
+            card.id = _with_suffix(card.id, _id_digest(card.id))
+        key = card.id, card.url
+        index, first_updated = self._first.setdefault(key, (len(self.cards), updated))
+        if index == len(self.cards):
+            self.cards.append(card)
+            return
+        repeats = self._repeated.get(key) or self._repeated.setdefault(key, _DuplicateIds(self.cards[index]))
+        old_time, new_time = parse_date(first_updated), parse_date(updated)
+        # Atom may list an entry's revisions (RFC 4287, section 4.1.1), whose only dates then differ.
+        is_revision = (
+            old_time and new_time == card.published_at and card.article_key == self.cards[index].article_key
+        )
+        if not is_revision and repeats.admit(card, has_id=bool(given_id)):
+            self.cards.append(card)
+        elif old_time and new_time and new_time > old_time and len(repeats.cards) == 1:
+            self.cards[index], self._first[key] = card, (index, updated)
+            del self._repeated[key]
+
+    def finish(self) -> list[Card]:
+        for repeats in self._repeated.values():
+            # All of them get a suffix, so that none changes its id as newer ones arrive.
+            for card in repeats.cards if len(repeats.cards) > 1 else ():
+                card.id = _with_suffix(card.id, _fingerprint(card))
+        return self.cards
+
+
 def is_same_item(old: Card, new: Card) -> bool:
-    """Whether a card that was just read is an edit of a stored one of the same feed, and not news."""
+    """Whether a card that was just read is an edit of a stored one of the same feed, and not a new item."""
     same_id, same_title, same_text = old.id == new.id, old.title == new.title, old.excerpt == new.excerpt
     if old.alert and new.alert:
         if severity_rank(new.alert.severity) > severity_rank(old.alert.severity) or _is_reissued(old, new):
@@ -120,7 +86,7 @@ def is_same_item(old: Card, new: Card) -> bool:
         if _has_own_id(new):
             return True
     if old.enclosure and new.enclosure:
-        if _file(old) == _file(new):
+        if _enclosure_url(old) == _enclosure_url(new):
             return same_id or same_title
         if not (same_id and _has_own_id(new)):  # hosts move files, but do not give one episode two ids
             return same_title and same_text and old.published_at == new.published_at is not None
@@ -144,19 +110,19 @@ def is_same_item(old: Card, new: Card) -> bool:
 
 
 def page_of(card: Card) -> str:
-    """Its address, less what changes from one visit to the next."""
+    """A card's normalised address, without session ids."""
     return _SESSION.sub("", normalise(card.url)).rstrip("?&") if card.url else ""
 
 
 def variant_of(card: Card) -> str:
-    """What tells an alert or an episode from others that link to the same page. Empty for an article."""
+    """A hash that tells an alert or an episode from others on the same page. Empty for an article."""
     if card.alert:
         return digest(card.id, card.title, card.alert.severity, card.alert.area, card.alert.expires)
     return episode_variant(card.title) if _is_episode(card) else ""
 
 
 def is_bulletin(card: Card) -> bool:
-    """Warnings that are not written in CAP link to shared pages too. Only English ones are known."""
+    """Whether the title is that of a warning not written in CAP, in English. These also share pages."""
     return bool(_BULLETIN.fullmatch(card.title))
 
 
@@ -168,8 +134,44 @@ def digest(*parts: object) -> str:
     return sha256(repr(parts).encode(errors="replace")).hexdigest()[:12]
 
 
+class _DuplicateIds:
+    """Different posts with one id and link."""
+
+    def __init__(self, first: Card) -> None:
+        self.cards = [first]
+        self._seen = set(_traits(first))
+
+    def admit(self, card: Card, has_id: bool) -> bool:
+        """Add the card if it is a different post from the others, and return whether it is."""
+        article, title, date, excerpt = (trait not in self._seen for trait in _traits(card))
+        # An edit may change any of these. Only when all differ is the publisher's id overruled.
+        if not (article or ((title and date and excerpt) if has_id else (title or (date and excerpt)))):
+            return False
+        self.cards.append(card)
+        self._seen.update(_traits(card))
+        return True
+
+
+def _traits(card: Card) -> list[tuple[int, object]]:
+    return list(enumerate((card.article_key, card.title, card.published_at, card.excerpt)))
+
+
+def _fingerprint(card: Card) -> str:
+    """A hash of the fields least likely to be edited, so that it is stable between reads."""
+    file = card.enclosure and card.enclosure.url.partition("?")[0]
+    return _id_digest(f"{card.article_key} {card.title} {file} {card.published_at or card.excerpt}")
+
+
+def _with_suffix(name: str, digest: str) -> str:
+    return f"{name[: MAX_ID - _DIGEST_LENGTH - 1]}#{digest}"
+
+
+def _id_digest(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH]
+
+
 def _is_edit(old: Card, new: Card) -> bool:
-    """Both have one page, which a bulletin keeps as surely as an article does."""
+    """Whether `new` is an edit of `old`, given that both link to one page, as successive bulletins do too."""
     same_id, gap = old.id == new.id, _gap(old, new)
     is_dated, is_soon = bool(old.published_at and new.published_at), abs(gap) < _BETWEEN_BULLETINS
     if same_id and old.published_at and gap <= timedelta():
@@ -179,11 +181,11 @@ def _is_edit(old: Card, new: Card) -> bool:
     if old.excerpt and new.excerpt:
         if old.excerpt == new.excerpt:
             # Some feeds give every item the site's slogan and home page.
-            return _are_alike(old.title, new.title) or is_soon or (same_id and _has_own_id(new))
+            return _are_similar(old.title, new.title) or is_soon or (same_id and _has_own_id(new))
         # Bulletins are mostly boilerplate, and a forecast may differ from the last by one word.
         if is_dated and is_soon and (same_id or not gap or old.title != new.title):
-            return _are_alike(old.excerpt, new.excerpt)
-        return _is_mended(old.excerpt, new.excerpt, rewordings=2 if same_id and not is_dated else 0)
+            return _are_similar(old.excerpt, new.excerpt)
+        return _is_minor_edit(old.excerpt, new.excerpt, rewordings=2 if same_id and not is_dated else 0)
     if same_id and _has_own_id(new):
         return True
     if old.title == new.title:
@@ -191,12 +193,12 @@ def _is_edit(old: Card, new: Card) -> bool:
     return (
         is_soon
         and (same_id or _numbers(old.title) == _numbers(new.title))
-        and _are_alike(old.title, new.title)
+        and _are_similar(old.title, new.title)
     )
 
 
-def _is_mended(one: str, other: str, rewordings: int) -> bool:
-    """Whether only typos were mended, a few words added or dropped, and at most so many replaced."""
+def _is_minor_edit(one: str, other: str, rewordings: int) -> bool:
+    """Whether the only changes are typo fixes, a few words added or dropped, and `rewordings` replaced."""
     before, after = _WORD.findall(one.casefold()), _WORD.findall(other.casefold())
     changes = [
         change for change in SequenceMatcher(None, before, after).get_opcodes() if change[0] != "equal"
@@ -210,11 +212,11 @@ def _is_mended(one: str, other: str, rewordings: int) -> bool:
             moved += end - start + other_end - other_start
         elif _numbers(old) != _numbers(new) or SequenceMatcher(None, old, new).ratio() < 0.65:
             rewordings -= max(end - start, other_end - other_start)
-    return rewordings >= 0 and moved <= _WORDS_OF_AN_EDIT
+    return rewordings >= 0 and moved <= _MAX_EDITED_WORDS
 
 
 def _is_reissued(old: Card, new: Card) -> bool:
-    """An alert that is only extended is sent again before it ends, and for some hours more."""
+    """Whether `new` is a fresh alert. An extension comes before the old one ends, and adds under a day."""
     ended, ends = (card.alert.expires if card.alert else None for card in (old, new))
     if not (ended and ends and ends > ended):
         return False
@@ -225,10 +227,12 @@ def _gap(old: Card, new: Card) -> timedelta:
     return new.published_at - old.published_at if old.published_at and new.published_at else timedelta()
 
 
-def _are_alike(one: str, other: str) -> bool:
+def _are_similar(one: str, other: str) -> bool:
     matcher = SequenceMatcher(None, _WORD.findall(one.casefold()), _WORD.findall(other.casefold()))
     # A typo in one of very few words leaves none in place, but most of the letters.
-    return matcher.ratio() >= _ALIKE or (len(one) < 40 and SequenceMatcher(None, one, other).ratio() >= 0.75)
+    return matcher.ratio() >= _MIN_SIMILARITY or (
+        len(one) < 40 and SequenceMatcher(None, one, other).ratio() >= 0.75
+    )
 
 
 def _numbers(text: str) -> list[str]:
@@ -239,7 +243,7 @@ def _has_own_id(card: Card) -> bool:
     return card.id != card.url
 
 
-def _file(card: Card) -> str | None:
+def _enclosure_url(card: Card) -> str | None:
     return card.enclosure.url.partition("?")[0] if card.enclosure else None
 
 

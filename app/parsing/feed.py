@@ -1,8 +1,6 @@
-"""Bytes to cards, whatever the feed's format and however it is served.
+"""The entry point for parsing a feed: detects its format, and repairs its XML if needed.
 
-feedparser, for a feed whose items stand where its format has none, such as Atom's entries in RSS.
-
-It is given only mended XML, so it sees no DOCTYPE, and every prefix is the one it expects.
+feedparser is the last resort, for items in the wrong place for their format, such as Atom entries in RSS.
 """
 
 import io
@@ -21,11 +19,19 @@ from app.parsing.xml_tree import has_costly_namespaces
 
 _JSON_START = re.compile(r"""[\s\ufeff]*+(?=\{\s*+["}]|\[\s*+[\[{"\]])""")
 
+# These limits keep feedparser to about a second. The crawl shares a process with visitors.
+_MAX_ELEMENTS, _MAX_REFERENCES = 15_000, 150_000
+# feedparser takes quadratic time over people and categories, so these elements are renamed to unknown ones.
+_COSTLY_TAG = re.compile(
+    r"<(/?)(?>\w++:)?+(?=(?:author|category|contributor|creator|email|keywords|managingeditor|name|owner"
+    r"|publisher|subject|tags|webmaster)[ >])"
+)
+
 
 def parse_feed(body: bytes, url: str, content_type: str | None = None, *, cut: bool = False) -> Feed:
-    """The feed read from `url`, a serialised address. `cut` says that reading stopped at the size limit.
+    """Parse the feed from `url`, a serialised address. `cut` says that reading stopped at the size limit.
 
-    Raises WebPageError for an HTML page, and ParseError for anything else that is no feed.
+    Raises WebPageError for an HTML page, and ParseError for anything else that is not a feed.
     """
     raw, truncated = read_raw(body, url, content_type, cut=cut)
     feed = assemble(raw, url)
@@ -36,7 +42,7 @@ def parse_feed(body: bytes, url: str, content_type: str | None = None, *, cut: b
 def read_raw(
     body: bytes, url: str, content_type: str | None = None, *, cut: bool = False
 ) -> tuple[RawFeed, bool]:
-    """The feed as its publisher wrote it, and whether it ends early. It raises as `parse_feed` does."""
+    """The feed as its publisher wrote it, and whether it is truncated. Raises as `parse_feed` does."""
     refuse_binary(body, "a feed")
     start_document()
     text = decode(body, content_type)
@@ -56,13 +62,13 @@ def _read_any_xml(text: str, url: str) -> tuple[RawFeed, bool]:
     raw = None if has_costly_namespaces(source) else read_xml(source, format, url)
     if raw and (raw.items or not _has_items(source)):
         return raw, False
-    mended, truncated = repair(source, format)
-    if not mended:
+    repaired, truncated = repair(source, format)
+    if not repaired:
         raise ParseError("it is a feed that breaks off in its first tag")
-    if (raw := read_xml(mended, format, url)) is None:
+    if (raw := read_xml(repaired, format, url)) is None:
         raise ParseError("it is XML too broken to read")
-    if not raw.items and _has_items(mended):
-        raw.items, raw.read = entries_by_feedparser(mended), lambda entry: entry
+    if not raw.items and _has_items(repaired):
+        raw.items, raw.read = _entries_by_feedparser(repaired), lambda entry: entry
     return raw, truncated
 
 
@@ -70,31 +76,25 @@ def _has_items(source: str) -> bool:
     return "</item>" in source or "</entry>" in source
 
 
-# These keep it to about a second. The crawl shares a process with visitors.
-_MOST_ELEMENTS, _MOST_REFERENCES = 15_000, 150_000
-# It takes quadratic time over people and categories, unless they come under names that it does not know.
-_COSTLY = re.compile(
-    r"<(/?)(?>\w++:)?+(?=(?:author|category|contributor|creator|email|keywords|managingeditor|name|owner"
-    r"|publisher|subject|tags|webmaster)[ >])"
-)
+def _entries_by_feedparser(source: str) -> list[RawEntry]:
+    """The entries that feedparser finds; none if the document is too large or it fails.
 
-
-def entries_by_feedparser(source: str) -> list[RawEntry]:
-    """There are none when the document is too large for feedparser, or defeats it."""
-    if source.count("</") > _MOST_ELEMENTS or source.count("&") > _MOST_REFERENCES:
+    `source` must be repaired XML, so that feedparser sees no DOCTYPE and only the prefixes it expects.
+    """
+    if source.count("</") > _MAX_ELEMENTS or source.count("&") > _MAX_REFERENCES:
         return []
     import feedparser  # slow to import, and seldom needed
 
     try:
         # A stream, since feedparser would open a file or an address named by plain bytes.
-        stream = io.BytesIO(_COSTLY.sub(r"<\1x-", source).encode())
+        stream = io.BytesIO(_COSTLY_TAG.sub(r"<\1x-", source).encode())
         parsed = feedparser.parse(stream, sanitize_html=False, resolve_relative_uris=False)
     except Exception:  # it documents none, and raises many kinds
         return []
-    return [_entry(dict(entry)) for entry in parsed.entries]
+    return [_from_feedparser(dict(entry)) for entry in parsed.entries]
 
 
-def _entry(entry: dict[str, Any]) -> RawEntry:
+def _from_feedparser(entry: dict[str, Any]) -> RawEntry:
     def strings(*keys: str) -> list[str]:
         return [value.strip() for key in keys if isinstance(value := entry.get(key), str) and value]
 

@@ -1,4 +1,4 @@
-"""Choosing a card's picture: https, and no tracking pixel, emoji or share button."""
+"""Chooses a card's image: https only, and never a tracking pixel, emoji or share button."""
 
 import re
 from collections.abc import Sequence
@@ -9,11 +9,11 @@ from app.parsing.text import START_TAG, tokens
 from app.parsing.values import link, whole_number
 from app.protocol.urls import origin_of
 
-_SMALLEST = 49  # pixels a side; below that are counters, bullets and emoji
-_THUMBNAIL = 150  # pixels wide, at most
-_WIDE_ENOUGH = 600
-_MOST_TRIED = 50
-_LONGEST_SRCSET = 20_000
+_MIN_SIDE = 49  # pixels per side; smaller images are counters, bullets and emoji
+_THUMBNAIL_WIDTH = 150  # pixels wide, at most
+_CARD_WIDTH = 600
+_MAX_IMAGES_TRIED = 50
+_MAX_SRCSET_LENGTH = 20_000
 
 _NO_PICTURE = re.compile(
     r"""
@@ -27,7 +27,7 @@ _NO_PICTURE = re.compile(
     """,
     re.VERBOSE,
 )
-# Names that a real picture may have too, as "google-pixel.png" does. A stated width settles it.
+# Names that a real picture may have too, as "google-pixel.png" does. A stated width decides.
 _PIXEL_NAME = re.compile(
     r"""
     [/_-](?:pixel|spacer|beacon|tracking|1x1|1px)\.(?:gif|png|php)
@@ -37,12 +37,12 @@ _PIXEL_NAME = re.compile(
     """,
     re.VERBOSE,
 )
-# A counter has no size, no words and no such sign in its address. Nearly every picture has one of them.
+# Nearly every picture has a size, alt text, or one of these in its address. A tracking pixel has none.
 _PICTURE_SIGN = re.compile(
     r"jpe?g|png|webp|avif|svg|\.gif$|giphy|im(?:age|g)|photo|pic|media|thumb|upload|asset|attach|usercontent"
 )
 _IMAGE_FILE = re.compile(r"\.(?:jpe?g|png|gif|webp|avif)(?:[?#]|$)", re.I)
-_STYLED_AWAY = re.compile(
+_HIDDEN_STYLE = re.compile(
     r"display\s*+:\s*+none|visibility\s*+:\s*+hidden|(?<![\w-])(?:width|height)\s*+:\s*+[01]px"
 )
 _DECORATION = re.compile(r"emoji|smiley|emoticon|avatar|latex")
@@ -62,36 +62,36 @@ def is_image(media: Media) -> bool:
 
 
 def declared_image(media: Sequence[Media], feed_url: str) -> tuple[str | None, bool]:
-    """The feed's default or first image, or a later one where that is too small for a card.
+    """The best image among an entry's media, and whether it is larger than a thumbnail.
 
-    With it, whether it is larger than a thumbnail.
+    That is the default or first one, or a later one if that is too small for a card.
     """
     best, best_width = None, 0
-    for each in islice(filter(is_image, media), _MOST_TRIED):
+    for each in islice(filter(is_image, media), _MAX_IMAGES_TRIED):
         url = https_image(each.url, each.base or feed_url, feed_url)
-        width = _WIDE_ENOUGH if each.is_default else whole_number(each.width) or _WIDE_ENOUGH
+        width = _CARD_WIDTH if each.is_default else whole_number(each.width) or _CARD_WIDTH
         if url and width > best_width and _is_picture(url, each.width, each.height):
             best, best_width = url, width
-            if width >= _WIDE_ENOUGH:
+            if width >= _CARD_WIDTH:
                 break
-    return best, best_width > _THUMBNAIL
+    return best, best_width > _THUMBNAIL_WIDTH
 
 
 def inline_image(html: str, base: str, feed_url: str) -> str | None:
     """The first picture in an article."""
-    # What stands in for a lazy image is read as a browser without scripts would.
+    # Read the fallback for a lazy-loaded image, as a browser without scripts would.
     html = html.replace("<noscript", "<div")
     if "<picture" in html:  # whose `<img>` may be missing
         html = html.replace("</picture", "<img")
     tags = (each for each in tokens(html) if each.tag in _IMAGE_TAGS)
-    offers: list[dict[str, str]] = []  # the `<source>` elements of a `<picture>` come before its `<img>`
-    for token in islice((each for each in tags if each.type == START_TAG), _MOST_TRIED):
+    sources: list[dict[str, str]] = []  # the `<source>` elements of a `<picture>` come before its `<img>`
+    for token in islice((each for each in tags if each.type == START_TAG), _MAX_IMAGES_TRIED):
         tag = dict(token.attrs or ())
         if token.tag == "source":
-            offers.append(tag | {"src": ""})
+            sources.append(tag | {"src": ""})
             continue
-        offers, versions = [], [{"src": tag.get("poster", "")}] if token.tag == "video" else [tag, *offers]
-        if _STYLED_AWAY.search(tag.get("style", "").lower()) or _DECORATION.search(tag.get("class", "")):
+        sources, versions = [], [{"src": tag.get("poster", "")}] if token.tag == "video" else [tag, *sources]
+        if _HIDDEN_STYLE.search(tag.get("style", "").lower()) or _DECORATION.search(tag.get("class", "")):
             continue
         is_presented = tag.get("alt") or "width" in tag or "height" in tag
         for key, value in [(key, each[key]) for key in _SOURCES for each in versions if key in each]:
@@ -103,6 +103,7 @@ def inline_image(html: str, base: str, feed_url: str) -> str | None:
 
 
 def https_image(source: str | None, base: str, feed_url: str) -> str | None:
+    """An image's https address, or None. http is upgraded only on the feed's own host."""
     url = link(f"https:{source}" if source and source.startswith("//") else source, base)
     if url and not url.startswith("https:"):
         # A host that served the feed over https serves its images that way too.
@@ -113,17 +114,17 @@ def https_image(source: str | None, base: str, feed_url: str) -> str | None:
 
 
 def _best_candidate(srcset: str) -> str:
-    """The narrowest that fills a card, else the widest."""
+    """The narrowest image in a `srcset` that fills a card, or else the widest."""
     found = [
-        (url.rstrip(","), int(width or _WIDE_ENOUGH))
-        for url, width in _CANDIDATE.findall(srcset, 0, _LONGEST_SRCSET)
+        (url.rstrip(","), int(width or _CARD_WIDTH))
+        for url, width in _CANDIDATE.findall(srcset, 0, _MAX_SRCSET_LENGTH)
     ]
-    return min(found, key=lambda each: (-min(each[1], _WIDE_ENOUGH), each[1]), default=("", 0))[0]
+    return min(found, key=lambda each: (-min(each[1], _CARD_WIDTH), each[1]), default=("", 0))[0]
 
 
 def _is_picture(url: str, width: str | None, height: str | None) -> bool:
-    across, down = (whole_number(side and side.removesuffix("px")) for side in (width, height))
-    if any(side is not None and side < _SMALLEST for side in (across, down)):
+    pixels_wide, pixels_high = (whole_number(side and side.removesuffix("px")) for side in (width, height))
+    if any(side is not None and side < _MIN_SIDE for side in (pixels_wide, pixels_high)):
         return False
-    is_wide = (across or 0) > _THUMBNAIL
+    is_wide = (pixels_wide or 0) > _THUMBNAIL_WIDTH
     return not _NO_PICTURE.search(url.lower()) and (is_wide or not _PIXEL_NAME.search(url.lower()))

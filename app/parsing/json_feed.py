@@ -1,4 +1,4 @@
-"""JSON Feed 1.0 and 1.1. A value of the wrong type counts as absent."""
+"""Reads JSON Feed 1.0 and 1.1. A value of the wrong type counts as absent."""
 
 import json
 import re
@@ -10,14 +10,14 @@ from app.protocol.fields import has_more_values
 
 Object = dict[str, Any]
 
-_MOST_VALUES = 400_000
+_MAX_VALUES = 400_000
 
 # Feeds made from templates often end a list with a comma. Strings are matched only to pass over them.
 _STRING_OR_LAST_COMMA = re.compile(r"""("(?>[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])""", re.S)
 
 
 def read_json(source: str) -> RawFeed:
-    if has_more_values(source, _MOST_VALUES):
+    if has_more_values(source, _MAX_VALUES):
         raise ParseError("it is JSON with far more values than a feed needs")
     try:
         feed = _load(source)
@@ -41,7 +41,7 @@ def read_json(source: str) -> RawFeed:
 
 
 def _load(source: str) -> object:
-    # Numbers stay as written, since ids are often numeric; raw line breaks in strings are forgiven.
+    # Numbers stay as written, since ids are often numeric; raw line breaks in strings are allowed.
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
     try:
         return decoder.raw_decode(source)[0]
@@ -76,25 +76,25 @@ def _entry(item: Object) -> RawEntry:
     )
 
 
-def _string(found: Object, key: str) -> str | None:
-    value = found.get(key)
+def _string(parent: Object, key: str) -> str | None:
+    value = parent.get(key)
     return value if isinstance(value, str) else None
 
 
-def _objects(found: Object, key: str) -> list[Object]:
-    value = found.get(key)
+def _objects(parent: Object, key: str) -> list[Object]:
+    value = parent.get(key)
     return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)]
 
 
-def _texts(found: Object, **keys: Markup) -> list[Text]:
-    return [(text, markup, None) for key, markup in keys.items() if (text := _string(found, key))]
+def _texts(parent: Object, **keys: Markup) -> list[Text]:
+    return [(text, markup, None) for key, markup in keys.items() if (text := _string(parent, key))]
 
 
-def _links(found: Object, *keys: str) -> list[Link]:
-    return [(url, None) for key in keys if (url := _string(found, key))]
+def _links(parent: Object, *keys: str) -> list[Link]:
+    return [(url, None) for key in keys if (url := _string(parent, key))]
 
 
-def _authors(found: Object) -> list[str]:
-    people = _objects(found, "authors") or _objects(found, "author")
-    names = [_string(person, "name") for person in people] or [_string(found, "author")]
+def _authors(parent: Object) -> list[str]:
+    people = _objects(parent, "authors") or _objects(parent, "author")
+    names = [_string(person, "name") for person in people] or [_string(parent, "author")]
     return [name for name in names if name]

@@ -1,8 +1,7 @@
-"""What parsing hands to the rest of the hub. All text is plain, and all times are aware and in UTC.
+"""The data types of parsing, and their JSON form for storage and the API.
 
-Cards and feeds as JSON, which is how they are stored and how the API gives them.
-
-What a format's reader finds, as the publisher wrote it. One step then makes cards from any format.
+`RawFeed` and `RawEntry` hold what a format's reader finds, as the publisher wrote it. `Feed` and `Card` are
+made from them for the rest of the hub: all their text is plain, and all times are aware and in UTC.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -114,40 +113,6 @@ class Feed(FeedInfo, kw_only=True):
     expired: bool = False  # JSON Feed: it will never change again
 
 
-_ONLY_FOR_THE_CRAWL = ("articleUrl", "sharedAt", "categories")
-
-
-def card_to_json(card: Card) -> JsonObject:
-    shape: JsonObject = msgspec.to_builtins(card)
-    for key in _ONLY_FOR_THE_CRAWL:
-        shape.pop(key, None)
-    # msgspec writes a time to the second or the microsecond, and the protocol to the millisecond.
-    if card.published_at:
-        shape["publishedAt"] = timestamp(card.published_at)
-    alert, terms = card.alert, shape.get("alert", {})
-    while alert:
-        if alert.expires:
-            terms["expires"] = timestamp(alert.expires)
-        alert, terms = alert.then, terms.get("then")
-    return shape
-
-
-def card_from_json(shape: JsonObject) -> Card:
-    return msgspec.convert(shape, Card)
-
-
-def feed_to_json(feed: Feed) -> JsonObject:
-    """The feed's own fields, without its items."""
-    shape: JsonObject = msgspec.to_builtins(FeedInfo(**fields_of(feed, FeedInfo)))
-    return shape
-
-
-def feed_from_json(shape: JsonObject, cards: list[Card]) -> Feed:
-    feed = msgspec.convert(shape, Feed)
-    feed.cards = cards
-    return feed
-
-
 # A value, how it is marked up, and the `xml:base` in force, if any.
 Text = tuple[str, Markup, str | None]
 # An address, and the `xml:base` in force.
@@ -169,7 +134,7 @@ class Media:
 
 @dataclass(slots=True)
 class RawEntry:
-    """Sequences hold the candidates for a field, best first."""
+    """An entry as its publisher wrote it. Sequences hold the candidates for a field, best first."""
 
     id: str | None = None
     titles: Sequence[Text] = ()
@@ -178,7 +143,7 @@ class RawEntry:
     player: str | None = None  # a page that plays its media
     external: Sequence[Link] = ()  # the page that it is about: JSON Feed's `external_url`
     via: Sequence[Link] = ()
-    feed_urls: Sequence[str] = ()  # of the feed that it was copied from
+    feed_urls: Sequence[str] = ()  # of the feed that it came from
     categories: Sequence[str] = ()
     bodies: Sequence[Text] = ()
     dates: Sequence[str] = ()
@@ -188,7 +153,7 @@ class RawEntry:
     media: Sequence[Media] = ()
     duration: str | None = None
     alert: Sequence[dict[str, str]] = ()  # its `info` blocks, by CAP's element names in lower case
-    documents: Sequence[Link] = ()  # those of `links` that are said to be XML, and so no page
+    documents: Sequence[Link] = ()  # the `links` that are typed as XML, and so are not pages
     language: str | None = None
     original: str | None = None
     shared_at: str | None = None
@@ -196,6 +161,8 @@ class RawEntry:
 
 @dataclass(slots=True)
 class RawFeed:
+    """A feed as its publisher wrote it. `read` converts one of `items` to an entry."""
+
     format: FeedFormat
     items: Sequence[Any]  # in its format's own form, so that those past the limit cost nothing
     read: Callable[[Any], RawEntry]
@@ -220,3 +187,37 @@ class RawFeed:
     @property
     def entry_count(self) -> int:
         return len(self.items)
+
+
+_CRAWL_ONLY_KEYS = ("articleUrl", "sharedAt", "categories")
+
+
+def card_to_json(card: Card) -> JsonObject:
+    shape: JsonObject = msgspec.to_builtins(card)
+    for key in _CRAWL_ONLY_KEYS:
+        shape.pop(key, None)
+    # msgspec writes a time to the second or the microsecond, and the protocol to the millisecond.
+    if card.published_at:
+        shape["publishedAt"] = timestamp(card.published_at)
+    alert, alert_json = card.alert, shape.get("alert", {})
+    while alert:
+        if alert.expires:
+            alert_json["expires"] = timestamp(alert.expires)
+        alert, alert_json = alert.then, alert_json.get("then")
+    return shape
+
+
+def card_from_json(shape: JsonObject) -> Card:
+    return msgspec.convert(shape, Card)
+
+
+def feed_to_json(feed: Feed) -> JsonObject:
+    """The feed's own fields, without its items."""
+    shape: JsonObject = msgspec.to_builtins(FeedInfo(**fields_of(feed, FeedInfo)))
+    return shape
+
+
+def feed_from_json(shape: JsonObject, cards: list[Card]) -> Feed:
+    feed = msgspec.convert(shape, Feed)
+    feed.cards = cards
+    return feed

@@ -1,7 +1,7 @@
-"""OPML subscription lists, in and out.
+"""Reads and writes OPML subscription lists.
 
-Readers export so much that is not well-formed (bare ampersands, quotes and HTML inside attributes)
-that the outlines are scanned for rather than parsed as XML.
+Readers export so much that is not well-formed (bare ampersands, quotes and HTML inside attributes) that the
+outlines are scanned for rather than parsed as XML.
 """
 
 import re
@@ -11,16 +11,16 @@ from xml.sax.saxutils import escape
 
 from app.parsing.budget import start_document
 from app.parsing.model import MAX_HEADLINE, ParseError
-from app.parsing.sniffing import not_wanted, refuse_binary
+from app.parsing.sniffing import refuse_binary, wrong_type_reason
 from app.parsing.text import decode, line, unescape, xml_safe
 from app.parsing.xml_repair import attributes_of
 
 MAX_FOLDER_DEPTH = 20
 
-_LINES_PER_PIECE = 1000
+_LINES_PER_CHUNK = 1000
 _MAX_EXCLUDED = 400
 _NAMESPACE = "urn:rssnetwork:1"
-_IN_ATTRIBUTES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
+_ATTRIBUTE_ESCAPES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 _ROOT = re.compile(r"<(?:\w++:)?(?:opml|outline)[\s/>]", re.I)
 # A start tag is taken to run up to the next outline, since its own ">" cannot be trusted.
 _OUTLINE = r"/?(?:\w++:)?outline(?![^\s/>])"
@@ -31,7 +31,9 @@ _TOKEN = re.compile(
     rf"|(?=(/?))(?:{_OUTLINE})((?>[^<=]++|{_VALUE}|=|<(?!{_OUTLINE}|/body|/opml|!--))*+))",
     re.I | re.S,
 )
-_SOUND_TAG = re.compile(r"""((?>\s*+[\w:.-]++\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s"'>]++))*+)\s*+(/?)\s*+>""")
+_WELL_FORMED_TAG = re.compile(
+    r"""((?>\s*+[\w:.-]++\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s"'>]++))*+)\s*+(/?)\s*+>"""
+)
 _KNOWN_ATTRIBUTE = re.compile(
     r"""(?<=[\s"'])(text|title|type|description|xmlUrl|htmlUrl|url|version|language|category)\s*+=\s*+(["'])""",
     re.I,
@@ -52,12 +54,12 @@ class Outline:
 
 
 def read_opml(source: bytes | str) -> list[Outline]:
-    """Every feed in the file, in order, repeats included. Raises ParseError when it is no OPML."""
+    """Every feed in the file, in order, repeats included. Raises ParseError when it is not OPML."""
     if isinstance(source, bytes):
         refuse_binary(source, "an OPML file")
         source = decode(source)
     if not _ROOT.search(source):
-        raise ParseError(not_wanted(source, "an OPML file"))
+        raise ParseError(wrong_type_reason(source, "an OPML file"))
     start_document()
     outlines = []
     folders: list[tuple[str, ...]] = [()]  # the path inside each open outline
@@ -85,45 +87,20 @@ def read_opml(source: bytes | str) -> list[Outline]:
     return outlines
 
 
-def _feed_address(attributes: dict[str, str]) -> str:
-    is_feed = attributes.get("type", "").lower() in ("rss", "atom", "feed")
-    return xml_safe(attributes.get("xmlurl") or (attributes.get("url", "") if is_feed else "")).strip()
-
-
-def _category(attributes: dict[str, str]) -> tuple[str, ...]:
-    """A flat list names folders as "/News/Local,/Daily". A feed is filed in the first."""
-    names = attributes.get("category", "").partition(",")[0].strip(" /").split("/")[:MAX_FOLDER_DEPTH]
-    return tuple(filter(None, (line(name, MAX_HEADLINE) for name in names)))
-
-
-def _read_tag(source: str) -> tuple[dict[str, str], bool]:
-    """An outline's attributes, and whether it stays open for children."""
-    sound = _SOUND_TAG.match(source)
-    if sound and not _KNOWN_ATTRIBUTE.search(source, sound.end()):
-        return attributes_of(sound[1]), not sound[2] and not sound[1].endswith("/")
-    # Stray quotes: each value runs up to the next attribute that OPML knows.
-    parts = _KNOWN_ATTRIBUTE.split(source)[1:]
-    attributes: dict[str, str] = {}
-    for name, value in zip(parts[::3], parts[2::3], strict=True):
-        if end := _VALUE_END.search(value):
-            attributes.setdefault(name.lower(), unescape(value[: end.start()]))
-    return attributes, not source.rstrip().removesuffix(">").rstrip().endswith("/")
-
-
 def write_opml(title: str, outlines: Iterable[Outline]) -> bytes:
-    """OPML 2.0. A folder stands where its first feed does, and holds all of its feeds."""
-    listed, firsts = list(outlines), dict[tuple[str, ...], int]()
+    """An OPML 2.0 file. Each folder is written once, at the position of its first feed."""
+    listed, first_index = list(outlines), dict[tuple[str, ...], int]()
 
-    def place(number: int) -> list[int]:
+    def sort_key(number: int) -> list[int]:
         path = listed[number].folder
-        return [*(firsts.setdefault(path[:depth], number) for depth in range(1, len(path) + 1)), number]
+        return [*(first_index.setdefault(path[:depth], number) for depth in range(1, len(path) + 1)), number]
 
-    return b"".join(stream_opml(title, (listed[n] for n in sorted(range(len(listed)), key=place))))
+    return b"".join(stream_opml(title, (listed[n] for n in sorted(range(len(listed)), key=sort_key))))
 
 
 def stream_opml(title: str, outlines: Iterable[Outline]) -> Iterator[bytes]:
-    """The same in pieces, for outlines that come folder by folder."""
-    head = f"  <head>\n    <title>{escape(xml_safe(title), _IN_ATTRIBUTES)}</title>\n  </head>\n  <body>"
+    """An OPML 2.0 file in chunks. The outlines must already be grouped by folder."""
+    head = f"  <head>\n    <title>{escape(xml_safe(title), _ATTRIBUTE_ESCAPES)}</title>\n  </head>\n  <body>"
     lines = [f'<?xml version="1.0" encoding="UTF-8"?>\n<opml version="2.0">\n{head}']
     path: tuple[str, ...] = ()
     for outline in outlines:
@@ -133,12 +110,38 @@ def stream_opml(title: str, outlines: Iterable[Outline]) -> Iterator[bytes]:
         # OPML requires `text`, even when there is nothing to say.
         site = f" htmlUrl={_quoted(outline.site_url)}" if outline.site_url else ""
         site += _person_attributes(outline) if outline.person else ""
-        feed = f'<outline type="rss" {_named(outline.title or "")} xmlUrl={_quoted(outline.url)}{site}/>'
+        name = _name_attributes(outline.title or "")
+        feed = f'<outline type="rss" {name} xmlUrl={_quoted(outline.url)}{site}/>'
         lines.append(_indented(len(path), feed))
-        if len(lines) >= _LINES_PER_PIECE:
+        if len(lines) >= _LINES_PER_CHUNK:
             yield "\n".join([*lines, ""]).encode()
             lines = []
     yield "\n".join([*lines, *_change_folder(path, ()), "  </body>\n</opml>\n"]).encode()
+
+
+def _feed_address(attributes: dict[str, str]) -> str:
+    is_feed = attributes.get("type", "").lower() in ("rss", "atom", "feed")
+    return xml_safe(attributes.get("xmlurl") or (attributes.get("url", "") if is_feed else "")).strip()
+
+
+def _category(attributes: dict[str, str]) -> tuple[str, ...]:
+    """The first folder in a `category` attribute, which flat lists write as "/News/Local,/Daily"."""
+    names = attributes.get("category", "").partition(",")[0].strip(" /").split("/")[:MAX_FOLDER_DEPTH]
+    return tuple(filter(None, (line(name, MAX_HEADLINE) for name in names)))
+
+
+def _read_tag(source: str) -> tuple[dict[str, str], bool]:
+    """An outline's attributes, and whether it stays open for children."""
+    well_formed = _WELL_FORMED_TAG.match(source)
+    if well_formed and not _KNOWN_ATTRIBUTE.search(source, well_formed.end()):
+        return attributes_of(well_formed[1]), not well_formed[2] and not well_formed[1].endswith("/")
+    # Stray quotes: each value runs up to the next attribute that OPML knows.
+    parts = _KNOWN_ATTRIBUTE.split(source)[1:]
+    attributes: dict[str, str] = {}
+    for name, value in zip(parts[::3], parts[2::3], strict=True):
+        if end := _VALUE_END.search(value):
+            attributes.setdefault(name.lower(), unescape(value[: end.start()]))
+    return attributes, not source.rstrip().removesuffix(">").rstrip().endswith("/")
 
 
 def _person_attributes(outline: Outline) -> str:
@@ -148,18 +151,21 @@ def _person_attributes(outline: Outline) -> str:
 
 
 def _change_folder(old: tuple[str, ...], new: tuple[str, ...]) -> list[str]:
+    """The lines that close the folders of one path and open those of the next."""
     shared = max(depth for depth in range(len(old) + 1) if old[:depth] == new[:depth])
     closed = [_indented(depth, "</outline>") for depth in reversed(range(shared, len(old)))]
-    return closed + [_indented(depth, f"<outline {_named(new[depth])}>") for depth in range(shared, len(new))]
+    return closed + [
+        _indented(depth, f"<outline {_name_attributes(new[depth])}>") for depth in range(shared, len(new))
+    ]
 
 
 def _indented(depth: int, tag: str) -> str:
     return "  " * (depth + 2) + tag
 
 
-def _named(name: str) -> str:
+def _name_attributes(name: str) -> str:
     return f"text={(text := _quoted(name))} title={text}"
 
 
 def _quoted(value: str) -> str:
-    return f'"{escape(xml_safe(value), _IN_ATTRIBUTES)}"'
+    return f'"{escape(xml_safe(value), _ATTRIBUTE_ESCAPES)}"'

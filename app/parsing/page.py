@@ -1,4 +1,4 @@
-"""What a web page says about feeds: those that it names, its icon, and where it has gone."""
+"""Reads a web page's feed links, icon and meta refresh."""
 
 import re
 from dataclasses import dataclass, field
@@ -11,11 +11,11 @@ from app.parsing.text import END_TAG, TEXT, decode, line, tokens, word_set
 from app.parsing.values import link, media_type
 
 MAX_FEED_LINKS = 20
-_MOST_TOKENS, _MOST_TAGS = 300_000, 5000
+_MAX_TOKENS, _MAX_TAGS = 300_000, 5000
 
 _FEED_TYPES = word_set("rss+xml atom+xml rdf+xml feed+json x-rss+xml x-atom+xml x.atom+xml rss")
 # These also label APIs, sitemaps and translations, so the link must look like a feed besides.
-_VAGUE_TYPES = ("json", "xml", "")
+_GENERIC_TYPES = ("json", "xml", "")
 _FEED_WORD = re.compile(r"(?<![a-z])(?:feeds?|rss|atom|jsonfeed)(?![a-z])", re.I)
 _FEED_ADDRESS = re.compile(r"^feed:|//feeds2?\.|(?:rss2?|[/.=](?:atom|feed))(?:/|\.\w{3,4})?(?:[?&]|$)", re.I)
 _NO_FEED = re.compile(r"/wp-json/|[?&]rest_route=|oembed|=https?(?::|%3a)", re.I)
@@ -46,7 +46,7 @@ class Page:
     links: list[FeedLink] = field(default_factory=list)  # named by `<link>`, with comment feeds last
     visible: list[FeedLink] = field(default_factory=list)  # `<a>` links that seem to lead to feeds
     icon: str | None = None
-    refresh: str | None = None  # where a stub sends its visitors
+    refresh: str | None = None  # the target of a `<meta>` refresh
 
 
 def read_page(body: bytes, url: str, content_type: str | None = None) -> Page:
@@ -59,21 +59,21 @@ def read_page(body: bytes, url: str, content_type: str | None = None) -> Page:
     refresh = _REFRESH.match(next(refreshes, {}).get("content", ""))
     return Page(
         url,
-        _distinct(list(filter(_names_a_feed, tags["link"])), base),
-        _distinct(list(filter(_seems_a_feed, tags["a"])), base),
+        _distinct(list(filter(_is_feed_link, tags["link"])), base),
+        _distinct(list(filter(_is_feed_anchor, tags["a"])), base),
         next(filter(None, (https_image(icon, base, url) for icon in icons)), None),
         refresh and link(refresh[2], base),
     )
 
 
 def _tags(html: str) -> dict[str, list[Tag]]:
-    """The attributes of the tags that matter. An `<a>` gets its words, or its image's, as its title."""
+    """The attributes of the relevant tags, by tag name. An `<a>` gets its text or alt text as its title."""
     tags: dict[str, list[Tag]] = {"a": [], "base": [], "link": [], "meta": []}
     anchor: Tag | None = None
-    for token in islice(tokens(html), _MOST_TOKENS):
+    for token in islice(tokens(html), _MAX_TOKENS):
         if token.type == END_TAG:
             anchor = None if token.tag == "a" else anchor
-        elif token.tag in tags and len(tags[token.tag]) < _MOST_TAGS:
+        elif token.tag in tags and len(tags[token.tag]) < _MAX_TAGS:
             tags[token.tag].append(tag := dict(token.attrs or ()))
             anchor = tag if token.tag == "a" else anchor
         elif anchor is not None and not anchor.get("title"):
@@ -99,18 +99,18 @@ def _subtype(tag: Tag) -> str:
     return (media_type(tag.get("type")) or "").partition("/")[2]
 
 
-def _names_a_feed(tag: Tag) -> bool:
+def _is_feed_link(tag: Tag) -> bool:
     relations, kind = _relations(tag), _subtype(tag)
     if "feed" in relations:
-        return kind in _FEED_TYPES or kind in _VAGUE_TYPES
+        return kind in _FEED_TYPES or kind in _GENERIC_TYPES
     if "alternate" not in relations or "stylesheet" in relations:
         return False
-    if kind in _VAGUE_TYPES and (kind or not ("hreflang" in tag or "media" in tag)):
+    if kind in _GENERIC_TYPES and (kind or not ("hreflang" in tag or "media" in tag)):
         return _FEED_WORD.search(f"{tag.get('href', '')} {tag.get('title', '')}") is not None
     return kind in _FEED_TYPES
 
 
-def _seems_a_feed(tag: Tag) -> bool:
+def _is_feed_anchor(tag: Tag) -> bool:
     label = tag.get("title", "").lower()
     # A longer label is a headline, and "feed" alone may be a verb.
     is_labelled = len(label.split()) <= 3 and _FEED_WORD.search(label) and not label.startswith("feed ")

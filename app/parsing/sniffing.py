@@ -1,4 +1,4 @@
-"""Telling what a document is from its first bytes, since Content-Type is so often wrong."""
+"""Detects a document's type from its first bytes, since Content-Type is often wrong."""
 
 import re
 
@@ -43,11 +43,12 @@ _PROLOG = re.compile(
         | (?>[a-z_][\w.-]*+:)?+([a-z_][\w.-]*+)(?![^\s/>]))""",
     re.I | re.S | re.VERBOSE,
 )
-_MOST_STRAY_TAGS = 200
+_MAX_STRAY_TAGS = 200
 _CONTROL = re.compile("[\0-\x08\x0e-\x1a]")
 
 
 def refuse_binary(body: bytes, wanted: str) -> None:
+    """Raise ParseError if the body has the signature of a known file type, such as an image."""
     if (signature := _SIGNATURE.match(body)) and signature.lastindex:
         raise ParseError(f"it is {list(_SIGNATURES)[signature.lastindex - 1]}, not {wanted}")
 
@@ -61,14 +62,14 @@ def find_root(text: str) -> tuple[FeedFormat, int]:
             return _FORMATS[name], token.start()
         first = first or name
         # Servers print their warnings ahead of a feed, in scraps of HTML. Anything else is another document.
-        if name in _PAGE_ROOTS or (first and (first not in _PAGE_TAGS or count > _MOST_STRAY_TAGS)):
+        if name in _PAGE_ROOTS or (first and (first not in _PAGE_TAGS or count > _MAX_STRAY_TAGS)):
             break
     error = WebPageError if first in _PAGE_TAGS else ParseError
-    raise error(not_wanted(text, "a feed"))
+    raise error(wrong_type_reason(text, "a feed"))
 
 
-def not_wanted(text: str, wanted: str) -> str:
-    """A reason that says what a document is instead."""
+def wrong_type_reason(text: str, wanted: str) -> str:
+    """An error message that says what the document is instead of `wanted`."""
     opening = text.lstrip()[:1000]
     if not opening:
         return "it is empty"

@@ -1,13 +1,7 @@
-"""Bytes to text.
+"""Turns bytes and HTML into plain text: decoding, mojibake, character references, tidying and clipping.
 
-UTF-8 that was read in a legacy encoding, such as "Ã©" for "é". ftfy mends it, but is slow.
-
-Plain text: character references, characters unfit to show, and clipping.
-
-HTML to plain text.
-
-Tokens rather than a tree: a card needs only the opening words of an article, so reading stops
-there. Nothing here sanitises. The result is text, and is escaped wherever it is shown.
+HTML is read as tokens rather than a tree, because a card needs only an article's opening words. Nothing here
+sanitises: the result is text, and is escaped wherever it is shown.
 """
 
 import re
@@ -17,42 +11,94 @@ from typing import TYPE_CHECKING, Literal
 
 from w3lib.encoding import html_to_unicode
 
-from app.parsing.budget import affords
+from app.parsing.budget import charge
 
+if TYPE_CHECKING:
+    from turbohtml import Token
 
-def decode(body: bytes, content_type: str | None = None) -> str:
-    """As a browser reads them: by the byte-order mark, the header, the declaration, or the bytes."""
-    return html_to_unicode(content_type, body)[1]
-
-
-def _read_wrongly(first: int, last: int) -> str:
-    codecs = ("latin-1", "cp1250", "cp1251", "cp1252")
-    return "".join(bytes(range(first, last + 1)).decode(codec, "ignore") for codec in codecs)
-
-
-_OPENS_TWO, _OPENS_MORE, _GOES_ON = (_read_wrongly(*span) for span in ((194, 223), (224, 244), (128, 191)))
-# Text without such a sequence is not shown to ftfy. Nor is Portuguese in capitals, as in “IRMÃ”.
-_SUSPECT = re.compile(
-    rf"[{_GOES_ON}](?:(?<=[{_OPENS_TWO}].)|(?<=[{_OPENS_MORE}][{_GOES_ON}].))(?!(?<=[A-ZÇ]{{2}}Ã[”’»…])\B)"
-)
-
-
-def fix_mojibake(text: str) -> str:
-    if not (_SUSPECT.search(text) and affords("ftfy", text)):
-        return text
-    from ftfy import fix_encoding  # slow to import, and seldom needed
-
-    return fix_encoding(text)
-
+# "text" is known to be plain. "unknown" is what RSS titles are: plain, unless they clearly hold markup.
+Markup = Literal["text", "html", "unknown"]
+TEXT, START_TAG, END_TAG = range(3)  # turbohtml's TokenType
+_SLACK = 40  # extra characters to read, since tidying shortens text
 
 # Only references that end in ";", so that "?a=1&copy=2" stays an address.
 _REFERENCE = re.compile(r"&(?:#(\d{1,8})|#[xX]([0-9a-fA-F]{1,6})|([A-Za-z][A-Za-z0-9]{1,31}));", re.ASCII)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_XML = re.compile("[\0-\x08\x0e-\x1f\ufffe\uffff]")
 # Controls, invisible padding, and the direction overrides that could reorder a page's own words.
-_UNFIT = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff\ufffc\ufffe\uffff]")
+_UNPRINTABLE = re.compile(
+    "[\0-\x08\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff\ufffc\ufffe\uffff]"
+)
 # The C1 controls are Windows punctuation that was read as Latin-1.
-_WINDOWS = {chr(byte): bytes([byte]).decode("cp1252", "ignore") for byte in range(0x80, 0xA0)}
+_C1_AS_CP1252 = {chr(byte): bytes([byte]).decode("cp1252", "ignore") for byte in range(0x80, 0xA0)}
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_INLINE = word_set(
+    "a abbr acronym b bdi bdo big cite code del dfn em font i ins kbd mark nobr q rb ruby s samp small span "
+    "strike strong sub sup time tt u var wbr"
+)
+HTML_TAGS = _INLINE | word_set(
+    "address article aside audio blockquote body br button caption center dd details div dl dt embed "
+    "figcaption figure footer form h1 h2 h3 h4 h5 h6 head header hr html iframe img input li link main meta "
+    "nav noscript object ol p picture pre script section source style summary svg table tbody td th thead tr "
+    "ul video"
+)
+# Elements whose content is not the article's prose.
+_SKIPPED = word_set(
+    "annotation audio button canvas figcaption iframe nav noscript object rp rt script select style svg "
+    "template textarea title video"
+)
+# Hidden elements are skipped too, and so are footnote numbers, which would run into the word before.
+_HIDEABLE = word_set("a div p span sup")
+_HIDDEN = re.compile(
+    r"display\s*+:\s*+none|^(?:screen-reader-text|sr-only)|^(?:footnote|headerlink|header-anchor|fnref)", re.I
+)
+# XML libraries write these when they are empty. In HTML they would swallow the rest.
+_SELF_CLOSED_RAW_TEXT = re.compile(r"<(?:iframe|script|style|textarea|title)\b[^<>]*+(?<=/)>")
+
+_TAG_NAMES = "|".join(sorted(HTML_TAGS))
+# A name alone is not enough: "for n<a and m>1" is mathematics.
+_ANY_TAG = re.compile(
+    rf"""</|<(?:{_TAG_NAMES})(?:\s*+/?>|\s[^<>=]*+=\s*+["'])|<!--|<!\[|<[\w:-]++\s++[\w:-]++=""", re.I
+)
+# A lone "<div>", or " </p> " among words, is what a title is about; a closing tag or an attribute is markup.
+_CLEAR_MARKUP = re.compile(
+    rf"<(?:(?:(?<=\S<)|(?!/\w++>[ .,]))/(?:{_TAG_NAMES})>|br\s*+/>|(?<=\S<)br>"
+    rf"|(?=\w++\s++[\w-]++=)(?:{_TAG_NAMES})\s)",
+    re.I,
+)
+
+
+def _misread(first: int, last: int) -> str:
+    """The characters that a range of bytes becomes in common legacy encodings."""
+    codecs = ("latin-1", "cp1250", "cp1251", "cp1252")
+    return "".join(bytes(range(first, last + 1)).decode(codec, "ignore") for codec in codecs)
+
+
+# UTF-8's lead bytes (of two-byte and of longer sequences) and continuation bytes, misread.
+_LEAD_2, _LEAD_3_4, _TRAIL = (_misread(*span) for span in ((194, 223), (224, 244), (128, 191)))
+# ftfy is slow, so it gets only text with such a sequence. Portuguese in capitals, as in “IRMÃ”, is exempt.
+_MOJIBAKE = re.compile(
+    rf"[{_TRAIL}](?:(?<=[{_LEAD_2}].)|(?<=[{_LEAD_3_4}][{_TRAIL}].))(?!(?<=[A-ZÇ]{{2}}Ã[”’»…])\B)"
+)
+
+
+def decode(body: bytes, content_type: str | None = None) -> str:
+    """Decode as a browser does: by the byte-order mark, the header, the declaration, or the bytes."""
+    return html_to_unicode(content_type, body)[1]
+
+
+def fix_mojibake(text: str) -> str:
+    """Repair UTF-8 that was read in a legacy encoding, such as "Ã©" for "é"."""
+    if not (_MOJIBAKE.search(text) and charge("ftfy", text)):
+        return text
+    from ftfy import fix_encoding  # slow to import, and seldom needed
+
+    return fix_encoding(text)
 
 
 def unescape(text: str) -> str:
@@ -60,40 +106,25 @@ def unescape(text: str) -> str:
     return _REFERENCE.sub(_character, text) if "&" in text else text
 
 
-def _character(reference: re.Match[str]) -> str:
-    decimal, hexadecimal, name = reference.groups()
-    if name:
-        return html5.get(f"{name};", reference[0])
-    code = int(decimal) if decimal else int(hexadecimal, 16)
-    return chr(code) if code <= 0x10FFFF else ""
-
-
 def without_cdata(text: str) -> str:
-    """Scripts wrap a value in CDATA by hand, and their XML library then escapes the wrapper too."""
+    """Remove a literal CDATA wrapper. Scripts add one by hand, and their XML library then escapes it."""
     bare = text.strip()
     return bare[9:-3] if bare.startswith("<![CDATA[") and bare.endswith("]]>") else text
 
 
 def xml_safe(text: str) -> str:
-    """Text less the characters that XML forbids."""
+    """Text without the characters that XML forbids."""
     if text.isprintable():
         return text
-    return _NOT_XML.sub("", _paired(text)).replace("\v", " ").replace("\f", " ")
-
-
-def _paired(text: str) -> str:
-    """Joins the halves of emoji that were escaped as UTF-16, and drops halves left alone."""
-    if _SURROGATE.search(text):
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
-    return text
+    return _NOT_XML.sub("", _join_surrogates(text)).replace("\v", " ").replace("\f", " ")
 
 
 def tidy(text: str) -> str:
-    """One line of text that is fit to show."""
+    """Text as one line, with mojibake repaired, unprintable characters removed and whitespace collapsed."""
     if not text.isascii():
         text = fix_mojibake(text)
     if not text.isprintable():
-        text = _UNFIT.sub(lambda unfit: _WINDOWS.get(unfit[0], ""), _paired(text))
+        text = _UNPRINTABLE.sub(lambda match: _C1_AS_CP1252.get(match[0], ""), _join_surrogates(text))
     elif "  " not in text:
         return text.strip()
     return " ".join(text.split())
@@ -113,58 +144,10 @@ def line(text: str | None, limit: int) -> str | None:
     return clip(tidy(text.lstrip()[: limit * 20]), limit) or None if text else None
 
 
-def word_set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-if TYPE_CHECKING:
-    from turbohtml import Token
-
-# "text" is known to be plain. "unknown" is what RSS titles are: plain, unless they clearly hold markup.
-Markup = Literal["text", "html", "unknown"]
-TEXT, START_TAG, END_TAG = range(3)  # turbohtml's TokenType
-_SLACK = 40
-
-_INLINE = word_set(
-    "a abbr acronym b bdi bdo big cite code del dfn em font i ins kbd mark nobr q rb ruby s samp small span "
-    "strike strong sub sup time tt u var wbr"
-)
-HTML_TAGS = _INLINE | word_set(
-    "address article aside audio blockquote body br button caption center dd details div dl dt embed "
-    "figcaption figure footer form h1 h2 h3 h4 h5 h6 head header hr html iframe img input li link main meta "
-    "nav noscript object ol p picture pre script section source style summary svg table tbody td th thead tr "
-    "ul video"
-)
-# What these hold is not the article's prose.
-_SKIPPED = word_set(
-    "annotation audio button canvas figcaption iframe nav noscript object rp rt script select style svg "
-    "template textarea title video"
-)
-# Nor is what is hidden, or a footnote's number, which would run into the word before.
-_HIDEABLE = word_set("a div p span sup")
-_HIDDEN = re.compile(
-    r"display\s*+:\s*+none|^(?:screen-reader-text|sr-only)|^(?:footnote|headerlink|header-anchor|fnref)", re.I
-)
-# XML libraries write these when they are empty. In HTML they would swallow the rest.
-_CLOSED_AS_XML = re.compile(r"<(?:iframe|script|style|textarea|title)\b[^<>]*+(?<=/)>")
-
-_NAMES = "|".join(sorted(HTML_TAGS))
-# A name alone is not enough: "for n<a and m>1" is mathematics.
-_ANY_TAG = re.compile(
-    rf"""</|<(?:{_NAMES})(?:\s*+/?>|\s[^<>=]*+=\s*+["'])|<!--|<!\[|<[\w:-]++\s++[\w:-]++=""", re.I
-)
-# A lone "<div>", or " </p> " among words, is what a title is about; a closing tag or an attribute is markup.
-_CLEAR_MARKUP = re.compile(
-    rf"<(?:(?:(?<=\S<)|(?!/\w++>[ .,]))/(?:{_NAMES})>|br\s*+/>|(?<=\S<)br>"
-    rf"|(?=\w++\s++[\w-]++=)(?:{_NAMES})\s)",
-    re.I,
-)
-
-
 def tokens(html: str) -> Iterator["Token"]:
     import turbohtml  # slow to import, and most commands read no HTML
 
-    return turbohtml.tokenize(_CLOSED_AS_XML.sub(" ", html) if "/>" in html else html)
+    return turbohtml.tokenize(_SELF_CLOSED_RAW_TEXT.sub(" ", html) if "/>" in html else html)
 
 
 def as_html(source: str, markup: Markup) -> str | None:
@@ -190,18 +173,32 @@ def plain_text(source: str, markup: Markup, limit: int) -> str:
         text = _prose(html, 20 * limit)[: 20 * limit]
     else:
         text = source if len(source) <= limit else source.lstrip()[: 20 * limit]
-        if "&" in text and not (markup == "text" and "<" in text):  # which was plainly never escaped
+        if "&" in text and not (markup == "text" and "<" in text):  # text with "<" was never escaped
             # A reference that outlives unescaping was escaped twice.
             text = unescape(text if markup == "text" else unescape(text))
     return clip(tidy(text), limit)
 
 
+def _character(reference: re.Match[str]) -> str:
+    decimal, hexadecimal, name = reference.groups()
+    if name:
+        return html5.get(f"{name};", reference[0])
+    code = int(decimal) if decimal else int(hexadecimal, 16)
+    return chr(code) if code <= 0x10FFFF else ""
+
+
+def _join_surrogates(text: str) -> str:
+    """Join surrogate pairs, as in emoji that were escaped as UTF-16, and drop unpaired surrogates."""
+    if _SURROGATE.search(text):
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
+    return text
+
+
 def _prose(html: str, enough: int) -> str:
+    """An article's visible text, read until it is longer than `enough` characters."""
     head = html[: enough + 4].removeprefix("<p>")
-    if (
-        "<" not in head and "&" not in head and len(head) > enough and not head.isspace()
-    ):  # a long first paragraph
-        return head
+    if "<" not in head and "&" not in head and len(head) > enough and not head.isspace():
+        return head  # a long first paragraph
     text, skipped, depth, in_code = "", None, 0, False
     for token in tokens(html):
         kind, name = token.type, token.tag

@@ -1,7 +1,4 @@
-"""The small values of a feed: numbers, lengths of time, people, media types and languages.
-
-Addresses as feeds write them.
-"""
+"""Parses a feed's small values: numbers, durations, authors, media types, languages and links."""
 
 import re
 from collections.abc import Sequence
@@ -11,20 +8,22 @@ from app.parsing.text import plain_text, without_cdata, xml_safe
 from app.protocol.urls import MAX_URL_LENGTH, publisher_of, web_url
 
 MAX_NAME = 200
-_MOST_AUTHORS, _LONGEST_AUTHOR = 10, 2000
-_LONGEST_EPISODE = 1000 * 3600
+_MAX_AUTHORS, _MAX_AUTHOR_LENGTH = 10, 2000
+_MAX_EPISODE_SECONDS = 1000 * 3600
 
 _CLOCK = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,5}):)?(\d{1,7})(?:[.,]\d*+)?")
 _UNITS = re.compile(
     r"(?:pt)?(?:(\d{1,4}) ?h[a-z]*+[ ,]*+)?(?:(\d{1,5}) ?m[a-z]*+[ ,.]*+)?(?:(\d{1,7})(?:\.\d++)? ?s[a-z]*+)?"
 )
-_ADDRESS = r"(?:mailto:)?[^\s@<>()]++@[^\s@<>()]++"
-_ADDRESS_THEN_NAME = re.compile(rf"{_ADDRESS}(?: ?\((.*)\))?")
-_NAME_THEN_ADDRESS = re.compile(rf" ?[<(]{_ADDRESS}[>)]$")
+_EMAIL = r"(?:mailto:)?[^\s@<>()]++@[^\s@<>()]++"
+_EMAIL_THEN_NAME = re.compile(rf"{_EMAIL}(?: ?\((.*)\))?")
+_NAME_THEN_EMAIL = re.compile(rf" ?[<(]{_EMAIL}[>)]$")
 # Not a handle such as "@ada@social.example", nor a name such as "Science@Home".
-_ADDRESS_AMONG_WORDS = re.compile(r"(?<!\S)[<(]?(?:mailto:)?[\w.+-]++@[\w-]++\.[\w.-]++[>)]?,? ?")
+_EMAIL_AMONG_WORDS = re.compile(r"(?<!\S)[<(]?(?:mailto:)?[\w.+-]++@[\w-]++\.[\w.-]++[>)]?,? ?")
 _MEDIA_TYPE = re.compile(r"[a-z]{1,20}/[a-z0-9.+-]{1,80}")
 _LANGUAGE = re.compile(r"[A-Za-z]{2,3}(?:-[A-Za-z0-9]{1,8}){0,3}")
+
+_ESCAPED_AMPERSAND = re.compile(r"&(?:amp|#0*+38|#x26);")
 
 
 def whole_number(text: str | None) -> int | None:
@@ -40,23 +39,13 @@ def seconds(text: str | None) -> int | None:
         return None
     hours, minutes, rest = (int(part or 0) for part in parts.groups())
     total = hours * 3600 + minutes * 60 + rest
-    return total if 0 < total <= _LONGEST_EPISODE else None
+    return total if 0 < total <= _MAX_EPISODE_SECONDS else None
 
 
 def byline(authors: Sequence[str]) -> str | None:
     """The authors' names. RSS asks for email addresses, which a card leaves out."""
-    names = dict.fromkeys(_name(author[:_LONGEST_AUTHOR]) for author in authors[:_MOST_AUTHORS])
+    names = dict.fromkeys(_author_name(author[:_MAX_AUTHOR_LENGTH]) for author in authors[:_MAX_AUTHORS])
     return plain_text(", ".join(filter(None, names)), "text", MAX_NAME) or None
-
-
-@lru_cache(maxsize=256)  # a feed has few authors, and names them again and again
-def _name(author: str) -> str:
-    name = plain_text(author, "unknown", MAX_NAME)
-    if "@" in name:
-        if address := _ADDRESS_THEN_NAME.fullmatch(name):
-            return address[1] or ""
-        return _ADDRESS_AMONG_WORDS.sub("", _NAME_THEN_ADDRESS.sub("", name)).strip('" ,|-–')
-    return "" if name.startswith(("http://", "https://")) else name
 
 
 def media_type(text: str | None) -> str | None:
@@ -69,9 +58,6 @@ def language_tag(text: str | None) -> str | None:
     return tag if _LANGUAGE.fullmatch(tag) else None
 
 
-_ESCAPED_AMPERSAND = re.compile(r"&(?:amp|#0*+38|#x26);")
-
-
 def link(text: str | None, base: str | None = None) -> str | None:
     """The http(s) address that a feed means, serialised. Without a base it must be absolute."""
     if not text or not (text := text.strip()) or len(text) > 2 * MAX_URL_LENGTH:
@@ -81,8 +67,18 @@ def link(text: str | None, base: str | None = None) -> str | None:
         text = _ESCAPED_AMPERSAND.sub("&", text)
     if not text.startswith("http"):
         text = without_cdata(text).strip()
-        if text in ("", "#"):  # a template's stand-in, which would resolve to the feed itself
+        if text in ("", "#"):  # a template's placeholder, which would resolve to the feed itself
             return None
         if base and text.startswith(("www.", f"{publisher_of(base)}/")):
             text = f"https://{text}"
     return web_url(text if text.isascii() else xml_safe(text), base)
+
+
+@lru_cache(maxsize=256)  # a feed has few authors, and names them again and again
+def _author_name(author: str) -> str:
+    name = plain_text(author, "unknown", MAX_NAME)
+    if "@" in name:
+        if address := _EMAIL_THEN_NAME.fullmatch(name):
+            return address[1] or ""
+        return _EMAIL_AMONG_WORDS.sub("", _NAME_THEN_EMAIL.sub("", name)).strip('" ,|-–')
+    return "" if name.startswith(("http://", "https://")) else name

@@ -1,10 +1,6 @@
-"""Reading values from a feed's element tree.
+"""Reads RSS 2.0, RSS 1.0 and Atom from well-formed XML, including Common Alerting Protocol (CAP) fields.
 
-Common Alerting Protocol fields, on an entry itself or in an alert that it embeds.
-
-An RSS item or Atom entry. One reader serves both, since feeds mix their vocabularies freely.
-
-RSS, RSS 1.0 and Atom, from a well-formed document.
+One reader serves both RSS items and Atom entries, since feeds mix their vocabularies freely.
 """
 
 from copy import copy
@@ -24,9 +20,31 @@ _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _EMBEDDED_DATA = ("application/", "audio/", "image/", "video/", "text/xml")
 _MEDIA_TEXT: dict[str | None, Markup] = {"html": "html", "plain": "text"}
 
+_CAP_FIELDS = (
+    *("status", "msgtype", "sent"),
+    *("event", "severity", "urgency", "certainty", "expires", "headline", "description", "web"),
+)
+_MAX_INFO_BLOCKS = 20
+
+# The elements that can give a field, best first.
+_TITLES = ("title", "atom:title", "dc:title", "media:title", "itunes:title")
+_BODIES = (
+    *("description", "atom:summary", "dc:description", "itunes:summary", "itunes:subtitle"),
+    *("content:encoded", "atom:content", "media:description"),
+)
+_DATES = (
+    *("pubdate", "atom:published", "atom:issued", "dc:date", "dcterms:issued", "dcterms:created"),
+    *("atom:created", "atom:updated", "atom:modified", "dcterms:modified", "published", "updated", "date"),
+)
+_AUTHORS = ("dc:creator", "atom:author", "author", "itunes:author")
+_RIGHTS = ("copyright", "atom:rights", "atom:copyright", "dc:rights", "media:copyright")
+
+_BASIC = frozenset(("title", "link", "guid", "pubdate", "description", "reader:original", "reader:sharedat"))
+_RDF_ABOUT = f"{{{RDF}}}about"
+
 
 class Document:
-    """What is the same for every element of one feed."""
+    """One feed's shared context, with helpers that read values from its elements."""
 
     def __init__(self, names: Names, url: str, source: str) -> None:
         self.names = names
@@ -52,11 +70,11 @@ class Document:
 
     def alternates(self, children: Children) -> list[Link]:
         """The addresses of an item's or a feed's own page, best first."""
-        links = [(text_of(e) or e.get("href", ""), self.base(e)) for e in children.get("link", ())]
+        links = [(_text(e) or e.get("href", ""), self.base(e)) for e in children.get("link", ())]
         if "atom:link" in children:
-            pages = [e for e in children["atom:link"] if relation(e) in ("alternate", "")]
+            pages = [e for e in children["atom:link"] if _relation(e) in ("alternate", "")]
             pages.sort(key=lambda e: "html" not in e.get("type", "html"))
-            links += [(e.get("href") or text_of(e), self.base(e)) for e in pages]
+            links += [(e.get("href") or _text(e), self.base(e)) for e in pages]
         if not links:
             # An Atom entry may do without a link when its content is a page elsewhere.
             pages = [e for e in children.get("atom:content", ()) if "html" in e.get("type", "html")]
@@ -64,12 +82,12 @@ class Document:
         return links
 
     def links(self, children: Children, rel: str) -> list[Link]:
-        found = (e for e in children.get("atom:link", ()) if relation(e) == rel)
-        return [(e.get("href") or text_of(e), self.base(e)) for e in found]
+        found = (e for e in children.get("atom:link", ()) if _relation(e) == rel)
+        return [(e.get("href") or _text(e), self.base(e)) for e in found]
 
     def people(self, elements: list[Element]) -> list[str]:
         """Names, whether given as text or as Atom's person construct."""
-        return [text_of(next(e.iterfind("{*}name"), e) if len(e) else e) for e in elements]
+        return [_text(next(e.iterfind("{*}name"), e) if len(e) else e) for e in elements]
 
     def base(self, element: Element | None) -> str | None:
         """The `xml:base` in force, resolved; None when the feed sets none."""
@@ -81,7 +99,7 @@ class Document:
         return self._bases[element]
 
     def texts(self, children: Children, names: tuple[str, ...], markup: Markup) -> list[Text]:
-        """The values of these elements, in this order. `markup` is what RSS's are taken to be."""
+        """The values of these elements, in this order. `markup` is assumed for RSS elements."""
         found: list[Text] = []
         for name in names:
             if name not in children:
@@ -100,98 +118,90 @@ class Document:
         return found
 
     def _atom_text(self, element: Element) -> Text:
-        """An Atom text construct (RFC 4287 section 3.1), or its equal in Atom 0.3."""
+        """An Atom text construct (RFC 4287 section 3.1), or its equivalent in Atom 0.3."""
         kind = element.get("type", "").lower()
         if ("html" not in kind and kind.startswith(_EMBEDDED_DATA)) or element.get("mode") == "base64":
             return "", "text", None
         if len(element):
             return _inner_html(element), "html", self.base(element)
-        # What has no label is text by the standard, but often holds HTML all the same.
+        # With no type it is text by the standard, but often holds HTML anyway.
         markup: Markup = "html" if "html" in kind else "text" if kind else "unknown"
         return element.text or "", markup, self.base(element)
 
 
-def relation(atom_link: Element) -> str:
-    return atom_link.get("rel", "").strip().lower().rpartition("/")[2]
-
-
-def first_text(children: Children, name: str) -> str | None:
-    for element in children.get(name, ()):
-        if text := text_of(element):
-            return text
-    return None
-
-
-def text_of(element: Element) -> str:
-    return ("".join(map(str, element.itertext())) if len(element) else element.text or "").strip()
-
-
-def _inner_html(element: Element) -> str:
-    """From a copy, since lxml would declare again every namespace that is in force around the original."""
-    html = etree.tostring(copy(element), encoding="unicode", with_tail=False)
-    # Its own tags go, as a "<title>" would hide what it holds; and so does the prefix that XHTML may have.
-    inside = html.partition(">")[2].rpartition("<")[0]
-    if prefix := element[0].prefix:
-        inside = inside.replace(f"<{prefix}:", "<").replace(f"</{prefix}:", "</")
-    return f"<p>{inside}"
-
-
-FIELDS = (
-    *("status", "msgtype", "sent"),
-    *("event", "severity", "urgency", "certainty", "expires", "headline", "description", "web"),
-)
-_MOST_BLOCKS = 20
-
-
-def read_alert(entry: Children, document: Document) -> list[dict[str, str]]:
-    """The fields of each `info` block, with those that the alert has outside them."""
-    holders = [entry]
-    for content in entry.get("atom:content", ())[:1]:
-        if len(content):
-            holders.append(document.children(content))
-    holders += [document.children(holder["cap:alert"][0]) for holder in holders if "cap:alert" in holder]
-    outside: dict[str, str] = {}
-    for holder in holders:
-        outside = _fields(holder, document) | outside
-    infos = [info for holder in holders for info in holder.get("cap:info", ())][:_MOST_BLOCKS]
-    blocks = [outside | _fields(document.children(info), document) for info in infos] or [outside]
-    return [block for block in blocks if block]
-
-
-def _fields(holder: Children, document: Document) -> dict[str, str]:
-    if "cap:" not in "".join(holder):
-        return {}
-    found = {field: text for field in FIELDS if (text := first_text(holder, f"cap:{field}"))}
-    places = [holder, *map(document.children, holder.get("cap:area", ()))]
-    areas = [text_of(area) for place in places for area in place.get("cap:areadesc", ())]
-    if any(areas):
-        found["areadesc"] = "; ".join(dict.fromkeys(filter(None, areas)))
-    return found
-
-
-# The elements that can give a field, best first.
-_TITLES = ("title", "atom:title", "dc:title", "media:title", "itunes:title")
-_BODIES = (
-    *("description", "atom:summary", "dc:description", "itunes:summary", "itunes:subtitle"),
-    *("content:encoded", "atom:content", "media:description"),
-)
-_DATES = (
-    *("pubdate", "atom:published", "atom:issued", "dc:date", "dcterms:issued", "dcterms:created"),
-    *("atom:created", "atom:updated", "atom:modified", "dcterms:modified", "published", "updated", "date"),
-)
-_AUTHORS = ("dc:creator", "atom:author", "author", "itunes:author")
-RIGHTS = ("copyright", "atom:rights", "atom:copyright", "dc:rights", "media:copyright")
-
-_BASIC = frozenset(("title", "link", "guid", "pubdate", "description", "reader:original", "reader:sharedat"))
-_ABOUT = f"{{{RDF}}}about"
+def read_xml(source: str, format: FeedFormat, url: str) -> RawFeed | None:
+    """The feed in a document that starts at its root element; None when it is not well-formed."""
+    root = parse_tree(source)
+    if root is None:
+        return None
+    channel = root if format == "atom" else _channel(root)
+    # RSS has no namespace, yet publishers put it in many. Whichever the channel is in counts as none.
+    names = Names({split_tag(channel.tag)[0]}, "atom" if format == "atom" else "")
+    document = Document(names, url, source)
+    children = document.children(channel)
+    items = children.get("item") or children.get("atom:entry") or []
+    if channel is not root:
+        # RSS 1.0 keeps its items and image beside the channel, and so do some RSS 2.0 feeds by mistake.
+        beside = document.children(root)
+        for other in beside.get("channel", [])[1:]:
+            items += document.children(other).get("item", [])
+        items += beside.get("item", [])
+        children.setdefault("image", []).extend(beside.get("image", []))
+    if not items and "items" in children:
+        items = document.children(children["items"][0]).get("item", [])
+    return RawFeed(
+        format,
+        items=items,
+        read=lambda item: read_entry(item, document),
+        titles=document.texts(children, ("title", "atom:title", "dc:title"), "unknown"),
+        descriptions=document.texts(
+            children, ("description", "atom:subtitle", "atom:tagline", "itunes:summary"), "html"
+        ),
+        rights=document.texts(children, _RIGHTS, "html"),
+        links=document.alternates(children),
+        icons=_icons(children, document),
+        authors=document.people(children.get("atom:author", [])) if format == "atom" else [],
+        next_page=document.links(children, "next"),
+        moved_to=_first_text(children, "itunes:new-feed-url"),
+        language=_first_text(children, "language")
+        or _first_text(children, "dc:language")
+        or root.get(XML_LANG),
+        ttl=_first_text(children, "ttl"),
+        skip_hours=[_text(hour) for hours in children.get("skiphours", ()) for hour in hours],
+        skip_days=[_text(day) for days in children.get("skipdays", ()) for day in days],
+    )
 
 
 def read_entry(item: Element, document: Document) -> RawEntry:
     return _basic_entry(item, document) or _any_entry(item, document)
 
 
+def _channel(root: Element) -> Element:
+    names = Names({split_tag(root.tag)[0]}, "")
+    channels = [child for child in root if child.tag.lower().endswith("channel")]
+    if channels:
+        return next((channel for channel in channels if names[channel.tag] == "channel"), channels[0])
+    if any(names[child.tag] == "item" for child in root) and split_tag(root.tag)[0] != RDF:
+        return root
+    is_rss = split_tag(root.tag)[1] == "rss"
+    raise ParseError("it is RSS with no channel in it" if is_rss else "it is RDF data, not a feed")
+
+
+def _icons(children: Children, document: Document) -> list[Link]:
+    """Square icons come before logos, which are often banners."""
+    links = [e for e in children.get("atom:link", ()) if _relation(e).endswith("icon")]
+    names = ("atom:icon", "webfeeds:icon", "itunes:image", "image", "atom:logo", "media:thumbnail")
+    elements = [*(e for name in names for e in children.get(name, ())), *links]
+    return [(_image_url(element), document.base(element)) for element in elements]
+
+
+def _image_url(image: Element) -> str:
+    attribute = image.get("href") or image.get("url") or image.get(f"{{{RDF}}}resource")
+    return image.findtext("{*}url") or attribute or image.text or ""
+
+
 def _basic_entry(item: Element, document: Document) -> RawEntry | None:
-    """The crawl's inner loop: an item of RSS's basic elements, each given once. None for any other."""
+    """The crawl's fast path, for an item with only RSS's basic elements, each given once. Otherwise None."""
     names = document.names
     texts: dict[str, str] = {}
     categories, media = [], []
@@ -225,8 +235,8 @@ def _basic_entry(item: Element, document: Document) -> RawEntry | None:
 def _any_entry(item: Element, document: Document) -> RawEntry:
     children = document.children(item)
     _lift_media(children, document)
-    guid = first_text(children, "guid")
-    entry_id = guid or first_text(children, "atom:id") or item.get(_ABOUT)
+    guid = _first_text(children, "guid")
+    entry_id = guid or _first_text(children, "atom:id") or item.get(_RDF_ABOUT)
     return RawEntry(
         entry_id,
         titles=document.texts(children, _TITLES, "unknown"),
@@ -240,27 +250,27 @@ def _any_entry(item: Element, document: Document) -> RawEntry:
             for each in children.get("category") or children.get("atom:category", [])
         ],
         bodies=document.texts(children, _BODIES, "html"),
-        dates=[text_of(children[name][0]) for name in _DATES if name in children],
-        updated=first_text(children, "atom:updated") if entry_id else None,
-        rights=() if children.keys().isdisjoint(RIGHTS) else document.texts(children, RIGHTS, "html"),
+        dates=[_text(children[name][0]) for name in _DATES if name in children],
+        updated=_first_text(children, "atom:updated") if entry_id else None,
+        rights=() if children.keys().isdisjoint(_RIGHTS) else document.texts(children, _RIGHTS, "html"),
         authors=_authors(children, document),
         media=_media(children, document),
-        duration=first_text(children, "itunes:duration"),
-        alert=read_alert(children, document) if document.may_have_alerts else (),
-        documents=_documents(children, document) if document.may_have_alerts else (),
-        language=first_text(children, "dc:language") or item.get(XML_LANG),
-        original=first_text(children, "reader:original"),
-        shared_at=first_text(children, "reader:sharedat"),
+        duration=_first_text(children, "itunes:duration"),
+        alert=_read_alert(children, document) if document.may_have_alerts else (),
+        documents=_xml_links(children, document) if document.may_have_alerts else (),
+        language=_first_text(children, "dc:language") or item.get(XML_LANG),
+        original=_first_text(children, "reader:original"),
+        shared_at=_first_text(children, "reader:sharedat"),
     )
 
 
 def _feed_urls(children: Children) -> list[str]:
     links = (link for source in children.get("atom:source", ()) for link in source.iterfind("{*}link"))
-    urls = [link.get("href") for link in links if relation(link) == "self"]
+    urls = [link.get("href") for link in links if _relation(link) == "self"]
     return list(filter(None, [*urls, *(source.get("url") for source in children.get("source", ()))]))
 
 
-def _documents(children: Children, document: Document) -> list[Link]:
+def _xml_links(children: Children, document: Document) -> list[Link]:
     typed = [(e, e.get("type", "")) for e in children.get("atom:link", ())]
     return [
         (e.get("href", ""), document.base(e)) for e, kind in typed if "xml" in kind and "html" not in kind
@@ -272,7 +282,7 @@ def _is_permalink(guid: Element) -> bool:
 
 
 def _lift_media(children: Children, document: Document) -> None:
-    """Media RSS puts an element on the item, on a group or on a file, to the same effect."""
+    """Add nested Media RSS elements to `children`. They mean the same on an item, a group or a file."""
     for holder in ("media:group", "media:content"):
         for parent in tuple(children.get(holder, ())):
             inside = document.children(parent)
@@ -296,7 +306,7 @@ def _authors(children: Children, document: Document) -> list[str]:
 
 def _media(children: Children, document: Document) -> list[Media]:
     attached = [(e.get("url"), e) for e in children.get("enclosure", ())]
-    attached += [(e.get("href"), e) for e in children.get("atom:link", ()) if relation(e) == "enclosure"]
+    attached += [(e.get("href"), e) for e in children.get("atom:link", ()) if _relation(e) == "enclosure"]
     found = [Media(url, e.get("type"), base=document.base(e), attached=True) for url, e in attached if url]
     for name in ("media:content", "media:thumbnail", "itunes:image", "image"):
         for element in children.get(name, ()):
@@ -310,68 +320,58 @@ def _media(children: Children, document: Document) -> list[Media]:
     return sorted(found, key=lambda media: not media.is_default) if len(found) > 1 else found
 
 
-def read_xml(source: str, format: FeedFormat, url: str) -> RawFeed | None:
-    """The feed in a document that starts at its root element; None when it is not well-formed."""
-    root = parse_tree(source)
-    if root is None:
-        return None
-    channel = root if format == "atom" else _channel(root)
-    # RSS has no namespace, yet publishers put it in many. Whichever the channel is in counts as none.
-    names = Names({split_tag(channel.tag)[0]}, "atom" if format == "atom" else "")
-    document = Document(names, url, source)
-    children = document.children(channel)
-    items = children.get("item") or children.get("atom:entry") or []
-    if channel is not root:
-        # RSS 1.0 keeps its items and image beside the channel, and so do some RSS 2.0 feeds by mistake.
-        beside = document.children(root)
-        for other in beside.get("channel", [])[1:]:
-            items += document.children(other).get("item", [])
-        items += beside.get("item", [])
-        children.setdefault("image", []).extend(beside.get("image", []))
-    if not items and "items" in children:
-        items = document.children(children["items"][0]).get("item", [])
-    return RawFeed(
-        format,
-        items=items,
-        read=lambda item: read_entry(item, document),
-        titles=document.texts(children, ("title", "atom:title", "dc:title"), "unknown"),
-        descriptions=document.texts(
-            children, ("description", "atom:subtitle", "atom:tagline", "itunes:summary"), "html"
-        ),
-        rights=document.texts(children, RIGHTS, "html"),
-        links=document.alternates(children),
-        icons=_icons(children, document),
-        authors=document.people(children.get("atom:author", [])) if format == "atom" else [],
-        next_page=document.links(children, "next"),
-        moved_to=first_text(children, "itunes:new-feed-url"),
-        language=first_text(children, "language")
-        or first_text(children, "dc:language")
-        or root.get(XML_LANG),
-        ttl=first_text(children, "ttl"),
-        skip_hours=[text_of(hour) for hours in children.get("skiphours", ()) for hour in hours],
-        skip_days=[text_of(day) for days in children.get("skipdays", ()) for day in days],
-    )
+def _read_alert(entry: Children, document: Document) -> list[dict[str, str]]:
+    """The CAP fields of each `info` block, merged with the alert's fields outside the blocks.
+
+    They may be on the entry itself or in an alert that it embeds.
+    """
+    holders = [entry]
+    for content in entry.get("atom:content", ())[:1]:
+        if len(content):
+            holders.append(document.children(content))
+    holders += [document.children(holder["cap:alert"][0]) for holder in holders if "cap:alert" in holder]
+    outside: dict[str, str] = {}
+    for holder in holders:
+        outside = _cap_fields(holder, document) | outside
+    infos = [info for holder in holders for info in holder.get("cap:info", ())][:_MAX_INFO_BLOCKS]
+    blocks = [outside | _cap_fields(document.children(info), document) for info in infos] or [outside]
+    return [block for block in blocks if block]
 
 
-def _channel(root: Element) -> Element:
-    names = Names({split_tag(root.tag)[0]}, "")
-    channels = [child for child in root if child.tag.lower().endswith("channel")]
-    if channels:
-        return next((channel for channel in channels if names[channel.tag] == "channel"), channels[0])
-    if any(names[child.tag] == "item" for child in root) and split_tag(root.tag)[0] != RDF:
-        return root
-    is_rss = split_tag(root.tag)[1] == "rss"
-    raise ParseError("it is RSS with no channel in it" if is_rss else "it is RDF data, not a feed")
+def _cap_fields(holder: Children, document: Document) -> dict[str, str]:
+    if "cap:" not in "".join(holder):
+        return {}
+    found = {field: text for field in _CAP_FIELDS if (text := _first_text(holder, f"cap:{field}"))}
+    places = [holder, *map(document.children, holder.get("cap:area", ()))]
+    areas = [_text(area) for place in places for area in place.get("cap:areadesc", ())]
+    if any(areas):
+        found["areadesc"] = "; ".join(dict.fromkeys(filter(None, areas)))
+    return found
 
 
-def _icons(children: Children, document: Document) -> list[Link]:
-    """Square icons come before logos, which are often banners."""
-    links = [e for e in children.get("atom:link", ()) if relation(e).endswith("icon")]
-    names = ("atom:icon", "webfeeds:icon", "itunes:image", "image", "atom:logo", "media:thumbnail")
-    elements = [*(e for name in names for e in children.get(name, ())), *links]
-    return [(_address(element), document.base(element)) for element in elements]
+def _relation(atom_link: Element) -> str:
+    return atom_link.get("rel", "").strip().lower().rpartition("/")[2]
 
 
-def _address(image: Element) -> str:
-    attribute = image.get("href") or image.get("url") or image.get(f"{{{RDF}}}resource")
-    return image.findtext("{*}url") or attribute or image.text or ""
+def _first_text(children: Children, name: str) -> str | None:
+    for element in children.get(name, ()):
+        if text := _text(element):
+            return text
+    return None
+
+
+def _text(element: Element) -> str:
+    return ("".join(map(str, element.itertext())) if len(element) else element.text or "").strip()
+
+
+def _inner_html(element: Element) -> str:
+    """An element's content as HTML.
+
+    It serialises a copy, since lxml would declare again every namespace in force around the original.
+    """
+    html = etree.tostring(copy(element), encoding="unicode", with_tail=False)
+    # Drop the element's own tags, since "<title>" would hide the content, and any XHTML prefix.
+    inside = html.partition(">")[2].rpartition("<")[0]
+    if prefix := element[0].prefix:
+        inside = inside.replace(f"<{prefix}:", "<").replace(f"</{prefix}:", "</")
+    return f"<p>{inside}"

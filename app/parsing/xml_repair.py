@@ -1,9 +1,7 @@
-"""Splits XML into tags and text, however ill-formed it is.
+"""Rewrites ill-formed XML as well-formed XML, in one pass.
 
-Rewrites ill-formed XML as well-formed XML, in one pass.
-
-lxml's own recovery drops text after an error, and feedparser knows elements only by prefix. So tags
-are balanced here, and each namespace gets the prefix that it has in `namespaces`.
+lxml's own recovery drops text after an error, and feedparser knows elements only by prefix. So tags are
+balanced here, and each namespace gets its prefix from `xml_tree.VOCABULARIES`.
 """
 
 import re
@@ -33,40 +31,9 @@ _TOKEN = re.compile(
 _ATTRIBUTE = re.compile(r"""([^\s=/"']++)(?>\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?+""")
 _ROOT_END = re.compile(r"</(?:rss|feed|rdf:RDF)>\s*+\Z")
 
-
-@dataclass(slots=True)
-class Tag:
-    name: str  # as written, but in lower case
-    attributes: dict[str, str]
-    opens: bool
-    closes: bool
-
-
-def tokens(source: str) -> Iterator[Tag | str]:
-    """Text comes unescaped, a stray "<" or "&" with it. Comments and declarations are dropped."""
-    for token in _TOKEN.finditer(source):
-        text, slash, name, attributes, cdata, never_closed, bracket = token.groups()
-        if never_closed:
-            # In a document that was not cut off, a script has clipped one value, and more items follow.
-            if _ROOT_END.search(source, token.end()):
-                yield from tokens(source[token.end() :].replace(never_closed, ""))
-            return
-        if name:
-            found = attributes_of(attributes.removesuffix("/")) if attributes else {}
-            yield Tag(name.lower(), found, not slash, bool(slash) or attributes.endswith("/"))
-        elif characters := unescape(text) if text else cdata or bracket:
-            yield xml_safe(characters)
-
-
-def attributes_of(source: str) -> dict[str, str]:
-    """Unescaped values by lower-case name. The first of a name counts, as in browsers."""
-    found = reversed(_ATTRIBUTE.findall(source))
-    return {name.lower(): unescape(double or single or bare) for name, double, single, bare in found}
-
-
 _MAX_DEPTH = 100
 # Several times what a real feed of the largest size has. Past it, the document counts as cut off.
-_MOST_TOKENS = 400_000
+_MAX_TOKENS = 400_000
 _NAME = re.compile(r"[a-z_][a-z0-9_.-]{0,60}")
 _KEPT_ATTRIBUTES = word_set(
     "duration href isdefault ispermalink label medium mode rdf:about rdf:resource rel term type url xml:base "
@@ -79,7 +46,7 @@ _DECLARATIONS = "".join(
 )
 
 _ITEMS = word_set("item entry")
-_HOLDERS = _ITEMS | word_set("channel items")
+_CONTAINERS = _ITEMS | word_set("channel items")
 # Elements in which unescaped HTML turns up, with its unclosed `<br>` and `<p>`.
 _PROSE = word_set(
     "atom:content atom:summary content content:encoded copyright dc:description description itunes:subtitle "
@@ -101,19 +68,29 @@ _PARTS = word_set("atom:email atom:name atom:uri day email height hour name uri 
 
 
 @dataclass(slots=True)
-class _Open:
+class _Tag:
+    name: str  # as written, but in lower case
+    attributes: dict[str, str]
+    opens: bool
+    closes: bool
+
+
+@dataclass(slots=True)
+class _OpenElement:
+    """An element whose end tag has not been written yet."""
+
     written: str
     name: str
-    start: int  # where in the output
+    start: int  # its index in the output
     declared: list[str]
     in_prose: bool
-    first_stranger: int | None = None  # where its first child that is not among _PARTS starts
+    first_misplaced: int | None = None  # where its first child that is not among _PARTS starts
 
 
 def repair(source: str, format: FeedFormat) -> tuple[str, bool]:
-    """The document from its root element to that element's end, and whether it was cut off."""
+    """Well-formed XML from the root element to its end, and whether the document was cut off."""
     writer = _Writer(format)
-    for token in islice(tokens(source), _MOST_TOKENS):
+    for token in islice(_tokens(source), _MAX_TOKENS):
         if isinstance(token, str):
             if writer.stack:
                 writer.output.append(escape(token, quote=False))
@@ -126,17 +103,44 @@ def repair(source: str, format: FeedFormat) -> tuple[str, bool]:
     return writer.finish()
 
 
+def attributes_of(source: str) -> dict[str, str]:
+    """Unescaped values by lower-case name. The first of a name counts, as in browsers."""
+    found = reversed(_ATTRIBUTE.findall(source))
+    return {name.lower(): unescape(double or single or bare) for name, double, single, bare in found}
+
+
+def _tokens(source: str) -> Iterator[_Tag | str]:
+    """Split XML into tags and unescaped text, however ill-formed it is.
+
+    A stray "<" or "&" counts as text. Comments and declarations are dropped.
+    """
+    for token in _TOKEN.finditer(source):
+        text, slash, name, attributes, cdata, never_closed, bracket = token.groups()
+        if never_closed:
+            # In a document that was not cut off, a script has clipped one value, and more items follow.
+            if _ROOT_END.search(source, token.end()):
+                yield from _tokens(source[token.end() :].replace(never_closed, ""))
+            return
+        if name:
+            found = attributes_of(attributes.removesuffix("/")) if attributes else {}
+            yield _Tag(name.lower(), found, not slash, bool(slash) or attributes.endswith("/"))
+        elif characters := unescape(text) if text else cdata or bracket:
+            yield xml_safe(characters)
+
+
 class _Writer:
+    """Writes balanced XML from a stream of tags."""
+
     def __init__(self, format: FeedFormat) -> None:
         self.output: list[str] = []
-        self.stack: list[_Open] = []
+        self.stack: list[_OpenElement] = []
         self._is_atom = format == "atom"
         self._open_count: Counter[str] = Counter()
         # For each prefix as written, our prefixes for the namespaces that it has been bound to.
         self._scopes: defaultdict[str, list[str]] = defaultdict(list)
         self._own_namespaces = {""}
 
-    def start(self, tag: Tag) -> None:
+    def start(self, tag: _Tag) -> None:
         bindings = self._bindings(tag)
         name = self._name(tag.name, bindings)
         self._end_unfinished(name)
@@ -155,8 +159,10 @@ class _Writer:
         if not self.stack:
             pairs.append(f'{_DECLARATIONS} xmlns="{ATOM}"' if self._is_atom else _DECLARATIONS)
         elif name not in _PARTS:
-            self.stack[-1].first_stranger = self.stack[-1].first_stranger or len(self.output)
-        self.stack.append(_Open(tag.name, name, len(self.output), list(bindings), in_prose or name in _PROSE))
+            self.stack[-1].first_misplaced = self.stack[-1].first_misplaced or len(self.output)
+        self.stack.append(
+            _OpenElement(tag.name, name, len(self.output), list(bindings), in_prose or name in _PROSE)
+        )
         self._open_count[tag.name] += 1
         self.output.append(f"<{name}{''.join(pairs)}>")
         if tag.closes or (in_prose and name in _VOID):
@@ -165,11 +171,11 @@ class _Writer:
     def end(self, written: str) -> None:
         if self._open_count[written]:
             while self.stack[-1].written != written:
-                self._abandon()
+                self._force_close()
             self._close()
 
     def finish(self) -> tuple[str, bool]:
-        """Drops the item or field that a cut-off document ends in."""
+        """The output, and whether it was cut off. An item or field that was cut off is dropped."""
         truncated = bool(self.stack)
         unfinished = next((element for element in self.stack if element.name in _ITEMS), None)
         if unfinished is None and len(self.stack) > 1 and self.stack[-1].name != "channel":
@@ -183,7 +189,7 @@ class _Writer:
         return "".join(self.output), truncated
 
     def _end_unfinished(self, name: str) -> None:
-        """Supplies the end tags that the start of this element shows to be missing."""
+        """Supply the end tags that the start of this element shows to be missing."""
         if name in _AFTER_PROSE:
             while len(self.stack) > 1 and self.stack[-1].in_prose:
                 self._close()
@@ -191,16 +197,16 @@ class _Writer:
             self._close()
         if name in _ITEMS:
             while len(self.stack) > 1 and self.stack[-1].name not in ("channel", "items"):
-                self._abandon()
+                self._force_close()
 
-    def _abandon(self) -> None:
-        """Ends an element whose end tag is missing, ahead of the fields that have landed inside it."""
+    def _force_close(self) -> None:
+        """Close an element whose end tag is missing, before any fields that landed inside it."""
         element = self._close()
-        if element.first_stranger and not (element.in_prose or element.name in _HOLDERS):
+        if element.first_misplaced and not (element.in_prose or element.name in _CONTAINERS):
             end_tag = self.output.pop()
-            self.output[element.first_stranger] = end_tag + self.output[element.first_stranger]
+            self.output[element.first_misplaced] = end_tag + self.output[element.first_misplaced]
 
-    def _close(self) -> _Open:
+    def _close(self) -> _OpenElement:
         element = self.stack.pop()
         self._open_count[element.written] -= 1
         for prefix in element.declared:
@@ -208,7 +214,7 @@ class _Writer:
         self.output.append(f"</{element.name}>")
         return element
 
-    def _bindings(self, tag: Tag) -> dict[str, str]:
+    def _bindings(self, tag: _Tag) -> dict[str, str]:
         declared = {key[6:]: value for key, value in tag.attributes.items() if key[:6] in ("xmlns", "xmlns:")}
         if not self.stack or (len(self.stack) == 1 and tag.name == "channel"):
             prefix, _, local = tag.name.rpartition(":")

@@ -1,7 +1,4 @@
-"""Element names by namespace, whatever prefix a document gives them.
-
-The one call into lxml's parser, and the guards that strangers' XML needs around it.
-"""
+"""Parses untrusted XML with lxml, and names elements by namespace, whatever prefix a document gives them."""
 
 import re
 import threading
@@ -40,22 +37,39 @@ VOCABULARIES = {
 }
 FOREIGN = "other"
 
+# lxml spells out an element's namespace each time its tag is read, so a huge one would take quadratic time.
+_NAMESPACE = re.compile(r"""xmlns(:?)([^=<>]{300}|[^=<>]*+=\s*+(?:"[^"]{300}|'[^']{300}))?""")
+# So would many of them, as it looks each prefix up among all that are in force.
+_MAX_NAMESPACES = 1000
 
-def _loosely(namespace: str) -> str:
-    """Publishers vary the case, the scheme and the final slash."""
+# lxml keeps every name that a thread has parsed until that thread ends, so feeds of made-up names would
+# fill the memory. A thread that may be holding this many bytes of them parses in short-lived threads.
+NAME_BUDGET = 16_000_000
+_MAX_NAME_LENGTH = 50_000  # libxml2's limit
+
+
+class _NameUsage(threading.local):
+    bytes = 0
+
+
+_name_usage = _NameUsage()
+
+
+def _namespace_key(namespace: str) -> str:
+    """A namespace's form for comparison. Publishers vary the case, the scheme and the final slash."""
     return namespace.strip().lower().rpartition("//")[2].removeprefix("www.").rstrip("/#")
 
 
-_PREFIXES = {_loosely(name): prefix for prefix, names in VOCABULARIES.items() for name in names}
+_PREFIXES = {_namespace_key(name): prefix for prefix, names in VOCABULARIES.items() for name in names}
 
 
 def prefix_of(namespace: str) -> str:
     # The protocol's namespace decides what is counted as shared, so only its exact spelling will do.
-    return "reader" if namespace == READER else _PREFIXES.get(_loosely(namespace), FOREIGN)
+    return "reader" if namespace == READER else _PREFIXES.get(_namespace_key(namespace), FOREIGN)
 
 
 class Names(dict[str, str]):
-    """One document's tags, as lxml spells them, to lower-case names such as "title" or "media:title"."""
+    """Maps one document's lxml tags to lower-case names such as "title" or "media:title"."""
 
     def __init__(self, own_namespaces: set[str], own_prefix: str) -> None:
         self._own_namespaces = own_namespaces | {""}
@@ -74,38 +88,21 @@ def split_tag(tag: str) -> tuple[str, str]:
     return namespace[1:], local.lower()
 
 
-# lxml spells out an element's namespace each time its tag is read, so a huge one would take quadratic time.
-_NAMESPACE = re.compile(r"""xmlns(:?)([^=<>]{300}|[^=<>]*+=\s*+(?:"[^"]{300}|'[^']{300}))?""")
-# So would many of them, as it looks each prefix up among all that are in force.
-_MOST_NAMESPACES = 1000
-
-# lxml keeps every name that a thread has parsed until that thread ends, so feeds of made-up names would
-# fill the memory. A thread that may be holding this many bytes of them parses in passing threads instead.
-NAME_BUDGET = 16_000_000
-_LONGEST_NAME = 50_000  # libxml2's limit
-
-
-class _Spent(threading.local):
-    bytes = 0
-
-
-_spent = _Spent()
-
-
 def has_costly_namespaces(source: str) -> bool:
+    """Whether the namespaces are so long or so many that lxml would take quadratic time."""
     found = _NAMESPACE.findall(source)
-    return any(huge for _, huge in found) or sum(colon == ":" for colon, _ in found) > _MOST_NAMESPACES
+    return any(huge for _, huge in found) or sum(colon == ":" for colon, _ in found) > _MAX_NAMESPACES
 
 
 def parse_tree(source: str) -> etree._Element | None:
     """The root of a document that has no prolog; None when it is not well-formed."""
-    if _spent.bytes > NAME_BUDGET:
+    if _name_usage.bytes > NAME_BUDGET:
         # No thread starts once the interpreter is exiting, which is when a last read is stored.
-        with suppress(RuntimeError), ThreadPoolExecutor(1) as passing:
-            return passing.submit(_parse, source).result()
+        with suppress(RuntimeError), ThreadPoolExecutor(1) as executor:
+            return executor.submit(_parse, source).result()
     before = names_held()
     root = _parse(source)
-    _spent.bytes += min(len(source), (names_held() - before) * _LONGEST_NAME)
+    _name_usage.bytes += min(len(source), (names_held() - before) * _MAX_NAME_LENGTH)
     return root
 
 
@@ -115,7 +112,7 @@ def names_held() -> int:
 
 
 def _parse(source: str) -> etree._Element | None:
-    # A parser of its own, since threads would queue for a shared one.
+    # A parser per call, since threads would queue for a shared one.
     parser = etree.XMLParser(
         encoding="utf-8", resolve_entities=False, remove_comments=True, remove_pis=True, collect_ids=False
     )

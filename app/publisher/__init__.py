@@ -1,1 +1,1 @@
-"""The operator's side: from what people star to the protocol's files. It needs no hub."""
+"""`rssnetwork publish`: turns what people star in their readers into the protocol's files. Needs no hub."""

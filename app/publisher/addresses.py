@@ -1,4 +1,4 @@
-"""Which addresses may be published, and in what form. Pure functions; doubt goes to privacy."""
+"""Decides which addresses may be published, and cleans them. Pure functions that err towards privacy."""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from app.parsing.text import word_set
 from app.protocol.article_key import normalise, untracked
 from app.protocol.urls import host_of, serialise
 
-# What articleKey version 1 keeps. Two people's copies of one article would differ by these.
+# Tracking parameters that articleKey version 1 keeps. They would give one article several keys.
 _TRACKING = re.compile(
     r"xtor|xtref|wt[_.](?:mc|mc_id|z?mc|ref|t)|ncid|ocid|cmpid|ns_(?:campaign|mchannel|source|linkname|fee)"
     r"|mc_[ce]id|(?:mtm|pk|piwik|matomo)_(?:campaign|source|medium|content|kwd|keyword|cid)|mkt_tok|s_cid"
@@ -25,8 +25,8 @@ _CREDENTIAL = re.compile(
     r"|auth|authori[sz]ation|jwt|pwd?|otp|passphrase|e-?mail|unlocked_article_code",
     re.I,
 )
-# These name an article as often as they open one, so the value decides.
-_PERHAPS_CREDENTIAL = re.compile(r"(?:[\w.-]*[_.-])?(?:key|auth|sig|pass|session(?:_?id)?|sid|hmac)", re.I)
+# These parameters identify an article as often as they hold a credential, so the value decides.
+_AMBIGUOUS_CREDENTIAL = re.compile(r"(?:[\w.-]*[_.-])?(?:key|auth|sig|pass|session(?:_?id)?|sid|hmac)", re.I)
 _LIKE_A_PASSWORD = re.compile(r"(?=.*[a-z]\d+[a-z])\w{6,}|[a-z\d]{16,}|\d{8,}", re.I)
 _PARAMETER = re.compile(r"([?&#;])([^?&#;=\s]+)=([^&#;\s]*)")
 
@@ -37,43 +37,43 @@ _BEFORE_A_KEY = re.compile(
 )
 _KEY_IN_PATH = re.compile(r"/(?:private|token|key|secret)/([^/.]+)", re.I)
 _FEED_FILE = re.compile(r"(?:\.(?:xml|rss|atom)|/(?:feed|rss|atom)(?:\.json)?)/?$", re.I)
-_PRIVATE_NAMES = (
+_PRIVATE_SUFFIXES = (
     *(".local", ".localhost", ".localdomain", ".lan"),
     *(".home", ".home.arpa", ".internal", ".ts.net"),
 )
 
-_SHORTEST_SECRET = 6  # anything shorter turns up in addresses by chance
-_SHORTEST_HOST_SECRET = 16  # sites choose odd names, such as 9to5google
+_MIN_SECRET_LENGTH = 6  # anything shorter turns up in addresses by chance
+_MIN_HOST_SECRET_LENGTH = 16  # sites choose odd names, such as 9to5google
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _ADDRESS_IN_TEXT = re.compile(r"(?<![\w.:@-])(?:https?://)?([\w.:@-]+\.\w+(?::\d+)?)(/[^\s<>()\[\]\"']*)")
-# Each letter, and then those that commonly follow it in European languages: half of all pairs.
-_FOLLOWERS = word_set(
+# Each word is a letter, then the letters that commonly follow it in European languages: half of all pairs.
+_NEXT_LETTERS = word_set(
     "aabcdfghijklmnoprstuvxyz babeilorsu cacehiklorstuz dadeimnorsuvy eabcdefghijklmnopqrstuvwxyz faefiortu "
     "gaeghilnorstuy haeilorstu iabcdefgjklmnopqrstuvxz jaeou kaeiklmnorstu lacdegilnopstuvy mabeilmopsu "
     "nacdefgiklmnostuvyz oabcdefgijklmnoprstuvwxz padehiloprstu qu racdefghiklmnorstuvyz sacehiklnopstuvwyz "
     "tacehilmoprstuvwyz uabcdefgijklmnprstvz vaeinoy waehinosy xiptx yacelmnopstu zaeinotuy"
 )
-_COMMON_PAIRS = {(row[0], letter) for row in _FOLLOWERS for letter in row[1:]}
+_COMMON_PAIRS = {(row[0], letter) for row in _NEXT_LETTERS for letter in row[1:]}
 
 
 def clean_address(href: str) -> str:
-    """A serialised address as it is shared: without tracking parameters or credentials."""
+    """A serialised address without tracking parameters or credentials."""
     if "=" not in href:
         return href
     rest, mark, fragment = untracked(href).partition("#")
     path, question, query = rest.partition("?")
-    return "".join(map(_without_unwanted, (path, question + query, mark + fragment)))
+    return "".join(map(_strip_parameters, (path, question + query, mark + fragment)))
 
 
 def has_credentials(text: str) -> bool:
-    """Whether an address, or any address in a text, has such a parameter."""
+    """Whether an address, or any address in a text, has a credential parameter."""
     pairs = (part.partition("=") for word in unquote(text).split() for part in re.split("[?&#;]", word)[1:])
     return any(equals and _is_credential(name, value) for name, equals, value in pairs)
 
 
-@lru_cache(maxsize=1024)  # each entry of a feed asks again
+@lru_cache(maxsize=1024)  # called for every entry of a feed
 def secrets_in(address: str) -> frozenset[str]:
-    """The parts of a feed's address that may be what opens it, in lower case."""
+    """The parts of a feed's address that may be credentials, in lower case."""
     try:
         parts = urlsplit(address)
     except ValueError:
@@ -87,20 +87,23 @@ def secrets_in(address: str) -> frozenset[str]:
         *_segments(parts.path),
         *(piece for _, value in pairs for piece in _segments(value)),
         *(name for name in parts.query.split("&") if "=" not in name),
-        *(label for label in labels if len(label) >= _SHORTEST_HOST_SECRET),
+        *(label for label in labels if len(label) >= _MIN_HOST_SECRET_LENGTH),
     ]
     words = [word for each in candidates for word in (each, *re.split("[-_]", each))]
     found = [*named, *filter(looks_secret, words)]
-    return frozenset(each.lower() for each in found if len(each) >= _SHORTEST_SECRET)
+    return frozenset(each.lower() for each in found if len(each) >= _MIN_SECRET_LENGTH)
 
 
-def repeats(text: str, secrets: Iterable[str]) -> bool:
-    """Twice unquoted, since a redirector or an image proxy quotes an address inside its own."""
+def contains_secret(text: str, secrets: Iterable[str]) -> bool:
+    """Whether the text contains any of the secrets.
+
+    It is unquoted twice, since a redirector or an image proxy quotes an address inside its own.
+    """
     plain = unquote(unquote(text)).lower().replace("+", " ")
     return any(secret.replace("+", " ") in plain for secret in secrets)
 
 
-def names_a_private_feed(text: str) -> bool:
+def mentions_private_feed(text: str) -> bool:
     """Whether any address in a text has credentials, or the shape of a private feed's."""
     found = _ADDRESS_IN_TEXT.findall(text) if "/" in text else ()
     return ("=" in text and has_credentials(text)) or any(
@@ -114,7 +117,7 @@ def without_addresses(text: str) -> str:
 
 
 def looks_secret(text: str) -> bool:
-    """Whether it seems drawn at random, unlike `ocean-science`, `TheHackersNews` or `best-of-2026`."""
+    """Whether the text looks random, unlike `ocean-science`, `TheHackersNews` or `best-of-2026`."""
     if len(text) < 8 or not text.isascii():
         return False
     words = re.findall(r"[A-Za-z\d]+", text)
@@ -124,7 +127,7 @@ def looks_secret(text: str) -> bool:
 
 
 def why_private(href: str, feeds: Iterable[str] = ()) -> str | None:
-    """Why a serialised address cannot be published. `feeds` are the addresses that it was found at."""
+    """Why a serialised address must not be published, or None. `feeds` are the feeds it was found in."""
     host = host_of(href)
     if _is_on_a_private_network(host):
         return "its address is on a private network"
@@ -134,7 +137,7 @@ def why_private(href: str, feeds: Iterable[str] = ()) -> str | None:
     for feed in feeds:
         if _normalised_feed(feed) == normalised:
             return "it has no address but its feed’s"
-        if (secrets := secrets_in(feed)) and repeats(without_site, secrets):
+        if (secrets := secrets_in(feed)) and contains_secret(without_site, secrets):
             return "its address holds a secret part of its feed’s"
     if _is_shaped_like_a_private_feed(urlsplit(href).path):
         return "its address looks like a private feed’s"
@@ -147,8 +150,8 @@ def _normalised_feed(address: str) -> str | None:
     return href and normalise(href)
 
 
-def _without_unwanted(text: str) -> str:
-    """`text` is an address up to its query, or a query, or a fragment."""
+def _strip_parameters(text: str) -> str:
+    """Drop tracking and credential parameters from one part of an address: path, query or fragment."""
     first = _PARAMETER.search(text)
     kept = _PARAMETER.sub(
         lambda found: "" if _TRACKING.fullmatch(found[2]) or has_credentials(found[0]) else found[0], text
@@ -160,7 +163,7 @@ def _without_unwanted(text: str) -> str:
 
 def _is_credential(name: str, value: str) -> bool:
     name = name.replace("[", "_").rstrip("]_0123456789")  # as in user[token], token[] and token2
-    if _PERHAPS_CREDENTIAL.fullmatch(name) and (looks_secret(value) or _LIKE_A_PASSWORD.fullmatch(value)):
+    if _AMBIGUOUS_CREDENTIAL.fullmatch(name) and (looks_secret(value) or _LIKE_A_PASSWORD.fullmatch(value)):
         return True
     return bool(_CREDENTIAL.fullmatch(name))
 
@@ -179,7 +182,7 @@ def _is_random_word(word: str) -> bool:
 
 
 def _is_shaped_like_a_private_feed(path: str) -> bool:
-    """For when the feed's own address is not known, as in Tiny Tiny RSS."""
+    """Whether a path seems to hold a subscriber's key. For when the feed is unknown, as in Tiny Tiny RSS."""
     is_feed = _FEED_FILE.search(path)
     segments = [each.partition(".")[0] for each in unquote(path).split("/")]
     return any(
@@ -193,4 +196,4 @@ def _is_on_a_private_network(host: str) -> bool:
     try:
         return not is_public(host.strip("[]"))
     except ValueError:
-        return "." not in host or host.endswith(_PRIVATE_NAMES)
+        return "." not in host or host.endswith(_PRIVATE_SUFFIXES)

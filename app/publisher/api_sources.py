@@ -1,4 +1,4 @@
-"""The sources that are read through an API of their own, and the choice of a reader for any source."""
+"""Readers for the sources that have their own API (Miniflux, Mastodon), and the table of all readers."""
 
 import os
 import re
@@ -27,13 +27,13 @@ _MASTODON_PATH = re.compile(
 
 
 class MinifluxReader(Reader):
-    """It goes by id: `changed_at` moves on reading, and its ties make pages overlap and skip."""
+    """Pages by id, because `changed_at` changes on reading and its ties make pages overlap and skip."""
 
     def __init__(self, client: Client, source: Source) -> None:
         super().__init__(client, source)
         self._categories = {name.casefold() for name in source.categories}
-        self._met: set[str] = set()  # the categories of its entries
-        self._ids: set[int] = set()
+        self._seen_categories: set[str] = set()  # casefolded
+        self._seen_ids: set[int] = set()
 
     def read(self) -> Reading:
         source, headers = self._source, {TOKEN_HEADER: self._token()}
@@ -43,29 +43,29 @@ class MinifluxReader(Reader):
         query |= {"order": "id", "direction": "asc", "limit": MINIFLUX_PAGE}
         offset, totals = 0, []
         for _ in range(MAX_MINIFLUX_PAGES):
-            count, total = self._json(
-                url, self._take_page, params=query | {"offset": offset}, headers=headers
+            count, total = self._get_json(
+                url, self._add_page, params=query | {"offset": offset}, headers=headers
             )
             totals.append(total)
-            if (gone := totals[-2:][0] - total) > 0:  # so others have moved up into pages already read
+            if (gone := totals[-2:][0] - total) > 0:  # later entries moved into pages already read
                 offset = max(offset - gone, 0)
             elif count and offset + count < total:
                 offset += count
-            elif len(self._ids) < min(totals):
-                raise FetchError(f"it stopped after {len(self._ids):,} of its {total:,} entries")
+            elif len(self._seen_ids) < min(totals):
+                raise FetchError(f"it stopped after {len(self._seen_ids):,} of its {total:,} entries")
             else:
                 self._check_categories(url, headers)
                 return self._reading
         raise FetchError(f"it has more than {MINIFLUX_PAGE * MAX_MINIFLUX_PAGES:,} entries to look through")
 
     def _check_categories(self, url: str, headers: dict[str, str]) -> None:
-        """A misspelt one would silently unpublish all that it was meant to select."""
-        missing = [name for name in self._source.categories if name.casefold() not in self._met]
+        """Refuse an unknown category: a misspelt one would silently unpublish all it was meant to select."""
+        missing = [name for name in self._source.categories if name.casefold() not in self._seen_categories]
         if not missing:
             return
         try:
-            known = self._json(
-                urljoin(url, "categories"), lambda all: [str(each["title"]) for each in all], headers=headers
+            known = self._get_json(
+                urljoin(url, "categories"), lambda rows: [str(row["title"]) for row in rows], headers=headers
             )
         except FetchError:
             return  # the entries were read, and this was only a precaution
@@ -87,11 +87,12 @@ class MinifluxReader(Reader):
             raise FetchError("its API key holds characters that no key has; copy it again")
         return token
 
-    def _take_page(self, page: dict[str, Any]) -> tuple[int, int]:
+    def _add_page(self, page: dict[str, Any]) -> tuple[int, int]:
+        """Add a page's entries. Returns their number, and the total that Miniflux reports."""
         entries = page["entries"] or []
         for entry in entries:
-            if entry["id"] not in self._ids:
-                self._ids.add(entry["id"])
+            if entry["id"] not in self._seen_ids:
+                self._seen_ids.add(entry["id"])
                 self._add(entry)
         return len(entries), int(page["total"])
 
@@ -99,7 +100,7 @@ class MinifluxReader(Reader):
         feed = entry.get("feed") or {}
         category = feed.get("category") or {}
         name = category.get("title") or _DEFAULT_CATEGORY
-        self._met.add(name.casefold())
+        self._seen_categories.add(name.casefold())
         if entry.get("status") == "removed" or (
             self._source.share == "shared" and not entry.get("share_code")
         ):
@@ -121,9 +122,9 @@ class MinifluxReader(Reader):
 
 
 class MastodonReader(Reader):
-    """Its feed shows neither who may see a post nor whether one was deleted, so the public API is read.
+    """Reads the public API, since Mastodon's feed shows neither a post's visibility nor deletions.
 
-    That goes back further than a share that scrolled off would stay, so whatever is missing was deleted.
+    It reads further back than a scrolled-off share is kept, so any post that is missing was deleted.
     """
 
     advice = {  # noqa: RUF012
@@ -136,7 +137,7 @@ class MastodonReader(Reader):
             raise NotSharedError(f"its address is not one person’s; use one such as {self._kind.example}")
         self._tag, self._with_replies = unquote(path["tag"] or ""), path["tab"] == "with_replies"
         api = self._on_own_host("/api/v1/accounts")
-        self._account = self._json(
+        self._account = self._get_json(
             f"{api}/lookup", lambda found: str(found["id"]), params={"acct": path["name"]}
         )
         query: dict[str, object] = {
@@ -148,8 +149,8 @@ class MastodonReader(Reader):
         query |= {"only_media": "true" if path["tab"] == "media" else None}
         since, posts = datetime.now(UTC) - timedelta(days=MASTODON_DAYS), 0
         for _ in range(MAX_PAGES):
-            count, last, at = self._json(
-                f"{api}/{quote(self._account)}/statuses", self._take_page, params=query
+            count, last, at = self._get_json(
+                f"{api}/{quote(self._account)}/statuses", self._add_page, params=query
             )
             posts += count
             if last in (None, query.get("max_id")) or posts >= (MASTODON_POSTS if at < since else MAX_ITEMS):
@@ -157,8 +158,8 @@ class MastodonReader(Reader):
             query["max_id"] = last
         return self._reading
 
-    def _take_page(self, posts: list[dict[str, Any]]) -> tuple[int, str | None, datetime]:
-        """How many there were, and the last one's id and time."""
+    def _add_page(self, posts: list[dict[str, Any]]) -> tuple[int, str | None, datetime]:
+        """Add a page's posts. Returns their number, and the last one's id and time."""
         for post in posts:
             self._add(post)
         if not posts:
@@ -176,15 +177,15 @@ class MastodonReader(Reader):
             return
         if self._tag and tag_key(self._tag) not in map(tag_key, tags):
             return
-        made = self._maker.make(
+        item = self._maker.make(
             RawEntry(bodies=((post["content"], "html", None),), dates=(post["created_at"],), categories=tags)
         )
-        if made and (post["visibility"] != "public" or post["spoiler_text"]):
+        if item and (post["visibility"] != "public" or post["spoiler_text"]):
             why = "it has a content warning" if post["spoiler_text"] else "it is not public"
-            made = LeftOut("", why)
-        if made and not isinstance(made, Share):
-            made = made._replace(title=f"Post {post['id']} of {post['created_at'][:10]}")
-        self._reading.add(made)
+            item = LeftOut("", why)
+        if item and not isinstance(item, Share):
+            item = item._replace(title=f"Post {post['id']} of {post['created_at'][:10]}")
+        self._reading.add(item)
 
 
 _READERS: dict[str, type[Reader]] = {
@@ -200,6 +201,6 @@ _READERS: dict[str, type[Reader]] = {
 
 
 def read_source(source: Source) -> Reading:
-    """Raises FetchError, whose words are safe to show."""
+    """Read a source with its kind's reader. Raises FetchError, whose message is safe to show."""
     with Client(source.timeout) as client:
         return _READERS[source.kind](client, source).read()

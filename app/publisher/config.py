@@ -1,6 +1,6 @@
-"""Reading one table of the operator's file. Each mistake is one line that names the key and the mend.
+"""Loads and validates the operator's TOML file: the server, its people, and their sources.
 
-The operator's file: the server, its people, and where each one's shares are read.
+Each error is one line that names the key and the fix.
 """
 
 import json
@@ -23,97 +23,14 @@ from app.protocol.fields import MAX_LINK_LABEL, MAX_LINKS, Link, clean
 from app.protocol.urls import BadServerNameError, origin_of, publisher_of, server_name, web_url
 from app.publisher.kinds import KINDS, MINIFLUX
 
-_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
-
-
-class ConfigError(HubError):
-    """No message repeats a value that could be a token."""
-
-
-def nearest(word: str, known: Collection[str]) -> str:
-    """The mend for an unknown word."""
-    close = get_close_matches(word.lower(), known, 1, cutoff=0.55)
-    return f'did you mean "{close[0]}"?' if close else f"use one of {', '.join(known)}."
-
-
-class Table:
-    def __init__(self, values: dict[str, Any], path: str = "") -> None:
-        self.values, self.path = values, path
-
-    def name_of(self, key: str) -> str:
-        spelled = key if _BARE_KEY.fullmatch(key) else json.dumps(key, ensure_ascii=False)
-        return f"{self.path}.{spelled}" if self.path else spelled
-
-    def refuse(self, key: str, problem: str) -> NoReturn:
-        raise ConfigError(f"{self.name_of(key)} {problem}")
-
-    def allow(self, keys: Collection[str], misplaced: Collection[str] = ()) -> None:
-        """`misplaced` are top-level keys, which land in the last table when added at the file's end."""
-        for key in self.values:
-            if key not in keys and key in misplaced:
-                self.refuse(key, "belongs at the top of the file; move it above the first [people…] line.")
-            if key not in keys:
-                self.refuse(key, f"is not a known key; {nearest(key, keys)}")
-
-    def text(self, key: str, limit: int = 4096) -> str | None:
-        value = self.values.get(key, "")
-        if not isinstance(value, str):
-            self.refuse(key, "must be text; put it in quotes.")
-        text = clean(value.replace("\t", " ")).strip()
-        if len(text) > limit:
-            self.refuse(key, f"has {len(text):,} characters; shorten it to {limit:,}.")
-        return text or None
-
-    def required(self, key: str, mend: str, limit: int = 4096) -> str:
-        return self.text(key, limit) or self.refuse(key, f"is missing; {mend}.")
-
-    def url(self, key: str) -> str | None:
-        text = self.text(key)
-        return text and (
-            web_url(text) or self.refuse(key, "must be a whole address, beginning with https://.")
-        )
-
-    def switch(self, key: str, default: bool) -> bool:
-        value = self.values.get(key, default)
-        return (
-            value if isinstance(value, bool) else self.refuse(key, "must be true or false, without quotes.")
-        )
-
-    def whole_number(self, key: str, default: int, most: int) -> int:
-        value = self.values.get(key, default)
-        if type(value) is not int or not 0 < value <= most:
-            self.refuse(key, f"must be a whole number from 1 to {most}, without quotes.")
-        return value
-
-    def texts(self, key: str) -> list[str]:
-        """A list, or one text in place of a list of one."""
-        value = self.values.get(key, [])
-        texts = value if isinstance(value, list) else [value]
-        if not all(isinstance(text, str) and text.strip() for text in texts):
-            self.refuse(key, 'must be a list of texts in quotes, as in ["one", "two"].')
-        return [text.strip() for text in texts]
-
-    def table(self, key: str) -> "Table":
-        value = self.values.get(key, {})
-        if not isinstance(value, dict):
-            example = self.name_of(key) + ("" if self.path else ".HANDLE")
-            self.refuse(key, f"must be a table; begin it with [{example}], in single brackets.")
-        return Table(value, self.name_of(key))
-
-    def tables(self, key: str) -> Iterator["Table"]:
-        value = self.values.get(key, [])
-        for number, each in enumerate(value if isinstance(value, list) else [value], 1):
-            if not isinstance(each, dict):
-                self.refuse(key, f"must be a list of tables; begin each with [[{self.name_of(key)}]].")
-            yield Table(each, f"{self.name_of(key)}[{number}]")
-
-
 DEFAULT_TIMEOUT = 20
 MAX_TOPIC = 80
 MAX_AVATAR_BYTES = 2 * 1024 * 1024
 # No SVG, which could run script on the operator's origin.
 AVATAR_TYPES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif")
 SHARE_CHOICES = ("starred", "shared")
+
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 _ABOUT = ("name", "website", "links", "avatar")
 _SERVER_ONLY = ("server", "folder", "hubs", "listed", "shares_url", "description", "operator", "upload")
@@ -122,9 +39,13 @@ _MINIFLUX_KEYS = ("token", "token_env", "share", "categories")
 _TAG_KEYS = ("tags", "hide_tags")
 
 
+class ConfigError(HubError):
+    """A mistake in the file. The message never repeats a value that could be a token."""
+
+
 @dataclass(frozen=True)
 class Source:
-    place: str  # in the file, as in people.ada.sources[1]
+    key_path: str  # as in people.ada.sources[1]
     kind: str
     url: str = field(repr=False)
     topic: str | None = None
@@ -138,7 +59,7 @@ class Source:
 
 
 class About(NamedTuple):
-    """What a server and a person both have."""
+    """The profile fields that a server and a person share."""
 
     name: str
     website: str | None = None
@@ -179,14 +100,14 @@ def load_config(file: Path) -> Config:
     except FileNotFoundError as error:
         raise ConfigError(f"{file} does not exist; rssnetwork publish --init {file} writes one.") from error
     except tomllib.TOMLDecodeError as error:
-        mend = "Text goes in straight quotes, and in 'single' ones if it holds a backslash."
-        raise ConfigError(f"{file} is not valid TOML: {error}. {mend}") from error
+        fix = "Text goes in straight quotes, and in 'single' ones if it holds a backslash."
+        raise ConfigError(f"{file} is not valid TOML: {error}. {fix}") from error
     except ConfigError as error:
         raise ConfigError(f"{file}: {error}") from error
 
 
 def allowed_handle(typed: str) -> str:
-    """The handle itself if the protocol allows it, or else one like it."""
+    """The handle itself if the protocol allows it, or else a similar one that it does."""
     if documents.is_handle(typed):
         return typed
     plain = unicodedata.normalize("NFKD", typed.casefold()).encode("ascii", "ignore").decode()
@@ -200,12 +121,95 @@ def hub_origin(typed: str) -> str | None:
 
 
 def source_url(typed: str) -> str | None:
-    """Unlike a published address, it keeps any user name and password."""
+    """A source's http(s) address, or None. Unlike a published one, it keeps any user name and password."""
     return URL(typed).href if re.match("(?i)https?://", typed) and URL.can_parse(typed) else None
 
 
+def suggestion(word: str, known: Collection[str]) -> str:
+    """The fix to suggest for an unknown word: the closest known one, or else all of them."""
+    close = get_close_matches(word.lower(), known, 1, cutoff=0.55)
+    return f'did you mean "{close[0]}"?' if close else f"use one of {', '.join(known)}."
+
+
+class Table:
+    """One TOML table, with typed getters that raise ConfigError."""
+
+    def __init__(self, values: dict[str, Any], path: str = "") -> None:
+        self.values, self.path = values, path
+
+    def name_of(self, key: str) -> str:
+        spelled = key if _BARE_KEY.fullmatch(key) else json.dumps(key, ensure_ascii=False)
+        return f"{self.path}.{spelled}" if self.path else spelled
+
+    def refuse(self, key: str, problem: str) -> NoReturn:
+        raise ConfigError(f"{self.name_of(key)} {problem}")
+
+    def check_keys(self, keys: Collection[str], misplaced: Collection[str] = ()) -> None:
+        """Refuse unknown keys.
+
+        `misplaced` are top-level keys, which land in the last table when added at the end of the file.
+        """
+        for key in self.values:
+            if key not in keys and key in misplaced:
+                self.refuse(key, "belongs at the top of the file; move it above the first [people…] line.")
+            if key not in keys:
+                self.refuse(key, f"is not a known key; {suggestion(key, keys)}")
+
+    def text(self, key: str, limit: int = 4096) -> str | None:
+        value = self.values.get(key, "")
+        if not isinstance(value, str):
+            self.refuse(key, "must be text; put it in quotes.")
+        text = clean(value.replace("\t", " ")).strip()
+        if len(text) > limit:
+            self.refuse(key, f"has {len(text):,} characters; shorten it to {limit:,}.")
+        return text or None
+
+    def required(self, key: str, fix: str, limit: int = 4096) -> str:
+        return self.text(key, limit) or self.refuse(key, f"is missing; {fix}.")
+
+    def url(self, key: str) -> str | None:
+        text = self.text(key)
+        return text and (
+            web_url(text) or self.refuse(key, "must be a whole address, beginning with https://.")
+        )
+
+    def boolean(self, key: str, default: bool) -> bool:
+        value = self.values.get(key, default)
+        return (
+            value if isinstance(value, bool) else self.refuse(key, "must be true or false, without quotes.")
+        )
+
+    def whole_number(self, key: str, default: int, maximum: int) -> int:
+        value = self.values.get(key, default)
+        if type(value) is not int or not 0 < value <= maximum:
+            self.refuse(key, f"must be a whole number from 1 to {maximum}, without quotes.")
+        return value
+
+    def texts(self, key: str) -> list[str]:
+        """A list of strings. A single string counts as a list of one."""
+        value = self.values.get(key, [])
+        texts = value if isinstance(value, list) else [value]
+        if not all(isinstance(text, str) and text.strip() for text in texts):
+            self.refuse(key, 'must be a list of texts in quotes, as in ["one", "two"].')
+        return [text.strip() for text in texts]
+
+    def table(self, key: str) -> "Table":
+        value = self.values.get(key, {})
+        if not isinstance(value, dict):
+            example = self.name_of(key) + ("" if self.path else ".HANDLE")
+            self.refuse(key, f"must be a table; begin it with [{example}], in single brackets.")
+        return Table(value, self.name_of(key))
+
+    def tables(self, key: str) -> Iterator["Table"]:
+        value = self.values.get(key, [])
+        for number, each in enumerate(value if isinstance(value, list) else [value], 1):
+            if not isinstance(each, dict):
+                self.refuse(key, f"must be a list of tables; begin each with [[{self.name_of(key)}]].")
+            yield Table(each, f"{self.name_of(key)}[{number}]")
+
+
 def _config(top: Table, file: Path) -> Config:
-    top.allow((*_SERVER_ONLY, *_ABOUT, "people"))
+    top.check_keys((*_SERVER_ONLY, *_ABOUT, "people"))
     try:
         server = server_name(top.required("server", 'add a line such as server = "reader.example.org"'))
     except BadServerNameError:
@@ -223,21 +227,21 @@ def _config(top: Table, file: Path) -> Config:
     people = top.table("people")
     if len(people.values) > documents.MAX_PEOPLE:
         top.refuse("people", f"has too many; a server may list {documents.MAX_PEOPLE:,}.")
-    listed = [_person(people, handle, file) for handle in people.values]
-    _refuse_a_half_renamed_copy(people, listed)
+    persons = [_person(people, handle, file) for handle in people.values]
+    _refuse_a_half_renamed_copy(people, persons)
     name = top.required("name", "say what visitors should call the server", documents.MAX_NAME)
     return Config(
         file=file,
         server=server,
         shares_url=shares_url,
         folder=folder,
-        listed=top.switch("listed", True),
+        listed=top.boolean("listed", True),
         about=_about(top, name, file),
         description=top.text("description", documents.MAX_DESCRIPTION),
         operator=top.text("operator", documents.MAX_OPERATOR),
         hubs=list(dict.fromkeys(hubs)),
         upload=top.text("upload"),
-        people=listed,
+        people=persons,
     )
 
 
@@ -246,33 +250,36 @@ def _person(people: Table, handle: str, file: Path) -> Person:
         rule = f"up to {documents.MAX_HANDLE} of a-z, 0-9 and -, and not “shares”"
         people.refuse(handle, f'is not a handle that the protocol allows ({rule}); use "{allowed}".')
     table = people.table(handle)
-    table.allow((*_ABOUT, "bio", "sources"), _SERVER_ONLY)
+    table.check_keys((*_ABOUT, "bio", "sources"), _SERVER_ONLY)
     about = _about(table, table.text("name", documents.MAX_DISPLAY_NAME) or handle, file)
     return Person(
         handle, about, table.text("bio", documents.MAX_BIO), list(map(_source, table.tables("sources")))
     )
 
 
-def _refuse_a_half_renamed_copy(people: Table, listed: list[Person]) -> None:
-    """Its sources still have the first person's handle, and would be published as theirs."""
-    most_sources = 0
-    for person in listed:
+def _refuse_a_half_renamed_copy(people: Table, persons: list[Person]) -> None:
+    """Catch a person's block that was copied without changing the handle in its `sources` lines.
+
+    Those sources would be published as the first person's.
+    """
+    max_sources = 0
+    for person in persons:
         table = people.table(person.handle)
-        if most_sources > 1 and "sources" not in table.values:
+        if max_sources > 1 and "sources" not in table.values:
             table.refuse("sources", f"is missing; begin each with [[{table.path}.sources]], or set it to [].")
-        most_sources = max(most_sources, len(person.sources))
+        max_sources = max(max_sources, len(person.sources))
 
 
 def _source(table: Table) -> Source:
-    table.allow((*_SOURCE_KEYS, *_MINIFLUX_KEYS, *_TAG_KEYS), _SERVER_ONLY)
+    table.check_keys((*_SOURCE_KEYS, *_MINIFLUX_KEYS, *_TAG_KEYS), _SERVER_ONLY)
     kind = table.required("kind", f"use one of {', '.join(KINDS)}").lower()
     if kind not in KINDS:
-        table.refuse("kind", f'"{kind[:20]}" is not a known kind; {nearest(kind, KINDS)}')
+        table.refuse("kind", f'"{kind[:20]}" is not a known kind; {suggestion(kind, KINDS)}')
     example = f"such as {KINDS[kind].example}"
     url = source_url(table.required("url", f"give an address {example}"))
     if url is None:
         table.refuse("url", f"must be a whole address, {example}.")
-    if kind == "feed":  # read as that, a known program would pass none of its checks
+    if kind == "feed":  # a known program read as a plain feed would skip its privacy checks
         kind = next((name for name, each in KINDS.items() if each.address and each.address.search(url)), kind)
     topic, timeout = table.text("topic", MAX_TOPIC), table.whole_number("timeout", DEFAULT_TIMEOUT, 600)
     if kind != MINIFLUX:
@@ -296,7 +303,7 @@ def _source(table: Table) -> Source:
 
 
 def _tags(table: Table) -> tuple[str, ...] | None:
-    """True is all of them, and false none."""
+    """The tags to publish: None for all (`tags = true`), and empty for none (`tags = false`)."""
     given = table.values.get("tags", True)
     if given in ("true", "false"):
         table.refuse("tags", 'must be true or false, without quotes, or a list such as ["one", "two"].')
@@ -308,7 +315,7 @@ def _about(table: Table, name: str, file: Path) -> About:
 
 
 def _links(table: Table) -> tuple[Link, ...]:
-    """Each is an address, or a table with a label too."""
+    """The `links` key. Each entry is an address, or a table of `url` and `label`."""
     given = table.values.get("links", [])
     entries = [
         each if isinstance(each, dict) else {"url": each}
@@ -318,7 +325,7 @@ def _links(table: Table) -> tuple[Link, ...]:
         table.refuse("links", f"has {len(entries)} entries; keep {MAX_LINKS} at most.")
     links: list[Link] = []
     for entry in Table({"links": entries}, table.path).tables("links"):
-        entry.allow(("label", "url"))
+        entry.check_keys(("label", "url"))
         url = entry.url("url") or entry.refuse("url", "is missing; give the link’s address.")
         links.append(
             {"label": entry.text("label", MAX_LINK_LABEL) or publisher_of(url)[:MAX_LINK_LABEL], "url": url}
@@ -342,6 +349,6 @@ def _avatar(table: Table, file: Path) -> Path | None:
 
 
 def _path(file: Path, typed: str) -> Path:
-    """Relative to the file, and with either kind of slash."""
+    """Resolve a path relative to the config file. Either kind of slash is accepted."""
     path = Path(typed.replace("\\", "/"))
     return (file.parent / (path.expanduser() if typed.startswith("~/") else path)).resolve()

@@ -1,7 +1,4 @@
-"""Writing the protocol's three documents.
-
-Writing a shared feed: ordinary RSS 2.0, with the protocol's two elements.
-"""
+"""Builds the protocol's three JSON documents, and shared feeds: RSS 2.0 with the protocol's two elements."""
 
 import json
 import time
@@ -17,8 +14,15 @@ from app.protocol.fields import VERSION, JsonObject, present
 from app.publisher.config import About
 from app.publisher.shares import Share
 
+_NAMESPACES = f'xmlns:atom="{ATOM}" xmlns:media="{VOCABULARIES["media"][0]}" xmlns:reader="{READER}"'
+# The names are English, as RSS requires, because Python leaves the locale for times as "C".
+_DATES = "<pubDate>%a, %d %b %Y %H:%M:%S GMT</pubDate><reader:sharedAt>%Y-%m-%dT%H:%M:%SZ</reader:sharedAt>"
+_END = b"</channel>\n</rss>\n"
+
 
 class FeedListing(NamedTuple):
+    """A feed as the roster lists it."""
+
     basename: str
     title: str
     xml_url: str
@@ -45,7 +49,7 @@ def profile_document(
     avatar_url: str | None = None,
 ) -> JsonObject:
     own = present(name=about.name, description=description, operator=operator)
-    return {"version": VERSION, "server": server} | own | _places(about, avatar_url)
+    return {"version": VERSION, "server": server} | own | _link_fields(about, avatar_url)
 
 
 def roster_document(server: str, people: dict[str, JsonObject]) -> JsonObject:
@@ -56,29 +60,19 @@ def person_entry(
     about: About, feeds: list[FeedListing], bio: str | None = None, avatar_url: str | None = None
 ) -> JsonObject:
     own = present(displayName=about.name, bio=bio)
-    return own | _places(about, avatar_url) | {"feeds": list(map(feed_entry, feeds))}
+    return own | _link_fields(about, avatar_url) | {"feeds": list(map(feed_entry, feeds))}
 
 
 def feed_entry(feed: FeedListing) -> JsonObject:
     return present(basename=feed.basename, title=feed.title, xml=feed.xml_url, html=feed.html_url)
 
 
-def dated(document: JsonObject, updated_at: str) -> JsonObject:
+def with_updated_at(document: JsonObject, updated_at: str) -> JsonObject:
     return {"version": VERSION, "server": document["server"], "updatedAt": updated_at} | document
 
 
-def _places(about: About, avatar_url: str | None) -> JsonObject:
-    return present(website=about.website, links=list(about.links) or None, avatarUrl=avatar_url)
-
-
-_NAMESPACES = f'xmlns:atom="{ATOM}" xmlns:media="{VOCABULARIES["media"][0]}" xmlns:reader="{READER}"'
-# The names are English, as RSS requires, because Python leaves the locale for times as "C".
-_DATES = "<pubDate>%a, %d %b %Y %H:%M:%S GMT</pubDate><reader:sharedAt>%Y-%m-%dT%H:%M:%SZ</reader:sharedAt>"
-_END = b"</channel>\n</rss>\n"
-
-
 def rss_item(share: Share, link: str | None = None) -> bytes:
-    """`link` is the server's own copy of the article, if it keeps one."""
+    """One `<item>`. `link` is the address of the server's own copy of the article, if it keeps one."""
     url = escape(share.url, False)
     parts = [
         f"<title>{escape(share.title, False)}</title><link>{escape(link, False) if link else url}</link>",
@@ -96,7 +90,7 @@ def rss_item(share: Share, link: str | None = None) -> bytes:
 
 
 def rss_feed(feed: FeedListing, page_url: str, items: Iterable[bytes]) -> tuple[bytes, int]:
-    """The feed with as many of its first items as a hub will read, and how many those are."""
+    """The feed, with as many of `items` as a hub will read, and the number included."""
     title = escape(xml_safe(feed.title), False)
     head = (
         f'<?xml version="1.0" encoding="utf-8"?>\n<rss version="2.0" {_NAMESPACES}>\n<channel>\n'
@@ -104,10 +98,14 @@ def rss_feed(feed: FeedListing, page_url: str, items: Iterable[bytes]) -> tuple[
         f'<atom:link rel="self" type="application/rss+xml" href="{escape(feed.xml_url)}"/>\n'
     ).encode()
     kept: list[bytes] = []
-    room = MAX_FEED_BYTES - len(head) - len(_END)
+    bytes_left = MAX_FEED_BYTES - len(head) - len(_END)
     for item in items:
-        room -= len(item)
-        if room < 0 or len(kept) == MAX_ITEMS:
+        bytes_left -= len(item)
+        if bytes_left < 0 or len(kept) == MAX_ITEMS:
             break
         kept.append(item)
     return b"".join((head, *kept, _END)), len(kept)
+
+
+def _link_fields(about: About, avatar_url: str | None) -> JsonObject:
+    return present(website=about.website, links=list(about.links) or None, avatarUrl=avatar_url)

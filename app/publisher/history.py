@@ -1,4 +1,4 @@
-"""What a person's sources hold from one run to the next, and when each article was shared. Pure functions."""
+"""Tracks a person's shares from run to run, and decides when each was shared. Pure functions."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,26 +8,27 @@ from typing import NamedTuple
 from app.fetch.errors import FetchError
 from app.publisher.config import Person, Source
 from app.publisher.kinds import KINDS
-from app.publisher.shares import Share, screened
+from app.publisher.shares import Share, drop_private
 from app.publisher.sources import NotSharedError, Reading, RefusedError
 
 _DAY = 86400
-_KEEP = 30 * _DAY
-# More new items than this in one run are old ones coming into view: at the end of a source, or anywhere.
-_MOST_NEW_AT_THE_END, _MOST_NEW = 5, 25
+_RETENTION = 30 * _DAY
+# More unseen items than this in one run (at the end of a source, or anywhere) are old ones coming into view.
+_MAX_NEW_AT_END, _MAX_NEW = 5, 25
 
-RECOVERED = "the folder"  # the source id of what was read back from there, for want of a state file
+# The source id for shares read back from the published folder when there is no state file.
+RECOVERED = "the folder"
 
 Result = Reading | FetchError
 
 
-class Held(NamedTuple):
-    """One source's last good items."""
+class Snapshot(NamedTuple):
+    """One source's items as of its last successful read."""
 
-    size: int
+    size: int  # as `Reading.size`
     current: list[Share]  # in the source's order
-    scrolled_off: list[Share]
-    full: bool = True
+    scrolled_off: list[Share]  # pushed off the end by newer items, and still published
+    full: bool = True  # as `Reading.full`
 
     @property
     def shares(self) -> list[Share]:
@@ -35,26 +36,31 @@ class Held(NamedTuple):
 
 
 class Outage(NamedTuple):
+    """A source's current run of failures, in Unix time. A withdrawn source has nothing published."""
+
     since: int
     refused_since: int | None = None
     withdrawn: bool = False
 
 
 class History(NamedTuple):
-    """One person's."""
+    """All that is stored about one person between runs."""
 
-    sources: dict[str, Held]  # by source id: what is published
-    departed: dict[str, tuple[int, int]]  # by articleKey: when it was shared, and when it went
-    # What a source held before it shrank, was withdrawn or left the file, in case that was a mistake.
-    earlier: dict[str, Held]
+    sources: dict[str, Snapshot]  # by source id: what is published
+    departed: dict[str, tuple[int, int]]  # by articleKey: when it was shared, and when it was removed
+    # What a source held before it shrank, was withdrawn or left the config, in case that was a mistake.
+    earlier: dict[str, Snapshot]
     outages: dict[str, Outage]
 
     def shares(self) -> dict[str, Share]:
-        return {share.key: share for held in self.sources.values() for share in held.shares}
+        return {share.key: share for snapshot in self.sources.values() for share in snapshot.shares}
 
 
 def source_ids(person: Person) -> dict[str, Source]:
-    """Each says what is selected, and from where. A changed source is new, so old stars keep their dates."""
+    """A person's sources by id. An id is a hash of what is selected, then a hash of the address.
+
+    A changed source counts as new, so its old stars keep their own dates.
+    """
     ids, seen = {}, Counter[str]()
     for source in person.sources:
         selection = repr((source.kind, source.share, sorted(source.categories)))
@@ -63,9 +69,10 @@ def source_ids(person: Person) -> dict[str, Source]:
     return ids
 
 
-def updated(
+def update_history(
     history: History, sources: Mapping[str, Source], results: Mapping[str, Result], now: int
 ) -> History:
+    """The history after this run's `results`, which are keyed by source id."""
     readings = {id: result for id, result in results.items() if isinstance(result, Reading)}
     outages = {
         id: _outage(history.outages.get(id), result, now)
@@ -76,34 +83,36 @@ def updated(
     known = {key: at for key, (at, _) in history.departed.items()}
     known |= {key: share.shared_at or now for key, share in history.shares().items()}
     for id, reading in readings.items():
-        held = before.get(id) or history.earlier.get(id)
-        for key, at in _first_times(held, reading, known, KINDS[sources[id].kind].dated, now):
+        snapshot = before.get(id) or history.earlier.get(id)
+        for key, at in _new_share_times(snapshot, reading, known, KINDS[sources[id].kind].dated, now):
             times[key] = min(at, times.get(key, at))
     times |= known
 
-    after = _standing_in(history, readings, outages)
+    after = _fallbacks(history, readings, outages)
     for id, reading in readings.items():
         current = [share._replace(shared_at=times[key]) for key, share in reading.shares.items()]
-        held = _last_whole(history, id, reading) or (None if outages else _adopted(before, reading, readings))
-        kept = screened(_scrolled_off(held, reading))
-        after[id] = Held(
+        snapshot = _baseline(history, id, reading) or (
+            None if outages else _recovered_baseline(before, reading, readings)
+        )
+        kept = drop_private(_scrolled_off(snapshot, reading))
+        after[id] = Snapshot(
             reading.size, current, [each for each in kept if _is_recent(each, now)], reading.full
         )
 
-    # A slip in the file or a source's fault can empty a feed, so times outlast their shares for a while.
+    # A config mistake or a faulty source can empty a feed, so times are kept for a while after their shares.
     published = History(after, {}, {}, {}).shares()
     missed = {
         key: (at, history.departed.get(key, (at, now))[1])
         for key, at in known.items()
         if key not in published
     }
-    departed = {key: pair for key, pair in missed.items() if outages or pair[1] > now - _KEEP}
+    departed = {key: pair for key, pair in missed.items() if outages or pair[1] > now - _RETENTION}
     earlier = {
-        id: held
-        for id, held in (*history.earlier.items(), *before.items())
-        if held.full and id != RECOVERED and not isinstance(results.get(id), NotSharedError)
-        if (id not in after or after[id].size < held.size)
-        and any(_is_recent(each, now) for each in held.shares)
+        id: snapshot
+        for id, snapshot in (*history.earlier.items(), *before.items())
+        if snapshot.full and id != RECOVERED and not isinstance(results.get(id), NotSharedError)
+        if (id not in after or after[id].size < snapshot.size)
+        and any(_is_recent(each, now) for each in snapshot.shares)
     }
     return History(after, departed, earlier, outages)
 
@@ -114,16 +123,16 @@ def _outage(before: Outage | None, error: FetchError, now: int) -> Outage:
         refused_since = refused_since or now
         withdrawn |= now - refused_since >= _DAY
     return Outage(
-        since, refused_since, withdrawn or isinstance(error, NotSharedError) or now - since >= _KEEP
+        since, refused_since, withdrawn or isinstance(error, NotSharedError) or now - since >= _RETENTION
     )
 
 
-def _standing_in(
+def _fallbacks(
     history: History, readings: Mapping[str, Reading], outages: Mapping[str, Outage]
-) -> dict[str, Held]:
-    """The last good items of the sources that failed, and were not withdrawn.
+) -> dict[str, Snapshot]:
+    """The last good items of each source that failed and is not withdrawn.
 
-    For one that has never been read, those are its own under an earlier address, or else the folder's.
+    A source that has never been read gets its items from an earlier address, or else the recovered ones.
     """
     before, kept = history.sources, {}
     read = {key for reading in readings.values() for key in reading.shares}
@@ -131,81 +140,90 @@ def _standing_in(
     for id, outage in sorted(outages.items()):
         if outage.withdrawn:
             continue
-        if held := before.get(id):
-            kept[id] = held._replace(current=screened(held.current), scrolled_off=screened(held.scrolled_off))
+        if snapshot := before.get(id):
+            kept[id] = snapshot._replace(
+                current=drop_private(snapshot.current), scrolled_off=drop_private(snapshot.scrolled_off)
+            )
             continue
         own, is_new = f"{id} before", id not in history.outages
-        olds = [
+        old_ids = [
             old for old in replaced if old in (own, RECOVERED) or (is_new and old.split()[0] == id.split()[0])
         ]
-        if shares := [share for old in olds for share in before[old].shares if share.key not in read]:
-            kept[own] = Held(len(shares), screened(shares), [], full=False)
+        if shares := [share for old in old_ids for share in before[old].shares if share.key not in read]:
+            kept[own] = Snapshot(len(shares), drop_private(shares), [], full=False)
     if RECOVERED in before and any(outage.withdrawn for outage in outages.values()):
         return {}  # the folder does not say which of its shares were that source's
     return kept
 
 
-def _first_times(
-    held: Held | None, reading: Reading, known: Mapping[str, int], dated: bool, now: int
+def _new_share_times(
+    snapshot: Snapshot | None, reading: Reading, known: Mapping[str, int], dated: bool, now: int
 ) -> Iterator[tuple[str, int]]:
-    """When each article was shared, if this is the first that is seen of it."""
+    """The key and share time of each article that is seen for the first time."""
     new = [key for key in reading.shares if key not in known]
-    if held is None or len(new) > _MOST_NEW:
+    if snapshot is None or len(new) > _MAX_NEW:
         old = set(new)
     else:
-        at_the_end = _beyond(reading.shares, _keys(held.current)) if held.size else new
-        # Older ones come into view when a newer one goes, or after an answer that was cut short.
-        is_refilled = bool(held.size) and reading.full
-        old = set(at_the_end if is_refilled or len(at_the_end) > _MOST_NEW_AT_THE_END else ())
+        at_the_end = _keys_after(reading.shares, _keys(snapshot.current)) if snapshot.size else new
+        # Older ones come into view when a newer one goes, or after a response that was cut short.
+        is_refilled = bool(snapshot.size) and reading.full
+        old = set(at_the_end if is_refilled or len(at_the_end) > _MAX_NEW_AT_END else ())
     for key in new:
         own = reading.shares[key].shared_at
         if key in old:
-            yield key, min(own or now - _KEEP - _DAY, now)  # with no date, it is at least no news
+            yield key, min(own or now - _RETENTION - _DAY, now)  # if undated, old enough not to look new
         else:
             yield key, min(own or now, now) if dated else now
 
 
-def _last_whole(history: History, id: str, reading: Reading) -> Held | None:
-    """What to compare a reading with. An earlier one counts again if most of what it lost has come back."""
-    held = history.sources.get(id)
+def _baseline(history: History, id: str, reading: Reading) -> Snapshot | None:
+    """The snapshot to compare a reading with: the last, or an earlier one if most lost items are back."""
+    snapshot = history.sources.get(id)
     if earlier := history.earlier.get(id):
-        lost = _keys(earlier.current) - _keys(held.current if held else ())
+        lost = _keys(earlier.current) - _keys(snapshot.current if snapshot else ())
         if 2 * len(lost & reading.shares.keys()) >= len(lost):
             return earlier
-    return held
+    return snapshot
 
 
-def _adopted(before: Mapping[str, Held], reading: Reading, readings: Mapping[str, Reading]) -> Held | None:
-    """The folder does not say where a share came from, so it counts for a source unless another has it."""
+def _recovered_baseline(
+    before: Mapping[str, Snapshot], reading: Reading, readings: Mapping[str, Reading]
+) -> Snapshot | None:
+    """The recovered shares to treat as this source's: all that no other source has.
+
+    The folder does not record which source a share came from.
+    """
     shares = before[RECOVERED].current if RECOVERED in before else []
     others = {key for each in readings.values() for key in each.shares} - reading.shares.keys()
     own = [share for share in shares if share.key not in others]
-    return Held(0, own, []) if _keys(own) & reading.shares.keys() else None
+    return Snapshot(0, own, []) if _keys(own) & reading.shares.keys() else None
 
 
-def _scrolled_off(held: Held | None, reading: Reading) -> list[Share]:
-    """What is missing only because newer items pushed it off the end. Anything else was taken back."""
-    if held is None or not reading.full:
+def _scrolled_off(snapshot: Snapshot | None, reading: Reading) -> list[Share]:
+    """The shares that are missing only because newer items pushed them off the end. Others were unshared."""
+    if snapshot is None or not reading.full:
         return []
-    before = {share.key: share for share in held.current}
-    pushed = reading.size >= held.size and not _beyond(reading.shares, before)
-    keys = (_beyond(before, reading.shares) if before.keys() & reading.shares else before) if pushed else ()
+    before = {share.key: share for share in snapshot.current}
+    pushed = reading.size >= snapshot.size and not _keys_after(reading.shares, before)
+    keys = (
+        (_keys_after(before, reading.shares) if before.keys() & reading.shares else before) if pushed else ()
+    )
     return [
         share
-        for share in (*map(before.__getitem__, keys), *held.scrolled_off)
+        for share in (*map(before.__getitem__, keys), *snapshot.scrolled_off)
         if share.key not in reading.shares
     ]
 
 
-def _beyond(keys: Iterable[str], others: Iterable[str]) -> list[str]:
-    """The keys after the last one that is among the others; none if no key is."""
+def _keys_after(keys: Iterable[str], others: Iterable[str]) -> list[str]:
+    """The keys after the last one that is in `others`; empty if none is."""
     ordered, wanted = list(keys), set(others)
-    last = max((place for place, key in enumerate(ordered) if key in wanted), default=len(ordered))
+    last = max((index for index, key in enumerate(ordered) if key in wanted), default=len(ordered))
     return ordered[last + 1 :]
 
 
 def _is_recent(share: Share, now: int) -> bool:
-    return (share.shared_at or now) > now - _KEEP
+    return (share.shared_at or now) > now - _RETENTION
 
 
 def _keys(shares: Iterable[Share]) -> set[str]:

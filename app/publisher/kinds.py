@@ -1,6 +1,6 @@
-"""Where each program keeps the address of an item's article, and what it adds to the article's text.
+"""The programs that shares can be read from, and how to find the article in each one's entries.
 
-The programs that shares can be read from. To add one, add a row, and a fixture to its test.
+To add a program, add a row to KINDS, a reader to the table in `api_sources`, and a fixture to its test.
 """
 
 import re
@@ -12,58 +12,63 @@ from lxml import html
 from app.parsing.model import RawEntry
 from app.parsing.text import plain_text, unescape, xml_safe
 
-# Its words are translated, so it is known by its shape.
+MINIFLUX = "miniflux"
+
+# The footer's text is translated, so it is matched by its markup.
 _SHAARLI_FOOTER = re.compile(r"""<br ?/?>\s*(?:&#8212;|&mdash;|—) <a href="([^"]*)"[^<>]*>[^<>]*</a>\s*$""")
 _SHAARLI_PAGE = re.compile(r"/shaare/[\w-]+/?$")
 _WALLABAG_PAGE = re.compile(r"/view/\d+$")
 # Such as "estimated reading time: 3 min", in any language. It runs straight into the article.
 _WALLABAG_READING_TIME = re.compile(
     r"^[^<>:：。]{1,60}[:：。]\D{0,7}\d+ ?(?:min\.?|мин|хв|perc|λεπτ[όά]|분|分[钟鐘]?)"
-    r"|^\s*+(?:[^<]|<[ \d]){0,70}(?=<[a-zA-Z!]|\s*$)"  # in any other words, all before the first tag
+    r"|^\s*+(?:[^<]|<[ \d]){0,70}(?=<[a-zA-Z!]|\s*$)"  # other wordings: all before the first tag
 )
 _WALLABAG_NO_TITLE, _WALLABAG_NO_TEXT = "No title found", "wallabag can't retrieve contents"
 _TTRSS_NOTE = re.compile(r"\s*<div[^>]*>\s*Article note:")
-_NO_ARTICLE = {"mention", "hashtag"}
+_NON_ARTICLE_CLASSES = {"mention", "hashtag"}
 
 
-def linked(entry: RawEntry) -> RawEntry:
+def _unchanged(entry: RawEntry) -> RawEntry:
     return entry
 
 
-def external(entry: RawEntry) -> RawEntry:
-    """A link blog's item has a page of its own, and names the article beside it."""
+def _link_blog_article(entry: RawEntry) -> RawEntry:
+    """Prefer the external link: a link blog's item has its own page, and names the article separately."""
     return replace(entry, links=[*entry.external, *entry.links])
 
 
-def in_plain_text(entry: RawEntry) -> RawEntry:
-    """linkding's words are plain text, though RSS's are taken for HTML."""
+def _linkding_article(entry: RawEntry) -> RawEntry:
+    """Mark titles and bodies as plain text. linkding writes that, though RSS is assumed to hold HTML."""
     titles, bodies = (
         [(text, "text", base) for text, _, base in each] for each in (entry.titles, entry.bodies)
     )
     return replace(entry, titles=titles, bodies=bodies)  # type: ignore[arg-type]
 
 
-def without_note(entry: RawEntry) -> RawEntry:
-    """Tiny Tiny RSS gives 100 characters as a summary, and then the article behind the person's own note.
+def _ttrss_article(entry: RawEntry) -> RawEntry:
+    """Remove the person's own note, which Tiny Tiny RSS puts before the article.
 
-    A note may hold any HTML, so its end is where the words of the summary begin.
+    A note may hold any HTML, so its end is found by looking for the text of the 100-character summary.
     """
     if not entry.bodies:
         return entry
     *summaries, (content, markup, base) = entry.bodies
     if _TTRSS_NOTE.match(content):
         opening = _letters(summaries[0][0].removesuffix("...")) if summaries else ""
-        rests = (content[end.end() :] for end in re.finditer("</div>", content))
-        content = next((rest for rest in rests if opening and _letters(rest).startswith(opening)), "")
+        tails = (content[end.end() :] for end in re.finditer("</div>", content))
+        content = next((tail for tail in tails if opening and _letters(tail).startswith(opening)), "")
     return replace(entry, bodies=[(content, markup, base), *summaries])
 
 
-def _letters(html: str) -> str:
-    return "".join(filter(str.isalnum, plain_text(html, "html", 200)))[:40]
+def _letters(source: str) -> str:
+    return "".join(filter(str.isalnum, plain_text(source, "html", 200)))[:40]
 
 
-def bookmarked(entry: RawEntry) -> RawEntry:
-    """Shaarli links to the article and footnotes its own page, or the other way round. A note has none."""
+def _shaarli_article(entry: RawEntry) -> RawEntry:
+    """Remove Shaarli's footer and the link to its own page. A note is left with no link.
+
+    Shaarli links to the article and puts its own page in the footer, or the other way round.
+    """
     footers = (_SHAARLI_FOOTER.search(text) for text, _, _ in entry.bodies)
     links = [*entry.links, *((unescape(footer[1]), None) for footer in footers if footer)]
     # Before 0.12, its own pages were addressed as /?AbC123.
@@ -73,8 +78,11 @@ def bookmarked(entry: RawEntry) -> RawEntry:
     return replace(entry, links=elsewhere, permalink=None, bodies=bodies)
 
 
-def saved_from(entry: RawEntry) -> RawEntry:
-    """Wallabag links to the article and to its own copy, under relations that differ between versions."""
+def _wallabag_article(entry: RawEntry) -> RawEntry:
+    """Prefer the original article to Wallabag's copy, and remove Wallabag's own text.
+
+    The link relations of the two differ between versions.
+    """
     links = sorted([*entry.links, *entry.via], key=lambda link: bool(_WALLABAG_PAGE.search(link[0])))
     titles = [title for title in entry.titles if title[0].strip() != _WALLABAG_NO_TITLE]
     bodies = [
@@ -85,14 +93,16 @@ def saved_from(entry: RawEntry) -> RawEntry:
     return replace(entry, links=links, titles=titles, bodies=bodies)
 
 
-def mentioned(entry: RawEntry) -> RawEntry:
-    """A post's first link that is no mention, hashtag or quoted post. The rest of the post is its text."""
+def _mastodon_article(entry: RawEntry) -> RawEntry:
+    """Take a post's first link that is not a mention, hashtag or quote. The rest of the post is the body."""
     page = html.document_fromstring(f"<body><div>{xml_safe(entry.bodies[0][0]) if entry.bodies else ''}")
     post: html.HtmlElement = page.find("body")
     for quote in post.find_class("quote-inline"):
         quote.drop_tree()
     for anchor in post.iterfind(".//a[@href]"):
-        if _NO_ARTICLE.isdisjoint(anchor.classes) and not anchor.text_content().startswith(("@", "#")):
+        if _NON_ARTICLE_CLASSES.isdisjoint(anchor.classes) and not anchor.text_content().startswith(
+            ("@", "#")
+        ):
             if anchor.find_class("invisible") or anchor.text_content().startswith("http"):
                 anchor.drop_tree()  # it only spells out the address
             text = html.tostring(post[0], encoding="unicode")
@@ -103,28 +113,28 @@ def mentioned(entry: RawEntry) -> RawEntry:
 
 @dataclass(frozen=True)
 class Kind:
+    """A program that shares can be read from."""
+
     label: str
     example: str  # of `url`
-    where: str  # how a person finds theirs
+    where: str  # instructions for finding the `url`
     # Puts the article's address in `links`, and takes out what the program added to its text.
-    article: Callable[[RawEntry], RawEntry] = linked
+    extract_article: Callable[[RawEntry], RawEntry] = _unchanged
     has_notes: bool = False  # an item that names no article is usual, and not worth reporting
     dated: bool = False  # an item's date is when it was shared, and not the article's
     own_tags: bool = False  # categories are the person's own words, and not the publisher's
     # What follows the program's own address in `url`. Nothing under that address is published.
     path: str | None = None
     proxied: re.Pattern[str] | None = None  # images that the program serves itself, under any name
-    address: re.Pattern[str] | None = None  # gives the program away when the file calls it a plain feed
+    address: re.Pattern[str] | None = None  # recognises the program when the config says `feed`
 
     # Paging. A feed's own link to its next page is followed only where `follows_next` says so.
     size_parameter: str | None = None
-    default_size: int | None = None  # for a server that may give no more, whatever is asked
-    size: int | str = 100  # what to ask for, unless `url` says
+    default_size: int | None = None  # for a server that may ignore the requested size
+    size: int | str = 100  # the page size to request, unless `url` sets one
     offset_parameter: str | None = None
     follows_next: bool = False
 
-
-MINIFLUX = "miniflux"
 
 KINDS = {
     MINIFLUX: Kind(
@@ -150,7 +160,7 @@ KINDS = {
         "Tiny Tiny RSS",
         "https://rss.example.org/public.php?op=rss&id=-2&key=KEY",
         "Open Published articles, or Starred articles, and press the feed icon above the headlines.",
-        without_note,
+        _ttrss_article,
         path="/public.php",
         proxied=re.compile(r"/public\.php\?op=cached"),
         address=re.compile(r"/public\.php\?(?:.*&)?op=rss\b"),
@@ -163,7 +173,7 @@ KINDS = {
         "https://links.example.org/feeds/shared?user=ada",
         "This is the feed of one person’s shared bookmarks. Under Settings, General, they turn on both"
         " Enable bookmark sharing and Enable public bookmark sharing.",
-        in_plain_text,
+        _linkding_article,
         own_tags=True,
         path="/feeds/",
         address=re.compile(r"/feeds/(?:shared|[0-9a-f]{40}/(?:all|unread|shared))(?:\?|$)"),
@@ -174,7 +184,7 @@ KINDS = {
         "Shaarli",
         "https://links.example.org/feed/rss",
         "This is the public RSS feed. Add ?searchtags=TAG to share one tag only.",
-        bookmarked,
+        _shaarli_article,
         has_notes=True,
         dated=True,
         own_tags=True,
@@ -186,7 +196,7 @@ KINDS = {
         "Wallabag",
         "https://read.example.org/feed/ada/TOKEN/starred",
         "Make a token under Config, Feeds, and copy the link of the starred feed.",
-        saved_from,
+        _wallabag_article,
         own_tags=True,
         path="/feed/",
         proxied=re.compile(r"/assets/images/\w/\w/\w{8}/"),
@@ -197,7 +207,7 @@ KINDS = {
         "Mastodon",
         "https://social.example.org/@ada.rss",
         "Add .rss to a profile’s address, or /tagged/TAG.rss for one hashtag. Posts with a link are shared.",
-        mentioned,
+        _mastodon_article,
         has_notes=True,
         dated=True,
         own_tags=True,
@@ -206,7 +216,7 @@ KINDS = {
         "Any feed",
         "https://blog.example.org/links.xml",
         "Any RSS, Atom or JSON Feed, such as a link blog or Feedbin’s starred feed.",
-        external,
+        _link_blog_article,
         dated=True,
         own_tags=True,
         follows_next=True,

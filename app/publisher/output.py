@@ -1,7 +1,4 @@
-"""The public folder. Changes wait outside it until all have been checked.
-
-One edition of the folder: every file that it should hold, checked as a hub would check it.
-"""
+"""Builds the files of the public folder, validates them as a hub would, and then writes them."""
 
 import json
 import re
@@ -30,30 +27,37 @@ from app.protocol.fields import DocumentError, JsonObject
 from app.protocol.json_types import timestamp
 from app.publisher.config import Config, Person
 from app.publisher.documents import (
-    dated,
     encoded,
     person_entry,
     profile_document,
     record_document,
     roster_document,
+    with_updated_at,
 )
-from app.publisher.person_files import SAVED, Feed, feeds_of, page_of
+from app.publisher.person_files import SAVED, Feed, build_feeds, render_page
 from app.publisher.state import State
 
 RECORD_PATH, PROFILE_PATH, ROSTER_PATH = f".well-known/{RECORD}", PROFILE, f"shares/{ROSTER}"
 
 # The folder may be a web root that holds other files, so only these are ever removed.
-_OURS = re.compile(
+_OWN_FILES = re.compile(
     rf"{PROFILE_PATH}|{ROSTER_PATH}|shares/avatar\.\w+|(?:.*/)?{DRAFT}"
     r"|shares/[a-z0-9-]+/(?:saved\.(?:xml|html)|(?:tag|cat)-[\w-]+\.xml|avatar\.\w+)"
 )
 
 
+class InvalidOutputError(HubError):
+    def __init__(self, problem: object) -> None:
+        super().__init__(f"Nothing was replaced, because a hub would not accept it all: {problem}")
+
+
 class Folder:
+    """The public folder. Changes are staged in a temporary file until `commit`."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
         self._wanted: set[str] = set()
-        self._changed: dict[str, int] = {}  # each one's length in the spool
+        self._changed: dict[str, int] = {}  # by path: its length in the spool
         self._spool: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115 (closed on exit)
         self._digest = sha256()
 
@@ -65,7 +69,7 @@ class Folder:
 
     @property
     def digest(self) -> str:
-        """Of all that has been put so far."""
+        """A hash of every file put so far."""
         return self._digest.hexdigest()[:32]
 
     def read(self, path: str) -> bytes | None:
@@ -75,14 +79,14 @@ class Folder:
             return None
 
     def document(self, path: str) -> JsonObject:
-        """A document as it is published now; empty if it is missing or broken."""
+        """A published JSON document; empty if it is missing or broken."""
         with suppress(ValueError):
             if isinstance(document := json.loads(self.read(path) or b""), dict):
                 return document
         return {}
 
     def put(self, path: str, content: bytes) -> bool:
-        """Whether it differs from what is there. Files are replaced in the order that they were put."""
+        """Stage a file, and return whether it changed. Files are written in the order they were put."""
         self._wanted.add(path)
         self._digest.update(f"{path} {len(content)} ".encode() + content)
         if content == self.read(path):
@@ -98,10 +102,10 @@ class Folder:
             for file in self._root.glob(pattern)
         )
         paths = {file.relative_to(self._root).as_posix() for file in found if file.is_file()}
-        return list(self._changed), sorted(filter(_OURS.fullmatch, paths - self._wanted))
+        return list(self._changed), sorted(filter(_OWN_FILES.fullmatch, paths - self._wanted))
 
     def commit(self) -> None:
-        """Files go last, once no document names them."""
+        """Write the changed files, and then delete stale ones, once no document names them."""
         _, stale = self.changes()
         self._spool.seek(0)
         for path, length in self._changed.items():
@@ -113,17 +117,17 @@ class Folder:
                 folder.rmdir()
 
 
-class InvalidOutputError(HubError):
-    def __init__(self, problem: object) -> None:
-        super().__init__(f"Nothing was replaced, because a hub would not accept it all: {problem}")
-
-
 class Output:
+    """One run's files: feeds, pages, avatars and the three documents."""
+
     def __init__(self, config: Config, state: State, folder: Folder, now: datetime) -> None:
         self._config, self._state, self._folder, self._now = config, state, folder, now
 
     def prepare(self, apply_again: bool, on_person: Callable[[Person, list[Feed]], None]) -> None:
-        """Feeds are put before the roster that lists them, and the record, which invites the hub, last."""
+        """Stage every file: feeds before the roster that lists them, and the record last.
+
+        The record is what invites a hub to read the rest.
+        """
         config = self._config
         try:
             if config.listed:
@@ -136,15 +140,13 @@ class Output:
             raise InvalidOutputError(error) from error
 
     def _put_person(self, person: Person, on_person: Callable[[Person, list[Feed]], None]) -> JsonObject:
-        feeds, home = (
-            feeds_of(self._config, person, self._state.history(person.handle)),
-            f"shares/{person.handle}",
-        )
+        feeds = build_feeds(self._config, person, self._state.history(person.handle))
+        home = f"shares/{person.handle}"
         for feed in feeds:
             if self._folder.put(f"{home}/{feed.listing.basename}.xml", feed.content):
                 _check_feed(feed)
         avatar_url = self._put_avatar(home, person.about.avatar)
-        self._folder.put(f"{home}/{SAVED}.html", page_of(self._config, person, feeds, avatar_url))
+        self._folder.put(f"{home}/{SAVED}.html", render_page(self._config, person, feeds, avatar_url))
         on_person(person, feeds)
         return person_entry(person.about, [feed.listing for feed in feeds], person.bio, avatar_url)
 
@@ -160,7 +162,7 @@ class Output:
         content = self._put_dated(ROSTER_PATH, roster_document(config.server, people), self._folder.digest)
         if len(content) > MAX_ROSTER_BYTES:
             raise InvalidOutputError(f"shares.json would be larger than {MAX_ROSTER_BYTES >> 20} MB.")
-        _refuse_any(read_roster(content, config.server, config.shares_url).warnings)
+        _raise_on_warnings(read_roster(content, config.server, config.shares_url).warnings)
 
     def _put_profile(self) -> None:
         config, avatar_url = self._config, self._put_avatar("shares", self._config.about.avatar)
@@ -168,7 +170,7 @@ class Output:
             config.server, config.about, config.description, config.operator, avatar_url
         )
         content = self._put_dated(PROFILE_PATH, profile)
-        _refuse_any(read_profile(content, config.server, config.shares_url).warnings)
+        _raise_on_warnings(read_profile(content, config.server, config.shares_url).warnings)
 
     def _put_record(self, apply_again: bool) -> None:
         config = self._config
@@ -180,9 +182,12 @@ class Output:
         read_record(content, config.server)
         self._folder.put(RECORD_PATH, content)
 
-    def _put_dated(self, path: str, document: JsonObject, also: str = "") -> bytes:
-        """`updatedAt` moves with the document or `also`. It is stored first, so a kill cannot lose it."""
-        digest = sha256(encoded(document) + also.encode()).hexdigest()[:32]
+    def _put_dated(self, path: str, document: JsonObject, extra: str = "") -> bytes:
+        """Stage a document, advancing its `updatedAt` only if it or `extra` has changed.
+
+        The time is stored before the file is written, so a killed run cannot lose it.
+        """
+        digest = sha256(encoded(document) + extra.encode()).hexdigest()[:32]
         known, updated_at = self._state.get(path) or ("", "")
         if digest != known:
             after = (
@@ -190,25 +195,25 @@ class Output:
             )
             updated_at = timestamp(max(self._now, after))
             self._state.set(path, (digest, updated_at))
-        content = encoded(dated(document, updated_at))
+        content = encoded(with_updated_at(document, updated_at))
         self._folder.put(path, content)
         return content
 
 
 def _check_feed(feed: Feed) -> None:
-    """A topic's feed is made of the same items as `saved`, so its own are only counted."""
+    """Check that a feed parses back. A topic feed reuses the items of `saved`, so they are only counted."""
     if feed.listing.basename == SAVED:
-        read = parse_feed(feed.content, feed.listing.xml_url)
-        sound = not read.truncated and [card.article_key for card in read.cards] == [
+        parsed = parse_feed(feed.content, feed.listing.xml_url)
+        is_valid = not parsed.truncated and [card.article_key for card in parsed.cards] == [
             share.key for share in feed.shares
         ]
     else:
         raw, truncated = read_raw(feed.content, feed.listing.xml_url)
-        sound = not truncated and raw.entry_count == len(feed.shares)
-    if not sound:
+        is_valid = not truncated and raw.entry_count == len(feed.shares)
+    if not is_valid:
         raise InvalidOutputError(f"{feed.listing.xml_url} does not read back as it was written.")
 
 
-def _refuse_any(warnings: list[str]) -> None:
+def _raise_on_warnings(warnings: list[str]) -> None:
     if warnings:
         raise InvalidOutputError(warnings[0])

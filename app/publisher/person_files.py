@@ -1,4 +1,4 @@
-"""One person's feeds and page."""
+"""Builds one person's feeds and HTML page."""
 
 import re
 import time
@@ -27,8 +27,8 @@ class Feed:
     content: bytes = b""
 
 
-def feeds_of(config: Config, person: Person, history: History) -> list[Feed]:
-    """`saved` comes first, and then the topics by name."""
+def build_feeds(config: Config, person: Person, history: History) -> list[Feed]:
+    """A person's feeds: `saved` first, and then one per topic, by name."""
     shares, topics = _gather(person, history)
     newest_first = sorted(shares.values(), key=lambda share: -(share.shared_at or 0))
     folder, name = f"{config.shares_url}/shares/{person.handle}", person.about.name
@@ -48,7 +48,7 @@ def feeds_of(config: Config, person: Person, history: History) -> list[Feed]:
     return feeds
 
 
-def page_of(config: Config, person: Person, feeds: list[Feed], avatar_url: str | None) -> bytes:
+def render_page(config: Config, person: Person, feeds: list[Feed], avatar_url: str | None) -> bytes:
     shares = feeds[0].shares
     return (
         _template()
@@ -69,39 +69,41 @@ def day_of(share: Share) -> str:
 
 
 def _gather(person: Person, history: History) -> tuple[dict[str, Share], dict[str, tuple[str, set[str]]]]:
-    """Each article once; and by basename, each topic's name and the keys of its articles."""
+    """The shares by articleKey, and the topics by basename, each as its name and its articles' keys."""
     shares: dict[str, Share] = {}
     topics: dict[str, tuple[str, set[str]]] = {}
-    servers: dict[str, str] = {}  # two Miniflux servers number their categories alike
+    suffixes: dict[str, str] = {}  # a suffix per Miniflux server, since their category ids can collide
     sources = source_ids(person)
     for id, source in sources.items():
-        held = history.sources[id].shares if id in history.sources else []
+        source_shares = history.sources[id].shares if id in history.sources else []
         if source.topic:
-            topics.setdefault(_tag(source.topic), (source.topic, set()))[1].update(
-                share.key for share in held
+            topics.setdefault(_topic_basename(source.topic), (source.topic, set()))[1].update(
+                share.key for share in source_shares
             )
         suffix = (
-            servers.setdefault(source.url, f"-{len(servers) + 1}" if servers else "") if source.share else ""
+            suffixes.setdefault(source.url, f"-{len(suffixes) + 1}" if suffixes else "")
+            if source.share
+            else ""
         )
-        for stored in held:
-            # Only now, so that a change to the file reaches what a failing source last held.
+        for stored in source_shares:
+            # Tags are filtered here, so that a config change also applies to a failing source's items.
             share = stored._replace(categories=public_tags(source, stored.categories)[:MAX_CATEGORIES])
-            if share.folder is not None and share.categories:
-                topics.setdefault(f"cat-{share.folder}{suffix}", (share.categories[0], set()))[1].add(
+            if share.category_id is not None and share.categories:
+                topics.setdefault(f"cat-{share.category_id}{suffix}", (share.categories[0], set()))[1].add(
                     share.key
                 )
             first = shares.setdefault(share.key, share)
             if source.topic or first is not share:
                 names = dict.fromkeys(filter(None, (source.topic, *first.categories, *share.categories)))
                 shares[share.key] = first._replace(categories=tuple(names)[:MAX_CATEGORIES])
-    # What stands in for a source that has yet to be read.
-    standing_in = (held.shares for id, held in history.sources.items() if id not in sources)
-    shares = {share.key: share._replace(categories=()) for each in standing_in for share in each} | shares
+    # Fallback shares, for sources that have never been read.
+    fallbacks = (snapshot.shares for id, snapshot in history.sources.items() if id not in sources)
+    shares = {share.key: share._replace(categories=()) for each in fallbacks for share in each} | shares
     return shares, topics
 
 
-def _tag(topic: str) -> str:
-    """A name that plain letters cannot spell is told from others by a hash, as C++ is from C#."""
+def _topic_basename(topic: str) -> str:
+    """A topic's basename. A name that a-z and digits cannot spell gets a hash, so C++ differs from C#."""
     name = unicodedata.normalize("NFC", topic).casefold()
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     words = re.findall("[a-z0-9]+", plain)

@@ -1,4 +1,4 @@
-"""The lines that set publishing up on a Linux host, as /register and docs/publishing.md give them."""
+"""Shell commands and server config that set up publishing on Linux, for /register and docs/publishing.md."""
 
 FOLDER = "/var/www/shares"
 FILE = "/var/lib/shares/network.toml"

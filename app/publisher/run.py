@@ -13,8 +13,8 @@ from app.parsing.feed import parse_feed
 from app.parsing.model import ParseError
 from app.publisher.announce import Outcome, announce
 from app.publisher.api_sources import read_source
-from app.publisher.config import Config, ConfigError, Person, Source, nearest
-from app.publisher.history import RECOVERED, Held, History, Outage, Result, source_ids, updated
+from app.publisher.config import Config, ConfigError, Person, Source, suggestion
+from app.publisher.history import RECOVERED, History, Outage, Result, Snapshot, source_ids, update_history
 from app.publisher.kinds import KINDS
 from app.publisher.output import ROSTER_PATH, Folder, Output
 from app.publisher.person_files import SAVED, Feed
@@ -22,11 +22,13 @@ from app.publisher.shares import Share
 from app.publisher.sources import Reading
 from app.publisher.state import State, open_state
 
-SOURCES_AT_ONCE = 16
+MAX_CONCURRENT_SOURCES = 16
 
 
 @dataclass
 class Report:
+    """What a run did, for the command to print."""
+
     shares: int = 0
     added: int = 0
     gone: dict[str, list[Share]] = field(default_factory=dict)  # by handle
@@ -34,7 +36,7 @@ class Report:
     deleted: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)  # of sources
     notes: list[str] = field(default_factory=list)  # such as what was left out
-    new_notes: list[str] = field(default_factory=list)  # those that the last run did not have
+    new_notes: list[str] = field(default_factory=list)  # notes that the last run did not have
     outcomes: list[Outcome] = field(default_factory=list)
 
     @property
@@ -51,9 +53,9 @@ def publish(
     show: Callable[[Person, list[Feed]], None] | None = None,
     now: datetime | None = None,
 ) -> Report:
-    """Times are stored before any file is replaced, so a run that is killed loses none.
+    """Run once. `only` narrows a dry run to one handle, and `show` is called with each person's feeds.
 
-    `only` narrows a dry run to one handle.
+    Share times are stored before any file is replaced, so a run that is killed loses none.
     """
     assert dry_run or not only
     report = Report()
@@ -66,19 +68,17 @@ def publish(
     with open_state(config.state_file, dry_run) as state, Folder(config.folder) as folder:
         now, handles = now or datetime.now(UTC), {*state.handles(), *(each.handle for each in config.people)}
         if only and only not in handles:
-            mend = nearest(only, sorted(handles)) if handles else "add one."
-            raise ConfigError(f'{config.file} has no person "{only}"; {mend}')
+            fix = suggestion(only, sorted(handles)) if handles else "add one."
+            raise ConfigError(f'{config.file} has no person "{only}"; {fix}')
         if only:
-            handles, config = (
-                {only},
-                replace(config, people=[each for each in config.people if each.handle == only]),
-            )
+            handles = {only}
+            config = replace(config, people=[each for each in config.people if each.handle == only])
         people, at = config.people if config.listed else [], int(now.timestamp())
         for person, results in _read_all(people):
-            _remember(state, folder, person.handle, source_ids(person), results, at, report)
-        # They go at once, but their times are kept for a while, in case that was a slip.
+            _update_person(state, folder, person.handle, source_ids(person), results, at, report)
+        # Removed people are unpublished at once, but their times are kept a while in case of a mistake.
         for handle in handles - {person.handle for person in people}:
-            _remember(state, folder, handle, {}, {}, at, report)
+            _update_person(state, folder, handle, {}, {}, at, report)
         report.failures.sort()
         Output(config, state, folder, now).prepare(apply_again, on_person)
         report.written, report.deleted = folder.changes()
@@ -91,18 +91,18 @@ def publish(
 
 
 def _read_all(people: list[Person]) -> Iterator[tuple[Person, dict[str, Result]]]:
-    """Each person as soon as all of their sources have answered or failed."""
+    """Read all sources concurrently. Yields each person as soon as all of theirs have finished."""
     results: dict[str, dict[str, Result]] = defaultdict(dict)
     yield from ((person, {}) for person in people if not person.sources)
-    pool = ThreadPoolExecutor(SOURCES_AT_ONCE)
+    pool = ThreadPoolExecutor(MAX_CONCURRENT_SOURCES)
     try:
-        asked = {
-            pool.submit(_result, source): (person, id)
+        futures = {
+            pool.submit(_try_read, source): (person, id)
             for person in people
             for id, source in source_ids(person).items()
         }
-        for future in as_completed(asked):
-            person, id = asked.pop(future)
+        for future in as_completed(futures):
+            person, id = futures.pop(future)
             results[person.handle][id] = future.result()
             if len(results[person.handle]) == len(person.sources):
                 yield person, results.pop(person.handle)
@@ -110,16 +110,16 @@ def _read_all(people: list[Person]) -> Iterator[tuple[Person, dict[str, Result]]
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _result(source: Source) -> Result:
+def _try_read(source: Source) -> Result:
     try:
         return read_source(source)
     except FetchError as error:
         return error
-    except Exception as error:  # whose words might hold a token
+    except Exception as error:  # its message might hold a token
         return FetchError(f"the command itself failed on it ({type(error).__name__})")
 
 
-def _remember(
+def _update_person(
     state: State,
     folder: Folder,
     handle: str,
@@ -128,18 +128,19 @@ def _remember(
     now: int,
     report: Report,
 ) -> None:
+    """Update and store one person's history, and add the changes, notes and failures to the report."""
     before = state.history(handle)
     if not any(before):
         before = History(_recovered(folder, handle), {}, {}, {})
-    after = updated(before, sources, results, now)
+    after = update_history(before, sources, results, now)
     state.set_history(handle, after)
     old, new = before.shares(), after.shares()
     report.added += len(new.keys() - old.keys())
     report.gone[handle] = [share for key, share in old.items() if key not in new]
 
-    told, notes = set(state.get(f"notes {handle}") or ()), dict[str, str]()
+    reported, notes = set(state.get(f"notes {handle}") or ()), dict[str, str]()
     for id, source in sources.items():
-        name, result = f"{source.place} ({KINDS[source.kind].label})", results[id]
+        name, result = f"{source.key_path} ({KINDS[source.kind].label})", results[id]
         if isinstance(result, Reading):
             found = list(result.notes)
             if result.hint and (report.gone[handle] or not result.size):
@@ -149,15 +150,18 @@ def _remember(
             notes |= {sha256(f"{id} {note}".encode()).hexdigest()[:12]: f"{name}: {note}" for note in found}
         else:
             stop = "" if str(result).endswith("?") else "."
-            fate = _fate(after.outages[id]) if id in after.sources or after.outages[id].withdrawn else ""
-            report.failures.append(f"{name} was not read: {result}{stop}{fate}")
+            consequence = (
+                _outage_note(after.outages[id]) if id in after.sources or after.outages[id].withdrawn else ""
+            )
+            report.failures.append(f"{name} was not read: {result}{stop}{consequence}")
     report.notes += notes.values()
-    report.new_notes += [note for digest, note in notes.items() if digest not in told]
-    # A source that failed has not been asked, so its notes are not new when it is back.
-    state.set(f"notes {handle}", sorted({*notes, *(told if after.outages else ())}) or None)
+    report.new_notes += [note for digest, note in notes.items() if digest not in reported]
+    # Old notes are kept during an outage, so that they are not reported as new when the source is back.
+    state.set(f"notes {handle}", sorted({*notes, *(reported if after.outages else ())}) or None)
 
 
-def _fate(outage: Outage) -> str:
+def _outage_note(outage: Outage) -> str:
+    """A sentence on what happens to a failing source's items."""
     if outage.withdrawn:
         return " None of it is published."
     since, wait = (outage.refused_since, "a day") if outage.refused_since else (outage.since, "30 days")
@@ -166,8 +170,8 @@ def _fate(outage: Outage) -> str:
     )
 
 
-def _recovered(folder: Folder, handle: str) -> dict[str, Held]:
-    """Without a state file, as on a new machine, the published feed still has the times."""
+def _recovered(folder: Folder, handle: str) -> dict[str, Snapshot]:
+    """Read shares and their times back from the published feed, for when there is no state file."""
     shares = []
     with suppress(ParseError):
         content = folder.read(f"shares/{handle}/{SAVED}.xml") or b""
@@ -177,4 +181,4 @@ def _recovered(folder: Folder, handle: str) -> dict[str, Held]:
                 shares.append(
                     Share(card.article_key, card.article_url, *texts, int(card.shared_at.timestamp()))
                 )
-    return {RECOVERED: Held(len(shares), shares, [])} if shares else {}
+    return {RECOVERED: Snapshot(len(shares), shares, [])} if shares else {}

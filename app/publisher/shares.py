@@ -1,4 +1,4 @@
-"""One share: the little that is published of a source's item."""
+"""Turns a source's entries into shares, leaving out anything private."""
 
 import re
 import unicodedata
@@ -14,8 +14,8 @@ from app.protocol.article_key import key_of, normalise
 from app.protocol.urls import publisher_of, serialise, web_url
 from app.publisher.addresses import (
     clean_address,
-    names_a_private_feed,
-    repeats,
+    contains_secret,
+    mentions_private_feed,
     secrets_in,
     why_private,
     without_addresses,
@@ -25,8 +25,8 @@ from app.publisher.kinds import KINDS, MINIFLUX
 
 MAX_CATEGORIES = 5
 
-_MAX_STORED_TAGS = 20  # the file may yet hide some of the first five
-# Tags that say what a person means to do with an article, and not what it is about. Less their punctuation.
+_MAX_STORED_TAGS = 20  # more than are published, since the config may hide some
+# Tags that say what a person means to do with an article, not what it is about. Matched against `tag_key`.
 _HOUSEKEEPING = re.compile(
     r"(?:to|tobe|2)(?:read|do|watch|listen|buy|sort|check|review|try|print|share)|tbr"
     r"|(?:read|watch|listen)(?:later|itlater|next)|(?:un)?(?:read|sorted|tagged|categori[sz]ed|filed)"
@@ -38,25 +38,27 @@ _MARKED_AS_HOUSEKEEPING = re.compile(r"[!_@]|\.(?!net$)|(?:via|from|for|status):
 
 
 class Share(NamedTuple):
+    """The part of a source's item that is published."""
+
     key: str
     url: str
     title: str
     excerpt: str | None = None
     image_url: str | None = None
     categories: tuple[str, ...] = ()
-    shared_at: int | None = None  # Unix time; until it has been settled, the item's own date
-    folder: int | None = None  # Miniflux's id for its first category
+    shared_at: int | None = None  # Unix time; the item's own date until `update_history` sets it
+    category_id: int | None = None  # Miniflux's id for its first category
 
 
 class LeftOut(NamedTuple):
-    """An item that is not published, in words that are safe to show."""
+    """An item that is not published, and why. Both fields are safe to show."""
 
     title: str
     why: str
 
 
 class ShareMaker:
-    """Makes shares of one source's entries, and lets nothing through that opens a private feed."""
+    """Makes shares from one source's entries, without leaking a private feed's credentials."""
 
     def __init__(self, source: Source) -> None:
         self._kind, self._url, parts = KINDS[source.kind], source.url, urlsplit(source.url)
@@ -68,9 +70,9 @@ class ShareMaker:
             path = parts.path.rpartition(self._kind.path)[0] if self._kind.path in parts.path else parts.path
             self.home = urljoin(public, f"{path.rstrip('/')}/")
 
-    def make(self, entry: RawEntry, folder: int | None = None) -> Share | LeftOut | None:
-        """None for a note or a post that names no article."""
-        kind, entry = self._kind, self._kind.article(entry)
+    def make(self, entry: RawEntry, category_id: int | None = None) -> Share | LeftOut | None:
+        """The entry's share, or why it is left out; None for a note or a post that names no article."""
+        kind, entry = self._kind, self._kind.extract_article(entry)
         secrets = self._secrets.union(*map(secrets_in, entry.feed_urls))
         page = web_url(entry.original) if entry.original else cards.first_link(entry.links, self.base)
         page = page or link(entry.permalink)
@@ -97,7 +99,7 @@ class ShareMaker:
         tags = tuple(dict.fromkeys(filter(None, names)))[:_MAX_STORED_TAGS]
         at = int(date.timestamp()) if date else None
         return _without_secrets(
-            Share(key_of(url), url, card.title, card.excerpt, image, tags, at, folder), secrets
+            Share(key_of(url), url, card.title, card.excerpt, image, tags, at, category_id), secrets
         )
 
     def _why_private(self, url: str, entry: RawEntry) -> str | None:
@@ -106,13 +108,13 @@ class ShareMaker:
         return why_private(url, (*entry.feed_urls, self._url))
 
 
-def screened(shares: Iterable[Share]) -> list[Share]:
-    """Stored shares, less whatever shows itself to be private. An earlier release may have let it pass."""
+def drop_private(shares: Iterable[Share]) -> list[Share]:
+    """Check stored shares for privacy again, since an earlier release may have let something through."""
     return [_without_secrets(share, ()) for share in shares if not why_private(share.url)]
 
 
 def public_tags(source: Source, names: Iterable[str]) -> tuple[str, ...]:
-    """Those of an item's tags, or its Miniflux category, that the file lets be published."""
+    """The tags of an item, or its Miniflux category, that the config allows to be published."""
     if source.kind == MINIFLUX:
         named = {name.casefold() for name in source.categories}
         return tuple(name for name in names if name.casefold() in named)
@@ -129,23 +131,22 @@ def public_tags(source: Source, names: Iterable[str]) -> tuple[str, ...]:
 
 
 def tag_key(name: str) -> str:
-    """What `Job hunt`, `#JobHunt` and `job-hunt` have in common."""
+    """A tag's form for comparison, the same for `Job hunt`, `#JobHunt` and `job-hunt`."""
     return re.sub(r"^#|[\s_.!\-\u0300-\u036f]", "", unicodedata.normalize("NFKD", name.casefold()))
 
 
 def safe_title(title: str, secrets: Iterable[str] = ()) -> str:
-    """For the operator's log. Programs give an untitled item its address as a title."""
+    """A title without addresses or secrets, for the log. Programs title an untitled item with its address."""
     words = without_addresses(title).split()
-    return " ".join("…" if repeats(word, secrets) else word for word in words)
+    return " ".join("…" if contains_secret(word, secrets) else word for word in words)
 
 
 def _without_secrets(share: Share, secrets: Iterable[str]) -> Share:
-    """Private feeds print their own address in their items."""
-
-    openings = [secret[:8] for secret in secrets]  # an excerpt can end in the middle of one
+    """Drop any field that holds a secret. Private feeds print their own address in their items."""
+    prefixes = [secret[:8] for secret in secrets]  # an excerpt can end in the middle of one
 
     def is_safe(text: str | None) -> bool:
-        return not (text and (repeats(text, openings) or names_a_private_feed(text)))
+        return not (text and (contains_secret(text, prefixes) or mentions_private_feed(text)))
 
     return share._replace(
         title=share.title if is_safe(share.title) else publisher_of(share.url),

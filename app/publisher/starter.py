@@ -1,4 +1,4 @@
-"""The commented file that an operator starts from. `publish --init` and the hub's /register both give it."""
+"""The commented config file that an operator starts from, for `publish --init` and the hub's /register."""
 
 import json
 import textwrap
@@ -74,5 +74,5 @@ def starter_file(answers: Answers) -> str:
 
 
 def _setting(key: str, value: object) -> str:
-    """JSON's strings and lists are TOML's too."""
+    """One TOML line. JSON's strings and lists are valid TOML."""
     return f"{key} = {json.dumps(value, ensure_ascii=False)}"

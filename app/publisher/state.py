@@ -1,4 +1,4 @@
-"""The state file beside the operator's: each person's history, and what has been announced to whom."""
+"""The state file beside the config file: each person's history, and what was announced to each hub."""
 
 import fcntl
 import json
@@ -12,15 +12,15 @@ from typing import Any
 from app.errors import HubError
 from app.protocol.article_key import key_of
 from app.publisher.addresses import clean_address
-from app.publisher.history import Held, History, Outage
+from app.publisher.history import History, Outage, Snapshot
 from app.publisher.shares import Share
 
 _FORMAT = 2
-_PERSON = "person "
+_PERSON_PREFIX = "person "
 
 
 class State:
-    """JSON values by name, in SQLite: a write is whole or absent, and one person at a time is in memory."""
+    """A key-value store of JSON in SQLite, so writes are atomic and people are loaded one at a time."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
@@ -36,20 +36,20 @@ class State:
             self._connection.execute("REPLACE INTO state VALUES (?, ?)", (name, text))
 
     def handles(self) -> list[str]:
-        rows = self._connection.execute("SELECT name FROM state WHERE name LIKE ?", (f"{_PERSON}%",))
-        return [name.removeprefix(_PERSON) for (name,) in rows]
+        rows = self._connection.execute("SELECT name FROM state WHERE name LIKE ?", (f"{_PERSON_PREFIX}%",))
+        return [name.removeprefix(_PERSON_PREFIX) for (name,) in rows]
 
     def history(self, handle: str) -> History:
-        sources, departed, earlier, outages = self.get(_PERSON + handle) or ({}, {}, {}, {})
+        sources, departed, earlier, outages = self.get(_PERSON_PREFIX + handle) or ({}, {}, {}, {})
         return History(
-            _held(sources),
-            {key: (at, went) for key, (at, went) in departed.items()},
-            _held(earlier),
+            _snapshots(sources),
+            {key: (at, removed_at) for key, (at, removed_at) in departed.items()},
+            _snapshots(earlier),
             {id: Outage(*outage) for id, outage in outages.items()},
         )
 
     def set_history(self, handle: str, history: History) -> None:
-        self.set(_PERSON + handle, history if any(history) else None)
+        self.set(_PERSON_PREFIX + handle, history if any(history) else None)
 
     def _text(self, name: str) -> str | None:
         row = self._connection.execute("SELECT value FROM state WHERE name = ?", (name,)).fetchone()
@@ -58,7 +58,7 @@ class State:
 
 @contextmanager
 def open_state(file: Path, dry_run: bool = False) -> Iterator[State]:
-    """Waits for any other run to end. A dry run gets a copy, which is thrown away."""
+    """Lock and open the state file, waiting for any other run. A dry run gets a throwaway copy."""
     with ExitStack() as stack:
         try:
             connection = stack.enter_context(closing(sqlite3.connect("", isolation_level=None)))
@@ -70,20 +70,20 @@ def open_state(file: Path, dry_run: bool = False) -> Iterator[State]:
                     stored.backup(connection)
                 else:
                     connection = stored
-            _prepare(connection, file)
+            _migrate(connection, file)
             yield State(connection)
         except sqlite3.OperationalError as error:
             raise HubError(f"{file}: {error}.") from error
         except sqlite3.DatabaseError as error:
-            mend = "Restore it, or delete it: the times of published shares are then read from the folder."
-            raise HubError(f"{file} is damaged ({error}). {mend}") from error
+            fix = "Restore it, or delete it: the times of published shares are then read from the folder."
+            raise HubError(f"{file} is damaged ({error}). {fix}") from error
 
 
-def _prepare(connection: sqlite3.Connection, file: Path) -> None:
-    (written_as,) = connection.execute("PRAGMA user_version").fetchone()
-    if written_as > _FORMAT:
+def _migrate(connection: sqlite3.Connection, file: Path) -> None:
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    if version > _FORMAT:
         raise HubError(f"{file} was written by a newer version of rssnetwork. Upgrade this one.")
-    if written_as < _FORMAT:
+    if version < _FORMAT:
         with connection:
             connection.execute("BEGIN")
             connection.execute(
@@ -94,23 +94,23 @@ def _prepare(connection: sqlite3.Connection, file: Path) -> None:
 
 
 def _upgrade_from_1(state: State) -> None:
-    """Format 1 had no outages, and knew fewer credentials. A share that loses one keeps its time."""
+    """Add outages, and remove credentials that format 1 did not recognise. Share times are kept."""
 
     def cleaned(shares: list[Share]) -> list[Share]:
         return [each._replace(url=(url := clean_address(each.url)), key=key_of(url)) for each in shares]
 
     for handle in state.handles():
-        sources, departed = state.get(_PERSON + handle)
-        held = {
-            id: Held(size, cleaned(current), cleaned(scrolled_off))
-            for id, (size, current, scrolled_off, _) in _held(sources).items()
+        sources, departed = state.get(_PERSON_PREFIX + handle)
+        snapshots = {
+            id: Snapshot(size, cleaned(current), cleaned(scrolled_off))
+            for id, (size, current, scrolled_off, _) in _snapshots(sources).items()
         }
-        state.set_history(handle, History(held, departed, {}, {}))
+        state.set_history(handle, History(snapshots, departed, {}, {}))
 
 
-def _held(stored: dict[str, list[Any]]) -> dict[str, Held]:
+def _snapshots(stored: dict[str, list[Any]]) -> dict[str, Snapshot]:
     return {
-        id: Held(size, _shares(current), _shares(scrolled_off), *rest)
+        id: Snapshot(size, _shares(current), _shares(scrolled_off), *rest)
         for id, (size, current, scrolled_off, *rest) in stored.items()
     }
 

@@ -10,7 +10,7 @@ from email.utils import format_datetime
 
 import pytest
 
-from app.publisher import starter
+from app.publisher import recipes
 from app.publisher.config import load_config
 from app.publisher.run import publish
 from tests.deploy.proxies import HOST, Proxy, find_program
@@ -78,7 +78,7 @@ def network(make_site, launch, operator, tmp_path):
     site = make_site(CONNECT_TO=f"{HOST}=127.0.0.1:{proxy.port}", CA_BUNDLE=str(proxy.ca_bundle))
     launch(
         site,
-        *proxy.nginx_beside(operator.reader.url, starter.NGINX.replace(starter.FOLDER, str(operator.folder))),
+        *proxy.nginx_beside(operator.reader.url, recipes.NGINX.replace(recipes.FOLDER, str(operator.folder))),
     )
     eventually(lambda: proxy.ask("/"))
     return Network(site, operator)

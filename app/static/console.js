@@ -1,19 +1,19 @@
 // The console's keyboard, selection and presets. htmx does the requests.
 //
-// What a key does must not depend on when the hub answers. So keys and clicks move the focus at once, answers
-// never move it, and text that has no box to go to pauses the shortcuts.
+// What a key does must not depend on when the hub responds. So keys and clicks move the focus at once, responses
+// never move it, and typing with no textarea to receive it pauses the shortcuts.
 
 const all = (selector) => [...document.querySelectorAll(selector)];
 const boxes = () => all('.entry-head > [name="server"]:enabled');
 const TEXT_FIELDS = "textarea, select, input:not([type=checkbox])";
 const MOST_NAMED = 12;
 const awaited = new Map(); // by row: a promise of whether its decision was accepted
-const offers = new WeakMap(); // by row: what "r" meant before its decision, and will mean once that is undone
+const offers = new WeakMap(); // by row: what "r" did before its decision, and does again after an undo
 const undone = new WeakSet(); // rows whose latest decision is taken back, or about to be
 const undoRows = new WeakMap(); // by Undo form: all the rows that Ctrl+Z sent it for
 let boxCount = 0;
 let lastDecided = []; // the rows that Ctrl+Z takes back
-let decidedRow = null; // one that was just acted on, where "a" may now mean something else
+let decidedRow = null; // the row just acted on, where "a" may have changed its meaning
 let listHeight = 0;
 
 function refresh() {
@@ -33,11 +33,11 @@ function refresh() {
   });
 }
 
-// Things have moved under the pointer. See "settling" in site.css.
+// Blocks clicks for a moment after content has moved under the pointer. See "settling" in site.css.
 function settle() {
   const main = document.getElementById("main");
   main.classList.remove("settling");
-  main.getAnimations(); // which applies the style, so that the animation starts again
+  main.getAnimations(); // flushes the style, so that the animation restarts
   main.classList.add("settling");
 }
 
@@ -47,7 +47,7 @@ function setPaused(paused) {
 
 function openReasonBox(row, offer) {
   const place = row.querySelector(".entry-form");
-  // After an undo, the box of the decision that it takes back may still await its answer.
+  // After an undo, the box of the decision that it takes back may still await its response.
   if (!place.firstElementChild || (undone.has(row) && "sent" in place.lastElementChild.dataset)) {
     const id = place.firstElementChild ? `${row.id}-${++boxCount}` : row.id;
     place.append(document.getElementById("row-form").content.cloneNode(true));
@@ -96,7 +96,7 @@ function undo(rows) {
 function answered(form, rows, accepted) {
   for (const row of rows) {
     awaited.delete(row);
-    // An open box now stands for the row as it is shown, provided that its decision is still on offer.
+    // Point an open reason box at the row's new revision, if its decision is still offered.
     const offer = row.querySelector('[data-key="r"]')?.dataset;
     for (const box of row.querySelectorAll(".entry-form form")) {
       if (box.elements.verb.value === offer?.verb) box.elements.server.value = offer.seen;
@@ -106,7 +106,7 @@ function answered(form, rows, accepted) {
   const isTyping = document.activeElement.matches(TEXT_FIELDS);
   const isInside = form.contains(document.activeElement);
   if (!accepted) {
-    // The text is still in its box, and the next keys may be meant to mend it.
+    // The text is still in its box, and the next keys may be meant to correct it.
     if (!isTyping && rows.some((row) => row.querySelector("textarea") || form.elements.reason?.value)) setPaused(true);
   } else if (form.id !== "bulk") {
     if (isInside) setPaused(true);
@@ -201,7 +201,7 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-// Once a decision is asked for, keys belong to the list, unless there is a reason still to type.
+// After a decision is sent, the focus returns to the list, unless a reason must still be typed.
 function leaveForm(form, rows) {
   const { reason } = form.elements;
   const needsReason = form.id !== "bulk" || document.activeElement.matches("details *");
@@ -216,7 +216,7 @@ function leaveForm(form, rows) {
   }
 }
 
-// A row's box can be sent while the row still awaits an answer, as after "a" and then "r".
+// A row's box can be sent while the row still awaits a response, as after "a" and then "r".
 document.addEventListener("htmx:confirm", (event) => {
   const { elt: form, issueRequest } = event.detail;
   if (!form.matches(".entry-form form")) return;
@@ -230,7 +230,7 @@ document.addEventListener("htmx:beforeRequest", ({ detail: { xhr, requestConfig 
   const form = requestConfig.elt;
   const rows = requestConfig.verb === "post" ? rowsOf(form) : [];
   if (!rows.length) return;
-  // No sooner: htmx forgets which button was pressed when that loses the focus.
+  // Not earlier: htmx forgets which button was pressed once it loses the focus.
   if (!form.matches(".entry-form form") && !undoRows.has(form)) leaveForm(form, rows);
   const answer = new Promise((resolve) => {
     xhr.addEventListener("loadend", () => {

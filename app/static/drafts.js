@@ -1,5 +1,5 @@
-// What is typed or ticked in the console outlasts the swaps that other forms make, and going Back.
-// A field is known by its id, and a draft stays with the edition of the text that it began from.
+// Keeps what is typed or ticked in the console across other forms' swaps, and across going Back.
+// Fields are matched by id. A draft keeps the edition (version) of the text that it began from.
 
 const isTick = (field) => field.type === "checkbox" || field.type === "radio";
 const isEdited = (field) =>
@@ -36,7 +36,7 @@ document.addEventListener("htmx:beforeRequest", ({ target, detail }) => {
   detail.requestConfig.sent = target.matches("form") ? takeDrafts(target) : [];
 });
 
-// A form that was accepted keeps only what was typed after it was sent. Its edition is now the answer's.
+// A form that was accepted keeps only what was typed after it was sent. It takes the response's edition.
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   const { sent = [] } = detail.requestConfig;
   const answer = new DOMParser().parseFromString(detail.serverResponse, "text/html");

@@ -1,4 +1,4 @@
-// Offers the visitor's own language beside the menu. The browser knows it, so the hub need not be told.
+// Offers the visitor's own language beside the menu. The browser knows it, so the page can be the same for everyone.
 
 const menu = document.currentScript.closest(".languages");
 const codes = navigator.languages.map((tag) => tag.toLowerCase().split("-")[0].replace(/^nb$/, "no"));

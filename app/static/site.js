@@ -1,4 +1,4 @@
-// Small comforts. Every page works without them.
+// Progressive enhancements. Every page works without them.
 
 function showCopyButtons() {
   for (const button of document.querySelectorAll("[data-copy]")) button.hidden = !navigator.clipboard;
@@ -13,14 +13,14 @@ async function copy(event) {
   if (label !== "Copied") setTimeout(() => (button.firstChild.textContent = label), 1500);
 }
 
-// An image that failed, or is too small to enlarge, makes way for the text or for the avatar's initial.
+// Removes an image that failed or is too small to enlarge, leaving the text or the avatar's initial.
 function dropIfUseless(image) {
   if (!image.matches(".picture img, .avatar img") || !image.complete) return;
   const picture = image.closest(".picture");
   if (Math.min(image.naturalWidth, image.naturalHeight) < (picture ? 49 : 2)) (picture ?? image).remove();
 }
 
-// The HTML of one of the hub's own fragments, or null if it did not come.
+// The HTML of one of the hub's own fragments, or null if the request failed.
 async function fragment(url, signal) {
   try {
     const response = await fetch(url, { signal });
@@ -43,13 +43,13 @@ function searchAsTyped(box) {
       if (html === null) return;
       results.innerHTML = html;
       document.getElementById("found").textContent = results.firstElementChild.dataset.found;
-      // Back would land on an address that leads straight forward again.
+      // A query that redirects is kept out of the history, or Back would redirect forward again.
       if (!("opens" in results.firstElementChild.dataset)) history.replaceState(null, "", query);
     }, 150);
   });
 }
 
-// It goes on through a network cut. At the end the rows are fetched again, unless they are being edited.
+// Polls an import's progress, retrying after failures. At the end the rows are reloaded, unless they are being edited.
 async function poll() {
   const element = document.querySelector("[data-poll]");
   if (!element) return;
@@ -76,7 +76,7 @@ function markOpenedAsSeen({ target, button }) {
   card.querySelector(".badge.new").style.visibility = "hidden";
 }
 
-// The box for a whole list shows its effect on the rows. It stands for other pages' too, less any unticked.
+// The select-all box ticks the rows. Its value holds the ids of every page, less any that are unticked.
 function tickTogether({ target }) {
   const boxes = [...(target.form?.elements ?? [])].filter((box) => box.type === "checkbox");
   const all = boxes.find((box) => "all" in box.dataset);
@@ -95,7 +95,7 @@ function ignoreSecondClick(event) {
   event.stopPropagation();
 }
 
-// A page that Back brings out of a cache has its old nonce, though what is sent from it now is a new act.
+// A page that Back restores from a cache has its old nonce, but a form sent from it is a new submission.
 function renewNonces() {
   const nonce = crypto.getRandomValues(new Uint32Array(3)).join("-");
   for (const field of document.getElementsByName("nonce")) field.value = nonce;

@@ -21,4 +21,4 @@ document.modelContext?.registerTool?.({
       return { error: "unavailable", reason: "The hub did not answer. Try again later." };
     }
   },
-})?.catch?.(() => {}); // a browser's policy may refuse tools, and the page does as well without
+})?.catch?.(() => {}); // a browser's policy may refuse tools, and the page works without them

@@ -13,9 +13,10 @@ from app.web.cache import PublicCache
 from app.web.context import db, install_cleanup, install_hub
 from app.web.errors import install_error_handlers
 from app.web.forms import Idempotency, PostRedirectGet
-from app.web.headers import behind_proxies, finish
+from app.web.headers import add_standard_headers, behind_proxies
 from app.web.mcp import endpoints as mcp
-from app.web.oauth import metadata, views
+from app.web.oauth import metadata as oauth_metadata
+from app.web.oauth import views as oauth_views
 from app.web.parameters import IdConverter, refuse_nul
 from app.web.rate_limits import RateLimiter
 from app.web.sessions import install_sessions
@@ -37,33 +38,35 @@ from app.web.views import (
     timeline,
 )
 
-_VIEWS = (
-    account,
-    admin,
-    templating,
-    crawlers,
-    directory,
-    metadata,
-    documents,
-    health,
-    manual,
-    mcp,
-    views,
-    openapi,
-    private_feeds,
-    register,
-    report,
-    rest,
-    search,
-    sign_in,
-    subscriptions,
-    syndication,
-    timeline,
+_BLUEPRINTS = (
+    account.blueprint,
+    admin.blueprint,
+    crawlers.blueprint,
+    directory.blueprint,
+    documents.blueprint,
+    health.blueprint,
+    manual.blueprint,
+    mcp.blueprint,
+    oauth_metadata.blueprint,
+    oauth_views.blueprint,
+    oauth_views.consent_blueprint,
+    openapi.blueprint,
+    private_feeds.blueprint,
+    private_feeds.settings_blueprint,
+    register.blueprint,
+    report.blueprint,
+    rest.blueprint,
+    search.blueprint,
+    sign_in.blueprint,
+    subscriptions.blueprint,
+    syndication.blueprint,
+    templating.blueprint,
+    timeline.blueprint,
 )
 
 
 def create_app(settings: Settings, clock: Clock = system_clock) -> Flask:
-    """It starts no thread; `jobs.serving` adds the scheduler."""
+    """Build the app. This starts no thread; `jobs.serving` adds the scheduler."""
     app = Flask("app", static_folder=None)
     app.jinja_environment = Templates
     app.config.update(
@@ -84,15 +87,13 @@ def create_app(settings: Settings, clock: Clock = system_clock) -> Flask:
     install_cleanup(app)
     app.before_request(receive_body)
     app.before_request(refuse_nul)
-    app.after_request(finish)
+    app.after_request(add_standard_headers)
     PostRedirectGet(app)
     Idempotency(app)
     install_sessions(app, settings)
     install_error_handlers(app)
     install_templating(app, settings)
-    for module in _VIEWS:
-        app.register_blueprint(module.blueprint)
-    app.register_blueprint(views.consent_page)
-    app.register_blueprint(private_feeds.settings_pages)
+    for blueprint in _BLUEPRINTS:
+        app.register_blueprint(blueprint)
     app.wsgi_app = PublicCache(behind_proxies(app.wsgi_app, settings), hub.db)  # type: ignore[method-assign]
     return app

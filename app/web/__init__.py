@@ -1,1 +1,1 @@
-"""The site: thin views over the layers below."""
+"""The Flask site: pages, the JSON API, MCP and OAuth, as thin views over the other packages."""

@@ -1,4 +1,4 @@
-"""Receiving a request's body in time, and reading it whatever its Content-Type says."""
+"""Receiving a request's body within size and time limits, and reading it whatever its Content-Type."""
 
 import json
 from collections.abc import Callable
@@ -16,13 +16,13 @@ from app.web.slow_clients import read_in_time
 MAX_BODY_BYTES = 256 * 1024
 BODY_SECONDS, UPLOAD_SECONDS = 10, 60
 
-_MOST_VALUES = 10_000
+_MAX_JSON_VALUES = 10_000
 
 View = TypeVar("View", bound=Callable[..., Any])
 
 
 def takes_upload(limit: int) -> Callable[[View], View]:
-    """Marks a view whose body may hold a file."""
+    """Mark a view as accepting a file upload of up to `limit` bytes."""
 
     def mark(view: View) -> View:
         view.upload_limit = limit  # type: ignore[attr-defined]
@@ -32,11 +32,12 @@ def takes_upload(limit: int) -> Callable[[View], View]:
 
 
 def is_large_upload() -> bool:
-    """Such a request holds one of few slots, so it must not wait on other hosts."""
+    """Whether the request holds one of the few large-upload slots, and so must not wait on other hosts."""
     return "large_upload" in g
 
 
 def read_body(limit: int, too_large: str | None = None) -> bytes:
+    """Return the body, or raise 413 if it is over `limit` bytes."""
     # One byte more, because Werkzeug silently truncates a chunked body at the limit.
     request.max_content_length = limit + 1
     with suppress(RequestEntityTooLarge):
@@ -46,18 +47,18 @@ def read_body(limit: int, too_large: str | None = None) -> bytes:
 
 
 def parse_json(body: bytes) -> Any:
-    """Raises ValueError for anything but JSON."""
+    """Parse strict JSON. Raises ValueError if it is invalid, too deep or has too many values."""
     text = body.decode(json.detect_encoding(body), "surrogatepass")
-    if has_more_values(text, _MOST_VALUES):
+    if has_more_values(text, _MAX_JSON_VALUES):
         raise ValueError("it holds too many values")
     try:
-        return json.loads(text, parse_constant=_refuse)
+        return json.loads(text, parse_constant=_refuse_constant)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
 
 def receive_body() -> None:
-    """Before anything else, so that a request holds nothing but its thread while its body arrives."""
+    """Spool the body. This hook runs first, so a request holds only its thread while the body arrives."""
     length = request.content_length
     if not length and "Transfer-Encoding" not in request.headers:
         return
@@ -82,5 +83,5 @@ def receive_body() -> None:
     request.environ["wsgi.input"] = body.file
 
 
-def _refuse(constant: str) -> NoReturn:
+def _refuse_constant(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not a JSON value")

@@ -1,4 +1,4 @@
-"""A bounded cache in front of Flask, for what views mark as public. Each body is compressed once."""
+"""A size-bounded WSGI cache in front of Flask, for public responses. Each body is compressed once."""
 
 import gzip
 import io
@@ -33,13 +33,13 @@ from app.web.personal import FIND_OUTLINE, OUTLINE, Outline
 from app.web.sessions import COOKIE, HOST_COOKIE
 
 CAPACITY_BYTES = 48 * 1024 * 1024
-TURNED_AWAY = "rssnetwork.turned_away"  # in the environ of a request that the app is to refuse
-_KEEP_PLAIN_BYTES = 256 * 1024  # larger bodies are kept compressed only
+TURNED_AWAY = "rssnetwork.turned_away"  # environ key: a BusyError for the app to raise
+_MAX_PLAIN_BYTES = 256 * 1024  # larger bodies are kept compressed only
 _LIFETIME_SECONDS = 60  # pages say how long ago things happened
 _POLL_SECONDS = 0.5
-_PRIVATE_FEEDS = "/feeds/"  # their addresses are secrets, and must not be kept
+_PRIVATE_FEEDS = "/feeds/"  # their URLs are secrets, so they are never cached
 _HAS_SESSION = re.compile(rf"(?:^|[;,\s])(?:{COOKIE}|{HOST_COOKIE})\s*=")
-_NAMES_A_SERVER = re.compile(r"(/(?:servers|status|people)/)([^/]+)(\.(?:json|opml|html)|/[^/]+)")
+_SERVER_PATH = re.compile(r"(/(?:servers|status|people)/)([^/]+)(\.(?:json|opml|html)|/[^/]+)")
 _MAY_BE_LARGE = re.compile(r".*\0/(?:people|servers/.+|topics/.+)\.(?:json|opml)")
 
 # Requests wait for a build, since a stale copy could show what a moderator has hidden.
@@ -67,33 +67,38 @@ class _Entry:
         return len(self.zipped) + len(self.plain or b"") + outline + self.key_length + 2048
 
 
-class _Answer(NamedTuple):
+class _AppResponse(NamedTuple):
     status: str
     headers: list[tuple[str, str]]
     body: ClosingIterator
 
 
 class Generation:
-    """The database's count of visible changes: exact after our own writes, else half a second old."""
+    """The database's counter of visible changes.
+
+    It is exact after this process's own writes, and otherwise up to half a second old.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._known = (0, -1, 0.0)  # the generation, our commits by then, and when to ask again
+        self._state = (0, -1, 0.0)  # the generation, our commit count then, and the next poll time
 
     def current(self) -> int:
-        generation, commits, ask_at = self._known
-        if commits != self._database.commits or time.monotonic() >= ask_at:
-            commits, ask_at = self._database.commits, time.monotonic() + _POLL_SECONDS
+        generation, commits, poll_at = self._state
+        if commits != self._database.commits or time.monotonic() >= poll_at:
+            commits, poll_at = self._database.commits, time.monotonic() + _POLL_SECONDS
             try:
                 with self._database.snapshots.connect() as connection:
                     generation = connection.scalar(select(HubState.generation)) or 0
             except SQLAlchemyError:
-                pass  # what is cached may serve out its lifetime; the app reports the failure
-            self._known = (generation, commits, ask_at)
+                pass  # cached entries are served until they expire; the app reports the failure
+            self._state = (generation, commits, poll_at)
         return generation
 
 
 class PublicCache:
+    """WSGI middleware. An entry is fresh until it expires or the generation changes."""
+
     def __init__(self, app: WSGIApplication, database: Database, capacity: int = CAPACITY_BYTES) -> None:
         self._app, self._generation, self._capacity = app, Generation(database), capacity
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
@@ -105,9 +110,9 @@ class PublicCache:
             _PRIVATE_FEEDS
         ):
             return self._app(environ, start_response)
-        personal = "HTTP_COOKIE" in environ and bool(_HAS_SESSION.search(environ["HTTP_COOKIE"]))
+        has_session = "HTTP_COOKIE" in environ and bool(_HAS_SESSION.search(environ["HTTP_COOKIE"]))
         try:
-            found = self._find(environ, personal)
+            found = self._find(environ, has_session)
         except BusyError as error:
             return self._app(environ | {TURNED_AWAY: error}, start_response)
         if isinstance(found, _Entry):
@@ -119,19 +124,19 @@ class PublicCache:
             raise
         return _for_method(environ, found.body)
 
-    def _find(self, environ: WSGIEnvironment, personal: bool) -> _Entry | _Answer:
-        """A fresh entry, or else the app's answer, which may not be cached."""
+    def _find(self, environ: WSGIEnvironment, has_session: bool) -> _Entry | _AppResponse:
+        """Return a fresh entry, building it if needed, or the app's response if that cannot be cached."""
         key = _key(environ)
-        entry, fresh = self._look_up(key, personal)
+        entry, fresh = self._look_up(key, has_session)
         if entry and fresh:
             return entry
 
-        # What is known to be cacheable is built by one thread, while the others wait for it.
+        # A key that is known to be cacheable is built by one thread while the others wait.
         with ExitStack() as held:
             is_cacheable = entry or key.endswith((".json", ".opml"))
             if is_cacheable:
                 held.enter_context(BUILDS_BY_KEY.slot(key))
-                entry, fresh = self._look_up(key, personal)
+                entry, fresh = self._look_up(key, has_session)
                 if entry and fresh:
                     return entry
             if _MAY_BE_LARGE.fullmatch(key):
@@ -141,16 +146,16 @@ class PublicCache:
                 "REQUEST_METHOD": "GET",
                 "HTTP_IF_NONE_MATCH": entry.etag if entry else "",
             }
-            if personal and not is_cacheable:  # or finding it would wait for the slot that is held here
+            if has_session and not is_cacheable:  # otherwise the lookup would wait for the slot held here
                 inner[FIND_OUTLINE] = partial(self._outline, environ)
-            answer = _call(self._app, inner)
-            if answer.status.startswith("200") and _is_public(answer.headers):
-                entry = _pack(answer, inner.get(OUTLINE))
-            elif entry and answer.status.startswith("304"):
-                answer.body.close()
+            response = _call(self._app, inner)
+            if response.status.startswith("200") and _is_public(response.headers):
+                entry = _pack(response, inner.get(OUTLINE))
+            elif entry and response.status.startswith("304"):
+                response.body.close()
             else:
-                return answer
-            self._keep(key, entry, generation)
+                return response
+            self._store(key, entry, generation)
             return entry
 
     def _outline(self, environ: WSGIEnvironment) -> Outline | None:
@@ -163,15 +168,16 @@ class PublicCache:
         found.body.close()
         return None
 
-    def _look_up(self, key: str, personal: bool) -> tuple[_Entry | None, bool]:
+    def _look_up(self, key: str, has_session: bool) -> tuple[_Entry | None, bool]:
+        """Return the entry that this request may use, if any, and whether it is fresh."""
         with self._lock:
             entry = self._entries.get(key)
-            if entry is None or (personal and entry.anonymous_only):
+            if entry is None or (has_session and entry.anonymous_only):
                 return None, False
             self._entries.move_to_end(key)
         return entry, entry.generation == self._generation.current() and time.monotonic() < entry.expires
 
-    def _keep(self, key: str, entry: _Entry, generation: int) -> None:
+    def _store(self, key: str, entry: _Entry, generation: int) -> None:
         entry.generation, entry.expires = generation, time.monotonic() + _LIFETIME_SECONDS
         entry.key_length = len(key)
         with self._lock:
@@ -193,28 +199,30 @@ class PublicCache:
 
 
 def _key(environ: WSGIEnvironment) -> str:
+    """The cache key: the query and the path, both normalised."""
     path: str = environ["PATH_INFO"]
     query = environ.get("QUERY_STRING", "")
-    # Otherwise a made-up query would have the whole of /people.json built again.
+    # Ignore unused parameters, or a made-up query would rebuild the whole of /people.json.
     if path.endswith((".json", ".opml")) and not path.startswith("/trending"):
-        narrows = query and (path.endswith(".opml") or path.startswith("/topics"))
-        query = _language_alone(query) if narrows else ""
-    if named := _NAMES_A_SERVER.fullmatch(path):  # likewise for each spelling of a server's name
-        name = dns_name(named[2].encode("latin-1").decode(errors="replace"))
-        path = f"{named[1]}{name}{named[3]}" if name else path
+        has_filter = query and (path.endswith(".opml") or path.startswith("/topics"))
+        query = _language_key(query) if has_filter else ""
+    if match := _SERVER_PATH.fullmatch(path):  # likewise for each spelling of a server's name
+        name = dns_name(match[2].encode("latin-1").decode(errors="replace"))
+        path = f"{match[1]}{name}{match[3]}" if name else path
     return f"{query}\0{path}" if query else f"\0{path}"
 
 
-def _language_alone(query: str) -> str:
+def _language_key(query: str) -> str:
+    """Reduce a query to its language code: empty for none, "-" for an invalid one."""
     typed = parse_qs(query, keep_blank_values=True).get("language", [""])[0]
     return typed and (language_code(typed) or "-")
 
 
-def _call(app: WSGIApplication, environ: WSGIEnvironment) -> _Answer:
-    """Flask starts its response before it returns the body, and never uses `write`."""
+def _call(app: WSGIApplication, environ: WSGIEnvironment) -> _AppResponse:
+    """Call the app. Flask starts its response before it returns the body, and never uses `write`."""
     started: list[Any] = []
     body = app(environ, lambda status, headers, *_: started.extend((status, headers)))  # type: ignore[arg-type]
-    return _Answer(started[0], started[1], ClosingIterator(body))
+    return _AppResponse(started[0], started[1], ClosingIterator(body))
 
 
 def _is_public(header_list: list[tuple[str, str]]) -> bool:
@@ -222,8 +230,9 @@ def _is_public(header_list: list[tuple[str, str]]) -> bool:
     return headers.get("Cache-Control", "").startswith("public") and "Set-Cookie" not in headers
 
 
-def _pack(answer: _Answer, outline: Outline | None) -> _Entry:
-    headers, body = Headers(answer.headers), answer.body
+def _pack(response: _AppResponse, outline: Outline | None) -> _Entry:
+    """Read and compress a response into a cache entry."""
+    headers, body = Headers(response.headers), response.body
     compressor, digest = zlib.compressobj(6, wbits=31), sha256()
     zipped, plain, length = [], [], 0
     try:
@@ -231,7 +240,7 @@ def _pack(answer: _Answer, outline: Outline | None) -> _Entry:
             zipped.append(compressor.compress(chunk))
             digest.update(chunk)
             length += len(chunk)
-            if length <= _KEEP_PLAIN_BYTES:
+            if length <= _MAX_PLAIN_BYTES:
                 plain.append(chunk)
     finally:
         body.close()
@@ -240,19 +249,19 @@ def _pack(answer: _Answer, outline: Outline | None) -> _Entry:
     varies = [*filter(None, [headers.get("Vary")]), "Accept-Encoding"]
     headers.remove("Content-Length")
     headers.update({"ETag": etag, "Vary": ", ".join(varies)})
-    whole = b"".join(plain) if length <= _KEEP_PLAIN_BYTES else None
+    whole = b"".join(plain) if length <= _MAX_PLAIN_BYTES else None
     compressed = b"".join([*zipped, compressor.flush()])
     return _Entry(headers.to_wsgi_list(), etag, compressed, whole, length, len(varies) > 1, outline)
 
 
 def _serve(entry: _Entry, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-    known = environ.get("HTTP_IF_NONE_MATCH")
-    if known and (known == "*" or entry.etag[2:] in known):
+    if_none_match = environ.get("HTTP_IF_NONE_MATCH")
+    if if_none_match and (if_none_match == "*" or entry.etag[2:] in if_none_match):
         start_response(
             "304 Not Modified", [header for header in entry.headers if header[0] != "Content-Type"]
         )
         return ()
-    if _takes_gzip(environ.get("HTTP_ACCEPT_ENCODING", "")):
+    if _accepts_gzip(environ.get("HTTP_ACCEPT_ENCODING", "")):
         start_response(
             "200 OK",
             [*entry.headers, ("Content-Encoding", "gzip"), ("Content-Length", str(len(entry.zipped)))],
@@ -263,15 +272,16 @@ def _serve(entry: _Entry, environ: WSGIEnvironment, start_response: StartRespons
 
 
 def _for_method(environ: WSGIEnvironment, body: Iterable[bytes]) -> Iterable[bytes]:
+    """Drop the body for HEAD, but still close it."""
     return ClosingIterator((), getattr(body, "close", None)) if environ["REQUEST_METHOD"] == "HEAD" else body
 
 
 def _unzipped(zipped: bytes) -> Iterator[bytes]:
     with gzip.open(io.BytesIO(zipped)) as file:
-        while chunk := file.read(_KEEP_PLAIN_BYTES):
+        while chunk := file.read(_MAX_PLAIN_BYTES):
             yield chunk
 
 
 @lru_cache(maxsize=64)
-def _takes_gzip(accept_encoding: str) -> bool:
+def _accepts_gzip(accept_encoding: str) -> bool:
     return parse_accept_header(accept_encoding).quality("gzip") > 0

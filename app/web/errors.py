@@ -1,4 +1,4 @@
-"""Turning failures into helpful pages, or into `{error, reason}` for programs."""
+"""Error handlers: an HTML page for browsers, and `{error, reason}` JSON for programs."""
 
 import logging
 from typing import Annotated
@@ -20,7 +20,7 @@ from app.web.headers import is_for_programs
 from app.web.operations import json_response
 from app.web.sessions import signed_in, to_login
 
-FAULT_STATUS = {
+ERROR_STATUS = {
     ErrorCode.BAD_REQUEST: 400,
     ErrorCode.ROBOTS_DISALLOWED: 403,
     ErrorCode.NO_FEED: 404,
@@ -56,7 +56,7 @@ class OAuthError(Shape, rename=None):
 def install_error_handlers(app: Flask) -> None:
     app.register_error_handler(HTTPException, _http_error)
     app.register_error_handler(CSRFError, _csrf_error)
-    app.register_error_handler(FeedError, _reading_error)
+    app.register_error_handler(FeedError, _feed_error)
     app.register_error_handler(DBAPIError, _database_error)
     for busy in (BusyError, PoolTimeoutError):
         app.register_error_handler(busy, _busy)
@@ -64,6 +64,7 @@ def install_error_handlers(app: Flask) -> None:
 
 
 def error_shape(path: str, code: str, reason: str) -> Shape:
+    """The JSON error body in the format that a path uses."""
     if path.startswith("/oauth/"):  # RFC 6749, section 5.2
         return OAuthError(code, reason)
     if path.startswith("/v1/"):  # versioned in its path, whereas the protocol's documents carry a version
@@ -72,6 +73,7 @@ def error_shape(path: str, code: str, reason: str) -> Shape:
 
 
 def error_response(status: int, code: str, reason: str) -> Response:
+    """An error as JSON, an htmx notice or a full page, whichever suits the request."""
     if is_for_programs():
         code = "invalid_request" if status == 400 and request.path.startswith("/oauth/") else code
         return json_response(error_shape(request.path, code, clean(reason)), status)
@@ -88,8 +90,8 @@ def error_response(status: int, code: str, reason: str) -> Response:
 
 def _http_error(error: HTTPException) -> Response:
     status = error.code or 500
-    own_words = error.description != type(error).description
-    reason = error.description if own_words else _REASONS.get(status, error.description)
+    is_custom = error.description != type(error).description
+    reason = error.description if is_custom else _REASONS.get(status, error.description)
     response = error_response(
         status, _CODES.get(status, error.name.lower().replace(" ", "_")), reason or error.name
     )
@@ -106,8 +108,8 @@ def _csrf_error(error: CSRFError) -> BaseResponse:
     )
 
 
-def _reading_error(error: FeedError) -> Response:
-    return error_response(FAULT_STATUS[error.fault], error.fault, str(error))
+def _feed_error(error: FeedError) -> Response:
+    return error_response(ERROR_STATUS[error.fault], error.fault, str(error))
 
 
 def _busy(error: Exception) -> Response:
@@ -130,6 +132,6 @@ def _database_error(error: DBAPIError) -> Response:
 
 
 def _crash(error: Exception) -> Response:
-    # The rule, not the path, which may hold a reset link's secret.
+    # Log the URL rule, not the path, which may hold a reset link's secret.
     log.error("%s %s crashed", request.method, request.url_rule, exc_info=error)
     return _http_error(InternalServerError())

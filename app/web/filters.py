@@ -1,4 +1,4 @@
-"""The filters that the directory's pages, feeds and documents share."""
+"""The query-string filters that the directory's pages, feeds and documents share."""
 
 from typing import Annotated, Literal
 
@@ -32,7 +32,7 @@ RANKING_QUERY = {
 
 
 def asked_language(strict: bool = True) -> str:
-    """Empty for all. Pages ignore an invalid value; documents and feeds refuse it."""
+    """The requested language code, or "" for all. An invalid value is a 400 if `strict`, else ignored."""
     typed = request.args.get("language", "")
     code = language_code(typed)
     if strict and typed and not code:
@@ -41,6 +41,7 @@ def asked_language(strict: bool = True) -> str:
 
 
 def asked_ranking(strict: bool = True) -> Ranking:
+    """The requested ranking. An invalid value is a 400 if `strict`, else ignored."""
     window, order, publisher = (request.args.get(name, "") for name in ("window", "order", "publisher"))
     if strict and window and window not in WINDOWS:
         abort(400, f'"window" must be one of {", ".join(WINDOWS)}.')
@@ -57,6 +58,7 @@ def asked_ranking(strict: bool = True) -> Ranking:
 
 
 def publisher_name(typed: str) -> str:
+    """Normalise a typed host name, or return "" if it is invalid."""
     return (dns_name(typed.strip()) or "").removeprefix("www.")
 
 

@@ -1,16 +1,4 @@
-"""What a form's answer leaves in the cookie, for the page that it redirects to.
-
-Idempotent forms: one that is sent twice acts once.
-
-Every form carries a nonce. A second copy waits for the first, and then gets its answer and its session: a
-browser shows only the last answer, and may never have stored the first one's cookie. Refusals changed
-nothing, so they are not kept, and sending one again tries again.
-
-A browser never stays on the answer to a POST, which Back cannot show and a reload would send again.
-
-Views redirect when they succeed. When they refuse they answer with a page, which holds the reason and what
-was typed. Programs get that at once; for a browser it is kept, and shown once at the form's own address.
-"""
+"""Form handling: flashed notices, duplicate submissions, and Post/Redirect/Get for refused forms."""
 
 import json
 import re
@@ -37,76 +25,88 @@ from app.web.parameters import local_path
 from app.web.rate_limits import thread_limit
 from app.web.sessions import session_identity
 
-_MOST_NAMED = 8  # a cookie holds 4 KB
+DUPLICATE_SECONDS = 30  # short, since a page that Back restores has its old nonce and must work again
+REFUSAL_SECONDS = 60
+CAPACITY_BYTES = 8 * 1024 * 1024  # of each of the two stores
 
-
-class Offer(NamedTuple):
-    """A button in a notice, which sends a form with no fields."""
-
-    label: str
-    action: str
-
-
-def tell(message: str, category: str = "message", offer: Offer | None = None) -> None:
-    flash({"text": message, **offer._asdict()} if offer else message, category)  # type: ignore[arg-type]
-
-
-def named(names: Sequence[str]) -> str:
-    """As in "a, b and c"."""
-    rest = len(names) - _MOST_NAMED
-    *first, last = [*names[:_MOST_NAMED], f"{rest:,} more"] if rest > 1 else names
-    return f"{', '.join(first)} and {last}" if first else last
-
-
-def show_once(kind: str, **values: str) -> None:
-    """For a new secret, of which the hub keeps only a hash."""
-    session[f"shown_{kind}"] = values
-
-
-def take_shown(kind: str) -> dict[str, str] | None:
-    values: dict[str, str] | None = session.pop(f"shown_{kind}", None)
-    return values
-
-
-FIELD = "nonce"
-DUPLICATE_SECONDS = 30  # a page that Back brings out of a cache has its old nonce, and must work again
-CAPACITY_BYTES = 8 * 1024 * 1024
+_MAX_NAMES = 8  # a cookie holds 4 KB
+_NONCE_FIELD = "nonce"
+_REFUSAL_PARAMETER = "refused"
+_REFUSAL_IN_URL = re.compile(rf"[?&]{_REFUSAL_PARAMETER}=[\w-]*$")
+_MAX_URL_LENGTH = 3000  # proxies limit a response's headers to 4 KB
 
 _SENT_TWICE = "That was sent twice, and the hub is still working on the first."
 WAITING_COPIES = thread_limit(8, _SENT_TWICE, retry_after=5)
 
 
+class NoticeButton(NamedTuple):
+    """A button in a notice, which posts a form with no fields."""
+
+    label: str
+    action: str
+
+
+def flash_notice(message: str, category: str = "message", button: NoticeButton | None = None) -> None:
+    """Flash a notice, optionally with a button."""
+    flash({"text": message, **button._asdict()} if button else message, category)  # type: ignore[arg-type]
+
+
+def join_names(names: Sequence[str]) -> str:
+    """Join names as in "a, b and c", cutting a long list short."""
+    rest = len(names) - _MAX_NAMES
+    *first, last = [*names[:_MAX_NAMES], f"{rest:,} more"] if rest > 1 else names
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def show_once(kind: str, **values: str) -> None:
+    """Pass a new secret to the next page in the session, since the hub stores only its hash."""
+    session[f"shown_{kind}"] = values
+
+
+def take_shown(kind: str) -> dict[str, str] | None:
+    """Pop the values that `show_once` saved."""
+    values: dict[str, str] | None = session.pop(f"shown_{kind}", None)
+    return values
+
+
+def form_nonce() -> str:
+    """One nonce per page, which is enough since a submission is also identified by its URL and fields."""
+    return str(g.setdefault("nonce", secrets.token_urlsafe(12)))
+
+
 @dataclass(frozen=True)
-class _Answer:
+class _StoredResponse:
     status: int
     headers: list[tuple[str, str]]
     body: bytes
-    session: dict[str, Any] | None  # None if it was left as it was
+    session: dict[str, Any] | None  # None if it was not modified
     senders: tuple[str | None, str | None]  # the session's identity before and after
 
     def size(self) -> int:
         return len(self.body) + len(ascii((self.headers, self.session))) + 1024  # with the entry's overhead
 
 
-def form_nonce() -> str:
-    """One serves a whole page, since a submission is known by its address and fields too."""
-    return str(g.setdefault("nonce", secrets.token_urlsafe(12)))
-
-
 class Idempotency:
-    """Install it before the CSRF check: the first copy may have replaced the token that the second holds."""
+    """Makes a form that is sent twice act once.
+
+    Every form carries a nonce. A duplicate waits for the first submission, then gets its response and its
+    session: a browser shows only the last response, and may never have stored the first one's cookie.
+    Refusals change nothing, so they are not stored and can be retried.
+
+    Install this before the CSRF check, since the first submission may have replaced the duplicate's token.
+    """
 
     def __init__(self, app: Flask) -> None:
-        self._answers = TTLCache[str, _Answer](
-            CAPACITY_BYTES, DUPLICATE_SECONDS, time.monotonic, _Answer.size
+        self._responses = TTLCache[str, _StoredResponse](
+            CAPACITY_BYTES, DUPLICATE_SECONDS, time.monotonic, _StoredResponse.size
         )
         self._lock = threading.Lock()
         self._submissions = ConcurrencyLimit(1, _SENT_TWICE, timeout=45)
         app.before_request(self._begin)
-        app.after_request(self._keep)
+        app.after_request(self._store)
 
     def _begin(self) -> Response | None:
-        if request.method != "POST" or is_for_programs() or not request.form.get(FIELD):
+        if request.method != "POST" or is_for_programs() or not request.form.get(_NONCE_FIELD):
             return None
         key = _fingerprint()
         try:
@@ -115,44 +115,29 @@ class Idempotency:
             with WAITING_COPIES.slot():
                 hold_for_request(self._submissions.slot(key))
         with self._lock:
-            answer = self._answers.get(key)
-        if answer is None:
-            g.first_copy = key, session_identity()
-        elif session_identity() in answer.senders:  # a form's fields alone must not fetch someone's cookie
-            if answer.session is not None:
+            stored = self._responses.get(key)
+        if stored is None:
+            g.first_submission = key, session_identity()
+        elif session_identity() in stored.senders:  # a form's fields alone must not fetch someone's cookie
+            if stored.session is not None:
                 session.clear()
-                session.update(deepcopy(answer.session))
-            return Response(answer.body, answer.status, answer.headers)
+                session.update(deepcopy(stored.session))
+            return Response(stored.body, stored.status, stored.headers)
         return None
 
-    def _keep(self, response: Response) -> Response:
-        if "first_copy" in g and response.status_code < 400:
-            key, sender = g.first_copy
-            answer = _Answer(
+    def _store(self, response: Response) -> Response:
+        if "first_submission" in g and response.status_code < 400:
+            key, sender = g.first_submission
+            stored = _StoredResponse(
                 response.status_code,
                 response.headers.to_wsgi_list(),
                 response.get_data(),
                 deepcopy(dict(session)) if session.modified else None,
                 (sender, session_identity()),
             )
-            with self._lock, suppress(ValueError):  # it is larger than the whole cache
-                self._answers[key] = answer
+            with self._lock, suppress(ValueError):  # raised if it is larger than the whole store
+                self._responses[key] = stored
         return response
-
-
-def _fingerprint() -> str:
-    digest = sha256(json.dumps([request.path, list(request.form.items(multi=True))]).encode())
-    for _, file in request.files.items(multi=True):
-        while piece := file.read(64 * 1024):
-            digest.update(piece)
-        file.seek(0)
-    return digest.hexdigest()
-
-
-REFUSAL_SECONDS = 60
-_PARAMETER = "refused"
-_IN_AN_ADDRESS = re.compile(rf"[?&]{_PARAMETER}=[\w-]*$")
-_LONGEST_ADDRESS = 3000  # proxies limit an answer's headers to 4 KB
 
 
 class _Refusal(NamedTuple):
@@ -165,15 +150,21 @@ class _Refusal(NamedTuple):
 
 
 class PostRedirectGet:
+    """Keeps a browser from staying on a POST's response, which Back cannot show and a reload would resend.
+
+    Views redirect when they succeed. When they refuse, they return a page with the reason and what was typed.
+    Programs get that page at once. For a browser it is stored, and shown once at the form's own URL.
+    """
+
     def __init__(self, app: Flask) -> None:
         self._refusals = TTLCache[str, _Refusal](
             CAPACITY_BYTES, REFUSAL_SECONDS, time.monotonic, _Refusal.size
         )
         self._lock = threading.Lock()
         app.before_request(self._show)
-        app.after_request(self._keep)
+        app.after_request(self._store)
 
-    def _keep(self, response: Response) -> BaseResponse:
+    def _store(self, response: Response) -> BaseResponse:
         refused = request.method == "POST" and response.status_code >= 400 and not is_for_programs()
         navigating = request.headers.get("Accept", "").startswith("text/html")
         # Another worker would not have the page.
@@ -185,37 +176,48 @@ class PostRedirectGet:
             return response
         with self._lock:
             self._refusals[key] = refusal
-        form = _page_of_the_form()
-        return redirect(f"{form}{'&' if '?' in form else '?'}{_PARAMETER}={key}", 303)
+        form = _form_page()
+        return redirect(f"{form}{'&' if '?' in form else '?'}{_REFUSAL_PARAMETER}={key}", 303)
 
     def _show(self) -> BaseResponse | None:
         if request.method != "GET":
             return None
-        if key := request.args.get(_PARAMETER):
+        if key := request.args.get(_REFUSAL_PARAMETER):
             with self._lock:
                 refusal = self._refusals.get(key)
                 if refusal and refusal.owner == session_identity():
                     self._refusals.pop(key, None)
                     return Response(refusal.page, refusal.status)
-            if (plain := _IN_AN_ADDRESS.sub("", request.full_path)) != request.full_path:
+            if (plain := _REFUSAL_IN_URL.sub("", request.full_path)) != request.full_path:
                 return redirect(local_path(plain, "/"))
         if isinstance(request.routing_exception, MethodNotAllowed) and not is_for_programs():
             return redirect(_nearest_page(request.path))  # a form's action, from a bookmark or the history
         return None
 
 
-def _page_of_the_form() -> str:
+def _fingerprint() -> str:
+    """A hash that identifies a submission by its path, fields and files."""
+    digest = sha256(json.dumps([request.path, list(request.form.items(multi=True))]).encode())
+    for _, file in request.files.items(multi=True):
+        while piece := file.read(64 * 1024):
+            digest.update(piece)
+        file.seek(0)
+    return digest.hexdigest()
+
+
+def _form_page() -> str:
+    """The local URL of the page that the form was on, from Referer if possible."""
     origin = request.headers.get("Origin") or request.host_url.removesuffix("/")
-    ours = request.headers.get("Sec-Fetch-Site", "same-origin") == "same-origin"
-    referrer = (request.referrer or "").removeprefix(origin) if ours else ""
-    page = local_path(referrer, "") if len(referrer) <= _LONGEST_ADDRESS else ""
-    return _IN_AN_ADDRESS.sub("", page) or _nearest_page(request.path)
+    is_same_origin = request.headers.get("Sec-Fetch-Site", "same-origin") == "same-origin"
+    referrer = (request.referrer or "").removeprefix(origin) if is_same_origin else ""
+    page = local_path(referrer, "") if len(referrer) <= _MAX_URL_LENGTH else ""
+    return _REFUSAL_IN_URL.sub("", page) or _nearest_page(request.path)
 
 
 def _nearest_page(path: str) -> str:
-    """The path itself if it can be opened, else the closest one above it."""
+    """The path itself if it accepts GET, else its nearest ancestor that does."""
     routes = current_app.url_map.bind("")
-    path = path[:_LONGEST_ADDRESS]
+    path = path[:_MAX_URL_LENGTH]
     while path:
         try:
             return routes.build(*routes.match(path, "GET"))

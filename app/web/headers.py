@@ -1,7 +1,4 @@
-"""The headers that every response carries: security, CORS and who may cache it.
-
-A request's host, scheme and client address, as far as proxies are trusted for them.
-"""
+"""HTTP headers: security, CORS and caching on responses, and trusted proxies on requests."""
 
 import ipaddress
 import re
@@ -25,26 +22,26 @@ CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' https:; connect-src 'self';"
     " form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
-_SECURITY = {
+_SECURITY_HEADERS = {
     "Content-Security-Policy": CONTENT_SECURITY_POLICY,
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
 }
-# Browsers hold each redirect after a form to form-action, and an app's callback may lead on anywhere.
-_CONSENT = {
+# Browsers apply form-action to every redirect after a form, and an app's callback may redirect anywhere.
+_CONSENT_HEADERS = {
     "Content-Security-Policy": CONTENT_SECURITY_POLICY.replace(" form-action 'self';", ""),
     "X-Frame-Options": "DENY",
 }
-_OAUTH = r"/\.well-known/oauth-|/oauth/(?:register|token|revoke)$"
+_OAUTH_PATHS = r"/\.well-known/oauth-|/oauth/(?:register|token|revoke)$"
 # None of these reads a cookie, so any site may call them.
-_FOR_PROGRAMS = re.compile(rf"{_OAUTH}|/(?:api|v1)/|/(?:open|me)/mcp|.*\.json$")
-_OPEN_TO_OTHER_SITES = re.compile(rf"{_OAUTH}|/(?:api|v1)/|/servers/.*\.html$|.*\.(?:json|rss|opml)$")
+_JSON_PATHS = re.compile(rf"{_OAUTH_PATHS}|/(?:api|v1)/|/(?:open|me)/mcp|.*\.json$")
+_CORS_PATHS = re.compile(rf"{_OAUTH_PATHS}|/(?:api|v1)/|/servers/.*\.html$|.*\.(?:json|rss|opml)$")
 _MCP_PATHS = ("/open/mcp", "/me/mcp")
 _PRIVATE_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
 
 
 def is_private_hub() -> bool:
-    """Whether its address is on loopback or a private network."""
+    """Whether the hub's own URL is on loopback or a private network."""
     host = (urlsplit(hub().settings.base_url).hostname or "").removesuffix(".")
     try:
         return not ipaddress.ip_address(host).is_global
@@ -53,18 +50,19 @@ def is_private_hub() -> bool:
 
 
 def is_for_programs() -> bool:
-    """Whether errors should be JSON."""
-    return bool(_FOR_PROGRAMS.match(request.path))
+    """Whether the request is for a JSON route, whose errors are JSON too."""
+    return bool(_JSON_PATHS.match(request.path))
 
 
 def same_for_everyone(response: Response, seconds: int = DOCUMENT_SECONDS) -> Response:
+    """Mark a response as publicly cacheable, whether or not the visitor has a session."""
     g.same_for_everyone = True
     response.headers["Cache-Control"] = f"public, max-age={seconds}"
     return response
 
 
-def already_held(response: Response, changed_at: datetime) -> bool:
-    """Set the ETag from the time of the last change, and answer 304 if the caller has that copy."""
+def is_not_modified(response: Response, changed_at: datetime) -> bool:
+    """Set the ETag from `changed_at`. If it matches If-None-Match, set the status to 304 and return True."""
     tag = f"{changed_at.timestamp():.3f}-{__version__}"
     response.set_etag(tag, weak=True)
     if request.if_none_match.contains_weak(tag):
@@ -73,21 +71,24 @@ def already_held(response: Response, changed_at: datetime) -> bool:
 
 
 def public_page(response: Response, seconds: int = 0) -> Response:
-    """Mark a page as cacheable by anyone, if it was made for a visitor with no session."""
+    """Mark a page as publicly cacheable, if it was rendered for a visitor with no session."""
     if not has_cookie() and not session and response.status_code == 200:
         response.headers.setdefault("Cache-Control", f"public, max-age={seconds}")
         response.vary.add("Cookie")
     return response
 
 
-def finish(response: Response) -> Response:
+def add_standard_headers(response: Response) -> Response:
+    """Add the security, CORS and default Cache-Control headers."""
     path = request.path
-    response.headers.extend(_SECURITY | _CONSENT if path == CONSENT_PATH else _SECURITY)
+    response.headers.extend(
+        _SECURITY_HEADERS | _CONSENT_HEADERS if path == CONSENT_PATH else _SECURITY_HEADERS
+    )
     response.headers.setdefault("Cache-Control", "private, no-store")
     if request.is_secure:
         response.headers["Strict-Transport-Security"] = "max-age=31536000"
     is_mcp = path in _MCP_PATHS
-    if _OPEN_TO_OTHER_SITES.match(path) or (is_mcp and not is_private_hub()):
+    if _CORS_PATHS.match(path) or (is_mcp and not is_private_hub()):
         response.headers["Access-Control-Allow-Origin"] = "*"
         response.headers["Access-Control-Expose-Headers"] = (
             "Retry-After, WWW-Authenticate" if is_mcp else "ETag, Retry-After"
@@ -102,7 +103,7 @@ def finish(response: Response) -> Response:
 
 
 def behind_proxies(app: WSGIApplication, settings: Settings) -> WSGIApplication:
-    """The host is always BASE_URL's. Forwarding headers count only as far back as TRUSTED_PROXIES."""
+    """Pin the host to BASE_URL's, and trust forwarding headers only as far back as TRUSTED_PROXIES."""
     host = settings.base_url.partition("://")[2]
 
     def pinned(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:

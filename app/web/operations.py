@@ -1,4 +1,4 @@
-"""How a JSON route or an MCP tool describes itself, and the JSON Schema that is derived from its types."""
+"""Declarations for JSON routes and MCP tools, and the JSON Schema that is derived from their types."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -23,6 +23,8 @@ RATE_LIMITED = {429: "`rate_limited`: try again after Retry-After."}
 
 @dataclass(frozen=True)
 class Argument:
+    """A route's or tool's parameter: its annotated type and its default."""
+
     kind: Any
     required: bool = False
     default: object = None
@@ -37,7 +39,7 @@ class Argument:
     def accepts(self, value: object) -> bool:
         try:
             msgspec.convert(value, self.kind)
-        except (msgspec.ValidationError, UnicodeEncodeError):  # the second, for a lone surrogate
+        except (msgspec.ValidationError, UnicodeEncodeError):  # the latter for a lone surrogate
             return False
         return True
 
@@ -49,9 +51,11 @@ class Body:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ResponseSpec:
+    """One documented response of a route."""
+
     description: str
-    shape: object = None  # None for an answer with no content
+    shape: object = None  # None for a response with no content
     status: int = 200
     media_type: str = JSON
     has_etag: bool = False
@@ -59,9 +63,11 @@ class Answer:
 
 @dataclass(frozen=True)
 class Operation:
+    """What /openapi.json says about a route."""
+
     id: str
     tag: str
-    answers: Sequence[Answer]
+    responses: Sequence[ResponseSpec]
     errors: Mapping[int, str] = field(default_factory=dict)
     query: Mapping[str, Argument] = field(default_factory=dict)
     body: Body | None = None
@@ -69,12 +75,12 @@ class Operation:
 
 
 def operation(
-    id: str, tag: str, *answers: Answer, **more: Any
+    id: str, tag: str, *responses: ResponseSpec, **fields: Any
 ) -> Callable[[View], Callable[..., ResponseReturnValue]]:
-    """Puts a view in /openapi.json, and sends a Shape that it returns as JSON.
+    """List a view in /openapi.json, and send a Shape that it returns as JSON.
 
-    `more` are fields of Operation. The view's docstring gives the summary and the description, and its
-    signature the arguments in the path.
+    `fields` are further fields of Operation. The view's docstring gives the summary and the description, and
+    its signature gives the path parameters.
     """
 
     def decorate(view: View) -> Callable[..., ResponseReturnValue]:
@@ -83,19 +89,19 @@ def operation(
             result = view(**arguments)
             return json_response(result) if isinstance(result, Shape) else result
 
-        respond.operation = Operation(id, tag, answers, **more)  # type: ignore[attr-defined]
+        respond.operation = Operation(id, tag, responses, **fields)  # type: ignore[attr-defined]
         return respond
 
     return decorate
 
 
 def document(
-    id: str, shape: object, tag: str = "Directory", media_type: str = JSON, **more: Any
+    id: str, shape: object, tag: str = "Directory", media_type: str = JSON, **fields: Any
 ) -> Callable[[View], Callable[..., ResponseReturnValue]]:
-    """`operation`, for a view whose answer anyone may cache."""
-    whole = Answer("The document.", shape, 200, media_type, has_etag=True)
-    unchanged = Answer("It has not changed since the ETag in If-None-Match.", status=304)
-    return operation(id, tag, whole, unchanged, **more)
+    """`operation`, for a view whose response is publicly cacheable and has an ETag."""
+    whole = ResponseSpec("The document.", shape, 200, media_type, has_etag=True)
+    unchanged = ResponseSpec("It has not changed since the ETag in If-None-Match.", status=304)
+    return operation(id, tag, whole, unchanged, **fields)
 
 
 def json_response(shape: Shape, status: int = 200) -> Response:
@@ -106,6 +112,7 @@ def json_response(shape: Shape, status: int = 200) -> Response:
 
 @cache
 def arguments_of(function: Callable[..., object]) -> dict[str, Argument]:
+    """The parameters of a function that a caller supplies, by name."""
     return {
         name: Argument(_without_none(each.annotation), each.default is each.empty, each.default)
         for name, each in inspect.signature(function).parameters.items()
@@ -125,40 +132,47 @@ def result_of(function: Callable[..., object]) -> Any:
 
 
 def schema_of(shape: object) -> Schema:
-    """With nothing left to $ref, which not every MCP client follows. Each Shape keeps its title."""
-    [schema], named = msgspec.json.schema_components([shape], ref_template="{name}")
-    for component in named.values():
+    """A type's JSON Schema with every $ref inlined, since not all MCP clients follow them.
+
+    Each Shape keeps its title.
+    """
+    [schema], components = msgspec.json.schema_components([shape], ref_template="{name}")
+    for component in components.values():
         if "properties" in component:
-            fields = {name: _when_present(rules) for name, rules in component["properties"].items()}
-            component["properties"] = {
-                name: rules for name, rules in fields.items() if "undocumented" not in rules
+            fields = {
+                name: _when_present(field_schema) for name, field_schema in component["properties"].items()
             }
-    inlined: Schema = _inlined(schema, named)
+            component["properties"] = {
+                name: field_schema
+                for name, field_schema in fields.items()
+                if "undocumented" not in field_schema
+            }
+    inlined: Schema = _inlined(schema, components)
     return inlined
 
 
-def _when_present(rules: Schema) -> Schema:
-    """An optional field is left out, so neither its default nor null is ever sent."""
-    if "default" not in rules:
-        return rules
-    del rules["default"]
-    [kind] = (choice for choice in rules.pop("anyOf", [{}]) if choice != {"type": "null"})
-    return {**kind, **rules}
+def _when_present(schema: Schema) -> Schema:
+    """Drop an optional field's default and null from its schema: the field is left out instead."""
+    if "default" not in schema:
+        return schema
+    del schema["default"]
+    [kind] = (choice for choice in schema.pop("anyOf", [{}]) if choice != {"type": "null"})
+    return {**kind, **schema}
 
 
-def _inlined(part: Any, named: dict[str, Schema]) -> Any:
+def _inlined(part: Any, components: dict[str, Schema]) -> Any:
     if isinstance(part, list):
-        return [_inlined(each, named) for each in part]
+        return [_inlined(each, components) for each in part]
     if not isinstance(part, dict):
         return part
     if "$ref" in part:
-        part = named[part["$ref"]] | {key: value for key, value in part.items() if key != "$ref"}
+        part = components[part["$ref"]] | {key: value for key, value in part.items() if key != "$ref"}
     if "enum" in part:  # some models' function calling refuses a choice that has no type
         part = {"type": "string" if isinstance(part["enum"][0], str) else "integer"} | part
         part.pop("title", None)  # an Enum's, which would make it a component
-    return {key: _inlined(value, named) for key, value in part.items()}
+    return {key: _inlined(value, components) for key, value in part.items()}
 
 
 def _without_none(kind: Any) -> Any:
-    """To a caller, `X | None` is an X that may be left out."""
+    """Turn `X | None` into X, which to a caller is an X that may be left out."""
     return get_args(kind)[0] if get_origin(kind) is Union else kind

@@ -1,4 +1,4 @@
-"""Everything that a request can make the hub fetch, behind its limits. Pages, REST and MCP all call these."""
+"""Rate-limited wrappers for every fetch that a request can cause. Pages, REST and MCP all call these."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -57,6 +57,7 @@ def limited_import(user_id: int, source: bytes | str) -> Imported:
 
 @contextmanager
 def _registering(name: str) -> Iterator[None]:
+    """Hold a registration slot, and turn a busy hub or host into 429."""
     try:
         with waiting_on("registration", name):
             yield

@@ -1,4 +1,4 @@
-"""Reading query and form values. Nonsense gets a sane default."""
+"""Reading query and form values, with defaults for invalid ones."""
 
 from collections.abc import Collection
 
@@ -7,18 +7,19 @@ from werkzeug.routing import IntegerConverter
 
 
 class IdConverter(IntegerConverter):
-    """Only numbers that fit the database's integers."""
+    """Matches only numbers that fit the database's integers."""
 
     regex = "[0-9]{1,18}"
 
 
 def refuse_nul() -> None:
-    """PostgreSQL cannot compare text that holds one, and nothing of ours does."""
+    """Refuse a NUL in the URL: PostgreSQL cannot compare text with one, and no stored text has one."""
     if "\0" in request.path or any("\0" in value for values in request.args.listvalues() for value in values):
         abort(400, "The address holds a NUL character.")
 
 
 def choice(name: str, allowed: Collection[str], default: str) -> str:
+    """A query parameter if it is one of `allowed`, else the default."""
     value = request.args.get(name, default)
     return value if value in allowed else default
 
@@ -32,11 +33,12 @@ def page_number(name: str = "page") -> int:
 
 
 def field(name: str) -> str:
+    """A form field with any NULs removed, or "" if it is missing."""
     return request.form.get(name, "").replace("\0", "")
 
 
 def local_path(text: str | None, default: str) -> str:
-    """A place to go back to, if it is on this site."""
+    """`text` if it is a path on this site, and so safe to redirect to, else the default."""
     if not text or not text.isprintable() or "\\" in text:
         return default
     return text if text.startswith("/") and not text.startswith("//") else default

@@ -1,9 +1,7 @@
-"""What the personal parts of a page know about whoever is looking. Each fact is worked out once.
-
-Public pages for signed-in visitors: everyone's cached copy, with the personal parts filled in.
+"""Public pages for signed-in visitors: the cached anonymous page, with its personal parts filled in.
 
 A template leaves a slot with `personal("macro", ...)`, which names a macro of `parts/personal.html`. The rest
-of the page is only ever built by a request that has no cookie, so it cannot hold anything private.
+of the page is only ever rendered by a request with no cookie, so it cannot hold anything private.
 """
 
 import re
@@ -21,8 +19,16 @@ from app.web.context import reads
 from app.web.parameters import field
 from app.web.sessions import has_cookie, signed_in
 
+# Environ keys. The cache reads a page's outline from the first, and puts a lookup function in the second.
+OUTLINE, FIND_OUTLINE = "rssnetwork.outline", "rssnetwork.find_outline"
+
+_PLACEHOLDER = re.compile(rb"<!--slot (\d+)-->")
+_SLOT_OVERHEAD_BYTES = 400
+
 
 class Visitor:
+    """What the personal macros know about the visitor. Each fact is queried at most once per request."""
+
     def __init__(self) -> None:
         self.user = signed_in()
         self._people: set[str] | None = None
@@ -37,38 +43,32 @@ class Visitor:
         return Markup(get_template_attribute("parts/forms.html", "csrf")())
 
     def follows_any(self, server: str, handle: str) -> bool:
-        """Whether they follow any of a person's feeds."""
+        """Whether the visitor follows any of a person's feeds."""
         # Before Python 3.12, cached_property would run this query under one lock for all visitors.
         if self._people is None:
             self._people = followed_people(reads(), self.user.id) if self.user else set()
         return f"{handle}@{server}" in self._people
 
     def follows_whole(self, server: str, handle: str) -> bool:
+        """Whether the visitor follows the person, and not only single feeds of theirs."""
         return self.user is not None and is_following(reads(), self.user.id, f"{handle}@{server}")
 
     def followed_feeds(self, person_id: int) -> Container[str]:
-        """The addresses of those of a person's feeds that they follow."""
+        """The URLs of a person's feeds that the visitor follows."""
         if self.user and person_id not in self._followed_feeds:
             self._followed_feeds[person_id] = followed_feeds_of(reads(), self.user.id, person_id)
         return self._followed_feeds.get(person_id, ())
 
 
 def visitor() -> Visitor:
-    known: Visitor = g.get("visitor") or g.setdefault("visitor", Visitor())
-    return known
+    current: Visitor = g.get("visitor") or g.setdefault("visitor", Visitor())
+    return current
 
 
 def here() -> str:
-    """The address of the page that is being shown. A fragment names the page that it is part of."""
+    """The local URL of the page being shown. A fragment sets `g.part_of` to the page that it belongs to."""
     own = request.full_path.removesuffix("?") if request.method == "GET" else field("next")
     return str(g.get("part_of", own))
-
-
-# Keys of the environ. The cache takes an outline from the first, and offers a way to find one in the second.
-OUTLINE, FIND_OUTLINE = "rssnetwork.outline", "rssnetwork.find_outline"
-
-_PLACEHOLDER = re.compile(rb"<!--slot (\d+)-->")
-_SLOT_OVERHEAD_BYTES = 400
 
 
 class Slot(NamedTuple):
@@ -95,6 +95,7 @@ class Outline:
 
 
 def personal(macro: str, *arguments: str | int) -> Markup:
+    """Render a personal macro, or leave a placeholder for it while an outline is being built."""
     slot, slots = Slot(macro, arguments), g.get("slots")
     if slots is None:
         return _renderer()(slot)
@@ -103,7 +104,7 @@ def personal(macro: str, *arguments: str | int) -> Markup:
 
 
 def shared_page(view: Callable[..., ResponseReturnValue]) -> Callable[..., ResponseReturnValue]:
-    """For a view that is the same for everyone outside its slots."""
+    """Decorate a view whose page is the same for everyone outside its slots."""
 
     @wraps(view)
     def serve(**arguments: str) -> ResponseReturnValue:
@@ -117,7 +118,7 @@ def shared_page(view: Callable[..., ResponseReturnValue]) -> Callable[..., Respo
         finally:
             slots = g.pop("slots")
         pieces = _PLACEHOLDER.split(response.get_data())
-        outline = Outline([slots[int(piece)] if place % 2 else piece for place, piece in enumerate(pieces)])
+        outline = Outline([slots[int(piece)] if index % 2 else piece for index, piece in enumerate(pieces)])
         request.environ[OUTLINE] = outline
         response.set_data(outline.fill())
         return response
@@ -126,5 +127,5 @@ def shared_page(view: Callable[..., ResponseReturnValue]) -> Callable[..., Respo
 
 
 def _renderer() -> Callable[[Slot], Markup]:
-    macros, looking = current_app.jinja_env.get_template("parts/personal.html").module, visitor()
-    return lambda slot: getattr(macros, slot.macro)(looking, *slot.arguments)
+    macros, current = current_app.jinja_env.get_template("parts/personal.html").module, visitor()
+    return lambda slot: getattr(macros, slot.macro)(current, *slot.arguments)

@@ -1,10 +1,8 @@
-"""Rate limits, and the bound on how many request threads may wait.
+"""Rate limits, bounds on how many request threads may wait, and limits on password guessing.
 
-Limits on guessing passwords that do not lock out the account's owner.
-
-A browser that has signed in to an account gets a cookie that proves it, and an allowance of its own which
-nobody else can use up (OWASP's "device cookies"). Every other browser is limited by its address, and by a
-count that they all share.
+The guessing limits must not lock out an account's owner. A browser that has signed in to an account gets a
+cookie that proves it, and an allowance of its own which nobody else can use up (OWASP's "device cookies").
+Every other browser is limited by its IP address, and by one count that they all share.
 """
 
 import hmac
@@ -37,7 +35,12 @@ WAITING_FOR_ONE_PURPOSE = 32
 WAITING_ON_ONE_HOST = 24
 WAITING_FOR_A_HASH = 12
 RESERVED_FOR_KNOWN_BROWSERS = 4
-MAX_KEYS = 20_000  # for each limit
+MAX_KEYS = 20_000  # per limit
+
+BROWSER_LIFETIME = timedelta(days=400)  # the longest that browsers keep a cookie
+ACCOUNTS_PER_BROWSER = 10
+# Names are hashed to fewer counters than a limit keeps, so no flood of other names can evict one's count.
+NAME_COUNTERS = 16_384
 
 _SECONDS = {"minute": 60, "hour": 3600, "day": 86400}
 _RATE = re.compile(r"(\d+)(?:/| per (\d+) )(minute|hour|day)s?")
@@ -49,15 +52,17 @@ class Rate(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Rate":
-        """As in "20/minute" or "10 per 15 minutes"."""
+        """Parse a rate such as "20/minute" or "10 per 15 minutes"."""
         [(amount, units, unit)] = _RATE.findall(text)
         return cls(int(amount), int(units or 1) * _SECONDS[unit])
 
 
 class Limit(Enum):
+    """Each limit: what it counts, as worded in the 429 message, and its rates."""
+
     NUDGES_BY_CALLER = ("nudges from your address", "20/minute; 200/day")
     NUDGES_BY_SERVER = ("nudges of this server", "6/minute")
-    # Counted apart, so that fixing one's documents does not use up the nudge that registers them.
+    # Counted separately, so that fixing one's documents does not use up the nudge that registers them.
     CHECKS_BY_CALLER = ("checks from your address", "20/minute; 200/day")
     CHECKS_BY_SERVER = ("checks of this server", "10/minute")
     SIGN_INS_BY_CALLER = ("sign-in attempts from your address", "10/minute; 60/hour")
@@ -69,7 +74,7 @@ class Limit(Enum):
         "wrong passwords for this name, so only a browser that has signed in to it before may try",
         "25 per 15 minutes; 200/day",
     )
-    # For each session, so that nobody who is guessing can stop the owner from changing the password.
+    # Per session, so that nobody who is guessing can stop the owner from changing the password.
     CONFIRMATIONS = ("wrong passwords", "10 per 15 minutes")
     SIGN_UPS = ("sign-ups from your address", "5/hour")
     # A hosted assistant registers for all its users from a few addresses.
@@ -92,7 +97,7 @@ Counts = Mapping[Limit, Hashable]
 
 
 class _Window:
-    """The times of one limit's uses, by key."""
+    """One limit's sliding window: the times of its hits, by key."""
 
     def __init__(self, rates: list[Rate]) -> None:
         self._rates, self._seconds = rates, max(rate.seconds for rate in rates)
@@ -101,7 +106,9 @@ class _Window:
     def wait(self, key: Hashable, now: float) -> float:
         """The seconds until the key may be used again."""
         uses = self.uses.get(key, ())
-        return max((uses[-most] + span - now for most, span in self._rates if len(uses) >= most), default=0)
+        return max(
+            (uses[-amount] + span - now for amount, span in self._rates if len(uses) >= amount), default=0
+        )
 
     def add(self, key: Hashable, now: float) -> None:
         uses = self.uses.get(key, array("d"))
@@ -117,7 +124,7 @@ class _Window:
 
 
 class RateLimiter:
-    """The counts are this process's own."""
+    """The windows of all limits. Counts are per process."""
 
     def __init__(self, enabled: bool) -> None:
         self.enabled = enabled
@@ -126,18 +133,20 @@ class RateLimiter:
 
 
 class Hit(NamedTuple):
+    """A counted hit, which can be refunded."""
+
     counts: Counts
     at: float
 
     def refund(self) -> None:
-        throttle = _throttle()
-        with throttle.lock:
+        limiter = _limiter()
+        with limiter.lock:
             for limit, key in self.counts.items():
-                throttle.windows[limit].remove(key, self.at)
+                limiter.windows[limit].remove(key, self.at)
 
 
 def caller(ipv6_prefix: int = 64) -> str:
-    """The caller's address. One IPv6 customer has a whole /64."""
+    """The caller's IP address, or its network for IPv6, where one customer has a whole /64."""
     try:
         address = ipaddress.ip_address(request.remote_addr or "")
     except ValueError:
@@ -148,25 +157,25 @@ def caller(ipv6_prefix: int = 64) -> str:
 
 
 def caller_network() -> str:
-    """The most addresses that one IPv6 customer is commonly given, or the IPv4 address."""
+    """The caller's IPv4 address, or its /48, the most that one IPv6 customer is commonly given."""
     return caller(48)
 
 
 def hit(limit: Limit, key: object) -> Hit:
-    """Count one use, or raise 429."""
+    """Count one hit, or raise 429."""
     return hit_together({limit: str(key)})
 
 
 def hit_together(counts: Counts) -> Hit:
-    """Count one use against all of these limits, or against none and raise 429."""
-    throttle = _throttle()
-    if not throttle.enabled:
+    """Count one hit against all of these limits, or against none and raise 429."""
+    limiter = _limiter()
+    if not limiter.enabled:
         return Hit({}, 0)
-    with throttle.lock:
+    with limiter.lock:
         now = time.monotonic()
-        for window in throttle.windows.values():
-            window.uses.expire()  # a limit that nobody uses would keep its callers' addresses
-        waits = {limit: throttle.windows[limit].wait(key, now) for limit, key in counts.items()}
+        for window in limiter.windows.values():
+            window.uses.expire()  # or an idle limit would keep its callers' addresses
+        waits = {limit: limiter.windows[limit].wait(key, now) for limit, key in counts.items()}
         slowest = max(waits, key=waits.__getitem__)
         if (seconds := math.ceil(waits[slowest])) > 0:
             wait = duration(timedelta(seconds=seconds))
@@ -174,12 +183,12 @@ def hit_together(counts: Counts) -> Hit:
                 f"There have been too many {slowest.what}. Try again in {wait}.", retry_after=seconds
             )
         for limit, key in counts.items():
-            throttle.windows[limit].add(key, now)
+            limiter.windows[limit].add(key, now)
     return Hit(counts, now)
 
 
 def thread_limit(size: int, reason: str, retry_after: int) -> ConcurrencyLimit:
-    """For a kind of slow request, so that it cannot take the threads that serve pages. Any more get 429."""
+    """Bound one kind of slow request, so that it cannot take every thread. Requests over `size` get 429."""
     error = partial(TooManyRequests, retry_after=retry_after)
     return ConcurrencyLimit(size, f"{reason} Try again shortly.", timeout=0, error=error)
 
@@ -188,7 +197,7 @@ _SLOW_HOSTS = "The hub is already waiting on too many slow hosts."
 _SIGNING_IN = "Too many people are signing in."
 _FETCHES_BY_PURPOSE = thread_limit(WAITING_FOR_ONE_PURPOSE, _SLOW_HOSTS, 15)
 _FETCHES_BY_HOST = thread_limit(WAITING_ON_ONE_HOST, _SLOW_HOSTS, 15)
-_STRANGERS_HASHES = thread_limit(WAITING_FOR_A_HASH, _SIGNING_IN, 5)
+_UNKNOWN_BROWSER_HASHES = thread_limit(WAITING_FOR_A_HASH, _SIGNING_IN, 5)
 _ALL_HASHES = thread_limit(WAITING_FOR_A_HASH + RESERVED_FOR_KNOWN_BROWSERS, _SIGNING_IN, 5)
 
 
@@ -202,24 +211,13 @@ def waiting_on(purpose: str, host: str) -> Iterator[None]:
 @contextmanager
 def hashing_passwords(known: bool = False) -> Iterator[None]:
     """Wrap anything that checks or sets a password, since only two are hashed at a time."""
-    with nullcontext() if known else _STRANGERS_HASHES.slot(), _ALL_HASHES.slot():
+    with nullcontext() if known else _UNKNOWN_BROWSER_HASHES.slot(), _ALL_HASHES.slot():
         yield
-
-
-def _throttle() -> RateLimiter:
-    throttle: RateLimiter = current_app.extensions["throttle"]
-    return throttle
-
-
-BROWSER_LIFETIME = timedelta(days=400)  # the longest that browsers keep a cookie
-ACCOUNTS_PER_BROWSER = 10
-# Names are hashed to fewer counters than a limit keeps, so no flood of other names can evict one's count.
-NAME_COUNTERS = 16_384
 
 
 @contextmanager
 def password_attempt(name: str) -> Iterator[None]:
-    """Wrap the check of a password, which raises if it is wrong. Unknown names are counted like any other."""
+    """Wrap a password check, which raises AccountError if it fails. Unknown names count like any other."""
     user = find_user(reads(), name)
     # With the hash in the key, a new password starts every count afresh, in every process.
     target = hash((name[: MAX_NAME + 1], user and user.password_hash))
@@ -227,10 +225,10 @@ def password_attempt(name: str) -> Iterator[None]:
     with hashing_passwords(known=bool(browser)):
         # Counted first and refunded if it is right, so that guesses sent at once cannot pass the limit.
         if browser:
-            with suppress(TooManyRequests):  # past its own allowance it is a stranger
+            with suppress(TooManyRequests):  # past its own allowance, it counts as an unknown browser
                 hit(Limit.SIGN_INS_BY_CALLER, (target, browser))
                 guess = hit_together({Limit.GUESSES_BY_CALLER: (target, browser)})
-        guess, is_wrong = guess or _count_as_stranger(target), False
+        guess, is_wrong = guess or _hit_as_unknown_browser(target), False
         try:
             yield
         except AccountError:
@@ -242,7 +240,10 @@ def password_attempt(name: str) -> Iterator[None]:
 
 
 def remember_browser(response: Response, user: User, sign_in: str) -> None:
-    """The browser's id comes from its sign-in, so a stolen session is worth one allowance and no more."""
+    """Set the device cookie.
+
+    The browser's id is derived from its sign-in, so a stolen session is worth only one allowance.
+    """
     own = _entry_of(user)
     browser = own.partition(".")[0] if own else _signature("browser", sign_in)
     entries = [_entry(user, browser), *(entry for entry in _entries() if entry != own)]
@@ -256,7 +257,12 @@ def remember_browser(response: Response, user: User, sign_in: str) -> None:
     )
 
 
-def _count_as_stranger(target: int) -> Hit:
+def _limiter() -> RateLimiter:
+    limiter: RateLimiter = current_app.extensions["throttle"]
+    return limiter
+
+
+def _hit_as_unknown_browser(target: int) -> Hit:
     hit(Limit.SIGN_INS_BY_CALLER, caller())
     return hit_together(
         {
@@ -268,7 +274,10 @@ def _count_as_stranger(target: int) -> Hit:
 
 
 def _known_browser(user: User) -> str | None:
-    """Whoever knew an earlier password may have any number of browsers, so all those count as one."""
+    """The browser's id, if its device cookie has an entry for this account.
+
+    Entries from an earlier password share one id, since whoever knew it may have any number of browsers.
+    """
     if entry := _entry_of(user):
         browser = entry.partition(".")[0]
         return browser if hmac.compare_digest(entry, _entry(user, browser)) else "earlier"
@@ -276,7 +285,7 @@ def _known_browser(user: User) -> str | None:
 
 
 def _entry(user: User, browser: str) -> str:
-    """The browser's id, proof of the account, and proof of the password. It names nobody."""
+    """A device cookie entry: the browser's id, and signatures of account and password. It names nobody."""
     account = _signature("account", browser, user.id, user.created_at.timestamp())
     return f"{browser}.{account}.{_signature('password', browser, user.password_hash)}"
 

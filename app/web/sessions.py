@@ -1,4 +1,4 @@
-"""Who is signed in: the session cookie, Flask-Login and CSRF."""
+"""Sessions: the cookie, Flask-Login and CSRF."""
 
 import os
 import re
@@ -42,15 +42,15 @@ from app.web.rate_limits import remember_browser
 
 COOKIE = "rssnetwork"
 HOST_COOKIE = f"__Host-{COOKIE}"
-_WAYS_IN = (User, Credential, OAuthGrant, PrivateFeed)
-_LONGEST_LOGIN_ADDRESS = 8000  # gunicorn and nginx take a request line of 8 KB
+_CREDENTIAL_MODELS = (User, Credential, OAuthGrant, PrivateFeed)
+_MAX_LOGIN_URL_LENGTH = 8000  # gunicorn and nginx take a request line of 8 KB
 
 csrf = CSRFProtect()
 
 
 @dataclass(eq=False)
 class SignIn(UserMixin):  # type: ignore[misc]
-    """The cookie holds a sign-in's secret, not a user's id, so that the hub can end it."""
+    """Flask-Login's user. Its id is the sign-in's secret, not the user's id, so the hub can revoke it."""
 
     user: User
     secret: str
@@ -59,10 +59,10 @@ class SignIn(UserMixin):  # type: ignore[misc]
         return self.secret
 
 
-class _HostCookie(SecureCookieSessionInterface):
-    """Browsers let no other host set this name (RFC 6265bis, section 4.1.3.2)."""
+class _HostCookieInterface(SecureCookieSessionInterface):
+    """The `__Host-` cookie, which browsers let no other host set (RFC 6265bis, section 4.1.3.2)."""
 
-    # Signed apart, so that a cookie which was sent in the clear cannot be renamed to this one.
+    # A separate salt, so that a cookie which was sent in the clear cannot be renamed to this one.
     salt = "host-cookie-session"
 
     def get_cookie_name(self, app: Flask) -> str:
@@ -72,10 +72,10 @@ class _HostCookie(SecureCookieSessionInterface):
         return True
 
 
-class _Sessions(SecureCookieSessionInterface):
-    """The prefixed cookie over https, and the plain one over http, where browsers refuse the prefix."""
+class _SessionInterface(SecureCookieSessionInterface):
+    """Uses the prefixed cookie over https, and the plain one over http, where browsers refuse the prefix."""
 
-    _prefixed = _HostCookie()
+    _prefixed = _HostCookieInterface()
 
     def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
         if request.is_secure:
@@ -86,7 +86,7 @@ class _Sessions(SecureCookieSessionInterface):
         # Flask-Login peeks at every session, which would add "Vary: Cookie" to the public documents.
         if g.get("same_for_everyone"):
             return
-        # Another site's form comes without the cookie, and a new one in the answer would replace it.
+        # Another site's form comes without the cookie, and a new one in the response would replace it.
         if request.method == "POST" and request.headers.get("Sec-Fetch-Site") == "cross-site":
             return
         if request.is_secure:
@@ -97,7 +97,7 @@ class _Sessions(SecureCookieSessionInterface):
 
 def install_sessions(app: Flask, settings: Settings) -> None:
     app.secret_key = secret_key(settings)
-    app.session_interface = _Sessions()
+    app.session_interface = _SessionInterface()
     app.config.update(
         SESSION_COOKIE_NAME=COOKIE,
         SESSION_COOKIE_SAMESITE="Lax",
@@ -108,13 +108,13 @@ def install_sessions(app: Flask, settings: Settings) -> None:
         WTF_CSRF_TIME_LIMIT=None,  # a token lasts as long as its session
         WTF_CSRF_SSL_STRICT=False,  # some people's browsers send no Referer
     )
-    LoginManager(app, add_context_processor=False).user_loader(_load)
+    LoginManager(app, add_context_processor=False).user_loader(_load_sign_in)
     csrf.init_app(app)
     app.after_request(_renew)
 
 
 def secret_key(settings: Settings) -> str:
-    """Made once. Workers may race to make it, so it appears whole or not at all."""
+    """Read the secret key, creating it on first use. Workers may race, so the file appears atomically."""
     path = settings.data_dir / "secret-key"
     if not path.exists():
         with tempfile.NamedTemporaryFile("w", dir=settings.data_dir) as draft, suppress(FileExistsError):
@@ -143,7 +143,7 @@ def account() -> User:
 
 
 def session_identity() -> str | None:
-    """A secret that tells this browser's session from others, if it has one."""
+    """A secret that identifies this browser's session, if it has one."""
     identity: str | None = session.get("_user_id") or session.get("csrf_token")
     return identity
 
@@ -153,15 +153,15 @@ def require_account() -> BaseResponse | None:
 
 
 def refuse_other_sites() -> None:
-    """For forms that have no session, and so no CSRF token: browsers say where a request began."""
+    """Refuse a cross-site POST by Sec-Fetch-Site, for forms that have no session and so no CSRF token."""
     if request.method == "POST" and request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
         abort(403, "This form can only be sent from this site.")
 
 
 def begin_session(secret: str) -> None:
-    end_session()  # with a new CSRF token, too
+    end_session()  # this also drops the old CSRF token
     session.permanent, session["renewed"] = True, hub().now().toordinal()
-    login_user(_load(secret) or abort(to_login()))  # a reset may have ended it already
+    login_user(_load_sign_in(secret) or abort(to_login()))  # a reset may have ended it already
     g.began_session = True
 
 
@@ -173,7 +173,10 @@ def end_session() -> None:
 
 
 def to_login() -> BaseResponse:
-    """htmx would follow a redirect and swap the form into the page, so it is told to leave instead."""
+    """Redirect to the sign-in page, which then leads back here.
+
+    htmx would follow a redirect and swap the form into the page, so it gets HX-Redirect instead.
+    """
     sent_a_form = request.method != "GET"
     if sent_a_form:
         flash("You were signed out, so that was not done. Sign in, and try it again.", "problem")
@@ -184,7 +187,7 @@ def to_login() -> BaseResponse:
     else:
         back = request.full_path
     login = url_for("sign_in.login", next=back.removesuffix("?"))
-    if len(login) > _LONGEST_LOGIN_ADDRESS:
+    if len(login) > _MAX_LOGIN_URL_LENGTH:
         abort(414, "This address is too long to carry through signing in. Sign in first, then open it again.")
     if not htmx_request.htmx:
         return redirect(login, 303 if sent_a_form else 302)
@@ -194,7 +197,7 @@ def to_login() -> BaseResponse:
 
 
 def _renew(response: Response) -> Response:
-    """A sign-in ends only after 30 days without use. After a failure, the next page tries again."""
+    """Extend the sign-in once a day, so it expires only after 30 days unused. A failure is retried later."""
     if "sign_in" in g and not g.get("same_for_everyone") and (user := signed_in()):
         today = hub().now().toordinal()
         is_due = session.get("renewed") != today
@@ -208,20 +211,24 @@ def _renew(response: Response) -> Response:
 
 
 @event.listens_for(Session, "before_flush")
-def _recheck_sign_in(writing: Session, *_: object) -> None:
-    """A request that was let in just before a reset must not store a new way in just after it.
+def _recheck_sign_in(db_session: Session, *_: object) -> None:
+    """Check the sign-in again before a write to an account or its credentials.
 
-    Here, and not in each view, because only a check inside the write's own transaction leaves no gap.
+    A request that was authenticated just before a password reset must not store a new credential just after
+    it. Only a check inside the write's own transaction leaves no gap, so this is not left to the views.
     """
-    if not has_request_context() or "sign_in" not in g or "rechecked" in writing.info:
+    if not has_request_context() or "sign_in" not in g or "rechecked" in db_session.info:
         return
-    if any(isinstance(row, _WAYS_IN) for row in (*writing.new, *writing.dirty, *writing.deleted)):
-        writing.info["rechecked"] = True  # a change of password goes on to end its own sign-in
-        if user_for_secret(writing, Purpose.SIGN_IN, g.sign_in, hub().now()) is None:
+    if any(
+        isinstance(row, _CREDENTIAL_MODELS)
+        for row in (*db_session.new, *db_session.dirty, *db_session.deleted)
+    ):
+        db_session.info["rechecked"] = True  # a change of password goes on to end its own sign-in
+        if user_for_secret(db_session, Purpose.SIGN_IN, g.sign_in, hub().now()) is None:
             abort(to_login())
 
 
-def _load(secret: str) -> SignIn | None:
+def _load_sign_in(secret: str) -> SignIn | None:
     user = user_for_secret(reads(), Purpose.SIGN_IN, secret, hub().now())
     if user is None:
         return None

@@ -1,9 +1,9 @@
-"""Cutting off clients that keep a thread waiting, while they send a request or read its answer.
+"""Cutting off clients that keep a thread waiting while they send a request or read a response.
 
 Each wait has a deadline, and a shorter one when too many clients are slow. A socket's own timeout would not
 do, since it starts afresh with each byte. Shutting the socket down ends any wait at once.
 
-gunicorn's master process imports this for its `Worker`, so it imports nothing else of the hub.
+gunicorn's master process imports this module for `Worker`, so it must import nothing else of the hub.
 """
 
 import errno
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
     from flask import Request
 
-MAX_SLOW_CLIENTS = 16  # of those sending, and of those reading
+MAX_SLOW_CLIENTS = 16  # for senders and for readers, each
 HEADER_SECONDS = 10
 SEND_SECONDS = 10  # how far a reader may fall behind the slowest rate
 SLOWEST_BYTES_A_SECOND = 16 * 1024
@@ -37,7 +37,7 @@ _LINGER_SECONDS, _LINGER_BYTES = 2, 1 << 24
 
 @dataclass(slots=True)
 class Progress:
-    """How far a body has got."""
+    """How much of a body has been transferred, and when."""
 
     since: float
     size: int = 0
@@ -47,14 +47,16 @@ class Progress:
         self.size, self.moved_at = self.size + size, time.monotonic()
 
     def priority(self, now: float) -> tuple[bool, int, float]:
-        """With too many clients, idle ones are cut off first, then stalled ones, then the slowest."""
+        """A sort key, lowest cut off first: idle clients, then stalled ones, then the slowest."""
         return now - self.moved_at < _SLOW_AFTER_SECONDS, self.size, self.since
 
 
 class Watchdog:
+    """Cuts off overdue sockets, from a thread that runs only while some are watched."""
+
     def __init__(self, cut_off: Callable[[socket.socket], None]) -> None:
         self._cut_off = cut_off
-        self._watched: dict[socket.socket, tuple[Progress, float]] = {}  # and until when
+        self._watched: dict[socket.socket, tuple[Progress, float]] = {}  # with the deadline
         self._lock = threading.Lock()
         self._running = False
 
@@ -67,7 +69,7 @@ class Watchdog:
                 threading.Thread(target=self._run, name="watchdog", daemon=True).start()
 
     def release(self, client: socket.socket) -> bool:
-        """False if it was cut off meanwhile."""
+        """Stop watching a socket. Returns False if it was cut off meanwhile."""
         with self._lock:
             return self._watched.pop(client, None) is not None
 
@@ -81,31 +83,34 @@ class Watchdog:
 
     def _cut_off_overdue(self, now: float) -> None:
         ranked = sorted(self._watched.items(), key=lambda each: each[1][0].priority(now), reverse=True)
-        for place, (client, (progress, until)) in enumerate(ranked):
-            if now >= until or (place >= MAX_SLOW_CLIENTS and now - progress.since >= _SLOW_AFTER_SECONDS):
+        for rank, (client, (progress, deadline)) in enumerate(ranked):
+            if now >= deadline or (rank >= MAX_SLOW_CLIENTS and now - progress.since >= _SLOW_AFTER_SECONDS):
                 del self._watched[client]
                 self._cut_off(client)
 
 
 def _stop_reading(client: socket.socket) -> None:
-    """The socket can still send a response."""
+    """Shut down the read side only, so that a response can still be sent."""
     with suppress(OSError):
         socket.socket.shutdown(client, socket.SHUT_RD)  # a TLS socket's own method would drop its session
 
 
 def _drop(client: socket.socket) -> None:
     with suppress(OSError):
-        # Or the kernel would keep megabytes for it after it is closed.
+        # Discard unsent data, or the kernel would keep megabytes of it after the close.
         client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         client.shutdown(socket.SHUT_RDWR)
 
 
-# Ranked apart, since the kernel's buffer makes any reader look further along than any upload.
+# Ranked separately, since the kernel's buffer makes any reader look further along than any upload.
 _senders, _readers = Watchdog(_stop_reading), Watchdog(_drop)
 
 
 def read_in_time(request: "Request", limit: int, seconds: float, write: Callable[[bytes], None]) -> None:
-    """`limit` is for a body that states no length. Raises TimeoutError, or EOFError if it breaks off."""
+    """Pass a request's body to `write`, within `seconds`. `limit` caps a body that states no length.
+
+    Raises TimeoutError, or EOFError if the body breaks off.
+    """
     environ, size = request.environ, request.content_length or limit
     client = environ.get("gunicorn.socket") or environ.get("werkzeug.socket")
     progress, ended = Progress(time.monotonic()), False
@@ -126,7 +131,7 @@ def read_in_time(request: "Request", limit: int, seconds: float, write: Callable
 
 
 class Client(socket.socket):
-    """A socket that waits only so long for its answers to be read. The hub's own slowness does not count."""
+    """A socket with a deadline for reading responses. Time that the hub itself takes does not count."""
 
     def __init__(self, accepted: socket.socket) -> None:
         super().__init__(accepted.family, accepted.type, accepted.proto, accepted.detach())
@@ -137,11 +142,11 @@ class Client(socket.socket):
         super().setblocking(True)
 
     def setblocking(self, flag: bool, /) -> None:
-        """Ignored. gunicorn switches twice a request, but only polls the socket while it would not block."""
+        """Ignored. gunicorn toggles this twice per request, but only polls the socket while non-blocking."""
 
     @contextmanager
     def one_response(self) -> Iterator[None]:
-        """Its first write, the headers, waits for the second, which saves a system call and a packet."""
+        """Buffer the first write, the headers, until the second. This saves a system call and a packet."""
         self._expects_headers = True
         try:
             yield
@@ -188,7 +193,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
     """gunicorn's threaded worker, which by itself would wait for a stalled client for ever."""
 
     def handle(self, conn: Any) -> object:
-        """The watch covers the headers, and afterwards whatever of the body the app left unread."""
+        """Watch the client while it sends the headers, and later any of the body that the app left unread."""
         if self.cfg.is_ssl:  # gunicorn then replaces the socket midway; TLS is meant to be the proxy's job
             return super().handle(conn)
         if not isinstance(conn.sock, Client):

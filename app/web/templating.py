@@ -1,6 +1,6 @@
-"""Static files under names that hold their content's hash, so that browsers may keep them for good.
+"""The Jinja environment with its globals and filters, and the static files that templates link to.
 
-What templates can call.
+A static file's URL holds a hash of its content, so browsers may cache it for ever.
 """
 
 import mimetypes
@@ -33,53 +33,21 @@ from app.web.parameters import field
 from app.web.personal import here, personal
 from app.web.sessions import signed_in
 
-blueprint = Blueprint("assets", __name__)
-
-
-_YEAR = 365 * 86400
-
-
-@cache
-def asset_files() -> dict[str, tuple[str, bytes]]:
-    """Each file's public path and content, by its plain name."""
-    found = {}
-    for file in files("app").joinpath("static").iterdir():
-        if file.is_file():
-            content = file.read_bytes()
-            found[file.name] = (f"/static/{sha256(content).hexdigest()[:10]}/{file.name}", content)
-    return found
-
-
-def asset_url(name: str) -> str:
-    return asset_files()[name][0]
-
-
-@blueprint.get("/static/<fingerprint>/<name>")
-def static(fingerprint: str, name: str) -> Response:
-    path, content = asset_files().get(name) or abort(404)
-    response = Response(content, mimetype=mimetypes.guess_type(name)[0] or "text/plain")
-    if path != f"/static/{fingerprint}/{name}":  # a page cached from before an upgrade
-        return same_for_everyone(response)
-    same_for_everyone(response, _YEAR).headers["Cache-Control"] += ", immutable"
-    return response
-
-
-@blueprint.get("/favicon.ico")
-def favicon() -> Response:
-    return same_for_everyone(Response(asset_files()["icon.svg"][1], mimetype="image/svg+xml"), 86400)
-
-
 OUTBOUND = "nofollow ugc noopener"
-_TONES = 8
+
+_YEAR_SECONDS = 365 * 86400
+_TONES = 8  # avatar colours in site.css
 _MINUTE = timedelta(minutes=1)
 _TEXT_FIELDS = ("reason", "note", "rules", "text", "details", "target", "url", "title", "folder", "name")
 # bleach's own pattern knows only old top-level domains, and takes "server.py" for one.
-_WRITTEN_OUT = re.compile(r"\bhttps?://[^\s<>\"“”]+")
+_URL_IN_TEXT = re.compile(r"\bhttps?://[^\s<>\"“”]+")
+
+blueprint = Blueprint("assets", __name__)
 
 
 class Templates(Environment):
     def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
-        """A copy. Jinja's own ChainMap is slow to list, which it does for every render and import."""
+        """Return a plain dict. Jinja's own ChainMap is slow to list, and every render and import lists it."""
         return {**self.globals, **(d or {})}
 
 
@@ -119,14 +87,44 @@ def install_templating(app: Flask, settings: Settings) -> None:
     )
 
 
-def _with_query(path: str, keep: dict[str, object], **changes: object) -> str:
-    """An address with only the given parameters, so that a visitor's own are never echoed."""
-    query = urlencode({name: value for name, value in (keep | changes).items() if value}, doseq=True)
+@cache
+def asset_files() -> dict[str, tuple[str, bytes]]:
+    """Each file's public path and content, by its plain name."""
+    found = {}
+    for file in files("app").joinpath("static").iterdir():
+        if file.is_file():
+            content = file.read_bytes()
+            found[file.name] = (f"/static/{sha256(content).hexdigest()[:10]}/{file.name}", content)
+    return found
+
+
+def asset_url(name: str) -> str:
+    return asset_files()[name][0]
+
+
+@blueprint.get("/static/<fingerprint>/<name>")
+def static(fingerprint: str, name: str) -> Response:
+    path, content = asset_files().get(name) or abort(404)
+    response = Response(content, mimetype=mimetypes.guess_type(name)[0] or "text/plain")
+    if path != f"/static/{fingerprint}/{name}":  # a page cached from before an upgrade
+        return same_for_everyone(response)
+    same_for_everyone(response, _YEAR_SECONDS).headers["Cache-Control"] += ", immutable"
+    return response
+
+
+@blueprint.get("/favicon.ico")
+def favicon() -> Response:
+    return same_for_everyone(Response(asset_files()["icon.svg"][1], mimetype="image/svg+xml"), 86400)
+
+
+def _with_query(path: str, params: dict[str, object], **changes: object) -> str:
+    """A URL with only the given parameters, so that a visitor's own are never echoed."""
+    query = urlencode({name: value for name, value in (params | changes).items() if value}, doseq=True)
     return f"{path}?{query}" if query else path
 
 
 def _typed_text() -> dict[str, str]:
-    """For an error page to give back. A body that has not been parsed may never have arrived."""
+    """The form's text fields, for an error page to show. An unparsed body is skipped: it may never arrive."""
     return {name: field(name) for name in _TEXT_FIELDS if field(name)} if "form" in vars(request) else {}
 
 
@@ -152,7 +150,7 @@ def _moment(value: datetime | str) -> Markup:
 
 
 def _time_element(moment: datetime, words: str) -> Markup:
-    """The words are the hub's own, and need no escaping."""
+    """A <time> element. `words` comes from the hub, so it is not escaped."""
     stamp = timestamp(moment)
     return Markup(f'<time datetime="{stamp}" title="{stamp[:10]} {stamp[11:16]} UTC">{words}</time>')
 
@@ -167,8 +165,8 @@ def _initial(name: str) -> str:
 
 
 def _linkified(text: str) -> Markup:
-    """For moderators' public reasons only: escaped first, then its web addresses become links."""
-    linker = Linker(callbacks=[_mark_outbound], url_re=_WRITTEN_OUT)
+    """Escape text and turn its URLs into links. For moderators' public reasons only."""
+    linker = Linker(callbacks=[_mark_outbound], url_re=_URL_IN_TEXT)
     return Markup(linker.linkify(str(escape(text))))
 
 

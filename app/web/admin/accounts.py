@@ -1,4 +1,4 @@
-"""Moderators, and other people's accounts."""
+"""The console's accounts page: adding moderators, and managing other people's accounts."""
 
 from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -19,7 +19,7 @@ from app.moderation.actions import CollisionError
 from app.moderation.lists import list_accounts
 from app.web.admin.responses import done, moderator
 from app.web.context import absolute, hub, reads
-from app.web.forms import show_once, take_shown, tell
+from app.web.forms import flash_notice, show_once, take_shown
 from app.web.parameters import choice, field, page_number
 from app.web.sessions import account
 
@@ -39,10 +39,10 @@ def page() -> str:
 
 @blueprint.get("/confirm")
 def confirm() -> ResponseReturnValue:
-    """Asks before giving the console to an account, or giving it up."""
+    """Ask for confirmation before promoting an account, or before stepping down."""
     verb = choice("verb", ("promote", "demote"), "promote")
     user = existing_user(reads(), request.args.get("name", ""))
-    if user.moderator == (verb == "promote"):  # as on coming Back after saying yes
+    if user.moderator == (verb == "promote"):  # already done, as after going Back
         return redirect(url_for(".page"))
     return render_template("admin/confirm.html", user=user, verb=verb)
 
@@ -77,11 +77,12 @@ def _set_moderator(name: str, verb: str) -> ResponseReturnValue:
         return make_response("", redirect=question) if htmx_request.htmx else redirect(question, 303)
     set_moderator(hub(), name, verb == "promote", moderator())
     if stepping_down:
-        tell("You are no longer a moderator.")
+        flash_notice("You are no longer a moderator.")
         return redirect(url_for("account.page"), 303)
     return done(f"{name} is {'now' if verb == 'promote' else 'no longer'} a moderator.")
 
 
 def _with_link(name: str, secret: str, message: str) -> ResponseReturnValue:
+    """Finish with a reset link, which the accounts page shows once."""
     show_once("link", name=name, url=absolute(url_for("sign_in.reset", secret=secret)))
     return done(message, back=url_for(".page"))

@@ -1,9 +1,4 @@
-"""How the hub and the servers that it reads are faring.
-
-Servers that keep sharing the same articles, which nobody else does.
-
-The audit log.
-"""
+"""The console's read-only pages: health, lockstep and the audit log."""
 
 from datetime import timedelta
 
@@ -24,6 +19,8 @@ from app.protocol.urls import MAX_URL_LENGTH
 from app.web.context import hub, reads
 from app.web.parameters import page_number, whole_number
 
+_ENTRIES_PER_PAGE = 50
+
 blueprint = Blueprint("overview", __name__)
 
 
@@ -32,7 +29,7 @@ def health() -> str:
     return render_template(
         "admin/health.html",
         report=health_report(reads(), page_number("servers"), page_number("feeds")),
-        unset=missing_settings(reads(), hub().settings),
+        missing_settings=missing_settings(reads(), hub().settings),
         disk=disk_use(reads(), hub()),
         web_feeds=last_storage(reads(), hub()),
         state=hub_state(reads()),
@@ -43,10 +40,8 @@ def health() -> str:
 
 @blueprint.get("/lockstep")
 def lockstep() -> str:
+    """Show groups of servers that keep sharing the same articles, which nobody else shares."""
     return render_template("admin/lockstep.html", sets=lockstep_evidence(reads()), timedelta=timedelta)
-
-
-_ENTRIES_PER_PAGE = 50
 
 
 @blueprint.get("/log")

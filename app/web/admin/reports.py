@@ -1,9 +1,4 @@
-"""The second queue: visitors' reports.
-
-Hidden people, articles and publishers, and blocked domains.
-
-A person or an article in the console, which shows them even when they are hidden or gone.
-"""
+"""The console's pages for visitors' reports, restrictions, and the people and articles they concern."""
 
 from flask import Blueprint, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -17,7 +12,7 @@ from app.moderation.review import inspect
 from app.moderation.rules import list_presets
 from app.web.admin.responses import done, moderator, typed_reason
 from app.web.context import hub, reads
-from app.web.forms import Offer
+from app.web.forms import NoticeButton
 from app.web.parameters import choice, field, page_number
 
 blueprint = Blueprint("reports", __name__)
@@ -39,8 +34,8 @@ def reports_page() -> str:
 @blueprint.post("/reports/<id:report_id>")
 def resolve(report_id: int) -> ResponseReturnValue:
     outcome = resolve_report(hub(), report_id, field("resolution"), moderator(), typed_reason())
-    undo = Offer("Undo", url_for(".reopen", report_id=report_id))
-    return done(outcome, offer=undo if field("resolution") == "dismiss" else None)
+    undo = NoticeButton("Undo", url_for(".reopen", report_id=report_id))
+    return done(outcome, button=undo if field("resolution") == "dismiss" else None)
 
 
 @blueprint.post("/reports/<id:report_id>/reopen")
@@ -50,7 +45,7 @@ def reopen(report_id: int) -> ResponseReturnValue:
 
 @blueprint.get("/hidden")
 def hidden_page() -> str:
-    """Other pages link here with the form filled in."""
+    """List what is hidden or blocked. Other pages link here with the form filled in."""
     filled = {
         "kind": choice("kind", tuple(Kind), Kind.PERSON),
         "target": request.args.get("target", "")[:2048],
@@ -76,6 +71,7 @@ def undo_restriction(restriction_id: int) -> ResponseReturnValue:
 @blueprint.get("/people/<typed>", defaults={"kind": Kind.PERSON})
 @blueprint.get("/articles/<typed>", defaults={"kind": Kind.ARTICLE})
 def subject_page(kind: Kind, typed: str) -> str:
+    """Show a person or an article, even one that is hidden or gone."""
     target = parse_target(kind, typed) or abort(404, f"That is no {kind}'s name.")
     return render_template(
         "admin/subject.html",

@@ -1,4 +1,4 @@
-"""Editing the listing rules and the preset reasons."""
+"""The console's editor for the listing rules and the preset reasons."""
 
 from typing import NamedTuple
 
@@ -17,18 +17,18 @@ from app.moderation.rules import (
 )
 from app.web.admin.responses import done, moderator
 from app.web.context import hub, reads
-from app.web.forms import tell
+from app.web.forms import flash_notice
 from app.web.parameters import field, whole_number
 
 blueprint = Blueprint("rules", __name__, url_prefix="/rules")
 
 
 class Draft(NamedTuple):
-    """Text that was not saved. After a conflict it is shown beside the other, which it may then replace."""
+    """Text that was not saved. After a conflict it is shown beside the saved text, which it may replace."""
 
-    box: str  # the id of the box that it goes back into
+    box: str  # the id of its textarea
     text: str
-    edition: str | None  # None after a conflict
+    edition: str | None  # the version that was edited; None after a conflict
 
 
 @blueprint.get("")
@@ -38,7 +38,7 @@ def page(draft: Draft | None = None) -> str:
         "admin/rules.html",
         rules=state.rules_text or state.rules_html,
         edition=rules_version(state.rules_html),
-        edition_of=rules_version,
+        rules_version=rules_version,
         tags=RULES_TAGS,
         presets=list_presets(reads()),
         draft=draft,
@@ -67,7 +67,7 @@ def preset() -> ResponseReturnValue:
 
 def _not_saved(error: ModerationError, box: str, text: str) -> ResponseReturnValue:
     conflict = isinstance(error, EditConflictError)
-    tell(str(error), "problem")
+    flash_notice(str(error), "problem")
     g.part_of = url_for(".page")
     draft = Draft(box, text, None if conflict else field("edition"))
     return page(draft if text else None), 409 if conflict else 422

@@ -1,7 +1,4 @@
-"""The lists of servers, and decisions on one or many.
-
-One server in the console: all that is needed to decide on it, and what else can be done to it.
-"""
+"""The console's server pages: the review queue, decisions on one or many, and each server's own page."""
 
 from flask import Blueprint, abort, make_response, render_template, request
 from flask.typing import ResponseReturnValue
@@ -28,16 +25,15 @@ from app.moderation.review import (
 from app.moderation.rules import list_presets
 from app.web.admin.responses import done, moderator, typed_reason
 from app.web.context import hub, reads
-from app.web.forms import named
+from app.web.forms import join_names
 from app.web.parameters import choice, field, local_path, page_number, whole_number
 from app.web.rate_limits import waiting_on
 
-blueprint = Blueprint("servers", __name__)
-
-
 VIEWS = (State.PENDING, "flagged", State.LISTED, State.REJECTED, State.SUSPENDED, State.DELISTED)
-_MOST_AT_ONCE = 200
-_COLLISIONS_TOLD = 3
+_MAX_SELECTED = 200
+_MAX_COLLISIONS_SHOWN = 3
+
+blueprint = Blueprint("servers", __name__)
 
 
 @blueprint.get("")
@@ -65,15 +61,15 @@ def decide() -> ResponseReturnValue:
 
     decided = [name for name, collision in outcomes.items() if collision is None]
     collisions = [str(collision) for collision in outcomes.values() if collision]
-    told = collisions[:_COLLISIONS_TOLD]
+    sentences = collisions[:_MAX_COLLISIONS_SHOWN]
     if decided:
-        told.insert(0, f"You {DECISIONS[verb].action} {named(decided)}.")
-    if untold := collisions[_COLLISIONS_TOLD:]:
-        told.append(f"{len(untold)} more had changed too, and were left as they are.")
-    message, category = " ".join(told), "problem" if collisions else "message"
+        sentences.insert(0, f"You {DECISIONS[verb].action} {join_names(decided)}.")
+    if unlisted := collisions[_MAX_COLLISIONS_SHOWN:]:
+        sentences.append(f"{len(unlisted)} more had changed too, and were left as they are.")
+    message, category = " ".join(sentences), "problem" if collisions else "message"
 
     in_rows, has_text = htmx_request.htmx and field("rows"), ruling.reason or ruling.note
-    # Script keeps what was typed in the page. Without it, the text has to come back with the answer.
+    # Script keeps what was typed in the page. Without it, the text has to come back in the response.
     if not in_rows and not (collisions and has_text and not htmx_request.htmx):
         return done(message, category)
     rows = review_rows(reads(), list(seen))
@@ -84,7 +80,7 @@ def decide() -> ResponseReturnValue:
         names=seen,
         ruling=ruling,
         decided=decided,
-        again=[
+        retryable=[
             name
             for name, row in rows.items()
             if outcomes[name] and decision.needs_reason and row.server.state in decision.before
@@ -97,21 +93,12 @@ def decide() -> ResponseReturnValue:
     return make_response(html, 200 if decided and in_rows else 409)
 
 
-def _seen_servers() -> dict[str, int]:
-    """Each value is NAME:REVISION, so that a decision rests on what the moderator saw."""
-    pairs = (value.replace("\0", "").rpartition(":") for value in request.form.getlist("server"))
-    seen = {name: whole_number(revision) or 0 for name, _, revision in pairs}
-    if not 0 < len(seen) <= _MOST_AT_ONCE:
-        raise ModerationError(f"Select between one and {_MOST_AT_ONCE} servers first.")
-    return seen
-
-
 @blueprint.get("/servers/<name>")
 def server_page(name: str) -> str:
     if find_server(reads(), name) is None and (history := history_by_name(reads(), name)):
         return render_template("admin/server_gone.html", name=name, history=history)
     server = _server(name)
-    own, neighbours = history_of(reads(), server)
+    own, domain_history = history_of(reads(), server)
     return render_template(
         "admin/server.html",
         server=server,
@@ -122,7 +109,7 @@ def server_page(name: str) -> str:
         warnings=public_warnings(reads(), server),
         feeds=failing_feeds(reads(), server),
         history=own,
-        neighbours=neighbours,
+        domain_history=domain_history,
         presets=list_presets(reads()),
         next_pending=next_in_queue(reads(), server),
     )
@@ -130,7 +117,7 @@ def server_page(name: str) -> str:
 
 @blueprint.get("/servers/<name>/sample")
 def sample(name: str) -> str:
-    """The documents are read too, if they are no longer stored."""
+    """Fetch a sample of a server's feeds, and its documents too if they have been erased."""
     server = _server(name)
     erased, feeds = _is_erased(server), first_feeds(reads(), server, SAMPLE_FEEDS)
     with waiting_on("registration", name):
@@ -141,7 +128,7 @@ def sample(name: str) -> str:
 
 @blueprint.get("/servers/<name>/crawl")
 def crawl_status(name: str) -> str:
-    """`page` is one to load again when the crawl is over."""
+    """The status fragment that htmx polls. `page` names a page to reload when the crawl is over."""
     server = _server(name)
     return render_template(
         "admin/crawl_status.html",
@@ -172,8 +159,17 @@ def unflag(name: str) -> ResponseReturnValue:
     return done(f"You cleared the flag on {name}.")
 
 
+def _seen_servers() -> dict[str, int]:
+    """The selected servers, sent as NAME:REVISION so that a decision applies to what the moderator saw."""
+    pairs = (value.replace("\0", "").rpartition(":") for value in request.form.getlist("server"))
+    seen = {name: whole_number(revision) or 0 for name, _, revision in pairs}
+    if not 0 < len(seen) <= _MAX_SELECTED:
+        raise ModerationError(f"Select between one and {_MAX_SELECTED} servers first.")
+    return seen
+
+
 def _is_erased(server: Server) -> bool:
-    """A suspended server's people are, and stay so if it returns to the queue."""
+    """Whether a server's people are erased, as on suspension. They stay so if it returns to the queue."""
     return server.state not in (State.LISTED, State.DELISTED) and not server.validators
 
 

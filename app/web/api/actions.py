@@ -1,4 +1,4 @@
-"""What a token's holder can do, and the JSON that it gives. REST and MCP both answer with these."""
+"""The feed operations that REST and MCP share. Their signatures give the input and output schemas."""
 
 from typing import cast
 
@@ -18,11 +18,11 @@ from app.web.api import schemas
 from app.web.context import hold_until_sent, hub, reads
 from app.web.outbound import limited_follow, limited_import, limited_preview
 
-_SHORT_LIST = 200
+_MAX_SHORT_LIST = 200
 
 
 def all_follows(user_id: int) -> list[Followed]:
-    _make_room_for_list(user_id)
+    _hold_list_slot(user_id)
     return list_follows(reads(), user_id)
 
 
@@ -75,7 +75,7 @@ def import_feeds(user_id: int, opml: bytes | str) -> schemas.ImportResult:
 
 
 def export_feeds(user_id: int) -> bytes:
-    _make_room_for_list(user_id)
+    _hold_list_slot(user_id)
     return export_opml(reads(), user_id, f"Feeds followed on {hub().settings.site_name}")
 
 
@@ -110,7 +110,7 @@ def _follow(followed: Followed) -> schemas.Follow:
 
 
 def _item(entry: Entry) -> schemas.Item:
-    """The card is stored as JSON, so the item's own fields are added to that."""
+    """Add the item's own fields to its card, which is stored as JSON."""
     card, source = entry.card, entry.source
     item = schemas.Item(
         card["id"],
@@ -132,9 +132,9 @@ def _headline(entry: Entry) -> schemas.Headline:
     )
 
 
-def _make_room_for_list(user_id: int) -> None:
-    """A long list can be megabytes, so its slot is held until the answer has been sent."""
-    if g.get("holds_list_slot") or count_follows(reads(), user_id) <= _SHORT_LIST:
+def _hold_list_slot(user_id: int) -> None:
+    """Take a slot for a long list, which can be megabytes, until the response has been sent."""
+    if g.get("holds_list_slot") or count_follows(reads(), user_id) <= _MAX_SHORT_LIST:
         return
     hub().db.end_snapshot()
     hold_until_sent(LONG_LISTS.slot())

@@ -1,4 +1,4 @@
-"""What a request's token allows. Cookies are never read here, so a forged request gains nothing."""
+"""Bearer token authentication. Cookies are never read here, so a forged request gains nothing."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ class InsufficientScope(Forbidden):
 
 
 def bearer_access() -> Access:
-    """Or 401, with the challenge of RFC 6750, section 3."""
+    """What the request's token allows. Raises 401 with the challenge of RFC 6750, section 3."""
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not (token := token.strip()):
         raise _refusal('Send an API token as "Authorization: Bearer <token>".')
@@ -42,7 +42,7 @@ def bearer_access() -> Access:
 
 
 def token_holder() -> int:
-    """The account's id, if the token allows the request's method."""
+    """The token's user id. Raises 403 if a read-only token is used for a write."""
     access = bearer_access()
     if access.read_only and request.method not in ("GET", "HEAD"):
         raise read_only_refusal()
@@ -64,6 +64,6 @@ def _refusal(reason: str, **details: str) -> Unauthorized:
 
 def _challenge(**details: str) -> WWWAuthenticate:
     if request.path == RESOURCE_PATH:
-        # Both scopes, for the person to choose between: an agent that only reads sees no tool to step up for.
+        # Ask for both scopes and let the person choose: a read-only agent sees no tool to step up for.
         details |= {"resource_metadata": absolute(RESOURCE_METADATA_PATH), "scope": scope_of(read_only=False)}
     return WWWAuthenticate("bearer", {"realm": "RSS Network", **details})

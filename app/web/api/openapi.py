@@ -17,10 +17,10 @@ from app.web.errors import error_shape
 from app.web.headers import CONSENT_PATH, same_for_everyone
 from app.web.oauth.metadata import READ, WRITE
 from app.web.operations import (
-    Answer,
     Argument,
     Body,
     Operation,
+    ResponseSpec,
     arguments_of,
     document,
     input_schema,
@@ -50,7 +50,7 @@ def openapi() -> Response:
 
 
 def paths_of(app: Flask) -> JsonObject:
-    """In the order of the tags, with every schema inline."""
+    """The OpenAPI `paths` object, in the order of the tags and with every schema inline."""
     found = []
     for rule in app.url_map.iter_rules():
         if hasattr(view := app.view_functions[rule.endpoint], "operation"):
@@ -92,17 +92,17 @@ def _operation(view: Any, path: str) -> JsonObject:
     declared: Operation = view.operation
     summary, _, description = (inspect.getdoc(view) or "").partition("\n\n")
     parameters = [
-        _parameter(name, argument, place)
-        for place, arguments in (("path", arguments_of(view)), ("query", declared.query))
+        _parameter(name, argument, location)
+        for location, arguments in (("path", arguments_of(view)), ("query", declared.query))
         for name, argument in arguments.items()
     ]
     error = type(error_shape(path, "", ""))
     responses = {
-        status: _response(Answer(meaning, error), _ERROR_HEADERS.get(status, {}))
+        status: _response(ResponseSpec(meaning, error), _ERROR_HEADERS.get(status, {}))
         for status, meaning in {**declared.errors, **_UNAVAILABLE}.items()
     }
-    for answer in declared.answers:
-        responses[answer.status] = _response(answer, {"ETag": str} if answer.has_etag else {})
+    for spec in declared.responses:
+        responses[spec.status] = _response(spec, {"ETag": str} if spec.has_etag else {})
     return present(
         operationId=declared.id,
         summary=summary.removesuffix("."),
@@ -115,15 +115,15 @@ def _operation(view: Any, path: str) -> JsonObject:
     )
 
 
-def _parameter(name: str, argument: Argument, place: str) -> JsonObject:
+def _parameter(name: str, argument: Argument, location: str) -> JsonObject:
     schema = dict(argument.schema)
     description = schema.pop("description")
     return {
         "name": name,
-        "in": place,
+        "in": location,
         "description": description,
         "required": argument.required,
-        "schema": schema.get("anyOf", [schema])[0],  # where a number will do too, an address has only text
+        "schema": schema.get("anyOf", [schema])[0],  # a URL has only text, so "string or number" is a string
     }
 
 
@@ -138,17 +138,17 @@ def _request_body(body: Body) -> JsonObject:
     return {"required": True, "content": {body.media_type: {"schema": schema}}}
 
 
-def _response(answer: Answer, headers: JsonObject) -> JsonObject:
+def _response(spec: ResponseSpec, headers: JsonObject) -> JsonObject:
     return present(
-        description=answer.description,
+        description=spec.description,
         headers={name: {"required": True, "schema": schema_of(kind)} for name, kind in headers.items()}
         or None,
-        content={answer.media_type: {"schema": schema_of(answer.shape)}} if answer.shape else None,
+        content={spec.media_type: {"schema": schema_of(spec.shape)}} if spec.shape else None,
     )
 
 
 def _with_references(part: Any, schemas: JsonObject) -> Any:
-    """Moves titled schemas into `schemas`. MCP tools keep them inline, as not every client follows $ref."""
+    """Move titled schemas into `schemas`, and leave a $ref in their place."""
     if isinstance(part, list):
         return [_with_references(each, schemas) for each in part]
     if not isinstance(part, dict):

@@ -1,4 +1,4 @@
-"""Previews and an account's web feeds, under /v1."""
+"""The REST routes under /v1: previews, and an account's web feeds."""
 
 from typing import Annotated
 
@@ -14,7 +14,7 @@ from app.timeline.pages import DEFAULT_ITEMS
 from app.web.api import actions, schemas
 from app.web.api.bearer import NEEDS_TOKEN, NEEDS_WRITE, TOKEN, token_holder
 from app.web.bodies import parse_json, read_body, takes_upload
-from app.web.operations import RATE_LIMITED, Answer, Body, arguments_of, operation
+from app.web.operations import RATE_LIMITED, Body, ResponseSpec, arguments_of, operation
 from app.web.parameters import whole_number
 from app.web.sessions import csrf
 
@@ -32,7 +32,9 @@ _TIMELINE_ERRORS = NEEDS_TOKEN | {
     400: "`bad_request`: the limit, the cursor or since is malformed.",
     404: "`not_found`: you have no such folder or feed.",
 }
-_OPML = '<opml version="2.0"><body><outline xmlUrl="https://blog.example.org/feed.xml"/></body></opml>'
+_EXAMPLE_OPML = (
+    '<opml version="2.0"><body><outline xmlUrl="https://blog.example.org/feed.xml"/></body></opml>'
+)
 
 blueprint = Blueprint("rest", __name__, url_prefix="/v1")
 csrf.exempt(blueprint)
@@ -42,7 +44,7 @@ csrf.exempt(blueprint)
 @operation(
     "previewWebFeed",
     _TAG,
-    Answer("The feed.", Preview),
+    ResponseSpec("The feed.", Preview),
     query=arguments_of(actions.preview_feed),
     errors=_DISCOVERY_ERRORS,
 )
@@ -53,7 +55,7 @@ def preview() -> Preview:
 
 @blueprint.get("/me/web-feeds")
 @operation(
-    "listWebFeeds", _TAG, Answer("All of them.", schemas.FollowList), errors=NEEDS_TOKEN, security=TOKEN
+    "listWebFeeds", _TAG, ResponseSpec("All of them.", schemas.FollowList), errors=NEEDS_TOKEN, security=TOKEN
 )
 def feeds() -> schemas.FollowList:
     """The feeds that you follow."""
@@ -64,7 +66,7 @@ def feeds() -> schemas.FollowList:
 @operation(
     "followWebFeed",
     _TAG,
-    Answer("It is followed, or already was.", schemas.FollowResult),
+    ResponseSpec("It is followed, or already was.", schemas.FollowResult),
     body=Body(actions.follow_feed),
     errors={
         **NEEDS_TOKEN,
@@ -98,7 +100,7 @@ def follow() -> schemas.FollowResult:
 @operation(
     "unfollowWebFeed",
     _TAG,
-    Answer("The follow that was removed.", schemas.UnfollowResult),
+    ResponseSpec("The follow that was removed.", schemas.UnfollowResult),
     query=arguments_of(actions.unfollow_feed),
     errors={
         **NEEDS_TOKEN,
@@ -117,28 +119,28 @@ def unfollow() -> schemas.UnfollowResult:
 @operation(
     "getWebFeedItems",
     _TAG,
-    Answer("One page.", schemas.ItemPage),
+    ResponseSpec("One page.", schemas.ItemPage),
     query=arguments_of(actions.read_items),
     errors=_TIMELINE_ERRORS,
     security=TOKEN,
 )
 def items() -> schemas.ItemPage:
     """Your timeline, one card an article."""
-    return actions.read_items(token_holder(), *_which_items())
+    return actions.read_items(token_holder(), *_timeline_arguments())
 
 
 @blueprint.get("/me/web-feeds/headlines")
 @operation(
     "getWebFeedHeadlines",
     _TAG,
-    Answer("One page.", schemas.HeadlinePage),
+    ResponseSpec("One page.", schemas.HeadlinePage),
     query=arguments_of(actions.read_headlines),
     errors=_TIMELINE_ERRORS,
     security=TOKEN,
 )
 def headlines() -> schemas.HeadlinePage:
     """Your timeline, as headlines only."""
-    return actions.read_headlines(token_holder(), *_which_items())
+    return actions.read_headlines(token_holder(), *_timeline_arguments())
 
 
 @blueprint.post("/me/web-feeds/opml")
@@ -146,8 +148,8 @@ def headlines() -> schemas.HeadlinePage:
 @operation(
     "importOpml",
     _TAG,
-    Answer("How many were added, and why any were not.", schemas.ImportResult),
-    body=Body(Annotated[str, Meta(examples=[_OPML])], OPML_TYPE),
+    ResponseSpec("How many were added, and why any were not.", schemas.ImportResult),
+    body=Body(Annotated[str, Meta(examples=[_EXAMPLE_OPML])], OPML_TYPE),
     errors={
         **NEEDS_TOKEN,
         **NEEDS_WRITE,
@@ -169,7 +171,7 @@ def import_opml() -> schemas.ImportResult:
 @operation(
     "exportOpml",
     _TAG,
-    Answer("OPML 2.0, with folders.", str, media_type=OPML_TYPE),
+    ResponseSpec("OPML 2.0, with folders.", str, media_type=OPML_TYPE),
     errors=NEEDS_TOKEN,
     security=TOKEN,
 )
@@ -182,12 +184,13 @@ def export_opml() -> Response:
     )
 
 
-def _which_items() -> tuple[int, str | None, str | None, str, str | None]:
+def _timeline_arguments() -> tuple[int, str | None, str | None, str, str | None]:
+    """The limit, cursor, since, folder and feed of a timeline request."""
     asked = request.args.get("limit")
     limit = (whole_number(asked) or 0) if asked else DEFAULT_ITEMS
     if not arguments_of(actions.read_items)["limit"].accepts(limit):
         abort(400, f'"limit" is {quoted(asked)}; make it a whole number, 1 or more.')
-    # A nested folder may also be given as the pages give it, one name to a parameter.
+    # A nested folder may also be given as the pages give it, one parameter per name.
     cursor, since, feed = map(request.args.get, ("cursor", "since", "feed"))
     return limit, cursor, since, SEPARATOR.join(request.args.getlist("folder")), feed
 

@@ -1,4 +1,7 @@
-"""What REST and the MCP tools take and give for web feeds. Cards and previews are defined with their code."""
+"""Input and output types of the REST routes and MCP tools for web feeds.
+
+Cards and previews are defined beside the code that makes them.
+"""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Read-only tools over the directory: search, rankings, topics, and who shared an article."""
+"""Read-only MCP tools for the directory: search, rankings, topics, and who shared an article."""
 
 from typing import Annotated, Literal
 
@@ -37,8 +37,8 @@ from app.web.context import absolute, hub, reads
 from app.web.filters import Order, Publisher, publisher_name
 from app.web.mcp.tool import Tool
 
-DEFAULT_MATCHES, MOST_MATCHES = 5, 20
-DEFAULT_LISTED, MOST_LISTED = 20, 100
+DEFAULT_MATCHES, MAX_MATCHES = 5, 20
+DEFAULT_LISTED, MAX_LISTED = 20, 100
 FEEDS_A_PERSON = 10
 
 _Typed = Annotated[NonEmpty, Meta(max_length=MAX_QUERY)]
@@ -46,8 +46,8 @@ Query = Annotated[_Typed, about("A few words, handle@server or an address.")]
 WhichArticle = Annotated[_Typed, about("The article's url, articleKey or pageUrl.")]
 WhichTopic = Annotated[TopicName, Meta(max_length=MAX_QUERY)]
 OnlyLanguage = Annotated[str, Meta(description="Only this language, as a two-letter code.", examples=["de"])]
-ListLimit = Annotated[Positive, Meta(description="How many, at most.", le=MOST_LISTED)]
-MatchLimit = Annotated[Positive, Meta(description="How many of each kind, at most.", le=MOST_MATCHES)]
+ListLimit = Annotated[Positive, Meta(description="How many, at most.", le=MAX_LISTED)]
+MatchLimit = Annotated[Positive, Meta(description="How many of each kind, at most.", le=MAX_MATCHES)]
 Page = Annotated[Positive, about("The nextPage of the previous result, with the same limit.")]
 Cursor = Annotated[str, about("From the previous result.")]
 TopicOrder = Annotated[Literal["best", "latest"], about("Of the articles.")]
@@ -55,7 +55,7 @@ PageUrl = Annotated[Address, about("Its page on this hub.")]
 NextPage = Annotated[int, Meta(description="Present when there are more.", ge=2)]
 
 
-# Tools give the documents' fields, and a page on the hub.
+# The ...OnHub shapes add a page on the hub to the fields of the public documents.
 class ArticleOnHub(shapes.Article, kw_only=True):
     page_url: PageUrl
 

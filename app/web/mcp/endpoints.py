@@ -1,4 +1,4 @@
-"""/open/mcp and /me/mcp. Each POST stands alone and gets JSON, so GET and DELETE are left to be 405."""
+"""The /open/mcp and /me/mcp routes. Each POST is stateless and gets JSON, so GET and DELETE are 405."""
 
 from typing import Annotated, Any
 
@@ -15,7 +15,7 @@ from app.web.mcp.directory_tools import DIRECTORY_TOOLS
 from app.web.mcp.feed_tools import ACCOUNT_TOOLS, PREVIEW_TOOL
 from app.web.mcp.server import Call, Code, McpServer, RpcError, allows_batches, read_call, revision_of
 from app.web.oauth.metadata import READ
-from app.web.operations import Answer, Body, operation
+from app.web.operations import Body, ResponseSpec, operation
 from app.web.sessions import csrf
 
 MAX_OPEN_BYTES = 64 * 1024
@@ -26,11 +26,11 @@ OPEN_TOOLS = (PREVIEW_TOOL, *DIRECTORY_TOOLS)
 
 _JSON = ("application/json", "application/json; charset=utf-8")  # Werkzeug matches parameters too
 _Messages = Annotated[JsonObject | list[Any], about("JSON-RPC 2.0, as MCP defines it.")]
-_ANSWERS = (
-    Answer("The result, or the method's error.", _Messages),
-    Answer("A notification was accepted.", status=202),
-    Answer("The message, its headers or its protocol version are wrong.", _Messages, 400),
-    Answer("There is no such method. Before revision 2026-07-28, that is a 200.", _Messages, 404),
+_RESPONSES = (
+    ResponseSpec("The result, or the method's error.", _Messages),
+    ResponseSpec("A notification was accepted.", status=202),
+    ResponseSpec("The message, its headers or its protocol version are wrong.", _Messages, 400),
+    ResponseSpec("There is no such method. Before revision 2026-07-28, that is a 200.", _Messages, 404),
 )
 _ERRORS = {
     403: "`forbidden`: the hub's address is private, and the request came from another site's page.",
@@ -45,13 +45,13 @@ csrf.exempt(blueprint)
 
 @blueprint.before_request
 def refuse_other_sites() -> None:
-    """Against DNS rebinding, by which a page could reach a hub that its author cannot."""
+    """Guard against DNS rebinding, by which another site's page could reach a private hub."""
     if is_private_hub() and request.headers.get("Origin", hub().settings.base_url) != hub().settings.base_url:
         abort(403, "This hub's address is not public, so other sites' pages may not call this endpoint.")
 
 
 @blueprint.post("/open/mcp")
-@operation("callOpenMcp", "MCP", *_ANSWERS, body=Body(_Messages), errors=_ERRORS)
+@operation("callOpenMcp", "MCP", *_RESPONSES, body=Body(_Messages), errors=_ERRORS)
 def for_anyone() -> Response:
     """MCP tools for previews and the directory."""
     purpose = (
@@ -66,7 +66,7 @@ def for_anyone() -> Response:
 @operation(
     "callAccountMcp",
     "MCP",
-    *_ANSWERS,
+    *_RESPONSES,
     body=Body(_Messages),
     errors={**_ERRORS, **NEEDS_TOKEN, 403: f"{_ERRORS[403]} {NEEDS_WRITE[403]}"},
     security=[*TOKEN, {"oauth": [READ]}],
@@ -86,18 +86,18 @@ def for_an_account() -> Response:
     return _serve(McpServer("rssnetwork-account", purpose, tools, access), MAX_ACCOUNT_BYTES)
 
 
-def _serve(server: McpServer, most_bytes: int) -> Response:
+def _serve(server: McpServer, max_bytes: int) -> Response:
     if not request.is_json:
         abort(415, 'Send JSON-RPC with "Content-Type: application/json".')
     if request.accept_mimetypes and not request.accept_mimetypes.best_match(_JSON):
         abort(406, "Answers are JSON, so Accept must allow application/json.")
     try:
-        body = parse_json(read_body(most_bytes))
+        body = parse_json(read_body(max_bytes))
     except ValueError as error:
         return _refuse(RpcError(Code.PARSE_ERROR, f"The body is not JSON: {error}."))
     if isinstance(body, list):
         return _serve_batch(server, body)
-    return _respond(*_reply(server, body))
+    return _respond(*_handle(server, body))
 
 
 def _serve_batch(server: McpServer, messages: list[object]) -> Response:
@@ -107,20 +107,21 @@ def _serve_batch(server: McpServer, messages: list[object]) -> Response:
         )
     if not 0 < len(messages) <= MAX_BATCH:
         return _refuse(RpcError(Code.INVALID_REQUEST, f"A batch holds 1 to {MAX_BATCH} messages."))
-    replies: list[str] = []
+    responses: list[str] = []
     for message in messages:
-        if reply := _reply(server, message, has_room=sum(map(len, replies)) < BATCH_ANSWER_BYTES)[0]:
-            replies.append(json.dumps(reply, separators=(",", ":")))
-    if not replies:
+        if response := _handle(server, message, has_room=sum(map(len, responses)) < BATCH_ANSWER_BYTES)[0]:
+            responses.append(json.dumps(response, separators=(",", ":")))
+    if not responses:
         return _respond(None, 202)
-    return Response(f"[{','.join(replies)}]", mimetype="application/json")
+    return Response(f"[{','.join(responses)}]", mimetype="application/json")
 
 
-def _reply(server: McpServer, message: object, has_room: bool = True) -> tuple[JsonObject | None, int]:
+def _handle(server: McpServer, message: object, has_room: bool = True) -> tuple[JsonObject | None, int]:
+    """Run one message. Returns its JSON-RPC response, or None for a notification, and the HTTP status."""
     try:
         call = read_call(message)
         revision = revision_of(call, request.headers)
-        if call.id is None:  # with nothing kept between requests, a notification has nothing to act on
+        if call.id is None:  # the server is stateless, so a notification has nothing to act on
             return None, 202
         if not has_room:
             raise RpcError(
@@ -132,24 +133,24 @@ def _reply(server: McpServer, message: object, has_room: bool = True) -> tuple[J
             raise RpcError(
                 Code.INVALID_REQUEST, f"Send this call in a body of {MAX_BODY_BYTES >> 10} KB at most.", 413
             )
-        return call.reply(server.answer(call, revision)), 200
+        return call.response(server.handle(call, revision)), 200
     except RpcError as error:
-        return error.reply_to(message), error.status
+        return error.response_to(message), error.status
 
 
 def _waits_on_other_hosts(server: McpServer, call: Call) -> bool:
-    """An import leaves its feeds to the scheduler."""
+    """Whether a call fetches from other hosts. An import does not: it leaves that to the scheduler."""
     name = call.params.get("name")
     return name != "import_opml" and any(tool.open_world and tool.name == name for tool in server.tools)
 
 
 def _refuse(error: RpcError) -> Response:
-    return _respond(error.reply_to(None), error.status)
+    return _respond(error.response_to(None), error.status)
 
 
-def _respond(reply: JsonObject | None, status: int) -> Response:
-    if reply:
-        return make_response(jsonify(reply), status)
+def _respond(response: JsonObject | None, status: int) -> Response:
+    if response:
+        return make_response(jsonify(response), status)
     accepted = Response(status=202)
     del accepted.headers["Content-Type"]
     return accepted

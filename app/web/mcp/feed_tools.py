@@ -1,4 +1,4 @@
-"""The tools for an account's feeds, and the preview. Those with a REST route give what it does."""
+"""MCP tools for previews and an account's feeds. A tool with a REST route returns the same JSON."""
 
 from typing import Annotated
 

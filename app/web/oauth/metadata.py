@@ -1,8 +1,6 @@
-"""The two rights that a token can have, as OAuth names them. Writing includes reading.
+"""OAuth's scopes, the JSON of its routes, and the discovery documents that lead from a 401 to consent.
 
-The JSON that the OAuth routes take and give. Authlib reads the requests, and answers a registration.
-
-The two documents that lead a client from a 401 to the consent page.
+Authlib parses the requests and writes the registration response, so those Shapes are only documentation.
 """
 
 from typing import Annotated, Literal
@@ -14,10 +12,15 @@ from app.web.context import absolute, hub
 from app.web.headers import CONSENT_PATH, same_for_everyone
 from app.web.operations import document, json_response
 
+READ, WRITE = "feeds:read", "feeds:write"  # the scopes; writing includes reading
+RESOURCE_PATH = "/me/mcp"
+# Not served at the bare well-known path, which would cover /open/mcp too.
+RESOURCE_METADATA_PATH = f"/.well-known/oauth-protected-resource{RESOURCE_PATH}"
+SERVER_METADATA_PATH = "/.well-known/oauth-authorization-server"
+AUTH_METHODS = ["none", "client_secret_basic", "client_secret_post"]
+GRANT_TYPES = ["authorization_code", "refresh_token"]
+
 blueprint = Blueprint("oauth_discovery", __name__)
-
-
-READ, WRITE = "feeds:read", "feeds:write"
 
 
 def scope_of(read_only: bool) -> str:
@@ -25,7 +28,10 @@ def scope_of(read_only: bool) -> str:
 
 
 def asks_only_to_read(scope: str | None) -> bool:
-    """Others, such as offline_access, are ignored (RFC 6749, section 3.3). Naming none asks for both."""
+    """Whether a scope names reading but not writing. Naming neither asks for both.
+
+    Other scopes, such as offline_access, are ignored (RFC 6749, section 3.3).
+    """
     return {READ, WRITE}.intersection((scope or "").split()) == {READ}
 
 
@@ -100,14 +106,6 @@ class TokenResponse(Shape, rename=None):
 
 class RevocationRequest(ClientCredentials, kw_only=True):
     token: str
-
-
-RESOURCE_PATH = "/me/mcp"
-# Not also at the bare well-known path, which would speak for /open/mcp too.
-RESOURCE_METADATA_PATH = f"/.well-known/oauth-protected-resource{RESOURCE_PATH}"
-SERVER_METADATA_PATH = "/.well-known/oauth-authorization-server"
-AUTH_METHODS = ["none", "client_secret_basic", "client_secret_post"]
-GRANT_TYPES = ["authorization_code", "refresh_token"]
 
 
 @blueprint.get(RESOURCE_METADATA_PATH)

@@ -1,10 +1,6 @@
-"""Clients as Authlib sees them, and their registration (RFC 7591).
+"""The authorization server: registration (RFC 7591), consent, the code flow, refreshing and revocation.
 
-The code flow, refreshing and revocation. Authlib checks each request, and app.accounts keeps the state.
-
-Authlib's authorization server, put together.
-
-An authorization request: checking it, putting it to the person, and sending their answer back.
+Authlib validates each request through these adapters, and `app.accounts` stores the state.
 """
 
 from dataclasses import dataclass
@@ -34,7 +30,6 @@ from authlib.oauth2.rfc7591 import (
 from authlib.oauth2.rfc7636 import CodeChallenge
 from authlib.oauth2.rfc9207 import IssuerParameter
 from flask import abort, render_template, request
-from flask import request as http_request
 from flask.typing import ResponseReturnValue
 from msgspec.structs import asdict
 
@@ -82,6 +77,19 @@ from app.web.parameters import field
 from app.web.rate_limits import Limit, hit, waiting_on
 from app.web.sessions import account
 
+MAX_STATE_BYTES = 8000  # escaped in a redirect, it must fit the proxy_buffer_size of deploy/nginx.conf
+
+_AUTHORIZE_PARAMETERS = (
+    "response_type",
+    "client_id",
+    "redirect_uri",
+    "scope",
+    "state",
+    "code_challenge",
+    "code_challenge_method",
+    "resource",
+)
+
 
 @dataclass
 class Client(ClientMixin):
@@ -91,7 +99,7 @@ class Client(ClientMixin):
         return self.stored.id
 
     def get_default_redirect_uri(self) -> str:
-        """Empty for a client with several, whose requests must name one (RFC 6749, section 3.1.2.3)."""
+        """Empty if the client has several, so its requests must name one (RFC 6749, section 3.1.2.3)."""
         first, *others = self.stored.redirect_uris
         return "" if others else first
 
@@ -120,7 +128,7 @@ class Registration(ClientRegistrationEndpoint[Client]):
         return True
 
     def extract_client_metadata(self, request: JsonRequest) -> JsonObject:
-        """Only what the hub keeps, and by the rules that metadata documents are held to."""
+        """Return only the fields that the hub stores, validated like a client metadata document."""
         try:
             asked = parse_json(read_body(MAX_METADATA_BYTES))
         except ValueError:
@@ -156,7 +164,7 @@ class Registration(ClientRegistrationEndpoint[Client]):
 
 
 class Owner(NamedTuple):
-    """An account, with the rights that it chooses to give."""
+    """The resource owner: an account, with the rights that it chooses to grant."""
 
     user_id: int
     read_only: bool = True
@@ -178,9 +186,9 @@ class Grant(AuthorizationCodeMixin, TokenMixin):
         return Owner(self.stored.user_id, self.stored.read_only)
 
     def get_redirect_uri(self) -> str:
-        """The one that the token request must name. Empty if it need not, and does not."""
+        """The URI that the token request must name, or empty if it may omit it and does."""
         is_implied = self.stored.client.redirect_uris == [self.stored.redirect_uri]
-        return "" if is_implied and not http_request.form.get("redirect_uri") else self.stored.redirect_uri
+        return "" if is_implied and not request.form.get("redirect_uri") else self.stored.redirect_uri
 
     def get_scope(self) -> str:
         return scope_of(self.stored.read_only)
@@ -219,7 +227,10 @@ class CodeFlow(AuthorizationCodeGrant[Client, Owner, Grant]):
         create_grant(hub(), request.user.user_id, consent, code)
 
     def query_authorization_code(self, code: str, client: Client) -> Grant:
-        """A spent code too. It ends its grant only with the verifier, so a browser's history cannot."""
+        """Find a code's grant, even if the code was used.
+
+        Reuse ends the grant only with the verifier, so a code from a browser's history cannot end it.
+        """
         found = grant_of_code(reads(), code, hub().now())
         if found is None or not Grant(found).check_client(client):
             raise InvalidGrantError("The code is unknown, has expired, or is another client's.")
@@ -232,7 +243,7 @@ class CodeFlow(AuthorizationCodeGrant[Client, Owner, Grant]):
         return _exchange(self.request, self.request.authorization_code, None)
 
     def delete_authorization_code(self, authorization_code: Grant) -> None:
-        """It was spent in the transaction that made the tokens."""
+        """Nothing to do: it was used up in the transaction that issued the tokens."""
 
 
 class Refresh(RefreshTokenGrant[Client, Owner, Grant]):
@@ -245,7 +256,7 @@ class Refresh(RefreshTokenGrant[Client, Owner, Grant]):
         return Grant(found)
 
     def _validate_token_scope(self, token: Grant) -> None:
-        """A client may repeat the scope that it first asked for. It gets no more than it was granted."""
+        """Accept any scope, since a client may repeat its first. It never gets more than was granted."""
 
     def authenticate_user(self, refresh_token: Grant) -> Owner:
         return refresh_token.owner
@@ -254,7 +265,7 @@ class Refresh(RefreshTokenGrant[Client, Owner, Grant]):
         return _exchange(self.request, self.request.refresh_token, self.request.form["refresh_token"])
 
     def revoke_old_credential(self, refresh_token: Grant) -> None:
-        """It was spent in the transaction that made the tokens."""
+        """Nothing to do: it was used up in the transaction that issued the tokens."""
 
 
 class Revocation(RevocationEndpoint[Client, Owner, Grant]):
@@ -268,34 +279,6 @@ class Revocation(RevocationEndpoint[Client, Owner, Grant]):
 
     def revoke_token(self, token: Grant, request: Request) -> None:
         revoke_grant(hub(), token.stored.user_id, token.stored.id)
-
-
-def _exchange(request: Request, grant: Grant, refresh_token: str | None) -> JsonObject:
-    if grant.stored.resource != absolute(RESOURCE_PATH):
-        raise InvalidGrantError("The hub has moved since this was granted. Connect again.")
-    _check_resource(request, grant.stored.resource)
-    # Not for a spent one, or a thief could hide a reuse by using up the limit.
-    if not is_used_up(grant.stored, refresh_token, hub().now()):
-        hit(Limit.TOKEN_EXCHANGES, grant.stored.id)
-    tokens = issue_tokens(hub(), grant.stored.id, refresh_token, asks_only_to_read(request.payload.scope))
-    if tokens is None:
-        spent = "refresh token" if refresh_token else "code"
-        raise InvalidGrantError(f"The {spent} was used before, so its grant has ended. Connect again.")
-    response = TokenResponse(
-        token_type="Bearer",
-        access_token=tokens.access,
-        expires_in=int(ACCESS_LIFETIME.total_seconds()),
-        refresh_token=tokens.refresh,
-        scope=scope_of(tokens.read_only),
-    )
-    return asdict(response)
-
-
-def _check_resource(request: Request, resource: str) -> None:
-    """RFC 8707. Clients from before MCP's 2025-06-18 revision name none, and there is only one."""
-    for asked in filter(None, request.payload.datalist.get("resource", ())):
-        if (serialise(asked) or "").removesuffix("/") != resource:
-            raise InvalidTargetError(f"The only resource here is {resource}.")
 
 
 class _Issuer(IssuerParameter):
@@ -319,28 +302,15 @@ class OAuthServer(AuthorizationServer[Client, Owner]):
         raise InvalidClientError("The client is unknown or has expired. Register it again.", status_code=401)
 
     def save_token(self, token: JsonObject, request: Request) -> None:
-        """Tokens are stored as they are made."""
+        """Nothing to do: tokens are stored as they are issued."""
 
 
 SERVER = OAuthServer()
 
 
-MAX_STATE_BYTES = 8000  # escaped in a redirect, it must fit the proxy_buffer_size of deploy/nginx.conf
-
-_PARAMETERS = (
-    "response_type",
-    "client_id",
-    "redirect_uri",
-    "scope",
-    "state",
-    "code_challenge",
-    "code_challenge_method",
-    "resource",
-)
-
-
 def authorize() -> ResponseReturnValue:
-    client = _client()
+    """Validate an authorization request. GET shows the consent page, and POST sends the decision back."""
+    client = _requesting_client()
     redirect_uri = request.values.get("redirect_uri") or Client(client).get_default_redirect_uri()
     if not redirect_uri:
         abort(400, "The app has registered several addresses, so its request must name one as redirect_uri.")
@@ -363,10 +333,40 @@ def authorize() -> ResponseReturnValue:
         # A link and no redirect: anyone can register an address, and the hub must not forward to it unasked.
         back = SERVER.handle_error_response(None, error).location
         host, reason = return_host(redirect_uri), error.description
-        return render_template("account/not_connected.html", reason=reason, back=back, host=host), 400
+        return render_template("oauth/not_connected.html", reason=reason, back=back, host=host), 400
 
 
-def _client() -> OAuthClient:
+def _exchange(request: Request, grant: Grant, refresh_token: str | None) -> JsonObject:
+    """Issue new tokens for a code, or for `refresh_token` if it is given."""
+    if grant.stored.resource != absolute(RESOURCE_PATH):
+        raise InvalidGrantError("The hub has moved since this was granted. Connect again.")
+    _check_resource(request, grant.stored.resource)
+    # A reused token is not rate limited, or a thief could hide the reuse by exhausting the limit.
+    if not is_used_up(grant.stored, refresh_token, hub().now()):
+        hit(Limit.TOKEN_EXCHANGES, grant.stored.id)
+    tokens = issue_tokens(hub(), grant.stored.id, refresh_token, asks_only_to_read(request.payload.scope))
+    if tokens is None:
+        credential = "refresh token" if refresh_token else "code"
+        raise InvalidGrantError(f"The {credential} was used before, so its grant has ended. Connect again.")
+    response = TokenResponse(
+        token_type="Bearer",
+        access_token=tokens.access,
+        expires_in=int(ACCESS_LIFETIME.total_seconds()),
+        refresh_token=tokens.refresh,
+        scope=scope_of(tokens.read_only),
+    )
+    return asdict(response)
+
+
+def _check_resource(request: Request, resource: str) -> None:
+    """Refuse any other resource (RFC 8707). Naming none is fine, as clients before MCP 2025-06-18 do."""
+    for asked in filter(None, request.payload.datalist.get("resource", ())):
+        if (serialise(asked) or "").removesuffix("/") != resource:
+            raise InvalidTargetError(f"The only resource here is {resource}.")
+
+
+def _requesting_client() -> OAuthClient:
+    """The request's client, fetching its metadata document if the stored one is missing or stale."""
     client_id, now = request.values.get("client_id", ""), hub().now()
     if not client_id:
         abort(400, "The app did not say which it is: its request has no client_id.")
@@ -388,12 +388,12 @@ def _client() -> OAuthClient:
 
 def _consent_page(client: OAuthClient, redirect_uri: str, problem: str | None = None) -> str:
     return render_template(
-        "account/consent.html",
+        "oauth/consent.html",
         name=client.name,
         described_by=document_host(client.id),
         host=return_host(redirect_uri),
         is_local=is_local(redirect_uri),
         only_reads=asks_only_to_read(request.values.get("scope")),
-        asked={name: request.values.get(name) for name in _PARAMETERS},
+        asked={name: request.values.get(name) for name in _AUTHORIZE_PARAMETERS},
         problem=problem,
     )

@@ -1,7 +1,4 @@
-"""The consent page's route. Signing in comes first, so only an account can make the hub fetch a document.
-
-What an OAuth client calls by itself. None of these reads a cookie.
-"""
+"""The OAuth routes: the consent page, and the endpoints that a client calls, which read no cookie."""
 
 from typing import TYPE_CHECKING
 
@@ -11,37 +8,36 @@ from flask.typing import ResponseReturnValue
 from app.accounts.oauth_clients import MAX_METADATA_BYTES
 from app.web.headers import CONSENT_PATH
 from app.web.oauth import metadata
-from app.web.operations import RATE_LIMITED, Answer, Body, operation
+from app.web.operations import RATE_LIMITED, Body, ResponseSpec, operation
 from app.web.rate_limits import Limit, caller_network, hit
 from app.web.sessions import csrf, require_account
-
-blueprint = Blueprint("oauth", __name__, url_prefix="/oauth")
-
-
-consent_page = Blueprint("consent", __name__)
-consent_page.before_request(require_account)
-
-
-@consent_page.route(CONSENT_PATH, methods=["GET", "POST"])
-def consent() -> ResponseReturnValue:
-    from app.web.oauth.server import authorize  # only now, since it loads Authlib
-
-    return authorize()
-
 
 if TYPE_CHECKING:
     from app.web.oauth.server import OAuthServer
 
 _FORM = "application/x-www-form-urlencoded"
 _UNKNOWN_CLIENT = {401: "`invalid_client`: the client is unknown or has expired, or its secret is wrong."}
+
+blueprint = Blueprint("oauth", __name__, url_prefix="/oauth")
 csrf.exempt(blueprint)
+
+# Signing in comes first, so only an account can make the hub fetch a client's metadata document.
+consent_blueprint = Blueprint("consent", __name__)
+consent_blueprint.before_request(require_account)
+
+
+@consent_blueprint.route(CONSENT_PATH, methods=["GET", "POST"])
+def consent() -> ResponseReturnValue:
+    from app.web.oauth.server import authorize  # imported late, as in `_server`
+
+    return authorize()
 
 
 @blueprint.post("/register")
 @operation(
     "registerClient",
     "OAuth",
-    Answer("What was registered.", metadata.RegisteredClient, 201),
+    ResponseSpec("What was registered.", metadata.RegisteredClient, 201),
     body=Body(metadata.ClientRequest),
     errors={
         400: "`invalid_redirect_uri` or `invalid_client_metadata`.",
@@ -59,7 +55,7 @@ def register() -> Response:
 @operation(
     "exchangeToken",
     "OAuth",
-    Answer("New tokens.", metadata.TokenResponse),
+    ResponseSpec("New tokens.", metadata.TokenResponse),
     body=Body(metadata.TokenRequest, _FORM),
     errors={
         400: "`invalid_request`, `invalid_grant`, `invalid_target` or `unsupported_grant_type`.",
@@ -77,7 +73,7 @@ def token() -> Response:
 @operation(
     "revokeToken",
     "OAuth",
-    Answer("The token no longer works, if it ever did.", dict),
+    ResponseSpec("The token no longer works, if it ever did.", dict),
     body=Body(metadata.RevocationRequest, _FORM),
     errors={400: "`invalid_request`; or `invalid_grant`: the token is another client's.", **_UNKNOWN_CLIENT},
 )
@@ -93,6 +89,6 @@ def _require_form() -> None:
 
 
 def _server() -> "OAuthServer":
-    from app.web.oauth.server import SERVER  # only now: Authlib loads a cryptography library, which is slow
+    from app.web.oauth.server import SERVER  # imported late: Authlib loads cryptography, which is slow
 
     return SERVER

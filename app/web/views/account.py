@@ -1,4 +1,4 @@
-"""Someone's own account: the password, connected apps, API tokens, and deleting it."""
+"""The account page: the password, connected apps, API tokens, and deleting the account."""
 
 from flask import Blueprint, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
@@ -15,7 +15,7 @@ from app.accounts.users import (
     revoke_access,
 )
 from app.web.context import hub, reads
-from app.web.forms import Offer, show_once, take_shown, tell
+from app.web.forms import NoticeButton, flash_notice, show_once, take_shown
 from app.web.parameters import field
 from app.web.rate_limits import Limit, hashing_passwords, hit
 from app.web.sessions import account, begin_session, end_session, require_account, session_identity
@@ -45,13 +45,13 @@ def password() -> ResponseReturnValue:
     with hashing_passwords(known=True):
         change = change_password(hub(), _confirmed_name(), field("password"), bool(field("revoke")))
     begin_session(change.sign_in)
-    message, offer = "Your password is changed, and every other browser is signed out.", None
+    message, button = "Your password is changed, and every other browser is signed out.", None
     if change.revoked:
         message += f" You revoked {change.revoked}."
     elif kept := describe_access(reads(), account().id):
         message += f" Your {kept} will go on working until revoked."
-        offer = Offer("Revoke now", url_for(".revoke_everything"))
-    tell(message, offer=offer)
+        button = NoticeButton("Revoke now", url_for(".revoke_everything"))
+    flash_notice(message, button=button)
     return _back()
 
 
@@ -65,14 +65,14 @@ def make_token() -> ResponseReturnValue:
 @blueprint.post("/tokens/<id:token_id>/revoke")
 def revoke(token_id: int) -> ResponseReturnValue:
     name = revoke_token(hub(), account().id, token_id)
-    tell(f"The token “{name}” no longer works." if name else "That token was revoked already.")
+    flash_notice(f"The token “{name}” no longer works." if name else "That token was revoked already.")
     return _back()
 
 
 @blueprint.post("/apps/<id:grant_id>/revoke")
 def disconnect(grant_id: int) -> ResponseReturnValue:
     name = revoke_grant(hub(), account().id, grant_id)
-    tell(f"“{name}” is disconnected." if name else "That app was disconnected already.")
+    flash_notice(f"“{name}” is disconnected." if name else "That app was disconnected already.")
     return _back()
 
 
@@ -81,7 +81,7 @@ def revoke_everything() -> ResponseReturnValue:
     user_id = account().id
     with hub().db.write() as session:
         revoked = revoke_access(session, user_id)
-    tell(f"You revoked {revoked or 'nothing, since nothing was left'}.")
+    flash_notice(f"You revoked {revoked or 'nothing, since nothing was left'}.")
     return _back()
 
 
@@ -98,7 +98,7 @@ def _back() -> ResponseReturnValue:
 
 
 def _confirmed_name() -> str:
-    """Ask for the password again, under a rate limit: a borrowed browser must not be enough."""
+    """Check the password, so a borrowed browser is not enough, and return the user's name. Rate limited."""
     user = account()
     guess = hit(Limit.CONFIRMATIONS, session_identity())
     hub().db.end_snapshot()

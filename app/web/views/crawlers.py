@@ -1,4 +1,4 @@
-"""What search engines ask for."""
+"""robots.txt and the sitemap."""
 
 from flask import Blueprint, Response, render_template
 
@@ -22,7 +22,7 @@ _PAGES = (
     "/docs/protocol",
     "/docs/web-feeds",
 )
-_NOT_FOR_ROBOTS = (
+_DISALLOWED = (
     "/admin",
     "/account",
     "/feeds/",
@@ -36,7 +36,7 @@ _NOT_FOR_ROBOTS = (
     "/v1/",
     "/status/",
 )
-_MOST_SERVERS, _MOST_PEOPLE = 500, 1000  # the rest are reached by links
+_MAX_SERVERS, _MAX_PEOPLE = 500, 1000  # the rest are reached by links
 
 blueprint = Blueprint("crawlers", __name__)
 
@@ -45,7 +45,7 @@ blueprint = Blueprint("crawlers", __name__)
 def robots() -> Response:
     lines = [
         "User-agent: *",
-        *(f"Disallow: {path}" for path in _NOT_FOR_ROBOTS),
+        *(f"Disallow: {path}" for path in _DISALLOWED),
         f"Sitemap: {absolute('/sitemap.xml')}",
     ]
     return same_for_everyone(Response("\n".join(lines) + "\n", mimetype="text/plain"))
@@ -57,12 +57,12 @@ def sitemap() -> Response:
         *_PAGES,
         *(
             f"/servers/{server.name}.html"
-            for server in list_servers(reads(), "people", 1, _MOST_SERVERS).items
+            for server in list_servers(reads(), "people", 1, _MAX_SERVERS).items
         ),
-        *(f"/people/{server}/{handle}" for server, handle in active_addresses(reads(), _MOST_PEOPLE)),
+        *(f"/people/{server}/{handle}" for server, handle in active_addresses(reads(), _MAX_PEOPLE)),
         *(topic_path(topic["name"]) for topic in stored_list(reads(), TOPICS)),
         *(f"/articles/{trend.article.key}" for trend in trends_of(reads(), "month")),
     ]
     return same_for_everyone(
-        Response(render_template("feeds/sitemap.xml", paths=paths), mimetype="application/xml")
+        Response(render_template("crawlers/sitemap.xml", paths=paths), mimetype="application/xml")
     )

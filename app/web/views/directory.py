@@ -1,7 +1,4 @@
-"""The directory's pages: what is trending, articles, publishers, people and servers.
-
-The list of topics, and each topic's page.
-"""
+"""The directory's pages: trending and latest articles, publishers, people, servers and topics."""
 
 from collections import Counter
 from datetime import date, timedelta
@@ -60,11 +57,18 @@ from app.web.headers import DOCUMENT_SECONDS, public_page
 from app.web.parameters import choice, page_number
 from app.web.personal import shared_page
 
+_STORIES_PER_PAGE = 25
+_SHARES_PER_PAGE = 20
+_PEOPLE_PER_PAGE = 30
+_SERVERS_PER_PAGE = 30
+_FEATURED_TOPICS = 12
+_TOPIC_STORIES_PER_PAGE = 20
+_TOPIC_SIDEBAR_PEOPLE = 5
+_FILE_ENDINGS = (".json", ".rss", ".opml")
+
 blueprint = Blueprint("directory", __name__)
-
-
-STORIES_A_PAGE, SHARES_A_PAGE, PEOPLE_A_PAGE, SERVERS_A_PAGE = 25, 20, 30, 30
 blueprint.after_request(public_page)
+blueprint.add_app_template_filter(language_name)
 
 
 @blueprint.get("/")
@@ -88,7 +92,7 @@ def home() -> str:
 def trending() -> str:
     ranking = asked_ranking(strict=False)
     trends = ranking.trends(reads(), hub().now())
-    page = page_of(trends, page_number(), STORIES_A_PAGE)
+    page = page_of(trends, page_number(), _STORIES_PER_PAGE)
     publishers = Counter(trend.article.publisher for trend in trends if not ranking.publisher)
     return render_template(
         "directory/trending.html",
@@ -105,7 +109,7 @@ def latest_articles() -> str:
     language, cursor = asked_language(strict=False), request.args.get("before", "")
     return render_template(
         "directory/latest.html",
-        stretch=latest(reads(), STORIES_A_PAGE, cursor, language),
+        latest_page=latest(reads(), _STORIES_PER_PAGE, cursor, language),
         later_page=bool(cursor),
         language=language,
         languages=languages_offered(),
@@ -115,7 +119,7 @@ def latest_articles() -> str:
 @blueprint.get("/publishers/<name>")
 @shared_page
 def publisher(name: str) -> str:
-    # An article may lie at an IP address, which is no DNS name.
+    # An article's host may be an IP address, which is not a DNS name.
     name, cursor = publisher_name(name) or name, request.args.get("before", "")
     total = count_articles(reads(), name) or abort(404, "Nobody here shares an article from that site.")
     newest = bool(choice("order", ("latest",), ""))
@@ -125,8 +129,8 @@ def publisher(name: str) -> str:
         home=home_page(reads(), name),
         total=total,
         is_exact=total < MOST_COUNTED,
-        page=None if newest else most_shared(reads(), name, total, page_number(), STORIES_A_PAGE),
-        stretch=latest(reads(), STORIES_A_PAGE, cursor, publisher=name) if newest else None,
+        page=None if newest else most_shared(reads(), name, total, page_number(), _STORIES_PER_PAGE),
+        latest_page=latest(reads(), _STORIES_PER_PAGE, cursor, publisher=name) if newest else None,
         later_page=bool(cursor),
         people=regular_sharers(reads(), name, 6),
     )
@@ -139,7 +143,7 @@ def article(key: str) -> str:
     return render_template(
         "directory/article.html",
         article=found,
-        page=sharers_of(reads(), found, page_number(), PEOPLE_A_PAGE),
+        page=sharers_of(reads(), found, page_number(), _PEOPLE_PER_PAGE),
         windows=window_counts(reads(), found),
         days=_shares_by_day(found),
     )
@@ -155,7 +159,7 @@ def people() -> str:
     )
     return render_template(
         "directory/people.html",
-        page=list_people(reads(), order, server, page_number(), PEOPLE_A_PAGE, language),
+        page=list_people(reads(), order, server, page_number(), _PEOPLE_PER_PAGE, language),
         order=order,
         server=server,
         unknown_server=bool(name and not server),
@@ -170,13 +174,13 @@ def people() -> str:
 def person(server: str, handle: str) -> str:
     found = visible_person(server, handle)
     total = count_shares(reads(), found)
-    number, offset = window(page_number(), SHARES_A_PAGE, total)
-    shares = latest_shares(reads(), found, SHARES_A_PAGE, offset)
+    number, offset = window(page_number(), _SHARES_PER_PAGE, total)
+    shares = latest_shares(reads(), found, _SHARES_PER_PAGE, offset)
     return render_template(
         "directory/person.html",
         person=found,
-        page=Page(shares, number, SHARES_A_PAGE, total),
-        kindred=similar_people(reads(), found, recent_sharers(reads(), found), 5),
+        page=Page(shares, number, _SHARES_PER_PAGE, total),
+        similar_people=similar_people(reads(), found, recent_sharers(reads(), found), 5),
     )
 
 
@@ -184,16 +188,16 @@ def person(server: str, handle: str) -> str:
 @shared_page
 def servers() -> str:
     order = choice("order", SERVER_ORDERS, "people")
-    page = list_servers(reads(), order, page_number(), SERVERS_A_PAGE)
+    page = list_servers(reads(), order, page_number(), _SERVERS_PER_PAGE)
     return render_template("directory/servers.html", page=page, order=order)
 
 
 @blueprint.get("/servers/<name>.html")
 @shared_page
 def server(name: str) -> Response:
-    """One of the protocol's documents: it shows only what the listing holds, so that it can be exported."""
+    """A server's page, one of the protocol's documents. It shows only the listing, so it can be exported."""
     found = listed_server(name)
-    page = list_people(reads(), "name", found, 1, 2 * PEOPLE_A_PAGE)
+    page = list_people(reads(), "name", found, 1, 2 * _PEOPLE_PER_PAGE)
     response = make_response(render_template("directory/server.html", server=found, page=page))
     return public_page(response, DOCUMENT_SECONDS)
 
@@ -203,47 +207,14 @@ def bare_server(name: str) -> ResponseReturnValue:
     return redirect(f"/servers/{listed_server(name).name}.html", 301)
 
 
-def listed_server(name: str) -> Server:
-    return find_listed(reads(), dns_name(name) or "") or abort(404, "No such server is listed here.")
-
-
-def visible_person(server: str, handle: str) -> Person:
-    found = find_person(reads(), dns_name(server) or "", handle)
-    return found or abort(404, "No such person is listed here.")
-
-
-def _shares_by_day(article: Article) -> list[tuple[date, int]]:
-    """Up to the last share, and for at least a week."""
-    last = article.last_shared_at.date()
-    first = date.fromisoformat(min(article.daily_shares, default=last.isoformat()))
-    span = min(max((last - first).days + 1, 7), CHART_DAYS)
-    days = (last - timedelta(days=back) for back in reversed(range(span)))
-    return [(day, article.daily_shares.get(day.isoformat(), 0)) for day in days]
-
-
-_SHOWCASED, _STORIES_PER_PAGE, _PEOPLE_PER_PAGE, _PEOPLE_BESIDE = 12, 20, 30, 5
-_FILE_ENDINGS = (".json", ".rss", ".opml")
-blueprint.after_request(public_page)
-
-
-@blueprint.app_template_filter()
-def topic_path(name: str) -> str:
-    """A final hyphen, which is no part of a topic, keeps one called "package.json" from being a file."""
-    slug = topic_slug(name)
-    return f"/topics/{quote(slug, safe='+')}{'-' if slug.endswith(_FILE_ENDINGS) else ''}"
-
-
-blueprint.add_app_template_filter(language_name)
-
-
 @blueprint.get("/topics")
 @shared_page
 def topics() -> str:
     language = asked_language(strict=False)
-    leading, others = featured_topics(reads(), _SHOWCASED, language)
+    leading, others = featured_topics(reads(), _FEATURED_TOPICS, language)
     return render_template(
         "directory/topics.html",
-        showcases=topic_previews(reads(), leading, language),
+        previews=topic_previews(reads(), leading, language),
         others=others,
         language=language,
         languages=languages_offered(),
@@ -261,9 +232,9 @@ def topic(name: str) -> ResponseReturnValue:
         ids = page_of(topic.people, page_number(), _PEOPLE_PER_PAGE)
         people, stories = people_in_order(reads(), ids.items), []
     else:
-        ids = page_of(article_ids(reads(), topic, latest=bool(show)), page_number(), _STORIES_PER_PAGE)
+        ids = page_of(article_ids(reads(), topic, latest=bool(show)), page_number(), _TOPIC_STORIES_PER_PAGE)
         people, stories = (
-            people_in_order(reads(), topic.people[:_PEOPLE_BESIDE]),
+            people_in_order(reads(), topic.people[:_TOPIC_SIDEBAR_PEOPLE]),
             stories_by_id(reads(), ids.items),
         )
     if show == "latest":
@@ -276,10 +247,35 @@ def topic(name: str) -> ResponseReturnValue:
         people=people,
         stories=stories,
         has_feeds=has_feeds(reads(), topic),
-        neighbours=related_topics(reads(), topic, 8),
+        related_topics=related_topics(reads(), topic, 8),
         languages=languages_of(reads(), topic),
     )
 
 
+@blueprint.app_template_filter()
+def topic_path(name: str) -> str:
+    """A topic's URL path. A trailing hyphen, which lookups ignore, keeps "package.json" from being a file."""
+    slug = topic_slug(name)
+    return f"/topics/{quote(slug, safe='+')}{'-' if slug.endswith(_FILE_ENDINGS) else ''}"
+
+
+def listed_server(name: str) -> Server:
+    return find_listed(reads(), dns_name(name) or "") or abort(404, "No such server is listed here.")
+
+
+def visible_person(server: str, handle: str) -> Person:
+    found = find_person(reads(), dns_name(server) or "", handle)
+    return found or abort(404, "No such person is listed here.")
+
+
 def known_topic(name: str, language: str = "") -> Topic:
     return find_topic(reads(), name, language) or abort(404, "Nobody here shares under that topic.")
+
+
+def _shares_by_day(article: Article) -> list[tuple[date, int]]:
+    """Daily share counts for the chart, ending at the last share and covering at least a week."""
+    last = article.last_shared_at.date()
+    first = date.fromisoformat(min(article.daily_shares, default=last.isoformat()))
+    span = min(max((last - first).days + 1, 7), CHART_DAYS)
+    days = (last - timedelta(days=back) for back in reversed(range(span)))
+    return [(day, article.daily_shares.get(day.isoformat(), 0)) for day in days]

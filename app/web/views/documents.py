@@ -23,7 +23,7 @@ from app.protocol.urls import dns_name
 from app.web.cache import TURNED_AWAY
 from app.web.context import hub, reads, streamed_from_snapshot
 from app.web.filters import LANGUAGE_QUERY, RANKING_QUERY, asked_language, asked_ranking
-from app.web.headers import already_held, same_for_everyone
+from app.web.headers import is_not_modified, same_for_everyone
 from app.web.operations import document
 
 _BAD_LANGUAGE = {400: "`bad_request`: the language is not a two-letter code."}
@@ -32,8 +32,8 @@ blueprint = Blueprint("documents", __name__)
 
 
 @blueprint.before_app_request
-def refuse_what_the_cache_turned_away() -> None:
-    """Here, so that the refusal has the same form and headers as any other."""
+def raise_cache_error() -> None:
+    """Raise the cache's BusyError inside Flask, so it gets the same format and headers as other errors."""
     if error := request.environ.get(TURNED_AWAY):
         raise error
 
@@ -118,10 +118,10 @@ def article(articleKey: ArticleKey) -> Response:
 
 
 def _send(find: Callable[[Session], PublicDocument | None], missing: str | None = None) -> Response:
-    """The body is streamed from one snapshot, and not built at all if the cache's copy still holds."""
+    """Stream a document from one snapshot. The body is not built if the caller's ETag still matches."""
     found = find(reads()) or abort(404, missing)
     response = same_for_everyone(Response(_encoded(found), mimetype="application/json"))
-    if found.changed_at and already_held(response, found.changed_at):
+    if found.changed_at and is_not_modified(response, found.changed_at):
         return response
     return streamed_from_snapshot(response)
 

@@ -1,4 +1,4 @@
-"""/healthz, for whatever watches the hub."""
+"""/healthz, for monitoring."""
 
 from typing import Annotated, Literal
 
@@ -7,7 +7,7 @@ from flask import Blueprint
 from app.moderation.health import SchedulerState, is_backup_overdue, scheduler_state
 from app.protocol.json_types import Shape, about
 from app.web.context import hub, reads
-from app.web.operations import Answer, operation
+from app.web.operations import ResponseSpec, operation
 
 blueprint = Blueprint("health", __name__)
 
@@ -27,8 +27,8 @@ class HubHealth(Shape):
 @operation(
     "getHealth",
     "Hub",
-    Answer("The database answers.", HubHealth),
-    Answer("The database does not answer.", status=503),
+    ResponseSpec("The database answers.", HubHealth),
+    ResponseSpec("The database does not answer.", status=503),
 )
 def healthz() -> HubHealth:
     """Whether the hub is well."""

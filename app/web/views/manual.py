@@ -1,6 +1,6 @@
-"""The pages that explain: about this hub, the protocol, and how web feeds are read.
+"""The explanatory pages: about this hub, the protocol, and how web feeds are read.
 
-Their numbers come from the constants that the hub runs on, so that they cannot drift.
+Their numbers come from the constants that the hub runs on, so they cannot drift.
 """
 
 import json
@@ -30,6 +30,14 @@ blueprint = Blueprint("manual", __name__)
 blueprint.after_request(public_page)
 
 
+class KeyVector(Shape):
+    """Both normalised and key are null when the address has no key."""
+
+    url: str
+    normalised: str | None
+    key: ArticleKey | None
+
+
 @blueprint.get("/about")
 @shared_page
 def about() -> str:
@@ -43,13 +51,11 @@ def protocol() -> str:
     return render_template(
         "manual/protocol.html",
         examples={
-            name: _data(f"examples/{name}")
+            name: _protocol_file(f"examples/{name}")
             for name in (documents.RECORD, documents.PROFILE, documents.ROSTER)
         },
-        cases=json.loads(_data("validation_cases.json")),
-        record=documents,
-        profile=documents,
-        roster=documents,
+        cases=json.loads(_protocol_file("validation_cases.json")),
+        documents=documents,
         fields=fields,
         fetcher=fetcher,
         cards=model,
@@ -59,19 +65,11 @@ def protocol() -> str:
     )
 
 
-class KeyVector(Shape):
-    """Both normalised and key are null when the address has no key."""
-
-    url: str
-    normalised: str | None
-    key: ArticleKey | None
-
-
 @blueprint.get("/docs/article-keys.json")
 @document("getKeyVectors", list[KeyVector])
 def key_vectors() -> Response:
     """Addresses and their articleKeys, to test an implementation with."""
-    return same_for_everyone(Response(_data("article-keys.json"), mimetype="application/json"))
+    return same_for_everyone(Response(_protocol_file("article-keys.json"), mimetype="application/json"))
 
 
 @blueprint.get("/docs/web-feeds")
@@ -89,5 +87,5 @@ def web_feeds() -> str:
     )
 
 
-def _data(name: str) -> str:
+def _protocol_file(name: str) -> str:
     return files("app.protocol").joinpath(name).read_text(encoding="utf-8")

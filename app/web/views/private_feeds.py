@@ -1,6 +1,6 @@
-"""An account's timeline at a secret address, for reader apps. The secret stands in for signing in.
+"""Private feeds: an account's timeline at a secret URL for reader apps, and the page that manages them.
 
-The page on which an account makes and revokes the secret addresses of its timeline.
+The secret stands in for signing in.
 """
 
 from dataclasses import replace
@@ -27,17 +27,20 @@ from app.web.sessions import account, require_account
 from app.web.views.syndication import Channel, Item, article_item
 from app.web.views.timeline import popular_for
 
+_MAX_POPULAR = 50
+
 blueprint = Blueprint("private_feeds", __name__)
-
-
-_POPULAR = 50
+settings_blueprint = Blueprint("addresses", __name__, url_prefix="/reading/addresses")
+settings_blueprint.before_request(require_account)
 
 
 @blueprint.get("/feeds/<secret>.<any(rss, json):ending>")
 def feed(secret: str, ending: str) -> Response:
     found = find_private_feed(reads(), secret) or abort(404, "This address is wrong, or has been revoked.")
     hit(Limit.PRIVATE_FEEDS, found.user_id)
-    channel = _popular(found.user_id, found.popular_in) if found.popular_in else _timeline(found)
+    channel = (
+        _popular_channel(found.user_id, found.popular_in) if found.popular_in else _timeline_channel(found)
+    )
     response = channel.as_rss() if ending == "rss" else channel.as_json_feed()
     response.headers.update({"Cache-Control": "private, no-cache", "X-Robots-Tag": "noindex"})
     response.add_etag()
@@ -45,7 +48,33 @@ def feed(secret: str, ending: str) -> Response:
     return response
 
 
-def _timeline(feed: PrivateFeed) -> Channel:
+@settings_blueprint.get("")
+def page() -> str:
+    feeds = list_private_feeds(reads(), account().id)
+    folders = [[], *folders_of(reads(), account().id)]
+    offered = [path for path in folders if all(feed.popular_in or feed.folder != path for feed in feeds)]
+    named = [(feed, _name_of(feed), feed.folder not in folders) for feed in feeds]
+    return render_template("private_feeds/page.html", feeds=named, offered=offered, separator=SEPARATOR)
+
+
+@settings_blueprint.post("")
+def make() -> ResponseReturnValue:
+    make_private_feed(hub(), account().id, folder_named(field("folder"), folders_of(reads(), account().id)))
+    return redirect(url_for(".page"), 303)
+
+
+@settings_blueprint.post("/<id:feed_id>/revoke")
+def revoke(feed_id: int) -> ResponseReturnValue:
+    names = {feed.id: _name_of(feed) for feed in list_private_feeds(reads(), account().id)}
+    revoke_private_feed(hub(), account().id, feed_id)
+    if feed_id in names:
+        flash(f"The address of {names[feed_id]} no longer works.")
+    else:
+        flash("That address was revoked already.")
+    return redirect(url_for(".page"), 303)
+
+
+def _timeline_channel(feed: PrivateFeed) -> Channel:
     return Channel(
         f"{hub().settings.site_name}: {SEPARATOR.join(feed.folder) or 'Everything'}",
         "The people and feeds that you follow. Keep this address to yourself.",
@@ -55,10 +84,12 @@ def _timeline(feed: PrivateFeed) -> Channel:
     )
 
 
-def _popular(user_id: int, window: str) -> Channel:
-    """Reader apps keep every item that they see, so an article needs more than one sharer."""
+def _popular_channel(user_id: int, window: str) -> Channel:
+    """The popular feed. Reader apps keep every item they see, so an article needs more than one sharer."""
     followed, items = popular_for(user_id, window), []
-    for each in followed.popular([row for row in followed.ranking[:_POPULAR] if row.people >= FEWEST_PEOPLE]):
+    for each in followed.popular(
+        [row for row in followed.ranking[:_MAX_POPULAR] if row.people >= FEWEST_PEOPLE]
+    ):
         item, others = article_item(each.article, each.last_shared_at), each.people_count - len(each.sharers)
         names = [person.display_name for person in each.sharers] + [counted(others, "other")] * bool(others)
         items.append(replace(item, card=item.card | {"author": ", ".join(names)}))
@@ -72,45 +103,15 @@ def _popular(user_id: int, window: str) -> Channel:
 
 
 def _item(entry: Entry) -> Item:
-    """An app shows one feed's name over all of them, so the source takes the author's place."""
+    """A timeline entry as a feed item. Apps show one name for the whole feed, so the source is the author."""
     card = entry.card | {"author": entry.source.name}
-    if alert := entry.card.get("alert"):  # for which an app has no field
+    if alert := entry.card.get("alert"):  # apps have no field for this, so it goes in the excerpt
         severity = alert.get("severity", "Unknown")
         terms = ["Alert" if severity == "Unknown" else f"{severity} alert", alert.get("area")]
         until = f" until {alert['expires'][:16].replace('T', ' ')} UTC" if "expires" in alert else ""
         card["excerpt"] = f"{', '.join(filter(None, terms))}{until}. {card.get('excerpt', '')}".strip()
     sharers = f"/articles/{card['articleKey']}" if entry.people_count and "articleKey" in card else None
     return Item(entry.identity, entry.at, card, sharers)
-
-
-settings_pages = Blueprint("addresses", __name__, url_prefix="/reading/addresses")
-settings_pages.before_request(require_account)
-
-
-@settings_pages.get("")
-def page() -> str:
-    made = list_private_feeds(reads(), account().id)
-    folders = [[], *folders_of(reads(), account().id)]
-    offered = [path for path in folders if all(feed.popular_in or feed.folder != path for feed in made)]
-    named = [(feed, _name_of(feed), feed.folder not in folders) for feed in made]
-    return render_template("reading/addresses.html", made=named, offered=offered, separator=SEPARATOR)
-
-
-@settings_pages.post("")
-def make() -> ResponseReturnValue:
-    make_private_feed(hub(), account().id, folder_named(field("folder"), folders_of(reads(), account().id)))
-    return redirect(url_for(".page"), 303)
-
-
-@settings_pages.post("/<id:feed_id>/revoke")
-def revoke(feed_id: int) -> ResponseReturnValue:
-    names = {feed.id: _name_of(feed) for feed in list_private_feeds(reads(), account().id)}
-    revoke_private_feed(hub(), account().id, feed_id)
-    if feed_id in names:
-        flash(f"The address of {names[feed_id]} no longer works.")
-    else:
-        flash("That address was revoked already.")
-    return redirect(url_for(".page"), 303)
 
 
 def _name_of(feed: PrivateFeed) -> str:

@@ -1,6 +1,6 @@
-"""The nudge, and a server's status page.
+"""Registration: the nudge API, a server's status page, and the operator's pages to join, update or leave.
 
-The operator's three paths: joining, updating and leaving. Only the nudge at their end is a POST.
+On the operator's pages, only the final nudge is a POST.
 """
 
 from typing import Annotated
@@ -35,16 +35,19 @@ from app.web.bodies import parse_json, read_body
 from app.web.context import hub, reads
 from app.web.errors import error_response
 from app.web.headers import public_page
-from app.web.operations import RATE_LIMITED, Answer, Body, json_response, operation
+from app.web.operations import RATE_LIMITED, Body, ResponseSpec, json_response, operation
 from app.web.outbound import limited_check, limited_nudge
 from app.web.parameters import choice, field
 from app.web.sessions import csrf
 
-blueprint = Blueprint("register", __name__)
-
+PATHS = ("join", "update", "leave")  # what an operator came to do
+BY_HAND = "hand"  # the `runs` value of an operator who writes the documents by hand
 
 _MAX_NUDGE_BYTES = 16 * 1024
 _OUTCOMES = sorted([*(state.value for state in State if state != State.REJECTED), "withdrawn"])
+
+blueprint = Blueprint("register", __name__)
+blueprint.context_processor(lambda: {"kinds": KINDS, "recipes": recipes, "BY_HAND": BY_HAND})
 # Anyone may nudge any server, with no session, so a forged request gains nothing.
 csrf.exempt(blueprint)
 
@@ -73,8 +76,8 @@ class Registration(Shape, kw_only=True):
 @operation(
     "nudge",
     "Registration",
-    Answer("The server is listed, delisted, withdrawn or suspended.", Registration),
-    Answer("The application awaits a moderator.", Registration, 202),
+    ResponseSpec("The server is listed, delisted, withdrawn or suspended.", Registration),
+    ResponseSpec("The application awaits a moderator.", Registration, 202),
     body=Body(Nudge),
     errors={
         400: "`bad_request`: the body is not a JSON object.",
@@ -95,26 +98,26 @@ def nudge() -> Response:
     if not isinstance(body, dict):
         abort(400, 'Send a JSON object, such as {"server": "reader.example.org"}.')
     try:
-        answer = limited_nudge(server_name(body.get("server")))
+        result = limited_nudge(server_name(body.get("server")))
     except BadServerNameError as error:
         return error_response(422, "invalid_server", str(error))
     except RegistrationError as error:
         return error_response(422, error.code, str(error))
     registration = Registration(
         version=VERSION,
-        server=answer.server,
-        status=answer.status,
-        reason=answer.reason,
-        warnings=answer.warnings or None,
-        next_crawl_at=timestamp(answer.next_crawl_at) if answer.next_crawl_at else None,
-        shares_updated_at=answer.shares_updated_at,
+        server=result.server,
+        status=result.status,
+        reason=result.reason,
+        warnings=result.warnings or None,
+        next_crawl_at=timestamp(result.next_crawl_at) if result.next_crawl_at else None,
+        shares_updated_at=result.shares_updated_at,
     )
-    return json_response(registration, 202 if answer.status == State.PENDING else 200)
+    return json_response(registration, 202 if result.status == State.PENDING else 200)
 
 
 @blueprint.get("/status/<name>.html")
 def status(name: str) -> str:
-    server = _registered(name)
+    server = _registered_server(name)
     return render_template(
         "register/status.html",
         server=server,
@@ -126,27 +129,15 @@ def status(name: str) -> str:
 
 @blueprint.get("/status/<name>")
 def bare_status(name: str) -> ResponseReturnValue:
-    return redirect(f"/status/{_registered(name).name}.html", 301)
-
-
-def _registered(name: str) -> Server:
-    found = find_server(reads(), dns_name(name) or "")
-    return found or abort(404, "No such server has registered here, or its application was withdrawn.")
-
-
-PATHS = ("join", "update", "leave")
-BY_HAND = "hand"
-blueprint.context_processor(lambda: {"kinds": KINDS, "recipes": recipes, "BY_HAND": BY_HAND})
-# Anyone may nudge any server, with no session, so a forged request gains nothing.
-csrf.exempt(blueprint)
+    return redirect(f"/status/{_registered_server(name).name}.html", 301)
 
 
 @blueprint.get("/register")
 def join() -> ResponseReturnValue:
     runs = choice("runs", (*KINDS, BY_HAND), "")
-    if not _typed():
-        return public_page(_ask("join"))
-    name = _name("join")
+    if not _typed_server():
+        return public_page(_start_page("join"))
+    name = _valid_server_name("join")
     server = find_server(reads(), name)
     if not runs and server and server.state in (State.LISTED, State.PENDING):
         return redirect(url_for(".path", path="update", server=name))
@@ -159,20 +150,20 @@ def join() -> ResponseReturnValue:
 
 @blueprint.get("/register/<any(update, leave):path>")
 def path(path: str) -> ResponseReturnValue:
-    if not _typed():
-        return public_page(_ask(path))
-    name = _name(path)
+    if not _typed_server():
+        return public_page(_start_page(path))
+    name = _valid_server_name(path)
     server = find_server(reads(), name)
-    farewell = encoded(record_document(name, None, None, listed=False)).decode()
-    return render_template(f"register/{path}.html", name=name, server=server, record=farewell)
+    record = encoded(record_document(name, None, None, listed=False)).decode()
+    return render_template(f"register/{path}.html", name=name, server=server, record=record)
 
 
 @blueprint.get("/register/check")
 def check() -> Response:
     path = choice("path", PATHS, "join")
-    name = _name(path)
+    name = _valid_server_name(path)
     response = make_response(
-        render_template("register/check.html", name=name, path=path, checkup=limited_check(name))
+        render_template("register/check.html", name=name, path=path, check=limited_check(name))
     )
     response.headers["Cache-Control"] = "private, no-cache"  # Back may show it again without another read
     return response
@@ -181,7 +172,7 @@ def check() -> Response:
 @blueprint.post("/register")
 def submit() -> ResponseReturnValue:
     path = field("path") if field("path") in PATHS else "join"
-    name = _name(path)
+    name = _valid_server_name(path)
     if field("step") not in ("check", "register"):
         return redirect(url_for(".join", server=name), 303)
     if field("step") == "register":
@@ -197,7 +188,7 @@ def submit() -> ResponseReturnValue:
 
 @blueprint.get("/register/done")
 def done() -> str:
-    name = _name("join")
+    name = _valid_server_name("join")
     server = find_server(reads(), name)
     return render_template(
         "register/done.html",
@@ -208,19 +199,31 @@ def done() -> str:
     )
 
 
-def _typed() -> str:
+def _registered_server(name: str) -> Server:
+    found = find_server(reads(), dns_name(name) or "")
+    return found or abort(404, "No such server has registered here, or its application was withdrawn.")
+
+
+def _typed_server() -> str:
     return (field("server") or request.args.get("server", "")).strip()
 
 
-def _name(path: str) -> str:
+def _valid_server_name(path: str) -> str:
+    """The typed server name. If it is invalid, abort with the start page and the problem."""
     try:
-        return server_name(_typed().removeprefix("http://"))
+        return server_name(_typed_server().removeprefix("http://"))
     except BadServerNameError:
         abort(
-            _ask(path, "Type the host name alone, such as reader.example.org: no port, path or IP address.")
+            _start_page(
+                path, "Type the host name alone, such as reader.example.org: no port, path or IP address."
+            )
         )
 
 
-def _ask(path: str, problem: str | None = None) -> Response:
-    shown = {"typed": _typed()[:300], "runs": choice("runs", (*KINDS, BY_HAND), ""), "problem": problem}
+def _start_page(path: str, problem: str | None = None) -> Response:
+    shown = {
+        "typed": _typed_server()[:300],
+        "runs": choice("runs", (*KINDS, BY_HAND), ""),
+        "problem": problem,
+    }
     return make_response(render_template("register/start.html", path=path, **shown), 400 if problem else 200)

@@ -30,9 +30,9 @@ def form(kind: str, target: str) -> ResponseReturnValue:
         except ModerationError as error:
             problem, status = str(error), 422
     shown = {"subject": subject, "categories": CATEGORIES, "limit": MAX_DETAILS, "problem": problem}
-    return render_template("directory/report.html", **shown), status
+    return render_template("report/form.html", **shown), status
 
 
 @blueprint.get("/report/thanks")
 def thanks() -> str:
-    return render_template("directory/reported.html")
+    return render_template("report/thanks.html")

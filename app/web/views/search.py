@@ -20,44 +20,47 @@ from app.web.outbound import limited_preview
 from app.web.parameters import choice, page_number
 from app.web.sessions import signed_in
 
-_OF_EACH_KIND, _OF_ONE_KIND = 12, 24
+_PAGE_SIZE_ALL_KINDS, _PAGE_SIZE_ONE_KIND = 12, 24
 
 blueprint = Blueprint("search", __name__)
 
 
 @blueprint.get("/search")
 def page() -> Response:
-    typed = _typed()
+    typed = _query()
     match = exact_match(reads(), typed)
     if isinstance(match, Person):
         return redirect(url_for("directory.person", server=match.server.name, handle=match.handle))
     if match:
         return redirect(url_for("directory.article", key=match.key))
 
-    found, feed, problem = _found(typed), None, None
-    if site := found["site"]:
+    context, feed, problem = _search_context(typed), None, None
+    if site := context["site"]:
         try:
             feed = limited_preview(site.text)
         except FeedError as error:
             problem = str(error)
     user = signed_in()
     followed = bool(user and feed and is_following(reads(), user.id, feed["feedUrl"]))
-    html = render_template("search/page.html", **found, feed=feed, feed_problem=problem, followed=followed)
+    html = render_template("search/page.html", **context, feed=feed, feed_problem=problem, followed=followed)
     return make_response(html) if site else public_page(make_response(html))
 
 
 @blueprint.get("/search/results")
 def results() -> Response:
-    """For results as one types. A half-typed address must not be fetched, so this never previews."""
-    typed = _typed()
+    """The fragment for search-as-you-type. It never previews, since a half-typed URL must not be fetched."""
+    typed = _query()
     g.part_of = url_for(".page", q=typed)
-    found = _found(typed)
-    found["opens"] = bool(found["site"] or exact_match(reads(), typed))
-    return public_page(make_response(render_template("search/results.html", **found)))
+    context = _search_context(typed)
+    context["opens"] = bool(context["site"] or exact_match(reads(), typed))
+    return public_page(make_response(render_template("search/results.html", **context)))
 
 
-def _found(typed: str) -> dict[str, Any]:
-    """A bare name is a word first. It is a site if someone shares from it, or if nothing else matches."""
+def _search_context(typed: str) -> dict[str, Any]:
+    """Run the search, and return the template's context.
+
+    A bare name counts as a word first, and as a site if someone shares from it or nothing else matches.
+    """
     address = recognise(typed)
     web: Address | None = address if address and address.url else None
     server = find_listed(reads(), web.host or "") if web and web.is_site else None
@@ -65,7 +68,7 @@ def _found(typed: str) -> dict[str, Any]:
     publisher = publisher if publisher and count_articles(reads(), publisher) else None
 
     kind, words = choice("kind", KINDS, ""), server.name if server else typed
-    size, number = _OF_ONE_KIND if kind else _OF_EACH_KIND, page_number()
+    size, number = _PAGE_SIZE_ONE_KIND if kind else _PAGE_SIZE_ALL_KINDS, page_number()
     results = search(reads(), words, size, number)
     kind = kind if results.totals[kind] else ""
     total = results.totals[kind] if kind else max(results.totals.values(), default=0)
@@ -86,5 +89,5 @@ def _found(typed: str) -> dict[str, Any]:
     }
 
 
-def _typed() -> str:
+def _query() -> str:
     return request.args.get("q", "").strip()[:MAX_QUERY]

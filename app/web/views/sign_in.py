@@ -1,4 +1,4 @@
-"""Ways into and out of an account: signing in, up and out, and reset links."""
+"""Signing in, up and out, and password reset links."""
 
 from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -26,19 +26,19 @@ from app.web.outbound import limited_follow
 from app.web.parameters import field, local_path
 from app.web.rate_limits import Limit, caller, hashing_passwords, hit, password_attempt
 from app.web.sessions import account, begin_session, end_session, signed_in
-from app.web.views.subscriptions import outcome_of
+from app.web.views.subscriptions import follow_notice
 
 blueprint = Blueprint("sign_in", __name__)
 
 
 @blueprint.errorhandler(CSRFError)
 def expired(error: CSRFError) -> ResponseReturnValue:
-    """A tab that outlived its session. It gets a link, since reloading would send the old token again."""
+    """Handle a tab that outlived its session. It gets a link, since a reload would resend the old token."""
     signing_out = request.endpoint == "sign_in.logout"
     if signing_out and not signed_in():
         return redirect(url_for("directory.home"), 303)
     form = url_for("directory.home") if signing_out else request.path
-    return render_template("account/expired.html", form=form, carried=_carried()), 400
+    return render_template("sign_in/expired.html", form=form, carried=_carried()), 400
 
 
 @blueprint.route("/login", methods=["GET", "POST"])
@@ -49,20 +49,20 @@ def login() -> ResponseReturnValue:
         try:
             with password_attempt(name):
                 secret = sign_in(hub(), name, field("password"))
-                is_weak = is_common(field("password"), name)  # an earlier release may have let it pass
+                is_weak = is_common(field("password"), name)  # it may predate the strength check
             begin_session(secret)
             if is_weak:
                 flash("Your password is easy to guess. Change it on your account page now.", "problem")
-            return _onward()
+            return _after_sign_in()
         except AccountError as error:
             problem = str(error)
     elif signed_in():
         # From a page that was opened before signing in.
         if (wanted := _carried()["follow"]) and not is_following(reads(), account().id, wanted):
-            return render_template("account/follow.html", wanted=wanted, back=_next("/reading"))
-        return _onward()
+            return render_template("sign_in/follow.html", wanted=wanted, back=_next("/reading"))
+        return _after_sign_in()
     hint = None if has_moderator(reads()) else NO_MODERATOR
-    page = render_template("account/login.html", problem=problem, hint=hint, carried=_carried())
+    page = render_template("sign_in/login.html", problem=problem, hint=hint, carried=_carried())
     return page, 422 if problem else 200
 
 
@@ -75,17 +75,17 @@ def signup() -> ResponseReturnValue:
         hit(Limit.SIGN_INS_BY_CALLER, caller())
         try:
             name = check_new_account(reads(), field("name"))
-            hub().db.end_snapshot()  # estimates queue, as hashes do
+            hub().db.end_snapshot()  # the strength check and the hash may wait in a queue
             with hashing_passwords():
                 check_password(field("password"), name)
                 hit(Limit.SIGN_UPS, caller())  # after validation, so that a typo is not counted
                 user = create_user(hub(), field("name"), field("password"))
                 begin_session(sign_in(hub(), user.name, field("password")))
-            return _onward()
+            return _after_sign_in()
         except AccountError as error:
             problem = str(error)
     return render_template(
-        "account/signup.html", problem=problem, carried=_carried()
+        "sign_in/signup.html", problem=problem, carried=_carried()
     ), 422 if problem else 200
 
 
@@ -97,7 +97,7 @@ def logout() -> ResponseReturnValue:
 
 @blueprint.get("/goodbye")
 def goodbye() -> ResponseReturnValue:
-    return redirect(url_for("account.page")) if signed_in() else render_template("account/deleted.html")
+    return redirect(url_for("account.page")) if signed_in() else render_template("sign_in/deleted.html")
 
 
 @blueprint.route("/reset/<secret>", methods=["GET", "POST"])
@@ -113,10 +113,10 @@ def reset(secret: str) -> ResponseReturnValue:
             begin_session(change.sign_in)
             revoked = f" That revoked its {change.revoked}." if change.revoked else ""
             flash(f"The password of {account().name} is set.{revoked}")
-            return _onward()
+            return _after_sign_in()
         except AccountError as error:
             problem = str(error)
-    return render_template("account/reset.html", user=user, problem=problem), 422 if problem else 200
+    return render_template("sign_in/reset.html", user=user, problem=problem), 422 if problem else 200
 
 
 def _carried() -> dict[str, str]:
@@ -128,11 +128,12 @@ def _next(default: str) -> str:
     return local_path(request.values.get("next"), default)
 
 
-def _onward() -> ResponseReturnValue:
-    # Only from the form, which named it: a link alone must not make anyone follow anything.
+def _after_sign_in() -> ResponseReturnValue:
+    """Follow the feed that the form names, if any, and redirect to `next`."""
+    # Only from the POSTed form: a link alone must not make anyone follow anything.
     if wanted := field("follow"):
         try:
-            flash(*outcome_of(limited_follow(account().id, wanted)))
+            flash(*follow_notice(limited_follow(account().id, wanted)))
         except (FeedError, BusyError, TooManyRequests) as error:
             flash(
                 f"You are signed in, but not following it. {getattr(error, 'description', error)}", "problem"

@@ -26,7 +26,7 @@ from app.timeline.subscriptions import Followed, count_follows, count_unfetched,
 from app.web.api.actions import all_follows, export_feeds
 from app.web.bodies import takes_upload
 from app.web.context import hub, reads
-from app.web.errors import FAULT_STATUS, error_response
+from app.web.errors import ERROR_STATUS, error_response
 from app.web.outbound import limited_follow, limited_import
 from app.web.parameters import choice, field, local_path, page_number, whole_number
 from app.web.rate_limits import Limit, hit
@@ -35,7 +35,7 @@ from app.web.views.directory import visible_person
 from app.web.views.syndication import opml_response
 
 _FEEDS_PER_PAGE = 50
-_KINDS = {
+_FILTERS = {
     "": lambda feed: True,
     "troubled": lambda feed: feed.state in ("failing", "gone"),
     "stopped": lambda feed: feed.state == "gone",
@@ -52,21 +52,21 @@ def too_large(error: RequestEntityTooLarge) -> Response:
 
 
 @blueprint.get("/feeds")
-def page(**shown: object) -> str:
-    only, query = choice("only", _KINDS, ""), request.args.get("q", "").strip()
+def page(**context: object) -> str:
+    only, query = choice("only", _FILTERS, ""), request.args.get("q", "").strip()
     follows = matching(all_follows(account().id), query)
-    kinds: dict[str, list[Followed]] = {kind: list(filter(test, follows)) for kind, test in _KINDS.items()}
+    kinds: dict[str, list[Followed]] = {kind: list(filter(test, follows)) for kind, test in _FILTERS.items()}
     return render_template(
-        "reading/feeds.html",
+        "subscriptions/page.html",
         page=page_of(kinds[only], page_number(), _FEEDS_PER_PAGE),
         only=only,
         query=query,
         kinds=kinds,
         total=count_follows(reads(), account().id),
-        unread=count_unfetched(reads(), account().id),
+        unfetched=count_unfetched(reads(), account().id),
         separator=SEPARATOR,
         folders=folders_of(reads(), account().id),
-        **{"problem": None, "typed": "", "imported": None, "renaming": ([], "")} | shown,
+        **{"problem": None, "typed": "", "imported": None, "renaming": ([], "")} | context,
     )
 
 
@@ -74,8 +74,8 @@ def page(**shown: object) -> str:
 def progress() -> str:
     user_id = account().id
     return render_template(
-        "reading/progress.html",
-        unread=count_unfetched(reads(), user_id),
+        "subscriptions/progress.html",
+        unfetched=count_unfetched(reads(), user_id),
         total=count_follows(reads(), user_id),
     )
 
@@ -85,8 +85,8 @@ def follow() -> ResponseReturnValue:
     try:
         followed = limited_follow(account().id, field("url"))
     except FeedError as error:
-        return page(problem=str(error), typed=field("url")), FAULT_STATUS[error.fault]
-    return _back(*outcome_of(followed))
+        return page(problem=str(error), typed=field("url")), ERROR_STATUS[error.fault]
+    return _back(*follow_notice(followed))
 
 
 @blueprint.post("/unfollow")
@@ -126,7 +126,7 @@ def edit(follow_id: int) -> ResponseReturnValue:
 
 @blueprint.post("/feeds/<any(unfollow, file, unfile, mute, unmute):verb>")
 def change(verb: str) -> ResponseReturnValue:
-    """A box's value is one id, or all of those that the list held when its page was made."""
+    """Change the ticked feeds. A checkbox holds one id, or every id in the list as it was rendered."""
     user_id = account().id
     ids = set(filter(None, map(whole_number, " ".join(request.form.getlist("feeds")).split())))
     if not ids:
@@ -147,13 +147,13 @@ def rename() -> ResponseReturnValue:
     try:
         rename_folder(hub(), account().id, old, new)
     except FeedError as error:
-        return page(problem=str(error), renaming=(old, field("name"))), FAULT_STATUS[error.fault]
+        return page(problem=str(error), renaming=(old, field("name"))), ERROR_STATUS[error.fault]
     return _back(f"{SEPARATOR.join(old)} is now {SEPARATOR.join(new)}.")
 
 
 @blueprint.get("/import")
 def after_import() -> ResponseReturnValue:
-    """The result of an import stands at this address, and people reload and bookmark it."""
+    """Show the last import's result, at a URL that can be reloaded and bookmarked."""
     result = last_import_result(reads(), account().id)
     return page(imported=result) if result else redirect(url_for(".page"))
 
@@ -166,8 +166,8 @@ def import_file() -> ResponseReturnValue:
             raise FeedError(ErrorCode.BAD_REQUEST, "Choose the OPML file that your other reader exported.")
         imported = limited_import(account().id, file.read())
     except FeedError as error:
-        return page(problem=str(error)), FAULT_STATUS[error.fault]
-    with suppress(DatabaseBusyError):  # the follows are in, so this must not be called a failure
+        return page(problem=str(error)), ERROR_STATUS[error.fault]
+    with suppress(DatabaseBusyError):  # the follows are saved, so the import has not failed
         save_import_result(hub(), account().id, imported.added, imported.made_https, imported.skipped)
         return redirect(url_for(".after_import"), 303)
     return _back(f"Added {counted(imported.added, 'feed')}, and skipped {len(imported.skipped):,}.")
@@ -180,8 +180,8 @@ def export() -> Response:
     return response
 
 
-def outcome_of(followed: Followed) -> tuple[str, str]:
-    """A notice and its category. Following again is how a failing feed is tried again."""
+def follow_notice(followed: Followed) -> tuple[str, str]:
+    """The notice and category for a follow. Following again retries a failing feed, so errors are shown."""
     name = followed.name if followed.person and followed.person.is_followed else followed.title
     if followed.error:
         return f"You are following {name}, but it cannot be read: {followed.error}.", "problem"

@@ -1,6 +1,6 @@
-"""Writing a list of cards as RSS or JSON Feed.
+"""The directory as feeds: articles as RSS and JSON Feed, and people's feeds as OPML.
 
-The directory as feeds: articles as RSS and JSON Feed, and people's feeds as OPML.
+Private feeds are written with `Channel` too.
 """
 
 from collections.abc import Iterable
@@ -35,9 +35,11 @@ from app.protocol.json_types import (
 )
 from app.web.context import absolute, hub, reads, streamed_from_snapshot
 from app.web.filters import RANKING_QUERY, asked_language, asked_ranking
-from app.web.headers import already_held, same_for_everyone
+from app.web.headers import is_not_modified, same_for_everyone
 from app.web.operations import document
 from app.web.views.directory import known_topic, listed_server, topic_path, visible_person
+
+_MAX_ITEMS = 50
 
 blueprint = Blueprint("syndication", __name__)
 
@@ -69,11 +71,13 @@ class Item:
     id: str
     at: datetime
     card: JsonObject
-    sharers_path: str | None = None  # of the hub's page about the article
+    sharers_path: str | None = None  # the hub's page about the article
 
 
 @dataclass(frozen=True)
 class Channel:
+    """A list of cards that can be written as RSS or JSON Feed."""
+
     title: str
     description: str
     page_path: str
@@ -81,7 +85,7 @@ class Channel:
     items: list[Item]
 
     def as_rss(self) -> Response:
-        xml = render_template("feeds/rss.xml", channel=self, date=format_datetime)
+        xml = render_template("syndication/rss.xml", channel=self, date=format_datetime)
         # JSON can carry these two noncharacters, and XML cannot.
         return Response(xml.replace("\ufffe", "").replace("\uffff", ""), mimetype="application/rss+xml")
 
@@ -95,6 +99,94 @@ class Channel:
             items=list(map(_json_item, self.items)),
         )
         return Response(to_json(feed), mimetype="application/feed+json")
+
+
+@blueprint.get("/trending.rss")
+def trending_rss() -> Response:
+    return same_for_everyone(_trending_channel().as_rss())
+
+
+@blueprint.get("/trending.feed.json")
+@document(
+    "getTrendingFeed",
+    Annotated[JsonFeed, Meta(title="TrendingFeed")],
+    media_type="application/feed+json",
+    query=RANKING_QUERY,
+)
+def trending_json_feed() -> Response:
+    """The articles that are trending, as a JSON Feed."""
+    return same_for_everyone(_trending_channel().as_json_feed())
+
+
+@blueprint.get("/latest.rss")
+def latest_rss() -> Response:
+    language = asked_language()
+    description = "What people on independent feed readers have just shared."
+    return _stories_rss(
+        f"latest shares{_language_suffix(language)}",
+        description,
+        "/latest",
+        {"language": language},
+        latest(reads(), _MAX_ITEMS, language=language).stories,
+    )
+
+
+@blueprint.get("/topics/<path:name>.rss")
+def topic_rss(name: str) -> Response:
+    topic = known_topic(name, asked_language())
+    stories = stories_by_id(reads(), article_ids(reads(), topic, latest=True)[:_MAX_ITEMS])
+    stories.sort(key=lambda story: story.article.last_shared_at, reverse=True)
+    description = f"What people on independent feed readers share under {topic.name}."
+    return _stories_rss(
+        topic.name + _language_suffix(topic.language),
+        description,
+        topic_path(topic.name),
+        {"language": topic.language},
+        stories,
+    )
+
+
+@blueprint.get("/people.opml")
+def network_opml() -> Response:
+    """Everyone's feeds. This is as large as /people.json, so it is rebuilt only when that has changed."""
+    language = asked_language()
+    title = f"Everyone on {hub().settings.site_name}{_language_suffix(language)}"
+    changed_at = None if language else people_document(reads()).changed_at
+    return _opml(title, visible_feeds(reads(), None, language), changed_at)
+
+
+@blueprint.get("/servers/<name>.opml")
+def server_opml(name: str) -> Response:
+    server, language = listed_server(name), asked_language()
+    changed_at = None if language else listed_at(reads(), server)
+    return _opml(
+        f"Everyone on {server.title}{_language_suffix(language)}",
+        visible_feeds(reads(), server, language),
+        changed_at,
+    )
+
+
+@blueprint.get("/people/<server>/<handle>.opml")
+def person_opml(server: str, handle: str) -> Response:
+    person = visible_person(server, handle)
+    return _opml(person.display_name, visible_feeds(reads(), person))
+
+
+@blueprint.get("/topics/<path:name>.opml")
+def topic_opml(name: str) -> Response:
+    topic = known_topic(name, asked_language())
+    return _opml(topic.name + _language_suffix(topic.language), topic_feeds(reads(), topic))
+
+
+def opml_response(opml: bytes | Iterable[bytes]) -> Response:
+    return Response(opml, mimetype="text/x-opml", headers={"Content-Disposition": "attachment"})
+
+
+def article_item(article: Article, at: datetime) -> Item:
+    card = present(title=article.title, url=article.url, excerpt=article.excerpt, imageUrl=article.image_url)
+    return Item(
+        article.key, at, card | present(language=article.language or None), f"/articles/{article.key}"
+    )
 
 
 def _json_item(item: Item) -> JsonFeedItem:
@@ -115,97 +207,12 @@ def _json_item(item: Item) -> JsonFeedItem:
     )
 
 
-_IN_A_FEED = 50
-
-
-@blueprint.get("/trending.rss")
-def trending_rss() -> Response:
-    return same_for_everyone(_trending().as_rss())
-
-
-@blueprint.get("/trending.feed.json")
-@document(
-    "getTrendingFeed",
-    Annotated[JsonFeed, Meta(title="TrendingFeed")],
-    media_type="application/feed+json",
-    query=RANKING_QUERY,
-)
-def trending_json_feed() -> Response:
-    """The articles that are trending, as a JSON Feed."""
-    return same_for_everyone(_trending().as_json_feed())
-
-
-@blueprint.get("/latest.rss")
-def latest_rss() -> Response:
-    language = asked_language()
-    about = "What people on independent feed readers have just shared."
-    return _stories_rss(
-        f"latest shares{_in(language)}",
-        about,
-        "/latest",
-        {"language": language},
-        latest(reads(), _IN_A_FEED, language=language).stories,
-    )
-
-
-@blueprint.get("/topics/<path:name>.rss")
-def topic_rss(name: str) -> Response:
-    topic = known_topic(name, asked_language())
-    stories = stories_by_id(reads(), article_ids(reads(), topic, latest=True)[:_IN_A_FEED])
-    stories.sort(key=lambda story: story.article.last_shared_at, reverse=True)
-    about = f"What people on independent feed readers share under {topic.name}."
-    return _stories_rss(
-        topic.name + _in(topic.language), about, topic_path(topic.name), {"language": topic.language}, stories
-    )
-
-
-@blueprint.get("/people.opml")
-def network_opml() -> Response:
-    """As large as /people.json, and so likewise built only when that has changed."""
-    language = asked_language()
-    title = f"Everyone on {hub().settings.site_name}{_in(language)}"
-    changed_at = None if language else people_document(reads()).changed_at
-    return _opml(title, visible_feeds(reads(), None, language), changed_at)
-
-
-@blueprint.get("/servers/<name>.opml")
-def server_opml(name: str) -> Response:
-    server, language = listed_server(name), asked_language()
-    changed_at = None if language else listed_at(reads(), server)
-    return _opml(
-        f"Everyone on {server.title}{_in(language)}", visible_feeds(reads(), server, language), changed_at
-    )
-
-
-@blueprint.get("/people/<server>/<handle>.opml")
-def person_opml(server: str, handle: str) -> Response:
-    person = visible_person(server, handle)
-    return _opml(person.display_name, visible_feeds(reads(), person))
-
-
-@blueprint.get("/topics/<path:name>.opml")
-def topic_opml(name: str) -> Response:
-    topic = known_topic(name, asked_language())
-    return _opml(topic.name + _in(topic.language), topic_feeds(reads(), topic))
-
-
-def opml_response(opml: bytes | Iterable[bytes]) -> Response:
-    return Response(opml, mimetype="text/x-opml", headers={"Content-Disposition": "attachment"})
-
-
-def article_item(article: Article, at: datetime) -> Item:
-    card = present(title=article.title, url=article.url, excerpt=article.excerpt, imageUrl=article.image_url)
-    return Item(
-        article.key, at, card | present(language=article.language or None), f"/articles/{article.key}"
-    )
-
-
-def _trending() -> Channel:
+def _trending_channel() -> Channel:
     ranking = asked_ranking()
     what = f"{'most shared' if ranking.most_shared else 'trending'} this {ranking.window}"
     source = f" from {ranking.publisher}" if ranking.publisher else ""
     return _channel(
-        what + source + _in(ranking.language),
+        what + source + _language_suffix(ranking.language),
         f"The articles that people on independent feed readers shared most in the past {ranking.window}.",
         "/trending",
         ranking.parameters,
@@ -214,23 +221,25 @@ def _trending() -> Channel:
 
 
 def _stories_rss(
-    title: str, about: str, page: str, filters: dict[str, str], stories: list[Story]
+    title: str, description: str, page: str, filters: dict[str, str], stories: list[Story]
 ) -> Response:
     items = [article_item(story.article, story.article.last_shared_at) for story in stories]
-    return same_for_everyone(_channel(title, about, page, filters, items).as_rss())
+    return same_for_everyone(_channel(title, description, page, filters, items).as_rss())
 
 
-def _channel(title: str, about: str, page: str, filters: dict[str, str], items: list[Item]) -> Channel:
+def _channel(title: str, description: str, page: str, filters: dict[str, str], items: list[Item]) -> Channel:
     query = urlencode({name: value for name, value in filters.items() if value})
     page_path, own_path = (f"{path}?{query}".removesuffix("?") for path in (page, quote(request.path)))
-    return Channel(f"{hub().settings.site_name}: {title}", about, page_path, own_path, items)
+    return Channel(f"{hub().settings.site_name}: {title}", description, page_path, own_path, items)
 
 
-def _in(language: str) -> str:
+def _language_suffix(language: str) -> str:
     return f" ({language_name(language)})" if language else ""
 
 
 def _opml(title: str, feeds: Iterable[Any], changed_at: datetime | None = None) -> Response:
     outlines = (Outline(url, name, (server,), page) for server, name, url, page in feeds)
     response = same_for_everyone(opml_response(stream_opml(title, outlines)))
-    return response if changed_at and already_held(response, changed_at) else streamed_from_snapshot(response)
+    return (
+        response if changed_at and is_not_modified(response, changed_at) else streamed_from_snapshot(response)
+    )

@@ -1,7 +1,4 @@
-"""The timeline's page, and marking what is on it as seen.
-
-The page of what an account's people share most.
-"""
+"""The timeline page, marking stories as seen, and the page of what is popular among followed people."""
 
 from dataclasses import replace
 
@@ -23,25 +20,26 @@ from app.web.parameters import choice, field, local_path, page_number, whole_num
 from app.web.rate_limits import Limit, hit
 from app.web.sessions import account, require_account
 
-blueprint = Blueprint("timeline", __name__, url_prefix="/reading")
-
-
 _FOLDERS_SHOWN = 60
-_LONGEST_QUERY = 200
+_MAX_QUERY = 200
+_STORIES_PER_PAGE = 20
+_SUGGESTED_PEOPLE = 5
 _ALL = TimelineFilter()
+
+blueprint = Blueprint("timeline", __name__, url_prefix="/reading")
 blueprint.before_request(require_account)
 
 
 @blueprint.get("")
 def page() -> str:
     user_id, cursor, only = account().id, request.args.get("cursor"), choice("only", ("new",), "")
-    feeds, query = _feeds(request.args), request.args.get("q", "").strip()[:_LONGEST_QUERY]
+    feeds, query = _feed_filter(request.args), request.args.get("q", "").strip()[:_MAX_QUERY]
     if query:
         hit(Limit.SEARCHES, user_id)
     filter, folder = replace(feeds, only_new=bool(only), query=query), list(feeds.folder)
     page, unread = read_timeline(hub(), user_id, filter, cursor=cursor), count_unread(hub(), user_id, _ALL)
     return render_template(
-        "reading/timeline.html",
+        "timeline/page.html",
         page=page,
         later_page=bool(cursor),
         only=only,
@@ -59,27 +57,15 @@ def page() -> str:
 
 @blueprint.post("/caught-up")
 def caught_up() -> ResponseReturnValue:
-    catch_up(hub(), account().id, _feeds(request.form), parse_latest(field("latest")))
+    catch_up(hub(), account().id, _feed_filter(request.form), parse_latest(field("latest")))
     return redirect(local_path(field("next"), "/reading"), 303)
 
 
 @blueprint.post("/seen")
 def seen() -> ResponseReturnValue:
-    """A form sends a page's stories. Script sends one, as its link is opened, and wants no page back."""
+    """Mark stories as seen. A form sends a whole page; script sends one as it is opened, and gets a 204."""
     mark_seen(hub(), account().id, field("stories").split()[:MAX_ITEMS])
     return redirect(local_path(field("next"), "/reading"), 303) if field("next") else ("", 204)
-
-
-def _feeds(values: MultiDict[str, str]) -> TimelineFilter:
-    return TimelineFilter(whole_number(values.get("feed")), tuple(values.getlist("folder")))
-
-
-def _is_near(path: list[str], open_folder: list[str]) -> bool:
-    """The top folders, and those inside the open one or inside one above it."""
-    return path[:-1] == open_folder[: len(path) - 1]
-
-
-_STORIES_PER_PAGE, _SUGGESTED = 20, 5
 
 
 @blueprint.get("/popular")
@@ -88,11 +74,11 @@ def popular() -> str:
     followed = popular_for(account().id, window)
     rows = page_of(followed.ranking, page_number(), _STORIES_PER_PAGE)
     return render_template(
-        "reading/popular.html",
+        "timeline/popular.html",
         window=window,
         people=len(followed.people),
         page=rows.showing(followed.popular(rows.items)),
-        suggestions=followed.suggestions(_SUGGESTED),
+        suggestions=followed.suggestions(_SUGGESTED_PEOPLE),
     )
 
 
@@ -106,3 +92,12 @@ def make_address() -> ResponseReturnValue:
 def popular_for(user_id: int, window: str) -> PopularAmongFollowed:
     hit(Limit.POPULAR, user_id)
     return PopularAmongFollowed(reads(), user_id, window, hub().now())
+
+
+def _feed_filter(values: MultiDict[str, str]) -> TimelineFilter:
+    return TimelineFilter(whole_number(values.get("feed")), tuple(values.getlist("folder")))
+
+
+def _is_near(path: list[str], open_folder: list[str]) -> bool:
+    """Whether a folder gets a tab: it is at the top, or directly inside the open folder or an ancestor."""
+    return path[:-1] == open_folder[: len(path) - 1]

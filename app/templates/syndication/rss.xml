@@ -20,7 +20,7 @@
       {% if card.get("author") %}
       <dc:creator>{{ card.author }}</dc:creator>
       {% endif %}
-      {# Readers take a description for HTML, so plain text is escaped twice. #}
+      {# Readers treat a description as HTML, so plain text is escaped twice. #}
       {% if card.get("excerpt") %}
       <description>{{ card.excerpt | escape | forceescape }}</description>
       {% endif %}

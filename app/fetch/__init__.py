@@ -1,1 +1,1 @@
-"""The one way out to the network."""
+"""Outgoing HTTPS: address checks, connections, the fetcher, the worker pool and fetch schedules."""

@@ -1,4 +1,4 @@
-"""Why a read failed, as a clause that can follow a colon."""
+"""Fetch errors. Each message is a clause that can follow a colon."""
 
 import http.client
 import socket
@@ -13,23 +13,23 @@ CRASHED = "the hub itself failed while reading it"
 
 
 class FetchError(HubError):
-    """The address could not be read."""
+    """The address could not be fetched."""
 
 
 class AddressRefusedError(FetchError):
-    """The hub never contacts such an address."""
+    """The address is one that the hub never contacts."""
 
 
 class RedirectError(FetchError):
-    """The host answered, with redirects that lead nowhere that the hub can read."""
+    """The host responded with redirects that the hub cannot follow."""
 
 
 class HostBusyError(FetchError):
-    """The hub's own connections to the host were all taken; the host did nothing wrong."""
+    """All of the hub's connections to the host were in use. This is not the host's failure."""
 
 
 # OpenSSL's X509_V_ERR_* codes.
-_CERTIFICATE_FAULTS = {
+_CERTIFICATE_ERRORS = {
     9: "is not valid yet",
     10: "has expired",
     18: "is self-signed",
@@ -39,17 +39,17 @@ _CERTIFICATE_FAULTS = {
 }
 
 
-def explain(error: BaseException, host: str, seconds: float, port: int = 443) -> FetchError:
-    """Put into words whatever lies under the wrappers of requests and urllib3."""
+def explain(error: BaseException, host: str, timeout: float, port: int = 443) -> FetchError:
+    """Turn the root cause of a requests or urllib3 exception into a FetchError with a readable message."""
     for cause in _causes(error):
         match cause:
             case FetchError():
                 return cause
             case ssl.SSLCertVerificationError():
-                fault = _CERTIFICATE_FAULTS.get(cause.verify_code, f"is not valid ({cause.verify_message})")
-                return FetchError(f"the TLS certificate of {host} {fault}")
+                problem = _CERTIFICATE_ERRORS.get(cause.verify_code, f"is not valid ({cause.verify_message})")
+                return FetchError(f"the TLS certificate of {host} {problem}")
             case TimeoutError() | ReadTimeoutError():
-                return FetchError(f"{host} did not finish answering within {seconds:g} seconds")
+                return FetchError(f"{host} did not finish answering within {timeout:g} seconds")
             case socket.gaierror():
                 return FetchError(f"the name {host} was not found in DNS")
             case ConnectionRefusedError():

@@ -38,10 +38,10 @@ FEED_TYPES = (
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _PERMANENT = (301, 308)
-_WORTH_DRAINING = 16 * 1024
+_MAX_DRAIN_BYTES = 16 * 1024
 _ASCII = bytes(range(32, 127))
 
-# urllib3 logs a traceback, and the address, for each malformed header that a stranger sends.
+# urllib3 logs a traceback, and the address, for each malformed header that a remote host sends.
 logging.getLogger("urllib3").setLevel(logging.ERROR)
 
 
@@ -65,7 +65,7 @@ class Fetcher:
         self._seconds = seconds
 
     def keep_alive(self, host: str) -> AbstractContextManager[object]:
-        """While this is held, reads of the host reuse its connections."""
+        """A context in which requests to the host reuse its connections."""
         return self._hosts.keep_alive(host)
 
     def get(
@@ -78,48 +78,48 @@ class Fetcher:
         known_at: str | None = None,
         check_redirect: Callable[[Target], bool | None] | None = None,
         upgrade: bool = False,
-        refresh: Callable[[FetchResponse], str | None] = lambda reply: None,
+        refresh: Callable[[FetchResponse], str | None] = lambda response: None,
         write_to: Callable[[bytes], None] | None = None,
     ) -> FetchResponse:
-        """Read up to `limit` bytes. Any status is a reply.
+        """GET up to `limit` bytes, following redirects. An error status is returned, not raised.
 
-        `check_redirect` may raise to refuse a hop, or return True to make that redirect the reply.
-        With `upgrade`, a redirect to http: is followed over https. `refresh` may find in a body an address
-        to go on to, which counts as a temporary redirect.
-        The request is conditional on `known`: at every hop, or only at `known_at` if that is given.
-        With `write_to`, the body goes there as it arrives, and the reply has none.
+        - `known` makes the request conditional: at every hop, or only at `known_at` if that is given.
+        - `check_redirect` may raise to refuse a hop, or return True to stop and return that redirect.
+        - `upgrade` follows a redirect to http: over https.
+        - `refresh` may return an address found in the body, which counts as a temporary redirect.
+        - `write_to` receives the body as it arrives, and the response then has none.
         """
         headers = self._headers | {"Accept": accept}
         conditional = headers | (known.conditions() if known else {})
-        target, attempt = target_of(url), self._attempt()
+        target, attempt = target_of(url), self._new_attempt()
         permanent, moved_to, upgraded = True, None, False
         for _ in range(MAX_REDIRECTS + 1):
             request = _request("GET", target, conditional if known_at in (None, target.href) else headers)
             try:
-                reply = self._exchange(target, request, limit, attempt, write_to)
+                response = self._exchange(target, request, limit, attempt, write_to)
             except FetchError as error:
                 if upgraded and not isinstance(error, HostBusyError):
                     raise RedirectError(f"it redirects to http:, and over https {error}") from error
                 raise
-            location = _location(reply) if reply.status in _REDIRECTS else refresh(reply)
+            location = _location(response) if response.status in _REDIRECTS else refresh(response)
             if location is None:
-                return replace(reply, moved_to=moved_to) if moved_to else reply
+                return replace(response, moved_to=moved_to) if moved_to else response
             upgraded = upgrade and location[:5].lower() == "http:"
-            target = _redirect_target(location, reply.url, upgraded)
-            permanent = permanent and reply.status in _PERMANENT
+            target = _redirect_target(location, response.url, upgraded)
+            permanent = permanent and response.status in _PERMANENT
             moved_to = target.href if permanent else moved_to
             if check_redirect and check_redirect(target):
-                return replace(reply, moved_to=moved_to)
+                return replace(response, moved_to=moved_to)
         raise RedirectError(f"it redirects more than {MAX_REDIRECTS} times")
 
     def post_json(self, url: str, document: Mapping[str, object]) -> FetchResponse:
-        """Send a document. Redirects are not followed."""
+        """POST a JSON document. Redirects are not followed."""
         target, body = target_of(url), json.dumps(document).encode()
         headers = self._headers | {"Content-Type": "application/json", "Content-Length": str(len(body))}
         request = _request("POST", target, headers, body)
-        return self._exchange(target, request, _WORTH_DRAINING, self._attempt())
+        return self._exchange(target, request, _MAX_DRAIN_BYTES, self._new_attempt())
 
-    def _attempt(self) -> Attempt:
+    def _new_attempt(self) -> Attempt:
         return Attempt(deadline=time.monotonic() + self._seconds)
 
     def _exchange(
@@ -133,23 +133,23 @@ class Fetcher:
         self._before_waiting()
         queued = time.monotonic()
         with self._hosts.connection(target.host, self._seconds) as adapter:
-            attempt.deadline += time.monotonic() - queued  # waiting for our own turn is not the host's fault
-            pieces: list[bytes] = []
+            attempt.deadline += time.monotonic() - queued  # time spent queueing does not count
+            chunks: list[bytes] = []
             token = current_attempt.set(attempt)
             try:
                 with _send(adapter, request, attempt) as response:
-                    cut = _read_body(response, limit, write_to or pieces.append)
+                    cut = _read_body(response, limit, write_to or chunks.append)
             except (OSError, HTTPError, HTTPException, ValueError) as error:
                 raise explain(error, target.host, self._seconds) from error
             finally:
                 current_attempt.reset(token)
-        return FetchResponse(target.href, response.status_code, response.headers, b"".join(pieces), cut=cut)
+        return FetchResponse(target.href, response.status_code, response.headers, b"".join(chunks), cut=cut)
 
 
 def _request(
     method: str, target: Target, headers: Mapping[str, str], body: bytes | None = None
 ) -> requests.PreparedRequest:
-    """Filled in by hand, because `prepare` would parse and respell the address that was checked."""
+    """Build the request by hand, because `prepare` would reparse and rewrite the checked address."""
     request = requests.PreparedRequest()
     request.method, request.url, request.body = method, target.href, body
     request.headers = CaseInsensitiveDict(headers)
@@ -158,22 +158,22 @@ def _request(
 
 def _send(adapter: HostAdapter, request: requests.PreparedRequest, attempt: Attempt) -> requests.Response:
     # A Session would inflate a redirect's whole body and replay cookies; the adapter does neither.
-    attempt.dialled = False
+    attempt.is_new_connection = False
     try:
         return adapter.send(request, stream=True)
     except requests.ConnectionError:
-        if attempt.dialled or request.method != "GET":
+        if attempt.is_new_connection or request.method != "GET":
             raise
         # The host closed an idle connection just as it was reused (RFC 9112, section 9.3.1).
         return adapter.send(request, stream=True)
 
 
 def _read_body(response: requests.Response, limit: int, write: Callable[[bytes], None]) -> bool:
-    """Whether there was more than the limit, counted after decompression."""
+    """Pass the body to `write`. Returns whether it exceeded `limit`, counted after decompression."""
     raw = response.raw
     if not 200 <= response.status_code < 300:
-        # Nobody wants this body, but reading a short one keeps the connection.
-        if raw.length_remaining is not None and raw.length_remaining <= _WORTH_DRAINING:
+        # The body is not needed, but draining a short one lets the connection be reused.
+        if raw.length_remaining is not None and raw.length_remaining <= _MAX_DRAIN_BYTES:
             raw.drain_conn()
         return False
     left = limit
@@ -183,10 +183,10 @@ def _read_body(response: requests.Response, limit: int, write: Callable[[bytes],
     return left < 0
 
 
-def _location(reply: FetchResponse) -> str:
-    location = reply.headers.get("Location", "").strip()
+def _location(response: FetchResponse) -> str:
+    location = response.headers.get("Location", "").strip()
     if not location:
-        raise RedirectError(f"{reply.complaint} without saying where to go")
+        raise RedirectError(f"{response.complaint} without saying where to go")
     # Header bytes arrive as Latin-1; browsers escape those outside ASCII one by one.
     return quote(location.encode("latin-1"), safe=_ASCII)
 

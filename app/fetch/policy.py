@@ -34,7 +34,7 @@ _SPECIAL_V6 = tuple(map(ip_network, ("2001::/23", "2001:db8::/32", "2002::/16", 
 
 
 class Target(NamedTuple):
-    """One parse of an address, used both to check it and to connect."""
+    """A parsed address. The same parse is used to check it and to connect."""
 
     href: str
     host: str
@@ -48,8 +48,8 @@ def is_public(ip: str) -> bool:
 
 
 def target_of(text: str, base: str | None = None, upgrade: bool = False) -> Target:
-    """Refuse all that can be refused without DNS. With `upgrade`, http: becomes https."""
-    href = text if is_plainly_serialised(text) and not upgrade else _parsed(text, base, upgrade)
+    """Parse an address and apply every check that needs no DNS. With `upgrade`, http: becomes https."""
+    href = text if is_plainly_serialised(text) and not upgrade else _parse(text, base, upgrade)
     if not href.startswith("https://"):
         raise AddressRefusedError("the hub reads only https addresses")
     if len(href) > MAX_URL_LENGTH:
@@ -65,11 +65,21 @@ def target_of(text: str, base: str | None = None, upgrade: bool = False) -> Targ
         raise AddressRefusedError(f"{host} is not a public address")
     if not is_ip and ("." not in host or not all(0 < len(label) < 64 for label in host.split("."))):
         raise AddressRefusedError("its host is not a public DNS name")
-    # A final dot names the same host, and must not make a second address of one feed.
+    # A trailing dot names the same host. Drop it, so that one feed does not get two addresses.
     return Target(href.replace(authority, host, 1) if authority.endswith(".") else href, host)
 
 
-def _parsed(text: str, base: str | None, upgrade: bool) -> str:
+def staying_on(url: str) -> Callable[[Target], None]:
+    """A redirect check that refuses to leave `url`'s host, since another host cannot speak for it."""
+
+    def check(target: Target) -> None:
+        if target.host != host_of(url):
+            raise FetchError(f"it redirects to {target.host}, and must be served by {host_of(url)} itself")
+
+    return check
+
+
+def _parse(text: str, base: str | None, upgrade: bool) -> str:
     try:
         url = URL(text, base)
     except ValueError:
@@ -77,13 +87,3 @@ def _parsed(text: str, base: str | None, upgrade: bool) -> str:
     if upgrade and url.protocol == "http:":
         url.protocol = "https:"
     return url.href.partition("#")[0]
-
-
-def staying_on(url: str) -> Callable[[Target], None]:
-    """Refuse redirects off an address's host: another host's answer proves nothing about this one."""
-
-    def check(target: Target) -> None:
-        if target.host != host_of(url):
-            raise FetchError(f"it redirects to {target.host}, and must be served by {host_of(url)} itself")
-
-    return check

@@ -1,4 +1,4 @@
-"""What a read brought back."""
+"""The response to a fetch, and the validators that make the next request conditional."""
 
 import re
 from collections.abc import Mapping
@@ -9,14 +9,14 @@ from hashlib import sha256
 from http.client import responses
 from typing import NamedTuple
 
-# A typing slip in a header should not silence a site for good.
+# Capped, so that a typo in Retry-After cannot stop a site from being fetched for ever.
 LONGEST_RETRY_AFTER = timedelta(days=7)
 
 _SAFE_TO_ECHO = re.compile(r"[ -~\x80-\xff]{1,500}")
 
 
 class Validators(NamedTuple):
-    """What lets the next read of an address be conditional, or at least skip parsing."""
+    """ETag and Last-Modified for a conditional request, and a body digest to skip parsing if unchanged."""
 
     etag: str | None = None
     last_modified: str | None = None
@@ -27,22 +27,22 @@ class Validators(NamedTuple):
         return {name: value for name, value in headers.items() if value}
 
     def unconditional(self) -> "Validators":
-        """The host must send the document, but it is still not parsed if it is the same."""
+        """Keep only the digest: the host must send the document, but an unchanged one is not parsed."""
         return Validators(digest=self.digest)
 
 
 @dataclass(frozen=True)
 class FetchResponse:
-    url: str  # the address finally read
+    url: str  # the final address, after redirects
     status: int
     headers: Mapping[str, str]
     body: bytes = b""
-    cut: bool = False  # reading stopped at the size limit
-    moved_to: str | None = None  # as far as the redirects were permanent from their start
+    cut: bool = False  # the body was truncated at the size limit
+    moved_to: str | None = None  # where the leading run of permanent redirects ended
 
     @property
     def moved(self) -> bool:
-        """There were redirects, and every one was permanent."""
+        """Whether there were redirects, all of them permanent."""
         return self.moved_to == self.url
 
     @property
@@ -59,24 +59,24 @@ class FetchResponse:
 
     @property
     def complaint(self) -> str:
-        """The status in words. The host's own reason phrase is a stranger's text, so it is not used."""
+        """The status as an error message. The host's own reason phrase is untrusted, so it is not used."""
         return f"the server answered {self.status} {responses.get(self.status, '')}".rstrip()
 
     def validators(self, known: Validators) -> Validators:
         """The validators to keep. A 304 updates only those that it repeats (RFC 9111, section 4.3.4)."""
-        etag, modified = self._echoable("ETag"), self._echoable("Last-Modified")
+        etag, modified = self._safe_header("ETag"), self._safe_header("Last-Modified")
         if self.status == 304:
             return Validators(etag or known.etag, modified or known.last_modified, known.digest)
         return Validators(etag, modified, sha256(self.body).hexdigest()[:32])
 
     def repeats(self, known: Validators) -> bool:
-        """Whether this is the copy that the hub already has."""
+        """Whether the document is unchanged since `known` was stored."""
         if known.digest is None:
             return False
         return self.status == 304 or (self.ok and self.validators(known).digest == known.digest)
 
     def retry_at(self, now: datetime) -> datetime | None:
-        """When a 429 or 503 asks to be left alone until (RFC 9110, section 10.2.3)."""
+        """The time given by a 429's or 503's Retry-After header (RFC 9110, section 10.2.3)."""
         if self.status not in (429, 503) or not (text := self.headers.get("Retry-After", "").strip()):
             return None
         if re.fullmatch(r"[0-9]+", text):
@@ -90,9 +90,9 @@ class FetchResponse:
         return now + min(wait, LONGEST_RETRY_AFTER) if wait > timedelta() else None
 
     def is_refusal(self, now: datetime) -> bool:
-        """Whether the host asks for no more requests just now."""
+        """Whether the host asks for a back-off, with a 429 or a Retry-After."""
         return self.status == 429 or self.retry_at(now) is not None
 
-    def _echoable(self, header: str) -> str | None:
+    def _safe_header(self, header: str) -> str | None:
         value = self.headers.get(header, "").strip()
         return value if _SAFE_TO_ECHO.fullmatch(value) else None

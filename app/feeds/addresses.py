@@ -1,7 +1,4 @@
-"""From whatever a person typed to an address that the hub may read. Pure functions.
-
-Feeds of the large platforms, whose pages name none or may not be searched.
-"""
+"""Feed addresses: normalising what a person typed, and guessing where a page's feed is. Pure functions."""
 
 import re
 from urllib.parse import unquote
@@ -16,14 +13,14 @@ from app.protocol.fields import quoted
 from app.protocol.urls import host_of, origin_of, parse_address
 
 USUAL_PATHS = ("feed", "rss", "feed.xml", "rss.xml", "atom.xml", "index.xml", "feed.json")
-USUAL_ENDINGS = ("/.rss", ".rss", ".atom")  # of a section's path
+USUAL_ENDINGS = ("/.rss", ".rss", ".atom")  # appended to a section's path
 
 _FEED_SCHEME = re.compile(
     r"^(?:feeds?|rss|itpc|pcast|podcast):(?://)?(?=https?:)|^(?:feeds?|rss|itpc|pcast|podcast):", re.I
 )
 _HAS_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.I)  # "host:443/" has none
 # A whole segment, as in /feed, /atom.php or /WarningsRSS; an extension; or a parameter, as in ?format=rss.
-_FEED_SIGN = re.compile(
+_FEED_HINT = re.compile(
     r"""
     ^[^?]*?/(?:feeds?|atom|rdf|xml|json|(?:atom|json|news)_?feeds?|rss\w*+|\w*?rss\d?)
         (?:\.(?:php|aspx?|ashx|cgi|cfm|cms|jsp))?(?:[/?]|$)
@@ -35,65 +32,15 @@ _FEED_SIGN = re.compile(
 _PAGE_NUMBER = re.compile(r"(?<=/)page/\d++/?$")
 _PAGE_FILE = re.compile(r"\.(?:[sx]?html?|php|aspx?|jsp|cfm|cgi)$", re.I)
 
-
-def feed_address(typed: str) -> str:
-    """The scheme may be missing; `http:` and `feed:` become https."""
-    if parse_address(typed.strip()):
-        mend = "Follow it as it is, or search for it to find their page."
-        raise FeedError(ErrorCode.BAD_REQUEST, f"{quoted(typed)} names a person, not a site or feed. {mend}")
-    text = _FEED_SCHEME.sub("", typed.strip().removeprefix("<").removesuffix(">"))
-    if not _HAS_SCHEME.match(text):
-        text = f"https://{text.lstrip('/')}"
-    try:
-        href = target_of(URL(text).href, upgrade=True).href
-    except ValueError:
-        raise FeedError(ErrorCode.BAD_REQUEST, f"{quoted(typed)} is not a web address.") from None
-    except AddressRefusedError as error:
-        raise FeedError(ErrorCode.BAD_REQUEST, f"{quoted(typed)} cannot be read: {error}.") from error
-    return href
-
-
-def readable(href: str | None) -> str | None:
-    """As `feed_address`, for an address that a document names; None when the hub may not read it."""
-    try:
-        return target_of(href, upgrade=True).href if href else None
-    except AddressRefusedError:
-        return None
-
-
-def looks_like_feed(href: str) -> bool:
-    """Whether its path or query says so, or it lies on a host that serves a weather service's feeds."""
-    return is_weather_feed_host(host_of(href)) or bool(_FEED_SIGN.search(href.removeprefix(origin_of(href))))
-
-
-def may_be_shared(href: str) -> bool:
-    """Whether it could lie in a person's folder on some reader server."""
-    return "/shares/" in unquote(href)
-
-
-def usual_addresses(page: str) -> list[str]:
-    """Where a page's feed is likely to be: under the page's own path, then at the top of its site."""
-    return [*addresses_under(page), *(f"{origin_of(page)}/{path}" for path in USUAL_PATHS)]
-
-
-def addresses_under(page: str) -> list[str]:
-    address = _PAGE_NUMBER.sub("", page.partition("?")[0])
-    names_a_file = _PAGE_FILE.search(address, len(origin_of(page)))
-    folder = address.rpartition("/")[0] if names_a_file else address.rstrip("/")
-    if folder == origin_of(page):
-        return []
-    return [*(f"{folder}/{path}" for path in USUAL_PATHS), *(folder + ending for ending in USUAL_ENDINGS)]
-
-
 _YOUTUBE = r"(?:www\.|m\.|music\.)?youtube\.com"
 _VIDEOS = "www.youtube.com/feeds/videos.xml"
 _REDDIT = r"(?:www\.|old\.|new\.|m\.)?reddit\.com"
 _GITHUB = r"(?:www\.)?github\.com/([\w.-]++/[\w.-]++)"
 _END = r"/?(?:\?.*)?"
 
-# An address that people paste, less its scheme, and its feed.
-_FEEDS = {
-    # A list whose id starts with RD is a mix, made up for one viewer.
+# Page address patterns and their feeds, without schemes. These pages link to no feed or may not be searched.
+_PLATFORM_FEEDS = {
+    # A list whose id starts with RD is a mix, generated for one viewer.
     rf"{_YOUTUBE}/(?:playlist|watch)\?(?:.*&)?list=(?!RD)([\w-]++)(?:&.*)?": rf"{_VIDEOS}?playlist_id=\1",
     rf"{_YOUTUBE}/channel/([\w-]++)(?:/\w++)?{_END}": rf"{_VIDEOS}?channel_id=\1",
     rf"{_REDDIT}/r/([\w+]++)/top/?\?(?:.*&)?t=(\w++)(?:&.*)?": r"www.reddit.com/r/\1/top/.rss?t=\2",
@@ -107,9 +54,63 @@ _FEEDS = {
 }
 
 
+def feed_address(typed: str) -> str:
+    """The https address for what a person typed. The scheme may be missing, `http:` or `feed:`.
+
+    Raises FeedError if the hub may not fetch it.
+    """
+    if parse_address(typed.strip()):
+        advice = "Follow it as it is, or search for it to find their page."
+        raise FeedError(
+            ErrorCode.BAD_REQUEST, f"{quoted(typed)} names a person, not a site or feed. {advice}"
+        )
+    text = _FEED_SCHEME.sub("", typed.strip().removeprefix("<").removesuffix(">"))
+    if not _HAS_SCHEME.match(text):
+        text = f"https://{text.lstrip('/')}"
+    try:
+        return target_of(URL(text).href, upgrade=True).href
+    except ValueError:
+        raise FeedError(ErrorCode.BAD_REQUEST, f"{quoted(typed)} is not a web address.") from None
+    except AddressRefusedError as error:
+        raise FeedError(ErrorCode.BAD_REQUEST, f"{quoted(typed)} cannot be read: {error}.") from error
+
+
+def readable(href: str | None) -> str | None:
+    """The https form of an address found in a document, or None if the hub may not fetch it."""
+    try:
+        return target_of(href, upgrade=True).href if href else None
+    except AddressRefusedError:
+        return None
+
+
+def looks_like_feed(href: str) -> bool:
+    """Whether the path or query suggests a feed, or the host serves a weather service's feeds."""
+    return is_weather_feed_host(host_of(href)) or bool(_FEED_HINT.search(href.removeprefix(origin_of(href))))
+
+
+def may_be_shared(href: str) -> bool:
+    """Whether the address could be a person's shared feed on a reader server."""
+    return "/shares/" in unquote(href)
+
+
+def usual_addresses(page: str) -> list[str]:
+    """Likely addresses of a page's feed: under the page's own path, then at the site's root."""
+    return [*addresses_under(page), *(f"{origin_of(page)}/{path}" for path in USUAL_PATHS)]
+
+
+def addresses_under(page: str) -> list[str]:
+    """Likely feed addresses under a page's own path. Empty for a page at the site's root."""
+    address = _PAGE_NUMBER.sub("", page.partition("?")[0])
+    names_a_file = _PAGE_FILE.search(address, len(origin_of(page)))
+    folder = address.rpartition("/")[0] if names_a_file else address.rstrip("/")
+    if folder == origin_of(page):
+        return []
+    return [*(f"{folder}/{path}" for path in USUAL_PATHS), *(folder + ending for ending in USUAL_ENDINGS)]
+
+
 def platform_feed(href: str) -> str:
-    """The feed that an address stands for, else the address itself."""
-    for pasted, feed in _FEEDS.items():
-        if match := re.fullmatch(f"https://{pasted}", href):
+    """The feed of a page on a large platform such as YouTube; any other address unchanged."""
+    for pattern, feed in _PLATFORM_FEEDS.items():
+        if match := re.fullmatch(f"https://{pattern}", href):
             return match.expand(f"https://{feed}")
     return href

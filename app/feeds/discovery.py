@@ -1,4 +1,4 @@
-"""Finding the feed behind whatever a person typed."""
+"""Feed discovery: finding the feed for whatever address a person typed."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -15,19 +15,19 @@ from app.feeds.addresses import (
 )
 from app.feeds.errors import NOT_SHOWN, ErrorCode, FeedError
 from app.feeds.fetching import fetch_feed, stored_page
-from app.feeds.icons import take_icon
+from app.feeds.icons import store_page_icon
 from app.feeds.person_feeds import find_claims
 from app.feeds.quotas import trim_total, trim_unfollowed
 from app.feeds.refresh import store_read
 from app.feeds.robots import Robots
 from app.feeds.sections import (
     is_listing,
-    is_own,
     is_site_wide,
-    is_titled,
     is_wider,
     may_be_section,
-    ranked,
+    rank_links,
+    title_names_section,
+    url_names_section,
     visible_on_site,
 )
 from app.feeds.store import FeedState, claim, ensure_feed, find_feed, is_due, is_followed, is_held
@@ -42,9 +42,9 @@ from app.protocol.fields import JsonObject
 from app.protocol.json_types import Address, Shape
 from app.protocol.urls import host_of, publisher_of
 
-_LINKS_TRIED = 3
+_MAX_LINKS_TRIED = 3
 _SEARCH_SECONDS = 15  # no new read starts after this
-_WAIT_SECONDS = 25
+_WAIT_SECONDS = 25  # for another reader of the same feed
 
 
 class OtherFeed(Shape):
@@ -54,85 +54,88 @@ class OtherFeed(Shape):
 
 @dataclass(frozen=True)
 class Found:
-    """A stored copy of a web feed, or else the id of a listed person's feed."""
+    """The result of discovery: a stored web feed, or else the id of a listed person's feed."""
 
     url: str
-    copy: WebFeed | None = None
+    web_feed: WebFeed | None = None
     shared_feed_id: int | None = None
     others: list[OtherFeed] = field(default_factory=list)  # the page's other feeds
-    icon: str | None = None  # the page's
+    icon: str | None = None  # the page's icon
     site_wide: bool = False  # the page is a section, but the feed is the whole site's
 
     @property
     def about(self) -> JsonObject:
-        return self.copy.about if self.copy else {}
+        return self.web_feed.about if self.web_feed else {}
 
     @property
     def read_url(self) -> str:
-        return (self.copy and self.copy.read_url) or self.url
+        return (self.web_feed and self.web_feed.read_url) or self.url
 
 
 def discover(hub: Hub, typed: str) -> Found:
+    """Find the feed for an address, fetching whatever is due. Raises FeedError if there is none."""
     url = platform_feed(feed_address(typed))
     with hub.fetcher.keep_alive(host_of(url)):
         return _Search(hub).start(url)
 
 
 class _Search:
+    """One discovery run, with its deadline and robots.txt rules."""
+
     def __init__(self, hub: Hub) -> None:
         self._hub, self._robots = hub, Robots(hub)
-        self._give_up_at = time.monotonic() + _SEARCH_SECONDS
+        self._deadline = time.monotonic() + _SEARCH_SECONDS
 
     def start(self, url: str) -> Found:
-        if listed := self._listed(url):
+        if listed := self._find_in_directory(url):
             return listed
         given_as_feed = looks_like_feed(url) or self._is_known_feed(url)
-        copy = self._current_copy(url, None if given_as_feed else self._check_robots_unless_feed)
-        if not copy.page or copy.read_url:
-            return self._found(copy)
-        self._robots.require(copy.page["url"])
-        page = stored_page(copy.page)
+        feed = self._fresh_feed(url, None if given_as_feed else self._check_robots_unless_feed)
+        if not feed.page or feed.read_url:
+            return self._result_for(feed)
+        self._robots.require(feed.page["url"])
+        page = stored_page(feed.page)
         found = self._from_feed_links(page) if page.links else self._by_guessing(page)
-        if found.copy is None:
+        if found.web_feed is None:
             return found
-        take_icon(self._hub, found.copy, page)
+        store_page_icon(self._hub, found.web_feed, page)
         site_wide = is_site_wide(url, page.url, found.read_url, found.about.get("siteUrl"))
         return replace(found, icon=page.icon, site_wide=site_wide)
 
     def _from_feed_links(self, page: Page) -> Found:
-        links = ranked(page.links, page.url)
-        if links[0].is_comments or not is_own(links[0].url, page.url):
+        links = rank_links(page.links, page.url)
+        if links[0].is_comments or not url_names_section(links[0].url, page.url):
             # Many category pages link only to the site's feed, though they have one of their own.
             guesses = addresses_under(page.url)
             if not is_listing(page.url):
                 guesses = guesses[:1] if may_be_section(page.url) else []
-            for found in self._each_feed(_own_visible(page), guesses):
+            for found in self._each_feed(_section_links(page), guesses):
                 if not is_wider(page.url, found.read_url, found.about.get("siteUrl")):
-                    return replace(found, others=_offered(links))
+                    return replace(found, others=_other_feeds(links))
         errors = []
-        for link in links[:_LINKS_TRIED]:
+        for link in links[:_MAX_LINKS_TRIED]:
             try:
                 url = feed_address(link.url)
-                found = self._listed(url) or self._found(self._current_copy(url))
+                found = self._find_in_directory(url) or self._result_for(self._fresh_feed(url))
             except FeedError as error:
                 errors.append(error)
-                if time.monotonic() > self._give_up_at:
+                if time.monotonic() > self._deadline:
                     break
             else:
-                return replace(found, others=_offered([other for other in links if other is not link]))
+                return replace(found, others=_other_feeds([other for other in links if other is not link]))
         raise errors[0]
 
     def _by_guessing(self, page: Page) -> Found:
-        near = visible_on_site(page)
+        on_site = visible_on_site(page)
         for found in chain(
-            self._each_feed(_own_visible(page), addresses_under(page.url)),
-            self._each_feed(near, usual_addresses(page.url)),
+            self._each_feed(_section_links(page), addresses_under(page.url)),
+            self._each_feed(on_site, usual_addresses(page.url)),
         ):
             return found
-        far = [link for link in page.visible if link not in near and not link.is_comments]
-        for found in self._each_feed(far, []):
+        off_site = [link for link in page.visible if link not in on_site and not link.is_comments]
+        for found in self._each_feed(off_site, []):
             site = found.about.get("siteUrl")
-            if publisher_of(site) == publisher_of(page.url) if site else len(far) == 1:
+            if publisher_of(site) == publisher_of(page.url) if site else len(off_site) == 1:
                 return found
         raise FeedError(
             ErrorCode.NO_FEED,
@@ -140,104 +143,111 @@ class _Search:
         )
 
     def _each_feed(self, links: list[FeedLink], guesses: list[str]) -> Iterator[Found]:
-        """The feeds among them, except comment feeds, which is what an article's path usually has."""
-        linked = filter(None, (readable(link.url) for link in links[:_LINKS_TRIED]))
+        """Yield the links and guesses that are feeds. Skips comment feeds, which articles often have."""
+        linked = filter(None, (readable(link.url) for link in links[:_MAX_LINKS_TRIED]))
         for url in (*linked, *guesses):
-            if time.monotonic() > self._give_up_at:
+            if time.monotonic() > self._deadline:
                 return
             try:
                 if url in guesses:
                     self._robots.require(url)
-                permit = self._robots.require if url in guesses else None
-                found = self._listed(url) or self._found(self._current_copy(url, permit))
+                check_url = self._robots.require if url in guesses else None
+                found = self._find_in_directory(url) or self._result_for(self._fresh_feed(url, check_url))
             except FeedError:
                 if self._is_rate_limited(url):
                     raise
             else:
-                is_at_the_top = url.count("/") == 3
-                if is_at_the_top or not FeedLink(found.url, found.about.get("title")).is_comments:
+                is_at_root = url.count("/") == 3
+                if is_at_root or not FeedLink(found.url, found.about.get("title")).is_comments:
                     yield found
 
-    def _listed(self, url: str | None) -> Found | None:
+    def _find_in_directory(self, url: str | None) -> Found | None:
+        """The person's feed at this address, if the directory has one. Raises if it is withheld."""
         with self._hub.db.read() as session:
-            claim = find_claims(session, [url]).get(url or "")
-        if claim and claim.feed_id is None:
+            listing = find_claims(session, [url]).get(url or "")
+        if listing and listing.feed_id is None:
             raise FeedError(ErrorCode.NOT_FOUND, NOT_SHOWN)
-        return Found(claim.url, shared_feed_id=claim.feed_id) if claim else None
+        return Found(listing.url, shared_feed_id=listing.feed_id) if listing else None
 
-    def _found(self, copy: WebFeed) -> Found:
-        if listed := self._listed(copy.moved_to or copy.url):  # a move may have led into the directory
+    def _result_for(self, feed: WebFeed) -> Found:
+        """The result for a stored feed. Raises FeedError if it is withheld or could not be read."""
+        # A move may have led into the directory.
+        if listed := self._find_in_directory(feed.moved_to or feed.url):
             return listed
-        if listed := self._listed(copy.read_url):
-            return replace(listed, url=copy.url)
-        if copy.in_directory:
+        if listed := self._find_in_directory(feed.read_url):
+            return replace(listed, url=feed.url)
+        if feed.in_directory:
             raise FeedError(ErrorCode.NOT_FOUND, NOT_SHOWN)
         # A feed that its publisher has ended can still be previewed.
-        if copy.read_url and not (copy.state == FeedState.GONE and copy.error_code):
-            return Found(copy.url, copy)
-        retry = f" It can be tried again after {copy.next_read_at:%H:%M} UTC." if copy.next_read_at else ""
-        fault = ErrorCode(copy.error_code or ErrorCode.FETCH_FAILED)
-        problem = "has no feed" if fault == ErrorCode.NO_FEED else "could not be read"
-        raise FeedError(fault, f"{copy.url} {problem}: {copy.error or 'it is still being read'}.{retry}")
+        if feed.read_url and not (feed.state == FeedState.GONE and feed.error_code):
+            return Found(feed.url, feed)
+        retry = f" It can be tried again after {feed.next_read_at:%H:%M} UTC." if feed.next_read_at else ""
+        code = ErrorCode(feed.error_code or ErrorCode.FETCH_FAILED)
+        problem = "has no feed" if code == ErrorCode.NO_FEED else "could not be read"
+        raise FeedError(code, f"{feed.url} {problem}: {feed.error or 'it is still being read'}.{retry}")
 
     def _is_rate_limited(self, url: str) -> bool:
         with self._hub.db.read() as session:
-            copy = find_feed(session, url, self._hub.now())
+            feed = find_feed(session, url, self._hub.now())
             is_backed_off = backoff_end(session, host_of(url), self._hub.now()) is not None
-        return is_backed_off or (copy is not None and copy.last_status in (429, 503))
+        return is_backed_off or (feed is not None and feed.last_status in (429, 503))
 
     def _is_known_feed(self, url: str) -> bool:
         with self._hub.db.read() as session:
-            copy = find_feed(session, url, self._hub.now())
-            return bool(copy and (copy.read_url or is_followed(session, copy)))
+            feed = find_feed(session, url, self._hub.now())
+            return bool(feed and (feed.read_url or is_followed(session, feed)))
 
     def _check_robots_unless_feed(self, url: str) -> None:
         if not looks_like_feed(url):
             self._robots.require(url)
 
-    def _current_copy(self, url: str, permit: Callable[[str], None] | None = None) -> WebFeed:
-        """The stored copy, read first if it is due. Whoever asks during that read waits for it."""
+    def _fresh_feed(self, url: str, check_url: Callable[[str], None] | None = None) -> WebFeed:
+        """The stored feed, fetched first if it is due. Concurrent callers wait for that fetch."""
         hub, wait_until = self._hub, time.monotonic() + _WAIT_SECONDS
         while True:
             with hub.db.read() as session:
-                copy = find_feed(session, url, hub.now())
-            if copy and (not is_due(copy, hub.now()) or time.monotonic() > wait_until):
-                return copy
-            if copy and is_held(copy, hub.now()):
+                feed = find_feed(session, url, hub.now())
+            if feed and (not is_due(feed, hub.now()) or time.monotonic() > wait_until):
+                return feed
+            if feed and is_held(feed, hub.now()):
                 hub.db.end_snapshot()
                 time.sleep(0.1)
                 hub.leases.free_abandoned(WebFeed)
                 continue
             holder = hub.leases.holder()
             with hub.db.write() as session:
-                copy = ensure_feed(session, url, hub.now())
-                claimed = claim(copy, holder, hub.now())
+                feed = ensure_feed(session, url, hub.now())
+                claimed = claim(feed, holder, hub.now())
             if claimed:
-                if copy.trying_successor:
-                    self._read(copy, None)
-                elif not (copy := self._read(copy, permit)).trying_successor:
-                    return copy
+                if feed.trying_successor:
+                    self._read(feed, None)
+                elif not (feed := self._read(feed, check_url)).trying_successor:
+                    return feed
 
-    def _read(self, copy: WebFeed, permit: Callable[[str], None] | None) -> WebFeed:
+    def _read(self, feed: WebFeed, check_url: Callable[[str], None] | None) -> WebFeed:
         try:
-            if permit:
-                permit(copy.url)
-            fetched = fetch_feed(self._hub, copy, permit)
+            if check_url:
+                check_url(feed.url)
+            fetched = fetch_feed(self._hub, feed, check_url)
             with parsing_slot(len(fetched.body) if isinstance(fetched, FetchResponse) else 0):
-                stored = store_read(self._hub, copy, fetched)
+                updated = store_read(self._hub, feed, fetched)
             trim_unfollowed(self._hub)
-            trim_total(self._hub, sparing=stored.id)
-            return stored
+            trim_total(self._hub, keep=updated.id)
+            return updated
         except BaseException as error:
-            self._hub.leases.release(WebFeed, [copy.id], timeout=0)
+            self._hub.leases.release(WebFeed, [feed.id], timeout=0)
             if isinstance(error, HostBusyError):
-                raise FeedError(ErrorCode.FETCH_FAILED, f"{copy.url} could not be read: {error}.") from error
+                raise FeedError(ErrorCode.FETCH_FAILED, f"{feed.url} could not be read: {error}.") from error
             raise
 
 
-def _own_visible(page: Page) -> list[FeedLink]:
-    return [link for link in visible_on_site(page) if is_own(link.url, page.url) or is_titled(link, page.url)]
+def _section_links(page: Page) -> list[FeedLink]:
+    return [
+        link
+        for link in visible_on_site(page)
+        if url_names_section(link.url, page.url) or title_names_section(link, page.url)
+    ]
 
 
-def _offered(links: list[FeedLink]) -> list[OtherFeed]:
+def _other_feeds(links: list[FeedLink]) -> list[OtherFeed]:
     return [OtherFeed(url, link.title) for link in links if (url := readable(link.url))]

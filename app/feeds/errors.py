@@ -1,4 +1,4 @@
-"""What can go wrong with a web feed, in the words and codes that callers get."""
+"""Errors from finding, following and reading feeds, with the codes that API callers get."""
 
 from enum import StrEnum
 

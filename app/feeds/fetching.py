@@ -1,8 +1,7 @@
-"""The outcome of reading a web feed, in the form in which it is stored. Pure functions.
+"""Fetching a web feed whose lease is held, and turning the response into an outcome to store.
 
-Redirects can lead several copies to one address. It is requested once, and the others borrow that read.
-
-Requesting a web feed whose lease is held. Each redirect target keeps its own back-off and schedule.
+Redirects can lead several stored feeds to one address. That address is requested once and the others reuse
+the read, so each redirect target keeps its own back-off and schedule.
 """
 
 import time
@@ -16,7 +15,7 @@ from sqlalchemy.orm import Session
 from app.db.sql import is_past
 from app.feeds.addresses import readable
 from app.feeds.errors import ErrorCode, FeedError
-from app.feeds.person_feeds import find_claims, plain_spelling
+from app.feeds.person_feeds import find_claims, normalise_shared_url
 from app.feeds.robots import Robots
 from app.feeds.store import FeedState, find_feed, is_due, is_held
 from app.fetch.errors import AddressRefusedError, FetchError, HostBusyError
@@ -33,29 +32,32 @@ from app.parsing.page import FeedLink, Page, read_page
 from app.protocol.fields import JsonObject
 from app.protocol.urls import host_of
 
+_MAX_REFRESH_PAGE_BYTES = 64 * 1024
+_WAIT_SECONDS = 2 * DEADLINE_SECONDS  # for another feed's read of the same address
+
 
 @dataclass(frozen=True)
 class Success:
-    url: str  # the address finally read
+    url: str  # the final address, after redirects
     feed: Feed | None  # None when it has not changed
     validators: Validators
-    pace: FeedSchedule
+    schedule: FeedSchedule
     fresh_seconds: int  # what is left of its max-age
     downloaded_at: datetime | None
     moved_to: str | None = None
-    borrowed: bool = False  # from another copy's read, with no request of its own
+    reused: bool = False  # taken from another stored feed's read, without a request
 
 
 @dataclass(frozen=True)
 class Failure:
-    fault: ErrorCode
+    code: ErrorCode
     reason: str
-    url: str | None = None  # the address that answered, if any did
+    url: str | None = None  # the address that responded, if any
     status: int | None = None
     retry_at: datetime | None = None
     page: JsonObject = field(default_factory=dict)  # when the address is a web page
     moved_to: str | None = None
-    borrowed: bool = False
+    reused: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,68 +70,71 @@ class Postponed:
 
 @dataclass(frozen=True)
 class InDirectory:
-    """The read led to a person's feed, which only the crawl requests."""
+    """The read led to a person's feed, which only the directory's crawler fetches."""
 
     url: str
     moved_to: str | None = None
-    borrowed: bool = False
+    reused: bool = False
 
 
 Outcome = Success | Failure | Postponed | InDirectory
+Fetched = FetchResponse | Outcome  # a response is still to be parsed by `outcome_of`
 
 
-def validators_of(copy: WebFeed) -> Validators:
-    return Validators(copy.etag, copy.last_modified, copy.digest)
+def fetch_feed(hub: Hub, stored: WebFeed, check_url: Callable[[str], None] | None = None) -> Fetched:
+    """Fetch a stored feed. `check_url` may raise to refuse a redirect.
 
-
-def stored_page(shape: JsonObject) -> Page:
-    links, visible = ([FeedLink(**link) for link in shape.get(name, ())] for name in ("links", "visible"))
-    return Page(shape["url"], links, visible, shape.get("icon"))
-
-
-def outcome_of(copy: WebFeed, reply: FetchResponse, now: datetime) -> Success | Failure:
-    def failure(fault: ErrorCode, reason: str) -> Failure:
-        return Failure(fault, reason, reply.url, reply.status, reply.retry_at(now), moved_to=reply.moved_to)
-
-    if reply.url == copy.read_url and reply.repeats(validators_of(copy)):
-        return _success(copy, reply, None, now)
-    if not reply.ok:
-        return failure(ErrorCode.FETCH_FAILED, reply.complaint)
+    That error and HostBusyError propagate, since neither is the feed's failure.
+    """
     try:
-        feed = parse_feed(reply.body, reply.url, reply.content_type, cut=reply.cut)
+        return _FeedFetch(hub, stored, check_url).fetch()
+    except HostBusyError:
+        raise
+    except FetchError as error:
+        code = ErrorCode.BAD_REQUEST if isinstance(error, AddressRefusedError) else ErrorCode.FETCH_FAILED
+        return Failure(code, str(error))
+
+
+def validators_of(stored: WebFeed) -> Validators:
+    return Validators(stored.etag, stored.last_modified, stored.digest)
+
+
+def stored_page(data: JsonObject) -> Page:
+    """Rebuild a Page from the JSON in `WebFeed.page`."""
+    links, visible = ([FeedLink(**link) for link in data.get(name, ())] for name in ("links", "visible"))
+    return Page(data["url"], links, visible, data.get("icon"))
+
+
+def outcome_of(stored: WebFeed, response: FetchResponse, now: datetime) -> Success | Failure:
+    """Parse a response, unless it is unchanged, into the outcome to store."""
+
+    def failure(code: ErrorCode, reason: str) -> Failure:
+        return Failure(
+            code, reason, response.url, response.status, response.retry_at(now), moved_to=response.moved_to
+        )
+
+    if response.url == stored.read_url and response.repeats(validators_of(stored)):
+        return _success(stored, response, None, now)
+    if not response.ok:
+        return failure(ErrorCode.FETCH_FAILED, response.complaint)
+    try:
+        feed = parse_feed(response.body, response.url, response.content_type, cut=response.cut)
     except WebPageError as error:
-        page = read_page(reply.body, reply.url, reply.content_type)
-        return replace(failure(ErrorCode.NO_FEED, str(error)), page=asdict(page) | {"moved": reply.moved})
+        page = read_page(response.body, response.url, response.content_type)
+        return replace(failure(ErrorCode.NO_FEED, str(error)), page=asdict(page) | {"moved": response.moved})
     except ParseError as error:
-        return failure(ErrorCode.FETCH_FAILED if reply.cut else ErrorCode.NO_FEED, str(error))
-    return _success(copy, reply, feed, now)
+        return failure(ErrorCode.FETCH_FAILED if response.cut else ErrorCode.NO_FEED, str(error))
+    return _success(stored, response, feed, now)
 
 
-def _success(copy: WebFeed, reply: FetchResponse, feed: Feed | None, now: datetime) -> Success:
-    pace, is_304 = FeedSchedule(**copy.pace), reply.status == 304
-    # A 304 need not repeat the header.
-    control = reply.headers.get("Cache-Control", f"max-age={pace.max_age_seconds}" if is_304 else "")
-    if feed:
-        pace = FeedSchedule(feed.ttl_minutes or 0, 0, sorted(feed.skip_hours), sorted(feed.skip_days))
-    return Success(
-        reply.url,
-        feed,
-        reply.validators(validators_of(copy)),
-        replace(pace, max_age_seconds=max_age(control)),
-        fresh_seconds=max_age(control, reply.headers.get("Age", "")),
-        downloaded_at=copy.downloaded_at if is_304 else now,
-        moved_to=reply.moved_to,
-    )
-
-
-def find_shared_read(session: Session, url: str, borrower: WebFeed, now: datetime) -> WebFeed | None:
-    """Another copy that is reading the address now, or whose read of it is not yet due to be repeated."""
-    own = find_feed(session, url, now) if url != borrower.url else None
-    # find_copy returns a moved row only when the copy that it moved to is gone.
-    is_usable = own and own.id != borrower.id and (own.page or not own.moved_to)
+def find_shared_read(session: Session, url: str, requester: WebFeed, now: datetime) -> WebFeed | None:
+    """Another stored feed that is reading `url`, or whose last read of it is still fresh."""
+    own = find_feed(session, url, now) if url != requester.url else None
+    # find_feed returns a moved row only when the feed that it moved to is gone.
+    is_usable = own and own.id != requester.id and (own.page or not own.moved_to)
     if own and is_usable and (is_held(own, now) or own.trying_successor or not is_due(own, now)):
         return own
-    for other in session.scalars(select(WebFeed).where(WebFeed.led_to == url, WebFeed.id != borrower.id)):
+    for other in session.scalars(select(WebFeed).where(WebFeed.led_to == url, WebFeed.id != requester.id)):
         due_at = other.led_to_due_at
         if not is_past(due_at, now, LONGEST_WAIT) if due_at else is_held(other, now):
             return other
@@ -137,85 +142,68 @@ def find_shared_read(session: Session, url: str, borrower: WebFeed, now: datetim
 
 
 def use_shared_read(
-    session: Session, lender: WebFeed, url: str, borrower: WebFeed, now: datetime
+    session: Session, source: WebFeed, url: str, requester: WebFeed, now: datetime
 ) -> Outcome | None:
-    """The outcome of the lender's read; None when a quota has since removed some of its items."""
-    due_at = lender.led_to_due_at if lender.led_to == url else lender.next_read_at
-    if lender.page:
-        page = lender.page | {"moved": False}
-        return Failure(ErrorCode.NO_FEED, "it is a web page, not a feed", page=page, borrowed=True)
-    if lender.state == FeedState.UNREAD:
-        return Postponed(due_at or now, lender.error or "it is still being read")
-    if lender.error_code or lender.read_url is None:
-        fault, retry_at = (
-            ErrorCode(lender.error_code or ErrorCode.FETCH_FAILED),
-            due_at if lender.resting else None,
-        )
-        ended_at = url if lender.state == FeedState.GONE else lender.led_to
-        return Failure(fault, lender.error or "", ended_at, lender.last_status, retry_at, borrowed=True)
-    if lender.in_directory:
-        return InDirectory(lender.read_url, borrowed=True)
+    """The outcome of `source`'s read, for `requester`. None if a quota has since trimmed its items."""
+    due_at = source.led_to_due_at if source.led_to == url else source.next_read_at
+    if source.page:
+        page = source.page | {"moved": False}
+        return Failure(ErrorCode.NO_FEED, "it is a web page, not a feed", page=page, reused=True)
+    if source.state == FeedState.UNREAD:
+        return Postponed(due_at or now, source.error or "it is still being read")
+    if source.error_code or source.read_url is None:
+        code = ErrorCode(source.error_code or ErrorCode.FETCH_FAILED)
+        retry_at = due_at if source.resting else None
+        ended_at = url if source.state == FeedState.GONE else source.led_to
+        return Failure(code, source.error or "", ended_at, source.last_status, retry_at, reused=True)
+    if source.in_directory:
+        return InDirectory(source.read_url, reused=True)
     feed = None
-    if (lender.read_url, lender.digest) != (borrower.read_url, borrower.digest) or lender.digest is None:
-        feed = stored_document(session, lender)
-        if len(feed.cards) < lender.item_count:
+    if (source.read_url, source.digest) != (requester.read_url, requester.digest) or source.digest is None:
+        feed = stored_document(session, source)
+        if len(feed.cards) < source.item_count:
             return None
-    pace, known = FeedSchedule(**lender.pace), validators_of(lender)
+    schedule, known = FeedSchedule(**source.pace), validators_of(source)
     return Success(
-        lender.read_url, feed, known, pace, pace.max_age_seconds, lender.downloaded_at, borrowed=True
+        source.read_url, feed, known, schedule, schedule.max_age_seconds, source.downloaded_at, reused=True
     )
 
 
-def stored_document(session: Session, copy: WebFeed) -> Feed:
-    """What its last good read gave, without the items that had left by then."""
-    current = select(WebItem.card).where(WebItem.feed_id == copy.id, WebItem.position >= 0)
+def stored_document(session: Session, stored: WebFeed) -> Feed:
+    """Rebuild the document of the feed's last successful read from its stored items."""
+    current = select(WebItem.card).where(WebItem.feed_id == stored.id, WebItem.position >= 0)
     cards = list(map(card_from_json, session.scalars(current.order_by(WebItem.position))))
-    feed = feed_from_json(copy.about, cards)
-    feed.moved_to, feed.expired = copy.successor, copy.state == FeedState.GONE
+    feed = feed_from_json(stored.about, cards)
+    feed.moved_to, feed.expired = stored.successor, stored.state == FeedState.GONE
     return feed
 
 
-Fetched = FetchResponse | Outcome
+class _FeedFetch:
+    """One fetch of a feed. Each address on the way is checked before it is requested."""
 
-_MAX_REFRESH_PAGE_BYTES = 64 * 1024
-_WAIT_SECONDS = 2 * DEADLINE_SECONDS
-
-
-def fetch_feed(hub: Hub, copy: WebFeed, permit: Callable[[str], None] | None = None) -> Fetched:
-    """`permit` may refuse a redirect by raising. Neither that nor a busy host is the feed's failure."""
-    try:
-        return _Read(hub, copy, permit).fetch()
-    except HostBusyError:
-        raise
-    except FetchError as error:
-        fault = ErrorCode.BAD_REQUEST if isinstance(error, AddressRefusedError) else ErrorCode.FETCH_FAILED
-        return Failure(fault, str(error))
-
-
-class _Read:
-    def __init__(self, hub: Hub, copy: WebFeed, permit: Callable[[str], None] | None) -> None:
-        self._hub, self._copy, self._permit = hub, copy, permit
-        self._outcome: Outcome | None = None  # why no further request is made
+    def __init__(self, hub: Hub, stored: WebFeed, check_url: Callable[[str], None] | None) -> None:
+        self._hub, self._stored, self._check_url = hub, stored, check_url
+        self._outcome: Outcome | None = None  # set when the fetch stops without a further request
 
     def fetch(self) -> Fetched:
-        copy, url = self._copy, self._copy.url
-        if copy.trying_successor and copy.successor:
-            url = copy.successor
+        stored, url = self._stored, self._stored.url
+        if stored.trying_successor and stored.successor:
+            url = stored.successor
             self._require_searchable_page()
         if self._stops_at(url):
             return self._result(None)
-        # Validators go only to the address that gave them: a 304 from elsewhere says nothing of our copy.
-        reply = self._hub.fetcher.get(
+        # Validators go only to the address that issued them: a 304 from elsewhere means nothing.
+        response = self._hub.fetcher.get(
             url,
             MAX_FEED_BYTES,
             accept=FEED_TYPES,
-            known=None if is_download_due(copy.downloaded_at, self._hub.now()) else validators_of(copy),
-            known_at=copy.read_url,
+            known=None if is_download_due(stored.downloaded_at, self._hub.now()) else validators_of(stored),
+            known_at=stored.read_url,
             check_redirect=lambda target: self._stops_at(target.href, redirected=True),
             upgrade=True,
             refresh=_meta_refresh,
         )
-        return self._result(reply) if self._outcome else reply
+        return self._result(response) if self._outcome else response
 
     def _result(self, redirect: FetchResponse | None) -> Outcome:
         assert self._outcome
@@ -227,80 +215,105 @@ class _Read:
 
     def _require_searchable_page(self) -> None:
         try:
-            if self._copy.page:
-                Robots(self._hub).require(self._copy.page["url"])
+            if self._stored.page:
+                Robots(self._hub).require(self._stored.page["url"])
         except FeedError as error:
             raise FetchError(str(error)) from error
 
     def _stops_at(self, url: str, redirected: bool = False) -> bool:
-        hub, copy = self._hub, self._copy
-        if copy.trying_successor and url in (copy.url, copy.page.get("url", copy.read_url)):
+        """Whether to stop before requesting `url`, with `_outcome` set. Waits for other readers of it."""
+        hub, stored = self._hub, self._stored
+        if stored.trying_successor and url in (stored.url, stored.page.get("url", stored.read_url)):
             raise FetchError("it leads back to the address that named it")
         if self._is_in_directory(url):
             return True
-        if self._permit and (redirected or copy.trying_successor):
-            self._permit(url)
-        give_up_at = time.monotonic() + _WAIT_SECONDS
-        while not self._is_decided(url):
-            if time.monotonic() > give_up_at:
+        if self._check_url and (redirected or stored.trying_successor):
+            self._check_url(url)
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while not self._try_reserve(url):
+            if time.monotonic() > deadline:
                 self._outcome = Postponed(hub.now() + SHORTEST_INTERVAL, "it is still being read")
                 break
             hub.db.end_snapshot()
             time.sleep(0.1)
             with hub.db.read() as session:
-                due_at = session.scalar(select(WebFeed.next_read_at).where(WebFeed.id == copy.id))
-            if due_at and due_at > hub.now() + SHORTEST_INTERVAL / 2:  # that read has moved here
+                due_at = session.scalar(select(WebFeed.next_read_at).where(WebFeed.id == stored.id))
+            if due_at and due_at > hub.now() + SHORTEST_INTERVAL / 2:  # the other feed has moved here
                 self._outcome = Postponed(due_at, "it has just been read")
                 break
         return self._outcome is not None
 
-    def _is_decided(self, url: str) -> bool:
-        """False while another copy is reading the address."""
+    def _try_reserve(self, url: str) -> bool:
+        """Reuse a read of `url`, postpone it or reserve it. False while another feed is reading it."""
         with self._hub.db.read() as session:
-            is_decided = self._check_address(session, url)
-        if not is_decided or self._outcome or url == self._copy.url:
-            return is_decided
-        # Checking again in the transaction that records the address stops two redirects both fetching it.
+            can_proceed = self._check_address(session, url)
+        if not can_proceed or self._outcome or url == self._stored.url:
+            return can_proceed
+        # Check again in the transaction that reserves the address, or two redirects could both fetch it.
         with self._hub.db.write() as session:
-            is_decided = self._check_address(session, url)
-            if is_decided and not self._outcome:
-                session.execute(update(WebFeed).where(WebFeed.id == self._copy.id).values(led_to=url))
-        return is_decided
+            can_proceed = self._check_address(session, url)
+            if can_proceed and not self._outcome:
+                session.execute(update(WebFeed).where(WebFeed.id == self._stored.id).values(led_to=url))
+        return can_proceed
 
     def _is_in_directory(self, url: str) -> bool:
-        copy = self._copy
+        stored = self._stored
         with self._hub.db.read() as session:
             if claim := find_claims(session, [url]).get(url):
-                if claim.feed_id is None and copy.trying_successor and not copy.in_directory:
+                if claim.feed_id is None and stored.trying_successor and not stored.in_directory:
                     raise FetchError("it names a feed that is not shown on this hub")
                 self._outcome = InDirectory(claim.url)
-            elif copy.in_directory and copy.read_url in (url, plain_spelling(url)):
-                # Its owner has left. As for their other followers, it is not fetched until they return.
-                named = exists().where(Subscription.feed_id == copy.id, Subscription.server.is_not(None))
-                self._outcome = InDirectory(copy.read_url) if session.scalar(select(named)) else None
+            elif stored.in_directory and stored.read_url in (url, normalise_shared_url(url)):
+                # Its owner has left. As with their other followers, it is not fetched until they return.
+                named = exists().where(Subscription.feed_id == stored.id, Subscription.server.is_not(None))
+                self._outcome = InDirectory(stored.read_url) if session.scalar(select(named)) else None
         return self._outcome is not None
 
     def _check_address(self, session: Session, url: str) -> bool:
-        copy, now = self._copy, self._hub.now()
-        if lender := find_shared_read(session, url, copy, now):
-            # A lender that is trying its successor has finished with its own address.
-            if is_held(lender, now) and (lender.led_to == url or not lender.trying_successor):
+        """Set `_outcome` if `url` has a reusable read or a back-off. False while it is being read."""
+        stored, now = self._stored, self._hub.now()
+        if source := find_shared_read(session, url, stored, now):
+            # A feed that is trying its successor has finished with its own address.
+            if is_held(source, now) and (source.led_to == url or not source.trying_successor):
                 return False
-            self._outcome = use_shared_read(session, lender, url, copy, now)
+            self._outcome = use_shared_read(session, source, url, stored, now)
         if not self._outcome and (until := backoff_end(session, host_of(url), now)):
             self._outcome = Postponed(until, backoff_reason(host_of(url)))
         return True
 
 
-def _meta_refresh(reply: FetchResponse) -> str | None:
-    """A static host cannot redirect, so it serves a small page with a meta refresh."""
-    if not reply.ok or len(reply.body) > _MAX_REFRESH_PAGE_BYTES or b"refresh" not in reply.body.lower():
+def _success(stored: WebFeed, response: FetchResponse, feed: Feed | None, now: datetime) -> Success:
+    schedule, is_304 = FeedSchedule(**stored.pace), response.status == 304
+    # A 304 need not repeat the header.
+    cache_control = response.headers.get(
+        "Cache-Control", f"max-age={schedule.max_age_seconds}" if is_304 else ""
+    )
+    if feed:
+        schedule = FeedSchedule(feed.ttl_minutes or 0, 0, sorted(feed.skip_hours), sorted(feed.skip_days))
+    return Success(
+        response.url,
+        feed,
+        response.validators(validators_of(stored)),
+        replace(schedule, max_age_seconds=max_age(cache_control)),
+        fresh_seconds=max_age(cache_control, response.headers.get("Age", "")),
+        downloaded_at=stored.downloaded_at if is_304 else now,
+        moved_to=response.moved_to,
+    )
+
+
+def _meta_refresh(response: FetchResponse) -> str | None:
+    """The target of a small page's meta refresh, which is how static hosts redirect."""
+    if (
+        not response.ok
+        or len(response.body) > _MAX_REFRESH_PAGE_BYTES
+        or b"refresh" not in response.body.lower()
+    ):
         return None
     try:
-        read_raw(reply.body, reply.url, reply.content_type)  # a feed may well quote such a page
+        read_raw(response.body, response.url, response.content_type)  # a feed may quote such a page
     except WebPageError:
-        target = readable(read_page(reply.body, reply.url, reply.content_type).refresh)
-        return None if target == reply.url else target
+        target = readable(read_page(response.body, response.url, response.content_type).refresh)
+        return None if target == response.url else target
     except ParseError:
         pass
     return None

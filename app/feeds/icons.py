@@ -1,4 +1,4 @@
-"""A feed that has no icon takes the one on its site's page."""
+"""Site icons. A feed without an icon of its own uses the one on its site's page."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -25,74 +25,84 @@ _HEAD_BYTES = 256 * 1024
 _FEEDS_PER_LOOK = 200
 
 
-def take_icon(hub: Hub, copy: WebFeed, page: Page) -> None:
-    """Any page can name any feed, and its address may be a secret, so only the feed's home page counts."""
-    home = _place(copy.about.get("siteUrl") or f"{origin_of(copy.read_url or copy.url)}/")
-    if page.icon != copy.site_icon and _place(page.url) == home:
+def store_page_icon(hub: Hub, feed: WebFeed, page: Page) -> None:
+    """Store the page's icon for the feed, if it is the feed's home page.
+
+    No other page counts, since any page can link to any feed, and its address may be a secret.
+    """
+    home = _comparable_url(feed.about.get("siteUrl") or f"{origin_of(feed.read_url or feed.url)}/")
+    if page.icon != feed.site_icon and _comparable_url(page.url) == home:
         with suppress(DatabaseBusyError):
-            _store(hub, copy, page.icon)
+            _store_icon(hub, feed, page.icon)
 
 
-def sites_to_ask(hub: Hub) -> dict[int, str]:
-    """By feed id, for followed feeds that were not found through their page, such as imported ones."""
+def due_icon_pages(hub: Hub) -> dict[int, str]:
+    """The site pages to fetch icons from, by feed id.
+
+    These are for followed feeds that were not found through their page, such as imported ones.
+    """
     now, followed = hub.now(), exists().where(Subscription.feed_id == WebFeed.id)
     due = select(WebFeed).where(_is_due(now), WebFeed.read_url.is_not(None), followed)
     due = due.options(defer(WebFeed.page)).order_by(WebFeed.icon_due_at.nulls_first()).limit(_FEEDS_PER_LOOK)
     while True:
         with hub.db.read() as session:
-            sites = {copy.id: _site_to_ask(copy) for copy in session.scalars(due)}
-        if needless := [feed_id for feed_id, site in sites.items() if site is None]:
+            sites = {feed.id: _icon_page(feed) for feed in session.scalars(due)}
+        if skipped := [feed_id for feed_id, site in sites.items() if site is None]:
             postpone = update(WebFeed).values(icon_due_at=now + ICON_INTERVAL)
             with hub.db.write() as session:
-                session.execute(postpone.where(WebFeed.id.in_(needless)))
-        if len(needless) < _FEEDS_PER_LOOK:
+                session.execute(postpone.where(WebFeed.id.in_(skipped)))
+        if len(skipped) < _FEEDS_PER_LOOK:
             return {feed_id: site for feed_id, site in sites.items() if site}
 
 
 def claim_icons(session: Session, feed_ids: list[int], now: datetime) -> list[WebFeed]:
-    """Whatever comes of a search, it is not repeated for ICON_INTERVAL."""
+    """Claim the due icon lookups among these feeds. Success or not, the next is after ICON_INTERVAL."""
     claimed = []
-    for copy in session.scalars(select(WebFeed).where(WebFeed.id.in_(feed_ids), _is_due(now))).all():
-        until = backoff_end(session, host_of(_site_to_ask(copy) or copy.url), now)
-        copy.icon_due_at = until or now + ICON_INTERVAL
+    for feed in session.scalars(select(WebFeed).where(WebFeed.id.in_(feed_ids), _is_due(now))).all():
+        until = backoff_end(session, host_of(_icon_page(feed) or feed.url), now)
+        feed.icon_due_at = until or now + ICON_INTERVAL
         if until is None:
-            claimed.append(copy)
+            claimed.append(feed)
     return claimed
 
 
-def find_icon(hub: Hub, copy: WebFeed) -> None:
-    if site := _site_to_ask(copy):
+def find_icon(hub: Hub, feed: WebFeed) -> None:
+    """Fetch the feed's site page and store its icon."""
+    if site := _icon_page(feed):
         with hub.fetcher.keep_alive(host_of(site)), suppress(FetchError, FeedError, BusyError):
-            reply = fetch_page(hub, site, _HEAD_BYTES, "text/html, */*;q=0.5", Robots(hub).require)
-            _store(hub, copy, read_page(reply.body, reply.url, reply.content_type).icon)
+            response = fetch_page(hub, site, _HEAD_BYTES, "text/html, */*;q=0.5", Robots(hub).require)
+            _store_icon(hub, feed, read_page(response.body, response.url, response.content_type).icon)
 
 
 def _is_due(now: datetime) -> ColumnElement[bool]:
     return or_(WebFeed.icon_due_at.is_(None), has_come(WebFeed.icon_due_at, now, ICON_INTERVAL))
 
 
-def _site_to_ask(copy: WebFeed) -> str | None:
-    """Only the feed's own domain is asked, so that no feed can send the hub to a stranger's page."""
-    site = readable(copy.about.get("siteUrl"))
-    if site is None or site in (copy.url, copy.read_url) or _has_own_icon(copy):
+def _icon_page(feed: WebFeed) -> str | None:
+    """The page to fetch an icon from.
+
+    It must be on the feed's own domain, so that no feed can send the hub to a third party's page.
+    """
+    site = readable(feed.about.get("siteUrl"))
+    if site is None or site in (feed.url, feed.read_url) or _has_own_icon(feed):
         return None
-    domains = {registrable_domain(host_of(url)) for url in (site, copy.read_url or copy.url)}
+    domains = {registrable_domain(host_of(url)) for url in (site, feed.read_url or feed.url)}
     return site if len(domains) == 1 else None
 
 
-def _store(hub: Hub, copy: WebFeed, icon: str | None) -> None:
-    if icon is None or _has_own_icon(copy):
+def _store_icon(hub: Hub, feed: WebFeed, icon: str | None) -> None:
+    if icon is None or _has_own_icon(feed):
         return
     with hub.db.write() as session:
-        feed = session.get(WebFeed, copy.id)
-        if feed and feed.read_url == copy.read_url and not _has_own_icon(feed):
-            feed.site_icon, feed.about = icon, feed.about | {"iconUrl": icon}
-            feed.icon_due_at = hub.now() + ICON_INTERVAL
+        current = session.get(WebFeed, feed.id)
+        if current and current.read_url == feed.read_url and not _has_own_icon(current):
+            current.site_icon, current.about = icon, current.about | {"iconUrl": icon}
+            current.icon_due_at = hub.now() + ICON_INTERVAL
 
 
-def _has_own_icon(copy: WebFeed) -> bool:
-    return copy.about.get("iconUrl") not in (None, copy.site_icon)
+def _has_own_icon(feed: WebFeed) -> bool:
+    return feed.about.get("iconUrl") not in (None, feed.site_icon)
 
 
-def _place(url: str) -> str:
+def _comparable_url(url: str) -> str:
     return f"{publisher_of(url)}{url.removeprefix(origin_of(url)).rstrip('/')}/"

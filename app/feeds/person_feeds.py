@@ -1,4 +1,7 @@
-"""Web feeds that lead to a person's feed. Their followers see the directory's shares, and no copy of them."""
+"""Web feeds that turn out to be a person's shared feed.
+
+Such a feed is adopted: it stores no items, and its followers see the directory's shares instead.
+"""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -22,27 +25,29 @@ from app.protocol.urls import origin_of
 
 
 class Claim(NamedTuple):
+    """A person's feed in the directory."""
+
     url: str  # as the roster spells it
-    feed_id: int | None  # None while it is withheld
+    feed_id: int | None  # the SharedFeed's id; None while it is withheld
 
 
 def find_claims(session: Session, urls: Collection[str | None]) -> dict[str, Claim]:
-    """Those of these addresses that are the directory's, however they are spelled."""
-    plain = {url: plain_spelling(url) for url in urls if url and may_be_shared(url)}
+    """The directory's feed for each of these addresses that has one, however it is spelled."""
+    plain = {url: normalise_shared_url(url) for url in urls if url and may_be_shared(url)}
     claimed = claimed_feeds(session, {*plain, *plain.values()})
     spellings = {url: url if url in claimed else plain[url] for url in plain}
     return {url: Claim(each, claimed[each]) for url, each in spellings.items() if each in claimed}
 
 
-def plain_spelling(url: str) -> str:
-    """A shared feed is a static file, which a query, an escape or a doubled slash does not change."""
+def normalise_shared_url(url: str) -> str:
+    """Normalise a shared feed's address. It is a static file, so queries, escapes and "//" do not matter."""
     origin = origin_of(url)
     path = normpath("/" + unquote(url.removeprefix(origin).partition("?")[0]).lstrip("/"))
     return origin + path if path.endswith(".xml") and path.isprintable() else url
 
 
 def adopt_claimed(session: Session, feed_ids: Collection[int], now: datetime) -> None:
-    """Adopt those of these copies that are at an address of the directory's, or were read from one."""
+    """Adopt each of these stored feeds whose address, or redirect target, is in the directory."""
     addresses = select(WebFeed.id, WebFeed.url, WebFeed.read_url).where(among(WebFeed.id, feed_ids))
     rows = session.execute(addresses).all()
     claims = find_claims(session, [url for _, *urls in rows for url in urls])
@@ -52,9 +57,9 @@ def adopt_claimed(session: Session, feed_ids: Collection[int], now: datetime) ->
 
 
 def adopt(session: Session, feed: WebFeed, url: str, now: datetime) -> None:
-    """Point a copy and its subscriptions at the person's feed at `url`.
+    """Point a stored feed and its subscriptions at the person's feed at `url`.
 
-    A copy of that very address is deleted. Any other is still polled, since its redirect may end.
+    A stored feed with exactly that address is deleted. Any other is still polled, since its redirect may end.
     """
     if not feed.in_directory:
         session.execute(delete(WebItem).where(WebItem.feed_id == feed.id, WebItem.shares_url.is_not(None)))
@@ -69,6 +74,17 @@ def adopt(session: Session, feed: WebFeed, url: str, now: datetime) -> None:
             session.connection().execute(delete(WebFeed).where(WebFeed.id == feed.id))
 
 
+def end_adoption(session: Session, feed: WebFeed) -> None:
+    """Undo `adopt`. Call when a stored feed's address serves an ordinary feed."""
+    if feed.in_directory:
+        feed.in_directory = False
+        unnamed = dict.fromkeys(("server", "handle", "basename", "url", "newest_id"))
+        change = update(Subscription).filter_by(feed_id=feed.id).returning(Subscription.user_id)
+        change = change.values(**unnamed, backlog_through=latest_ids(session).item, seen_through=0)
+        session.flush()
+        sync_accounts(session, session.connection().scalars(change).all())
+
+
 def _point_subscriptions(
     session: Session, feed: WebFeed, owner: tuple[str, str, str], is_direct: bool
 ) -> None:
@@ -76,8 +92,8 @@ def _point_subscriptions(
     user_ids, latest = [row.user_id for row in rows], latest_ids(session)
     server, handle, basename = owner
     named = Subscription.server == server, Subscription.handle == handle, Subscription.basename == basename
-    theirs = among(Subscription.user_id, user_ids), *named
-    existing = dict(session.execute(select(Subscription.user_id, Subscription.id).where(*theirs)).all())
+    to_owner = among(Subscription.user_id, user_ids), *named
+    existing = dict(session.execute(select(Subscription.user_id, Subscription.id).where(*to_owner)).all())
     for row in rows:
         if existing.get(row.user_id, row.id) == row.id:
             if row.user_id not in existing:
@@ -90,14 +106,3 @@ def _point_subscriptions(
             row.server = row.handle = row.basename = row.url = None
             row.backlog_through, row.seen_through, row.newest_id = latest.item, 0, None
     sync_accounts(session, user_ids)
-
-
-def end_adoption(session: Session, feed: WebFeed) -> None:
-    """Call when a copy's address gives an ordinary feed."""
-    if feed.in_directory:
-        feed.in_directory = False
-        unnamed = dict.fromkeys(("server", "handle", "basename", "url", "newest_id"))
-        change = update(Subscription).filter_by(feed_id=feed.id).returning(Subscription.user_id)
-        change = change.values(**unnamed, backlog_through=latest_ids(session).item, seen_through=0)
-        session.flush()
-        sync_accounts(session, session.connection().scalars(change).all())

@@ -1,4 +1,7 @@
-"""The fetch pool's work for followed feeds and their icons. Accounts take turns, so none holds up another."""
+"""The poller: the fetch pool's work source for followed feeds and their icons.
+
+Accounts take turns, so that none holds up another.
+"""
 
 import logging
 import time
@@ -17,7 +20,7 @@ from app.directory.browse.people import claimed_feeds
 from app.errors import BusyError
 from app.feeds.errors import ErrorCode
 from app.feeds.fetching import Failure, Fetched, Postponed, fetch_feed
-from app.feeds.icons import claim_icons, find_icon, sites_to_ask
+from app.feeds.icons import claim_icons, due_icon_pages, find_icon
 from app.feeds.person_feeds import adopt_claimed, find_claims
 from app.feeds.quotas import trim_total
 from app.feeds.refresh import store_read
@@ -33,11 +36,11 @@ from app.models.leases import is_free
 from app.models.timeline import Subscription
 from app.protocol.urls import host_of
 
-FEEDS_AT_ONCE_FOR_AN_ACCOUNT = 8
+_MAX_READS_PER_ACCOUNT = 8
 _LOOK_AHEAD = 100  # feeds per account
-_LOOK_SECONDS = 1.0
+_SCAN_SECONDS = 1.0
 _ADOPTED_PER_WRITE = 20
-_BYTES_BETWEEN_CHECKS = 20_000_000  # since other writers use the disk too
+_BYTES_BETWEEN_CHECKS = 20_000_000  # of the quota; other writers use the disk too
 
 log = logging.getLogger(__name__)
 
@@ -53,19 +56,19 @@ class PollStats:
 
 class _Due(NamedTuple):
     feed_id: int
-    user_id: int | None  # None for its icon: all icons together count as one account, which goes last
+    user_id: int | None  # None for an icon lookup; these count as one account, which goes last
     host: str
 
 
 def adopt_listed_feeds(hub: Hub) -> None:
-    """For feeds that were read or followed before the directory had them, or while it withheld them."""
+    """Adopt web feeds that were read or followed before the directory listed them, or while withheld."""
     as_web_feed = exists().where(Subscription.feed_id == WebFeed.id, Subscription.server.is_(None))
     candidates = select(WebFeed.id, WebFeed.url, WebFeed.read_url, WebFeed.in_directory).where(
         or_(
             *(
-                url.contains(sign, autoescape=True)
+                url.contains(marker, autoescape=True)
                 for url in (WebFeed.url, WebFeed.read_url)
-                for sign in ("/shares/", "%")
+                for marker in ("/shares/", "%")
             )
         ),
         or_(~WebFeed.in_directory, as_web_feed),
@@ -91,18 +94,18 @@ class Poller(WorkSource):
         self._hub = hub
         self._waiting: list[_Due] = []
         self._running: dict[int, _Due] = {}
-        self._served: Counter[int | None] = Counter()  # reads begun, by account
-        self._look_at = 0.0
-        self._is_changed = False  # something has ended or been passed over, so another read may start
+        self._started: Counter[int | None] = Counter()  # reads started, per account
+        self._next_scan_at = 0.0
+        self._is_changed = False  # a read has finished or been skipped, so another read may start
         self._has_grown = False
-        self._room = 0  # how much more may be stored before the total is checked again
+        self._bytes_until_check = 0  # bytes that may be stored before the total is checked again
         self.total = PollStats()
 
     def advance(self, pool: FetchPool) -> bool:
         is_changed, self._is_changed = self._is_changed, False
-        if time.monotonic() >= self._look_at or (is_changed and not (self._waiting or self._running)):
+        if time.monotonic() >= self._next_scan_at or (is_changed and not (self._waiting or self._running)):
             self._waiting = self._find_due()
-            self._look_at, is_changed = time.monotonic() + _LOOK_SECONDS, True
+            self._next_scan_at, is_changed = time.monotonic() + _SCAN_SECONDS, True
         if is_changed and (chosen := self._choose(pool.free_workers(self))):
             self._start(pool, chosen)
         if not (has_work := bool(self._waiting or self._running)):
@@ -116,7 +119,7 @@ class Poller(WorkSource):
             log.info("%s", self.total)
 
     def _find_due(self) -> list[_Due]:
-        """Every account's most overdue feed, then every account's second, and so on; then the icons."""
+        """List each account's most overdue feed, then each one's second, and so on; then the icons."""
         self._hub.leases.free_abandoned(WebFeed)
         now = self._hub.now()
         # When a host's back-off ends, the feed that got the 429 goes last.
@@ -134,24 +137,25 @@ class Poller(WorkSource):
                 select(due).where(due.c.turn <= _LOOK_AHEAD).order_by(due.c.turn).limit(5000)
             )
             feeds = [_Due(feed_id, user_id, host_of(url)) for feed_id, user_id, url, _ in rows]
-        return feeds + [_Due(id, None, host_of(site)) for id, site in sites_to_ask(self._hub).items()]
+        return feeds + [_Due(id, None, host_of(site)) for id, site in due_icon_pages(self._hub).items()]
 
-    def _choose(self, most: int) -> list[_Due]:
-        """One read per host at a time. Accounts with the fewest reads running, then started, go first."""
+    def _choose(self, limit: int) -> list[_Due]:
+        """Pick reads to start, one per host. Accounts with the fewest running, then started, go first."""
         load = Counter(due.user_id for due in self._running.values())
         hosts = {due.host for due in self._running.values()}
         chosen: dict[int, _Due] = {}
         for due in sorted(
-            self._waiting, key=lambda due: (due.user_id is None, load[due.user_id], self._served[due.user_id])
+            self._waiting,
+            key=lambda due: (due.user_id is None, load[due.user_id], self._started[due.user_id]),
         ):
-            if len(chosen) >= most:
+            if len(chosen) >= limit:
                 break
             is_taken = due.host in hosts or due.feed_id in chosen or due.feed_id in self._running
-            if not is_taken and load[due.user_id] < FEEDS_AT_ONCE_FOR_AN_ACCOUNT:
+            if not is_taken and load[due.user_id] < _MAX_READS_PER_ACCOUNT:
                 chosen[due.feed_id] = due
                 hosts.add(due.host)
                 load[due.user_id] += 1
-                self._served[due.user_id] += 1
+                self._started[due.user_id] += 1
         self._waiting = [due for due in self._waiting if due.feed_id not in chosen]
         return list(chosen.values())
 
@@ -172,7 +176,7 @@ class Poller(WorkSource):
             pool.deliver(self, self._note_change)
 
     def _fetch(self, feed: WebFeed) -> Fetched | None:
-        """On a worker. None leaves the feed due."""
+        """Runs on a worker. Returns None to leave the feed due."""
         try:
             return fetch_feed(self._hub, feed)
         except (HostBusyError, BusyError):
@@ -182,7 +186,7 @@ class Poller(WorkSource):
             return Failure(ErrorCode.FETCH_FAILED, CRASHED)
 
     def _find_icon(self, feed: WebFeed) -> int:
-        """On a worker."""
+        """Runs on a worker. Returns the feed's id."""
         try:
             find_icon(self._hub, feed)
         except Exception:
@@ -195,8 +199,9 @@ class Poller(WorkSource):
         else:
             stored = self._store(feed, fetched)
             growth = max(_size_of(stored) - _size_of(feed), 0)
-            self._room, self._has_grown = self._room - growth, self._has_grown or growth > 0
-            if self._room < 0:
+            self._bytes_until_check -= growth
+            self._has_grown = self._has_grown or growth > 0
+            if self._bytes_until_check < 0:
                 self._trim()
             # A feed whose successor is to be tried counts once that is done.
             if not (isinstance(fetched, Postponed) or stored.trying_successor):
@@ -213,7 +218,8 @@ class Poller(WorkSource):
 
     def _trim(self) -> None:
         if self._has_grown:
-            self._room, self._has_grown = min(trim_total(self._hub), _BYTES_BETWEEN_CHECKS), False
+            self._bytes_until_check = min(trim_total(self._hub), _BYTES_BETWEEN_CHECKS)
+            self._has_grown = False
 
     def _store(self, feed: WebFeed, fetched: Fetched) -> WebFeed:
         try:
@@ -221,7 +227,7 @@ class Poller(WorkSource):
         except Exception as error:
             if is_outage(error):
                 raise
-            # The host alone is logged: a private feed's address is its password.
+            # Only the host is logged: a private feed's address is its password.
             log.exception("Storing a feed on %s crashed", host_of(feed.url))
             return store_read(self._hub, feed, Failure(ErrorCode.FETCH_FAILED, CRASHED))
 

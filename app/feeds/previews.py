@@ -1,4 +1,4 @@
-"""A feed as a Preview, for people and agents who have not followed it yet."""
+"""Feed previews, for people and agents who have not followed the feed yet."""
 
 from typing import Annotated, Any
 
@@ -36,14 +36,14 @@ class Preview(_FoundFeed, kw_only=True):
 
 
 def preview(hub: Hub, typed: str, limit: int | None = PREVIEW_ITEMS) -> JsonObject:
-    """A Preview's JSON."""
+    """Discover the feed for an address, and return its Preview as JSON."""
     found, official = discover(hub, typed), None
     with hub.db.read() as session:
-        if copy := found.copy:
-            info, cards = _of_web_feed(session, hub, copy, limit)
-            official = official_mark(served_by(copy.read_url or copy.url), hub.settings.official_domains)
+        if feed := found.web_feed:
+            info, cards = _load_web_feed(session, hub, feed, limit)
+            official = official_mark(served_by(feed.read_url or feed.url), hub.settings.official_domains)
         else:
-            info, cards = _of_shared_feed(session, hub, found.shared_feed_id or 0, limit)
+            info, cards = _load_shared_feed(session, hub, found.shared_feed_id or 0, limit)
     info.icon_url = info.icon_url or found.icon
     return preview_json(
         found.url,
@@ -56,28 +56,26 @@ def preview(hub: Hub, typed: str, limit: int | None = PREVIEW_ITEMS) -> JsonObje
 
 
 def preview_json(url: str, info: FeedInfo, cards: list[JsonObject], **more: Any) -> JsonObject:
-    """Cards are stored as JSON, and are passed on without being decoded. `more` are fields of Preview."""
+    """Build a Preview's JSON. Stored cards pass through undecoded. `more` are further Preview fields."""
     shape: JsonObject = msgspec.to_builtins(Preview(url, **fields_of(info, FeedInfo), **more, items=[]))
     return shape | {"items": cards}
 
 
-def _of_web_feed(
-    session: Session, hub: Hub, copy: WebFeed, limit: int | None
+def _load_web_feed(
+    session: Session, hub: Hub, feed: WebFeed, limit: int | None
 ) -> tuple[FeedInfo, list[JsonObject]]:
-    current = select(WebItem.card).where(WebItem.feed_id == copy.id, WebItem.position >= 0)
-    lasting = or_(WebItem.expires_at.is_(None), WebItem.expires_at > hub.now())
+    current = select(WebItem.card).where(WebItem.feed_id == feed.id, WebItem.position >= 0)
+    unexpired = or_(WebItem.expires_at.is_(None), WebItem.expires_at > hub.now())
     # With a limit, the newest items; without one, all of them in document order.
     undated = WebItem.card["publishedAt"].as_string().is_(None)
     order = [WebItem.position] if limit is None else [undated, WebItem.sort_at.desc(), WebItem.position]
-    stored, hidden = (
-        session.scalars(current.where(lasting).order_by(*order).limit(limit)),
-        load_hidden(session),
-    )
+    stored = session.scalars(current.where(unexpired).order_by(*order).limit(limit))
+    hidden = load_hidden(session)
     cards = (in_force(card, hub.now()) for card in stored if not is_hidden(card, hidden))
-    return msgspec.convert(copy.about, FeedInfo), list(filter(None, cards))
+    return msgspec.convert(feed.about, FeedInfo), list(filter(None, cards))
 
 
-def _of_shared_feed(
+def _load_shared_feed(
     session: Session, hub: Hub, feed_id: int, limit: int | None
 ) -> tuple[FeedInfo, list[JsonObject]]:
     for feed, person in feeds_with_owners(session, [feed_id]).values():

@@ -42,31 +42,35 @@ from app.parsing.model import feed_to_json
 from app.protocol.fields import present
 from app.protocol.urls import host_of
 
-# So that one feed that always answers 429 cannot keep the others on its host from being read.
+# The host's other feeds get this head start after a back-off, so one that always gets 429 cannot block them.
 _HEAD_START = timedelta(minutes=10)
 
 
-def store_read(hub: Hub, copy: WebFeed, fetched: Fetched) -> WebFeed:
-    """Parse, store, schedule the next read and end the lease. Returns the row that now holds the feed."""
-    outcome = outcome_of(copy, fetched, hub.now()) if isinstance(fetched, FetchResponse) else fetched
+def store_read(hub: Hub, leased: WebFeed, fetched: Fetched) -> WebFeed:
+    """Parse, store, schedule the next read and release the lease. Returns the row that holds the feed."""
+    outcome = outcome_of(leased, fetched, hub.now()) if isinstance(fetched, FetchResponse) else fetched
     with hub.db.write() as session:
-        now, feed = hub.now(), session.get(WebFeed, copy.id)
+        now, feed = hub.now(), session.get(WebFeed, leased.id)
         if feed is None:
-            return copy
+            return leased
         feed.holder = feed.led_to = None
-        if feed.digest != copy.digest:  # a restore or a move replaced the copy that this read asked about
+        if feed.digest != leased.digest:  # a restore or a move replaced the stored feed during the read
             return feed
-        store = _Store(hub, session, now)
+        writer = _OutcomeWriter(hub, session, now)
         if feed.trying_successor:
-            return store.successor(feed, outcome)
+            return writer.successor(feed, outcome)
         if isinstance(outcome, Postponed):
-            return store.postponement(feed, outcome)
+            return writer.postponement(feed, outcome)
         if isinstance(outcome, InDirectory):
-            return store.in_directory(feed, outcome)
-        return store.failure(feed, outcome) if isinstance(outcome, Failure) else store.success(feed, outcome)
+            return writer.in_directory(feed, outcome)
+        return (
+            writer.failure(feed, outcome) if isinstance(outcome, Failure) else writer.success(feed, outcome)
+        )
 
 
-class _Store:
+class _OutcomeWriter:
+    """Writes each kind of outcome. Each public method returns the row that then holds the feed."""
+
     def __init__(self, hub: Hub, session: Session, now: datetime) -> None:
         self._settings, self._session, self._now = hub.settings, session, now
 
@@ -80,7 +84,7 @@ class _Store:
         if feed.page:
             feed.successor, feed.page = None, {}
         if read.moved_to and read.moved_to != feed.url:
-            return self._moved(feed, read.moved_to, read)
+            return self._move(feed, read.moved_to, read)
         self._update(feed, read)
         if feed.successor and feed.state == FeedState.OK:
             feed.trying_successor, feed.next_read_at = True, self._now
@@ -90,11 +94,11 @@ class _Store:
         session, now = self._session, self._now
         feed.successor, feed.page = None, {}
         if read.moved_to and read.moved_to != feed.url:
-            old, feed = feed, find_destination(session, feed, read.moved_to, read.borrowed, now)
+            old, feed = feed, find_destination(session, feed, read.moved_to, read.reused, now)
             move_follows(session, old, feed, move_items(session, old, feed, now), is_merge=False)
             leave_forwarding(session, old, feed, now)
             measure_feeds(session, [feed.id])
-        self._succeed(feed, FeedSchedule(), FeedSchedule())
+        self._mark_ok(feed, FeedSchedule(), FeedSchedule())
         adopt(session, feed, read.url, now)
         return feed
 
@@ -102,17 +106,15 @@ class _Store:
         now, followed = self._now, is_followed(self._session, feed)
         if feed.page and not failure.page:
             feed.successor = None
-        feed.state, feed.error, feed.error_code = FeedState.FAILING, failure.reason, failure.fault
+        feed.state, feed.error, feed.error_code = FeedState.FAILING, failure.reason, failure.code
         feed.moved_to, feed.page, feed.read_at, feed.last_status = None, failure.page, now, failure.status
         # A web page that nobody follows does not count as a failing feed.
         feed.failures = 0 if failure.page and not followed else feed.failures + 1
         feed.resting = failure.retry_at is not None or failure.status == 429
         feed.next_read_at = self._next_read_at(feed, failure)
-        if failure.url not in (None, feed.url) and not failure.borrowed:
-            feed.led_to, feed.led_to_due_at = (
-                failure.url,
-                max(failure.retry_at or now, now + SHORTEST_INTERVAL),
-            )
+        if failure.url not in (None, feed.url) and not failure.reused:
+            feed.led_to = failure.url
+            feed.led_to_due_at = max(failure.retry_at or now, now + SHORTEST_INTERVAL)
         # Behind a temporary redirect, only the redirect's target is gone.
         if failure.status == 410 and failure.url and failure.url in (feed.url, failure.moved_to):
             feed.state, feed.next_read_at = FeedState.GONE, None
@@ -154,20 +156,20 @@ class _Store:
         if site_wide:
             feed.page = feed.page | {"siteWide": True}
             self._session.execute(update(Subscription).filter_by(feed_id=feed.id).values(site_wide=True))
-        return self._moved(feed, read.moved_to or feed.successor or read.url, read)
+        return self._move(feed, read.moved_to or feed.successor or read.url, read)
 
     def _next_read_at(self, feed: WebFeed, failure: Failure | None) -> datetime:
         retry_at = failure.retry_at if failure else None
         moment = next_read(FeedSchedule(**feed.pace), feed.failures, retry_at, self._now, random.random())
-        if failure and failure.status == 429 and failure.url and not failure.borrowed:
+        if failure and failure.status == 429 and failure.url and not failure.reused:
             until = back_off(self._session, host_of(failure.url), retry_at, self._now)
             return max(moment, until + _HEAD_START) if feed.failures > 1 else moment
         return moment
 
-    def _moved(self, old: WebFeed, url: str, read: Success) -> WebFeed:
-        """A feed that is already there keeps its items and schedule: it was requested only if it was due."""
+    def _move(self, old: WebFeed, url: str, read: Success) -> WebFeed:
+        """Move a feed to `url`. One already there keeps its items and schedule unless it was due."""
         session, now = self._session, self._now
-        new = find_destination(session, old, url, read.borrowed, now)
+        new = find_destination(session, old, url, read.reused, now)
         is_first_read = new.read_url is None
         if is_first_read and read.feed is None:  # the new address leads to the document that is stored
             document = stored_document(session, old)
@@ -175,7 +177,7 @@ class _Store:
             read = replace(read, feed=document, validators=read.validators if is_whole else Validators())
         end_adoption(session, old)
         history = move_items(session, old, new, now)
-        if is_first_read or (not read.borrowed and (read.feed or new.digest == old.digest)):
+        if is_first_read or (not read.reused and (read.feed or new.digest == old.digest)):
             new.page = {}
             self._update(new, read, history if is_first_read else None)
         move_follows(session, old, new, history, is_merge=not is_first_read or old.read_url is None)
@@ -183,13 +185,15 @@ class _Store:
         trim_feed(session, new, self._settings.account_quota_mb, now)
         return new
 
-    def _succeed(self, feed: WebFeed, pace: FeedSchedule, left: FeedSchedule) -> None:
-        """`left` is the pace less the time that the answer has spent in caches."""
+    def _mark_ok(self, feed: WebFeed, schedule: FeedSchedule, remaining: FeedSchedule) -> None:
+        """Record a successful read. `remaining` is `schedule` minus the time spent in caches."""
         feed.state, feed.failures, feed.error, feed.error_code = FeedState.OK, 0, None, None
         feed.moved_to, feed.led_to, feed.resting, feed.read_at = None, None, False, self._now
-        feed.pace, feed.next_read_at = asdict(pace), next_read(left, 0, None, self._now, random.random())
+        feed.pace = asdict(schedule)
+        feed.next_read_at = next_read(remaining, 0, None, self._now, random.random())
 
     def _update(self, feed: WebFeed, read: Success, history: int | None = None) -> None:
+        """Store a successful read's items, metadata and validators."""
         session, now = self._session, self._now
         if parsed := read.feed:
             end_adoption(session, feed)
@@ -203,10 +207,11 @@ class _Store:
             named = readable(parsed.moved_to)
             feed.successor = None if named in (feed.url, read.url) else named
         feed.etag, feed.last_modified, feed.digest = read.validators
-        feed.downloaded_at, left = read.downloaded_at, replace(read.pace, max_age_seconds=read.fresh_seconds)
-        self._succeed(feed, read.pace, left)
-        if read.url != feed.url and not read.borrowed:
-            feed.led_to, feed.led_to_due_at = read.url, next_read(left, 0, None, now, 0)
+        feed.downloaded_at = read.downloaded_at
+        remaining = replace(read.schedule, max_age_seconds=read.fresh_seconds)
+        self._mark_ok(feed, read.schedule, remaining)
+        if read.url != feed.url and not read.reused:
+            feed.led_to, feed.led_to_due_at = read.url, next_read(remaining, 0, None, now, 0)
         if parsed and parsed.expired and read.url == feed.url:
             feed.state, feed.next_read_at, feed.error = FeedState.GONE, None, "its publisher has ended it"
         if parsed:

@@ -26,15 +26,96 @@ MAX_STORED = 200
 _MAX_BYTES = 512 * 1024  # section 2.5 asks for at least 500 KiB
 _LINE = re.compile(r"(?<![^\r\n]) *+(user[ -]?agent|allow|dis+al+ow) *+: *+([^\r\n#]*+)", re.IGNORECASE)
 _TOKEN = re.compile(r"\*(?!\S)|[\w-]*+")
-# A rule; as much of its path as can be compared without decoding; and the rest.
+# Groups: the whole rule; the literal prefix of its path, which needs no decoding; and the rest.
 _RULE = re.compile(r"^((?:Allow|Disallow): (/[A-Za-z0-9/_.~-]*+|)(.*))", re.MULTILINE)
 _MAX_RULE_LENGTH = 32 * 1024  # characters of rules, for one address
 
 
-def our_rules(text: str) -> str:
-    """The rules of the groups for our whole product token, or else of those for `*` (section 2.2.1).
+def parse_rules(text: str) -> Protego:
+    return Protego.parse(_our_rules(text))
 
-    Protego would copy each rule for each agent of its group, and take "RSS" for our token too.
+
+def fetch_page(
+    hub: Hub, url: str, limit: int, accept: str, check_url: Callable[[str], None] = lambda url: None
+) -> FetchResponse:
+    """Fetch a page, honouring its host's back-off. Raises FetchError, or whatever `check_url` raises."""
+
+    def check(address: str) -> None:
+        with hub.db.read() as session:
+            if backoff_end(session, host_of(address), hub.now()):
+                raise FetchError(backoff_reason(host_of(address)))
+        check_url(address)
+
+    check(url)
+    response = hub.fetcher.get(
+        url, limit, accept=accept, upgrade=True, check_redirect=lambda to: check(to.href)
+    )
+    if response.status == 429:
+        with hub.db.write() as session:
+            back_off(session, host_of(response.url), response.retry_at(hub.now()), hub.now())
+    return response
+
+
+class Robots:
+    """The robots.txt rules for one feed search, cached as text, which is far smaller than parsed rules."""
+
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._rules: dict[str, str | None] = {}
+        self._verdicts: dict[str, bool] = {}
+
+    def allows(self, url: str) -> bool:
+        origin = origin_of(url)
+        if origin not in self._rules:
+            self._rules[origin] = self._load_rules(origin)
+        if (text := self._rules[origin]) is None:
+            return False
+        if url not in self._verdicts:
+            self._hub.db.end_snapshot()
+            with parsing_slot(len(text)):
+                self._verdicts[url] = parse_rules(_rules_for(url, text)).can_fetch(url, PRODUCT)
+        return self._verdicts[url]
+
+    def require(self, url: str) -> None:
+        if not self.allows(url):
+            problem = "does not let" if self._rules[origin_of(url)] else "is failing, which does not let"
+            raise FeedError(
+                ErrorCode.ROBOTS_DISALLOWED,
+                f"The robots.txt of {host_of(url)} {problem} the hub search {url} for feeds."
+                " Give the feed's own address instead.",
+            )
+
+    def _load_rules(self, origin: str) -> str | None:
+        """An origin's rules, or None on a server error, which disallows everything (section 2.3.1.4)."""
+        with self._hub.db.read() as session:
+            stored = session.get(RobotsFile, origin)
+        if stored and not is_past(stored.expires_at, self._hub.now(), LONGEST_RETRY_AFTER):
+            return stored.text
+        url = f"{origin}/robots.txt"
+        try:
+            response = fetch_page(self._hub, url, _MAX_BYTES, "text/plain, */*;q=0.5")
+        except RedirectError:  # counts as unavailable, which allows everything (section 2.3.1.2)
+            response = FetchResponse(url, 404, {})
+        except FetchError as error:
+            code = ErrorCode.BAD_REQUEST if isinstance(error, AddressRefusedError) else ErrorCode.FETCH_FAILED
+            raise FeedError(code, f"{host_of(origin + '/')} could not be read: {error}.") from error
+        failing = response.status >= 500 or response.status == 429
+        # Drop a truncated last rule, which would match too much.
+        body = response.body.rpartition(b"\n")[0] if response.cut else response.body
+        text = None if failing else _our_rules(clean(body.decode("utf-8-sig", "replace").replace("\t", " ")))
+        now = self._hub.now()
+        expires_at = response.retry_at(now) or now + (timedelta(minutes=5) if failing else ROBOTS_LIFETIME)
+        with self._hub.db.write() as session:
+            surplus = select(RobotsFile.origin).order_by(RobotsFile.expires_at.desc()).offset(MAX_STORED - 1)
+            session.execute(delete(RobotsFile).where(RobotsFile.origin.in_(session.scalars(surplus).all())))
+            session.merge(RobotsFile(origin=origin, text=text, expires_at=expires_at))
+        return text
+
+
+def _our_rules(text: str) -> str:
+    """The rules of the groups that name our exact product token, or else those for `*` (section 2.2.1).
+
+    Protego alone would copy each rule for each agent of its group, and would match "RSS" to our token.
     """
     rules: dict[str, list[str]] = {}
     agents: set[str] = set()
@@ -53,97 +134,17 @@ def our_rules(text: str) -> str:
     return "\n".join(["User-agent: *", *rules.get(PRODUCT.lower(), rules.get("*", []))])
 
 
-def parse_rules(text: str) -> Protego:
-    return Protego.parse(our_rules(text))
-
-
 def _rules_for(url: str, text: str) -> str:
-    """Those of `our_rules` that could match an address, up to a limit. The plain ones come first.
+    """The rules from `_our_rules` that could match an address, up to a size limit, literal ones first.
 
-    Protego is slow over a full file, and one search asks about many addresses.
+    Protego is slow on a full file, and one search checks many addresses.
     """
     path = unquote(url.removeprefix(origin_of(url)))
-    is_doubtful = {
+    is_pattern = {
         rule: bool(rest)
         for rule, start, rest in _RULE.findall(text)
         if path.startswith(start.removesuffix("index.html"))  # which Protego takes to allow its folder too
     }
-    rules = sorted(is_doubtful, key=is_doubtful.__getitem__)
+    rules = sorted(is_pattern, key=is_pattern.__getitem__)
     fitting = sum(total <= _MAX_RULE_LENGTH for total in accumulate(map(len, rules)))
     return "\n".join(["User-agent: *", *rules[:fitting]])
-
-
-def fetch_page(
-    hub: Hub, url: str, limit: int, accept: str, permit: Callable[[str], None] = lambda url: None
-) -> FetchResponse:
-    """A request that keeps to its host's back-off. Raises FetchError, or whatever `permit` raises."""
-
-    def check(address: str) -> None:
-        with hub.db.read() as session:
-            if backoff_end(session, host_of(address), hub.now()):
-                raise FetchError(backoff_reason(host_of(address)))
-        permit(address)
-
-    check(url)
-    reply = hub.fetcher.get(url, limit, accept=accept, upgrade=True, check_redirect=lambda to: check(to.href))
-    if reply.status == 429:
-        with hub.db.write() as session:
-            back_off(session, host_of(reply.url), reply.retry_at(hub.now()), hub.now())
-    return reply
-
-
-class Robots:
-    """The rules met during one search for a feed. They are kept as text, which is far smaller."""
-
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
-        self._rules: dict[str, str | None] = {}
-        self._verdicts: dict[str, bool] = {}
-
-    def allows(self, url: str) -> bool:
-        origin = origin_of(url)
-        if origin not in self._rules:
-            self._rules[origin] = self._text(origin)
-        if (text := self._rules[origin]) is None:
-            return False
-        if url not in self._verdicts:
-            self._hub.db.end_snapshot()
-            with parsing_slot(len(text)):
-                self._verdicts[url] = parse_rules(_rules_for(url, text)).can_fetch(url, PRODUCT)
-        return self._verdicts[url]
-
-    def require(self, url: str) -> None:
-        if not self.allows(url):
-            problem = "does not let" if self._rules[origin_of(url)] else "is failing, which does not let"
-            raise FeedError(
-                ErrorCode.ROBOTS_DISALLOWED,
-                f"The robots.txt of {host_of(url)} {problem} the hub search {url} for feeds."
-                " Give the feed's own address instead.",
-            )
-
-    def _text(self, origin: str) -> str | None:
-        """None on a server error, which disallows everything (section 2.3.1.4)."""
-        with self._hub.db.read() as session:
-            stored = session.get(RobotsFile, origin)
-        if stored and not is_past(stored.expires_at, self._hub.now(), LONGEST_RETRY_AFTER):
-            return stored.text
-        url = f"{origin}/robots.txt"
-        try:
-            reply = fetch_page(self._hub, url, _MAX_BYTES, "text/plain, */*;q=0.5")
-        except RedirectError:  # it is then unavailable, and forbids nothing (section 2.3.1.2)
-            reply = FetchResponse(url, 404, {})
-        except FetchError as error:
-            fault = (
-                ErrorCode.BAD_REQUEST if isinstance(error, AddressRefusedError) else ErrorCode.FETCH_FAILED
-            )
-            raise FeedError(fault, f"{host_of(origin + '/')} could not be read: {error}.") from error
-        failing = reply.status >= 500 or reply.status == 429
-        body = reply.body.rpartition(b"\n")[0] if reply.cut else reply.body  # a cut rule would match more
-        text = None if failing else our_rules(clean(body.decode("utf-8-sig", "replace").replace("\t", " ")))
-        now = self._hub.now()
-        expires_at = reply.retry_at(now) or now + (timedelta(minutes=5) if failing else ROBOTS_LIFETIME)
-        with self._hub.db.write() as session:
-            surplus = select(RobotsFile.origin).order_by(RobotsFile.expires_at.desc()).offset(MAX_STORED - 1)
-            session.execute(delete(RobotsFile).where(RobotsFile.origin.in_(session.scalars(surplus).all())))
-            session.merge(RobotsFile(origin=origin, text=text, expires_at=expires_at))
-        return text

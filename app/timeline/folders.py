@@ -1,7 +1,4 @@
-"""Subscriptions' titles and folders. A folder is only a path of names on each subscription.
-
-Renaming a folder. A folder is only a path on the rows that are in it.
-"""
+"""Subscription folders and titles. A folder has no row: it is a path of names on each subscription."""
 
 import json
 from collections.abc import Sequence
@@ -22,6 +19,7 @@ _FOLDERS = select(cast(Subscription.folder, Text)).where(Subscription.user_id ==
 
 
 def tidy(text: str | None, limit: int) -> str | None:
+    """Collapse whitespace, clean and truncate a title or name. None if nothing is left."""
     return clean(" ".join((text or "").split()))[:limit].strip() or None
 
 
@@ -30,21 +28,21 @@ def tidy_folder(names: Sequence[str]) -> list[str]:
 
 
 def folder_named(typed: str, known: Sequence[list[str]]) -> list[str]:
-    """The path that "News / Local" means. A known folder is not split, even one called "Mac / iOS"."""
+    """Parse "News / Local" into a path. A known folder is not split, even one called "Mac / iOS"."""
     text = " ".join(typed.split()) + SEPARATOR
-    outer = [path for path in known if text.startswith(SEPARATOR.join(path) + SEPARATOR)]
-    longest = max(outer, key=lambda path: len(SEPARATOR.join(path)), default=[])
+    prefixes = [path for path in known if text.startswith(SEPARATOR.join(path) + SEPARATOR)]
+    longest = max(prefixes, key=lambda path: len(SEPARATOR.join(path)), default=[])
     rest = text[len(SEPARATOR.join([*longest, ""])) :]
     return [*longest, *tidy_folder(rest.split(SEPARATOR))][:MAX_FOLDER_DEPTH]
 
 
 def stored_folders(session: Session, user_id: int) -> dict[str, list[str]]:
-    """Each path that a subscription has, by the JSON text that it is stored as."""
+    """The folder paths of an account's subscriptions, keyed by their stored JSON text."""
     return {text: json.loads(text) for text in session.connection().scalars(_FOLDERS, {"user": user_id})}
 
 
 def folders_of(session: Session, user_id: int) -> list[list[str]]:
-    """Every folder that holds a subscription, or holds a folder that does, in order."""
+    """An account's folders, including parent folders, sorted by name."""
     paths = stored_folders(session, user_id).values()
     folders = {tuple(path[: depth + 1]) for path in paths for depth in range(len(path))}
     return sorted(map(list, folders), key=lambda path: [name.casefold() for name in path])
@@ -61,7 +59,10 @@ def find_folder(session: Session, user_id: int, typed: str) -> list[str]:
 
 
 def rename_folder(hub: Hub, user_id: int, old: list[str], new: list[str]) -> None:
-    """With its subfolders and their secret addresses. Merging would show an address's holder more."""
+    """Rename a folder with its subfolders and their private feeds.
+
+    Merging into an existing folder is refused, since a private feed's holder would then see more.
+    """
     if not (old and new):
         raise FeedError(ErrorCode.BAD_REQUEST, "Choose a folder, and type its new name.")
     with hub.db.write() as session:
@@ -72,18 +73,18 @@ def rename_folder(hub: Hub, user_id: int, old: list[str], new: list[str]) -> Non
         ]
         moving = [row for row in rows if row.folder[: len(old)] == old]
         if not moving:
-            raise FeedError(ErrorCode.NOT_FOUND, f"You no longer have a folder {_named(old)}.")
+            raise FeedError(ErrorCode.NOT_FOUND, f"You no longer have a folder {_quoted_path(old)}.")
         clashes = [row for row in rows if row.folder[: len(new)] == new and row.folder[: len(old)] != old]
         if any(isinstance(row, Subscription) for row in clashes):
             raise FeedError(
                 ErrorCode.BAD_REQUEST,
-                f"You have a folder {_named(new)} already. To join the two, tick feeds and file them.",
+                f"You have a folder {_quoted_path(new)} already. To join the two, tick feeds and file them.",
             )
         if clashes:
             raise FeedError(
                 ErrorCode.BAD_REQUEST,
-                f"A secret address still shows the folder {_named(new)}. Revoke it first, or tick these "
-                "feeds and file them there if it should show them.",
+                f"A secret address still shows the folder {_quoted_path(new)}. Revoke it first, or tick "
+                "these feeds and file them there if it should show them.",
             )
         people = session.scalars(select(PersonFollow).filter_by(user_id=user_id))  # for their later feeds
         for row in [*moving, *(each for each in people if each.folder[: len(old)] == old)]:
@@ -94,5 +95,5 @@ def rename_folder(hub: Hub, user_id: int, old: list[str], new: list[str]) -> Non
                 )
 
 
-def _named(path: list[str]) -> str:
+def _quoted_path(path: list[str]) -> str:
     return quoted(SEPARATOR.join(path))

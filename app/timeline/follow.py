@@ -1,4 +1,4 @@
-"""Following, unfollowing and editing subscriptions. Each function touches one account's and no other's."""
+"""Following, unfollowing and editing subscriptions. Each function touches only one account's rows."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -32,9 +32,9 @@ MAX_EXCLUDED = 2 * MAX_FEEDS  # of one person's feeds, past and present
 
 
 def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Followed:
-    """Find the feed, reading it if it is due, or follow `handle@server`.
+    """Follow the feed at an address, reading it if it is due, or follow the person `handle@server`.
 
-    Following again changes nothing but a given title, and tries a failing feed once more if that is allowed.
+    Following again only sets a given title, and retries a failing feed if that is allowed.
     """
     if address := parse_address(typed.strip()):
         return _follow_person(hub, user_id, address[1], address[0], title)
@@ -58,27 +58,27 @@ def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Foll
             row = _subscribe(session, user_id, url, hub.now())
             if row.feed_id:
                 trim_followers(session, row.feed_id, hub.settings.account_quota_mb, hub.now())
-        elif row.server and row.feed_id and owners_of(session, [url]):  # it no longer depends on a redirect
+        elif row.server and row.feed_id and owners_of(session, [url]):  # drop the dependency on a redirect
             row.feed_id, row.url = None, url
         row.title, row.site_wide = tidy(title, MAX_TITLE) or row.title, site_wide or row.site_wide
-        return _described(session, row)
+        return _describe_one(session, row)
 
 
 def follow_person(hub: Hub, user_id: int, person: Person) -> None:
     _follow_person(hub, user_id, person.server.name, person.handle, None)
 
 
-def unfollow(hub: Hub, user_id: int, which: str) -> Followed:
-    """One feed, by its id or address; or a person, by `handle@server`."""
+def unfollow(hub: Hub, user_id: int, id_or_address: str) -> Followed:
+    """Unfollow one feed, by its id or address, or a person, by `handle@server`."""
     with hub.db.write() as session:
-        if address := parse_address(which.strip()):
-            theirs = select(Subscription).filter_by(user_id=user_id, server=address[1], handle=address[0])
-            row = session.scalar(theirs.order_by(Subscription.id).limit(1))
+        if address := parse_address(id_or_address.strip()):
+            to_person = select(Subscription).filter_by(user_id=user_id, server=address[1], handle=address[0])
+            row = session.scalar(to_person.order_by(Subscription.id).limit(1))
         else:
-            row = _find(session, user_id, which.strip())
+            row = _find(session, user_id, id_or_address.strip())
         if row is None:
-            raise _not_followed(which.strip())
-        followed = _described(session, row)
+            raise _not_followed(id_or_address.strip())
+        followed = _describe_one(session, row)
         if address:
             _unfollow_person(session, user_id, address[1], address[0])
         else:
@@ -87,13 +87,13 @@ def unfollow(hub: Hub, user_id: int, which: str) -> Followed:
 
 
 def unfollow_many(hub: Hub, user_id: int, ids: Collection[int]) -> int:
-    """How many of these were followed."""
+    """Unfollow feeds by id, and return how many of them were followed."""
     with hub.db.write() as session:
         return _unsubscribe(session, user_id, ids)
 
 
 def unfollow_person(hub: Hub, user_id: int, server: str, handle: str) -> None:
-    """By name, since they may have left the directory."""
+    """Unfollow a person by name, since they may have left the directory."""
     with hub.db.write() as session:
         _unfollow_person(session, user_id, server, handle)
 
@@ -101,7 +101,7 @@ def unfollow_person(hub: Hub, user_id: int, server: str, handle: str) -> None:
 def edit_follow(hub: Hub, user_id: int, follow_id: int, title: str, folder: Sequence[str]) -> None:
     values = {"title": tidy(title, MAX_TITLE), "folder": tidy_folder(folder)}
     with hub.db.write() as session:
-        edit = update(Subscription).where(_chosen(user_id, [follow_id])).values(values)
+        edit = update(Subscription).where(_with_ids(user_id, [follow_id])).values(values)
         if not session.connection().execute(edit).rowcount:
             raise _not_followed(str(follow_id))
         _update_person_follows(session, user_id)
@@ -115,27 +115,27 @@ def change_many(
     folder: Sequence[str] | None = None,
     muted: bool | None = None,
 ) -> int:
-    """How many were changed."""
+    """Move subscriptions to a folder, or else mute or unmute them. Returns how many were changed."""
     values = {"folder": tidy_folder(folder)} if folder is not None else {"muted": bool(muted)}
     with hub.db.write() as session:
-        change = update(Subscription).where(_chosen(user_id, ids)).values(values)
+        change = update(Subscription).where(_with_ids(user_id, ids)).values(values)
         count = session.connection().execute(change).rowcount
         _update_person_follows(session, user_id)
     return count
 
 
-def find_follow(session: Session, user_id: int, which: str) -> int:
-    """The id of a followed feed, given that or its address."""
-    row = _find(session, user_id, which.strip())
+def find_follow(session: Session, user_id: int, id_or_address: str) -> int:
+    """The public id of a followed feed, given that id or its address."""
+    row = _find(session, user_id, id_or_address.strip())
     if row is None:
-        raise _not_followed(which.strip())
+        raise _not_followed(id_or_address.strip())
     return row.public_id
 
 
 def add_person_follow(
     session: Session, user_id: int, server: str, handle: str, now: datetime, excluded: Sequence[str] = ()
 ) -> None:
-    """Later feeds are filed with the first that the account has of theirs. Call `sync_accounts` after it."""
+    """Follow a person's future feeds, filed with the first already followed. Call `sync_accounts` after."""
     names = {"user_id": user_id, "server": server, "handle": handle}
     if session.get(PersonFollow, names) is None:
         first = select(Subscription.folder).filter_by(**names).order_by(Subscription.id).limit(1)
@@ -147,7 +147,7 @@ def add_person_follow(
 
 
 def _follow_person(hub: Hub, user_id: int, server: str, handle: str, title: str | None) -> Followed:
-    """Returns the first of their feeds."""
+    """Follow a person and all their feeds, and return the first feed."""
     measure_if_full(hub, MAX_FEEDS)
     with hub.db.write() as session:
         person = find_person(session, server, handle)
@@ -156,8 +156,8 @@ def _follow_person(hub: Hub, user_id: int, server: str, handle: str, title: str 
             raise FeedError(ErrorCode.NOT_FOUND, f"Nobody is listed here as {handle}@{server}.")
         if not person.all_feeds:
             raise FeedError(ErrorCode.NO_FEED, f"{person.display_name} has no feed to follow yet.")
-        had = set(session.scalars(select(Subscription.basename).filter_by(**names)))
-        if new := [feed for feed in person.all_feeds if feed.basename not in had]:
+        existing = set(session.scalars(select(Subscription.basename).filter_by(**names)))
+        if new := [feed for feed in person.all_feeds if feed.basename not in existing]:
             _require_room(session, hub, user_id, len(new))
             add = insert(Subscription).values(
                 **names, created_at=hub.now(), backlog_through=latest_ids(session).share
@@ -172,7 +172,7 @@ def _follow_person(hub: Hub, user_id: int, server: str, handle: str, title: str 
             select(Subscription).filter_by(**names, basename=person.all_feeds[0].basename)
         ).one()
         first.title = tidy(title, MAX_TITLE) or first.title
-        return _described(session, first)
+        return _describe_one(session, first)
 
 
 def _subscribe(session: Session, user_id: int, url: str, now: datetime) -> Subscription:
@@ -191,8 +191,11 @@ def _subscribe(session: Session, user_id: int, url: str, now: datetime) -> Subsc
 
 
 def _unsubscribe(session: Session, user_id: int, ids: Collection[int]) -> int:
-    """A followed person's feed stays out from then on. Removing the last of them unfollows the person."""
-    removal = delete(Subscription).where(_chosen(user_id, ids))
+    """Delete subscriptions, and return how many.
+
+    A followed person's feed is excluded from then on. Removing their last feed unfollows the person.
+    """
+    removal = delete(Subscription).where(_with_ids(user_id, ids))
     names = Subscription.server, Subscription.handle, Subscription.basename
     removed, by_person = session.connection().execute(removal.returning(*names)).all(), defaultdict(list)
     for server, handle, basename in removed:
@@ -208,15 +211,18 @@ def _unsubscribe(session: Session, user_id: int, ids: Collection[int]) -> int:
 
 
 def _update_person_follows(session: Session, user_id: int) -> None:
-    """A person's later feeds go to a folder that has one of theirs, and are muted only if all theirs are."""
+    """Update the defaults for followed people's future feeds.
+
+    They go to a folder that holds one of the person's feeds, and are muted only if all of those are.
+    """
     session.flush()
     feeds = select(PersonFollow, Subscription.basename, Subscription.folder, Subscription.muted)
     feeds = feeds.join(Subscription, PersonFollow.has_subscription()).where(PersonFollow.user_id == user_id)
     by_person = defaultdict(list)
     for person, *feed in session.execute(feeds.order_by(Subscription.id)):
         by_person[person].append(feed)
-    for person, theirs in by_person.items():
-        basenames, folders, muted = zip(*theirs, strict=True)
+    for person, person_feeds in by_person.items():
+        basenames, folders, muted = zip(*person_feeds, strict=True)
         person.folder = person.folder if person.folder in folders else folders[0]
         person.muted = all(muted)
         person.excluded = [each for each in person.excluded if each not in basenames]
@@ -227,12 +233,13 @@ def _unfollow_person(session: Session, user_id: int, server: str, handle: str) -
         session.connection().execute(delete(model).filter_by(user_id=user_id, server=server, handle=handle))
 
 
-def _described(session: Session, row: Subscription) -> Followed:
+def _describe_one(session: Session, row: Subscription) -> Followed:
     session.flush()
     return describe(session, [row.id])[row.id]
 
 
 def _require_room(session: Session, hub: Hub, user_id: int, more: int) -> None:
+    """Count `more` new follows, or raise FeedError if the account or the hub is full."""
     following = count_follows(session, user_id)
     if following + more > MAX_SUBSCRIPTIONS:
         raise FeedError(ErrorCode.BAD_REQUEST, AT_THE_LIMIT)
@@ -241,24 +248,24 @@ def _require_room(session: Session, hub: Hub, user_id: int, more: int) -> None:
     count_new_follows(session, more)
 
 
-def _chosen(user_id: int, public_ids: Collection[int]) -> ColumnElement[bool]:
+def _with_ids(user_id: int, public_ids: Collection[int]) -> ColumnElement[bool]:
     return and_(Subscription.user_id == user_id, among(Subscription.public_id, public_ids))
 
 
-def _find(session: Session, user_id: int, which: str) -> Subscription | None:
-    if which.isascii() and which.isdigit():
-        return (
-            session.scalar(select(Subscription).where(_chosen(user_id, [int(which)])))
-            if len(which) < 19
-            else None
-        )
+def _find(session: Session, user_id: int, id_or_address: str) -> Subscription | None:
+    if id_or_address.isascii() and id_or_address.isdigit():
+        if len(id_or_address) >= 19:  # may not fit a 64-bit id
+            return None
+        return session.scalar(select(Subscription).where(_with_ids(user_id, [int(id_or_address)])))
     with suppress(FeedError):
-        url = feed_address(which)
+        url = feed_address(id_or_address)
         return find_subscription(session, user_id, url) or find_subscription(
             session, user_id, platform_feed(url)
         )
     return None
 
 
-def _not_followed(which: str) -> FeedError:
-    return FeedError(ErrorCode.NOT_FOUND, f"You follow no feed with the id or address {quoted(which)}.")
+def _not_followed(id_or_address: str) -> FeedError:
+    return FeedError(
+        ErrorCode.NOT_FOUND, f"You follow no feed with the id or address {quoted(id_or_address)}."
+    )

@@ -1,7 +1,4 @@
-"""Importing and exporting an account's follows as OPML.
-
-The result of an account's latest OPML import, kept so that its page can be reloaded.
-"""
+"""OPML import and export of an account's follows, and the saved result of its latest import."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -43,22 +40,24 @@ from app.timeline.subscriptions import gone_title, list_follows
 MAX_OPML_BYTES = 5 * 1024 * 1024
 MAX_OUTLINES = 20_000
 TOO_LARGE = f"An OPML file can be {MAX_OPML_BYTES >> 20} MB at most."
+_MAX_SKIPPED_SAVED = 200
+_MAX_SAVED_TEXT = 250
 
-_Name = tuple[str, str, str]  # a person's feed: server, handle and basename
+_FeedName = tuple[str, str, str]  # a person's feed: server, handle and basename
 
 
 @dataclass
 class Imported:
     added: int = 0
     skipped: list[JsonObject] = field(default_factory=list)
-    made_https: int = 0  # of those added
+    made_https: int = 0  # how many of those added were http: addresses
 
     def skip(self, outline: Outline, reason: str) -> None:
         self.skipped.append({"url": clean(outline.url[:MAX_URL_LENGTH]), "reason": reason})
 
 
 def import_opml(hub: Hub, user_id: int, source: bytes | str) -> Imported:
-    """Nothing is fetched here: new feeds are due at once, and the scheduler reads them."""
+    """Follow the feeds in an OPML file. Nothing is fetched here: new feeds are due at once for the poller."""
     if len(source if isinstance(source, bytes) else source.encode(errors="replace")) > MAX_OPML_BYTES:
         raise FeedError(ErrorCode.TOO_LARGE, TOO_LARGE)
     hub.db.end_snapshot()
@@ -86,7 +85,7 @@ def import_opml(hub: Hub, user_id: int, source: bytes | str) -> Imported:
     measure_if_full(hub, min(len(wanted), MAX_SUBSCRIPTIONS))
     with hub.db.write() as session:
         _follow_all(session, hub, user_id, wanted, result)
-    with suppress(DatabaseBusyError):  # the follows are in, and a job trims too
+    with suppress(DatabaseBusyError):  # the follows are saved, and a job trims too
         trim_account(hub, user_id)
         trim_total(hub)
     return result
@@ -98,10 +97,33 @@ def export_opml(session: Session, user_id: int, title: str) -> bytes:
     for each in list_follows(session, user_id):
         outline = Outline(each.url, each.title, tuple(each.folder), each.site_url)
         if (owner := each.person) and owner.is_followed:
-            left_out = excluded.pop((owner.server, owner.handle), ())  # on one of their lines only
+            left_out = excluded.pop((owner.server, owner.handle), ())  # on only one outline per person
             outline = replace(outline, person=owner.address, basename=owner.basename, excluded=left_out)
         outlines.append(outline)
     return write_opml(title, outlines)
+
+
+def save_import_result(
+    hub: Hub, user_id: int, added: int, made_https: int, skipped: list[JsonObject]
+) -> None:
+    """Save the result of an account's latest import, so that its page can be reloaded."""
+    result = {
+        "at": timestamp(hub.now()),
+        "added": added,
+        "made_https": made_https,
+        "skipped": len(skipped),
+        "first_skipped": [
+            {name: clipped(text, _MAX_SAVED_TEXT) for name, text in each.items()}
+            for each in skipped[:_MAX_SKIPPED_SAVED]
+        ],
+    }
+    with hub.db.write() as session:
+        session.execute(update(User).where(User.id == user_id).values(last_import=result))
+
+
+def last_import_result(session: Session, user_id: int) -> dict[str, Any] | None:
+    result: dict[str, Any] | None = session.scalar(select(User.last_import).where(User.id == user_id))
+    return result
 
 
 def _follow_all(
@@ -114,14 +136,12 @@ def _follow_all(
         WebFeed.next_read_at > now, WebFeed.moved_to.is_not(None), among(WebFeed.url, wanted)
     )
     rows = connection.execute(forwarding).all()
-    moves, site_wide = (
-        {row.url: row.moved_to for row in rows},
-        {row.moved_to for row in rows if row.page.get("siteWide")},
-    )
+    moves = {row.url: row.moved_to for row in rows}
+    site_wide = {row.moved_to for row in rows if row.page.get("siteWide")}
     names = _named_feeds(session, wanted)
-    present = _present_addresses(session, names.values())
+    current = _current_addresses(session, names.values())
     urls = {
-        listed: present.get(names[listed], listed) if listed in names else moves.get(listed, listed)
+        listed: current.get(names[listed], listed) if listed in names else moves.get(listed, listed)
         for listed in wanted
     }
     claimed, owners = claimed_feeds(session, urls.values()), owners_of(session, set(urls.values()))
@@ -155,8 +175,8 @@ def _follow_all(
     result.made_https = sum(map(_was_http, adding.values()))
 
 
-def _named_feeds(session: Session, wanted: dict[str, Outline]) -> dict[str, _Name]:
-    """The lines that follow a person on one of this hub's servers, even one who is away just now."""
+def _named_feeds(session: Session, wanted: dict[str, Outline]) -> dict[str, _FeedName]:
+    """The outlines that follow a person on one of this hub's servers, even one who is not listed, by URL."""
     names = {
         url: (address[1], address[0], outline.basename)
         for url, outline in wanted.items()
@@ -172,7 +192,8 @@ def _named_feeds(session: Session, wanted: dict[str, Outline]) -> dict[str, _Nam
     return {url: name for url, name in names.items() if name[0] in known}
 
 
-def _present_addresses(session: Session, names: Collection[_Name]) -> dict[_Name, str]:
+def _current_addresses(session: Session, names: Collection[_FeedName]) -> dict[_FeedName, str]:
+    """The current address of each visible feed of these people."""
     feeds = (
         select(Server.name, Person.handle, SharedFeed.basename, SharedFeed.xml_url)
         .join_from(Server, Person, Person.server_id == Server.id)
@@ -189,20 +210,20 @@ def _subscribe(
     session: Session,
     user_id: int,
     adding: dict[str, Outline],
-    owners: dict[str, _Name],
+    owners: dict[str, _FeedName],
     site_wide: set[str],
     now: datetime,
 ) -> None:
     connection, web = session.connection(), [url for url in adding if url not in owners]
-    copies = select(WebFeed.url, WebFeed.id).where(WebFeed.url.in_(web))
-    if new := set(web) - set(connection.scalars(copies)):
+    stored = select(WebFeed.url, WebFeed.id).where(WebFeed.url.in_(web))
+    if new := set(web) - set(connection.scalars(stored)):
         connection.execute(
             insert(WebFeed),
             [{"url": url, "created_at": now, "next_read_at": now} for url in web if url in new],
         )
-    ids, latest = dict(connection.execute(copies).all()), latest_ids(session)
-    theirs = select(SharedFeed.xml_url, SharedFeed.title).where(among(SharedFeed.xml_url, owners))
-    titles = dict(connection.execute(theirs).all())
+    ids, latest = dict(connection.execute(stored).all()), latest_ids(session)
+    shared = select(SharedFeed.xml_url, SharedFeed.title).where(among(SharedFeed.xml_url, owners))
+    titles = dict(connection.execute(shared).all())
     gone_titles = {url: gone_title(*name) for url, name in owners.items()}
     rows = [
         {
@@ -225,33 +246,7 @@ def _was_http(outline: Outline) -> bool:
     return outline.url.lower().removeprefix("feed:").startswith("http:")
 
 
-def _own_title(outline: Outline, url: str, *filled_in: str | None) -> str | None:
-    """A title that an exporter only filled in must not override whatever the feed is called later."""
+def _own_title(outline: Outline, url: str, *default_titles: str | None) -> str | None:
+    """The outline's title, or None if an exporter only filled it in: that must not override later renames."""
     title = tidy(outline.title, MAX_TITLE)
-    return None if title in (outline.url, url, publisher_of(url), *filled_in) else title
-
-
-_SKIPPED_KEPT = 200
-_LONGEST_TEXT = 250
-
-
-def save_import_result(
-    hub: Hub, user_id: int, added: int, made_https: int, skipped: list[JsonObject]
-) -> None:
-    result = {
-        "at": timestamp(hub.now()),
-        "added": added,
-        "made_https": made_https,
-        "skipped": len(skipped),
-        "first_skipped": [
-            {name: clipped(text, _LONGEST_TEXT) for name, text in each.items()}
-            for each in skipped[:_SKIPPED_KEPT]
-        ],
-    }
-    with hub.db.write() as session:
-        session.execute(update(User).where(User.id == user_id).values(last_import=result))
-
-
-def last_import_result(session: Session, user_id: int) -> dict[str, Any] | None:
-    result: dict[str, Any] | None = session.scalar(select(User.last_import).where(User.id == user_id))
-    return result
+    return None if title in (outline.url, url, publisher_of(url), *default_titles) else title

@@ -1,4 +1,4 @@
-"""What the people whom an account follows share most, and who else shares it."""
+"""The articles shared most by the people an account follows, and suggestions of others who share them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ SHARERS_NAMED = 10
 @dataclass(frozen=True)
 class Popular:
     article: Article
-    people_count: int  # of those followed, within the window
+    people_count: int  # followed people who shared it within the window
     last_shared_at: datetime
     sharers: list[Person]  # the latest few of them
 
@@ -33,7 +33,7 @@ class Popular:
 @dataclass(frozen=True)
 class Suggestion:
     person: Person
-    articles: list[Article]  # the popular ones that they share too, best first
+    articles: list[Article]  # the popular articles that they shared too, best first
 
     @property
     def reason(self) -> str:
@@ -46,14 +46,14 @@ class Suggestion:
 
 
 class PopularAmongFollowed:
-    """The people of whom an account follows any feed. Only those feeds count."""
+    """Ranks articles by how many followed people shared them. Only the followed feeds count."""
 
     def __init__(self, session: Session, user_id: int, window: str, now: datetime) -> None:
         followed = select(SharedFeed.id, SharedFeed.person_id).join(Subscription).filter_by(user_id=user_id)
         feeds = dict(session.connection().execute(followed).all())
         self.people = set(feeds.values())
         self._session = session
-        self._theirs = (
+        self._followed_shares = (
             among(Share.feed_id, feeds),
             Share.shared_at >= now - WINDOWS[window],
         )
@@ -63,7 +63,7 @@ class PopularAmongFollowed:
                 func.count(Share.person_id.distinct()).label("people"),
                 func.max(Share.shared_at).label("at"),
             )
-            .where(*self._theirs)
+            .where(*self._followed_shares)
             .group_by(Share.article_id + 0, Share.article_id)
             .subquery()
         )
@@ -74,10 +74,10 @@ class PopularAmongFollowed:
         self.ranking = session.connection().execute(ranking.limit(MOST_POPULAR)).all()
 
     def popular(self, rows: Sequence[Any]) -> list[Popular]:
-        """For some rows of `ranking`."""
+        """Load the articles and sharers for some rows of `ranking`."""
         ids, sharers = [row.article_id for row in rows], defaultdict[int, list[int]](list)
         shares = select(Share.article_id, Share.person_id, Share.shared_at).distinct()
-        newest_first = shares.where(*self._theirs, (Share.article_id + 0).in_(ids)).order_by(
+        newest_first = shares.where(*self._followed_shares, (Share.article_id + 0).in_(ids)).order_by(
             Share.shared_at.desc()
         )
         for article_id, person_id, _ in self._session.connection().execute(newest_first):
@@ -91,17 +91,17 @@ class PopularAmongFollowed:
         ]
 
     def suggestions(self, count: int) -> list[Suggestion]:
-        """An article that everyone shares says less about someone than one that few do."""
+        """People not yet followed who share the same articles. Widely shared articles weigh less."""
         articles = articles_by_id(self._session, (row.article_id for row in self.ranking))
         weights = Counter[int]()
         for id, followed_count, _ in self.ranking:
             weight = 1 + 100 * followed_count // max(articles[id].people_count, 1)
             weights.update(dict.fromkeys(set(articles[id].latest_sharers) - self.people, weight))
         people = people_interleaved(self._session, weights, count)
-        theirs = select(Share.person_id, Share.article_id).where(
+        shares = select(Share.person_id, Share.article_id).where(
             Share.person_id.in_([person.id for person in people]), (Share.article_id + 0).in_(articles)
         )
-        shared = set(map(tuple, self._session.connection().execute(theirs)))
+        shared = set(map(tuple, self._session.connection().execute(shares)))
         found = (
             Suggestion(person, [articles[id] for id, _, _ in self.ranking if (person.id, id) in shared])
             for person in people

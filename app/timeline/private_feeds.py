@@ -1,4 +1,4 @@
-"""Secret addresses at which an account's timeline, or a folder of it, can be read by any reader app."""
+"""Private feeds: secret addresses at which any reader app can read a timeline, or one folder of it."""
 
 import secrets
 from collections.abc import Sequence
@@ -28,7 +28,10 @@ def find_private_feed(session: Session, secret: str) -> PrivateFeed | None:
 
 
 def private_entries(hub: Hub, user_id: int, folder: list[str]) -> list[Entry]:
-    """The newest, and the last to arrive: an app sees one page, and a share can be a day old on arrival."""
+    """A private feed's entries: the newest by date, plus the last to arrive.
+
+    An app sees only one page, and a share can be a day old when it arrives.
+    """
     filter = TimelineFilter(folder=folder)
     entries = read_timeline(hub, user_id, filter, MAX_ITEMS).entries + last_arrivals(hub, user_id, filter)
     distinct = {entry.identity: entry for entry in reversed(entries)}
@@ -36,7 +39,7 @@ def private_entries(hub: Hub, user_id: int, folder: list[str]) -> list[Entry]:
 
 
 def make_private_feed(hub: Hub, user_id: int, folder: Sequence[str], popular_in: str | None = None) -> None:
-    """A folder has one address, so asking twice makes no second."""
+    """Create the folder's private feed, unless it already has one."""
     with hub.db.write() as session:
         existing, path = list_private_feeds(session, user_id), tidy_folder(folder)
         if any((feed.folder, feed.popular_in) == (path, popular_in) for feed in existing):

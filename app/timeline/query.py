@@ -1,4 +1,8 @@
-"""What a timeline is filtered by, and the SQL that selects its rows from shares and web feeds' items."""
+"""Timeline filters, and the SQL that selects a timeline's rows from shares and web feeds' items.
+
+A subscription has two "marks": the last id when it was followed, and the last id seen. A row past both is
+new.
+"""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -43,7 +47,7 @@ from app.models.timeline import LatestIds, Subscription, latest_ids
 from app.timeline.folders import stored_folders
 
 _Statement = Select[*tuple[Any, ...]]
-_END = 2**62  # beyond any time or id
+_INFINITY = 2**62  # greater than any time or id
 
 
 class Kind(IntEnum):
@@ -61,17 +65,20 @@ def parse_latest(text: str) -> LatestIds:
 
 @dataclass(frozen=True)
 class TimelineFilter:
-    """To add a filter, give it a field here, a value in `parameters` and a condition in `_Rows`."""
+    """What a timeline shows.
+
+    To add a filter, give it a field here, a value in `parameters` and a condition in `_Rows`.
+    """
 
     feed: int | None = None  # a subscription's public id
-    folder: Sequence[str] = ()  # with the folders inside it
+    folder: Sequence[str] = ()  # includes subfolders
     only_new: bool = False
     since: LatestIds | None = None
-    query: str = ""  # each of its words must begin one of a card's
+    query: str = ""  # each word must be a prefix of a word on the card
     with_muted: bool = False  # implied by a feed, a folder or a query
 
     def parameters(self, session: Session, user_id: int) -> dict[str, Any]:
-        """Those of the filters that are in force."""
+        """The bind parameters of the active filters."""
         values: dict[str, Any] = {}
         if self.feed is not None:
             values["feed"] = self.feed
@@ -79,7 +86,7 @@ class TimelineFilter:
             stored = stored_folders(session, user_id).items()
             values["folders"] = [text for text, folder in stored if folder[: len(path)] == path]
         if self.query:
-            patterns = [f"% {term}%" for term in query_terms(self.query)] or [""]  # which nothing matches
+            patterns = [f"% {term}%" for term in query_terms(self.query)] or [""]  # "" matches nothing
             values |= {f"term_{number}": pattern for number, pattern in enumerate(patterns)}
         if not (values or self.with_muted):
             values["unmuted"] = True
@@ -91,18 +98,21 @@ class TimelineFilter:
 
 
 class Position(NamedTuple):
-    """Where a row stands in a timeline. No two rows share one, so it serves as a cursor."""
+    """A row's sort key in a timeline. It is unique, so it serves as a cursor."""
 
     at: int  # Unix milliseconds
     kind: int
     id: int
 
 
-TOP = Position(_END, 0, 0)
+TOP = Position(_INFINITY, 0, 0)
 
 
 class Copy(NamedTuple):
-    """A share or an item in one of the account's feeds, without its card. It sorts by its position."""
+    """One copy of a story: a share or item in one of the account's feeds, without its card.
+
+    Copies sort by position.
+    """
 
     at: int
     kind: int
@@ -113,12 +123,12 @@ class Copy(NamedTuple):
     shares_url: str | None
     is_past_marks: bool
     is_caught_up: bool
-    matches: bool  # the filter
-    was_given: bool  # by the answer that `since` came from
+    matches: bool  # passes the filter
+    was_returned: bool  # by the response that `since` came from
 
     @property
     def identity(self) -> str:
-        """Copies with the same identity make one card."""
+        """The story's id. Copies with the same identity make one card."""
         return f"{self.key}:{self.variant}"
 
 
@@ -141,15 +151,15 @@ class TimelineQuery:
         self._values |= {"user": user_id, "now": (now - EPOCH) // MILLISECOND}
 
     def newest(self, before: Position, count: int) -> dict[Position, str | None]:
-        """The next matching rows, with their keys. A plain duplicate of an earlier row has None."""
-        # Among rows of the very same time, shares come after items.
-        share, item = (before.id, 0) if before.kind == Kind.SHARE else (_END, before.id)
+        """The next `count` matching rows and their keys. An exact duplicate of an earlier row has None."""
+        # Among rows with the same time, shares come after items.
+        share, item = (before.id, 0) if before.kind == Kind.SHARE else (_INFINITY, before.id)
         values = {"before_at": before.at, "before_share": share, "before_item": item, "count": count}
         # If `count` feeds have a newer row than some time, nothing older need be read.
-        [(oldest,)] = self._run(_nth_newest_feed, **values) or [(-_END,)]
+        [(oldest,)] = self._run(_nth_newest_feed, **values) or [(-_INFINITY,)]
         rows = self._run(_newest, **values, oldest=oldest)
-        if len(rows) < count and oldest > -_END:  # some of those rows do not match, or have gone
-            rows = self._run(_newest, **values, oldest=-_END)
+        if len(rows) < count and oldest > -_INFINITY:  # some of those rows do not match, or have gone
+            rows = self._run(_newest, **values, oldest=-_INFINITY)
         return {Position(at, kind, id): key for at, kind, id, key in sorted(rows, reverse=True)}
 
     def newest_copies(self, count: int) -> list[Copy]:
@@ -163,7 +173,7 @@ class TimelineQuery:
         return list(map(Copy._make, self._run(_caught_up_copies, keys=list(keys))))
 
     def before_last_arrivals(self, count: int) -> LatestIds:
-        """The `since` that leaves the last `count` shares to arrive, and as many items."""
+        """The `since` value that selects the last `count` shares to arrive, and as many items."""
         [(share, item)] = self._run(_nth_last_arrivals, count=count)
         return LatestIds(share or 0, item or 0, self.latest.subscription)
 
@@ -202,10 +212,10 @@ class _Rows:
 
     @property
     def is_own(self) -> ColumnElement[bool]:
-        """The subscription is the account's, and draws on this table."""
+        """The subscription is the account's, and its feed's rows are in this table."""
         columns = self.subscription.c
         return and_(
-            columns.user_id == _number("user"),
+            columns.user_id == _int_param("user"),
             columns.basename.is_(None) if self.kind == Kind.ITEM else true(),
             self._was_subscribed("latest"),
         )
@@ -218,11 +228,11 @@ class _Rows:
             looked_up_by(row.feed_id, self.feed_id)
             if self._by_feed
             else _unindexed(row.feed_id) == self.feed_id,
-            self.id <= _number(f"latest_{self._name}"),
+            self.id <= _int_param(f"latest_{self._name}"),
         ]
         if self.kind == Kind.ITEM:
             conditions += [
-                or_(row.expires_at.is_(None), row.expires_at > _number("now")),
+                or_(row.expires_at.is_(None), row.expires_at > _int_param("now")),
                 or_(row.history.is_(None), in_json_list(row.history, self.subscription.c.histories)),
             ]
         return and_(*conditions)
@@ -232,7 +242,7 @@ class _Rows:
         """The filters on subscriptions."""
         columns, conditions = self.subscription.c, list[ColumnElement[bool]]()
         if "feed" in self._filters:
-            conditions.append(func.coalesce(columns.legacy_id, columns.id) == _number("feed"))
+            conditions.append(func.coalesce(columns.legacy_id, columns.id) == _int_param("feed"))
         if "folders" in self._filters:
             conditions.append(among_parameter(cast(columns.folder, Text), "folders"))
         if "unmuted" in self._filters:
@@ -244,18 +254,22 @@ class _Rows:
         """The filters on rows."""
         terms = sorted(name for name in self._filters if name.startswith("term_"))
         conditions = [(" " + self.terms).like(bindparam(name, type_=Text)) for name in terms]
-        return and_(true(), *conditions, *(self.id > floor for floor in self.floors))
+        return and_(true(), *conditions, *(self.id > bound for bound in self.lower_bounds))
 
     @property
     def may_match(self) -> ColumnElement[bool]:
-        """The subscription is selected, and its feed has had any arrival that the filters ask for."""
-        return and_(self.is_selected, *(self.subscription.c.newest_id > floor for floor in self.floors))
+        """The subscription is selected, and its feed has a row recent enough for the filters."""
+        return and_(self.is_selected, *(self.subscription.c.newest_id > bound for bound in self.lower_bounds))
 
     @property
-    def floors(self) -> list[ColumnElement[int]]:
-        """The ids that a matching row must be beyond."""
-        floors = list(self.marks) if "only_new" in self._filters else []
-        return [*floors, _number(f"since_{self._name}")] if "since_item" in self._filters else floors
+    def lower_bounds(self) -> list[ColumnElement[int]]:
+        """The ids that a matching row must exceed."""
+        lower_bounds = list(self.marks) if "only_new" in self._filters else []
+        return (
+            [*lower_bounds, _int_param(f"since_{self._name}")]
+            if "since_item" in self._filters
+            else lower_bounds
+        )
 
     @property
     def marks(self) -> tuple[ColumnElement[int], ...]:
@@ -276,38 +290,38 @@ class _Rows:
         return self.page.in_(select(Article.id).where(among_parameter(Article.key, "keys")))
 
     @property
-    def was_given(self) -> ColumnElement[bool]:
+    def was_returned(self) -> ColumnElement[bool]:
         if "since_item" not in self._filters:
             return false()
-        had_arrived = self.id <= _number(f"since_{self._name}")
+        had_arrived = self.id <= _int_param(f"since_{self._name}")
         return and_(self.is_selected, self._was_subscribed("since"), had_arrived)
 
     def newest_ids(self) -> Select[int]:
         ids = select(self.table.c.id).where(self.is_own, self.may_match, self.is_visible, self.matches)
-        return ids.order_by(self.at.desc(), self.table.c.id.desc()).limit(_number("count"))
+        return ids.order_by(self.at.desc(), self.table.c.id.desc()).limit(_int_param("count"))
 
     def copies(self) -> _Statement:
         """The account's rows, with the columns of `Copy`."""
         return select(
             *self.position,
             *(self.subscription.c.id.label("subscription_id"), self.key, self.variant, self.shares_url),
-            *(self.is_past_marks, self.is_caught_up, and_(self.is_selected, self.matches), self.was_given),
+            *(self.is_past_marks, self.is_caught_up, and_(self.is_selected, self.matches), self.was_returned),
         ).where(self.is_own, self.is_visible)
 
     def has_earlier_duplicate_of(self, row: "_Rows") -> Exists:
-        """It stops at the first, though a much-shared article may have thousands of copies."""
+        """An EXISTS, which stops at the first match: a popular article may have thousands of copies."""
         is_same = and_(self.variant == row.variant, self.text == row.text, self.shares_url.is_(None))
-        # As one term, so that other accounts' copies are passed over in the index, and never read.
+        # A single term, so that other accounts' copies are skipped in the index and never read.
         is_wanted = case((and_(self.is_own, self.is_selected), and_(is_same, self.matches)), else_=false())
         found = exists().where(self.page == row.page, self.at < row.at, self.is_own, self.is_visible)
         return found.where(is_wanted).correlate_except(self.table, self.subscription)
 
     def _was_subscribed(self, moment: str) -> ColumnElement[bool]:
         columns = self.subscription.c  # one with a legacy id is older than its row
-        return or_(columns.id <= _number(f"{moment}_subscription"), columns.legacy_id.is_not(None))
+        return or_(columns.id <= _int_param(f"{moment}_subscription"), columns.legacy_id.is_not(None))
 
 
-# Each statement is built once for each combination of filters, since that costs more than running it.
+# Statements are cached per combination of filters, since building one costs more than running it.
 
 
 @cache
@@ -315,20 +329,20 @@ def _nth_newest_feed(filters: frozenset[str]) -> _Statement:
     parts = []
     for kind in Kind:
         feeds = _Rows(kind, filters)
-        times = select(feeds.newest_at.label("at")).where(feeds.newest_at < _number("before_at"))
+        times = select(feeds.newest_at.label("at")).where(feeds.newest_at < _int_param("before_at"))
         parts.append(times.where(feeds.is_own, _unindexed(feeds.feed_id).is_not(None), feeds.may_match))
-    return _union(parts).order_by(desc("at")).offset(_number("count")).limit(1)
+    return _union(parts).order_by(desc("at")).offset(_int_param("count")).limit(1)
 
 
 @cache
 def _newest(filters: frozenset[str]) -> _Statement:
-    """Each table is limited first, so that only a page's worth of rows is checked for duplicates."""
-    parts, before, oldest = [], _number("before_at"), _number("oldest")
+    """Each table is limited first, so that only one page of rows is checked for duplicates."""
+    parts, before, oldest = [], _int_param("before_at"), _int_param("oldest")
     for kind in Kind:
         top, row, earlier = _Rows(kind, filters, by_feed=True), _Rows(kind, filters), _Rows(kind, filters)
         ids = top.newest_ids().where(
             *(top.newest_at >= oldest, top.at >= oldest, top.at <= before),
-            or_(top.at < before, top.id < _number(f"before_{kind.name.lower()}")),
+            or_(top.at < before, top.id < _int_param(f"before_{kind.name.lower()}")),
         )
         key = case((~earlier.has_earlier_duplicate_of(row), row.key))
         parts.append(select(*row.position, key).where(row.table.c.id.in_(ids)))
@@ -350,12 +364,12 @@ def _nth_last_arrivals(filters: frozenset[str]) -> _Statement:
     for kind in Kind:
         rows, feeds = _Rows(kind, filters, by_feed=True), _Rows(kind, filters)
         columns = feeds.subscription.c
-        last_to_grow = select(columns.id).where(
+        last_updated = select(columns.id).where(
             feeds.is_own, feeds.is_selected, feeds.feed_id.is_not(None), columns.newest_id > 0
         )
-        last_to_grow = last_to_grow.order_by(columns.newest_id.desc()).limit(_number("count") + 1)
-        ids = select(rows.id).where(rows.subscription.c.id.in_(last_to_grow), rows.is_visible)
-        parts.append(ids.order_by(rows.id.desc()).offset(_number("count")).limit(1).scalar_subquery())
+        last_updated = last_updated.order_by(columns.newest_id.desc()).limit(_int_param("count") + 1)
+        ids = select(rows.id).where(rows.subscription.c.id.in_(last_updated), rows.is_visible)
+        parts.append(ids.order_by(rows.id.desc()).offset(_int_param("count")).limit(1).scalar_subquery())
     return select(*parts)
 
 
@@ -378,9 +392,9 @@ def _caught_up_copies(filters: frozenset[str]) -> _Statement:
 
 
 def _newest_of(parts: Sequence[_Statement]) -> _Statement:
-    """The columns of each part begin with a row's position."""
+    """The newest `count` rows of the union. Each part's columns must begin with the row's position."""
     both = _union(parts)
-    return both.order_by(*(column.desc() for column in both.selected_columns[:3])).limit(_number("count"))
+    return both.order_by(*(column.desc() for column in both.selected_columns[:3])).limit(_int_param("count"))
 
 
 def _union(parts: Sequence[_Statement]) -> _Statement:
@@ -395,7 +409,7 @@ def _prefixed(prefix: str, ids: LatestIds) -> dict[str, int]:
     return {f"{prefix}_{name}": id for name, id in ids._asdict().items()}
 
 
-def _number(name: str) -> BindParameter[int]:
+def _int_param(name: str) -> BindParameter[int]:
     return bindparam(name, type_=BigInteger)
 
 

@@ -1,4 +1,4 @@
-"""An account's subscriptions, as they are shown to it."""
+"""Listing, finding and describing an account's subscriptions."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -21,22 +21,24 @@ from app.models.feeds import WebFeed
 from app.models.timeline import PersonFollow, Subscription
 from app.protocol.urls import parse_address, publisher_of
 
-_GONE = "its owner has left the network, no longer lists it, or is not shown on this hub"
-_WAS_HTTP = ". Its address was http:, and the hub reads only https, which this site may not offer"
+_GONE_ERROR = "its owner has left the network, no longer lists it, or is not shown on this hub"
+_WAS_HTTP_HINT = ". Its address was http:, and the hub reads only https, which this site may not offer"
 
-_OWN = select(
+_BASE = select(
     *(Subscription.id, Subscription.public_id.label("public_id"), Subscription.title.label("own_title")),
     *(Subscription.folder, Subscription.muted),
 )
 _TO_WEB_FEEDS = (
-    _OWN.add_columns(Subscription.was_http, Subscription.site_wide, WebFeed.url, WebFeed.state, WebFeed.error)
+    _BASE.add_columns(
+        Subscription.was_http, Subscription.site_wide, WebFeed.url, WebFeed.state, WebFeed.error
+    )
     .add_columns(WebFeed.about, WebFeed.pace, WebFeed.read_at, WebFeed.read_url, WebFeed.failures)
     .add_columns(WebFeed.resting, WebFeed.in_directory)
     .join_from(Subscription, WebFeed)
     .where(Subscription.basename.is_(None), among_parameter(Subscription.id, "ids"))
 )
 _TO_PEOPLE = (
-    _OWN.add_columns(Subscription.server, Subscription.handle, Subscription.basename, Subscription.feed_id)
+    _BASE.add_columns(Subscription.server, Subscription.handle, Subscription.basename, Subscription.feed_id)
     .add_columns(Subscription.url, PersonFollow.user_id, SharedFeed.xml_url, SharedFeed.html_url)
     .add_columns(SharedFeed.title, SharedFeed.error, SharedFeed.read_at, SharedFeed.hidden, SharedFeed.topic)
     .add_columns(Person.display_name, Person.avatar_url, Server.failures)
@@ -53,13 +55,13 @@ _PEOPLE = select(func.aggregate_strings(Subscription.handle + "@" + Subscription
 
 @dataclass(frozen=True, slots=True)
 class Owner:
-    """The person whose feed it is."""
+    """The person who owns a shared feed."""
 
     server: str
     handle: str
     basename: str  # of this feed
     display_name: str
-    is_followed: bool  # as a whole, with whatever feeds they add
+    is_followed: bool  # the person is followed, including feeds that they add later
 
     @property
     def address(self) -> str:
@@ -68,7 +70,7 @@ class Owner:
 
 @dataclass(frozen=True)
 class Followed:
-    """A subscription, with whatever the feed's copy or the directory says about it."""
+    """A subscription, with details from its stored feed or from the directory."""
 
     id: int
     url: str
@@ -85,7 +87,7 @@ class Followed:
     person: Owner | None = None
     muted: bool = False
     notice: str | None = None
-    retry_at: datetime | None = None  # from when its follower may have it tried again
+    retry_at: datetime | None = None  # when its follower may first retry it
 
     @property
     def name(self) -> str:
@@ -94,17 +96,16 @@ class Followed:
 
 
 def list_follows(session: Session, user_id: int) -> list[Followed]:
-    """By folder, then by title."""
-    followed = describe(
-        session, session.scalars(select(Subscription.id).filter_by(user_id=user_id)).all()
-    ).values()
+    """An account's subscriptions, sorted by folder and then title."""
+    ids = session.scalars(select(Subscription.id).filter_by(user_id=user_id)).all()
+    followed = describe(session, ids).values()
     return sorted(
         followed, key=lambda each: ([name.casefold() for name in each.folder], each.title.casefold(), each.id)
     )
 
 
 def matching(follows: list[Followed], query: str) -> list[Followed]:
-    """Those whose names, folder or address hold every word."""
+    """The follows whose title, owner, address or folder contain every word of the query."""
     words = fold(query).split()[:MAX_QUERY_TERMS]
 
     def matches(each: Followed) -> bool:
@@ -116,6 +117,7 @@ def matching(follows: list[Followed], query: str) -> list[Followed]:
 
 
 def describe_by_id(session: Session, user_id: int, public_ids: Collection[int]) -> dict[int, Followed]:
+    """Describe an account's subscriptions, keyed by public id."""
     ids = select(Subscription.id).where(
         Subscription.user_id == user_id, among(Subscription.public_id, public_ids)
     )
@@ -132,18 +134,18 @@ def count_unfetched(session: Session, user_id: int) -> int:
 
 
 def followed_people(session: Session, user_id: int) -> set[str]:
-    """The `handle@server` of everyone of whose feeds the account follows any."""
+    """The `handle@server` of everyone with a feed that the account follows."""
     return set((session.connection().scalar(_PEOPLE, {"user": user_id}) or "").split())
 
 
 def followed_feeds_of(session: Session, user_id: int, person_id: int) -> set[str]:
-    """The addresses of those of a person's feeds that the account follows."""
+    """The addresses of a person's feeds that the account follows."""
     feeds = select(SharedFeed.xml_url).join(Subscription).where(SharedFeed.person_id == person_id)
     return set(session.scalars(feeds.where(Subscription.user_id == user_id)))
 
 
 def find_subscription(session: Session, user_id: int, url: str) -> Subscription | None:
-    """By the address that its feed has now, or else by one that it had."""
+    """Find an account's subscription by its feed's current address, or else by an earlier one."""
     addresses = select(WebFeed.moved_to, WebFeed.read_url, WebFeed.in_directory)
     web = session.execute(addresses.where(WebFeed.url == url)).first()
     own = select(Subscription).filter_by(user_id=user_id).limit(1)
@@ -159,37 +161,37 @@ def find_subscription(session: Session, user_id: int, url: str) -> Subscription 
 
 
 def is_following(session: Session, user_id: int, url: str) -> bool:
-    """`url` may also be a person's `handle@server`."""
+    """Whether the account follows `url`, which may also be a person's `handle@server`."""
     if person := parse_address(url):
         return session.get(PersonFollow, (user_id, person[1], person[0])) is not None
     return find_subscription(session, user_id, url) is not None
 
 
 def describe(session: Session, ids: Collection[int]) -> dict[int, Followed]:
-    """Subscriptions, by their rows' ids."""
+    """Describe subscriptions, keyed by row id."""
     connection = session.connection()
     shared = fetch_rows(connection, _TO_PEOPLE, {"ids": list(ids)})
     web = fetch_rows(connection, _TO_WEB_FEEDS, {"ids": list(ids)}) if len(shared) < len(ids) else []
     claims = find_claims(session, [url for row in web for url in (row.url, row.read_url)])
-    described = {row.id: _shared_feed(row) for row in shared}
+    described = {row.id: _describe_shared_feed(row) for row in shared}
     return described | {
-        row.id: _web_feed(row, claims.get(row.url) or claims.get(row.read_url)) for row in web
+        row.id: _describe_web_feed(row, claims.get(row.url) or claims.get(row.read_url)) for row in web
     }
 
 
 def gone_title(server: str, handle: str, basename: str) -> str:
-    """For a person's feed that the directory does not show."""
+    """The title for a person's feed that the directory does not show."""
     return " · ".join(filter(None, (f"{handle}@{server}", basename)))
 
 
-def _web_feed(row: Any, claim: Claim | None) -> Followed:
+def _describe_web_feed(row: Any, claim: Claim | None) -> Followed:
     if claim.feed_id is None if claim else row.in_directory:
-        return _followed(row, row.own_title, row.url, None, state=FeedState.GONE, error=_GONE)
+        return _followed(row, row.own_title, row.url, None, state=FeedState.GONE, error=_GONE_ERROR)
     about, never_worked = row.about, row.read_url is None
     return _followed(
         *(row, row.own_title, row.url, about.get("title")),
         state=row.state,
-        error=row.error and row.error + (_WAS_HTTP if row.was_http and never_worked else ""),
+        error=row.error and row.error + (_WAS_HTTP_HINT if row.was_http and never_worked else ""),
         interval=FeedSchedule(**row.pace).interval,
         read_at=row.read_at,
         site_url=about.get("siteUrl"),
@@ -200,29 +202,31 @@ def _web_feed(row: Any, claim: Claim | None) -> Followed:
     )
 
 
-def _shared_feed(row: Any) -> Followed:
+def _describe_shared_feed(row: Any) -> Followed:
     owner = Owner(
         row.server, row.handle, row.basename, row.display_name or row.handle, row.user_id is not None
     )
     own_title = row.own_title
     if row.xml_url is None:
         title = gone_title(row.server, row.handle, row.basename)
-        return _followed(row, own_title, row.url, title, state=FeedState.GONE, error=_GONE, person=owner)
+        return _followed(
+            row, own_title, row.url, title, state=FeedState.GONE, error=_GONE_ERROR, person=owner
+        )
     if own_title and row.hidden and topic_key(row.topic) in topic_key(own_title):
         own_title = None  # an import of the hub's own OPML stores the feed's title as the account's
-    error, unread = row.error or ("its server is failing" if row.failures else None), row.read_at == EPOCH
+    error, unfetched = row.error or ("its server is failing" if row.failures else None), row.read_at == EPOCH
     url = row.url if row.feed_id else row.xml_url  # the address that redirects to it, if any
     return _followed(
         *(row, own_title, url, row.title),
-        state=FeedState.FAILING if error else FeedState.UNREAD if unread else FeedState.OK,
+        state=FeedState.FAILING if error else FeedState.UNREAD if unfetched else FeedState.OK,
         error=error,
-        read_at=None if unread else row.read_at,
+        read_at=None if unfetched else row.read_at,
         site_url=row.html_url,
         icon_url=row.avatar_url,
         person=owner,
     )
 
 
-def _followed(row: Any, own_title: str | None, url: str, title: str | None, **facts: Any) -> Followed:
+def _followed(row: Any, own_title: str | None, url: str, title: str | None, **fields: Any) -> Followed:
     title = own_title or title or publisher_of(url)
-    return Followed(row.public_id, url, title, own_title, row.folder, muted=row.muted, **facts)
+    return Followed(row.public_id, url, title, own_title, row.folder, muted=row.muted, **fields)

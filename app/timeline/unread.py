@@ -13,17 +13,17 @@ from app.models.timeline import LatestIds, SeenStory, Subscription, latest_ids
 from app.timeline.pages import StoryLoader
 from app.timeline.query import Kind, TimelineFilter, TimelineQuery
 
-MAX_SEEN = 20_000  # stories per account that are marked one by one
-MOST_COUNTED = 2000  # copies
+MAX_SEEN = 20_000  # individually marked stories, per account
+_MAX_COUNTED = 2000  # shares and items examined for a count
 
 _IDENTITY = re.compile(r"[\w:-]{1,80}", re.ASCII)
 
 
 @dataclass
 class UnreadCounts:
-    """Stories, each counted once wherever it shows."""
+    """Counts of new stories. A story counts once in each feed and folder that shows it."""
 
-    is_exact: bool  # or else there are more, which are older
+    is_exact: bool  # False when there may be older ones that were not counted
     everything: int = 0
     by_folder: Counter[tuple[str, ...]] = field(default_factory=Counter)
     by_feed: Counter[int] = field(default_factory=Counter)
@@ -37,11 +37,11 @@ class UnreadCounts:
 def count_unread(hub: Hub, user_id: int, filter: TimelineFilter) -> UnreadCounts:
     with hub.db.read() as session:
         query = TimelineQuery(session, user_id, replace(filter, only_new=True, with_muted=True), hub.now())
-        copies = query.newest_copies(MOST_COUNTED)
-        counts = UnreadCounts(is_exact=len(copies) < MOST_COUNTED)
+        copies = query.newest_copies(_MAX_COUNTED)
+        counts = UnreadCounts(is_exact=len(copies) < _MAX_COUNTED)
         if not copies:
             return counts
-        copies += query.caught_up_copies({copy.key for copy in copies})  # a re-share of one is not new
+        copies += query.caught_up_copies({copy.key for copy in copies})  # a re-share of these is not new
         stories = [
             {copy.subscription_id for copy in story} for story in StoryLoader(query).group(copies).values()
         ]
@@ -57,26 +57,27 @@ def count_unread(hub: Hub, user_id: int, filter: TimelineFilter) -> UnreadCounts
 
 
 def catch_up(hub: Hub, user_id: int, filter: TimelineFilter, latest: LatestIds) -> None:
-    """Mark as seen all that the filter's feeds held at `latest`. What has arrived since stays new."""
+    """Mark as seen everything that the filter's feeds held at `latest`. Later arrivals stay new."""
     with hub.db.write() as session:
-        query, present = TimelineQuery(session, user_id, filter, hub.now(), latest), latest_ids(session)
+        query, current = TimelineQuery(session, user_id, filter, hub.now(), latest), latest_ids(session)
         for kind in Kind:
-            through = min(latest[kind], present[kind])
+            through = min(latest[kind], current[kind])
             behind = among(Subscription.id, query.subscription_ids(kind)), Subscription.seen_through < through
             session.connection().execute(update(Subscription).where(*behind).values(seen_through=through))
 
 
 def mark_seen(hub: Hub, user_id: int, identities: Collection[str]) -> None:
+    """Mark single stories as seen. Only the account's latest MAX_SEEN marks are kept."""
     with hub.db.write() as session:
-        connection, theirs = session.connection(), SeenStory.user_id == user_id
+        connection, is_own = session.connection(), SeenStory.user_id == user_id
         wanted = set(filter(_IDENTITY.fullmatch, identities))
-        wanted -= set(connection.scalars(select(SeenStory.story).where(theirs, SeenStory.story.in_(wanted))))
+        wanted -= set(connection.scalars(select(SeenStory.story).where(is_own, SeenStory.story.in_(wanted))))
         if not wanted:
             return
         connection.execute(
             insert(SeenStory).values(user_id=user_id, seen_at=hub.now()), [{"story": each} for each in wanted]
         )
-        surplus = select(SeenStory.story).where(theirs).order_by(SeenStory.seen_at.desc()).offset(MAX_SEEN)
+        surplus = select(SeenStory.story).where(is_own).order_by(SeenStory.seen_at.desc()).offset(MAX_SEEN)
         connection.execute(
-            delete(SeenStory).where(theirs, SeenStory.story.in_(connection.scalars(surplus).all()))
+            delete(SeenStory).where(is_own, SeenStory.story.in_(connection.scalars(surplus).all()))
         )

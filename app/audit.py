@@ -13,6 +13,8 @@ log = logging.getLogger(__name__)
 
 
 class Channel(StrEnum):
+    """Where an action came from."""
+
     CONSOLE = "console"
     COMMAND_LINE = "command line"
     OPERATOR = "operator"
@@ -20,7 +22,7 @@ class Channel(StrEnum):
 
 
 class Action(StrEnum):
-    """Each reads as "<actor> <action> <target>"."""
+    """What was done. Each value reads as "<actor> <action> <target>"."""
 
     APPLIED = "applied for"
     REVISED = "revised"
@@ -75,9 +77,10 @@ def log_action(
     host: str | None = None,
     label: str | None = None,
 ) -> None:
-    """Add an entry in the transaction that makes the change, so that neither exists without the other.
+    """Add an audit entry in the transaction that makes the change, so that neither exists without the other.
 
-    `domain` is for a server. Anything else in the directory has its server or publisher as `host`.
+    Pass `domain` when the target is a server. For any other target in the directory, pass its server or
+    publisher as `host`.
     """
     host = target if domain else host
     log.info("%s %s %s (%s)", actor.name, action, target, actor.source)

@@ -1,4 +1,4 @@
-"""The root of every error that is meant for a person to read."""
+"""The base classes of errors whose messages are shown to users."""
 
 
 class HubError(Exception):
@@ -6,4 +6,4 @@ class HubError(Exception):
 
 
 class BusyError(HubError):
-    """The hub has no room for this just now. Nothing is wrong with it, and it may be tried again."""
+    """The hub is at capacity. The request was valid and may be retried."""

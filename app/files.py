@@ -1,4 +1,4 @@
-"""Replacing the files that a web server is serving."""
+"""Atomic replacement of files that a web server is serving."""
 
 import filecmp
 import os
@@ -9,9 +9,9 @@ DRAFT = ".rssnetwork-draft"
 
 
 def replace_file(file: Path, content: Iterable[bytes]) -> bool:
-    """In one step. Returns False, and leaves the file alone, if it is the same already.
+    """Replace the file atomically. If the content is unchanged, leave it alone and return False.
 
-    Callers take turns at a folder, which has room for one draft.
+    The temporary file has a fixed name, so callers must not write to one folder concurrently.
     """
     make_public_folder(file.parent)
     draft = file.with_name(DRAFT)
@@ -25,9 +25,9 @@ def replace_file(file: Path, content: Iterable[bytes]) -> bool:
             os.fsync(output.fileno())
         draft.chmod(0o644)  # for the web server, whatever our umask
         if file.exists():
-            # nginx makes its ETag of the size and the whole second.
-            changed = max(draft.stat().st_mtime, int(file.stat().st_mtime) + 1)
-            os.utime(draft, (changed, changed))
+            # nginx derives its ETag from the size and the mtime in whole seconds, so the mtime must advance.
+            mtime = max(draft.stat().st_mtime, int(file.stat().st_mtime) + 1)
+            os.utime(draft, (mtime, mtime))
         draft.replace(file)
         return True
     finally:
@@ -35,6 +35,7 @@ def replace_file(file: Path, content: Iterable[bytes]) -> bool:
 
 
 def make_public_folder(folder: Path) -> None:
+    """Create the folder and any missing parents, world-readable whatever the umask."""
     if not folder.exists():
         make_public_folder(folder.parent)
         folder.mkdir(exist_ok=True)

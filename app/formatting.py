@@ -1,4 +1,4 @@
-"""Numbers, sizes and lengths of time, as people say them."""
+"""Human-readable counts, sizes and durations."""
 
 from datetime import timedelta
 
@@ -6,11 +6,12 @@ _UNITS = (("year", 365 * 86400), ("month", 30 * 86400), ("day", 86400), ("hour",
 
 
 def counted(number: int, one: str, many: str | None = None) -> str:
+    """A number with its singular or plural noun, as in "1,200 feeds"."""
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
 def size(count: int) -> str:
-    """Of so many bytes."""
+    """A byte count in KB, MB or GB."""
     unit, name = next(
         ((10**power, name) for power, name in ((9, "GB"), (6, "MB")) if count >= 10**power), (1000, "KB")
     )
@@ -18,7 +19,7 @@ def size(count: int) -> str:
 
 
 def duration(length: timedelta) -> str:
-    """In the largest unit that does not mislead: 36 hours is not called a day."""
+    """A duration in the largest unit that does not mislead: 36 hours is not called a day."""
     seconds = round(abs(length.total_seconds()))
     for unit, span in _UNITS:
         if seconds >= 2 * span or (seconds >= span and (span <= 3600 or seconds % span < span / 12)):
@@ -27,4 +28,5 @@ def duration(length: timedelta) -> str:
 
 
 def clipped(text: str, longest: int) -> str:
+    """Truncate to `longest` characters, ending with an ellipsis if anything was cut."""
     return text if len(text) <= longest else f"{text[: longest - 1]}…"

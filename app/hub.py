@@ -1,4 +1,4 @@
-"""What every part of the hub is handed: the settings, the database, the fetcher and the clock."""
+"""The `Hub` object, which gives every part of the app the settings, database, fetcher and clock."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -34,11 +34,14 @@ class Hub:
         engine: Engine | None = None,
         exclusive: bool = False,
     ) -> None:
-        """Open the database, creating or migrating it as needed. `exclusive` keeps others out of SQLite."""
+        """Open the database, creating or migrating it as needed.
+
+        With `exclusive`, no other process may use the SQLite file until `close`.
+        """
         make_data_dir(settings)
         self.settings = settings
         self.db = Database(engine or make_engine(settings.database))
-        self._usage = UsageLock(self.db.file, exclusive) if self.db.is_sqlite else None
+        self._usage_lock = UsageLock(self.db.file, exclusive) if self.db.is_sqlite else None
         self.leases = Leases(self.db)
         self.fetcher = Fetcher(settings, before_waiting=self.db.end_snapshot)
         self._clock = clock
@@ -46,16 +49,16 @@ class Hub:
         self.opened_at = self.now()
 
     def now(self) -> datetime:
-        """The time, to the millisecond that the database keeps."""
+        """The current time, truncated to the database's millisecond precision."""
         moment = self._clock()
         return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
 
     def disconnect(self) -> None:
-        """Let go of every connection and lease. The hub reopens them when it needs them."""
+        """Release every connection and lease. They are reopened on demand."""
         self.leases.close()
         self.db.close()
 
     def close(self) -> None:
         self.disconnect()
-        if self._usage:
-            self._usage.close()
+        if self._usage_lock:
+            self._usage_lock.close()

@@ -1,4 +1,4 @@
-"""Settings of the Python interpreter that suit a process which crawls."""
+"""Python interpreter tuning for processes that crawl."""
 
 import ctypes
 import gc
@@ -11,26 +11,26 @@ _M_ARENA_MAX = -8  # from glibc's malloc.h
 
 @contextmanager
 def short_switch_interval() -> Iterator[None]:
-    """Around long work in a process that also serves pages.
+    """Shorten the GIL switch interval, for long work in a process that also serves pages.
 
-    A request releases the GIL at every read, write and database row, and by default waits 5 ms each time
-    to get it back from a busy thread.
+    A request releases the GIL at every read, write and database row, and by default waits 5 ms each time to
+    get it back from a busy thread.
     """
-    usual = sys.getswitchinterval()
+    previous = sys.getswitchinterval()
     sys.setswitchinterval(0.00005)
     try:
         yield
     finally:
-        sys.setswitchinterval(usual)
+        sys.setswitchinterval(previous)
 
 
 def collect_less_often() -> None:
-    """Imports and batches make objects by the ten thousand, which the collector would keep walking."""
+    """Raise the GC threshold. Imports and batches make many objects, which it would keep rescanning."""
     gc.set_threshold(50_000, 10, 10)
 
 
 def tune_interpreter() -> None:
-    """Call before threads are started."""
+    """Tune the garbage collector and malloc. Call before any thread starts."""
     collect_less_often()
     # glibc gives threads up to eight arenas per core, and each grows in turn to the crawl's peak.
     if sys.platform == "linux":

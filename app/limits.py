@@ -1,7 +1,4 @@
-"""The limit on how many threads may do one thing at a time.
-
-Bounds on work whose memory or disk a stranger chooses. They hold for the whole process.
-"""
+"""Process-wide concurrency limits, which bound the memory and disk that untrusted input can use."""
 
 import math
 import threading
@@ -14,9 +11,12 @@ from app.errors import BusyError
 
 SHORT_WAIT_SECONDS = 1.0
 
+_SMALL_BYTES, _MEGABYTE = 64 * 1024, 1024 * 1024
+_BUSY = "The hub is busy with other {}. Try again shortly."
+
 
 class ConcurrencyLimit:
-    """`size` slots for each key, first come, first served. A key that is not in use takes no memory.
+    """A first-come, first-served semaphore with `size` slots per key. An unused key takes no memory.
 
     A thread that gets no slot within `timeout` seconds raises `error(message)`, where `{key}` in the message
     stands for the key. Only `max_waiting` threads, over all keys, wait that long. Any more wait for
@@ -57,13 +57,13 @@ class ConcurrencyLimit:
                 raise self._error(self._message.format(key=key))
             yield
         finally:
-            self._leave(key, admitted)
+            self._release(key, admitted)
 
     def users(self, key: Hashable = None) -> int:
-        """How many hold one of the key's slots or wait for one."""
+        """The number of threads that hold or are waiting for one of the key's slots."""
         return len(self._queues.get(key, ()))
 
-    def _leave(self, key: Hashable, admitted: threading.Event) -> None:
+    def _release(self, key: Hashable, admitted: threading.Event) -> None:
         with self._lock:
             queue = self._queues[key]
             queue.remove(admitted)
@@ -76,29 +76,26 @@ class ConcurrencyLimit:
                 successor.set()
 
 
-_SMALL_BYTES, _MEGABYTE = 64 * 1024, 1024 * 1024
-_BUSY = "The hub is busy with other {}. Try again shortly."
-
 LARGE_ROSTERS = ConcurrencyLimit(1, _BUSY.format("large lists of people"), timeout=15)
 LARGE_UPLOADS = ConcurrencyLimit(2, _BUSY.format("large uploads"), timeout=3)
 LONG_LISTS = ConcurrencyLimit(4, _BUSY.format("long lists of feeds"), timeout=3)
 _PARSING = ConcurrencyLimit(1, _BUSY.format("large feeds"), timeout=15)
 
-# A slot is a megabyte of a `Spool`. The stalled uploads that the hub tolerates are too few to take them all.
+# One slot per megabyte of a `Spool`. The hub allows too few stalled uploads for them to take every slot.
 ROSTER_DISK = ConcurrencyLimit(256, _BUSY.format("large lists of people"), timeout=0)
 UPLOAD_DISK = ConcurrencyLimit(256, _BUSY.format("large uploads"), timeout=0)
 
 
 def parsing_slot(size: int) -> AbstractContextManager[None]:
-    """For requests, which parse on their own threads. A document unpacks to many times its size."""
+    """Limit the parsing of large documents on request threads. A parse takes many times the input's size."""
     return _PARSING.slot() if size > _SMALL_BYTES else nullcontext()
 
 
 class Spool:
-    """Holds what a stranger sends while it arrives, so that a slow sender holds nothing scarce.
+    """Buffers untrusted input as it arrives, so that a slow sender holds no scarce resource.
 
-    It is in memory up to `small` bytes, and then in a file with no name, which a crash cannot leave behind.
-    The folder is the hub's own, since /tmp is often memory.
+    Up to `small` bytes stay in memory. More goes to an unnamed file, which a crash cannot leave behind. The
+    file is in the hub's own folder, since /tmp is often in memory.
     """
 
     def __init__(self, disk: ConcurrencyLimit, folder: Path, small: int) -> None:
@@ -110,16 +107,16 @@ class Spool:
     def is_large(self) -> bool:
         return self._reserved > 0
 
-    def write(self, piece: bytes) -> None:
-        while self.file.tell() + len(piece) > max(self._small, self._reserved):
+    def write(self, chunk: bytes) -> None:
+        while self.file.tell() + len(chunk) > max(self._small, self._reserved):
             self._slots.enter_context(self._disk.slot())
             self._reserved += _MEGABYTE
         try:
-            self.file.write(piece)
+            self.file.write(chunk)
             self.file.flush()
-        except OSError as error:  # which callers would take for the network's
+        except OSError as error:  # callers would mistake it for a network error
             raise BusyError("The hub has no disk space for anything this large. Try again later.") from error
 
     def close(self) -> None:
-        with self._slots, suppress(OSError):  # it flushes again what a full disk refused
+        with self._slots, suppress(OSError):  # closing retries a flush that failed on a full disk
             self.file.close()

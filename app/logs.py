@@ -1,4 +1,4 @@
-"""Logs: one readable line an event, on standard error."""
+"""Logging setup: one line per event, on standard error."""
 
 import logging
 import time
@@ -9,7 +9,10 @@ _ESCAPES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160), 0x
 
 
 class OneLineFormatter(logging.Formatter):
-    """A stranger's text cannot start a line of its own, and a crash names its frames but no values."""
+    """Escapes control characters, so that untrusted text cannot forge a log line.
+
+    A traceback is reduced to its file names and line numbers, with no values.
+    """
 
     def format(self, record: logging.LogRecord) -> str:
         line = record.getMessage()
@@ -17,8 +20,8 @@ class OneLineFormatter(logging.Formatter):
             frames = traceback.extract_tb(error.__traceback__)[-8:]
             path = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
             line += f": {type(error).__name__}: {str(error).partition(chr(10))[0]} ({path})"
-        moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
-        return f"{moment} {record.levelname} {line.translate(_ESCAPES)}"
+        timestamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
+        return f"{timestamp} {record.levelname} {line.translate(_ESCAPES)}"
 
 
 def set_up_logging(level: int = logging.INFO) -> None:

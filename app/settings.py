@@ -19,11 +19,19 @@ DEFAULT_WEB_FEEDS_QUOTA_MB = 2000
 
 
 class Route(NamedTuple):
-    """Host names that match `pattern` connect to this address instead of their own."""
+    """A CONNECT_TO entry: hosts that match `pattern` are reached at this IP address and port."""
 
     pattern: str
     ip: str
     port: int
+
+
+class Declaration(NamedTuple):
+    """A setting's parser, default and help text."""
+
+    parse: Callable[[str], object]
+    default: str  # as it would be typed, or a description if it has no typed form
+    help: str
 
 
 def _path(text: str) -> Path:
@@ -76,8 +84,8 @@ def _https_url(text: str) -> str:
 
 def _database_url(text: str) -> str:
     scheme, separator, rest = text.partition("://")
-    place = re.fullmatch(r"(?:\[[^/]+\]|[^/:?]*)(?::[0-9]{1,5})?(?:[/?].*)?", rest.rpartition("@")[2])
-    if separator and place and scheme in ("postgres", "postgresql", "postgresql+psycopg"):
+    location = re.fullmatch(r"(?:\[[^/]+\]|[^/:?]*)(?::[0-9]{1,5})?(?:[/?].*)?", rest.rpartition("@")[2])
+    if separator and location and scheme in ("postgres", "postgresql", "postgresql+psycopg"):
         return f"postgresql+psycopg://{rest}"
     if scheme == "sqlite" and re.fullmatch(r"/[^:?]+", rest):
         return f"sqlite:///{_path(rest[1:])}"
@@ -110,12 +118,6 @@ def _ca_bundle(text: str) -> Path:
     return _path(text)
 
 
-class Declaration(NamedTuple):
-    parse: Callable[[str], object]
-    default: str  # as it would be typed, or in words if it cannot be
-    help: str
-
-
 def _setting(parse: Callable[[str], object], default: str, help: str) -> Any:
     return field(
         default_factory=lambda: parse(default), metadata={Declaration: Declaration(parse, default, help)}
@@ -123,13 +125,13 @@ def _setting(parse: Callable[[str], object], default: str, help: str) -> Any:
 
 
 def _optional(parse: Callable[[str], object], help: str, unset: str = "none", value: object = None) -> Any:
-    """A setting whose default cannot be typed: `value` is what it holds, and `unset` says what that means."""
+    """Declare a setting whose default has no typed form. `value` is the default, and `unset` describes it."""
     return field(default=value, metadata={Declaration: Declaration(parse, unset, help)})
 
 
-@dataclass(frozen=True, repr=False)  # some are secrets
+@dataclass(frozen=True, repr=False)  # no repr, since some values are secrets
 class Settings:
-    """Each field is read from the variable of its name in capitals, after the prefix."""
+    """Each field is read from the environment variable named PREFIX plus its name in capitals."""
 
     data_dir: Path = _setting(
         _path, "./instance", "The folder for the SQLite file, its backups and the generated secret key."

@@ -13,7 +13,7 @@ MILLISECOND = timedelta(milliseconds=1)
 
 
 class Instant(TypeDecorator[datetime]):
-    """An aware time, stored as Unix milliseconds: the protocol's precision, with no zone to lose."""
+    """An aware datetime stored as Unix milliseconds, which is the protocol's precision and needs no zone."""
 
     impl = BigInteger
     cache_ok = True
@@ -25,9 +25,9 @@ class Instant(TypeDecorator[datetime]):
         return None if value is None else EPOCH + value * MILLISECOND
 
 
-# Both databases then sort by code point, whatever the server's locale.
+# With the C collation both databases sort by code point, whatever the server's locale.
 String = Text().with_variant(Text(collation="C"), "postgresql")
-# SQLite numbers rows by itself only in a column of type INTEGER, which is 64 bits wide there.
+# SQLite autoincrements only a column of type INTEGER, which is 64 bits wide there.
 Number = BigInteger().with_variant(Integer(), "sqlite")
 
 Id = Annotated[int, mapped_column(primary_key=True)]
@@ -37,7 +37,7 @@ NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
 
 
 def begins_with(column: Any, prefix: str) -> ColumnElement[bool]:
-    """As a range, which an index serves. PostgreSQL refuses BETWEEN with a collation."""
+    """A prefix match as a range, which can use an index. PostgreSQL refuses BETWEEN with a collation."""
     return and_(column >= prefix, column <= prefix + "\U0010ffff")
 
 

@@ -1,13 +1,7 @@
-"""Telling a database's failures apart, by their codes.
+"""Engines, transactions, locks and error classification, for both SQLite and PostgreSQL.
 
-Taking turns at writing, among threads and among processes.
-
-A lock that every process shares while it uses a SQLite database, so that one can ask to be alone.
-
-Connections and transactions, alike on SQLite and PostgreSQL.
-
-Reads come from one pool, whose every transaction is a read-only snapshot. Writes come from another, one at a
-time. Nobody holds a connection of the first while waiting for the second, so neither can run dry for good.
+Reads use one pool, where every transaction is a read-only snapshot. Writes use another, one at a time. A
+thread never holds a read connection while it waits for a write connection, so the pools cannot deadlock.
 """
 
 import fcntl
@@ -29,7 +23,31 @@ from app.errors import BusyError, HubError
 from app.limits import ConcurrencyLimit
 from app.settings import PREFIX
 
-# What is wrong with the database or its machine. Anything else is the fault of one statement's values.
+OLDEST_SQLITE = (3, 35)  # for RETURNING and MATERIALIZED
+READ_CONNECTIONS = 16
+REQUEST_TIMEOUT, JOB_TIMEOUT = 5, 60  # seconds to wait for the write lock
+
+_ADVISORY_WRITE_LOCK = 1  # PostgreSQL's lock key; app.models.leases uses the larger numbers
+_PRAGMAS = (
+    "foreign_keys = ON",
+    "synchronous = NORMAL",  # under WAL a power cut can cost the last commits, but never the file
+    "journal_size_limit = 67108864",
+    "wal_autocheckpoint = 8000",
+    "temp_store = MEMORY",
+    "cache_size = -8000",  # in KiB, for each connection
+)
+_READ_PRAGMAS = ("query_only = ON", "temp_store = MEMORY", "cache_size = -4000")
+
+_MAX_WAITING = 16
+_POLL_SECONDS = 0.004
+_MAX_STREAK_SECONDS = 0.3
+
+_IN_USE = (
+    "A hub or another command is using the database. Stop it first, or what it writes would stay behind."
+)
+_BEING_COPIED = "The database is being copied to PostgreSQL. Try again when copy-to-postgres has ended."
+
+# Faults of the database or its machine. Any other error is caused by one statement's values.
 _SQLITE_OUTAGES = frozenset(
     getattr(sqlite3, f"SQLITE_{name}")
     for name in (
@@ -45,7 +63,7 @@ _SQLITE_OUTAGES = frozenset(
         "READONLY",
     )
 )
-# SQLSTATEs: connections, a read-only standby, resources, locks, the operator, the system, and damage.
+# SQLSTATEs: connection, read-only standby, resources, locks, operator action, system, corruption.
 _POSTGRES_OUTAGES = ("08", "25006", "53", "55P03", "57", "58", "XX")
 
 
@@ -56,44 +74,90 @@ class DatabaseBusyError(BusyError):
         )
 
 
-def is_outage(error: BaseException) -> bool:
-    """Whether trying other rows instead would fail too."""
-    if not isinstance(error, DBAPIError):
-        return isinstance(error, DatabaseBusyError)
-    code = _code(error)
-    if isinstance(code, str):
-        return code.startswith(_POSTGRES_OUTAGES)
-    # psycopg gives no code for a connection that it has lost, or never had.
-    return code in _SQLITE_OUTAGES if code else isinstance(error, OperationalError)
+class Database:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.is_sqlite = engine.dialect.name == "sqlite"
+        self.commits = 0  # lets this process notice its own writes without asking the database
+        self.write_lock = WriteLock(self.file.parent if self.is_sqlite else None)
+        # Set by the web layer. Returns the session of the current thread's request, if any.
+        self.request_session: Callable[[], Session | None] = lambda: None
 
+        # The connection last used has the warm cache.
+        pool = {"pool_size": READ_CONNECTIONS, "max_overflow": 0, "pool_use_lifo": True}
+        options = engine_options(engine.url.render_as_string(hide_password=False)) | pool
+        self.snapshots = create_engine(engine.url, **options)
+        event.listen(self.snapshots, "begin", self._begin_snapshot)
+        if self.is_sqlite:
+            event.listen(engine, "connect", lambda connection, _: _set_pragmas(connection, _PRAGMAS))
+            event.listen(
+                self.snapshots, "connect", lambda connection, _: _set_pragmas(connection, _READ_PRAGMAS)
+            )
+            for each in (engine, self.snapshots):
+                _reconnect_when_replaced(each, str(self.file))
 
-def is_locked(error: DBAPIError) -> bool:
-    return _code(error) in (sqlite3.SQLITE_BUSY, "55P03")
+    @property
+    def file(self) -> Path:
+        """The SQLite file."""
+        return Path(str(self.engine.url.database))
 
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """A consistent snapshot that blocks no writer. A request reuses one until `end_snapshot`."""
+        if shared := self.request_session():
+            yield shared
+        else:
+            with Session(self.snapshots) as session:
+                yield session
 
-def is_disk_full(error: DBAPIError) -> bool:
-    return _code(error) in (sqlite3.SQLITE_FULL, "53100")
+    def end_snapshot(self) -> None:
+        """Return the request's connection to the pool; its next read starts afresh. Call before any wait."""
+        if session := self.request_session():
+            session.close()
 
+    @contextmanager
+    def write(self, timeout: float | None = None) -> Iterator[Session]:
+        """An exclusive write transaction: what it reads stays true until it ends."""
+        if timeout is None:
+            timeout = REQUEST_TIMEOUT if self.request_session() else JOB_TIMEOUT
+        self.end_snapshot()
+        with self.write_lock.held(timeout) as seconds_left:
+            with Session(self.engine, expire_on_commit=False) as session, session.begin():
+                self._begin_write(session.connection(), max(int(seconds_left * 1000), 1))
+                yield session
+            self.commits += 1
 
-def describe_failure(error: DBAPIError) -> str:
-    """One line for the hub's owner, with no SQL in it."""
-    cause = str(error.orig).strip().partition("\n")[0]
-    hint = ". Is the disk full?" if _code(error) == sqlite3.SQLITE_IOERR else ""  # all SQLite says of a quota
-    return f"The database failed: {cause}{hint}"
+    def close(self) -> None:
+        """Close all connections. They are reopened on demand."""
+        self.snapshots.dispose()
+        self.engine.dispose()
 
+    def _begin_snapshot(self, connection: Connection) -> None:
+        connection.exec_driver_sql(
+            "BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        )
 
-def _code(error: DBAPIError) -> int | str | None:
-    extended: int | None = getattr(error.orig, "sqlite_errorcode", None)
-    return extended & 0xFF if extended else getattr(error.orig, "sqlstate", None)
-
-
-_MAX_WAITING = 16
-_POLL_SECONDS = 0.004
-_LONGEST_STREAK_SECONDS = 0.3
+    def _begin_write(self, connection: Connection, milliseconds: int) -> None:
+        try:
+            if self.is_sqlite:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {milliseconds}")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql(
+                    f"BEGIN; SET LOCAL lock_timeout = {milliseconds};"
+                    f" SELECT pg_advisory_xact_lock({_ADVISORY_WRITE_LOCK})"
+                )
+        except DBAPIError as error:
+            if is_locked(error):
+                raise DatabaseBusyError from error
+            raise
 
 
 class WriteLock:
-    """`folder` is SQLite's. PostgreSQL queues processes by itself."""
+    """Serialises writes across threads and processes.
+
+    `folder` holds the SQLite file. It is None for PostgreSQL, which queues processes itself.
+    """
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
@@ -102,22 +166,22 @@ class WriteLock:
 
     @contextmanager
     def held(self, timeout: float) -> Iterator[float]:
-        """Yields the seconds left of the timeout. Raises DatabaseBusyError once it runs out."""
+        """Hold the lock, and yield the seconds left of the timeout. Raises DatabaseBusyError on timeout."""
         deadline = time.monotonic() + timeout
         with self._threads.slot(timeout=timeout):
             try:
-                with self._among_processes(self._folder, deadline) if self._folder else nullcontext():
+                with self._process_lock(self._folder, deadline) if self._folder else nullcontext():
                     yield max(deadline - time.monotonic(), 0)
             finally:
                 self._released_at = time.monotonic()
 
     @contextmanager
-    def _among_processes(self, folder: Path, deadline: float) -> Iterator[None]:
-        """SQLite's own lock ends before the checkpoint that follows a commit, and this one does not.
+    def _process_lock(self, folder: Path, deadline: float) -> Iterator[None]:
+        """Lock the folder. Unlike SQLite's own lock, this also covers the checkpoint after a commit.
 
         Before 3.51.3, a commit during another connection's checkpoint can lose pages (the WAL-reset bug).
         """
-        self._leave_a_gap()
+        self._yield_to_other_processes()
         handle = os.open(folder, os.O_RDONLY)  # a lock file could not be made on a full disk
         try:
             while not _try_lock(handle):
@@ -128,32 +192,21 @@ class WriteLock:
         finally:
             os.close(handle)
 
-    def _leave_a_gap(self) -> None:
-        """Other processes poll, and would never get in between this one's writes."""
+    def _yield_to_other_processes(self) -> None:
+        """Pause after a streak of writes. Other processes poll for the lock, and would otherwise starve."""
         now = time.monotonic()
         if now - self._released_at > 2 * _POLL_SECONDS:
             self._streak_began = now
-        elif now - self._streak_began > _LONGEST_STREAK_SECONDS:
+        elif now - self._streak_began > _MAX_STREAK_SECONDS:
             time.sleep(2 * _POLL_SECONDS)
             self._streak_began = time.monotonic()
 
 
-def _try_lock(handle: int) -> bool:
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-_IN_USE = (
-    "A hub or another command is using the database. Stop it first, or what it writes would stay behind."
-)
-_BEING_COPIED = "The database is being copied to PostgreSQL. Try again when copy-to-postgres has ended."
-
-
 class UsageLock:
-    """Held from its creation until `close`, and by any worker forked meanwhile. It never waits."""
+    """A lock that every process using a SQLite file shares, so that one can ask for exclusive use.
+
+    It is held from creation until `close`, also by any worker forked meanwhile. Taking it never waits.
+    """
 
     def __init__(self, database: Path, exclusive: bool = False) -> None:
         self._file: BinaryIO | None = None
@@ -178,24 +231,8 @@ class UsageLock:
     __del__ = close
 
 
-OLDEST_SQLITE = (3, 35)  # for RETURNING and MATERIALIZED
-READ_CONNECTIONS = 16
-REQUEST_TIMEOUT, JOB_TIMEOUT = 5, 60  # seconds to wait for a turn at writing
-
-_WRITE_LOCK = 1  # a PostgreSQL advisory lock; app.models.leases uses the larger numbers
-_PRAGMAS = (
-    "foreign_keys = ON",
-    "synchronous = NORMAL",  # under WAL a power cut can cost the last commits, but never the file
-    "journal_size_limit = 67108864",
-    "wal_autocheckpoint = 8000",
-    "temp_store = MEMORY",
-    "cache_size = -8000",  # in KiB, for each connection
-)
-_READ_PRAGMAS = ("query_only = ON", "temp_store = MEMORY", "cache_size = -4000")
-
-
 def engine_options(url: str) -> dict[str, Any]:
-    """For the engine that writes and migrates."""
+    """Options for the engine that writes and migrates."""
     # The driver keeps each statement that it has prepared, and an INSERT of a thousand rows is large.
     pool = {"pool_size": 1, "max_overflow": 2, "hide_parameters": True, "insertmanyvalues_page_size": 50}
     if url.startswith("sqlite"):
@@ -209,7 +246,7 @@ def engine_options(url: str) -> dict[str, Any]:
         raise HubError("PostgreSQL needs the postgres extra: pip install '.[postgres]'")
     try:
         make_url(url)
-    except (ArgumentError, ValueError) as error:  # whose own words would show the password
+    except (ArgumentError, ValueError) as error:  # its message would show the password
         raise HubError(
             f"{PREFIX}DATABASE_URL: must be postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
         ) from error
@@ -221,85 +258,36 @@ def make_engine(url: str) -> Engine:
     return create_engine(url, **engine_options(url))
 
 
-class Database:
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self.is_sqlite = engine.dialect.name == "sqlite"
-        self.commits = 0  # lets this process notice its own writes without asking the database
-        self.write_lock = WriteLock(self.file.parent if self.is_sqlite else None)
-        # The web layer sets this, to give the session of the request that the thread is serving, if any.
-        self.request_session: Callable[[], Session | None] = lambda: None
+def is_outage(error: BaseException) -> bool:
+    """Whether the database itself failed, so that trying other rows would fail too."""
+    if not isinstance(error, DBAPIError):
+        return isinstance(error, DatabaseBusyError)
+    code = _error_code(error)
+    if isinstance(code, str):
+        return code.startswith(_POSTGRES_OUTAGES)
+    # psycopg gives no code for a connection that it has lost, or never had.
+    return code in _SQLITE_OUTAGES if code else isinstance(error, OperationalError)
 
-        # The connection last used has the warm cache.
-        pool = {"pool_size": READ_CONNECTIONS, "max_overflow": 0, "pool_use_lifo": True}
-        options = engine_options(engine.url.render_as_string(hide_password=False)) | pool
-        self.snapshots = create_engine(engine.url, **options)
-        event.listen(self.snapshots, "begin", self._begin_snapshot)
-        if self.is_sqlite:
-            event.listen(engine, "connect", lambda connection, _: _set(connection, _PRAGMAS))
-            event.listen(self.snapshots, "connect", lambda connection, _: _set(connection, _READ_PRAGMAS))
-            for each in (engine, self.snapshots):
-                _reconnect_when_replaced(each, str(self.file))
 
-    @property
-    def file(self) -> Path:
-        """SQLite's file."""
-        return Path(str(self.engine.url.database))
+def is_locked(error: DBAPIError) -> bool:
+    return _error_code(error) in (sqlite3.SQLITE_BUSY, "55P03")
 
-    @contextmanager
-    def read(self) -> Iterator[Session]:
-        """One consistent view of the data, which blocks no writer. A request has one, until it waits."""
-        if shared := self.request_session():
-            yield shared
-        else:
-            with Session(self.snapshots) as session:
-                yield session
 
-    def end_snapshot(self) -> None:
-        """Call before any wait. The request gives back its connection, and its next read starts afresh."""
-        if session := self.request_session():
-            session.close()
+def is_disk_full(error: DBAPIError) -> bool:
+    return _error_code(error) in (sqlite3.SQLITE_FULL, "53100")
 
-    @contextmanager
-    def write(self, timeout: float | None = None) -> Iterator[Session]:
-        """A transaction that no other writer runs beside, so what it has read stays true until it ends."""
-        if timeout is None:
-            timeout = REQUEST_TIMEOUT if self.request_session() else JOB_TIMEOUT
-        self.end_snapshot()
-        with self.write_lock.held(timeout) as seconds_left:
-            with Session(self.engine, expire_on_commit=False) as session, session.begin():
-                self._begin_write(session.connection(), max(int(seconds_left * 1000), 1))
-                yield session
-            self.commits += 1
 
-    def close(self) -> None:
-        """Connections are opened again as they are needed."""
-        self.snapshots.dispose()
-        self.engine.dispose()
-
-    def _begin_snapshot(self, connection: Connection) -> None:
-        connection.exec_driver_sql(
-            "BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        )
-
-    def _begin_write(self, connection: Connection, milliseconds: int) -> None:
-        try:
-            if self.is_sqlite:
-                connection.exec_driver_sql(f"PRAGMA busy_timeout = {milliseconds}")
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                connection.exec_driver_sql(
-                    f"BEGIN; SET LOCAL lock_timeout = {milliseconds};"
-                    f" SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
-                )
-        except DBAPIError as error:
-            if is_locked(error):
-                raise DatabaseBusyError from error
-            raise
+def describe_failure(error: DBAPIError) -> str:
+    """Describe a database error in one line for the hub's owner, with no SQL in it."""
+    cause = str(error.orig).strip().partition("\n")[0]
+    hint = (
+        ". Is the disk full?" if _error_code(error) == sqlite3.SQLITE_IOERR else ""
+    )  # how SQLite reports a quota
+    return f"The database failed: {cause}{hint}"
 
 
 def _reconnect_when_replaced(engine: Engine, file: str) -> None:
-    """A restore replaces a file that is lost or ruined. What was written to the old one would be lost too."""
+    """Reconnect when a restore has replaced a lost or corrupt file. Writes to the old file would be lost."""
 
     def inode() -> int | None:
         try:
@@ -309,7 +297,7 @@ def _reconnect_when_replaced(engine: Engine, file: str) -> None:
 
     @event.listens_for(engine, "checkout")
     def check(_: object, record: ConnectionPoolEntry, __: object) -> None:
-        if (present := inode()) and present != record.info.get("inode"):
+        if (current := inode()) and current != record.info.get("inode"):
             raise DisconnectionError
 
     @event.listens_for(engine, "connect")
@@ -317,6 +305,19 @@ def _reconnect_when_replaced(engine: Engine, file: str) -> None:
         record.info["inode"] = inode()
 
 
-def _set(connection: sqlite3.Connection, pragmas: tuple[str, ...]) -> None:
+def _set_pragmas(connection: sqlite3.Connection, pragmas: tuple[str, ...]) -> None:
     for pragma in pragmas:
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _error_code(error: DBAPIError) -> int | str | None:
+    extended: int | None = getattr(error.orig, "sqlite_errorcode", None)
+    return extended & 0xFF if extended else getattr(error.orig, "sqlstate", None)
+
+
+def _try_lock(handle: int) -> bool:
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,4 +1,4 @@
-"""Bringing a database up to this release's schema."""
+"""Schema versions, and running the Alembic migrations."""
 
 import fcntl
 import logging
@@ -15,13 +15,13 @@ from app.db.snapshots import backups_folder, daily_backups, take_snapshot
 from app.errors import HubError
 
 MIGRATIONS = Path(str(files("migrations")))
-_MIGRATION_LOCK = 2
+_MIGRATION_LOCK = 2  # a PostgreSQL advisory lock key
 
 log = logging.getLogger(__name__)
 
 
 def known_revisions() -> list[str]:
-    """Oldest first. Files are named for their revision, which spares each command importing Alembic."""
+    """Revision ids, oldest first. They are read from file names, so that commands need not import Alembic."""
     return sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
@@ -34,7 +34,7 @@ def refuse_newer(revision: str | None, what: str) -> None:
 
 
 def stored_revision(url: str) -> str | None:
-    """None where there is no hub. It creates nothing."""
+    """The database's schema revision, or None if there is no hub there. Creates nothing."""
     with closing(Database(make_engine(url))) as database:
         if database.is_sqlite and not database.file.exists():
             return None
@@ -43,10 +43,11 @@ def stored_revision(url: str) -> str | None:
 
 
 def migrate(database: Database, save_first: bool = True) -> None:
+    """Upgrade the database to the latest schema. With `save_first`, a SQLite file is backed up first."""
     with database.engine.connect() as connection:
         if _revision(connection) == known_revisions()[-1]:
             return
-        with _alone(database, connection):
+        with _migration_lock(database, connection):
             revision = _revision(connection)
             refuse_newer(revision, "The database")
             if revision == known_revisions()[-1]:
@@ -54,24 +55,24 @@ def migrate(database: Database, save_first: bool = True) -> None:
             if not database.is_sqlite:
                 _require_utf8(connection)
             elif revision is None:
-                _keep_what_was_lost(database)
+                _preserve_backup_of_lost_database(database)
             elif save_first:
                 copy = backups_folder(database) / f"before-upgrade-from-{revision}.sqlite"
                 take_snapshot(database, copy)
-                # Commands, `serve` among them, migrate while they show only warnings.
+                # A warning, because commands, including `serve`, log nothing less while they migrate.
                 log.warning("Saved the database as %s before migrating it", copy)
             _upgrade(database, connection)
 
 
-def _keep_what_was_lost(database: Database) -> None:
-    """An empty hub's daily backups would soon push out those of the database that was there before."""
+def _preserve_backup_of_lost_database(database: Database) -> None:
+    """Keep the newest daily backup under another name, or the empty hub's own would soon rotate it out."""
     newest = next(iter(daily_backups(database)), None)
     if newest is None:
         return
     kept = newest.with_name(newest.name.replace("daily", "before-loss"))
     if not kept.exists():
         try:
-            kept.hardlink_to(newest)  # which needs no room
+            kept.hardlink_to(newest)  # takes no disk space
         except OSError:
             shutil.copy(newest, kept)
     log.warning(
@@ -97,8 +98,8 @@ def _require_utf8(connection: Connection) -> None:
 
 
 @contextmanager
-def _alone(database: Database, connection: Connection) -> Iterator[None]:
-    """Several workers may start at once."""
+def _migration_lock(database: Database, connection: Connection) -> Iterator[None]:
+    """Let one process migrate at a time, since several workers may start at once."""
     if database.is_sqlite:
         with database.file.with_name("migration.lock").open("wb") as file:
             fcntl.flock(file, fcntl.LOCK_EX)

@@ -22,19 +22,19 @@ def backups_folder(database: Database) -> Path:
 
 
 def daily_name(day: datetime) -> str:
-    """These sort by date."""
+    """The file name of a day's backup. The names sort by date."""
     return f"daily-{day:%Y-%m-%d}.sqlite"
 
 
 def daily_backups(database: Database) -> list[Path]:
-    """Newest first."""
+    """The daily backup files, newest first."""
     return sorted(database.file.parent.glob(f"{BACKUPS_FOLDER}/{DAILY_PATTERN}"), reverse=True)
 
 
 def take_snapshot(database: Database, target: Path, only_if_sound: bool = False) -> None:
-    """Write one self-contained file, private to its owner. A failure leaves `target` as it was.
+    """Copy the database to one self-contained, owner-only file. A failure leaves `target` as it was.
 
-    SQLite copies damaged pages without noticing, so a copy that will replace another needs `only_if_sound`.
+    SQLite copies corrupt pages without noticing, so pass `only_if_sound` for a copy that replaces another.
     """
     try:
         require_room(target.parent, database.file.stat().st_size)
@@ -44,7 +44,7 @@ def take_snapshot(database: Database, target: Path, only_if_sound: bool = False)
 
 
 def require_room(folder: Path, size: int) -> None:
-    """Finding out by filling the disk would make the running hub's own writes fail."""
+    """Raise HubError unless `size` bytes are free. A full disk would fail the running hub's writes."""
     if (free := shutil.disk_usage(folder).free) < size:
         raise HubError(
             f"The disk of {folder} is too full for a copy of the database:"
@@ -53,6 +53,7 @@ def require_room(folder: Path, size: int) -> None:
 
 
 def find_damage(connection: sqlite3.Connection) -> str | None:
+    """Run SQLite's integrity and foreign key checks, and describe the first problem, if any."""
     try:
         (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
         if verdict != "ok":
@@ -60,7 +61,7 @@ def find_damage(connection: sqlite3.Connection) -> str | None:
         if orphan := connection.execute("PRAGMA foreign_key_check").fetchone():
             return f"a row of {orphan[0]} refers to one that is missing from {orphan[2]}"
     except sqlite3.OperationalError:
-        raise  # the disk's fault, not the data's
+        raise  # a disk error, not corrupt data
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         return str(error)
     return None
@@ -70,7 +71,7 @@ def _write(file: Path, target: Path, only_if_sound: bool) -> None:
     handle, partial = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name[:40]}.", suffix=".partial")
     try:
         with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(partial)) as copy:
-            source.backup(copy)  # in one step, so it sees one moment
+            source.backup(copy)  # in one step, so the copy is consistent
             copy.execute("PRAGMA journal_mode = DELETE")
             if only_if_sound and (finding := find_damage(copy)):
                 raise HubError(

@@ -1,8 +1,6 @@
-"""`IN` with one parameter for the whole list, so that one statement serves every length.
+"""SQL helpers for both SQLite and PostgreSQL: list membership, due times, and bulk inserts and reads.
 
-Due times. One beyond the longest legal wait was set by a clock that was ahead, and counts as due.
-
-Writing and reading many rows in one step. docs/performance.md says what each gains.
+docs/performance.md says what the bulk helpers gain.
 """
 
 from collections import namedtuple
@@ -35,26 +33,93 @@ from sqlalchemy.sql.expression import FunctionElement
 
 from app.db.base import Base
 
-_TEXTS, _NUMBERS = (JSON().with_variant(ARRAY[Any](item), "postgresql") for item in (Text, BigInteger))
+_TEXT_LIST, _NUMBER_LIST = (
+    JSON().with_variant(ARRAY[Any](item), "postgresql") for item in (Text, BigInteger)
+)
+_CLOCK_SKEW = timedelta(hours=1)  # allowed between machines
+# Only a few sizes, because the driver caches every prepared statement and long ones are large.
+_ROWS_PER_STATEMENT = (512, 128, 32, 8, 1)
 
 
 def among(column: Any, values: Collection[int] | Collection[str]) -> ColumnElement[bool]:
+    """`column IN values`, with the list as one parameter, so that one statement serves every length."""
     return _in_list(column, None, value=list(values))
 
 
 def among_parameter(column: Any, name: str) -> ColumnElement[bool]:
-    """For a statement that is built once, and given a list under this name each time."""
+    """Like `among`, for a prebuilt statement that gets its list in the parameter `name`."""
     return _in_list(column, name)
 
 
 def in_json_list(value: Any, column: Any) -> ColumnElement[bool]:
-    """For a column that holds a list, as JSONB on PostgreSQL."""
+    """Whether `value` is in a column that holds a JSON list (JSONB on PostgreSQL)."""
     return _InJsonList(value, column).as_comparison(1, 2)
 
 
 def looked_up_by(column: Any, value: Any) -> ColumnElement[bool]:
-    """A join's `column = value`, for which PostgreSQL cannot hash the column's whole table."""
+    """A join condition `column = value`, written so that PostgreSQL cannot hash the column's whole table."""
     return _InListOfOne(column, value).as_comparison(1, 2)
+
+
+def has_come(
+    column: InstrumentedAttribute[datetime] | InstrumentedAttribute[datetime | None],
+    now: datetime,
+    longest: timedelta,
+) -> ColumnElement[bool]:
+    """The SQL condition that a due time has arrived.
+
+    `longest` is the longest valid wait. A time beyond it was set by a clock that was ahead, and counts as
+    due.
+    """
+    return or_(column <= now, column > now + longest + _CLOCK_SKEW)
+
+
+def is_past(moment: datetime, now: datetime, longest: timedelta) -> bool:
+    """The same test as `has_come`, in Python."""
+    return not now < moment <= now + longest + _CLOCK_SKEW
+
+
+def insert_rows(
+    connection: Connection,
+    model: type[Base],
+    names: Sequence[str],
+    rows: Sequence[tuple[Any, ...]],
+    returning: str | None = None,
+) -> list[Any]:
+    """Bulk insert from tuples, avoiding SQLAlchemy's dict per row. Python-side defaults are not applied.
+
+    Each statement holds many rows, because FTS5 flushes its index after every statement.
+    """
+    placeholder = "?" if connection.dialect.paramstyle == "qmark" else "%s"
+    row_sql = f"({', '.join([placeholder] * len(names))})"
+    columns = ", ".join(f'"{name}"' for name in names)
+    returned: list[Any] = []
+    for batch in _batches(_bind_values(connection, model, names, rows)):
+        sql = f"INSERT INTO {model.__tablename__} ({columns}) VALUES {', '.join([row_sql] * len(batch))}"
+        values = tuple(chain.from_iterable(batch))
+        result = connection.exec_driver_sql(f"{sql} RETURNING {returning}" if returning else sql, values)
+        returned += result.all() if returning else ()
+    return returned
+
+
+def fetch_rows(
+    connection: Connection, query: Select[*tuple[Any, ...]], values: Mapping[str, Any]
+) -> Sequence[Any]:
+    """Fetch the rows of a prebuilt query, in no guaranteed order.
+
+    SQLite's driver releases the GIL for every row, which costs a context switch when other threads are busy.
+    So on SQLite the rows are fetched as one JSON array.
+    """
+    dialect = connection.dialect
+    if dialect.name != "sqlite":
+        return connection.execute(query, values).all()
+    statement, row_type = _as_json_array(query)
+    rows = msgspec.json.decode(connection.scalar(statement, values))
+    for index, column in enumerate(query.selected_columns):
+        if convert := column.type.dialect_impl(dialect).result_processor(dialect, None):
+            for row in rows:
+                row[index] = convert(row[index])
+    return list(map(row_type._make, rows))
 
 
 class _InListOfOne(FunctionElement[bool]):
@@ -70,26 +135,26 @@ class _InList(FunctionElement[bool]):
 
 
 def _in_list(column: Any, name: str | None, **value: Any) -> ColumnElement[bool]:
-    list_type = _TEXTS if isinstance(column.type, Text) else _NUMBERS
+    list_type = _TEXT_LIST if isinstance(column.type, Text) else _NUMBER_LIST
     values: BindParameter[Any] = bindparam(name, type_=list_type, **value)
     return _InList(column, values).as_comparison(1, 2)
 
 
 @compiles(_InList, "sqlite")
 @compiles(_InJsonList, "sqlite")
-def _on_sqlite(element: FunctionElement[bool], compiler: SQLCompiler, **options: Any) -> str:
+def _in_list_on_sqlite(element: FunctionElement[bool], compiler: SQLCompiler, **options: Any) -> str:
     column, values = (compiler.process(each, **options) for each in element.clauses)
     return f"{column} IN (SELECT value FROM json_each({values}))"
 
 
 @compiles(_InList, "postgresql")
-def _on_postgresql(element: _InList, compiler: SQLCompiler, **options: Any) -> str:
+def _in_list_on_postgresql(element: _InList, compiler: SQLCompiler, **options: Any) -> str:
     column, values = (compiler.process(each, **options) for each in element.clauses)
     return f"{column} = ANY({values})"
 
 
 @compiles(_InJsonList, "postgresql")
-def _in_jsonb(element: _InJsonList, compiler: SQLCompiler, **options: Any) -> str:
+def _in_json_list_on_postgresql(element: _InJsonList, compiler: SQLCompiler, **options: Any) -> str:
     value, column = (compiler.process(each, **options) for each in element.clauses)
     return f"{column} @> to_jsonb({value})"
 
@@ -100,49 +165,7 @@ def _in_list_of_one(element: _InListOfOne, compiler: SQLCompiler, **options: Any
     return f"{column} = {value}" if compiler.dialect.name == "sqlite" else f"{column} = ANY(ARRAY[{value}])"
 
 
-_SLACK = timedelta(hours=1)  # for clocks that differ a little
-
-
-def has_come(
-    column: InstrumentedAttribute[datetime] | InstrumentedAttribute[datetime | None],
-    now: datetime,
-    longest: timedelta,
-) -> ColumnElement[bool]:
-    return or_(column <= now, column > now + longest + _SLACK)
-
-
-def is_past(moment: datetime, now: datetime, longest: timedelta) -> bool:
-    return not now < moment <= now + longest + _SLACK
-
-
-# The driver keeps each statement that it has prepared, and long ones are large. So they come in few sizes.
-_ROWS_PER_STATEMENT = (512, 128, 32, 8, 1)
-
-
-def insert_rows(
-    connection: Connection,
-    model: type[Base],
-    names: Sequence[str],
-    rows: Sequence[tuple[Any, ...]],
-    returning: str | None = None,
-) -> list[Any]:
-    """From tuples, since SQLAlchemy builds and checks a dict for every row. Defaults are not filled in.
-
-    Each statement holds many rows, because FTS5 flushes its index after each.
-    """
-    placeholder = "?" if connection.dialect.paramstyle == "qmark" else "%s"
-    one = f"({', '.join([placeholder] * len(names))})"
-    columns = ", ".join(f'"{name}"' for name in names)
-    returned: list[Any] = []
-    for some in _statements(_converted(connection, model, names, rows)):
-        sql = f"INSERT INTO {model.__tablename__} ({columns}) VALUES {', '.join([one] * len(some))}"
-        values = tuple(chain.from_iterable(some))
-        result = connection.exec_driver_sql(f"{sql} RETURNING {returning}" if returning else sql, values)
-        returned += result.all() if returning else ()
-    return returned
-
-
-def _statements(rows: list[tuple[Any, ...]]) -> Iterator[list[tuple[Any, ...]]]:
+def _batches(rows: list[tuple[Any, ...]]) -> Iterator[list[tuple[Any, ...]]]:
     start = 0
     for size in _ROWS_PER_STATEMENT:
         while len(rows) - start >= size:
@@ -150,7 +173,7 @@ def _statements(rows: list[tuple[Any, ...]]) -> Iterator[list[tuple[Any, ...]]]:
             start += size
 
 
-def _converted(
+def _bind_values(
     connection: Connection, model: type[Base], names: Sequence[str], rows: Sequence[tuple[Any, ...]]
 ) -> list[tuple[Any, ...]]:
     if not rows:
@@ -165,26 +188,6 @@ def _converted(
             convert = kind.dialect_impl(dialect).bind_processor(dialect)
             columns.append(map(convert, values) if convert else values)
     return list(zip(*columns, strict=True))
-
-
-def fetch_rows(
-    connection: Connection, query: Select[*tuple[Any, ...]], values: Mapping[str, Any]
-) -> Sequence[Any]:
-    """The rows of a query that is built once, in no promised order.
-
-    SQLite's driver releases the GIL for every row, and among busy threads each costs a context switch.
-    So SQLite joins the rows into one JSON array.
-    """
-    dialect = connection.dialect
-    if dialect.name != "sqlite":
-        return connection.execute(query, values).all()
-    statement, row_type = _as_json_array(query)
-    rows = msgspec.json.decode(connection.scalar(statement, values))
-    for index, column in enumerate(query.selected_columns):
-        if convert := column.type.dialect_impl(dialect).result_processor(dialect, None):
-            for row in rows:
-                row[index] = convert(row[index])
-    return list(map(row_type._make, rows))
 
 
 @lru_cache(maxsize=500)

@@ -1,4 +1,4 @@
-"""Accounts, the secrets that stand for them, and the apps that they have connected."""
+"""Users, their credentials, and OAuth clients, grants and tokens."""
 
 from datetime import datetime
 from typing import Any
@@ -38,11 +38,11 @@ class Credential(Base):
     created_at: Mapped[datetime]
     expires_at: Mapped[datetime | None]
     read_only: Mapped[bool] = mapped_column(default=False, server_default=false())
-    issued_by: Mapped[int | None]  # of a reset link: the moderator's account, which may be gone
+    issued_by: Mapped[int | None]  # for a reset link, the moderator's user id, which may be deleted
 
 
 class OAuthClient(Base):
-    """An app that registered itself, or the hub's copy of an app's metadata document."""
+    """An app that registered itself, or a stored client metadata document."""
 
     __tablename__ = "oauth_clients"
 
@@ -51,13 +51,13 @@ class OAuthClient(Base):
     redirect_uris: Mapped[list[str]]
     secret_digest: Mapped[str | None]  # a public client has none
     fresh_until: Mapped[datetime | None]  # when a document must be read again
-    expires_at: Mapped[datetime | None] = mapped_column(index=True)  # only a document's copy expires
+    expires_at: Mapped[datetime | None] = mapped_column(index=True)  # only stored documents expire
     used_at: Mapped[datetime]  # its registration, or its last consent or refresh
     was_connected: Mapped[bool] = mapped_column(default=False, server_default=false())
 
 
 class OAuthGrant(Base):
-    """One consent of one account to one app. It begins as a code, and lives on as a refresh token."""
+    """An account's consent to an app. It starts as an authorization code and continues as a refresh token."""
 
     __tablename__ = "oauth_grants"
     __table_args__ = (NEVER_REUSE_IDS,)

@@ -1,4 +1,4 @@
-"""The network: servers, their people and feeds, and the articles that they share."""
+"""The directory: servers, their people and feeds, and the articles that they share."""
 
 from datetime import datetime
 from typing import Any
@@ -10,16 +10,17 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from app.db.base import EPOCH, NEVER_REUSE_IDS, Base, Id
 from app.protocol.fields import Link
 
-IS_CANDIDATE = text(
-    "reach > 1"
-)  # visible, and shared by two people. Queries must spell it as the indexes do.
+# Visible, and shared by at least two people. Queries must use this exact text to match the partial indexes.
+IS_CANDIDATE = text("reach > 1")
 
 
-def _candidates(name: str, *columns: str) -> Index:
+def _candidate_index(name: str, *columns: str) -> Index:
     return Index(name, *columns, sqlite_where=IS_CANDIDATE, postgresql_where=IS_CANDIDATE)
 
 
 class Server(Base):
+    """A reader server that has registered, in any state."""
+
     __tablename__ = "servers"
     __table_args__ = (
         Index(None, "state", "state_since"),
@@ -38,10 +39,10 @@ class Server(Base):
     revision: Mapped[int] = mapped_column(default=0)  # rises when what a moderator saw changes
     flag: Mapped[str | None] = mapped_column(index=True)  # why a moderator should look again
     missing_since: Mapped[datetime | None]  # set while delisted for a record that went missing
-    flag_on_return: Mapped[str | None]  # the flag that it gets if that record returns
+    flag_on_return: Mapped[str | None]  # the flag to set if that record returns
     # Delisted for being unreachable, so a valid nudge lists it again.
     retired: Mapped[bool] = mapped_column(default=False, server_default=false())
-    # Where it stood before a moderator put it in this state; empty if none did. See `transitions.move_back`.
+    # Its state before a moderator's decision; empty if there was none. See `transitions.move_back`.
     previous: Mapped[dict[str, Any]] = mapped_column(
         JSON().with_variant(JSONB(), "postgresql"), default=dict, server_default="{}"
     )
@@ -57,9 +58,8 @@ class Server(Base):
     avatar_url: Mapped[str | None]
     terms: Mapped[str]
     people_count: Mapped[int] = mapped_column(default=0)  # visible people only
-    roster_size: Mapped[int] = mapped_column(
-        default=0, server_default="0"
-    )  # an applicant's are not all stored
+    # The number of people in its roster. For an applicant, only a sample of them is stored.
+    roster_size: Mapped[int] = mapped_column(default=0, server_default="0")
     stored_bytes: Mapped[int] = mapped_column(default=0, server_default="0", index=True)  # of its feeds
     trimmed_at: Mapped[datetime | None]  # when it last lost shares for being over its quota
 
@@ -82,7 +82,7 @@ class Server(Base):
     not_before: Mapped[datetime | None]  # its Retry-After, or the end of its host's back-off
     downloaded_at: Mapped[datetime | None]  # when a crawl last read its documents unconditionally
     round_began_at: Mapped[datetime | None]  # set until every feed has been read once more
-    holder: Mapped[int | None] = mapped_column(index=True)
+    holder: Mapped[int | None] = mapped_column(index=True)  # of the lease; see `app.models.leases`
     held_until: Mapped[datetime | None]
 
     @property
@@ -92,7 +92,7 @@ class Server(Base):
 
     @property
     def shown_health(self) -> str:
-        """The protocol's `health` stays "ok" for the first day of failures, which would mislead a person."""
+        """The health to display. The protocol's `health` stays "ok" for the first day of failures."""
         return "failing" if self.failures and self.health == "ok" else self.health
 
 
@@ -120,13 +120,12 @@ class Person(Base):
     avatar_url: Mapped[str | None]
     terms: Mapped[str]
     public_json: Mapped[str] = mapped_column(server_default="{}", deferred=True)  # with hidden feeds too
-    # False for someone who is staged ahead of their roster, or waits to be erased after it.
+    # False while staged before their roster is stored, or waiting to be erased after leaving it.
     published: Mapped[bool] = mapped_column(default=True, server_default=true())
-    # They were shown, hidden or removed, and their articles have yet to be recomputed.
+    # Dirty: they were shown, hidden or removed, and their articles have yet to be recomputed.
     unsettled: Mapped[bool] = mapped_column(default=False, server_default=false(), index=True)
-    active_at: Mapped[datetime] = mapped_column(
-        default=EPOCH
-    )  # their newest share; EPOCH sorts those with none last
+    # The time of their newest share. EPOCH sorts people with no shares last.
+    active_at: Mapped[datetime] = mapped_column(default=EPOCH)
     # Their main `topics` and `publishers`, as lists of names.
     interests: Mapped[dict[str, Any]] = mapped_column(
         JSON().with_variant(JSONB(), "postgresql"), server_default="{}"
@@ -147,6 +146,8 @@ class Person(Base):
 
 
 class SharedFeed(Base):
+    """One of a person's feeds of shares, as listed in the roster."""
+
     __tablename__ = "shared_feeds"
     __table_args__ = (
         UniqueConstraint("person_id", "basename"),
@@ -174,14 +175,14 @@ class SharedFeed(Base):
     read_at: Mapped[datetime] = mapped_column(default=EPOCH)  # the last attempt; EPOCH sorts new feeds first
     downloaded_at: Mapped[datetime | None]  # when its host last sent the document, rather than a 304
     error: Mapped[str | None]
-    warning: Mapped[str | None]  # what was dropped from the last good copy
+    warning: Mapped[str | None]  # what was dropped in the last good read
     ends_early: Mapped[bool] = mapped_column(default=False, server_default=false())  # it was truncated
     troubled: Mapped[bool] = mapped_column(default=False)  # it has an error or a warning
     stored_bytes: Mapped[int] = mapped_column(default=0, server_default="0")  # what its shares take, roughly
 
 
 class Article(Base):
-    """What the visible shares of one articleKey add up to. `app.directory.trends.articles` keeps it so."""
+    """Totals over the visible shares of one articleKey, maintained by `app.directory.trends.articles`."""
 
     __tablename__ = "articles"
     __table_args__ = (
@@ -189,9 +190,9 @@ class Article(Base):
         Index(None, "language", "visible", "last_shared_at"),
         Index(None, "publisher", "visible", "last_shared_at"),
         Index(None, "publisher", "visible", "people_count", "last_shared_at"),
-        _candidates("ix_articles_contenders", "reach", "last_shared_at"),
-        _candidates("ix_articles_most_shared", "people_count", "last_shared_at"),
-        _candidates("ix_articles_most_shared_in", "language", "people_count", "last_shared_at"),
+        _candidate_index("ix_articles_contenders", "reach", "last_shared_at"),
+        _candidate_index("ix_articles_most_shared", "people_count", "last_shared_at"),
+        _candidate_index("ix_articles_most_shared_in", "language", "people_count", "last_shared_at"),
         NEVER_REUSE_IDS,
     )
 
@@ -202,11 +203,11 @@ class Article(Base):
     title: Mapped[str]
     excerpt: Mapped[str | None]
     image_url: Mapped[str | None]
-    language: Mapped[str | None]  # empty if it could not be detected, and None until an upgrade is settled
+    language: Mapped[str | None]  # empty if undetected; None until recomputed after an upgrade
     terms: Mapped[str]
     people_count: Mapped[int]
     server_count: Mapped[int]
-    reach: Mapped[float]  # its score if every share were new, so a ceiling on its score; 0 if hidden
+    reach: Mapped[float]  # its max score, which it would have if every share were new; 0 if hidden
     last_shared_at: Mapped[datetime]
     latest_sharers: Mapped[list[int]]  # person ids, newest first
     daily_shares: Mapped[dict[str, int]]  # by ISO date
@@ -256,8 +257,8 @@ class DepartedShare(Base):
 
     id: Mapped[Id]
     share_id: Mapped[int] = mapped_column(index=True)
-    digest: Mapped[int] = mapped_column(index=True)  # of the feed's name and the articleKey
-    left_at: Mapped[datetime | None] = mapped_column(index=True)  # roughly: the publish step before it
+    digest: Mapped[int] = mapped_column(index=True)  # a hash of the feed's name and the articleKey
+    left_at: Mapped[datetime | None] = mapped_column(index=True)  # roughly: the previous aggregation
 
 
 class Trend(Base):
@@ -286,7 +287,7 @@ class Listing(Base):
     server_id: Mapped[int] = mapped_column(ForeignKey("servers.id", ondelete="CASCADE"), primary_key=True)
     updated_at: Mapped[datetime]
     server_json: Mapped[str]
-    people_json: Mapped[str]  # objects between commas, with no brackets
+    people_json: Mapped[str]  # comma-separated objects, with no brackets
 
 
 class Document(Base):
@@ -300,6 +301,8 @@ class Document(Base):
 
 
 class CrawlRun(Base):
+    """Statistics of one crawl."""
+
     __tablename__ = "crawl_runs"
 
     id: Mapped[Id]

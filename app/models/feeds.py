@@ -1,13 +1,9 @@
-"""Web feeds, their items, and who follows them."""
+"""Stored web feeds, their items, and cached robots.txt files."""
 
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import (
-    ForeignKey,
-    Index,
-    false,
-)
+from sqlalchemy import ForeignKey, Index, false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.db.base import NEVER_REUSE_IDS, Base, Id
@@ -16,7 +12,7 @@ NO_VARIANT = "-"
 
 
 class WebFeed(Base):
-    """An address that someone previewed or follows: one stored copy and one schedule."""
+    """A feed URL that someone previewed or follows. It is stored and scheduled once for all accounts."""
 
     __tablename__ = "web_feeds"
     __table_args__ = (NEVER_REUSE_IDS,)
@@ -25,12 +21,12 @@ class WebFeed(Base):
     url: Mapped[str] = mapped_column(unique=True)
     state: Mapped[str] = mapped_column(default="unread")
     about: Mapped[dict[str, Any]] = mapped_column(default=dict)  # a Preview's fields, less the items
-    read_url: Mapped[str | None]  # where the stored copy really came from, after any redirect
+    read_url: Mapped[str | None]  # where the stored feed came from, after any redirect
     moved_to: Mapped[str | None]  # this row then only redirects there
     # It leads to a person's feed at `read_url`, whose shares only the directory may store.
     in_directory: Mapped[bool] = mapped_column(default=False, server_default=false())
     page: Mapped[dict[str, Any]] = mapped_column(default=dict)  # a web page's `url` and feed `links`
-    site_icon: Mapped[str | None]  # from its site's page, for want of one in the feed
+    site_icon: Mapped[str | None]  # from its site's page, if the feed has no icon
     icon_due_at: Mapped[datetime | None] = mapped_column(index=True)
     # Another address that its document names as the feed, and whether the next read tries that.
     successor: Mapped[str | None]
@@ -42,11 +38,12 @@ class WebFeed(Base):
     etag: Mapped[str | None]
     last_modified: Mapped[str | None]
     digest: Mapped[str | None]
-    pace: Mapped[dict[str, Any]] = mapped_column(default=dict)  # what the publisher asks for
+    pace: Mapped[dict[str, Any]] = mapped_column(default=dict)  # the schedule that the publisher asks for
     error: Mapped[str | None]
     error_code: Mapped[str | None]
     last_status: Mapped[int | None]  # of the last failure, if the host answered
-    resting: Mapped[bool] = mapped_column(default=False, server_default=false())  # by a 429 or Retry-After
+    # In back-off, after a 429 or a Retry-After.
+    resting: Mapped[bool] = mapped_column(default=False, server_default=false())
     failures: Mapped[int] = mapped_column(default=0)
     stored_bytes: Mapped[int] = mapped_column(default=0, server_default="0")  # of its items
     item_count: Mapped[int] = mapped_column(default=0, server_default="0")  # stored at its last change
@@ -54,12 +51,12 @@ class WebFeed(Base):
     read_at: Mapped[datetime | None]
     downloaded_at: Mapped[datetime | None]  # when its host last sent the document, rather than a 304
     next_read_at: Mapped[datetime | None] = mapped_column(index=True)
-    holder: Mapped[int | None] = mapped_column(index=True)
+    holder: Mapped[int | None] = mapped_column(index=True)  # of the lease; see `app.models.leases`
     held_until: Mapped[datetime | None]
 
 
 class WebItem(Base):
-    """Ids rise in the order that items reached the hub. An edit keeps its row, and so its place."""
+    """An item of a web feed. Ids rise in order of arrival, and an edited item keeps its row and id."""
 
     __tablename__ = "web_items"
     __table_args__ = (
@@ -72,14 +69,14 @@ class WebItem(Base):
     feed_id: Mapped[int] = mapped_column(ForeignKey("web_feeds.id", ondelete="CASCADE"))
     # Items with the same story and variant make one card. Neither ever changes.
     story: Mapped[str] = mapped_column(index=True)  # its articleKey, if it has one
-    variant: Mapped[str] = mapped_column(server_default=NO_VARIANT)  # set if its page is not its own
+    variant: Mapped[str] = mapped_column(server_default=NO_VARIANT)  # set if it has no page of its own
     position: Mapped[int | None]  # in the document; None once it has left
     card: Mapped[dict[str, Any]]
     terms: Mapped[str | None]
     size: Mapped[int] = mapped_column(server_default="0")  # in bytes, roughly
     read_from: Mapped[str]  # who served it, as `official.served_by` says
     shares_url: Mapped[str | None]  # the address that it was read at, if that may be in a person's folder
-    # Set once it was left behind at an earlier address. Only subscriptions that list this key may see it.
+    # Set if it is from the feed's address before a move. Only subscriptions that list this key see it.
     history: Mapped[int | None]
     first_seen_at: Mapped[datetime]
     sort_at: Mapped[datetime]

@@ -14,12 +14,12 @@ from app.models.directory import Article, Person, Server
 Searchable = type[Server] | type[Person] | type[Article]
 
 _INDEXED_PREFIX = 2
-_MOST_COMPLETIONS = 8
+_MAX_COMPLETIONS = 8
 _LAST_CHARACTER = "\U0010ffff"
 
 
 def is_modelled(name: str | None, *_: object) -> bool:
-    """False for the index's own tables, which migrations make by hand."""
+    """Alembic's name filter. False for the full-text tables, which migrations create by hand."""
     return "_fulltext" not in (name or "")
 
 
@@ -30,7 +30,7 @@ def newest_matches(
     if session.get_bind().dialect.name == "sqlite":
         name = f"{model.__tablename__}_fulltext"
         index = table(name, column("rowid"), column(name))
-        query = " AND ".join(_beginning_with(session, name, term) for term in terms)
+        query = " AND ".join(_prefix_query(session, name, term) for term in terms)
         # The "+ 0" makes the index drive the join.
         found = select(model.id).join_from(index, model, model.id == index.c.rowid + 0)
         return (
@@ -41,8 +41,12 @@ def newest_matches(
     return select(model.id).where(words.op("@@")(wanted), shown).order_by(model.id.desc()).limit(limit)
 
 
-def _beginning_with(session: Session, index: str, prefix: str) -> str:
-    """FTS5 gathers every match of a prefix before it returns one, but streams whole words. So name them."""
+def _prefix_query(session: Session, index: str, prefix: str) -> str:
+    """An FTS5 query for words that begin with `prefix`.
+
+    FTS5 gathers every match of a prefix before it returns one, but streams whole words. So if the prefix has
+    few completions, the query lists them.
+    """
     if len(prefix) > _INDEXED_PREFIX:
         words = session.scalars(
             text(f"""
@@ -52,9 +56,9 @@ def _beginning_with(session: Session, index: str, prefix: str) -> str:
                     SELECT (SELECT term FROM {index}_words WHERE term >= word || '!' AND term < :end LIMIT 1)
                     FROM found WHERE word IS NOT NULL
                 )
-                SELECT word FROM found WHERE word IS NOT NULL LIMIT {_MOST_COMPLETIONS + 1}"""),
+                SELECT word FROM found WHERE word IS NOT NULL LIMIT {_MAX_COMPLETIONS + 1}"""),
             {"prefix": prefix, "end": prefix + _LAST_CHARACTER},
         ).all()
-        if len(words) <= _MOST_COMPLETIONS:
+        if len(words) <= _MAX_COMPLETIONS:
             return "(" + " OR ".join(f'"{word}"' for word in words) + ")"
     return f'"{prefix}"*'

@@ -1,4 +1,4 @@
-"""Backing off from a whole host that answers 429, since its limit is for the hub and not for one address."""
+"""Per-host back-off after a 429. The host's limit applies to the whole hub, not to one URL."""
 
 from datetime import datetime
 
@@ -11,7 +11,7 @@ from app.fetch.schedule import LONGEST_HOST_BACKOFF, SHORTEST_INTERVAL
 
 
 class HostBackoff(Base):
-    """The crawl, the poller and previews all leave the host alone meanwhile."""
+    """A host that the crawl, the poller and previews must not contact before `until`."""
 
     __tablename__ = "host_backoffs"
 
@@ -20,7 +20,7 @@ class HostBackoff(Base):
 
 
 def backoffs(session: Session, hosts: set[str], now: datetime) -> dict[str, datetime]:
-    """When each back-off ends, for those of the hosts that have one."""
+    """When each back-off ends, for the given hosts that have one."""
     in_force = among(HostBackoff.host, hosts), ~has_come(HostBackoff.until, now, LONGEST_HOST_BACKOFF)
     return dict(session.execute(select(HostBackoff.host, HostBackoff.until).where(*in_force)).all())
 
@@ -30,9 +30,9 @@ def backoff_end(session: Session, host: str, now: datetime) -> datetime | None:
 
 
 def back_off(session: Session, host: str, retry_at: datetime | None, now: datetime) -> datetime:
-    """Returns when it ends."""
-    asked = min(retry_at or now + SHORTEST_INTERVAL, now + LONGEST_HOST_BACKOFF)
-    until = max(asked, backoff_end(session, host, now) or asked)
+    """Start or extend a host's back-off, and return when it ends."""
+    requested = min(retry_at or now + SHORTEST_INTERVAL, now + LONGEST_HOST_BACKOFF)
+    until = max(requested, backoff_end(session, host, now) or requested)
     session.merge(HostBackoff(host=host, until=until))
     return until
 

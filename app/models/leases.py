@@ -24,6 +24,7 @@ Leased = type[Server] | type[WebFeed]
 
 
 def is_free(table: Leased, now: datetime) -> ColumnElement[bool]:
+    """The SQL condition that a row has no lease, or an expired one."""
     return or_(table.holder.is_(None), table.held_until < now)
 
 
@@ -34,52 +35,55 @@ class Leases:
         self._connection: Connection | None = None
         self._held = ExitStack()
         self._lock = threading.Lock()
-        self._given_up: dict[Leased, set[int]] = {Server: set(), WebFeed: set()}
+        self._unreleased: dict[Leased, set[int]] = {Server: set(), WebFeed: set()}
 
     def holder(self) -> int:
-        """This process's number. It is drawn on first use, which comes after any fork."""
+        """This process's holder id. It is chosen on first use, which comes after any fork."""
         with self._lock:
             if self._holder is None or not self._still_connected():
-                self._let_go()  # first, so that if announcing fails the next call tries again
-                self._holder = self._announce()
+                self._release_process_lock()  # first, so that the next call retries if locking fails
+                self._holder = self._take_process_lock()
             return self._holder
 
     def release(self, table: Leased, ids: Iterable[int], timeout: float | None = None) -> None:
         """Give up leases, leaving the rows due. If the database is busy, `free_abandoned` does it later."""
-        self._given_up[table].update(ids)
-        if pending := self._given_up[table].copy():
+        self._unreleased[table].update(ids)
+        if pending := self._unreleased[table].copy():
             with suppress(DatabaseBusyError):
                 with self._database.write(timeout) as session:
                     mine = table.id.in_(pending), table.holder == self._holder
                     session.execute(update(table).where(*mine).values(holder=None))
-                self._given_up[table] -= pending
+                self._unreleased[table] -= pending
 
     def free_abandoned(self, table: Leased) -> None:
+        """Free the leases of dead processes, and any that this process failed to release."""
         self.release(table, ())
         with self._database.read() as session:
             holders = session.scalars(select(table.holder).where(table.holder > 0).distinct()).all()
-        dead = [holder for holder in holders if holder and holder != self._holder and not self._lives(holder)]
+        dead = [
+            holder for holder in holders if holder and holder != self._holder and not self._is_alive(holder)
+        ]
         if dead:
             with self._database.write() as session:
                 session.execute(update(table).where(table.holder.in_(dead)).values(holder=None))
 
     def remove_leftover_files(self) -> None:
-        """Those of processes that were killed while they held no lease, so that nobody asked after them."""
+        """Delete the lock files of processes that died holding no lease, which nothing else checks."""
         for path in self._lock_folder.glob("[0-9a-f]*") if self._database.is_sqlite else ():
             with suppress(FileNotFoundError, ValueError):
                 if time.time() - path.stat().st_mtime > 60:  # a new file may be about to be locked
-                    self._lives(int(path.name, 16))
+                    self._is_alive(int(path.name, 16))
 
     def close(self) -> None:
         with self._lock:
-            self._let_go()
+            self._release_process_lock()
 
-    def _let_go(self) -> None:
+    def _release_process_lock(self) -> None:
         self._holder = self._connection = None
         with suppress(DBAPIError):
             self._held.close()
 
-    def _announce(self) -> int:
+    def _take_process_lock(self) -> int:
         holder = 2**32 + secrets.randbits(60)
         if self._database.is_sqlite:
             path = self._lock_file(holder)
@@ -93,13 +97,14 @@ class Leases:
         return holder
 
     def _still_connected(self) -> bool:
-        """A restart of PostgreSQL drops the lock, and others would take this process for dead."""
+        """Whether the lock's connection is up. A PostgreSQL restart drops it, and the process looks dead."""
         try:
             return self._connection is None or bool(self._connection.scalar(select(1)))
         except DBAPIError:
             return False
 
-    def _lives(self, holder: int) -> bool:
+    def _is_alive(self, holder: int) -> bool:
+        """Whether the holder still has its lock. A dead holder's lock file is deleted."""
         if not self._database.is_sqlite:
             with self._database.read() as session:
                 return not session.scalar(select(func.pg_try_advisory_xact_lock_shared(holder)))

@@ -1,4 +1,4 @@
-"""What moderators decided, and what waits for them."""
+"""The audit log, restrictions, reports, preset reasons and queued webhook notifications."""
 
 from datetime import datetime
 
@@ -9,7 +9,7 @@ from app.db.base import NEVER_REUSE_IDS, Base, Id
 
 
 class AuditEntry(Base):
-    """It names its actor and target in text, so that it outlives both."""
+    """One audit log entry. The actor and target are stored as text, so that the entry outlives both."""
 
     __tablename__ = "audit_log"
     __table_args__ = (
@@ -44,11 +44,12 @@ def reverse_host(host: str) -> str:
 
 
 def forward_host(reversed_host: str) -> str:
+    """The inverse of `reverse_host`."""
     return ".".join(reversed(reversed_host.split(".")[:-1]))
 
 
 class Restriction(Base):
-    """A hidden person, article or publisher, or a blocked domain. It is kept by name, so recrawls keep it."""
+    """A hidden person, article, publisher or topic, or a blocked domain. Kept by name to survive crawls."""
 
     __tablename__ = "restrictions"
     __table_args__ = (UniqueConstraint("kind", "target"), NEVER_REUSE_IDS)
@@ -79,7 +80,7 @@ class Report(Base):
 
     @classmethod
     def is_on_server(cls, name: str) -> ColumnElement[bool]:
-        """Or on one of its people."""
+        """The SQL condition that a report is on this server or on one of its people."""
         itself = and_(cls.kind == "server", cls.target == name)
         people = and_(cls.kind == "person", cls.target.endswith(f"@{name}", autoescape=True))
         return or_(itself, people)
@@ -98,7 +99,7 @@ class ReasonPreset(Base):
 
 
 class Notice(Base):
-    """Something that the webhook has yet to announce."""
+    """A notification waiting to be sent to the webhook."""
 
     __tablename__ = "notices"
 

@@ -1,4 +1,4 @@
-"""The hub as a whole: its one row of state, and its size from day to day."""
+"""The hub's single row of global state, and its daily totals."""
 
 from datetime import datetime
 from typing import Any
@@ -14,20 +14,20 @@ class HubState(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     generation: Mapped[int]  # rises with every change that visitors can see; caches watch it
-    ranked_generation: Mapped[int]  # the generation that the stored ranking was worked out from
-    published_at: Mapped[datetime | None]
-    ticked_at: Mapped[datetime | None]
-    # What all web feeds took when last measured, and the part of it that cannot be trimmed.
+    ranked_generation: Mapped[int]  # the generation that the stored ranking was computed from
+    published_at: Mapped[datetime | None]  # the last aggregation
+    ticked_at: Mapped[datetime | None]  # the scheduler's heartbeat
+    # The storage of all web feeds when last measured, and the part of it that cannot be trimmed.
     web_feed_bytes: Mapped[int] = mapped_column(default=0, server_default="0")
     subscription_bytes: Mapped[int] = mapped_column(default=0, server_default="0")
     spare_follows: Mapped[int | None]  # how many more subscriptions fit; None until first measured
-    # What they took before there was a limit. Unless one is set, they may keep that much.
+    # Web feed storage at the upgrade that added its quota. Unless a quota is set, that much is allowed.
     web_feed_allowance: Mapped[int] = mapped_column(default=0, server_default="0")
-    tidied_at: Mapped[datetime | None]
+    tidied_at: Mapped[datetime | None]  # the last daily cleanup
     outage_since: Mapped[datetime | None]
     rules_html: Mapped[str]
     rules_text: Mapped[str | None]  # as a moderator typed them
-    # Both are for `restore`: a random name that a hub's backups share, and what earlier restores did.
+    # Both are for `restore`: a random id that a hub's backups share, and what earlier restores did.
     hub_id: Mapped[str | None]
     restore_history: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
 
@@ -48,5 +48,5 @@ def hub_state(session: Session) -> HubState:
 
 def mark_changed(session: Session) -> None:
     """Tell every process that its cached pages are out of date."""
-    rise = update(HubState).values(generation=HubState.generation + 1)
-    session.execute(rise, execution_options={"synchronize_session": False})
+    increment = update(HubState).values(generation=HubState.generation + 1)
+    session.execute(increment, execution_options={"synchronize_session": False})

@@ -1,3 +1,5 @@
+"""What each account follows and has seen, and its secret feed addresses."""
+
 from datetime import datetime
 from typing import NamedTuple
 
@@ -24,18 +26,18 @@ from app.db.base import NEVER_REUSE_IDS, Base, Id
 from app.models.directory import DepartedShare, Person, Server, Share, SharedFeed
 from app.models.feeds import WebItem
 
-MAX_SUBSCRIPTIONS = 2000  # of one account
+MAX_SUBSCRIPTIONS = 2000  # per account
 
-_NAMED = text("server IS NOT NULL")
-_UNREAD = text("newest_id > backlog_through AND newest_id > seen_through")
-_LIST = JSON().with_variant(JSONB(), "postgresql")
+_IS_PERSON_FEED = text("server IS NOT NULL")
+_HAS_UNREAD = text("newest_id > backlog_through AND newest_id > seen_through")
+_JSON_LIST = JSON().with_variant(JSONB(), "postgresql")
 
 
 class Subscription(Base):
-    """To a web feed (`feed_id`), or to a person's feed (`server`, `handle` and `basename`).
+    """A subscription to a web feed (`feed_id`) or to a person's feed (`server`, `handle` and `basename`).
 
-    A person's feed is named, so that the subscription outlasts their leaving. A subscription to a web feed
-    that redirects to a person's feed has both, and shows that feed's shares.
+    A person's feed is referred to by name, so that the subscription survives if they leave. A subscription to
+    a web feed that redirects to a person's feed has both, and shows that feed's shares.
     """
 
     __tablename__ = "subscriptions"
@@ -45,14 +47,14 @@ class Subscription(Base):
         Index(None, "user_id", "shared_feed_id"),
         Index(None, "user_id", "id"),
         Index(None, "user_id", "newest_at"),
-        Index("ix_subscriptions_unread", "user_id", sqlite_where=_UNREAD, postgresql_where=_UNREAD),
+        Index("ix_subscriptions_unread", "user_id", sqlite_where=_HAS_UNREAD, postgresql_where=_HAS_UNREAD),
         Index(
             "ix_subscriptions_named",
             "server",
             "handle",
             "basename",
-            sqlite_where=_NAMED,
-            postgresql_where=_NAMED,
+            sqlite_where=_IS_PERSON_FEED,
+            postgresql_where=_IS_PERSON_FEED,
         ),
         NEVER_REUSE_IDS,
     )
@@ -65,7 +67,7 @@ class Subscription(Base):
     server: Mapped[str | None]
     handle: Mapped[str | None]
     basename: Mapped[str | None]
-    # The feed of that name, while its owner is visible. `app.directory.subscribers` keeps it so.
+    # The feed of that name, while its owner is visible. Maintained by `app.directory.subscription_sync`.
     shared_feed_id: Mapped[int | None] = mapped_column(
         ForeignKey("shared_feeds.id", ondelete="SET NULL"), index=True
     )
@@ -78,9 +80,9 @@ class Subscription(Base):
     # A section's page was asked for, and it led to the feed of the site around it.
     site_wide: Mapped[bool] = mapped_column(default=False, server_default=false())
     # A key for each move that it took part in, oldest first: see `WebItem.history`.
-    histories: Mapped[list[int]] = mapped_column(_LIST, default=list, server_default="[]")
+    histories: Mapped[list[int]] = mapped_column(_JSON_LIST, default=list, server_default="[]")
     created_at: Mapped[datetime]
-    # Its marks. Both are ids of items, or of shares: the last when it was followed, and the last seen.
+    # Read marks, as item or share ids: the latest when it was followed, and the latest seen.
     backlog_through: Mapped[int] = mapped_column(default=0, server_default="0")
     seen_through: Mapped[int] = mapped_column(default=0, server_default="0")
     # No row of its feed has a later time or a higher id, so a timeline need not look at most feeds.
@@ -106,7 +108,7 @@ class Subscription(Base):
 
 
 class PersonFollow(Base):
-    """The account is subscribed to each feed that this person adds."""
+    """A follow of a whole person, which subscribes the account to each feed that they add."""
 
     __tablename__ = "person_follows"
     __table_args__ = (Index(None, "server", "handle"),)
@@ -114,8 +116,8 @@ class PersonFollow(Base):
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), primary_key=True)
     server: Mapped[str] = mapped_column(primary_key=True)
     handle: Mapped[str] = mapped_column(primary_key=True)
-    excluded: Mapped[list[str]] = mapped_column(_LIST, default=list)  # basenames that were unfollowed
-    # What those subscriptions start with.
+    excluded: Mapped[list[str]] = mapped_column(_JSON_LIST, default=list)  # basenames that were unfollowed
+    # Initial values for those subscriptions.
     folder: Mapped[list[str]] = mapped_column(default=list)
     muted: Mapped[bool] = mapped_column(default=False, server_default=false())
     created_at: Mapped[datetime]
@@ -128,24 +130,8 @@ class PersonFollow(Base):
         return and_(own, Subscription.server == cls.server, Subscription.handle == cls.handle)
 
 
-def update_newest(session: Session, which: ColumnElement[bool]) -> None:
-    """Call for subscriptions whose feeds have gained rows, and for those that are new to their feeds."""
-    for feed_id, rows, at, applies in (
-        (Subscription.shared_feed_id, Share, Share.shared_at, true()),
-        (Subscription.feed_id, WebItem, WebItem.sort_at, Subscription.basename.is_(None)),
-    ):
-        newest = (
-            select(rows.feed_id, func.max(at).label("at"), func.max(rows.id).label("id"))
-            .where(rows.feed_id.in_(select(feed_id).where(which, applies)))
-            .group_by(rows.feed_id)
-            .subquery()
-        )
-        change = update(Subscription).where(feed_id == newest.c.feed_id, which, applies)
-        session.connection().execute(change.values(newest_at=newest.c.at, newest_id=newest.c.id))
-
-
 class SeenStory(Base):
-    """A story past its subscription's marks that the account has seen."""
+    """A story that the account has seen, though it is newer than its subscription's read marks."""
 
     __tablename__ = "seen_stories"
 
@@ -163,13 +149,13 @@ class PrivateFeed(Base):
     id: Mapped[Id]
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), index=True)
     folder: Mapped[list[str]]
-    popular_in: Mapped[str | None]  # a window, if it gives what the account's people share most instead
+    popular_in: Mapped[str | None]  # a window, if it serves what followed people share most instead
     secret: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[datetime]
 
 
 class LatestIds(NamedTuple):
-    """The last ids that an answer could draw on. Writers take turns, so later arrivals have higher ones."""
+    """The highest ids that a response could include. Writes are serialised, so later rows have higher ids."""
 
     share: int
     item: int
@@ -186,6 +172,22 @@ _LATEST = select(
     ),
     select(func.max(Subscription.id)).where(Subscription.user_id == bindparam("user")).scalar_subquery(),
 )
+
+
+def update_newest(session: Session, condition: ColumnElement[bool]) -> None:
+    """Recompute `newest_at` and `newest_id`. Call when a feed gains rows or a subscription changes feed."""
+    for feed_id, rows, at, applies in (
+        (Subscription.shared_feed_id, Share, Share.shared_at, true()),
+        (Subscription.feed_id, WebItem, WebItem.sort_at, Subscription.basename.is_(None)),
+    ):
+        newest = (
+            select(rows.feed_id, func.max(at).label("at"), func.max(rows.id).label("id"))
+            .where(rows.feed_id.in_(select(feed_id).where(condition, applies)))
+            .group_by(rows.feed_id)
+            .subquery()
+        )
+        change = update(Subscription).where(feed_id == newest.c.feed_id, condition, applies)
+        session.connection().execute(change.values(newest_at=newest.c.at, newest_id=newest.c.id))
 
 
 def latest_ids(session: Session, user_id: int | None = None) -> LatestIds:

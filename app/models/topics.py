@@ -1,7 +1,7 @@
-"""What people share, summed up by topic and language. All of it is derived, and only from what is visible.
+"""Totals by topic and language, all derived from visible shares.
 
-A topic is referred to by its key. People's rows outlast them until they are settled, so that their topics
-are then counted again.
+A topic is referred to by its key. A removed person's rows stay until the next recompute, so that their topics
+are counted again.
 """
 
 from datetime import datetime
@@ -13,7 +13,7 @@ from app.db.base import Base
 
 
 class Topic(Base):
-    """One row for all languages, and one for each that it is shared in."""
+    """A topic's totals: one row for all languages, and one for each language that it is shared in."""
 
     __tablename__ = "topics"
     __table_args__ = (Index(None, "language", "domain_count", "people_count"),)
@@ -24,12 +24,12 @@ class Topic(Base):
     people_count: Mapped[int]
     domain_count: Mapped[int]
     sharing_domains: Mapped[int]
-    people: Mapped[list[int]]  # the first hundred, with domains taking turns
+    people: Mapped[list[int]]  # the first hundred, interleaved by domain
     updated_at: Mapped[datetime]
 
 
 class ArticleTopic(Base):
-    """An article, as those who file it under a topic share it."""
+    """An article's totals among the people who file it under a topic."""
 
     __tablename__ = "article_topics"
     __table_args__ = (
@@ -55,11 +55,14 @@ class PersonTopic(Base):
     domain: Mapped[str]
     name: Mapped[str]  # as they spell it
     article_count: Mapped[int]
-    languages: Mapped[str]  # between spaces
+    languages: Mapped[str]  # space-separated
 
 
 class PersonLanguage(Base):
-    """It repeats what people are ordered by, so that a rare language's list skips nobody."""
+    """A language that a person shares in.
+
+    It copies the person's sort columns, so that a rare language's list need not scan past other people.
+    """
 
     __tablename__ = "person_languages"
     __table_args__ = (
@@ -76,7 +79,7 @@ class PersonLanguage(Base):
 
 
 class DirtyPerson(Base):
-    """Someone whose interests have yet to be summed up again."""
+    """A person whose interests need recomputing."""
 
     __tablename__ = "unsettled_people"
 
@@ -84,6 +87,8 @@ class DirtyPerson(Base):
 
 
 class DirtyTopic(Base):
+    """A topic whose totals need recomputing."""
+
     __tablename__ = "unsettled_topics"
 
     key: Mapped[str] = mapped_column(primary_key=True)

@@ -1,1 +1,1 @@
-"""Users, passwords and tokens."""
+"""Users, passwords, API tokens and OAuth grants."""

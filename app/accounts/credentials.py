@@ -1,4 +1,4 @@
-"""Sign-ins, API tokens and reset links: random secrets, of which only a hash is stored."""
+"""Sign-in sessions, API tokens and reset links. Each is a random secret, stored only as a hash."""
 
 import secrets
 from datetime import datetime, timedelta
@@ -34,13 +34,13 @@ class Access(NamedTuple):
 
 LIFETIMES = {Purpose.SIGN_IN: timedelta(days=30), Purpose.RESET: timedelta(days=1)}
 
-_HOLDER = (
+_USER_FOR_SECRET = (
     select(User)
     .join(Credential)
     .where(Credential.digest == bindparam("digest"), Credential.kind == bindparam("purpose"), ~User.disabled)
     .where(or_(Credential.expires_at.is_(None), Credential.expires_at > bindparam("now")))
 )
-_TOKEN = (
+_TOKEN_ACCESS = (
     select(User.id, Credential.read_only)
     .join(Credential)
     .where(Credential.digest == bindparam("digest"), Credential.kind == Purpose.TOKEN, ~User.disabled)
@@ -56,12 +56,13 @@ def issue(
     read_only: bool = False,
     issued_by: int | None = None,
 ) -> str:
+    """Create a credential and return its secret. Sign-ins beyond MAX_SIGN_INS are dropped, oldest first."""
     # The prefix lets secret scanners recognise a leaked token.
     secret = ("rsn_" if purpose == Purpose.TOKEN else "") + secrets.token_urlsafe(32)
     expires_at = now + LIFETIMES[purpose] if purpose in LIFETIMES else None
     if purpose == Purpose.SIGN_IN:
-        theirs = select(Credential.id).where(Credential.user_id == user_id, Credential.kind == purpose)
-        surplus = session.scalars(theirs.order_by(Credential.id.desc()).offset(MAX_SIGN_INS - 1)).all()
+        matching = select(Credential.id).where(Credential.user_id == user_id, Credential.kind == purpose)
+        surplus = session.scalars(matching.order_by(Credential.id.desc()).offset(MAX_SIGN_INS - 1)).all()
         session.execute(delete(Credential).where(Credential.id.in_(surplus)))
     session.add(
         Credential(
@@ -79,20 +80,20 @@ def issue(
 
 
 def user_for_secret(session: Session, purpose: Purpose, secret: str, now: datetime) -> User | None:
-    return session.scalar(_HOLDER, {"digest": digest_of(secret), "purpose": purpose, "now": now})
+    return session.scalar(_USER_FOR_SECRET, {"digest": digest_of(secret), "purpose": purpose, "now": now})
 
 
 def token_access(session: Session, secret: str) -> Access | None:
-    found = session.connection().execute(_TOKEN, {"digest": digest_of(secret)}).first()
+    found = session.connection().execute(_TOKEN_ACCESS, {"digest": digest_of(secret)}).first()
     return Access(*found) if found else None
 
 
 def renew_sign_in(hub: Hub, secret: str) -> None:
-    """Its lifetime begins again. A page does this, so it raises DatabaseBusyError rather than wait."""
-    theirs = Credential.digest == digest_of(secret), Credential.kind == Purpose.SIGN_IN
+    """Restart a sign-in's lifetime. Pages call this, so it raises DatabaseBusyError rather than wait."""
+    matching = Credential.digest == digest_of(secret), Credential.kind == Purpose.SIGN_IN
     with hub.db.write(timeout=0) as session:
         session.execute(
-            update(Credential).where(*theirs).values(expires_at=hub.now() + LIFETIMES[Purpose.SIGN_IN])
+            update(Credential).where(*matching).values(expires_at=hub.now() + LIFETIMES[Purpose.SIGN_IN])
         )
 
 
@@ -106,7 +107,7 @@ def revoke_all(session: Session, user_id: int, *purposes: Purpose) -> None:
 
 
 def revoke_links_issued_by(session: Session, user_id: int) -> None:
-    """A moderator's reset links open other people's accounts."""
+    """Revoke the reset links that a moderator issued, since they open other people's accounts."""
     session.execute(delete(Credential).where(Credential.issued_by == user_id))
 
 
@@ -116,6 +117,7 @@ def list_tokens(session: Session, user_id: int) -> list[Credential]:
 
 
 def create_token(hub: Hub, user_id: int, typed_name: str, read_only: bool = False) -> str:
+    """Create an API token and return its secret."""
     name = " ".join(clean(typed_name).split())
     if not 0 < len(name) <= MAX_TOKEN_NAME:
         raise AccountError(
@@ -128,13 +130,13 @@ def create_token(hub: Hub, user_id: int, typed_name: str, read_only: bool = Fals
 
 
 def revoke_token(hub: Hub, user_id: int, token_id: int) -> str | None:
-    """Returns its name, if there was such a token."""
-    theirs = (Credential.user_id == user_id, Credential.kind == Purpose.TOKEN)
+    """Revoke a token and return its name, or None if the user has no such token."""
+    matching = (Credential.user_id == user_id, Credential.kind == Purpose.TOKEN)
     with hub.db.write() as session:
-        revoked = delete(Credential).where(Credential.id == token_id, *theirs)
+        revoked = delete(Credential).where(Credential.id == token_id, *matching)
         return session.scalar(revoked.returning(Credential.name))
 
 
 def digest_of(secret: str) -> str:
-    """A quick hash is enough: 256 random bits cannot be guessed."""
+    """Hash a secret for storage. A fast hash is enough, since 256 random bits cannot be guessed."""
     return sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,8 +1,7 @@
-"""What an OAuth client says of itself (RFC 7591, section 2), and where it may be sent back to.
+"""OAuth clients: their metadata (RFC 7591, section 2), redirect URIs and storage.
 
-The OAuth clients that the hub knows. Anyone can add one, so unused ones are evicted.
-
-Clients whose id is the address of their metadata (draft-ietf-oauth-client-id-metadata-document).
+A client either registers itself or uses the URL of its metadata as its id
+(draft-ietf-oauth-client-id-metadata-document). Anyone can add a client, so unused ones are evicted.
 """
 
 import json
@@ -30,8 +29,16 @@ MAX_CLIENT_NAME = 60
 MAX_REDIRECT_URIS = 10
 MAX_URI = 500
 
+# Applies only to stored metadata documents. A registered client is told that it never expires.
+USED_CLIENT_LIFETIME = timedelta(days=180)  # longer than a grant's
+MAX_UNCONNECTED_CLIENTS = 5000  # applies separately to never-connected and to disconnected clients
+
+_MIN_FRESHNESS = timedelta(minutes=5)  # long enough to answer the consent page
+_MAX_FRESHNESS = timedelta(days=1)
+_MAX_AGE = re.compile(r"(?:^|[,\s])max-age=([0-9]{1,9})", re.IGNORECASE)
+
 _LOOPBACK = re.compile(r"(http://(?:localhost|127\.0\.0\.1|\[::1\]))(?::[0-9]{1,5})?(?=[/?]|\Z)")
-# Narrower than a browser's reading, so that every parser finds the host that the consent page names.
+# Stricter than a browser, so that every parser finds the host that the consent page names.
 _PATH_AND_QUERY = r"(?:[/?](?:[\w\-.~!$&'()*+,;=:@/?]|%[0-9A-Fa-f]{2})*)?"
 _WEB_URI = re.compile(
     rf"(?:https://[A-Za-z0-9.-]+(?::[0-9]{{1,5}})?|{_LOOPBACK.pattern}){_PATH_AND_QUERY}", re.ASCII
@@ -42,7 +49,7 @@ _PRIVATE_USE_URI = re.compile(
     rf"(?://(?:[\w-]{{1,63}}(?:\.[\w-]{{1,63}})*(?::[0-9]{{1,5}})?)?|(?=/[^/])){_PATH_AND_QUERY}",
     re.ASCII,
 )
-# These run script, open files, or have the browser or the system go to another host, so are no app's own.
+# Not private-use schemes: they run script, open files, or send the browser or system to another host.
 _PUBLIC_SCHEME = re.compile(
     r"(?:.*[+.-])?https?|s?ftps?|wss?|javascript|vbscript|data|blob|about|file|filesystem|jar|view-source"
     r"|resource|content|intent|android-app|mailto|tel|sms|smb|afp|nfs|ssh|telnet|ldaps?|gopher|davs?|feed"
@@ -51,7 +58,7 @@ _PUBLIC_SCHEME = re.compile(
 
 
 class ClientError(HubError):
-    """The app's description of itself cannot be used."""
+    """The client's metadata is invalid."""
 
 
 class RedirectUriError(ClientError):
@@ -64,7 +71,7 @@ class ClientMetadata(NamedTuple):
 
 
 def read_metadata(document: JsonObject) -> ClientMetadata:
-    """An app may list addresses for other servers too, so those that the hub cannot use are left out."""
+    """Validate client metadata. Unusable redirect URIs are dropped, since they may be for other servers."""
     listed, name = document.get("redirect_uris"), document.get("client_name")
     if not isinstance(listed, list) or not 0 < len(listed) <= MAX_REDIRECT_URIS:
         raise RedirectUriError(f"redirect_uris must be a list of 1 to {MAX_REDIRECT_URIS} addresses.")
@@ -82,40 +89,19 @@ def read_metadata(document: JsonObject) -> ClientMetadata:
 
 
 def is_registered(uri: str, registered: list[str]) -> bool:
-    """Exactly, but that a program on the person's computer takes any free port (RFC 8252, section 7.3)."""
+    """Whether the URI matches a registered one exactly, ignoring a loopback port (RFC 8252, section 7.3)."""
     return _is_usable(uri) and _without_loopback_port(uri) in map(_without_loopback_port, registered)
 
 
 def is_local(uri: str) -> bool:
-    """Whether it leads to a program on the person's device."""
-    return bool(_own_scheme(uri)) or return_host(uri) in ("localhost", "127.0.0.1", "[::1]")
+    """Whether the redirect URI leads to a program on the user's device."""
+    return bool(_private_use_scheme(uri)) or return_host(uri) in ("localhost", "127.0.0.1", "[::1]")
 
 
 def return_host(uri: str) -> str:
-    """Under an app's own scheme the host could be anything, so the scheme is named in its place."""
-    scheme = _own_scheme(uri)
+    """The redirect URI's host, for display; or its private-use scheme, whose host could be anything."""
+    scheme = _private_use_scheme(uri)
     return f"{scheme}://" if scheme else host_of(serialise(uri) or uri)
-
-
-def _own_scheme(uri: str) -> str | None:
-    found = _PRIVATE_USE_URI.fullmatch(uri)
-    return found[1].lower() if found and not _PUBLIC_SCHEME.fullmatch(found[1].lower()) else None
-
-
-def _is_usable(uri: str) -> bool:
-    if len(uri) > MAX_URI:
-        return False
-    return bool(URL.can_parse(uri) if _own_scheme(uri) else _WEB_URI.fullmatch(uri) and serialise(uri))
-
-
-def _without_loopback_port(uri: str) -> str:
-    found = _LOOPBACK.match(uri)
-    return found[1] + uri[found.end() :] if found else uri
-
-
-# Of the copy of a metadata document. A registered client is told that it never expires, and never does.
-USED_CLIENT_LIFETIME = timedelta(days=180)  # longer than a grant's
-MAX_UNCONNECTED_CLIENTS = 5000  # that never had a grant, and as many again that no longer have one
 
 
 def find_client(session: Session, client_id: str, now: datetime) -> OAuthClient | None:
@@ -132,6 +118,7 @@ def save_client(
     secret: str | None = None,
     fresh_until: datetime | None = None,
 ) -> OAuthClient:
+    """Insert or update a client. `fresh_until` is given only for one read from a metadata document."""
     with hub.db.write() as session:
         client = session.get(OAuthClient, client_id)
         if client is None:
@@ -150,23 +137,8 @@ def mark_used(client: OAuthClient, now: datetime) -> None:
     client.expires_at = now + USED_CLIENT_LIFETIME if client.fresh_until else None
 
 
-def _evict(session: Session, was_connected: bool, keep: int) -> None:
-    """Refusing when full would let a stranger close registration. Neither kind can crowd out the other."""
-    unconnected = select(OAuthClient.id).where(
-        OAuthClient.was_connected == was_connected, ~exists().where(OAuthGrant.client_id == OAuthClient.id)
-    )
-    surplus = unconnected.order_by(OAuthClient.used_at.desc()).offset(keep)
-    session.execute(delete(OAuthClient).where(OAuthClient.id.in_(session.scalars(surplus).all())))
-
-
-SHORTEST_FRESHNESS = timedelta(minutes=5)  # long enough to answer the consent page
-LONGEST_FRESHNESS = timedelta(days=1)
-
-_MAX_AGE = re.compile(r"(?:^|[,\s])max-age=([0-9]{1,9})", re.IGNORECASE)
-
-
 def document_host(client_id: str) -> str | None:
-    """The host that vouches for a client, if its id is a document's address."""
+    """The host that vouches for a client, or None if its id is not a metadata document's URL."""
     plain = client_id.startswith("https://") and len(client_id) <= MAX_URI and "#" not in client_id
     if plain and client_id.isascii() and serialise(client_id) == client_id and client_id.split("/", 3)[3]:
         return host_of(client_id)
@@ -174,27 +146,61 @@ def document_host(client_id: str) -> str | None:
 
 
 def fetch_client(hub: Hub, url: str) -> OAuthClient:
+    """Fetch, validate and store the metadata document at `url`."""
     try:
-        reply = hub.fetcher.get(url, MAX_METADATA_BYTES, accept="application/json", check_redirect=_stay)
-        metadata = read_metadata(_checked(reply, url))
+        response = hub.fetcher.get(
+            url, MAX_METADATA_BYTES, accept="application/json", check_redirect=_refuse_redirect
+        )
+        metadata = read_metadata(_parse_document(response, url))
     except (FetchError, ClientError) as error:
         reason = str(error).removesuffix(".")
         raise ClientError(f"The app’s description at {url} cannot be used: {reason}.") from error
-    return save_client(hub, url, metadata, fresh_until=hub.now() + _freshness(reply))
+    return save_client(hub, url, metadata, fresh_until=hub.now() + _freshness(response))
 
 
-def _stay(_: Target) -> NoReturn:
-    """An open redirect on a trusted host would lend its name to anyone's document."""
+def _private_use_scheme(uri: str) -> str | None:
+    found = _PRIVATE_USE_URI.fullmatch(uri)
+    return found[1].lower() if found and not _PUBLIC_SCHEME.fullmatch(found[1].lower()) else None
+
+
+def _is_usable(uri: str) -> bool:
+    if len(uri) > MAX_URI:
+        return False
+    return bool(
+        URL.can_parse(uri) if _private_use_scheme(uri) else _WEB_URI.fullmatch(uri) and serialise(uri)
+    )
+
+
+def _without_loopback_port(uri: str) -> str:
+    found = _LOOPBACK.match(uri)
+    return found[1] + uri[found.end() :] if found else uri
+
+
+def _evict(session: Session, was_connected: bool, keep: int) -> None:
+    """Delete the least recently used clients that have no grant, leaving `keep` of them.
+
+    Refusing new clients when full would let an attacker block registration. Never-connected and disconnected
+    clients are counted separately, so that neither kind can crowd out the other.
+    """
+    unconnected = select(OAuthClient.id).where(
+        OAuthClient.was_connected == was_connected, ~exists().where(OAuthGrant.client_id == OAuthClient.id)
+    )
+    surplus = unconnected.order_by(OAuthClient.used_at.desc()).offset(keep)
+    session.execute(delete(OAuthClient).where(OAuthClient.id.in_(session.scalars(surplus).all())))
+
+
+def _refuse_redirect(_: Target) -> NoReturn:
+    """An open redirect on a trusted host would let anyone's document appear under that host's name."""
     raise ClientError("it redirects")
 
 
-def _checked(reply: FetchResponse, url: str) -> JsonObject:
-    if not reply.ok:
-        raise ClientError(reply.complaint)
-    if reply.cut:
+def _parse_document(response: FetchResponse, url: str) -> JsonObject:
+    if not response.ok:
+        raise ClientError(response.complaint)
+    if response.cut:
         raise ClientError(f"it is over {MAX_METADATA_BYTES >> 10} KB")
     try:
-        document = json.loads(reply.body)
+        document = json.loads(response.body)
     except (ValueError, RecursionError):
         document = None
     if not isinstance(document, dict):
@@ -214,6 +220,6 @@ def _checked(reply: FetchResponse, url: str) -> JsonObject:
     return document
 
 
-def _freshness(reply: FetchResponse) -> timedelta:
-    asked = _MAX_AGE.search(reply.headers.get("Cache-Control", ""))
-    return min(max(timedelta(seconds=int(asked[1]) if asked else 0), SHORTEST_FRESHNESS), LONGEST_FRESHNESS)
+def _freshness(response: FetchResponse) -> timedelta:
+    max_age = _MAX_AGE.search(response.headers.get("Cache-Control", ""))
+    return min(max(timedelta(seconds=int(max_age[1]) if max_age else 0), _MIN_FRESHNESS), _MAX_FRESHNESS)

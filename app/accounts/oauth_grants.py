@@ -1,4 +1,4 @@
-"""What an account has let an app do: the code, the tokens that follow from it, and their end."""
+"""OAuth grants: authorization codes, access and refresh tokens, and revocation."""
 
 import hmac
 import secrets
@@ -22,7 +22,7 @@ REFRESH_GRACE = timedelta(minutes=1)  # clients refresh from several calls at on
 MAX_GRANTS = 50
 ACCESS_PREFIX, REFRESH_PREFIX = "rsna_", "rsnr_"
 
-# Of a grant's access tokens, and of its recent refreshes. More than the rate limit allows within the grace.
+# Access tokens, and recent refreshes, kept per grant. More than the rate limit allows in REFRESH_GRACE.
 KEPT_PER_GRANT = 25
 
 
@@ -46,9 +46,9 @@ def create_grant(hub: Hub, user_id: int, consent: Consent, code: str) -> None:
         client, user = find_client(session, consent.client_id, now), session.get(User, user_id)
         if client is None or user is None or user.disabled:
             raise AccountError("The app or the account is no longer here. Connect again from the app.")
-        theirs = OAuthGrant.user_id == user_id
-        session.execute(delete(OAuthGrant).where(theirs, OAuthGrant.expires_at <= now))
-        if (session.scalar(select(func.count()).where(theirs)) or 0) >= MAX_GRANTS:
+        owned = OAuthGrant.user_id == user_id
+        session.execute(delete(OAuthGrant).where(owned, OAuthGrant.expires_at <= now))
+        if (session.scalar(select(func.count()).where(owned)) or 0) >= MAX_GRANTS:
             raise AccountError(
                 f"An account can have {MAX_GRANTS} connected apps; disconnect one on your account page first."
             )
@@ -65,20 +65,20 @@ def create_grant(hub: Hub, user_id: int, consent: Consent, code: str) -> None:
 
 
 def grant_of_code(session: Session, code: str, now: datetime) -> OAuthGrant | None:
-    """Even if the code is spent."""
+    """Find the grant for an authorization code, even one that was already redeemed."""
     return _find(session, OAuthGrant.code_digest == digest_of(code), now)
 
 
 def grant_of_token(session: Session, token: str, now: datetime) -> OAuthGrant | None:
-    """By an access token, or by any refresh token that it has had."""
+    """Find the grant for an access token, or for any of its past or current refresh tokens."""
     if token.startswith(ACCESS_PREFIX):
-        holding = select(AccessToken.grant_id).where(AccessToken.digest == digest_of(token))
-        return _find(session, OAuthGrant.id.in_(holding), now)
+        grant_ids = select(AccessToken.grant_id).where(AccessToken.digest == digest_of(token))
+        return _find(session, OAuthGrant.id.in_(grant_ids), now)
     return _find(session, OAuthGrant.family_digest == digest_of(_family(token)), now)
 
 
 def is_used_up(grant: OAuthGrant, refresh_token: str | None, now: datetime) -> bool:
-    """The refresh token, once its grace is over, or, given none, the code."""
+    """Whether the refresh token is used and past its grace period. Given None, whether the code is used."""
     if refresh_token is None:
         return grant.refresh_digest is not None
     usable = [grant.refresh_digest, *(refresh["digest"] for refresh in _recent_refreshes(grant, now))]
@@ -88,9 +88,10 @@ def is_used_up(grant: OAuthGrant, refresh_token: str | None, now: datetime) -> b
 def issue_tokens(
     hub: Hub, grant_id: int, refresh_token: str | None, read_only: bool = False
 ) -> Tokens | None:
-    """Spend the refresh token or, given none, the code.
+    """Exchange the refresh token for new tokens. Given None, exchange the authorization code.
 
-    If it was spent before, two parties hold it and one is a thief, so the grant ends (RFC 9700, 4.14.2).
+    Reuse means that two parties hold it and one is a thief, so the grant is revoked (RFC 9700, 4.14.2) and
+    None is returned.
     """
     now = hub.now()
     with hub.db.write() as session:
@@ -117,6 +118,7 @@ def issue_tokens(
 
 
 def granted_access(session: Session, token: str, resource: str, now: datetime) -> Access | None:
+    """What an access token allows on `resource`, or None if it is not valid there."""
     found = session.execute(
         select(User.id, AccessToken.read_only)
         .join_from(AccessToken, OAuthGrant)
@@ -128,14 +130,14 @@ def granted_access(session: Session, token: str, resource: str, now: datetime) -
 
 
 def list_grants(session: Session, user_id: int, now: datetime | None = None) -> list[OAuthGrant]:
-    """Grants whose code was redeemed. Given the time, expired ones are left out."""
-    theirs = select(OAuthGrant).where(OAuthGrant.user_id == user_id, OAuthGrant.refresh_digest.is_not(None))
-    grants = session.scalars(theirs.order_by(OAuthGrant.id))
+    """The user's grants whose code was redeemed. If `now` is given, expired ones are left out."""
+    owned = select(OAuthGrant).where(OAuthGrant.user_id == user_id, OAuthGrant.refresh_digest.is_not(None))
+    grants = session.scalars(owned.order_by(OAuthGrant.id))
     return [grant for grant in grants if now is None or grant.expires_at > now]
 
 
 def revoke_grant(hub: Hub, user_id: int, grant_id: int) -> str | None:
-    """Returns the app's name, if there was such a grant."""
+    """Revoke a grant and return the app's name, or None if the user has no such grant."""
     with hub.db.write() as session:
         grant = session.get(OAuthGrant, grant_id)
         if grant is None or grant.user_id != user_id:
@@ -149,17 +151,18 @@ def revoke_grants(session: Session, user_id: int) -> None:
 
 
 def revoke_codes(session: Session, user_id: int) -> None:
-    """Grants whose code is not yet redeemed, which the account's page does not list."""
+    """Revoke grants whose code is not yet redeemed. The account page does not list these."""
     session.execute(
         delete(OAuthGrant).where(OAuthGrant.user_id == user_id, OAuthGrant.refresh_digest.is_(None))
     )
 
 
-def _find(session: Session, which: ColumnElement[bool], now: datetime) -> OAuthGrant | None:
-    return session.scalar(select(OAuthGrant).where(which, OAuthGrant.expires_at > now))
+def _find(session: Session, condition: ColumnElement[bool], now: datetime) -> OAuthGrant | None:
+    return session.scalar(select(OAuthGrant).where(condition, OAuthGrant.expires_at > now))
 
 
 def _family(refresh_token: str) -> str:
+    """The prefix that all refresh tokens of one grant share."""
     return refresh_token.partition(".")[0]
 
 
@@ -173,10 +176,10 @@ def _recent_refreshes(grant: OAuthGrant, now: datetime) -> list[dict[str, Any]]:
 
 
 def _rotate(grant: OAuthGrant, token: str, now: datetime) -> str:
-    """The grant's newest refresh token, which is a new one unless this refresh repeats an earlier one.
+    """Return the grant's newest refresh token, making a new one unless this refresh repeats an earlier one.
 
-    A client keeps whichever answer it handles last, so all must hold the same token. Only hashes are stored,
-    so each token is derived from the one before it and a salt, and can be derived again.
+    A client keeps whichever response it handles last, so all must hold the same token. Only hashes are
+    stored, so each token is derived from the one before it and a salt, and can be derived again.
     """
     recent = _recent_refreshes(grant, now)
     if digest_of(token) == grant.refresh_digest:
@@ -190,8 +193,10 @@ def _rotate(grant: OAuthGrant, token: str, now: datetime) -> str:
 
 
 def _add_access_token(session: Session, grant: OAuthGrant, tokens: Tokens, now: datetime) -> None:
-    held = select(AccessToken.id).where(AccessToken.grant_id == grant.id).order_by(AccessToken.id.desc())
-    surplus = session.scalars(held.offset(KEPT_PER_GRANT - 1)).all()
+    newest_first = (
+        select(AccessToken.id).where(AccessToken.grant_id == grant.id).order_by(AccessToken.id.desc())
+    )
+    surplus = session.scalars(newest_first.offset(KEPT_PER_GRANT - 1)).all()
     session.execute(delete(AccessToken).where(AccessToken.id.in_(surplus)))
     session.add(
         AccessToken(

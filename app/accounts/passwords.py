@@ -1,4 +1,4 @@
-"""Password rules and hashes."""
+"""Password rules and hashing."""
 
 import threading
 import unicodedata
@@ -10,18 +10,18 @@ from app.errors import HubError
 from app.limits import ConcurrencyLimit
 
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 8, 1024
-_LONGEST_AS_TYPED = 4 * LONGEST_PASSWORD  # a letter and its accents may come as four code points
+_MAX_CODE_POINTS = 4 * LONGEST_PASSWORD  # a letter and its accents may come as four code points
 
-# One of OWASP's equivalent settings for scrypt: 32 MB a hash, so only two are worked out at a time.
+# One of OWASP's equivalent settings for scrypt: 32 MB per hash, so only two run at a time.
 _METHOD = "scrypt:32768:8:3"
 _DECOY = f"{_METHOD}$decoy${'0' * 128}"
 _hashing = ConcurrencyLimit(2)
 
-_FEWEST_GUESSES = 100_000  # which covers zxcvbn's 30,000 commonest, and their obvious variants
-_OWN_NAMES = ("rssnetwork", "rss network", "rss-network")
+_MIN_GUESSES = 100_000  # covers zxcvbn's 30,000 commonest passwords and their obvious variants
+_SITE_WORDS = ("rssnetwork", "rss network", "rss-network")
 _ESTIMATED_CHARACTERS = 48
 _LOOK_ALIKES = frozenset("@({[<!|$+%")
-_estimating = threading.Lock()  # zxcvbn keeps a caller's own words in a global
+_zxcvbn_lock = threading.Lock()  # zxcvbn keeps `user_inputs` in a global
 
 
 class AccountError(HubError):
@@ -29,7 +29,7 @@ class AccountError(HubError):
 
 
 def check_password(password: str, name: str) -> None:
-    """Refuse one that the account of this name may not have."""
+    """Raise AccountError if the password is too short, too long or too easy to guess."""
     if not SHORTEST_PASSWORD <= len(_normalised(password, "NFC")) <= LONGEST_PASSWORD:
         raise AccountError(f"A password has {SHORTEST_PASSWORD} to {LONGEST_PASSWORD:,} characters.")
     if is_common(password, name):
@@ -45,23 +45,26 @@ def is_common(password: str, name: str) -> bool:
         return False
     from zxcvbn import zxcvbn  # its word lists take 14 MB, which most processes never need
 
-    with _estimating:
-        return bool(zxcvbn(password, user_inputs=[name, *_OWN_NAMES])["guesses"] < _FEWEST_GUESSES)
+    with _zxcvbn_lock:
+        return bool(zxcvbn(password, user_inputs=[name, *_SITE_WORDS])["guesses"] < _MIN_GUESSES)
 
 
 def hash_password(password: str, name: str) -> str:
-    """Every new password comes through here, so none escapes the rules."""
+    """Validate and hash a new password. Every new password goes through here."""
     check_password(password, name)
     with _hashing.slot():
         return generate_password_hash(_normalised(password), _METHOD)
 
 
 def matches(password_hash: str | None, password: str) -> bool:
-    """With no hash it takes just as long, so that timing does not tell which names exist."""
+    """Verify a password. With no hash it checks a decoy, so that timing does not reveal which names exist."""
     with _hashing.slot():
         return check_password_hash(password_hash or _DECOY, _normalised(password)) and bool(password_hash)
 
 
 def _normalised(password: str, form: Literal["NFC", "NFKC"] = "NFKC") -> str:
-    """Keyboards differ in how they compose accents. What is too long is cut first: sorting them is slow."""
-    return unicodedata.normalize(form, password[: _LONGEST_AS_TYPED + 1].encode(errors="replace").decode())
+    """Normalise Unicode, since keyboards compose accents differently.
+
+    Overlong input is truncated first, because sorting combining marks is slow.
+    """
+    return unicodedata.normalize(form, password[: _MAX_CODE_POINTS + 1].encode(errors="replace").decode())

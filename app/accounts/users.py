@@ -1,9 +1,4 @@
-"""What an account has handed out: tokens, connected apps, secret feed addresses and reset links.
-
-What people do with their own accounts.
-
-What moderators, and the hub's owner, do to other people's accounts.
-"""
+"""User accounts: sign-up, sign-in, password changes, and administration by moderators and the owner."""
 
 import re
 import secrets
@@ -29,32 +24,6 @@ from app.hub import Hub
 from app.models.accounts import Credential, User
 from app.models.timeline import PrivateFeed
 
-
-def describe_access(session: Session, user_id: int) -> str:
-    """As in "2 API tokens and 1 secret feed address"; empty if there are none."""
-    tokens, apps = len(list_tokens(session, user_id)), len(list_grants(session, user_id))
-    addresses = session.scalar(select(func.count()).where(PrivateFeed.user_id == user_id)) or 0
-    links = session.scalar(select(func.count()).where(Credential.issued_by == user_id)) or 0
-    kinds = (
-        tokens and counted(tokens, "API token"),
-        apps and counted(apps, "connected app"),
-        addresses and counted(addresses, "secret feed address", "secret feed addresses"),
-        links and counted(links, "reset link for another account", "reset links for other accounts"),
-    )
-    *first, last = [kind for kind in kinds if kind] or [""]
-    return f"{', '.join(first)} and {last}" if first else last
-
-
-def revoke_access(session: Session, user_id: int) -> str:
-    """Returns what there was, in words."""
-    revoked = describe_access(session, user_id)
-    revoke_all(session, user_id, Purpose.TOKEN)
-    revoke_links_issued_by(session, user_id)
-    revoke_grants(session, user_id)
-    session.execute(delete(PrivateFeed).where(PrivateFeed.user_id == user_id))
-    return revoked
-
-
 MAX_NAME = 32
 NO_MODERATOR = "This hub has no moderator yet. Make one with: rssnetwork users add NAME --moderator"
 SPENT_LINK = "This link has expired or was already used. Ask a moderator for a new one."
@@ -64,7 +33,7 @@ _NAME = re.compile(rf"[a-z0-9][a-z0-9._-]{{0,{MAX_NAME - 1}}}")
 
 class PasswordChange(NamedTuple):
     sign_in: str  # the secret of the account's only sign-in
-    revoked: str  # in words
+    revoked: str  # a description of what was revoked
 
 
 def normalise_name(typed: str) -> str:
@@ -88,7 +57,7 @@ def has_moderator(session: Session, besides: User | None = None) -> bool:
 
 
 def check_new_account(session: Session, typed: str) -> str:
-    """Returns the name as it will be kept."""
+    """Check that a name is valid and free, and return it normalised."""
     name = normalise_name(typed)
     if not _NAME.fullmatch(name):
         raise AccountError(
@@ -100,7 +69,7 @@ def check_new_account(session: Session, typed: str) -> str:
 
 
 def create_user(hub: Hub, typed: str, password: str, promoted_by: Actor | None = None) -> User:
-    password_hash = _hashed(hub, password, typed)
+    password_hash = _hash_outside_snapshot(hub, password, typed)
     user = User(password_hash=password_hash, moderator=bool(promoted_by), created_at=hub.now())
     with hub.db.write() as session:
         user.name = check_new_account(session, typed)
@@ -111,10 +80,10 @@ def create_user(hub: Hub, typed: str, password: str, promoted_by: Actor | None =
 
 
 def sign_in(hub: Hub, typed: str, password: str) -> str:
-    """Returns the secret of a new sign-in."""
+    """Check the password and return the secret of a new sign-in."""
     with hub.db.read() as session:
         user = find_user(session, typed)
-    hub.db.end_snapshot()  # hashes queue
+    hub.db.end_snapshot()  # hashing may wait for a slot
     if matches(user.password_hash if user else None, password) and user:
         if user.disabled:
             raise AccountError("A moderator has disabled this account.")
@@ -131,14 +100,15 @@ def confirm_password(user: User, password: str) -> None:
 
 
 def set_password(hub: Hub, name: str, password: str) -> str:
-    """A reset by the hub's owner. Returns what it revoked, in words."""
-    password_hash = _hashed(hub, password, name)
+    """Reset a password on the owner's behalf. Returns a description of what was revoked."""
+    password_hash = _hash_outside_snapshot(hub, password, name)
     with hub.db.write() as session:
         return _replace_password(session, existing_user(session, name), password_hash)
 
 
 def change_password(hub: Hub, name: str, password: str, revoke: bool) -> PasswordChange:
-    password_hash = _hashed(hub, password, name)
+    """Change a password and sign the user in again. With `revoke`, also revoke their tokens and apps."""
+    password_hash = _hash_outside_snapshot(hub, password, name)
     with hub.db.write() as session:
         user = existing_user(session, name)
         revoked = _replace_password(session, user, password_hash, revoke)
@@ -146,18 +116,18 @@ def change_password(hub: Hub, name: str, password: str, revoke: bool) -> Passwor
 
 
 def reset_password(hub: Hub, secret: str, password: str) -> PasswordChange:
-    """Spend a reset link."""
+    """Set a new password with a one-time reset link, and sign the user in."""
     with hub.db.read() as session:
-        name = _link_holder(session, secret, hub.now()).name
-    password_hash = _hashed(hub, password, name)
+        name = _user_for_reset_link(session, secret, hub.now()).name
+    password_hash = _hash_outside_snapshot(hub, password, name)
     with hub.db.write() as session:
-        user = _link_holder(session, secret, hub.now())
+        user = _user_for_reset_link(session, secret, hub.now())
         revoked = _replace_password(session, user, password_hash)
         return PasswordChange(issue(session, user.id, Purpose.SIGN_IN, hub.now()), revoked)
 
 
 def delete_own_account(hub: Hub, name: str) -> None:
-    """Follows, tokens, connected apps and sign-ins go with it."""
+    """Delete an account with its follows, tokens, connected apps and sign-ins."""
     with hub.db.write() as session:
         user = existing_user(session, name)
         if user.moderator and not has_moderator(session, besides=user):
@@ -165,27 +135,11 @@ def delete_own_account(hub: Hub, name: str) -> None:
         session.delete(user)
 
 
-def _link_holder(session: Session, secret: str, now: datetime) -> User:
-    if user := user_for_secret(session, Purpose.RESET, secret, now):
-        return user
-    raise AccountError(SPENT_LINK)
-
-
-def _hashed(hub: Hub, password: str, typed_name: str) -> str:
-    hub.db.end_snapshot()
-    return hash_password(password, normalise_name(typed_name))
-
-
-def _replace_password(session: Session, user: User, password_hash: str, revoke: bool = True) -> str:
-    """In one transaction, so that no moment is left in which an intruder can make another way in."""
-    user.password_hash = password_hash
-    revoke_all(session, user.id, Purpose.SIGN_IN, Purpose.RESET)
-    revoke_codes(session, user.id)
-    return revoke_access(session, user.id) if revoke else ""
-
-
 def add_moderator(hub: Hub, name: str, actor: Actor) -> str:
-    """Make an account, and return the secret of its first reset link. A taken name may be a stranger's."""
+    """Create a moderator's account and return the secret of its first reset link.
+
+    An existing account is never promoted here, since it may be a stranger's.
+    """
     create_user(hub, name, secrets.token_urlsafe(32), promoted_by=actor)
     return issue_reset(hub, name, actor)
 
@@ -195,11 +149,13 @@ def set_moderator(hub: Hub, name: str, moderator: bool, actor: Actor) -> None:
         user = existing_user(session, name)
         if user.moderator == moderator:
             raise AccountError(f"{user.name} is {'already' if moderator else 'not'} a moderator.")
-        _keep_a_moderator(session, user)
+        _refuse_if_last_moderator(session, user)
         user.moderator = moderator
         # A link issued for an ordinary account must not open a moderator's.
         revoke_all(session, user.id, Purpose.RESET)
-        if _account_of(session, actor) != user.id:  # one who steps down may have just invited a successor
+        if (
+            _actor_user_id(session, actor) != user.id
+        ):  # a moderator who steps down may have just invited a successor
             revoke_links_issued_by(session, user.id)
         log_action(session, hub.now(), actor, Action.PROMOTED if moderator else Action.DEMOTED, user.name)
 
@@ -208,27 +164,27 @@ def set_disabled(hub: Hub, name: str, disabled: bool, actor: Actor) -> None:
     with hub.db.write() as session:
         user = existing_user(session, name)
         if disabled:
-            _keep_a_moderator(session, user)
+            _refuse_if_last_moderator(session, user)
             revoke_all(session, user.id, Purpose.SIGN_IN, Purpose.RESET)
-        if disabled or user.disabled:  # earlier releases left a disabled account its tokens
+        if disabled or user.disabled:  # an account disabled by an older release still has its tokens
             revoke_access(session, user.id)
         user.disabled = disabled
         log_action(session, hub.now(), actor, Action.DISABLED if disabled else Action.ENABLED, user.name)
 
 
 def issue_reset(hub: Hub, name: str, actor: Actor) -> str:
-    """The secret of a one-time link. It replaces any earlier one."""
+    """Create a one-time reset link, replacing any earlier one, and return its secret."""
     with hub.db.write() as session:
         user = existing_user(session, name)
         if user.disabled:
             raise AccountError(f"{user.name} is disabled; enable the account first.")
         revoke_all(session, user.id, Purpose.RESET)
         log_action(session, hub.now(), actor, Action.ISSUED_RESET, user.name)
-        return issue(session, user.id, Purpose.RESET, hub.now(), issued_by=_account_of(session, actor))
+        return issue(session, user.id, Purpose.RESET, hub.now(), issued_by=_actor_user_id(session, actor))
 
 
 def remove_user(hub: Hub, name: str, actor: Actor) -> None:
-    """For the command line, which may remove even the last moderator: it can make another."""
+    """Delete an account. The command line may remove even the last moderator, since it can add another."""
     with hub.db.write() as session:
         user = existing_user(session, name)
         log_action(session, hub.now(), actor, Action.REMOVED, user.name)
@@ -236,11 +192,58 @@ def remove_user(hub: Hub, name: str, actor: Actor) -> None:
         session.delete(user)
 
 
-def _account_of(session: Session, actor: Actor) -> int | None:
+def describe_access(session: Session, user_id: int) -> str:
+    """Summarise the access that an account has given out, or return "" if there is none.
+
+    For example, "2 API tokens and 1 secret feed address".
+    """
+    tokens, apps = len(list_tokens(session, user_id)), len(list_grants(session, user_id))
+    addresses = session.scalar(select(func.count()).where(PrivateFeed.user_id == user_id)) or 0
+    links = session.scalar(select(func.count()).where(Credential.issued_by == user_id)) or 0
+    kinds = (
+        tokens and counted(tokens, "API token"),
+        apps and counted(apps, "connected app"),
+        addresses and counted(addresses, "secret feed address", "secret feed addresses"),
+        links and counted(links, "reset link for another account", "reset links for other accounts"),
+    )
+    *first, last = [kind for kind in kinds if kind] or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def revoke_access(session: Session, user_id: int) -> str:
+    """Revoke an account's tokens, apps, secret feed addresses and issued reset links, and describe them."""
+    revoked = describe_access(session, user_id)
+    revoke_all(session, user_id, Purpose.TOKEN)
+    revoke_links_issued_by(session, user_id)
+    revoke_grants(session, user_id)
+    session.execute(delete(PrivateFeed).where(PrivateFeed.user_id == user_id))
+    return revoked
+
+
+def _user_for_reset_link(session: Session, secret: str, now: datetime) -> User:
+    if user := user_for_secret(session, Purpose.RESET, secret, now):
+        return user
+    raise AccountError(SPENT_LINK)
+
+
+def _hash_outside_snapshot(hub: Hub, password: str, typed_name: str) -> str:
+    hub.db.end_snapshot()
+    return hash_password(password, normalise_name(typed_name))
+
+
+def _replace_password(session: Session, user: User, password_hash: str, revoke: bool = True) -> str:
+    """Set the hash and revoke credentials in one transaction, so no intruder can add one in between."""
+    user.password_hash = password_hash
+    revoke_all(session, user.id, Purpose.SIGN_IN, Purpose.RESET)
+    revoke_codes(session, user.id)
+    return revoke_access(session, user.id) if revoke else ""
+
+
+def _actor_user_id(session: Session, actor: Actor) -> int | None:
     user = find_user(session, actor.name) if actor.source == Channel.CONSOLE else None
     return user.id if user else None
 
 
-def _keep_a_moderator(session: Session, user: User) -> None:
+def _refuse_if_last_moderator(session: Session, user: User) -> None:
     if user.moderator and not has_moderator(session, besides=user):
         raise AccountError(f"{user.name} is the only moderator. Make someone else one first.")

@@ -1,1 +1,1 @@
-"""What moderators can do."""
+"""Moderation: decisions on servers, reports, restrictions, and the console's queries."""

@@ -1,9 +1,4 @@
-"""What all of a moderator's actions share: their transaction, their typed text, and how they are refused.
-
-The people, articles and domains that moderators act on: reading what they type, and logging it.
-
-Closing the reports that a decision resolves, wherever it was made.
-"""
+"""Helpers that moderator actions share: the transaction, errors, input parsing, and closing reports."""
 
 import re
 from collections.abc import Iterator
@@ -36,12 +31,19 @@ class ModerationError(HubError):
 
 
 class CollisionError(ModerationError):
-    """Someone else changed it first."""
+    """Someone else changed the target first."""
+
+
+class Description(NamedTuple):
+    """How the audit log describes a target."""
+
+    host: str | None  # its server or publisher
+    label: str | None = None  # an article's headline, or else its address
 
 
 @contextmanager
 def moderator_transaction(hub: Hub) -> Iterator[Session]:
-    """A write transaction, followed by the publish step if it changed what is ranked."""
+    """A write transaction, followed by aggregation if it changed anything that is ranked."""
     with hub.db.write() as session:
         yield session
         shares_changed = any_dirty(session)
@@ -50,19 +52,15 @@ def moderator_transaction(hub: Hub) -> Iterator[Session]:
 
 
 def typed_text(text: str | None, what: str, limit: int) -> str | None:
-    tidy = clean((text or "").replace("\r\n", "\n").replace("\t", " ")).strip()
-    if len(tidy) > limit:
-        raise ModerationError(f"The {what} has {len(tidy):,} characters; shorten it to {limit:,}.")
-    return tidy or None
-
-
-class Description(NamedTuple):
-    host: str | None  # its server or publisher
-    label: str | None = None  # an article's headline, or else its address
+    """Clean text from a form and check its length. Returns None if it is empty."""
+    cleaned = clean((text or "").replace("\r\n", "\n").replace("\t", " ")).strip()
+    if len(cleaned) > limit:
+        raise ModerationError(f"The {what} has {len(cleaned):,} characters; shorten it to {limit:,}.")
+    return cleaned or None
 
 
 def parse_target(kind: Kind, typed: str) -> str | None:
-    """Moderators will paste the hub's own page for something as often as its name."""
+    """Turn typed text into a target key, or None. Accepts a name or the URL of the hub's page for it."""
     found = recognise(typed)
     if kind == Kind.TOPIC:
         name = topic_name(found.topic if found and found.topic else typed)
@@ -83,7 +81,7 @@ def published_by(domain: str) -> ColumnElement[bool]:
 
 
 def describe(session: Session, kind: str, target: str, typed: str = "") -> Description:
-    """An article that nobody shares is described from what was typed, or from its earlier log entries."""
+    """Find a target's host and label. For an unshared article, use the typed URL or earlier log entries."""
     if kind == Kind.TOPIC:
         return Description(None)
     if kind != Kind.ARTICLE:
@@ -116,25 +114,30 @@ def close_for_suspension(session: Session, server: str, actor: Actor, now: datet
 
 
 def reopen_after_suspension(session: Session, server: str, suspended_at: datetime) -> None:
-    closed_by_it = (
+    closed_by_suspension = (
         Report.is_on_server(server),
         Report.resolution == "suspend",
         Report.resolved_at == suspended_at,
     )
     reopened = update(Report).values(resolved_at=None, resolved_by=None, resolution=None)
-    session.connection().execute(reopened.where(*closed_by_it))
+    session.connection().execute(reopened.where(*closed_by_suspension))
 
 
 def close_for_restriction(session: Session, kind: Kind, target: str, actor: Actor, now: datetime) -> int:
-    """A block closes no report, since listed servers stay listed."""
+    """Close the reports that a restriction resolves, and count them.
+
+    A block closes none, since listed servers stay listed.
+    """
     if kind == Kind.PUBLISHER:
-        theirs = exists().where(Article.key == Report.target, published_by(target))
-        return close_reports(session, and_(Report.kind == Kind.ARTICLE, theirs), "hide-publisher", actor, now)
+        is_by_publisher = exists().where(Article.key == Report.target, published_by(target))
+        return close_reports(
+            session, and_(Report.kind == Kind.ARTICLE, is_by_publisher), "hide-publisher", actor, now
+        )
     return close_reports(session, and_(Report.kind == kind, Report.target == target), "hide", actor, now)
 
 
 def close_reports(
-    session: Session, which: ColumnElement[bool], resolution: str, actor: Actor, now: datetime
+    session: Session, condition: ColumnElement[bool], resolution: str, actor: Actor, now: datetime
 ) -> int:
     closed = update(Report).values(resolved_at=now, resolved_by=actor.name, resolution=resolution)
-    return session.connection().execute(closed.where(which, Report.resolved_at.is_(None))).rowcount
+    return session.connection().execute(closed.where(condition, Report.resolved_at.is_(None))).rowcount

@@ -31,8 +31,10 @@ UNDO_WITHIN = timedelta(days=1)
 
 
 class Decision(NamedTuple):
+    """The state change that a verb makes."""
+
     before: tuple[State, ...]
-    after: State | None  # None: back to where it stood
+    after: State | None  # None: back to the previous state
     action: Action
     needs_reason: bool = False
 
@@ -49,8 +51,18 @@ DECISIONS = {
 }
 
 
+@dataclass(frozen=True)
+class Ruling:
+    """A moderator's request to apply one of the DECISIONS."""
+
+    verb: str
+    actor: Actor
+    reason: str | None = None
+    note: str | None = None
+
+
 def verbs_for(state: str) -> tuple[str | None, str | None]:
-    """The usual decisions on a server in this state: without a reason, and with one."""
+    """The usual verbs for a server in this state: one that needs no reason, and one that does."""
     plain, reasoned = (
         next((verb for verb in verbs if state in DECISIONS[verb].before), None)
         for verbs in (("approve", "reopen", "restore"), ("reject", "suspend"))
@@ -63,22 +75,14 @@ def can_undo(server: Server, now: datetime) -> bool:
 
 
 def was_just_approved(server: Server, now: datetime) -> bool:
-    """Such a server can still be rejected instead."""
+    """Whether the server was approved recently enough to be rejected instead."""
     return (
         server.state == State.LISTED and can_undo(server, now) and server.previous["state"] == State.PENDING
     )
 
 
-@dataclass(frozen=True)
-class Ruling:
-    verb: str
-    actor: Actor
-    reason: str | None = None
-    note: str | None = None
-
-
 def decide_each(hub: Hub, ruling: Ruling, seen: Mapping[str, int]) -> dict[str, CollisionError | None]:
-    """Decide on servers, given the revision that the moderator saw of each. A collision skips only one."""
+    """Apply a ruling to each server, given the revision the moderator saw. A collision skips only one."""
     outcomes: dict[str, CollisionError | None] = {}
     with moderator_transaction(hub) as session:
         for name, revision in seen.items():
@@ -91,14 +95,15 @@ def decide_each(hub: Hub, ruling: Ruling, seen: Mapping[str, int]) -> dict[str, 
 
 
 def decide(session: Session, ruling: Ruling, name: str, now: datetime, revision: int | None = None) -> None:
+    """Apply a ruling to a server. Raises CollisionError if its state or `revision` does not allow that."""
     decision = DECISIONS[ruling.verb]
     reason = typed_text(ruling.reason, "reason", MAX_REASON) if decision.needs_reason else None
     note = typed_text(ruling.note, "note", MAX_NOTE)
     if decision.needs_reason and not reason:
         raise ModerationError(f"Give a public reason to {ruling.verb} a server: its operator will read it.")
     server = existing_server(session, name)
-    if obstacle := _obstacle(session, ruling.verb, server, now, revision):
-        raise CollisionError(obstacle)
+    if refusal := _refusal_reason(session, ruling.verb, server, now, revision):
+        raise CollisionError(refusal)
     if ruling.verb == "undo" and server.state == State.SUSPENDED:
         suspension = _latest_entry(session, name, Action.SUSPENDED, Action.UNDID)
         reopen_after_suspension(session, name, suspension.at if suspension else server.state_since)
@@ -109,31 +114,10 @@ def decide(session: Session, ruling: Ruling, name: str, now: datetime, revision:
         replaces_approval = ruling.verb == "reject" and server.state == State.LISTED
         before_approval = server.previous
         move(session, server, decision.after, now, ruling.actor, decision.action, reason, note)
-        if replaces_approval:  # so that undoing it lists nobody
+        if replaces_approval:  # so that undoing the rejection does not list the server
             server.previous = before_approval
     if server.state == State.SUSPENDED:
         close_for_suspension(session, name, ruling.actor, now)
-
-
-def _obstacle(session: Session, verb: str, server: Server, now: datetime, revision: int | None) -> str | None:
-    decision, name = DECISIONS[verb], server.name
-    instead = verb == "reject" and revision == server.revision and was_just_approved(server, now)
-    if server.state not in decision.before and not instead:
-        only = f"Only a {decision.before[0]} server can be {decision.action}, and {name} is {server.state}."
-        already = f"{name} is already {server.state}."
-        return f"{already if server.state == decision.after else only} {_latest_event(session, name)}"
-    if revision is not None and revision != server.revision:
-        # A server must not dodge a suspension by changing whenever a moderator has loaded it.
-        latest = _latest_entry(session, name)
-        if not (verb == "suspend" and latest and latest.source in (Channel.OPERATOR, Channel.CRAWLER)):
-            return f"{name} has changed since you loaded it. {_latest_event(session, name)}"
-    if verb == "approve" and is_blocked(session, name):
-        return f"The domain of {name} is blocked. Unblock it first, or reject the application."
-    if verb == "retire" and not server.failures:
-        return f"Only a failing server can be retired, and the last read of {name} worked."
-    if verb == "undo" and not can_undo(server, now):
-        return f"{name} has no decision of the past day to undo. {_latest_event(session, name)}"
-    return None
 
 
 def add_note(hub: Hub, name: str, actor: Actor, text: str) -> None:
@@ -157,7 +141,7 @@ def clear_flag(hub: Hub, name: str, actor: Actor, revision: int) -> None:
 
 
 def request_crawl(hub: Hub, name: str, actor: Actor) -> datetime | None:
-    """Returns when the server's Retry-After ends, if the crawl must wait for that."""
+    """Make a server due. Returns when its Retry-After ends, if the crawl must wait for that."""
     with hub.db.write() as session:
         server = existing_server(session, name)
         if server.state != State.LISTED:
@@ -174,6 +158,29 @@ def existing_server(session: Session, name: str) -> Server:
     return server
 
 
+def _refusal_reason(
+    session: Session, verb: str, server: Server, now: datetime, revision: int | None
+) -> str | None:
+    decision, name = DECISIONS[verb], server.name
+    replaces_approval = verb == "reject" and revision == server.revision and was_just_approved(server, now)
+    if server.state not in decision.before and not replaces_approval:
+        only = f"Only a {decision.before[0]} server can be {decision.action}, and {name} is {server.state}."
+        already = f"{name} is already {server.state}."
+        return f"{already if server.state == decision.after else only} {_latest_event(session, name)}"
+    if revision is not None and revision != server.revision:
+        # A server must not dodge a suspension by changing whenever a moderator has loaded it.
+        latest = _latest_entry(session, name)
+        if not (verb == "suspend" and latest and latest.source in (Channel.OPERATOR, Channel.CRAWLER)):
+            return f"{name} has changed since you loaded it. {_latest_event(session, name)}"
+    if verb == "approve" and is_blocked(session, name):
+        return f"The domain of {name} is blocked. Unblock it first, or reject the application."
+    if verb == "retire" and not server.failures:
+        return f"Only a failing server can be retired, and the last read of {name} worked."
+    if verb == "undo" and not can_undo(server, now):
+        return f"{name} has no decision of the past day to undo. {_latest_event(session, name)}"
+    return None
+
+
 def _latest_entry(session: Session, name: str, *actions: Action) -> AuditEntry | None:
     events = select(AuditEntry).where(AuditEntry.target == name, AuditEntry.domain.is_not(None))
     if actions:
@@ -183,6 +190,7 @@ def _latest_entry(session: Session, name: str, *actions: Action) -> AuditEntry |
 
 
 def _latest_event(session: Session, name: str) -> str:
+    """A sentence on the last thing that happened to the server, or ""."""
     entry = _latest_entry(session, name)
     if entry is None:
         return ""

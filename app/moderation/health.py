@@ -1,7 +1,4 @@
-"""The health of the hub, and of the servers that it reads.
-
-What fills the hub's disk.
-"""
+"""Data for the console's health page: failing servers and feeds, the scheduler, backups and disk use."""
 
 import shutil
 from collections.abc import Sequence
@@ -31,6 +28,7 @@ SchedulerState = Literal["running", "stalled", "off"]
 STALLED_AFTER = timedelta(minutes=5)
 BACKUP_OVERDUE_AFTER = timedelta(days=2)
 _BACKUP_GRACE = timedelta(hours=2)  # after a start; enough for a second try
+_LARGEST_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,15 @@ class HealthReport:
     feed_servers: dict[int, str]  # the names of those feeds' servers, by id
     runs: Sequence[CrawlRun]
     totals: Sequence[DailyTotals]  # oldest first
+
+
+@dataclass(frozen=True)
+class DiskUse:
+    database: int
+    backups: int | None  # like `free`, None on PostgreSQL, whose disk the hub cannot see
+    free: int | None
+    servers: Sequence[Server]
+    accounts: Sequence[User]
 
 
 def health_report(session: Session, servers_page: int, feeds_page: int) -> HealthReport:
@@ -68,13 +75,13 @@ def health_report(session: Session, servers_page: int, feeds_page: int) -> Healt
 
 
 def missing_settings(session: Session, settings: Settings) -> list[str]:
-    """What a new hub's owner has yet to set up."""
+    """The names of what the hub's owner has yet to set up."""
     chosen = {"contact": settings.contact, "webhook": settings.webhook_url, "rules": rules_editor(session)}
     return [name for name, value in chosen.items() if not value]
 
 
 def scheduler_state(session: Session, hub: Hub) -> SchedulerState:
-    """Running or stalled; or off, when this process leaves the work to something else."""
+    """Whether the scheduler is running, stalled, or switched off in this process."""
     last = max(hub_state(session).ticked_at or EPOCH, hub.opened_at)
     if not hub.settings.scheduler:
         return "off"
@@ -82,7 +89,7 @@ def scheduler_state(session: Session, hub: Hub) -> SchedulerState:
 
 
 def is_backup_overdue(hub: Hub) -> bool:
-    """Only where this process is meant to make the daily backups."""
+    """Whether the daily backup is late. Always False if this process is not meant to take it."""
     expected = hub.db.is_sqlite and hub.settings.backups and hub.settings.scheduler
     if not expected or hub.now() - hub.opened_at < _BACKUP_GRACE:
         return False
@@ -90,24 +97,15 @@ def is_backup_overdue(hub: Hub) -> bool:
     return not any(path.name >= oldest_allowed for path in daily_backups(hub.db))
 
 
-_LARGEST = 5
-
-
-@dataclass(frozen=True)
-class DiskUse:
-    database: int
-    backups: int | None  # like `free`, None on PostgreSQL, whose disk the hub cannot see
-    free: int | None
-    servers: Sequence[Server]
-    accounts: Sequence[User]
-
-
 def disk_use(session: Session, hub: Hub) -> DiskUse:
     servers = session.scalars(
-        select(Server).where(Server.stored_bytes > 0).order_by(Server.stored_bytes.desc()).limit(_LARGEST)
+        select(Server)
+        .where(Server.stored_bytes > 0)
+        .order_by(Server.stored_bytes.desc())
+        .limit(_LARGEST_SHOWN)
     ).all()
     accounts = session.scalars(
-        select(User).where(User.stored_bytes > 0).order_by(User.stored_bytes.desc()).limit(_LARGEST)
+        select(User).where(User.stored_bytes > 0).order_by(User.stored_bytes.desc()).limit(_LARGEST_SHOWN)
     ).all()
     if not hub.db.is_sqlite:
         return DiskUse(
@@ -118,11 +116,11 @@ def disk_use(session: Session, hub: Hub) -> DiskUse:
             accounts,
         )
     folder = hub.db.file.parent
-    database, backups = _size(folder, f"{hub.db.file.name}*"), _size(folder, "backups/*")
+    database, backups = _total_size(folder, f"{hub.db.file.name}*"), _total_size(folder, "backups/*")
     return DiskUse(database, backups, shutil.disk_usage(folder).free, servers, accounts)
 
 
-def _size(folder: Path, pattern: str) -> int:
+def _total_size(folder: Path, pattern: str) -> int:
     total = 0
     for file in folder.glob(pattern):
         with suppress(FileNotFoundError):

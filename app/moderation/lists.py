@@ -1,7 +1,4 @@
-"""The console's other lists: reports, restrictions, accounts and the audit log.
-
-The sets of domains that the last ranking found sharing the same articles, with servers and examples.
-"""
+"""Queries for the console's lists: reports, restrictions, accounts, the audit log and lockstep domains."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -26,26 +23,34 @@ from app.models.state import HubState
 from app.moderation.actions import parse_target
 from app.protocol.urls import origin_of, serialise
 
+_MAX_SERVERS_PER_SET = 20
 
-class Waiting(NamedTuple):
+
+class WaitingCounts(NamedTuple):
     pending: int
     flagged: int
     reports: int
     outage: int
 
 
-def count_waiting(session: Session) -> Waiting:
+class LockstepEvidence(NamedTuple):
+    found: Lockstep
+    servers: list[str]
+    examples: list[Article]
+
+
+def count_waiting(session: Session) -> WaitingCounts:
     counts = (
         select(func.count()).where(Server.state == State.PENDING),
         select(func.count()).where(Server.flag > ""),
         select(func.count()).where(Report.resolved_at.is_(None)),
         select(func.count(HubState.outage_since)),
     )
-    return Waiting(*session.execute(select(*(count.scalar_subquery() for count in counts))).one())
+    return WaitingCounts(*session.execute(select(*(count.scalar_subquery() for count in counts))).one())
 
 
 def list_reports(session: Session, resolved: bool, page: int) -> Page[Report]:
-    """Open ones oldest first, resolved ones newest first."""
+    """A page of open reports, oldest first, or of resolved ones, newest first."""
     if resolved:
         closed = select(Report).where(Report.resolved_at > EPOCH)
         return paged(session, closed.order_by(Report.resolved_at.desc(), Report.id.desc()), page, 20)
@@ -66,10 +71,10 @@ def list_accounts(session: Session, text: str, page: int) -> tuple[Sequence[User
 def audit_entries(
     session: Session, filters: dict[str, str], before: int | None, limit: int
 ) -> Sequence[AuditEntry]:
-    """`filters` maps column names to values, as a moderator typed them."""
+    """Entries below the id `before`, newest first. `filters` maps column names to values as typed."""
     matchers: dict[str, Callable[[str], ColumnElement[bool]]] = {
-        "target": partial(_about, session),
-        "actor": _by,
+        "target": partial(_matches_target, session),
+        "actor": _matches_actor,
     }
     conditions = [
         matchers[name](value) if name in matchers else getattr(AuditEntry, name) == value
@@ -82,10 +87,28 @@ def audit_entries(
     ).all()
 
 
-def _about(session: Session, typed: str) -> ColumnElement[bool]:
-    """An article's address finds the article. A domain finds its subdomains, their people and articles.
+def lockstep_evidence(session: Session) -> list[LockstepEvidence]:
+    """The sets of domains that the last ranking found sharing the same articles, with examples."""
+    sets = [Lockstep(*each) for each in stored_list(session, LOCKSTEP)]
+    domains = {domain for each in sets for domain in each.domains}
+    servers = session.execute(
+        select(Server.name, Server.domain).where(Server.domain.in_(domains), LISTED)
+    ).all()
+    articles = articles_by_id(session, (id for each in sets for id in each.example_ids))
+    return [
+        LockstepEvidence(
+            each,
+            sorted(name for name, domain in servers if domain in each.domains)[:_MAX_SERVERS_PER_SET],
+            [articles[id] for id in each.example_ids if id in articles],
+        )
+        for each in sets
+    ]
 
-    Anything but a domain that has entries is also looked for within host names.
+
+def _matches_target(session: Session, typed: str) -> ColumnElement[bool]:
+    """The target filter. An article's URL matches it; a domain matches its subdomains, people and articles.
+
+    Text that is not a domain with entries is also matched as a substring of host names.
     """
     url = serialise(typed) or serialise(f"https://{typed}")
     exact = {typed.lower(), parse_target(Kind.PERSON, typed), parse_target(Kind.ARTICLE, typed)}
@@ -105,33 +128,7 @@ def _about(session: Session, typed: str) -> ColumnElement[bool]:
     return or_(AuditEntry.target.in_([each for each in exact if each]), within)
 
 
-def _by(typed: str) -> ColumnElement[bool]:
-    """A name from the command line is the shell's, and may have capitals."""
+def _matches_actor(typed: str) -> ColumnElement[bool]:
+    """The actor filter. It ignores case, since a shell user's name may have capitals."""
     actors = select(AuditEntry.actor).where(func.lower(AuditEntry.actor) == typed.lower()).distinct()
     return AuditEntry.actor.in_(actors.correlate(None))
-
-
-_MOST_SERVERS = 20  # of one set
-
-
-class Evidence(NamedTuple):
-    found: Lockstep
-    servers: list[str]
-    examples: list[Article]
-
-
-def lockstep_evidence(session: Session) -> list[Evidence]:
-    sets = [Lockstep(*each) for each in stored_list(session, LOCKSTEP)]
-    domains = {domain for each in sets for domain in each.domains}
-    servers = session.execute(
-        select(Server.name, Server.domain).where(Server.domain.in_(domains), LISTED)
-    ).all()
-    articles = articles_by_id(session, (id for each in sets for id in each.example_ids))
-    return [
-        Evidence(
-            each,
-            sorted(name for name, domain in servers if domain in each.domains)[:_MOST_SERVERS],
-            [articles[id] for id in each.example_ids if id in articles],
-        )
-        for each in sets
-    ]

@@ -29,7 +29,7 @@ from app.moderation.decisions import Ruling, decide
 from app.moderation.restrictions import find_restriction, restrict
 
 MAX_DETAILS = 1000
-MOST_OPEN_ON_ONE_TARGET = 20
+_MAX_OPEN_PER_TARGET = 20
 
 CATEGORIES = {
     "spam": "Spam or advertising",
@@ -55,7 +55,7 @@ class Subject:
 
 
 def find_subject(session: Session, kind: str, target: str) -> Subject | None:
-    """Only what a visitor can see can be reported."""
+    """Look up the subject of a report. Only what visitors can see can be reported."""
     handle, _, host = target.partition("@")
     if kind == "server" and (server := find_listed(session, target)):
         return Subject(kind, target, server.title)
@@ -77,29 +77,36 @@ def file_report(hub: Hub, subject: Subject, category: str, details: str) -> None
     with hub.db.write() as session:
         if find_subject(session, subject.kind, subject.target) is None:
             return  # it was taken down meanwhile, and no decision is left that would close the report
-        alike = (Report.kind == subject.kind, Report.target == subject.target, Report.resolved_at.is_(None))
-        waiting = session.scalar(select(func.count()).where(*alike)) or 0
-        if waiting >= MOST_OPEN_ON_ONE_TARGET:
+        open_on_target = (
+            Report.kind == subject.kind,
+            Report.target == subject.target,
+            Report.resolved_at.is_(None),
+        )
+        open_count = session.scalar(select(func.count()).where(*open_on_target)) or 0
+        if open_count >= _MAX_OPEN_PER_TARGET:
             raise ModerationError("Moderators already have many reports on this, and will look at it.")
         session.add(Report(**vars(subject), category=category, details=text, created_at=hub.now()))
-        if not waiting:
-            # A topic's name is a stranger's free text.
+        if not open_count:
+            # A topic's name is untrusted free text, so it is left out.
             what = "a topic" if subject.kind == Kind.TOPIC else f"the {subject.kind} {subject.target}"
             queue_notification(session, hub.now(), f"A visitor reported {what}.")
 
 
 def resolve_report(hub: Hub, report_id: int, resolution: str, actor: Actor, reason: str | None) -> str:
-    """Returns a confirmation. Dismissing closes this report alone; acting closes all that it resolves."""
+    """Resolve a report and return a confirmation.
+
+    Dismissing closes only this report. Any other resolution closes every report that it covers.
+    """
     with moderator_transaction(hub) as session:
         now, report = hub.now(), _existing_report(session, report_id)
         if report.resolved_at:
             raise CollisionError(
-                f"{report.resolved_by} has already resolved the report on {_name(report)}"
+                f"{report.resolved_by} has already resolved the report on {_display_name(report)}"
                 f" ({report.resolution})."
             )
         if resolution not in RESOLUTIONS[report.kind]:
             raise ModerationError(f"A report on this {report.kind} cannot be resolved that way.")
-        outcome = _act(session, report, resolution, actor, reason, now)
+        outcome = _apply_resolution(session, report, resolution, actor, reason, now)
         close_reports(session, Report.id == report.id, resolution, actor, now)
     return outcome
 
@@ -110,16 +117,16 @@ def reopen_report(hub: Hub, report_id: int, actor: Actor) -> str:
         report = _existing_report(session, report_id)
         if report.resolution != "dismiss":
             state = f"was resolved by {report.resolved_by}" if report.resolved_at else "is open already"
-            raise CollisionError(f"The report on {_name(report)} {state}.")
+            raise CollisionError(f"The report on {_display_name(report)} {state}.")
         if not _is_undecided(session, report):
-            raise CollisionError(f"{_name(report)} is no longer shown, so the report stays closed.")
+            raise CollisionError(f"{_display_name(report)} is no longer shown, so the report stays closed.")
         report.resolved_at = report.resolved_by = report.resolution = None
         _log(session, report, Action.REOPENED_REPORT, actor, hub.now())
-    return f"You reopened the report on {_name(report)}."
+    return f"You reopened the report on {_display_name(report)}."
 
 
 def _is_undecided(session: Session, report: Report) -> bool:
-    """A server that is not shown at present may come back by itself, unless it is suspended."""
+    """Whether the subject still needs a decision. An unlisted server may return, unless it is suspended."""
     if report.kind == "server":
         server = find_server(session, report.target)
         return server is not None and server.state != State.SUSPENDED
@@ -132,7 +139,7 @@ def _existing_report(session: Session, report_id: int) -> Report:
     raise CollisionError("That report no longer exists.")
 
 
-def _name(report: Report) -> str:
+def _display_name(report: Report) -> str:
     return f"“{report.label}”" if report.kind in (Kind.ARTICLE, Kind.TOPIC) else report.target
 
 
@@ -147,12 +154,12 @@ def _log(session: Session, report: Report, action: Action, actor: Actor, now: da
     log_about(session, now, actor, action, report.target, about, _note(report))
 
 
-def _act(
+def _apply_resolution(
     session: Session, report: Report, resolution: str, actor: Actor, reason: str | None, now: datetime
 ) -> str:
     if resolution == "dismiss":
         _log(session, report, Action.DISMISSED_REPORT, actor, now)
-        return f"You dismissed the report on {_name(report)}."
+        return f"You dismissed the report on {_display_name(report)}."
     host = describe(session, report.kind, report.target).host
     if resolution == "hide":
         kind, target = Kind(report.kind), report.target

@@ -33,8 +33,8 @@ from app.moderation.actions import (
 )
 from app.protocol.urls import is_public_suffix, web_url
 
-_MOST_NAMED = 3
-_EXPECTED = {
+_MAX_SERVERS_NAMED = 3
+_INPUT_HINTS = {
     Kind.PERSON: "Name the person as handle@server, such as alice@reader.example.org.",
     Kind.ARTICLE: "Give the article's address, or its 16-character key.",
     Kind.PUBLISHER: "Give the publisher's domain, such as example.com.",
@@ -44,14 +44,14 @@ _EXPECTED = {
 
 
 def restrict(session: Session, kind: Kind, typed: str, actor: Actor, note: str | None, now: datetime) -> str:
-    """Returns a confirmation."""
+    """Hide or block the typed target, close its reports, and return a confirmation."""
     target, note = parse_target(kind, typed.strip()), typed_text(note, "note", MAX_NOTE)
     if kind == Kind.ARTICLE and isinstance(shared := exact_match(session, typed), Article):
         target = shared.key  # the address may be a sharer's copy
     if kind == Kind.TOPIC and (topic := find_topic(session, typed)):
         target = topic.key
     if target is None:
-        raise ModerationError(_EXPECTED[kind])
+        raise ModerationError(_INPUT_HINTS[kind])
     if earlier := find_restriction(session, kind, target):
         raise CollisionError(f"{earlier.created_by} already {_action(kind)} {earlier.label}.")
     about = describe(session, kind, target, typed.strip())
@@ -64,11 +64,12 @@ def restrict(session: Session, kind: Kind, typed: str, actor: Actor, note: str |
     log_about(session, now, actor, _action(kind), target, about, note)
     apply_restriction(session, kind, target, now)
     closed = close_for_restriction(session, kind, target, actor, now)
-    told = f"You {_action(kind)} {label}.", closed and f"That closed {counted(closed, 'report')}."
-    return " ".join(sentence for sentence in (*told, _caveat(session, kind, target)) if sentence)
+    sentences = f"You {_action(kind)} {label}.", closed and f"That closed {counted(closed, 'report')}."
+    return " ".join(sentence for sentence in (*sentences, _caveat(session, kind, target)) if sentence)
 
 
 def lift(hub: Hub, restriction_id: int, actor: Actor) -> str:
+    """Remove a restriction and return its label."""
     with moderator_transaction(hub) as session:
         restriction = session.get(Restriction, restriction_id)
         if restriction is None:
@@ -86,11 +87,8 @@ def find_restriction(session: Session, kind: Kind, target: str) -> Restriction |
     return session.scalar(select(Restriction).where(Restriction.kind == kind, Restriction.target == target))
 
 
-def _action(kind: Kind) -> Action:
-    return Action.BLOCKED if kind == Kind.BLOCK else Action.HID
-
-
 def apply_restriction(session: Session, kind: Kind, target: str, now: datetime) -> None:
+    """Update what is derived from the target, after a restriction on it is added or removed."""
     session.flush()
     mark_changed(session)
     if kind == Kind.PERSON and (server := find_server(session, target.partition("@")[2])):
@@ -99,12 +97,16 @@ def apply_restriction(session: Session, kind: Kind, target: str, now: datetime) 
         mark_articles_dirty(session, _articles(kind, target))
     elif kind == Kind.TOPIC:
         mark_topics_dirty(session, [target])
-        mark_people_dirty(session, session.scalars(_users_of(target)).all())
+        mark_people_dirty(session, session.scalars(_people_with_topic(target)).all())
         for server_id in reword_topic_feeds(session, target):
             rebuild_listing(session, session.get_one(Server, server_id), now)
 
 
-def _users_of(topic: str) -> Select[int]:
+def _action(kind: Kind) -> Action:
+    return Action.BLOCKED if kind == Kind.BLOCK else Action.HID
+
+
+def _people_with_topic(topic: str) -> Select[int]:
     return select(PersonTopic.person_id).where(PersonTopic.topic == topic)
 
 
@@ -113,19 +115,22 @@ def _articles(kind: Kind, target: str) -> Select[int]:
 
 
 def _caveat(session: Session, kind: Kind, target: str) -> str:
-    """Something may be hidden before it appears, but more often no match means a typo."""
+    """A warning to add to the confirmation, or "".
+
+    A target may be hidden before it appears, but more often no match means a typo.
+    """
     if kind in (Kind.BLOCK, Kind.PUBLISHER) and is_public_suffix(target):
         return "Many unrelated sites lie under that domain, and this covers them all."
     if kind == Kind.BLOCK:
         under = select(Server.name).where(or_(Server.name == target, Server.name.endswith(f".{target}")))
         listed = session.scalars(under.where(LISTED).order_by(Server.name)).all()
-        names = ", ".join(listed[:_MOST_NAMED]) + (", …" if listed[_MOST_NAMED:] else "")
+        names = ", ".join(listed[:_MAX_SERVERS_NAMED]) + (", …" if listed[_MAX_SERVERS_NAMED:] else "")
         still = (
             f" Still listed, until suspended: {counted(len(listed), 'server')} ({names})." if listed else ""
         )
         return f"It and its subdomains cannot register.{still}"
     handle, _, server = target.partition("@")
     person = select(Person.id).join(Server).where(Server.name == server, Person.handle == handle)
-    matches = {Kind.PERSON: person, Kind.TOPIC: _users_of(target)}.get(kind, _articles(kind, target))
+    matches = {Kind.PERSON: person, Kind.TOPIC: _people_with_topic(target)}.get(kind, _articles(kind, target))
     found = session.scalar(matches.limit(1))
     return "" if found else "Nothing here matches that at present, so check its spelling."

@@ -1,1 +1,1 @@
-"""What runs when. Due times and leases are in the database, so the scheduler only ticks."""
+"""Background jobs and their scheduler. Due times and leases are in the database; the scheduler only ticks."""

@@ -1,4 +1,4 @@
-"""APScheduler, started once in each process that serves."""
+"""Runs the background jobs with APScheduler, once in each serving process."""
 
 import atexit
 import logging
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class Scheduler:
-    """Each run of a job schedules the next, so runs never overlap and none piles up if the clock jumps."""
+    """Each run of a job schedules the next, so runs never overlap or pile up after a clock jump."""
 
     def __init__(self, context: Context, jobs: list[Job]) -> None:
         self._context, self._jobs = context, jobs
@@ -46,10 +46,10 @@ class Scheduler:
         self._clock_watcher.start()
 
     def stop(self) -> None:
-        """Let running jobs store what they have read. Whatever they leave stays due."""
+        """Stop, giving running jobs a few seconds to store what they have read. Unfinished work stays due."""
         self._context.stop.set()
         self._clock_watcher.join()
-        self._scheduler.remove_all_jobs()  # which waits for any that is being launched
+        self._scheduler.remove_all_jobs()  # waits for any job that is being launched
         self._scheduler.shutdown()
         deadline = time.monotonic() + _DRAIN_SECONDS
         for thread in self._threads.values():
@@ -60,6 +60,7 @@ class Scheduler:
         self._scheduler.add_job(self._launch, "date", [job, seconds], run_date=at, misfire_grace_time=None)
 
     def _launch(self, job: Job, _seconds: float) -> None:
+        """Run the job on a daemon thread. `_seconds` is in the arguments only for `_watch_clock` to read."""
         self._threads[job.name] = threading.Thread(target=self._run, args=[job], name=job.name, daemon=True)
         self._threads[job.name].start()
 
@@ -78,17 +79,17 @@ class Scheduler:
             self._schedule(job, max(job.every_seconds, pause))
 
     def _watch_clock(self) -> None:
-        """APScheduler goes by the system clock: set back an hour, it would run nothing for an hour."""
+        """Reschedule jobs after a clock jump. Set back an hour, APScheduler would run nothing for an hour."""
         while not self._context.stop.wait(_CLOCK_CHECK_SECONDS):
             for entry in self._scheduler.get_jobs():
                 _, seconds = entry.args
                 if abs(entry.next_run_time - (now := datetime.now(UTC))).total_seconds() > seconds:
                     with suppress(JobLookupError):  # it has just been launched
-                        entry.modify(next_run_time=now)  # which wakes the scheduler
+                        entry.modify(next_run_time=now)  # wakes the scheduler
 
 
 def start_in_worker(app: Flask) -> None:
-    """Start now; or, in a preloading gunicorn master, in each worker: threads do not survive a fork."""
+    """Start the scheduler, or defer it to each worker if gunicorn preloads: threads do not survive a fork."""
     settings = hub_of(app).settings
     if not (settings.scheduler or settings.export_dir):
         return

@@ -1,4 +1,4 @@
-"""The hub as gunicorn runs it, whether through `rssnetwork serve` or `gunicorn wsgi:app`."""
+"""Application startup under gunicorn, for both `rssnetwork serve` and `gunicorn wsgi:app`."""
 
 import logging
 import sys
@@ -27,13 +27,13 @@ log = logging.getLogger(__name__)
 
 
 def start_from_environment() -> Flask:
-    with stopping_on_failure():
+    with exit_on_failure():
         return start_site(load_settings())
 
 
 @contextmanager
-def stopping_on_failure() -> Iterator[None]:
-    """A failure that the owner can mend is one line of the log, not a traceback."""
+def exit_on_failure() -> Iterator[None]:
+    """Set up logging. On a failure that the owner can fix, log one line instead of a traceback, and exit."""
     set_up_logging()
     try:
         yield
@@ -46,7 +46,7 @@ def stopping_on_failure() -> Iterator[None]:
 
 
 def start_site(settings: Settings) -> Flask:
-    """Call inside `stopping_on_failure`, which also sets up the log."""
+    """Create the app and start its scheduler. Call inside `exit_on_failure`."""
     keep_or_spend_reserve(settings)
     app = create_app(settings)
     hub = hub_of(app)
@@ -58,7 +58,7 @@ def start_site(settings: Settings) -> Flask:
         if not has_moderator(session):
             log.warning(NO_MODERATOR)
     try:
-        aggregate_if_due(hub)  # health and windows moved on while the hub was down
+        aggregate_if_due(hub)  # server health and ranking windows aged while the hub was down
     except DatabaseBusyError:
         pass  # the scheduler does it later
     except OperationalError as error:

@@ -1,4 +1,4 @@
-"""The jobs. The scheduler repeats each one, and `rssnetwork crawl` runs them once, in this order.
+"""The background jobs. The scheduler repeats each one, and `rssnetwork crawl` runs them once, in order.
 
 Each looks for due work, so running one too often, or in two processes, does no harm.
 """
@@ -24,10 +24,12 @@ from app.models.state import hub_state
 
 @dataclass
 class Context:
+    """What a job needs from its runner, which is the scheduler or the crawl command."""
+
     hub: Hub
-    is_scheduled: bool = True  # False for the command, which must leave everything up to date
-    export: Callable[[], object] = lambda: None  # it needs Flask, which the command loads only if it must
-    on_progress: Callable[[CrawlStats], None] = lambda tally: None
+    is_scheduled: bool = True  # False for the crawl command, which must leave everything up to date
+    export: Callable[[], object] = lambda: None  # needs Flask, which the command loads only on demand
+    on_progress: Callable[[CrawlStats], None] = lambda stats: None
     report: Callable[[object], None] = lambda line: None
     stop: threading.Event = field(default_factory=threading.Event)
 
@@ -46,28 +48,28 @@ def _fetch(context: Context) -> None:
     if poller.total.feeds:
         context.report(poller.total)
     if not (context.is_scheduled or crawler.total.servers or context.stop.is_set()):
-        aggregate(context.hub)  # health and windows move even when nothing is due
+        aggregate(context.hub)  # server health and ranking windows age even when nothing is due
 
 
-def _publish(context: Context) -> None:
+def _aggregate(context: Context) -> None:
     if context.is_scheduled:
         with context.hub.db.write() as session:
             hub_state(session).ticked_at = context.hub.now()
     aggregate_if_due(context.hub)
 
 
-def _totals(context: Context) -> None:
+def _record_totals(context: Context) -> None:
     (record_totals_if_due if context.is_scheduled else record_totals)(context.hub)
 
 
 JOBS = [
     Job("tidy", 600, lambda context: clean_up_if_due(context.hub, context.stop)),
     Job("fetch", 2, _fetch),
-    Job("publish", 60, _publish),
+    Job("publish", 60, _aggregate),
     Job("adoption", 60, lambda context: adopt_listed_feeds(context.hub)),
     Job("quotas", 60, lambda context: trim_unfollowed(context.hub)),
     Job("sizes", 600, lambda context: measure_accounts(context.hub)),
-    Job("totals", 60, _totals),
+    Job("totals", 60, _record_totals),
     Job("notices", 5, lambda context: send_notifications(context.hub)),
     Job("export", 2, lambda context: context.export()),
 ]

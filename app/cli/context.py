@@ -1,7 +1,4 @@
-"""The --bind option of the commands that serve.
-
-What most commands begin with.
-"""
+"""Helpers that commands share: the --bind option, opening the hub, and updating the export."""
 
 import getpass
 import logging
@@ -24,8 +21,8 @@ from app.settings import DEFAULT_BIND, Settings, load_settings
 log = logging.getLogger(__name__)
 
 
-def _available(context: click.Context, parameter: click.Parameter, bind: str) -> str:
-    """gunicorn would retry for five seconds, and say so six times."""
+def _check_bind(context: click.Context, parameter: click.Parameter, bind: str) -> str:
+    """Check that the address can be bound. gunicorn would retry for five seconds and log six errors."""
     match = re.fullmatch(r"(?:\[([0-9a-fA-F:]+)\]|([\w.-]+)):([0-9]{1,5})", bind)
     if not match or int(match[3]) > 65535:
         raise click.BadParameter(f"{bind!r} is not HOST:PORT, such as {DEFAULT_BIND}.")
@@ -43,13 +40,13 @@ bind_option = click.option(
     default=DEFAULT_BIND,
     show_default=True,
     metavar="HOST:PORT",
-    callback=_available,
+    callback=_check_bind,
     help="Where to listen.",
 )
 
 
 def open_hub() -> Hub:
-    """If the command changes what is public, the export folder follows: the site may be stopped."""
+    """Open the hub. If the command changes public data, export on exit, since the site may be stopped."""
     hub = _open(load_settings())
     before = _generation(hub)
     click.get_current_context().call_on_close(
@@ -59,11 +56,12 @@ def open_hub() -> Hub:
 
 
 def open_hub_for_crawl() -> Hub:
-    """The crawl updates the export folder itself, whoever changed the directory."""
+    """Open the hub with no export update on exit, since the crawl runs the export job itself."""
     return _open(load_settings())
 
 
 def update_all_exports(settings: Settings) -> None:
+    """Clear abandoned export folders and update the configured one."""
     clear_abandoned_exports(settings)
     update_export(settings)
 
@@ -77,7 +75,7 @@ def update_export(settings: Settings) -> None:
 
 
 def open_hub_or_temporary() -> Hub:
-    """For commands that must not create or migrate a database. An empty hub stands in until they end."""
+    """Open the hub without creating or migrating a database. If it would need either, use an empty one."""
     settings = load_settings()
     revision = stored_revision(settings.database)
     refuse_newer(revision, "The database")
@@ -91,18 +89,8 @@ def open_hub_or_temporary() -> Hub:
     return _open(settings)
 
 
-def _open(settings: Settings) -> Hub:
-    hub = Hub(settings)
-    click.get_current_context().call_on_close(hub.close)
-    return hub
-
-
-def _generation(hub: Hub) -> int:
-    with hub.db.read() as session:
-        return hub_state(session).generation
-
-
 def shell_user() -> Actor:
+    """The audit log's actor for a command: the operating system user."""
     try:
         return Actor(Channel.COMMAND_LINE, getpass.getuser())
     except (KeyError, OSError):  # a container's user may have no name
@@ -110,7 +98,7 @@ def shell_user() -> Actor:
 
 
 def export_once(settings: Settings, folder: Path) -> str:
-    """Returns what was done. The imports bring in Flask, which most commands need not load."""
+    """Export into `folder` and return a summary. The imports are local because they load Flask."""
     from app.factory import create_app
     from app.maintenance.export import Exporter
     from app.web.context import hub_of
@@ -120,3 +108,14 @@ def export_once(settings: Settings, folder: Path) -> str:
         return str(Exporter(app, folder).update())
     finally:
         hub_of(app).close()
+
+
+def _open(settings: Settings) -> Hub:
+    hub = Hub(settings)
+    click.get_current_context().call_on_close(hub.close)
+    return hub
+
+
+def _generation(hub: Hub) -> int:
+    with hub.db.read() as session:
+        return hub_state(session).generation

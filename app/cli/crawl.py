@@ -1,4 +1,4 @@
-"""rssnetwork crawl"""
+"""The `crawl` command."""
 
 import signal
 import sys
@@ -12,7 +12,7 @@ from app.interpreter import tune_interpreter
 from app.maintenance.export_folder import clear_abandoned_exports
 from jobs.tasks import JOBS, Context
 
-_BAR = 24
+_BAR_WIDTH = 24
 
 
 @click.command()
@@ -26,12 +26,12 @@ def crawl_command(force: bool) -> None:
         make_all_due(hub)
     due = count_due(hub)
 
-    def show(tally: CrawlStats) -> None:
-        total = max(due, tally.servers, 1)
-        bar = ("█" * (_BAR * tally.servers // total)).ljust(_BAR, "░")
+    def show_progress(stats: CrawlStats) -> None:
+        total = max(due, stats.servers, 1)
+        bar = ("█" * (_BAR_WIDTH * stats.servers // total)).ljust(_BAR_WIDTH, "░")
         # The cursor goes back to the start, so that a warning overwrites the bar instead of joining it.
         click.echo(
-            f"\x1b[K{bar} {tally.servers}/{total} servers, {tally.feeds:,} feeds\r", nl=False, err=True
+            f"\x1b[K{bar} {stats.servers}/{total} servers, {stats.feeds:,} feeds\r", nl=False, err=True
         )
 
     def report(line: object) -> None:
@@ -41,9 +41,9 @@ def crawl_command(force: bool) -> None:
 
     context = Context(hub, export=lambda: update_export(hub.settings), report=report, is_scheduled=False)
     if sys.stderr.isatty():
-        context.on_progress = show
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: context.stop.set())
+        context.on_progress = show_progress
+    for signum in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signum, lambda *_: context.stop.set())
     for job in JOBS:
         job.run(context)
         if context.stop.is_set():

@@ -1,9 +1,4 @@
-"""rssnetwork check
-
-rssnetwork preview
-
-rssnetwork key
-"""
+"""The `check`, `preview` and `key` commands, none of which needs a running hub."""
 
 import os
 from functools import cache
@@ -29,7 +24,10 @@ from app.protocol.json_types import to_json
 from app.protocol.urls import server_name, web_url
 from app.settings import load_settings
 
-_MOST_WARNINGS = 100_000  # a terminal has room for them all; this only bounds memory
+_MAX_WARNINGS = 100_000  # a terminal has room for them all; this only bounds memory
+_DEFAULT_BASE_URL = "https://file.invalid/"
+# None of these is a top-level domain, so such a name is a mistyped file and is not looked up.
+_FILE_ENDINGS = (".xml", ".rss", ".atom", ".rdf", ".json")
 
 
 @click.command()
@@ -37,24 +35,19 @@ _MOST_WARNINGS = 100_000  # a terminal has room for them all; this only bounds m
 def check_command(server: str) -> None:
     """Try a server's registration without storing anything."""
     name = server_name(server)
-    checkup = check_server(open_hub_or_temporary(), name, _MOST_WARNINGS)
-    for error in checkup.errors:
+    result = check_server(open_hub_or_temporary(), name, _MAX_WARNINGS)
+    for error in result.errors:
         click.echo(f"error: {error}")
-    for warning in checkup.found.warnings:
+    for warning in result.found.warnings:
         click.echo(f"warning: {warning}")
-    for sample in checkup.samples:
+    for sample in result.samples:
         click.echo(f"feed: {sample.url}: {sample.verdict}")
-    if checkup.errors:
-        raise HubError(f"{name} cannot register: {counted(len(checkup.errors), 'error')}.")
-    if checkup.found.roster:
-        people = counted(checkup.people, "person", "people")
-        click.echo(f"{name} publishes {people} and {counted(checkup.feeds, 'feed')}.")
-    click.echo(" ".join(filter(None, (checkup.verdict, checkup.forecast))))
-
-
-_NOWHERE = "https://file.invalid/"
-# None of these is a top-level domain, so such a name is a mistyped file and is not looked up.
-_FILE_ENDINGS = (".xml", ".rss", ".atom", ".rdf", ".json")
+    if result.errors:
+        raise HubError(f"{name} cannot register: {counted(len(result.errors), 'error')}.")
+    if result.found.roster:
+        people = counted(result.people, "person", "people")
+        click.echo(f"{name} publishes {people} and {counted(result.feeds, 'feed')}.")
+    click.echo(" ".join(filter(None, (result.verdict, result.forecast))))
 
 
 @click.command()
@@ -62,7 +55,7 @@ _FILE_ENDINGS = (".xml", ".rss", ".atom", ".rdf", ".json")
 @click.argument("sources", nargs=-1, required=True, metavar="URL-OR-FILE...")
 def preview_command(base: str | None, sources: tuple[str, ...]) -> int:
     """Print each feed as one line of JSON, with all of its items."""
-    url, hub = web_url(base or _NOWHERE), cache(open_hub_or_temporary)
+    url, hub = web_url(base or _DEFAULT_BASE_URL), cache(open_hub_or_temporary)
     if url is None:
         raise click.BadParameter(f"{base!r} is not an http(s) address.", param_hint="--base")
     failed = False
@@ -77,13 +70,21 @@ def preview_command(base: str | None, sources: tuple[str, ...]) -> int:
     return int(failed)
 
 
+@click.command()
+@click.argument("urls", nargs=-1, required=True, metavar="URL...")
+def key_command(urls: tuple[str, ...]) -> None:
+    """Print each address's articleKey, or - where it has none."""
+    for url in urls:
+        click.echo(article_key(url) or "-")
+
+
 def _is_file(source: str) -> bool:
     first = source.partition("/")[0]
     return os.path.lexists(source) or source.startswith(("/", "./", "../")) or first.endswith(_FILE_ENDINGS)
 
 
-def _as_shown(card: Card) -> JsonObject:
-    """All of a file's alerts are listed. One that is not in force shows why in its own fields."""
+def _card_json(card: Card) -> JsonObject:
+    """A card as JSON. Alerts that are not in force are listed too, and their own fields show why."""
     shape = card_to_json(card)
     return in_force(shape, system_clock()) or shape
 
@@ -98,12 +99,4 @@ def _preview_file(path: Path, url: str) -> JsonObject:
     except ParseError as error:
         raise FeedError(ErrorCode.NO_FEED, f"{path}: {error}.") from error
     official = official_mark(served_by(url), load_settings().official_domains)
-    return preview_json(url, feed, list(map(_as_shown, feed.cards)), official=official)
-
-
-@click.command()
-@click.argument("urls", nargs=-1, required=True, metavar="URL...")
-def key_command(urls: tuple[str, ...]) -> None:
-    """Print each address's articleKey, or - where it has none."""
-    for url in urls:
-        click.echo(article_key(url) or "-")
+    return preview_json(url, feed, list(map(_card_json, feed.cards)), official=official)

@@ -1,4 +1,4 @@
-"""The command group, and the rule that a failure is one line and a non-zero exit."""
+"""The entry point: a lazily loaded command group. Any failure prints one line and exits non-zero."""
 
 import importlib
 import logging
@@ -30,7 +30,7 @@ COMMANDS = {
 
 
 class _LazyGroup(click.Group):
-    """Imports a command, the function NAME_command, only when it is used."""
+    """Imports each command, a function named NAME_command, only when it is used."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -70,7 +70,7 @@ def _explain(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, HubError | OSError):
         return str(error)
-    from sqlalchemy.exc import DBAPIError  # only now: several commands never load it
+    from sqlalchemy.exc import DBAPIError  # imported late, as several commands never load it
 
     from app.db.database import describe_failure
 

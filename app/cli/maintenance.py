@@ -1,11 +1,4 @@
-"""rssnetwork backup
-
-rssnetwork restore
-
-rssnetwork export
-
-rssnetwork copy-to-postgres
-"""
+"""The `backup`, `restore`, `export` and `copy-to-postgres` commands."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -25,6 +18,9 @@ from app.maintenance.restore.withdrawals import KeptOut
 from app.maintenance.to_postgres import copy_to_postgres
 from app.settings import PREFIX, load_settings
 
+_MAX_NAMES_SHOWN = 20
+_DATABASE_SETTING = f"{PREFIX}DATABASE_URL"
+
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
@@ -34,9 +30,6 @@ def backup_command(file: Path) -> None:
     hub = open_hub()
     back_up(hub.db, file)
     click.echo(f"Saved {describe_contents(hub.db)} in {file}.")
-
-
-_MOST_NAMES = 20
 
 
 @click.command()
@@ -54,7 +47,7 @@ def restore_command(file: Path, exact: bool) -> None:
         raise HubError(f"{error} Nothing was restored.") from error
     click.echo(f"Restored {restored.contents} from {file}. Every listed server is due for a crawl.")
     if not exact:
-        click.echo("\n".join(_describe(restored.kept_out)))
+        click.echo("\n".join(_describe_kept_out(restored.kept_out)))
     if restored.lost_its_moderators:
         click.echo(NO_MODERATOR)
     if restored.replaced:
@@ -62,8 +55,40 @@ def restore_command(file: Path, exact: bool) -> None:
     update_all_exports(settings)
 
 
-def _describe(kept_out: KeptOut) -> Iterator[str]:
-    lines = [f"  {kind}: {_listed(names)}" for kind, names in kept_out.named.items()]
+@click.command()
+@click.argument("folder", type=click.Path(path_type=Path), metavar="DIR")
+def export_command(folder: Path) -> None:
+    """Write the public documents and server pages into DIR, as static files."""
+    click.echo(export_once(load_settings(), folder))
+
+
+@click.command()
+@click.argument("url")
+def copy_to_postgres_command(url: str) -> None:
+    """Copy this SQLite hub into the empty PostgreSQL database at URL.
+
+    It refuses while the site or another command is running.
+    """
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise HubError("The URL must be postgresql://USER:PASSWORD@HOST/DATABASE.")
+    settings = load_settings()
+    if not settings.database.startswith("sqlite"):
+        raise HubError(
+            f"{_DATABASE_SETTING} already names PostgreSQL. Unset it, so that the SQLite hub is the source."
+        )
+    target = Database(make_engine(load_settings({_DATABASE_SETTING: url}).database))
+    click.get_current_context().call_on_close(target.engine.dispose)
+    if stored_revision(settings.database) is None:
+        raise HubError(f"There is no hub to copy in {settings.data_dir}. Is {PREFIX}DATA_DIR set?")
+    with closing(Hub(settings, exclusive=True)) as hub:
+        copy_to_postgres(hub.db, target)
+        hub.disconnect()
+        mark_superseded(settings, hub.db.file, target, hub.now())
+    click.echo(f"Copied {describe_contents(target)}. Set {_DATABASE_SETTING} to that URL, and start the hub.")
+
+
+def _describe_kept_out(kept_out: KeptOut) -> Iterator[str]:
+    lines = [f"  {kind}: {_join_names(names)}" for kind, names in kept_out.named.items()]
     lines += [f"  {kind}: {count:,}" for kind, count in kept_out.counted.items() if count]
     if lines:
         yield "Kept out, as withdrawn since the backup (--exact brings them back):"
@@ -79,41 +104,6 @@ def _describe(kept_out: KeptOut) -> Iterator[str]:
         yield "Nothing has been withdrawn since the backup."
 
 
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(" ".join(name.split()) for name in sorted(names)[:_MOST_NAMES]) + more
-
-
-@click.command()
-@click.argument("folder", type=click.Path(path_type=Path), metavar="DIR")
-def export_command(folder: Path) -> None:
-    """Write the public documents and server pages into DIR, as static files."""
-    click.echo(export_once(load_settings(), folder))
-
-
-_SETTING = f"{PREFIX}DATABASE_URL"
-
-
-@click.command()
-@click.argument("url")
-def copy_to_postgres_command(url: str) -> None:
-    """Copy this SQLite hub into the empty PostgreSQL database at URL.
-
-    It refuses while the site or another command is running.
-    """
-    if not url.startswith(("postgresql://", "postgres://")):
-        raise HubError("The URL must be postgresql://USER:PASSWORD@HOST/DATABASE.")
-    settings = load_settings()
-    if not settings.database.startswith("sqlite"):
-        raise HubError(
-            f"{_SETTING} already names PostgreSQL. Unset it, so that the SQLite hub is the source."
-        )
-    target = Database(make_engine(load_settings({_SETTING: url}).database))
-    click.get_current_context().call_on_close(target.engine.dispose)
-    if stored_revision(settings.database) is None:
-        raise HubError(f"There is no hub to copy in {settings.data_dir}. Is {PREFIX}DATA_DIR set?")
-    with closing(Hub(settings, exclusive=True)) as hub:
-        copy_to_postgres(hub.db, target)
-        hub.disconnect()
-        mark_superseded(settings, hub.db.file, target, hub.now())
-    click.echo(f"Copied {describe_contents(target)}. Set {_SETTING} to that URL, and start the hub.")
+def _join_names(names: list[str]) -> str:
+    more = f" and {len(names) - _MAX_NAMES_SHOWN:,} more" if len(names) > _MAX_NAMES_SHOWN else ""
+    return ", ".join(" ".join(name.split()) for name in sorted(names)[:_MAX_NAMES_SHOWN]) + more

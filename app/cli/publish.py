@@ -1,7 +1,4 @@
-"""rssnetwork publish
-
-The questions of `rssnetwork publish --init`.
-"""
+"""The `publish` command, with its --dry-run output and --init prompts."""
 
 import os
 import sys
@@ -42,7 +39,7 @@ def publish_command(init: bool, dry_run: bool, person: str | None, apply_again: 
     if init:
         if dry_run or person or apply_again:
             raise click.UsageError("--init takes no other option.")
-        write_starter(file)
+        _write_starter(file)
         return 0
     if person == "" or (person and not dry_run):
         raise click.UsageError(
@@ -58,10 +55,10 @@ def publish_command(init: bool, dry_run: bool, person: str | None, apply_again: 
     report = publish(config, apply_again=apply_again, dry_run=dry_run, only=only, show=show)
     if dry_run:
         _show_gone(report)
-    watched = dry_run or sys.stdout.isatty()  # cron mails whatever is printed
-    if watched or report.written or report.deleted:
+    interactive = dry_run or sys.stdout.isatty()  # cron mails whatever is printed
+    if interactive or report.written or report.deleted:
         click.echo(_summary(config, report, dry_run, only))
-    for line in (*(report.notes if watched else report.new_notes), *report.failures):
+    for line in (*(report.notes if interactive else report.new_notes), *report.failures):
         click.echo(f"rssnetwork: {line}", err=True)
     for outcome in report.outcomes:
         click.echo(outcome.words if outcome.ok else f"rssnetwork: {outcome.words}", err=not outcome.ok)
@@ -114,7 +111,7 @@ def _show_person(person: Person, feeds: list[Feed]) -> None:
 
 
 def _show_gone(report: Report) -> None:
-    """By title alone, since one reason to go is that an address is private."""
+    """List the shares that would be removed, by title only, since a private address is one reason to go."""
     for handle, shares in sorted(report.gone.items()):
         if shares:
             lines = "".join(f"\n  {day_of(share)}  {safe_title(share.title)}" for share in shares)
@@ -129,12 +126,12 @@ def _show_profile(owner: Config | Person, **texts: str | None) -> None:
             click.echo(f"  {name}: {value}")
 
 
-def write_starter(file: Path) -> None:
+def _write_starter(file: Path) -> None:
     if file.exists():
         raise HubError(f"{file} exists already. Edit it, or name a new file.")
     if not os.access(file.absolute().parent, os.W_OK):
         raise HubError(f"{file.absolute().parent} is not a folder that you can write to.")
-    text = starter_file(_ask())
+    text = starter_file(_ask_questions())
     with open(file, "x", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
         output.write(text)
     click.echo(
@@ -142,19 +139,21 @@ def write_starter(file: Path) -> None:
     )
 
 
-def _ask() -> Answers:
+def _ask_questions() -> Answers:
     click.echo("Stars and bookmarks are private until this command publishes them. Ask each person first.\n")
-    server = _prompt("The host that will serve the files", _host, "Type a name such as reader.example.org.")
+    server = _prompt(
+        "The host that will serve the files", _parse_host, "Type a name such as reader.example.org."
+    )
     name = _prompt(
-        "What visitors should call the server", _within(MAX_NAME), "That is too long.", server[:MAX_NAME]
+        "What visitors should call the server", _max_length(MAX_NAME), "That is too long.", server[:MAX_NAME]
     )
     folder = click.prompt(
         f"The folder that https://{server}/ will serve", FOLDER if os.access(FOLDER, os.W_OK) else "public"
     )
     hub = _prompt(
-        "The hub to join, or none", _hub, "Type an address such as https://hub.example.org.", "none"
+        "The hub to join, or none", _parse_hub, "Type an address such as https://hub.example.org.", "none"
     )
-    person = _prompt("\nThe first person’s name", _within(MAX_DISPLAY_NAME), "That is too long.")
+    person = _prompt("\nThe first person’s name", _max_length(MAX_DISPLAY_NAME), "That is too long.")
     rule = "A handle is made of a-z, 0-9 and -."
     handle = _prompt(
         "Their handle",
@@ -177,19 +176,20 @@ def _ask() -> Answers:
     return Answers(server, kind, hub, name, folder, handle, person, url, token, share)
 
 
-def _prompt(question: str, read: Callable[[str], str | None], mend: str, default: str | None = None) -> str:
-    while (answer := read(click.prompt(question, default).strip())) is None:
-        click.echo(mend)
+def _prompt(question: str, parse: Callable[[str], str | None], hint: str, default: str | None = None) -> str:
+    """Ask until `parse` accepts the answer, showing `hint` after each rejection."""
+    while (answer := parse(click.prompt(question, default).strip())) is None:
+        click.echo(hint)
     return answer
 
 
-def _host(typed: str) -> str | None:
+def _parse_host(typed: str) -> str | None:
     return dns_name(typed.split("://")[-1].removesuffix("/"))
 
 
-def _hub(typed: str) -> str | None:
+def _parse_hub(typed: str) -> str | None:
     return "" if typed.lower() == "none" else hub_origin(typed)
 
 
-def _within(limit: int) -> Callable[[str], str | None]:
+def _max_length(limit: int) -> Callable[[str], str | None]:
     return lambda typed: typed if 0 < len(typed) <= limit else None

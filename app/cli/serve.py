@@ -1,7 +1,4 @@
-"""rssnetwork serve
-
-rssnetwork demo
-"""
+"""The `serve` and `demo` commands."""
 
 import os
 import signal
@@ -22,7 +19,7 @@ from app.maintenance.backups import keep_or_spend_reserve
 from app.settings import DECLARATIONS, PREFIX, Settings, load_settings
 from app.web.sessions import secret_key
 from jobs import gunicorn_options
-from jobs.serving import start_site, stopping_on_failure
+from jobs.serving import exit_on_failure, start_site
 
 
 class _Gunicorn(BaseApplication):  # type: ignore[misc]
@@ -36,24 +33,24 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
                 self.cfg.set(name, value)
 
     def load(self) -> Flask:
-        with stopping_on_failure():
+        with exit_on_failure():
             return start_site(self._settings)
 
 
-class _ListingSettings(click.Command):
+class _CommandWithSettingsHelp(click.Command):
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Settings, as environment variables"):
             rows = [(name, f"{each.help}  [default: {each.default}]") for name, each in DECLARATIONS.items()]
             formatter.write_dl(rows)
 
 
-@click.command(cls=_ListingSettings)
+@click.command(cls=_CommandWithSettingsHelp)
 @bind_option
 def serve_command(bind: str) -> None:
     """Serve the site under gunicorn, and run the scheduler beside it."""
     settings = load_settings(bind=bind)
     keep_or_spend_reserve(settings)
-    # Tried here first, so that a failure is one line without gunicorn's log around it.
+    # Open the hub here first, so that a failure is one line without gunicorn's log around it.
     Hub(settings).close()
     secret_key(settings)
     _Gunicorn(settings, bind).run()
@@ -72,14 +69,16 @@ def demo_command(bind: str) -> int:
         # None of the owner's settings apply: the demo must not touch a real hub's database or webhook.
         environ = {key: value for key, value in os.environ.items() if not key.startswith(PREFIX)}
         environ |= web.environ | {f"{PREFIX}DATA_DIR": name, f"{PREFIX}CONTACT": "hello@hub.example"}
-        world = build_network(web, load_settings(environ, bind))
+        network = build_network(web, load_settings(environ, bind))
         click.echo(f"\nThe demo hub is at http://{bind}/")
-        click.echo(f"Sign in at http://{bind}/admin as {world.moderator} with the password {world.password}")
-        click.echo(f"Search for these to follow them: {', '.join(world.sites)}")
-        click.echo(f"Try registering {world.newcomer}. Ctrl-C stops the demo and deletes its data.\n")
+        click.echo(
+            f"Sign in at http://{bind}/admin as {network.moderator} with the password {network.password}"
+        )
+        click.echo(f"Search for these to follow them: {', '.join(network.sites)}")
+        click.echo(f"Try registering {network.newcomer}. Ctrl-C stops the demo and deletes its data.\n")
 
-        # A process of its own, because gunicorn forks and the loopback servers are threads.
+        # A separate process, because gunicorn forks and the loopback servers are threads.
         site = subprocess.Popen([sys.executable, "-m", "app.cli", "serve", "--bind", bind], env=environ)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: site.terminate())
+        for signum in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(signum, lambda *_: site.terminate())
         return site.wait()

@@ -1,4 +1,4 @@
-"""rssnetwork servers"""
+"""The `servers` commands, for moderating from the shell."""
 
 import click
 from sqlalchemy import select
@@ -87,7 +87,7 @@ def undo(names: tuple[str, ...]) -> None:
 
 
 def _decide(verb: str, typed: tuple[str, ...], reason: str | None = None) -> None:
-    """All of them or none, so that a mistyped name can be mended and the command run again."""
+    """Apply a decision to all the servers or none, so that the command can be rerun after fixing a typo."""
     names, hub = dict.fromkeys(map(server_name, typed)), open_hub()
     try:
         with moderator_transaction(hub) as session:

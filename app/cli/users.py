@@ -1,4 +1,4 @@
-"""rssnetwork users"""
+"""The `users` commands, for managing accounts from the shell."""
 
 import sys
 

@@ -1,1 +1,1 @@
-"""A made-up network on loopback. The demo, the tests and the benchmarks all crawl it."""
+"""A fictional network on loopback, which the demo, the tests and the benchmarks crawl."""

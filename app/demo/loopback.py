@@ -1,4 +1,4 @@
-"""A web that answers for any host name, on loopback, behind real TLS."""
+"""A fake web: one loopback HTTPS server that answers for any host name, with real TLS."""
 
 import json
 import socket
@@ -31,20 +31,20 @@ class Resource:
     body: bytes = b""
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
-    before: Callable[[], object] | None = None  # runs before the answer, and may hold it up
-    raw: Callable[[], Iterable[bytes]] | None = None  # the whole answer, for those that break HTTP
+    before: Callable[[], object] | None = None  # runs before the response, and may delay it
+    raw: Callable[[], Iterable[bytes]] | None = None  # the raw response bytes, for sending invalid HTTP
 
 
 class LoopbackWeb:
     def __init__(self, folder: Path) -> None:
         self.resources: dict[str, Resource] = {}
         self.requests: list[Request] = []
-        self.certified_as: dict[str, str] = {}  # hosts that show another's certificate
+        self.certified_as: dict[str, str] = {}  # maps a host to another whose certificate it presents
         self.latency = 0.0
         self._authority = trustme.CA()
         self._ca_bundle = folder / "loopback-ca.pem"
         self._authority.cert_pem.write_to_path(str(self._ca_bundle))
-        self._context_for = cache(self._issue)
+        self._context_for = cache(self._issue_certificate)
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.sni_callback = self._choose_certificate
         self._server = _TlsServer(self)
@@ -67,7 +67,7 @@ class LoopbackWeb:
         return {f"{PREFIX}CONNECT_TO": f"*=127.0.0.1:{self.port}", f"{PREFIX}CA_BUNDLE": str(self._ca_bundle)}
 
     def serve(self, url: str, body: object = b"", status: int = 200, **headers: str) -> str:
-        """Publish bytes, text or JSON, with an ETag unless one is given. `Retry_After` is Retry-After."""
+        """Serve bytes, text or JSON, with a default ETag. Underscores in header names become hyphens."""
         text = body if isinstance(body, str | bytes) else json.dumps(body)
         data = text.encode() if isinstance(text, str) else text
         named = {name.replace("_", "-"): value for name, value in headers.items()}
@@ -83,7 +83,7 @@ class LoopbackWeb:
     def _choose_certificate(self, connection: Any, host: str | None, _: object) -> None:
         connection.context = self._context_for(self.certified_as.get(host or "", host or "unnamed.invalid"))
 
-    def _issue(self, host: str) -> ssl.SSLContext:
+    def _issue_certificate(self, host: str) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._authority.issue_cert(host).configure_cert(context)
         return context
@@ -131,4 +131,4 @@ class _Handler(BaseHTTPRequestHandler):
     do_POST = do_GET
 
     def log_message(self, format: str, *args: object) -> None:
-        """`requests` is the log."""
+        """Log nothing, since `LoopbackWeb.requests` records every request."""

@@ -1,6 +1,7 @@
-"""A blog, a podcast and a weather-alert feed for the demo's visitors to follow.
+"""Builds the demo's network.
 
-Taking the demo's cast through the real nudge, approval and crawl.
+The reader servers in cast.toml go through the real nudge, approval and crawl. A blog, a podcast and a
+weather-alert feed are served for visitors to follow.
 """
 
 import random
@@ -30,6 +31,18 @@ from app.protocol.json_types import timestamp
 from app.settings import Settings
 from app.timeline.follow import follow
 
+MODERATOR = Actor(Channel.COMMAND_LINE, "demo")
+_SPAM = "Most of what this server shares is advertising or spam."
+_CATEGORIES = {  # by publisher
+    "longshore.example": ("Rivers and seas",),
+    "fieldglass.example": ("Wildlife",),
+    "parallax.example": ("Astronomy",),
+    "kerbside.example": ("Urbanism", "Transport"),
+    "marginalia.example": ("Essays",),
+    "benchnotes.example": ("Repair",),
+}
+
+# Hours ago, title, text.
 _POSTS = (
     (
         3,
@@ -39,6 +52,7 @@ _POSTS = (
     (30, "The case for one good knife", "I gave away the block of twelve and have not missed any of them."),
     (100, "What to do with a glut of quinces", "They are hard, sour and furry, and worth every minute."),
 )
+# Hours ago, title, text, duration.
 _EPISODES = (
     (
         8,
@@ -53,6 +67,7 @@ _EPISODES = (
         "1:02:40",
     ),
 )
+# Hours ago, hours left, event, severity, area, text.
 _ALERTS = (
     (
         1,
@@ -66,8 +81,63 @@ _ALERTS = (
 )
 
 
+@dataclass(frozen=True)
+class DemoNetwork:
+    moderator: str
+    password: str
+    sites: list[str]
+    newcomer: str
+
+
+class _Story(NamedTuple):
+    url: str
+    title: str
+    excerpt: str
+    topic: str
+
+
+def build_network(
+    web: LoopbackWeb, settings: Settings, pictures: Mapping[str, str] | None = None
+) -> DemoNetwork:
+    """Serve the demo's servers and feeds on `web`, and fill a hub by registering and crawling them.
+
+    `pictures` maps the path of a story's URL to an image URL. The demo itself passes none, since a browser
+    cannot reach its hosts.
+    """
+    cast = tomllib.loads(files("app.demo").joinpath("cast.toml").read_text(encoding="utf-8"))
+    now, clock_lag = system_clock(), timedelta(days=3)
+    fates: dict[str, list[ReaderServer]] = {}
+    for entry in cast["servers"]:
+        at = now - clock_lag if entry.get("fate") == "stale" else now
+        server = (
+            _serve_lockstep_server(web, entry, at)
+            if entry.get("fate") == "lockstep"
+            else _serve_reader_server(web, entry, cast["stories"], pictures or {}, at)
+        )
+        fates.setdefault(entry.get("fate", "listed"), []).append(server)
+
+    # The clock starts three days back, so that one server has time to go stale and the queue to wait.
+    with closing(Hub(settings, clock=lambda: system_clock() - clock_lag)) as hub:
+        _register(hub, fates["rejected"], Ruling("reject", MODERATOR, _SPAM))
+        _register(hub, fates["stale"], Ruling("approve", MODERATOR))
+        FetchPool([Crawler(hub)]).run()
+        fates["stale"][0].go_down()
+        for server in fates["pending"]:
+            nudge(hub, server.name)
+            clock_lag -= timedelta(hours=22)
+        clock_lag = timedelta()
+        _register(hub, fates["listed"] + fates["lockstep"], Ruling("approve", MODERATOR))
+        FetchPool([Crawler(hub)]).run()
+        password = secrets.token_urlsafe(9)
+        user = create_user(hub, MODERATOR.name, password, promoted_by=MODERATOR)
+        for server in fates["listed"][:3]:
+            for handle in list(server.roster["users"])[:2]:
+                follow(hub, user.id, f"{handle}@{server.name}")
+    return DemoNetwork(MODERATOR.name, password, publish_web_feeds(web, now), fates["unregistered"][0].name)
+
+
 def publish_web_feeds(web: LoopbackWeb, now: datetime) -> list[str]:
-    """Returns the sites' names."""
+    """Serve the blog, the podcast and the alert feed, and return their host names."""
     feeds = {
         "slowkitchen.example": ("rss", _blog(now)),
         "longwave.example": ("rss", _podcast(now)),
@@ -79,6 +149,83 @@ def publish_web_feeds(web: LoopbackWeb, now: datetime) -> list[str]:
         page = f"<!doctype html><title>{site}</title>{link}"
         web.serve(f"https://{site}/", page, Content_Type="text/html")
     return list(feeds)
+
+
+def _register(hub: Hub, servers: list[ReaderServer], ruling: Ruling) -> None:
+    for server in servers:
+        nudge(hub, server.name)
+        with moderator_transaction(hub) as session:
+            decide(session, ruling, server.name, hub.now())
+
+
+def _serve_reader_server(
+    web: LoopbackWeb,
+    entry: dict[str, Any],
+    stories: dict[str, Any],
+    pictures: Mapping[str, str],
+    now: datetime,
+) -> ReaderServer:
+    server = ReaderServer(web, entry["host"])
+    website = f"https://{entry['host'].partition('.')[2]}/"
+    server.profile |= {name: entry.get(name) for name in ("name", "description", "operator")}
+    server.profile |= {"website": website, "links": [{"label": "House rules", "url": f"{website}rules"}]}
+    local = stories.get(entry.get("language", ""), [])
+    chances = [(_Story(*story), _share_chance(story[-1], entry["topics"])) for story in stories["en"]]
+    chances += [(_Story(*story), 1.0) for story in local]
+    for handle, name, bio in entry["people"]:
+        server.person(handle).update(displayName=name, bio=bio, website=f"{website}~{handle}")
+        by_topic = _choose_shares(handle, server.name, chances, pictures, now)
+        server.write_feed(handle, *chain.from_iterable(by_topic.values()))
+        for topic in entry["topics"]:
+            title = f"{name} · {topic.title()}"
+            server.write_feed(handle, *by_topic[topic], basename=f"tag-{topic}", title=title)
+    return server.publish()
+
+
+def _serve_lockstep_server(web: LoopbackWeb, entry: dict[str, Any], now: datetime) -> ReaderServer:
+    """Serve one of several servers that all share the same articles."""
+    server = ReaderServer(web, entry["host"])
+    server.profile["name"] = entry["name"]
+    lists = (
+        Shared(
+            f"https://toplists.example/{n}",
+            now - timedelta(days=20, hours=n),
+            f"The {n} gadgets that you need now",
+        )
+        for n in range(5, 17)
+    )
+    return server.share("editor", *lists)
+
+
+def _share_chance(topic: str, interests: list[str]) -> float:
+    """The chance that someone shares a story. Spam stays on the spammer's server."""
+    if topic in interests:
+        return 0.65
+    return 0 if "offers" in (topic, *interests) else 0.12
+
+
+def _choose_shares(
+    handle: str, server: str, chances: list[tuple[_Story, float]], pictures: Mapping[str, str], now: datetime
+) -> dict[str, list[Shared]]:
+    """Pick a person's shares, grouped by topic. The choice is the same on every run."""
+    rng, by_topic = random.Random(f"{handle}@{server}"), defaultdict(list)
+    for story, probability in chances:
+        if rng.random() < probability:
+            # Each story has a fixed age, and is shared at a random time since it appeared.
+            age = timedelta(hours=random.Random(story.url).choice((10, 20, 40, 90, 150, 400)))
+            url, at = f"{story.url}?utm_source={handle}", now - age * rng.uniform(0.1, 1)
+            publisher, name = story.url.split("/", 3)[2:]
+            by_topic[story.topic].append(
+                Shared(
+                    url,
+                    at,
+                    story.title,
+                    story.excerpt,
+                    pictures.get(name),
+                    _CATEGORIES.get(publisher, ()),
+                )
+            )
+    return by_topic
 
 
 def _item(site: str, published: datetime, title: str, text: str, extra: str = "") -> str:
@@ -125,145 +272,3 @@ def _alerts(now: datetime) -> str:
         '<feed xmlns="http://www.w3.org/2005/Atom" xmlns:cap="urn:oasis:names:tc:emergency:cap:1.2">'
         f'<title>Example Weather Service</title><link href="https://weather.example/"/>{entries}</feed>'
     )
-
-
-MODERATOR = Actor(Channel.COMMAND_LINE, "demo")
-_SPAM = "Most of what this server shares is advertising or spam."
-_CATEGORIES = {  # by publisher
-    "longshore.example": ("Rivers and seas",),
-    "fieldglass.example": ("Wildlife",),
-    "parallax.example": ("Astronomy",),
-    "kerbside.example": ("Urbanism", "Transport"),
-    "marginalia.example": ("Essays",),
-    "benchnotes.example": ("Repair",),
-}
-
-
-@dataclass(frozen=True)
-class DemoNetwork:
-    moderator: str
-    password: str
-    sites: list[str]
-    newcomer: str
-
-
-class _Story(NamedTuple):
-    url: str
-    title: str
-    excerpt: str
-    topic: str
-
-
-def build_network(
-    web: LoopbackWeb, settings: Settings, pictures: Mapping[str, str] | None = None
-) -> DemoNetwork:
-    """`pictures` has an image's address for some stories, by the last part of theirs.
-
-    The demo itself shows none, since a browser cannot reach its hosts.
-    """
-    cast = tomllib.loads(files("app.demo").joinpath("cast.toml").read_text(encoding="utf-8"))
-    now, behind = system_clock(), timedelta(days=3)
-    fates: dict[str, list[ReaderServer]] = {}
-    for entry in cast["servers"]:
-        at = now - behind if entry.get("fate") == "stale" else now
-        server = (
-            _echo(web, entry, at)
-            if entry.get("fate") == "lockstep"
-            else _publish(web, entry, cast["stories"], pictures or {}, at)
-        )
-        fates.setdefault(entry.get("fate", "listed"), []).append(server)
-
-    # The clock starts three days back, so that one server has time to go stale and the queue to wait.
-    with closing(Hub(settings, clock=lambda: system_clock() - behind)) as hub:
-        _register(hub, fates["rejected"], Ruling("reject", MODERATOR, _SPAM))
-        _register(hub, fates["stale"], Ruling("approve", MODERATOR))
-        FetchPool([Crawler(hub)]).run()
-        fates["stale"][0].go_down()
-        for server in fates["pending"]:
-            nudge(hub, server.name)
-            behind -= timedelta(hours=22)
-        behind = timedelta()
-        _register(hub, fates["listed"] + fates["lockstep"], Ruling("approve", MODERATOR))
-        FetchPool([Crawler(hub)]).run()
-        password = secrets.token_urlsafe(9)
-        user = create_user(hub, MODERATOR.name, password, promoted_by=MODERATOR)
-        for server in fates["listed"][:3]:
-            for handle in list(server.roster["users"])[:2]:
-                follow(hub, user.id, f"{handle}@{server.name}")
-    return DemoNetwork(MODERATOR.name, password, publish_web_feeds(web, now), fates["unregistered"][0].name)
-
-
-def _register(hub: Hub, servers: list[ReaderServer], ruling: Ruling) -> None:
-    for server in servers:
-        nudge(hub, server.name)
-        with moderator_transaction(hub) as session:
-            decide(session, ruling, server.name, hub.now())
-
-
-def _publish(
-    web: LoopbackWeb,
-    entry: dict[str, Any],
-    stories: dict[str, Any],
-    pictures: Mapping[str, str],
-    now: datetime,
-) -> ReaderServer:
-    server = ReaderServer(web, entry["host"])
-    website = f"https://{entry['host'].partition('.')[2]}/"
-    server.profile |= {name: entry.get(name) for name in ("name", "description", "operator")}
-    server.profile |= {"website": website, "links": [{"label": "House rules", "url": f"{website}rules"}]}
-    local = stories.get(entry.get("language", ""), [])
-    likings = [(_Story(*story), _liking(story[-1], entry["topics"])) for story in stories["en"]]
-    likings += [(_Story(*story), 1.0) for story in local]
-    for handle, name, bio in entry["people"]:
-        server.person(handle).update(displayName=name, bio=bio, website=f"{website}~{handle}")
-        by_topic = _choose_shares(handle, server.name, likings, pictures, now)
-        server.write_feed(handle, *chain.from_iterable(by_topic.values()))
-        for topic in entry["topics"]:
-            title = f"{name} · {topic.title()}"
-            server.write_feed(handle, *by_topic[topic], basename=f"tag-{topic}", title=title)
-    return server.publish()
-
-
-def _echo(web: LoopbackWeb, entry: dict[str, Any], now: datetime) -> ReaderServer:
-    server = ReaderServer(web, entry["host"])
-    server.profile["name"] = entry["name"]
-    lists = (
-        Shared(
-            f"https://toplists.example/{n}",
-            now - timedelta(days=20, hours=n),
-            f"The {n} gadgets that you need now",
-        )
-        for n in range(5, 17)
-    )
-    return server.share("editor", *lists)
-
-
-def _liking(topic: str, interests: list[str]) -> float:
-    """The chance that someone shares a story. Spam stays on the spammer's server."""
-    if topic in interests:
-        return 0.65
-    return 0 if "offers" in (topic, *interests) else 0.12
-
-
-def _choose_shares(
-    handle: str, server: str, likings: list[tuple[_Story, float]], pictures: Mapping[str, str], now: datetime
-) -> dict[str, list[Shared]]:
-    """By topic, and the same on every run."""
-    chance, by_topic = random.Random(f"{handle}@{server}"), defaultdict(list)
-    for story, liking in likings:
-        if chance.random() < liking:
-            # A story breaks at a time of its own, and is passed around after that.
-            broke = timedelta(hours=random.Random(story.url).choice((10, 20, 40, 90, 150, 400)))
-            url, at = f"{story.url}?utm_source={handle}", now - broke * chance.uniform(0.1, 1)
-            publisher, name = story.url.split("/", 3)[2:]
-            by_topic[story.topic].append(
-                Shared(
-                    url,
-                    at,
-                    story.title,
-                    story.excerpt,
-                    pictures.get(name),
-                    _CATEGORIES.get(publisher, ()),
-                )
-            )
-    return by_topic

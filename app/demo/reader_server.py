@@ -1,4 +1,4 @@
-"""A reader server's side of the protocol: the documents and feeds that it publishes."""
+"""A fake reader server, which publishes the protocol's documents and feeds on a `LoopbackWeb`."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,6 +15,8 @@ from app.publisher.shares import Share
 
 @dataclass(frozen=True)
 class Shared:
+    """An article that a person shares."""
+
     url: str
     at: datetime | None = None
     title: str = "A story"
@@ -29,7 +31,7 @@ class Shared:
 
 
 class ReaderServer:
-    """Edit `record`, `profile` or `roster` freely, then `publish`."""
+    """Edit `record`, `profile` or `roster` freely, then call `publish`."""
 
     def __init__(self, web: LoopbackWeb, name: str, shares_url: str | None = None) -> None:
         self.web, self.name = web, name
@@ -52,6 +54,7 @@ class ReaderServer:
             self.web.serve(url, status=502)
 
     def person(self, handle: str) -> dict[str, Any]:
+        """The person's roster entry, created if it is missing."""
         entry: dict[str, Any] = self.roster["users"].setdefault(
             handle, documents.person_entry(About(handle.title()), [])
         )
@@ -63,7 +66,7 @@ class ReaderServer:
     def write_feed(
         self, handle: str, *shares: Shared, basename: str = "saved", title: str | None = None
     ) -> None:
-        """Serve a feed and add it to the roster, which is not published again."""
+        """Serve a feed and add it to the roster, without republishing the roster."""
         url, person = self.feed_url(handle, basename), self.person(handle)
         listing = documents.FeedListing(
             basename, title or f"{person['displayName']}’s {basename} stories", url
@@ -74,5 +77,6 @@ class ReaderServer:
         self.web.serve(url, rss_feed(listing, f"{folder}/", (share.as_item(folder) for share in shares))[0])
 
     def share(self, handle: str, *shares: Shared, basename: str = "saved") -> Self:
+        """Serve a feed and republish the roster."""
         self.write_feed(handle, *shares, basename=basename)
         return self.publish()

@@ -1,1 +1,1 @@
-"""Looking after a hub: backups, retention, the static export, and the move to PostgreSQL."""
+"""Backups and restores, data retention, the static export, and the move to PostgreSQL."""

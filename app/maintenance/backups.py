@@ -1,13 +1,8 @@
-"""Backups of a SQLite hub: those asked for, and those that the hub keeps by itself.
+"""SQLite backups, the expiry of old database files, and the disk space reserve.
 
-The SQLite file that a move to PostgreSQL leaves, and the last backup of a database that was lost.
-
-Either may be the only copy of its data. So one expires only after a command has put all of it into a hub,
-and only while it is unchanged and that hub is the one that runs here.
-
-A little disk space held back, so that the site can start, and serve pages, on a disk that is full.
-
-SQLite cannot even read until it has made a 32 KB index file beside the database.
+A move to PostgreSQL leaves the SQLite file behind, and a lost database leaves a before-loss backup. Either
+may be the only copy of its data. So such a file expires only after a command has loaded all of it into a hub
+(it is then "superseded"), and only while it is unchanged and that hub is the one running here.
 """
 
 import json
@@ -41,9 +36,11 @@ from app.settings import Settings
 
 log = logging.getLogger(__name__)
 
-
-SAFETY_COPIES = timedelta(days=90)  # those taken before an upgrade or a restore
-_UNFINISHED = timedelta(days=1)
+_SAFETY_COPY_LIFETIME = timedelta(days=90)  # for copies taken before an upgrade or a restore
+_PARTIAL_FILE_LIFETIME = timedelta(days=1)
+_RESERVE_BYTES = 256 * 1024
+# Keyed by relative path, so that in a copy of the data folder it refers to that copy's files.
+_SUPERSEDED_FILE = "superseded.json"
 
 
 def require_sqlite(settings: Settings) -> None:
@@ -64,7 +61,7 @@ def back_up(database: Database, target: Path) -> None:
 
 
 def describe_contents(database: Database) -> str:
-    """Enough for the owner to notice that it is the wrong hub, or an empty one."""
+    """Count servers, shares and accounts, so that the owner notices a wrong or empty hub."""
     with database.read() as session:
         servers, shares, users = (
             session.scalar(select(func.count()).select_from(model)) or 0 for model in (Server, Share, User)
@@ -73,7 +70,7 @@ def describe_contents(database: Database) -> str:
 
 
 def keep_daily_backup(hub: Hub) -> None:
-    """An old one goes only once today's is whole and sound."""
+    """Take today's backup if it is missing. Old ones are deleted only after it is written and verified."""
     if not (hub.db.is_sqlite and hub.settings.backups):
         return
     today = backups_folder(hub.db) / daily_name(hub.now())
@@ -86,45 +83,45 @@ def keep_daily_backup(hub: Hub) -> None:
 
 
 def remove_old_copies(hub: Hub) -> None:
-    """Safety copies, and whatever a killed backup or restore left half written."""
+    """Delete expired safety copies, and partial files left by a killed backup or restore."""
     folder = backups_folder(hub.db) if hub.db.is_sqlite else hub.settings.data_dir / BACKUPS_FOLDER
     lifetimes = {
-        "before-upgrade-*": SAFETY_COPIES,
-        "before-restore-*": SAFETY_COPIES,
-        ".*.partial*": _UNFINISHED,
+        "before-upgrade-*": _SAFETY_COPY_LIFETIME,
+        "before-restore-*": _SAFETY_COPY_LIFETIME,
+        ".*.partial*": _PARTIAL_FILE_LIFETIME,
     }
-    if not (hub.db.is_sqlite and hub.settings.backups):  # no new ones push these out
-        lifetimes[DAILY_PATTERN] = SAFETY_COPIES
+    if not (hub.db.is_sqlite and hub.settings.backups):  # no new daily backups rotate these out
+        lifetimes[DAILY_PATTERN] = _SAFETY_COPY_LIFETIME
     for pattern, lifetime in lifetimes.items():
         for path in folder.glob(pattern):
             if path.stat().st_mtime < (hub.now() - lifetime).timestamp():
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-_RECORD = "superseded.json"  # by path, relative so that a copy of the data folder speaks of its own files
-
-
 def mark_superseded(settings: Settings, file: Path, by: Database, now: datetime) -> None:
-    """Call while nothing has the file open."""
-    with suppress(OSError):  # it is then kept
+    """Record that the file's data is in the database `by`. Call while nothing has the file open."""
+    with suppress(OSError):  # the file is then kept
         entry = {"digest": _digest(file), "hub_id": _hub_id(by), "at": now.isoformat()}
-        record = _load(settings) | {relpath(file, settings.data_dir): entry}
-        (settings.data_dir / _RECORD).write_text(json.dumps(record))
+        record = _load_superseded(settings) | {relpath(file, settings.data_dir): entry}
+        (settings.data_dir / _SUPERSEDED_FILE).write_text(json.dumps(record))
 
 
 def mark_restored(settings: Settings, backup: Path, into: Database, now: datetime) -> None:
-    """The backup may be a before-loss file under another name."""
+    """Mark any before-loss file with the same content as the restored backup as superseded."""
     with suppress(OSError):
-        for file in _before_loss(into.file.parent):
+        for file in _before_loss_files(into.file.parent):
             if _digest(file) == _digest(backup):
                 mark_superseded(settings, file, into, now)
 
 
-def remove_leftovers(hub: Hub) -> None:
-    settings, cutoff = hub.settings, hub.now() - SAFETY_COPIES
-    record = _load(settings)
-    waiting = {path: entry for path, entry in record.items() if datetime.fromisoformat(entry["at"]) > cutoff}
-    for path in record.keys() - waiting.keys():
+def remove_superseded(hub: Hub) -> None:
+    """Delete expired superseded files, and warn about old database files that cannot expire."""
+    settings, cutoff = hub.settings, hub.now() - _SAFETY_COPY_LIFETIME
+    record = _load_superseded(settings)
+    unexpired = {
+        path: entry for path, entry in record.items() if datetime.fromisoformat(entry["at"]) > cutoff
+    }
+    for path in record.keys() - unexpired.keys():
         if record[path]["hub_id"] == _hub_id(hub.db):
             try:
                 _remove_if_unchanged(hub, settings.data_dir / path, record[path]["digest"])
@@ -132,16 +129,34 @@ def remove_leftovers(hub: Hub) -> None:
                 log.error("Could not remove %s: %s", settings.data_dir / path, error)
 
     if hub.db.is_sqlite:
-        files = _before_loss(hub.db.file.parent)
+        files = _before_loss_files(hub.db.file.parent)
     else:
-        files = [*_before_loss(settings.data_dir), *settings.data_dir.glob("hub.sqlite")]
+        files = [*_before_loss_files(settings.data_dir), *settings.data_dir.glob("hub.sqlite")]
     for file in files:
-        if file.stat().st_mtime < cutoff.timestamp() and relpath(file, settings.data_dir) not in waiting:
+        if file.stat().st_mtime < cutoff.timestamp() and relpath(file, settings.data_dir) not in unexpired:
             log.warning(
                 "%s may be the only copy of its data, so it does not expire."
                 " It may hold people who have left: delete it unless you need it.",
                 file,
             )
+
+
+def keep_or_spend_reserve(settings: Settings) -> None:
+    """Keep a small reserve file, and delete it when the disk is full. Call before opening the database.
+
+    That lets the site start and serve pages on a full disk. SQLite cannot even read until it has created a 32
+    KB index file beside the database.
+    """
+    if not settings.database.startswith("sqlite"):
+        return
+    make_data_dir(settings)
+    reserve = Path(f"{make_url(settings.database).database}.reserve")
+    free = shutil.disk_usage(reserve.parent).free
+    if free < _RESERVE_BYTES and reserve.exists():
+        reserve.unlink(missing_ok=True)
+        log.error("The disk of %s is full. Pages are served, but little can be stored.", reserve.parent)
+    elif free > 16 * _RESERVE_BYTES and not reserve.exists():
+        reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # zeros take no space on a compressing file system
 
 
 def _remove_if_unchanged(hub: Hub, file: Path, digest: str) -> None:
@@ -155,7 +170,7 @@ def _remove_if_unchanged(hub: Hub, file: Path, digest: str) -> None:
             log.info("Removed %s, whose data is in the present database", file)
 
 
-def _before_loss(folder: Path) -> list[Path]:
+def _before_loss_files(folder: Path) -> list[Path]:
     return sorted(folder.glob(f"{BACKUPS_FOLDER}/before-loss-*.sqlite"))
 
 
@@ -169,25 +184,8 @@ def _digest(file: Path) -> str:
         return file_digest(content, "sha256").hexdigest()
 
 
-def _load(settings: Settings) -> dict[str, dict[str, str]]:
+def _load_superseded(settings: Settings) -> dict[str, dict[str, str]]:
     try:
-        return dict(json.loads((settings.data_dir / _RECORD).read_bytes()))
+        return dict(json.loads((settings.data_dir / _SUPERSEDED_FILE).read_bytes()))
     except (OSError, ValueError):
         return {}
-
-
-_BYTES = 256 * 1024
-
-
-def keep_or_spend_reserve(settings: Settings) -> None:
-    """Call before the site opens its database."""
-    if not settings.database.startswith("sqlite"):
-        return
-    make_data_dir(settings)
-    reserve = Path(f"{make_url(settings.database).database}.reserve")
-    free = shutil.disk_usage(reserve.parent).free
-    if free < _BYTES and reserve.exists():
-        reserve.unlink(missing_ok=True)
-        log.error("The disk of %s is full. Pages are served, but little can be stored.", reserve.parent)
-    elif free > 16 * _BYTES and not reserve.exists():
-        reserve.write_bytes(os.urandom(_BYTES))  # zeros would take no room where files are compressed

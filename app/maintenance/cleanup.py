@@ -1,9 +1,4 @@
-"""How long each table keeps its rows, and deleting those whose time is up.
-
-The day's chores, done by whichever process comes to them first: a backup, then the tidying.
-
-Counting the network, for the console's chart.
-"""
+"""The daily cleanup, each table's retention rule, and the daily totals for the console's chart."""
 
 import logging
 import threading
@@ -26,7 +21,7 @@ from app.errors import HubError
 from app.fetch.response import LONGEST_RETRY_AFTER
 from app.fetch.schedule import LONGEST_HOST_BACKOFF, LONGEST_WAIT
 from app.hub import Hub
-from app.maintenance.backups import keep_daily_backup, remove_leftovers, remove_old_copies
+from app.maintenance.backups import keep_daily_backup, remove_old_copies, remove_superseded
 from app.models.accounts import AccessToken, Credential, OAuthClient, OAuthGrant, User
 from app.models.directory import (
     Article,
@@ -52,8 +47,8 @@ from app.timeline.unread import MAX_SEEN
 
 log = logging.getLogger(__name__)
 
-
-UNFOLLOWED_COPIES = timedelta(days=2)
+# Retention periods.
+UNFOLLOWED_FEEDS = timedelta(days=2)
 NOTICES = timedelta(days=7)
 CRAWL_RUNS = timedelta(days=30)
 REJECTED_PEOPLE = timedelta(days=30)
@@ -64,26 +59,32 @@ IDLE_APPLICATIONS = timedelta(days=180)
 DELISTED_SERVERS = timedelta(days=365)
 DAILY_TOTALS = timedelta(days=365)
 
+_CLEANUP_INTERVAL = timedelta(hours=23, minutes=30)  # under a day, so a daily cron job never just misses it
+_RETRY_AFTER = timedelta(hours=1)
+_RECOUNT_AFTER = timedelta(minutes=10)
+
 
 class Rule(NamedTuple):
-    kept: str  # docs/deploying.md says the same
+    """How long a table keeps its rows."""
+
+    kept: str  # in words, as in docs/deploying.md
     expired: Callable[[datetime], ColumnElement[bool]] | None = None  # None: something else removes them
-    batch: int = 2000  # rows a transaction, so that other writers get their turn
+    batch: int = 2000  # rows per transaction, so that other writers get their turn
 
 
-def _abandoned_copy(now: datetime) -> ColumnElement[bool]:
-    # Forgetting a copy forgets its schedule, and the next preview would ask the publisher too soon.
+def _expired_feed(now: datetime) -> ColumnElement[bool]:
+    # Deleting a stored feed loses its schedule, and the next preview would ask the publisher too soon.
     return and_(
         ~exists().where(Subscription.feed_id == WebFeed.id),
         ~func.coalesce(WebFeed.read_at, WebFeed.created_at).between(
-            now - UNFOLLOWED_COPIES, now + UNFOLLOWED_COPIES
+            now - UNFOLLOWED_FEEDS, now + UNFOLLOWED_FEEDS
         ),
         or_(WebFeed.next_read_at.is_(None), has_come(WebFeed.next_read_at, now, LONGEST_WAIT)),
         is_free(WebFeed, now),
     )
 
 
-def _forgotten_server(now: datetime) -> ColumnElement[bool]:
+def _expired_server(now: datetime) -> ColumnElement[bool]:
     idle_since = now - IDLE_APPLICATIONS
     return or_(
         and_(Server.state == State.DELISTED, Server.state_since < now - DELISTED_SERVERS),
@@ -97,7 +98,7 @@ RETENTION: dict[type[Base], Rule] = {
     Server: Rule(
         f"{DELISTED_SERVERS.days} days once delisted;"
         f" a pending one {IDLE_APPLICATIONS.days} days after its last nudge",
-        _forgotten_server,
+        _expired_server,
         batch=10,  # an application takes its sample of people with it
     ),
     Person: Rule(f"while their server publishes them; {REJECTED_PEOPLE.days} days once it is rejected"),
@@ -152,9 +153,9 @@ RETENTION: dict[type[Base], Rule] = {
     SeenStory: Rule(f"an account's latest {MAX_SEEN:,}"),
     PrivateFeed: Rule("until revoked, or the account is deleted"),
     WebFeed: Rule(
-        f"while followed; otherwise {UNFOLLOWED_COPIES.days} days after the last read,"
+        f"while followed; otherwise {UNFOLLOWED_FEEDS.days} days after the last read,"
         " or until its next read is allowed",
-        _abandoned_copy,
+        _expired_feed,
         batch=20,  # each takes its items with it
     ),
     WebItem: Rule(
@@ -170,24 +171,64 @@ RETENTION: dict[type[Base], Rule] = {
 }
 
 
+def clean_up_if_due(hub: Hub, stop: threading.Event) -> None:
+    """Once a day, take a backup and delete expired files and rows. The first process to claim it does so."""
+    if not _claim(hub):
+        return
+    remove_old_copies(hub)
+    remove_superseded(hub)
+    hub.leases.remove_leftover_files()
+    backed_up = _back_up(hub)
+    if removed := enforce_retention(hub, stop):
+        log.info("Removed expired rows: %s", ", ".join(f"{n:,} of {table}" for table, n in removed.items()))
+    if backed_up and not stop.is_set():
+        with hub.db.write() as session:
+            hub_state(session).tidied_at = hub.now()
+
+
 def enforce_retention(hub: Hub, stop: threading.Event) -> dict[str, int]:
-    """Returns how many rows went from each table that lost any."""
+    """Delete expired rows, and return the count for each table that lost any."""
     removed = {Person.__tablename__: _erase_rejected_people(hub)}
     for model, rule in RETENTION.items():
         if rule.expired:
-            removed[model.__tablename__] = _delete(hub, model, rule.expired(hub.now()), rule.batch, stop)
+            removed[model.__tablename__] = _delete_in_batches(
+                hub, model, rule.expired(hub.now()), rule.batch, stop
+            )
     return {table: count for table, count in removed.items() if count}
 
 
-def _delete(
+def record_totals_if_due(hub: Hub) -> None:
+    """Recount every few minutes, or sooner if the server or people count changed, a cheap check."""
+    with hub.db.read() as session:
+        last = session.scalar(select(DailyTotals).order_by(DailyTotals.day.desc()).limit(1))
+        same = last and (last.servers, last.people) == network_totals(session)
+    if not (last and same and abs(hub.now() - last.counted_at) < _RECOUNT_AFTER):
+        record_totals(hub)
+
+
+def record_totals(hub: Hub) -> None:
+    """Store today's totals, replacing earlier ones.
+
+    Counting shares scans the table, so it is never done in a request or a write transaction.
+    """
+    with hub.db.read() as session:
+        servers, people = network_totals(session)
+        shares = session.scalar(select(func.count()).select_from(Share)) or 0
+    now = hub.now()
+    day = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    with hub.db.write() as session:
+        session.merge(DailyTotals(day=day, counted_at=now, servers=servers, people=people, shares=shares))
+
+
+def _delete_in_batches(
     hub: Hub, model: type[Base], expired: ColumnElement[bool], batch: int, stop: threading.Event
 ) -> int:
     [key] = model.__table__.primary_key
-    some = delete(model).where(key.in_(select(key).where(expired).limit(batch).correlate(None)))
+    delete_batch = delete(model).where(key.in_(select(key).where(expired).limit(batch).correlate(None)))
     total, count = 0, batch
     while count == batch and not stop.is_set():
         with hub.db.write() as session:
-            count = session.connection().execute(some).rowcount
+            count = session.connection().execute(delete_batch).rowcount
             if count and model is Server:
                 mark_changed(session)  # its status document goes too
         total += count
@@ -210,68 +251,27 @@ def _erase_rejected_people(hub: Hub) -> int:
             erase_people(session, server)
 
 
-EVERY = timedelta(hours=23, minutes=30)  # short of a day, so that a daily cron job never just misses it
-RETRY_AFTER = timedelta(hours=1)
-
-
-def clean_up_if_due(hub: Hub, stop: threading.Event) -> None:
-    if not _claim(hub):
-        return
-    remove_old_copies(hub)
-    remove_leftovers(hub)
-    hub.leases.remove_leftover_files()
-    backed_up = _back_up(hub)
-    if removed := enforce_retention(hub, stop):
-        log.info("Removed expired rows: %s", ", ".join(f"{n:,} of {table}" for table, n in removed.items()))
-    if backed_up and not stop.is_set():
-        with hub.db.write() as session:
-            hub_state(session).tidied_at = hub.now()
-
-
 def _claim(hub: Hub) -> bool:
-    """The claim lasts only an hour, so chores that fail or are killed are taken up again."""
+    """Claim the cleanup if it is due. The claim lasts an hour, so a failed or killed run is retried."""
     with hub.db.read() as session:
         if not _is_due(hub_state(session).tidied_at, hub.now()):
             return False
     with hub.db.write() as session:
         state = hub_state(session)
         if claimed := _is_due(state.tidied_at, hub.now()):
-            state.tidied_at = hub.now() - EVERY + RETRY_AFTER
+            state.tidied_at = hub.now() - _CLEANUP_INTERVAL + _RETRY_AFTER
         return claimed
 
 
 def _is_due(last: datetime | None, now: datetime) -> bool:
-    return last is None or abs(now - last) >= EVERY  # a time far ahead was a wrong clock's
+    return last is None or abs(now - last) >= _CLEANUP_INTERVAL  # a future time means a wrong clock
 
 
 def _back_up(hub: Hub) -> bool:
-    """A full disk needs the tidying all the more, so a failure here does not stop it."""
+    """Take the daily backup and return whether it worked. The cleanup goes on: a full disk needs it."""
     try:
         keep_daily_backup(hub)
     except HubError as error:
         log.error("The daily backup failed, and is tried again in an hour. %s", error)
         return False
     return True
-
-
-RECOUNT_AFTER = timedelta(minutes=10)
-
-
-def record_totals_if_due(hub: Hub) -> None:
-    """Sooner when servers or people have come or gone, which is cheap to see."""
-    with hub.db.read() as session:
-        last = session.scalar(select(DailyTotals).order_by(DailyTotals.day.desc()).limit(1))
-        same = last and (last.servers, last.people) == network_totals(session)
-    if not (last and same and abs(hub.now() - last.counted_at) < RECOUNT_AFTER):
-        record_totals(hub)
-
-
-def record_totals(hub: Hub) -> None:
-    """A day keeps its last count. Counting shares walks them all, so no page and no writer does it."""
-    with hub.db.read() as session:
-        servers, people = network_totals(session)
-        shares = session.scalar(select(func.count()).select_from(Share)) or 0
-    now = hub.now()
-    day = now.replace(hour=0, minute=0, second=0, microsecond=0)
-    with hub.db.write() as session:
-        session.merge(DailyTotals(day=day, counted_at=now, servers=servers, people=people, shares=shares))

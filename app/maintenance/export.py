@@ -1,10 +1,6 @@
-"""The folder that an export fills, which may also hold other people's files.
+"""The static export: the protocol's public documents and the server pages, written as files.
 
-Which folders the hub has kept an export in, so that it can empty one that it no longer maintains.
-
-The record is a file in the data folder: paths belong to one machine, and a restore must not roll them back.
-
-The protocol's public documents as static files. The site's own views make them, so the bytes agree.
+The site's own views render them, so the bytes match what the site serves.
 """
 
 import logging
@@ -38,7 +34,7 @@ class Exported:
 
 
 class Exporter:
-    """It remembers what it has written, so an update with nothing to do costs one small query."""
+    """Keeps a folder up to date. It remembers what it wrote, so an idle update costs one small query."""
 
     def __init__(self, app: Flask, folder: Path) -> None:
         self._app, self._hub, self._folder = app, hub_of(app), ExportFolder(folder)
@@ -47,54 +43,54 @@ class Exporter:
         self._stamps: dict[str, object] = {}
 
     def update(self) -> Exported:
-        done = Exported()
+        stats = Exported()
         with self._hub.db.read() as session:
             # A command that was run without the setting may have cleared the folder.
             if hub_state(session).generation == self._generation and self._folder.has("/people.json"):
-                return done
+                return stats
         with self._folder.locked():
             with self._hub.db.read() as session:
                 generation, stamps = hub_state(session).generation, _stamps(session)
-            # First, so that a full disk cannot keep a suspended server's page up.
-            done.removed = self._folder.remove_all_but(stamps)
+            # Remove first, so that a full disk cannot keep a suspended server's page up.
+            stats.removed = self._folder.remove_all_but(stamps)
             try:
                 if self._is_maintained:
                     remember_export(self._hub.settings)
                 for path, stamp in stamps.items():
-                    self._update_file(path, stamp, done)
+                    self._update_file(path, stamp, stats)
             except OSError:
                 # An outdated file may name people who have left. Without it, the proxy asks the hub.
                 self._folder.remove_all_but(path for path in stamps if self._stamps.get(path) == stamps[path])
                 raise
         self._generation, self._stamps = generation, stamps
-        return done
+        return stats
 
-    def _update_file(self, path: str, stamp: object, done: Exported) -> None:
+    def _update_file(self, path: str, stamp: object, stats: Exported) -> None:
         known = self._stamps.get(path) == stamp
         if not self._folder.can_hold(path):
             if not known:
                 log.warning("%s is not exported: the name is too long for a file", path)
         elif (known and self._folder.has(path)) or not self._write(path):
-            done.unchanged += 1
+            stats.unchanged += 1
         else:
-            done.written += 1
+            stats.written += 1
         self._stamps[path] = stamp
 
     def _write(self, path: str) -> bool:
-        """Past the site's cache, which may be half a second behind."""
+        """Render a path and write it if it changed, bypassing the page cache, which may be 0.5 s behind."""
         with (
             self._app.test_request_context(path, base_url=self._hub.settings.base_url),
             self._app.full_dispatch_request() as response,
         ):
             if response.status_code == 404:
-                return False  # it went a moment ago, and the next update removes its file
+                return False  # just deleted; the next update removes its file
             if response.status_code != 200:
                 raise HubError(f"Could not export {path}: the site answers {response.status}.")
             return self._folder.write(path, response.iter_encoded())
 
 
 def _stamps(session: Session) -> dict[str, object]:
-    """Every path, with a value that changes whenever its content does. Lists follow what they name."""
+    """Map each exported path to a value that changes with its content. Lists come after what they name."""
     stamps: dict[str, object] = {path: path for path, _ in asset_files().values()}
     servers = select(Server.name, Server.state_since, Listing.updated_at).outerjoin(Listing)
     for name, state_since, updated_at in session.execute(servers):

@@ -15,12 +15,10 @@ _NEVER_EMPTY = {"hub_state", "documents", "reason_presets"}
 
 
 def copy_to_postgres(source: Database, target: Database) -> None:
-    """One moment of the source, in one transaction: a failure leaves the target empty."""
-    if strangers := set(inspect(target.engine).get_table_names()) - {
-        *Base.metadata.tables,
-        "alembic_version",
-    }:
-        raise _not_empty(f"a table named {min(strangers)}")
+    """Copy a snapshot of the source in one transaction, so that a failure leaves the target empty."""
+    known_tables = {*Base.metadata.tables, "alembic_version"}
+    if unknown_tables := set(inspect(target.engine).get_table_names()) - known_tables:
+        raise _not_empty(f"a table named {min(unknown_tables)}")
     migrate(target)
     tables = Base.metadata.sorted_tables  # parents first
     # A write transaction on the source too, which holds off programs that know nothing of the usage lock.
@@ -34,10 +32,10 @@ def copy_to_postgres(source: Database, target: Database) -> None:
                 raise _not_empty(f"rows in {table.name}")
         for table in tables:
             _copy_rows(old, new, table)
-            _continue_ids(old, new, table)
+            _sync_sequence(old, new, table)
         for leased in (Server, WebFeed):
             new.execute(update(leased).where(leased.holder.is_not(None)).values(holder=None))
-        # Past anything that a site already running on the target has cached.
+        # Invalidate anything that a site already running on the target has cached.
         new.execute(update(HubState).values(generation=HubState.generation + generation + 1))
         new.exec_driver_sql(f"ANALYZE {', '.join(table.name for table in tables)}")
 
@@ -47,7 +45,7 @@ def _not_empty(finding: str) -> HubError:
 
 
 def _copy_rows(old: Connection, new: Connection, table: Table) -> None:
-    """SQLite's raw values are ones that COPY reads: times as numbers, JSON as text, booleans as 0 and 1."""
+    """Copy a table with COPY, which reads SQLite's raw values: numeric times, JSON text, 0 and 1 booleans."""
     import psycopg
 
     columns = ", ".join(f'"{column.name}"' for column in table.columns)
@@ -64,10 +62,10 @@ def _copy_rows(old: Connection, new: Connection, table: Table) -> None:
         ) from error
 
 
-def _continue_ids(old: Connection, new: Connection, table: Table) -> None:
-    """From the highest id ever given, which may be a deleted row's."""
+def _sync_sequence(old: Connection, new: Connection, table: Table) -> None:
+    """Set the table's sequence to the highest id ever issued, which may be a deleted row's."""
     if (column := table.autoincrement_column) is None:
         return
-    given = old.scalar(text("SELECT seq FROM sqlite_sequence WHERE name = :name"), {"name": table.name})
-    if highest := given or old.scalar(select(func.max(column))):
+    last_issued = old.scalar(text("SELECT seq FROM sqlite_sequence WHERE name = :name"), {"name": table.name})
+    if highest := last_issued or old.scalar(select(func.max(column))):
         new.execute(select(func.setval(func.pg_get_serial_sequence(table.name, column.name), highest)))

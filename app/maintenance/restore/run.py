@@ -1,8 +1,7 @@
-"""Deciding whether a file is a backup that this version can restore.
+"""Validates a backup and puts it in place of the database, while the site may be running.
 
-Putting a backup in place of the database, under a site that may be running.
-
-It never opens the present database as a hub: that one may be damaged, or from a newer version.
+The work is done on a draft, which is a migrated copy of the backup. The current database is never opened as a
+hub, since it may be corrupt or from a newer version.
 """
 
 import sqlite3
@@ -29,30 +28,101 @@ from app.directory.trends.topics import recompute_interests
 from app.errors import HubError
 from app.hub import Hub, make_data_dir
 from app.maintenance.backups import describe_contents, mark_restored, require_sqlite
-from app.maintenance.restore.history import Present, open_present
+from app.maintenance.restore.history import CurrentDatabase, open_current
 from app.maintenance.restore.withdrawals import KeptOut, keep_out_withdrawn
 from app.settings import Settings
 
 _MAGIC = b"SQLite format 3\0"
+_PAGES_PER_STEP = 16  # fewer than an empty hub has, so there is always a pause before the last step
 
 
-def copy_checked(backup: Path, copy: Path) -> None:
-    """The copy is what gets checked, and the backup itself is only ever read."""
+class Restored(NamedTuple):
+    contents: str
+    kept_out: KeptOut
+    lost_its_moderators: bool
+    replaced: Path | None  # where the replaced database is kept
+
+
+def restore(settings: Settings, backup: Path, now: datetime, exact: bool = False) -> Restored:
+    """Restore a backup. Unless `exact`, whatever has been withdrawn since it was taken stays withdrawn."""
+    require_sqlite(settings)
+    make_data_dir(settings)
+    live = Database(make_engine(settings.database))
+    folder = backups_folder(live)
+    kept = folder / f"before-restore-{now:%Y-%m-%dT%H%M%S.%f}.sqlite"
+    if live.file.exists() and live.file.samefile(backup):
+        raise HubError(f"{backup} is the database itself. Name a backup.")
+    require_room(folder, backup.stat().st_size)
+    with (
+        closing(UsageLock(live.file)),
+        tempfile.TemporaryDirectory(dir=folder, prefix=".restore.", suffix=".partial") as scratch,
+    ):
+        draft = Path(scratch, "hub.sqlite")
+        _prepare_draft(backup, draft)
+        draft_settings = replace(settings, database_url=f"sqlite:///{draft}")
+
+        def compare() -> Restored:
+            take_snapshot(live, kept)
+            _carry_over_sequences(kept, draft)
+            try:
+                with open_current(kept, draft.parent) as current:
+                    restored = _finish_draft(draft_settings, current, exact, now)
+            except (DBAPIError, ValueError) as error:  # SQLite's checks do not look inside values
+                if not exact:
+                    cause = str(getattr(error, "orig", error))[:200]
+                    raise HubError(
+                        f"Could not compare the backup with the present database ({cause})."
+                        " --exact restores it without that."
+                    ) from error
+                restored = _finish_draft(draft_settings, None, exact, now)
+            _carry_over_state(kept, draft, now)
+            return restored._replace(replaced=kept)
+
+        with live.write_lock.held(JOB_TIMEOUT):
+            if _can_be_overwritten(live.file):
+                restored = _overwrite(live.file, draft, compare)
+            else:
+                restored = _finish_draft(draft_settings, None, exact, now)
+                _carry_over_state(None, draft, now)
+                restored = restored._replace(replaced=kept if live.file.exists() else None)
+                _swap_files(live.file, draft, kept)
+        with closing(live):
+            mark_restored(settings, backup, live, now)
+        return restored
+
+
+def _prepare_draft(backup: Path, draft: Path) -> None:
+    _copy_and_check(backup, draft)
+    with closing(Database(make_engine(f"sqlite:///{draft}"))) as database:
+        migrate(database, save_first=False)
+        _require_every_table(draft, backup)
+        with database.engine.connect() as connection:
+            # Clear leases. A holder from the time of the backup may be alive, but is not reading these rows.
+            for table in ("servers", "web_feeds"):
+                connection.exec_driver_sql(f"UPDATE {table} SET holder = NULL WHERE holder IS NOT NULL")
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+
+
+def _copy_and_check(backup: Path, copy: Path) -> None:
+    """Copy the backup and check the copy. The backup itself is only read."""
     with backup.open("rb") as file:
         if file.read(len(_MAGIC)) != _MAGIC:
             raise HubError(f"{backup} is not a backup of a hub: it is not a SQLite database.")
     try:
-        with closing(_open_to_read(backup.resolve())) as source, closing(sqlite3.connect(copy)) as connection:
+        with (
+            closing(_open_read_only(backup.resolve())) as source,
+            closing(sqlite3.connect(copy)) as connection,
+        ):
             source.backup(connection)
-            _check(connection, backup)
+            _check_backup(connection, backup)
     except sqlite3.OperationalError as error:
         raise HubError(f"Could not read {backup}: {error}.") from error
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         raise _damaged(backup, str(error)) from error
 
 
-def require_every_table(copy: Path, backup: Path) -> None:
-    """For a copy that has been migrated."""
+def _require_every_table(copy: Path, backup: Path) -> None:
+    """Check that the migrated copy has every table and column."""
     with closing(sqlite3.connect(copy)) as connection:
         for table in Base.metadata.sorted_tables:
             stored = connection.execute("SELECT name FROM pragma_table_info(?)", [table.name])
@@ -60,13 +130,13 @@ def require_every_table(copy: Path, backup: Path) -> None:
                 raise _damaged(backup, f"it has no {table.name}.{min(missing)}")
 
 
-def _open_to_read(file: Path) -> sqlite3.Connection:
-    """Even to read a plain copy of hub.sqlite, SQLite would make a log beside it, in a folder not ours."""
+def _open_read_only(file: Path) -> sqlite3.Connection:
+    """Open without side effects. Reading a plain copy of hub.sqlite would create a WAL file beside it."""
     has_log = any(Path(f"{file}{suffix}").exists() for suffix in ("-wal", "-journal"))
     return sqlite3.connect(f"{file.as_uri()}?{'mode=ro' if has_log else 'immutable=1'}", uri=True)
 
 
-def _check(connection: sqlite3.Connection, backup: Path) -> None:
+def _check_backup(connection: sqlite3.Connection, backup: Path) -> None:
     tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
     if not {"alembic_version", "hub_state"} <= tables:
         raise HubError(f"{backup} is not a backup of a hub: it is some other SQLite database.")
@@ -82,82 +152,14 @@ def _damaged(backup: Path, finding: str) -> HubError:
     return HubError(f"{backup} is damaged ({finding}). Try an earlier backup.")
 
 
-_PAGES_PER_STEP = 16  # fewer than an empty hub has, so there is always a pause before the last step
-
-
-class Restored(NamedTuple):
-    contents: str
-    kept_out: KeptOut
-    lost_its_moderators: bool
-    replaced: Path | None  # where the database that was there is kept
-
-
-def restore(settings: Settings, backup: Path, now: datetime, exact: bool = False) -> Restored:
-    """Unless `exact`, whatever has been withdrawn since the backup stays withdrawn."""
-    require_sqlite(settings)
-    make_data_dir(settings)
-    live = Database(make_engine(settings.database))
-    folder = backups_folder(live)
-    kept = folder / f"before-restore-{now:%Y-%m-%dT%H%M%S.%f}.sqlite"
-    if live.file.exists() and live.file.samefile(backup):
-        raise HubError(f"{backup} is the database itself. Name a backup.")
-    require_room(folder, backup.stat().st_size)
-    with (
-        closing(UsageLock(live.file)),
-        tempfile.TemporaryDirectory(dir=folder, prefix=".restore.", suffix=".partial") as scratch,
-    ):
-        draft = Path(scratch, "hub.sqlite")
-        _prepare(backup, draft)
-        drafting = replace(settings, database_url=f"sqlite:///{draft}")
-
-        def compare() -> Restored:
-            take_snapshot(live, kept)
-            _continue_ids(kept, draft)
-            try:
-                with open_present(kept, draft.parent) as present:
-                    restored = _finish(drafting, present, exact, now)
-            except (DBAPIError, ValueError) as error:  # SQLite's checks do not look inside values
-                if not exact:
-                    cause = str(getattr(error, "orig", error))[:200]
-                    raise HubError(
-                        f"Could not compare the backup with the present database ({cause})."
-                        " --exact restores it without that."
-                    ) from error
-                restored = _finish(drafting, None, exact, now)
-            _continue_state(kept, draft, now)
-            return restored._replace(replaced=kept)
-
-        with live.write_lock.held(JOB_TIMEOUT):
-            if _can_be_overwritten(live.file):
-                restored = _overwrite(live.file, draft, compare)
-            else:
-                restored = _finish(drafting, None, exact, now)
-                _continue_state(None, draft, now)
-                restored = restored._replace(replaced=kept if live.file.exists() else None)
-                _swap_files(live.file, draft, kept)
-        with closing(live):
-            mark_restored(settings, backup, live, now)
-        return restored
-
-
-def _prepare(backup: Path, draft: Path) -> None:
-    copy_checked(backup, draft)
-    with closing(Database(make_engine(f"sqlite:///{draft}"))) as database:
-        migrate(database, save_first=False)
-        require_every_table(draft, backup)
-        with database.engine.connect() as connection:
-            # A process that held these when the backup was taken may live on, but is not reading them now.
-            for table in ("servers", "web_feeds"):
-                connection.exec_driver_sql(f"UPDATE {table} SET holder = NULL WHERE holder IS NOT NULL")
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-
-
-def _finish(drafting: Settings, present: Present | None, exact: bool, now: datetime) -> Restored:
-    """Totals and rankings are redone here, so that nothing withdrawn shows even for a moment."""
-    with closing(Hub(drafting, lambda: now)) as hub:
+def _finish_draft(
+    draft_settings: Settings, current: CurrentDatabase | None, exact: bool, now: datetime
+) -> Restored:
+    """Remove what was withdrawn and recompute totals and rankings, so that none of it shows even briefly."""
+    with closing(Hub(draft_settings, lambda: now)) as hub:
         with hub.db.write() as session:
             had_moderator = has_moderator(session)
-            kept_out = keep_out_withdrawn(session, present, exact, hub.now())
+            kept_out = keep_out_withdrawn(session, current, exact, hub.now())
             lost_its_moderators = had_moderator and not has_moderator(session)
             is_outdated = any_dirty(session)
         if is_outdated:
@@ -169,7 +171,7 @@ def _finish(drafting: Settings, present: Present | None, exact: bool, now: datet
 
 
 def _can_be_overwritten(file: Path) -> bool:
-    """False for a file that is lost, or too damaged to open. An empty one is what a site makes of a loss."""
+    """False if the file is missing, too corrupt to open, or empty, as a running site recreates a lost one."""
     if not file.exists():
         return False
     try:
@@ -185,7 +187,7 @@ def _can_be_overwritten(file: Path) -> bool:
 
 
 def _overwrite(file: Path, draft: Path, finish_draft: Callable[[], Restored]) -> Restored:
-    """One write transaction, so other processes see all of the old data or all of the new."""
+    """Copy the draft over the file in one transaction, so other processes see all old or all new data."""
     finished: list[Restored] = []
 
     def between_steps(status: int, *_: int) -> None:
@@ -201,8 +203,8 @@ def _overwrite(file: Path, draft: Path, finish_draft: Callable[[], Restored]) ->
     return finished[0]
 
 
-def _continue_ids(replaced: Path, draft: Path) -> None:
-    """An id that running processes, apps or cursors remember must not come to mean another row."""
+def _carry_over_sequences(replaced: Path, draft: Path) -> None:
+    """Keep id sequences from going back: running processes, apps and cursors remember ids."""
     sequences = []
     with closing(sqlite3.connect(replaced)) as old, suppress(sqlite3.DatabaseError):
         sequences = old.execute("SELECT name, seq FROM sqlite_sequence").fetchall()
@@ -213,8 +215,8 @@ def _continue_ids(replaced: Path, draft: Path) -> None:
         new.executemany("INSERT INTO sqlite_sequence VALUES (?, ?)", highest.items())
 
 
-def _continue_state(replaced: Path | None, draft: Path, now: datetime) -> None:
-    """The caches' generation and the last tick must not go backwards under a running site."""
+def _carry_over_state(replaced: Path | None, draft: Path, now: datetime) -> None:
+    """Keep the cache generation and the last tick from going back under a running site."""
     state = None
     if replaced:
         with closing(sqlite3.connect(replaced)) as old, suppress(sqlite3.DatabaseError):

@@ -15,7 +15,7 @@ from app.errors import HubError
 from app.factory import create_app
 from app.interpreter import tune_interpreter
 from app.logs import set_up_logging
-from app.maintenance.backups import keep_or_spend_reserve
+from app.maintenance.backups import manage_disk_reserve
 from app.maintenance.export_folder import clear_abandoned_exports
 from app.settings import PREFIX, Settings, load_settings
 from app.web.context import hub_of
@@ -47,7 +47,7 @@ def exit_on_failure() -> Iterator[None]:
 
 def start_site(settings: Settings) -> Flask:
     """Create the app and start its scheduler. Call inside `exit_on_failure`."""
-    keep_or_spend_reserve(settings)
+    manage_disk_reserve(settings)
     app = create_app(settings)
     hub = hub_of(app)
     clear_abandoned_exports(settings)

@@ -63,13 +63,13 @@ def _record_totals(context: Context) -> None:
 
 
 JOBS = [
-    Job("tidy", 600, lambda context: clean_up_if_due(context.hub, context.stop)),
+    Job("cleanup", 600, lambda context: clean_up_if_due(context.hub, context.stop)),
     Job("fetch", 2, _fetch),
-    Job("publish", 60, _aggregate),
+    Job("aggregate", 60, _aggregate),
     Job("adoption", 60, lambda context: adopt_listed_feeds(context.hub)),
     Job("quotas", 60, lambda context: trim_unfollowed(context.hub)),
     Job("sizes", 600, lambda context: measure_accounts(context.hub)),
     Job("totals", 60, _record_totals),
-    Job("notices", 5, lambda context: send_notifications(context.hub)),
+    Job("notifications", 5, lambda context: send_notifications(context.hub)),
     Job("export", 2, lambda context: context.export()),
 ]

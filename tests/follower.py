@@ -41,7 +41,7 @@ def opml(*urls):
 def fault_of(function, *arguments, **options):
     with pytest.raises(FeedError) as caught:
         function(*arguments, **options)
-    return caught.value.fault
+    return caught.value.code
 
 
 def read_after(site, **length):
@@ -89,7 +89,7 @@ class Card(NamedTuple):
 
     title: str
     url: str
-    new_as: str | None  # the name by which it is marked as seen, if it is new
+    unseen_identity: str | None  # the name by which it is marked as seen, if it is new
 
 
 def error_of(response):

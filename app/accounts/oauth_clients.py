@@ -196,7 +196,7 @@ def _refuse_redirect(_: Target) -> NoReturn:
 
 def _parse_document(response: FetchResponse, url: str) -> JsonObject:
     if not response.ok:
-        raise ClientError(response.complaint)
+        raise ClientError(response.error_message)
     if response.cut:
         raise ClientError(f"it is over {MAX_METADATA_BYTES >> 10} KB")
     try:

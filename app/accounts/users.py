@@ -26,7 +26,7 @@ from app.models.timeline import PrivateFeed
 
 MAX_NAME = 32
 NO_MODERATOR = "This hub has no moderator yet. Make one with: rssnetwork users add NAME --moderator"
-SPENT_LINK = "This link has expired or was already used. Ask a moderator for a new one."
+EXPIRED_LINK = "This link has expired or was already used. Ask a moderator for a new one."
 
 _NAME = re.compile(rf"[a-z0-9][a-z0-9._-]{{0,{MAX_NAME - 1}}}")
 
@@ -223,7 +223,7 @@ def revoke_access(session: Session, user_id: int) -> str:
 def _user_for_reset_link(session: Session, secret: str, now: datetime) -> User:
     if user := user_for_secret(session, Purpose.RESET, secret, now):
         return user
-    raise AccountError(SPENT_LINK)
+    raise AccountError(EXPIRED_LINK)
 
 
 def _hash_outside_snapshot(hub: Hub, password: str, typed_name: str) -> str:

@@ -65,7 +65,7 @@ def preview_command(base: str | None, sources: tuple[str, ...]) -> int:
                 _preview_file(Path(source), url) if _is_file(source) else preview(hub(), source, limit=None)
             )
         except FeedError as error:
-            result, failed = {"error": error.fault, "reason": clean(str(error))}, True
+            result, failed = {"error": error.code, "reason": clean(str(error))}, True
         click.echo(to_json(result).encode())
     return int(failed)
 

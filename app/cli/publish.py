@@ -61,7 +61,7 @@ def publish_command(init: bool, dry_run: bool, person: str | None, apply_again: 
     for line in (*(report.notes if interactive else report.new_notes), *report.failures):
         click.echo(f"rssnetwork: {line}", err=True)
     for outcome in report.outcomes:
-        click.echo(outcome.words if outcome.ok else f"rssnetwork: {outcome.words}", err=not outcome.ok)
+        click.echo(outcome.message if outcome.ok else f"rssnetwork: {outcome.message}", err=not outcome.ok)
     return int(bool(report.failures) or not all(outcome.ok for outcome in report.outcomes))
 
 

@@ -15,7 +15,7 @@ from gunicorn.app.base import BaseApplication
 from app.cli.context import bind_option
 from app.errors import HubError
 from app.hub import Hub
-from app.maintenance.backups import keep_or_spend_reserve
+from app.maintenance.backups import manage_disk_reserve
 from app.settings import DECLARATIONS, PREFIX, Settings, load_settings
 from app.web.sessions import secret_key
 from jobs import gunicorn_options
@@ -49,7 +49,7 @@ class _CommandWithSettingsHelp(click.Command):
 def serve_command(bind: str) -> None:
     """Serve the site under gunicorn, and run the scheduler beside it."""
     settings = load_settings(bind=bind)
-    keep_or_spend_reserve(settings)
+    manage_disk_reserve(settings)
     # Open the hub here first, so that a failure is one line without gunicorn's log around it.
     Hub(settings).close()
     secret_key(settings)

@@ -61,7 +61,7 @@ def looked_up_by(column: Any, value: Any) -> ColumnElement[bool]:
     return _InListOfOne(column, value).as_comparison(1, 2)
 
 
-def has_come(
+def due_condition(
     column: InstrumentedAttribute[datetime] | InstrumentedAttribute[datetime | None],
     now: datetime,
     longest: timedelta,
@@ -74,8 +74,8 @@ def has_come(
     return or_(column <= now, column > now + longest + _CLOCK_SKEW)
 
 
-def is_past(moment: datetime, now: datetime, longest: timedelta) -> bool:
-    """The same test as `has_come`, in Python."""
+def is_due_time(moment: datetime, now: datetime, longest: timedelta) -> bool:
+    """The same test as `due_condition`, in Python."""
     return not now < moment <= now + longest + _CLOCK_SKEW
 
 

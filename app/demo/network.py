@@ -8,7 +8,6 @@ import random
 import secrets
 import tomllib
 from collections import defaultdict
-from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -96,14 +95,8 @@ class _Story(NamedTuple):
     topic: str
 
 
-def build_network(
-    web: LoopbackWeb, settings: Settings, pictures: Mapping[str, str] | None = None
-) -> DemoNetwork:
-    """Serve the demo's servers and feeds on `web`, and fill a hub by registering and crawling them.
-
-    `pictures` maps the path of a story's URL to an image URL. The demo itself passes none, since a browser
-    cannot reach its hosts.
-    """
+def build_network(web: LoopbackWeb, settings: Settings) -> DemoNetwork:
+    """Serve the demo's servers and feeds on `web`, and fill a hub by registering and crawling them."""
     cast = tomllib.loads(files("app.demo").joinpath("cast.toml").read_text(encoding="utf-8"))
     now, clock_lag = system_clock(), timedelta(days=3)
     fates: dict[str, list[ReaderServer]] = {}
@@ -112,7 +105,7 @@ def build_network(
         server = (
             _serve_lockstep_server(web, entry, at)
             if entry.get("fate") == "lockstep"
-            else _serve_reader_server(web, entry, cast["stories"], pictures or {}, at)
+            else _serve_reader_server(web, entry, cast["stories"], at)
         )
         fates.setdefault(entry.get("fate", "listed"), []).append(server)
 
@@ -162,7 +155,6 @@ def _serve_reader_server(
     web: LoopbackWeb,
     entry: dict[str, Any],
     stories: dict[str, Any],
-    pictures: Mapping[str, str],
     now: datetime,
 ) -> ReaderServer:
     server = ReaderServer(web, entry["host"])
@@ -174,7 +166,7 @@ def _serve_reader_server(
     chances += [(_Story(*story), 1.0) for story in local]
     for handle, name, bio in entry["people"]:
         server.person(handle).update(displayName=name, bio=bio, website=f"{website}~{handle}")
-        by_topic = _choose_shares(handle, server.name, chances, pictures, now)
+        by_topic = _choose_shares(handle, server.name, chances, now)
         server.write_feed(handle, *chain.from_iterable(by_topic.values()))
         for topic in entry["topics"]:
             title = f"{name} · {topic.title()}"
@@ -205,7 +197,7 @@ def _share_chance(topic: str, interests: list[str]) -> float:
 
 
 def _choose_shares(
-    handle: str, server: str, chances: list[tuple[_Story, float]], pictures: Mapping[str, str], now: datetime
+    handle: str, server: str, chances: list[tuple[_Story, float]], now: datetime
 ) -> dict[str, list[Shared]]:
     """Pick a person's shares, grouped by topic. The choice is the same on every run."""
     rng, by_topic = random.Random(f"{handle}@{server}"), defaultdict(list)
@@ -214,17 +206,8 @@ def _choose_shares(
             # Each story has a fixed age, and is shared at a random time since it appeared.
             age = timedelta(hours=random.Random(story.url).choice((10, 20, 40, 90, 150, 400)))
             url, at = f"{story.url}?utm_source={handle}", now - age * rng.uniform(0.1, 1)
-            publisher, name = story.url.split("/", 3)[2:]
-            by_topic[story.topic].append(
-                Shared(
-                    url,
-                    at,
-                    story.title,
-                    story.excerpt,
-                    pictures.get(name),
-                    _CATEGORIES.get(publisher, ()),
-                )
-            )
+            categories = _CATEGORIES.get(story.url.split("/")[2], ())
+            by_topic[story.topic].append(Shared(url, at, story.title, story.excerpt, categories=categories))
     return by_topic
 
 

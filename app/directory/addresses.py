@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from app.protocol.article_key import KEY_PATTERN, key_of
 from app.protocol.fields import clean
-from app.protocol.urls import MAX_URL_LENGTH, dns_name, has_real_ending, host_of, parse_address, serialise
+from app.protocol.urls import MAX_URL_LENGTH, dns_name, has_known_tld, host_of, parse_address, serialise
 from app.publisher.addresses import clean_address
 
 _TOKEN = re.compile(r"""[^\s<>"“”„«»‹›「」『』（）、。，！？；—`]+""")
@@ -102,7 +102,7 @@ def _url(text: str, start: int) -> str | None:
 
 def _looks_like_site(text: str, url: str) -> bool:
     name = dns_name(host_of(url))
-    return bool(name and has_real_ending(name) and "@" not in text.partition("/")[0] and text[0] != "/")
+    return bool(name and has_known_tld(name) and "@" not in text.partition("/")[0] and text[0] != "/")
 
 
 def _trimmed(text: str) -> str:

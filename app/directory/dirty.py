@@ -20,7 +20,7 @@ from app.models.topics import DirtyPerson, DirtyTopic
 
 SHARES_PER_WRITE = 4000
 # Column values that force a shared feed to be fetched and parsed in full again.
-UNREAD = {
+FORCE_REFETCH = {
     "etag": None,
     "last_modified": None,
     "digest": None,
@@ -62,7 +62,7 @@ def any_dirty(session: Session) -> bool:
     return any_dirty_articles(session) or any_dirty_interests(session)
 
 
-def pass_on_people(session: Session) -> bool:
+def queue_people_articles(session: Session) -> bool:
     """Queue the articles of a batch of `Person.unsettled` people, and delete any who were removed.
 
     Returns False if nobody was waiting.
@@ -80,7 +80,9 @@ def pass_on_people(session: Session) -> bool:
         if len(shares) < SHARES_PER_WRITE:
             connection.execute(delete(Person).where(among(Person.id, leaving)))
         else:  # they may be published again before their remaining shares are deleted
-            connection.execute(update(SharedFeed).where(among(SharedFeed.person_id, leaving)).values(UNREAD))
+            connection.execute(
+                update(SharedFeed).where(among(SharedFeed.person_id, leaving)).values(FORCE_REFETCH)
+            )
     return bool(staying or leaving)
 
 

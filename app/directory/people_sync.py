@@ -18,7 +18,7 @@ from sqlalchemy.orm import Session
 from app.db.base import EPOCH, Instant
 from app.db.sql import among
 from app.directory.departed_shares import delete_shares
-from app.directory.dirty import UNREAD, mark_articles_dirty, mark_people_dirty
+from app.directory.dirty import FORCE_REFETCH, mark_articles_dirty, mark_people_dirty
 from app.directory.search_terms import person_terms, sort_key
 from app.directory.shapes import person_shape
 from app.directory.topics import feed_topic, is_topic_in, topic_key
@@ -37,7 +37,7 @@ _MAX_INLINE_DELETES = 300
 
 
 @dataclass
-class Entry:
+class RosterEntry:
     """A person from a roster, with lazily computed values derived from them."""
 
     server: str
@@ -68,7 +68,7 @@ class Entry:
 
 
 def sync_people(
-    session: Session, server: Server, entries: Sequence[Entry], in_doubt: bool = False
+    session: Session, server: Server, entries: Sequence[RosterEntry], in_doubt: bool = False
 ) -> ShareTimes:
     """Add, update and remove a server's people to match `entries`. Returns the removed shares' times.
 
@@ -103,7 +103,7 @@ def sync_people(
     return departed
 
 
-def insert_people(session: Session, server_id: int, entries: Sequence[Entry], published: bool) -> None:
+def insert_people(session: Session, server_id: int, entries: Sequence[RosterEntry], published: bool) -> None:
     if not entries:
         return
     rows = [entry.profile for entry in entries]
@@ -156,7 +156,7 @@ def refresh_activity(session: Session, person_ids: Collection[int]) -> None:
     mark_people_dirty(session, person_ids)
 
 
-def sync_listed_feeds(session: Session, server_id: int, entries: dict[int, Entry]) -> ShareTimes:
+def sync_listed_feeds(session: Session, server_id: int, entries: dict[int, RosterEntry]) -> ShareTimes:
     """Sync the feeds of `entries`, which are keyed by person id. Returns the removed shares' times."""
     if not entries:
         return {}
@@ -190,14 +190,14 @@ def sync_listed_feeds(session: Session, server_id: int, entries: dict[int, Entry
         connection.execute(delete(SharedFeed).where(among(SharedFeed.id, gone)))
     if changed:
         connection.execute(update(SharedFeed).where(SharedFeed.id == bindparam("feed")), changed)
-    connection.execute(update(SharedFeed).where(among(SharedFeed.id, moved)).values(UNREAD))
+    connection.execute(update(SharedFeed).where(among(SharedFeed.id, moved)).values(FORCE_REFETCH))
     with_shares = update(Person).where(among(Person.id, topic_changed), Person.active_at > EPOCH)
     connection.execute(with_shares.values(unsettled=True))
     _insert_feeds(session, server_id, added)
     return departed
 
 
-def reword_topic_feeds(session: Session, key: str) -> set[int]:
+def rewrite_topic_feeds(session: Session, key: str) -> set[int]:
     """Rewrite the text of a topic's feeds after it is hidden or unhidden. Returns their servers' ids."""
     connection, hidden = session.connection(), load_hidden(session)
     names = connection.scalars(select(SharedFeed.topic).where(SharedFeed.topic.is_not(None)).distinct())

@@ -11,7 +11,7 @@ from app.directory.trends.articles import ArticleText
 from app.directory.trends.score import WINDOWS
 from app.fetch.errors import FetchError
 from app.fetch.fetcher import FEED_TYPES, MAX_FEED_BYTES, Fetcher
-from app.fetch.policy import staying_on
+from app.fetch.policy import same_host_only
 from app.fetch.response import FetchResponse, Validators
 from app.formatting import counted
 from app.parsing.dedupe import variant_of
@@ -77,7 +77,7 @@ def fetch_shared_feed(fetcher: Fetcher, url: str, known: Validators) -> FetchRes
     """Fetch a feed conditionally. A failure is returned, not raised."""
     try:
         return fetcher.get(
-            url, MAX_FEED_BYTES, accept=FEED_TYPES, known=known, check_redirect=staying_on(url)
+            url, MAX_FEED_BYTES, accept=FEED_TYPES, known=known, check_redirect=same_host_only(url)
         )
     except FetchError as error:
         return FetchError(str(error))  # without the traceback, and the buffers that it holds
@@ -87,12 +87,14 @@ def read_shared_feed(response: FetchResponse | FetchError, known: Validators, no
     """Parse a fetch's result. A missing feed counts as empty; other failures keep the stored shares."""
     if isinstance(response, FetchError):
         return ParsedFeed(known, error=str(response))
-    if response.repeats(known):
+    if response.is_unchanged(known):
         return ParsedFeed(response.validators(known))
     if response.missing:
-        return ParsedFeed(Validators(), items={}, error=f"{response.complaint}, so the feed counts as empty")
+        return ParsedFeed(
+            Validators(), items={}, error=f"{response.error_message}, so the feed counts as empty"
+        )
     if not response.ok:
-        return ParsedFeed(known, error=response.complaint)
+        return ParsedFeed(known, error=response.error_message)
     try:
         feed = parse_feed(response.body, response.url, response.content_type, cut=response.cut)
     except ParseError as error:

@@ -62,7 +62,7 @@ class Step(Enum):
 
 
 @dataclass(frozen=True)
-class Standing:
+class RegistrationState:
     """The stored registration state of a server, as `decide` needs it."""
 
     state: State
@@ -84,7 +84,9 @@ def next_missing_record_check(missing_since: datetime, now: datetime) -> datetim
     return min(now + CRAWL_INTERVAL, end) if now < end else None
 
 
-def decide(standing: Standing | None, finding: Finding, record: Record | None, now: datetime) -> Step:
+def decide(
+    standing: RegistrationState | None, finding: Finding, record: Record | None, now: datetime
+) -> Step:
     """The state table: choose a step from the stored state and what was just read."""
     if standing and standing.state == State.SUSPENDED:
         return Step.STAY

@@ -24,7 +24,7 @@ def sync_server(session: Session, name: str) -> None:
     """Sync the subscriptions to one server. Call after its people, their feeds or their visibility change."""
     if session.scalar(select(exists().where(Subscription.server == name))):
         _link_to_feeds(session, Subscription.server == name)
-        add_later_feeds(session, PersonFollow.server == name)
+        add_missing_subscriptions(session, PersonFollow.server == name)
 
 
 def sync_accounts(session: Session, user_ids: Collection[int]) -> int:
@@ -35,14 +35,14 @@ def sync_accounts(session: Session, user_ids: Collection[int]) -> int:
     session.flush()
     of_accounts = among(PersonFollow.user_id, user_ids)
     _link_to_feeds(session, among(Subscription.user_id, user_ids))
-    added = add_later_feeds(session, of_accounts)
+    added = add_missing_subscriptions(session, of_accounts)
     session.connection().execute(
         delete(PersonFollow).where(of_accounts, ~exists().where(PersonFollow.has_subscription()))
     )
     return added
 
 
-def later_feeds(follows: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+def missing_subscriptions(follows: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
     """Select the subscriptions that these person follows lack, for accounts that are under their limit."""
     followers = Subscription.user_id.in_(select(PersonFollow.user_id).where(follows).correlate(None))
     full = select(Subscription.user_id).where(followers).group_by(Subscription.user_id)
@@ -59,14 +59,14 @@ def later_feeds(follows: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
     )
 
 
-def add_later_feeds(session: Session, follows: ColumnElement[bool]) -> int:
+def add_missing_subscriptions(session: Session, follows: ColumnElement[bool]) -> int:
     """Subscribe followers to a person's new feeds, within the hub's and each account's limits.
 
     Returns how many were added. A job adds the rest once they fit.
     """
     connection, state = session.connection(), hub_state(session)
     room = min(_ADDED_PER_WRITE, _ADDED_PER_WRITE if state.spare_follows is None else state.spare_follows)
-    wanted = connection.execute(later_feeds(follows).order_by(SharedFeed.id).limit(room)).all()
+    wanted = connection.execute(missing_subscriptions(follows).order_by(SharedFeed.id).limit(room)).all()
     if not wanted:
         return 0
     of_accounts = among(Subscription.user_id, {row.user_id for row in wanted})

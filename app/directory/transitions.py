@@ -40,7 +40,7 @@ _OVERDUE = timedelta(days=2)
 log = logging.getLogger(__name__)
 
 
-def move(
+def change_state(
     session: Session,
     server: Server,
     state: State,
@@ -63,7 +63,7 @@ def move(
     if state == State.LISTED:
         server.health, server.dormant, server.failures, server.error = Health.OK, False, 0, None
         make_due(server, now)
-        if holds_only_a_sample(session, server):  # the crawl must then read the roster in full
+        if has_partial_roster(session, server):  # the crawl must then read the roster in full
             server.validators = {name: each for name, each in server.validators.items() if name != ROSTER}
     elif state == State.SUSPENDED:
         erase_people(session, server)
@@ -76,12 +76,12 @@ def move(
     rebuild_listing(session, server, now)
 
 
-def move_back(
+def restore_state(
     session: Session, server: Server, now: datetime, actor: Actor, action: Action, note: str | None = None
 ) -> None:
     """Lift a suspension or undo a decision, restoring no more than the state that the server had before."""
     before = server.previous or {"state": State.PENDING}
-    move(session, server, State(before["state"]), now, actor, action, before.get("reason"), note)
+    change_state(session, server, State(before["state"]), now, actor, action, before.get("reason"), note)
     server.retired = before.get("retired", False)
     if action == Action.UNDID:
         server.flag = before.get("flag")
@@ -100,7 +100,7 @@ def erase_documents(session: Session, server: Server) -> None:
     server.links, server.terms = [], ""
 
 
-def holds_only_a_sample(session: Session, server: Server) -> bool:
+def has_partial_roster(session: Session, server: Server) -> bool:
     """Whether fewer of a server's people are stored than its roster has, as for an applicant."""
     stored = select(func.count()).where(Person.server_id == server.id, Person.published)
     return server.roster_size > (session.scalar(stored) or 0)
@@ -162,7 +162,7 @@ def _snapshot(server: Server, now: datetime) -> dict[str, Any]:
 
 
 def _retire(session: Session, server: Server, now: datetime) -> None:
-    move(session, server, State.DELISTED, now, CRAWLER, Action.RETIRED, WHY_RETIRED)
+    change_state(session, server, State.DELISTED, now, CRAWLER, Action.RETIRED, WHY_RETIRED)
     if server.failures < _ENOUGH_FAILURES:  # most of the time was the hub's downtime, or a jump of its clock
         server.missing_since, server.next_crawl_at = now, next_missing_record_check(now, now)
 

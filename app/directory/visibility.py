@@ -81,7 +81,7 @@ def is_visible(model: type[Person] | type[Article]) -> ColumnElement[bool]:
     return model.visible.is_not(False)
 
 
-def is_hidden(card: JsonObject, hidden: Hidden) -> bool:
+def is_card_hidden(card: JsonObject, hidden: Hidden) -> bool:
     """Whether a card's article or publisher is hidden."""
     return hidden.covers_article(card.get("articleKey"), host_of(card["url"]) if "url" in card else None)
 

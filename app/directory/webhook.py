@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from app.db.sql import has_come
+from app.db.sql import due_condition
 from app.fetch.errors import FetchError
 from app.hub import Hub
 from app.models.moderation import Notice
@@ -27,7 +27,7 @@ def send_notifications(hub: Hub) -> None:
     now, url = hub.now(), hub.settings.webhook_url
     due = (
         select(Notice.id, Notice.text)
-        .where(has_come(Notice.send_at, now, RETRY_AFTER))
+        .where(due_condition(Notice.send_at, now, RETRY_AFTER))
         .order_by(Notice.id)
         .limit(1000)
     )
@@ -57,5 +57,5 @@ def _deliver(hub: Hub, url: str, lines: list[str]) -> bool:
         log.warning("The webhook failed: %s", error)
         return False
     if not 200 <= response.status < 300:
-        log.warning("The webhook failed: %s", response.complaint)
+        log.warning("The webhook failed: %s", response.error_message)
     return 200 <= response.status < 300

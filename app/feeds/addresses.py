@@ -75,7 +75,7 @@ def feed_address(typed: str) -> str:
         raise FeedError(ErrorCode.BAD_REQUEST, f"{quoted(typed)} cannot be read: {error}.") from error
 
 
-def readable(href: str | None) -> str | None:
+def fetchable_url(href: str | None) -> str | None:
     """The https form of an address found in a document, or None if the hub may not fetch it."""
     try:
         return target_of(href, upgrade=True).href if href else None

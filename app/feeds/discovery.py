@@ -8,9 +8,9 @@ from itertools import chain
 from app.feeds.addresses import (
     addresses_under,
     feed_address,
+    fetchable_url,
     looks_like_feed,
     platform_feed,
-    readable,
     usual_addresses,
 )
 from app.feeds.errors import NOT_SHOWN, ErrorCode, FeedError
@@ -144,7 +144,7 @@ class _Search:
 
     def _each_feed(self, links: list[FeedLink], guesses: list[str]) -> Iterator[Found]:
         """Yield the links and guesses that are feeds. Skips comment feeds, which articles often have."""
-        linked = filter(None, (readable(link.url) for link in links[:_MAX_LINKS_TRIED]))
+        linked = filter(None, (fetchable_url(link.url) for link in links[:_MAX_LINKS_TRIED]))
         for url in (*linked, *guesses):
             if time.monotonic() > self._deadline:
                 return
@@ -250,4 +250,4 @@ def _section_links(page: Page) -> list[FeedLink]:
 
 
 def _other_feeds(links: list[FeedLink]) -> list[OtherFeed]:
-    return [OtherFeed(url, link.title) for link in links if (url := readable(link.url))]
+    return [OtherFeed(url, link.title) for link in links if (url := fetchable_url(link.url))]

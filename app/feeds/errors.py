@@ -17,6 +17,6 @@ class ErrorCode(StrEnum):
 
 
 class FeedError(HubError):
-    def __init__(self, fault: ErrorCode, reason: str) -> None:
+    def __init__(self, code: ErrorCode, reason: str) -> None:
         super().__init__(reason)
-        self.fault = fault
+        self.code = code

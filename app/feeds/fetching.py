@@ -12,8 +12,8 @@ from datetime import datetime
 from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
-from app.db.sql import is_past
-from app.feeds.addresses import readable
+from app.db.sql import is_due_time
+from app.feeds.addresses import fetchable_url
 from app.feeds.errors import ErrorCode, FeedError
 from app.feeds.person_feeds import find_claims, normalise_shared_url
 from app.feeds.robots import Robots
@@ -113,10 +113,10 @@ def outcome_of(stored: WebFeed, response: FetchResponse, now: datetime) -> Succe
             code, reason, response.url, response.status, response.retry_at(now), moved_to=response.moved_to
         )
 
-    if response.url == stored.read_url and response.repeats(validators_of(stored)):
+    if response.url == stored.read_url and response.is_unchanged(validators_of(stored)):
         return _success(stored, response, None, now)
     if not response.ok:
-        return failure(ErrorCode.FETCH_FAILED, response.complaint)
+        return failure(ErrorCode.FETCH_FAILED, response.error_message)
     try:
         feed = parse_feed(response.body, response.url, response.content_type, cut=response.cut)
     except WebPageError as error:
@@ -136,7 +136,7 @@ def find_shared_read(session: Session, url: str, requester: WebFeed, now: dateti
         return own
     for other in session.scalars(select(WebFeed).where(WebFeed.led_to == url, WebFeed.id != requester.id)):
         due_at = other.led_to_due_at
-        if not is_past(due_at, now, LONGEST_WAIT) if due_at else is_held(other, now):
+        if not is_due_time(due_at, now, LONGEST_WAIT) if due_at else is_held(other, now):
             return other
     return None
 
@@ -312,7 +312,7 @@ def _meta_refresh(response: FetchResponse) -> str | None:
     try:
         read_raw(response.body, response.url, response.content_type)  # a feed may quote such a page
     except WebPageError:
-        target = readable(read_page(response.body, response.url, response.content_type).refresh)
+        target = fetchable_url(read_page(response.body, response.url, response.content_type).refresh)
         return None if target == response.url else target
     except ParseError:
         pass

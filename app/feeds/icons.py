@@ -7,9 +7,9 @@ from sqlalchemy import ColumnElement, exists, or_, select, update
 from sqlalchemy.orm import Session, defer
 
 from app.db.database import DatabaseBusyError
-from app.db.sql import has_come
+from app.db.sql import due_condition
 from app.errors import BusyError
-from app.feeds.addresses import readable
+from app.feeds.addresses import fetchable_url
 from app.feeds.errors import FeedError
 from app.feeds.robots import Robots, fetch_page
 from app.fetch.errors import FetchError
@@ -75,7 +75,7 @@ def find_icon(hub: Hub, feed: WebFeed) -> None:
 
 
 def _is_due(now: datetime) -> ColumnElement[bool]:
-    return or_(WebFeed.icon_due_at.is_(None), has_come(WebFeed.icon_due_at, now, ICON_INTERVAL))
+    return or_(WebFeed.icon_due_at.is_(None), due_condition(WebFeed.icon_due_at, now, ICON_INTERVAL))
 
 
 def _icon_page(feed: WebFeed) -> str | None:
@@ -83,7 +83,7 @@ def _icon_page(feed: WebFeed) -> str | None:
 
     It must be on the feed's own domain, so that no feed can send the hub to a third party's page.
     """
-    site = readable(feed.about.get("siteUrl"))
+    site = fetchable_url(feed.about.get("siteUrl"))
     if site is None or site in (feed.url, feed.read_url) or _has_own_icon(feed):
         return None
     domains = {registrable_domain(host_of(url)) for url in (site, feed.read_url or feed.url)}

@@ -13,7 +13,7 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from app.db.sql import among
-from app.directory.browse.people import claimed_feeds, owners_of
+from app.directory.browse.people import directory_feed_ids, owners_of
 from app.directory.subscription_sync import sync_accounts
 from app.feeds.addresses import may_be_shared
 from app.feeds.quotas import measure_feeds
@@ -34,7 +34,7 @@ class Claim(NamedTuple):
 def find_claims(session: Session, urls: Collection[str | None]) -> dict[str, Claim]:
     """The directory's feed for each of these addresses that has one, however it is spelled."""
     plain = {url: normalise_shared_url(url) for url in urls if url and may_be_shared(url)}
-    claimed = claimed_feeds(session, {*plain, *plain.values()})
+    claimed = directory_feed_ids(session, {*plain, *plain.values()})
     spellings = {url: url if url in claimed else plain[url] for url in plain}
     return {url: Claim(each, claimed[each]) for url, each in spellings.items() if each in claimed}
 

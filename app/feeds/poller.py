@@ -15,8 +15,8 @@ from sqlalchemy import exists, func, or_, select
 from sqlalchemy.orm import Session
 
 from app.db.database import is_outage
-from app.db.sql import has_come
-from app.directory.browse.people import claimed_feeds
+from app.db.sql import due_condition
+from app.directory.browse.people import directory_feed_ids
 from app.errors import BusyError
 from app.feeds.errors import ErrorCode
 from app.feeds.fetching import Failure, Fetched, Postponed, fetch_feed
@@ -129,7 +129,9 @@ class Poller(WorkSource):
             select(WebFeed.id, Subscription.user_id, WebFeed.url, turn.label("turn"))
             .join_from(WebFeed, Subscription)
             .join(User)
-            .where(has_come(WebFeed.next_read_at, now, LONGEST_WAIT), is_free(WebFeed, now), ~User.disabled)
+            .where(
+                due_condition(WebFeed.next_read_at, now, LONGEST_WAIT), is_free(WebFeed, now), ~User.disabled
+            )
             .subquery()
         )
         with self._hub.db.read() as session:
@@ -233,9 +235,11 @@ class Poller(WorkSource):
 
 
 def _claim_feeds(session: Session, feed_ids: list[int], holder: int, now: datetime) -> list[WebFeed]:
-    due = select(WebFeed).where(WebFeed.id.in_(feed_ids), has_come(WebFeed.next_read_at, now, LONGEST_WAIT))
+    due = select(WebFeed).where(
+        WebFeed.id.in_(feed_ids), due_condition(WebFeed.next_read_at, now, LONGEST_WAIT)
+    )
     feeds, claimed = session.scalars(due).all(), []
-    in_directory = claimed_feeds(session, (feed.url for feed in feeds))
+    in_directory = directory_feed_ids(session, (feed.url for feed in feeds))
     for feed in feeds:
         if feed.url in in_directory:  # it is withheld, or about to be adopted
             feed.next_read_at = now + SHORTEST_INTERVAL

@@ -7,7 +7,7 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from app.directory.browse.people import feeds_with_owners, newest_cards, shown_share
-from app.directory.visibility import is_hidden, load_hidden
+from app.directory.visibility import is_card_hidden, load_hidden
 from app.feeds.discovery import OtherFeed, discover
 from app.feeds.errors import NOT_SHOWN, ErrorCode, FeedError
 from app.feeds.official import Official, official_mark, served_by
@@ -17,7 +17,7 @@ from app.models.feeds import WebFeed, WebItem
 from app.parsing.alerts import in_force
 from app.parsing.model import Card, FeedInfo
 from app.protocol.fields import JsonObject
-from app.protocol.json_types import Address, about, fields_of, promised
+from app.protocol.json_types import Address, about, fields_of, schema_only
 
 PREVIEW_ITEMS = 20
 
@@ -32,7 +32,7 @@ class Preview(_FoundFeed, kw_only=True):
     official: Official | None = None
     notice: Notice | None = None
     other_feeds: Annotated[list[OtherFeed], about("The page's other feeds.")] | None = None
-    items: Annotated[list[Card], promised(maxItems=PREVIEW_ITEMS)]
+    items: Annotated[list[Card], schema_only(maxItems=PREVIEW_ITEMS)]
 
 
 def preview(hub: Hub, typed: str, limit: int | None = PREVIEW_ITEMS) -> JsonObject:
@@ -71,7 +71,7 @@ def _load_web_feed(
     order = [WebItem.position] if limit is None else [undated, WebItem.sort_at.desc(), WebItem.position]
     stored = session.scalars(current.where(unexpired).order_by(*order).limit(limit))
     hidden = load_hidden(session)
-    cards = (in_force(card, hub.now()) for card in stored if not is_hidden(card, hidden))
+    cards = (in_force(card, hub.now()) for card in stored if not is_card_hidden(card, hidden))
     return msgspec.convert(feed.about, FeedInfo), list(filter(None, cards))
 
 

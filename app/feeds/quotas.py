@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Text, bindparam, cast, delete, exists, fun
 from sqlalchemy.orm import Session, aliased
 
 from app.db.sql import among
-from app.directory.subscription_sync import add_later_feeds, later_feeds
+from app.directory.subscription_sync import add_missing_subscriptions, missing_subscriptions
 from app.hub import Hub
 from app.models.accounts import User
 from app.models.feeds import WebFeed, WebItem
@@ -280,10 +280,10 @@ def _trim_content(session: Session, feed_ids: list[int], excess: int) -> None:
 def _add_waiting_feeds(hub: Hub) -> None:
     """Subscribe to followed people's new feeds, for which there was no room when they appeared."""
     with hub.db.read() as session:
-        any_waiting = session.execute(later_feeds(true()).limit(1)).first() is not None
+        any_waiting = session.execute(missing_subscriptions(true()).limit(1)).first() is not None
     while any_waiting:
         with hub.db.write() as session:
-            any_waiting = add_later_feeds(session, true()) > 0
+            any_waiting = add_missing_subscriptions(session, true()) > 0
 
 
 def _is_unfollowed() -> ColumnElement[bool]:

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from app.feeds.addresses import readable
+from app.feeds.addresses import fetchable_url
 from app.feeds.errors import ErrorCode
 from app.feeds.fetching import (
     Failure,
@@ -39,7 +39,7 @@ from app.models.feeds import WebFeed
 from app.models.host_backoff import back_off
 from app.models.timeline import Subscription, latest_ids
 from app.parsing.model import feed_to_json
-from app.protocol.fields import present
+from app.protocol.fields import without_none
 from app.protocol.urls import host_of
 
 # The host's other feeds get this head start after a back-off, so one that always gets 429 cannot block them.
@@ -119,7 +119,7 @@ class _OutcomeWriter:
         if failure.status == 410 and failure.url and failure.url in (feed.url, failure.moved_to):
             feed.state, feed.next_read_at = FeedState.GONE, None
         if failure.page:
-            named = readable(named_feed(stored_page(failure.page))) if followed else None
+            named = fetchable_url(named_feed(stored_page(failure.page))) if followed else None
             # A feed that worked may serve a page by accident, so that must be seen twice.
             if named and (named == feed.successor or _is_permanently_a_page(feed)):
                 feed.trying_successor, feed.next_read_at = True, now
@@ -151,7 +151,7 @@ class _OutcomeWriter:
                 self._update(feed, read)
                 feed.successor, feed.page = named, {}
             return feed
-        if read.feed and readable(read.feed.moved_to) == feed.url:  # each names the other
+        if read.feed and fetchable_url(read.feed.moved_to) == feed.url:  # each names the other
             return feed
         if site_wide:
             feed.page = feed.page | {"siteWide": True}
@@ -203,8 +203,8 @@ class _OutcomeWriter:
                 session.execute(followers.values(backlog_through=latest_ids(session).item))
             if feed.read_url != read.url:
                 feed.site_icon = feed.icon_due_at = None
-            feed.about, feed.read_url = present(iconUrl=feed.site_icon) | feed_to_json(parsed), read.url
-            named = readable(parsed.moved_to)
+            feed.about, feed.read_url = without_none(iconUrl=feed.site_icon) | feed_to_json(parsed), read.url
+            named = fetchable_url(parsed.moved_to)
             feed.successor = None if named in (feed.url, read.url) else named
         feed.etag, feed.last_modified, feed.digest = read.validators
         feed.downloaded_at = read.downloaded_at

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from protego import Protego
 from sqlalchemy import delete, select
 
-from app.db.sql import is_past
+from app.db.sql import is_due_time
 from app.feeds.errors import ErrorCode, FeedError
 from app.fetch.errors import AddressRefusedError, FetchError, RedirectError
 from app.fetch.fetcher import PRODUCT
@@ -89,7 +89,7 @@ class Robots:
         """An origin's rules, or None on a server error, which disallows everything (section 2.3.1.4)."""
         with self._hub.db.read() as session:
             stored = session.get(RobotsFile, origin)
-        if stored and not is_past(stored.expires_at, self._hub.now(), LONGEST_RETRY_AFTER):
+        if stored and not is_due_time(stored.expires_at, self._hub.now(), LONGEST_RETRY_AFTER):
             return stored.text
         url = f"{origin}/robots.txt"
         try:

@@ -20,7 +20,7 @@ from typing import Any
 from sqlalchemy import Row, bindparam, delete, exists, func, insert, or_, select, update
 from sqlalchemy.orm import Session
 
-from app.db.sql import among, is_past
+from app.db.sql import among, is_due_time
 from app.directory.search_terms import index_terms
 from app.directory.subscription_sync import sync_accounts
 from app.feeds.addresses import may_be_shared
@@ -31,7 +31,7 @@ from app.hub import Hub
 from app.models.feeds import NO_VARIANT, WebFeed, WebItem
 from app.models.timeline import Subscription, update_newest
 from app.parsing.alerts import is_real, last_expiry
-from app.parsing.dedupe import digest, is_bulletin, is_same_item, page_of, variant_of
+from app.parsing.dedupe import digest, is_bulletin, is_same_item, normalised_url, variant_of
 from app.parsing.model import MAX_STORED_BYTES, Card, Feed, card_from_json, card_to_json
 
 _LEASE = timedelta(minutes=3)
@@ -69,7 +69,7 @@ def ensure_feed(session: Session, url: str, now: datetime) -> WebFeed:
 
 def is_due(feed: WebFeed, now: datetime) -> bool:
     """Whether the feed should be read. Even an overdue one is not, during its skipHours and skipDays."""
-    overdue = feed.next_read_at is not None and is_past(feed.next_read_at, now, LONGEST_WAIT)
+    overdue = feed.next_read_at is not None and is_due_time(feed.next_read_at, now, LONGEST_WAIT)
     return overdue and first_allowed(FeedSchedule(**feed.pace), now) == now
 
 
@@ -243,7 +243,7 @@ def _match_cards(stored: Sequence[Card], fresh: Sequence[Card]) -> dict[int, int
         lambda card: (card.id, card.url),
         lambda card: (card.title, card.excerpt, card.published_at),
         lambda card: card.id,
-        page_of,
+        normalised_url,
         lambda card: card.enclosure and card.enclosure.url.partition("?")[0],
     ):
         if len(matches) == len(fresh):
@@ -295,7 +295,9 @@ def _story_columns(card: Card, pages: Counter[str | None], variants: set[tuple[s
     if card.article_key is None:
         return {"story": secrets.token_hex(10), "variant": NO_VARIANT}
     variant = variant_of(card)
-    if not variant and (pages[card.article_key] > 1 or page_of(card).count("/") < 3 or is_bulletin(card)):
+    if not variant and (
+        pages[card.article_key] > 1 or normalised_url(card).count("/") < 3 or is_bulletin(card)
+    ):
         variant = digest(card.title, card.excerpt)
     if (card.article_key, variant) in variants:  # a new item with the same text as an old one
         variant = digest(variant, card.id, card.published_at)

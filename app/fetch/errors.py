@@ -39,7 +39,7 @@ _CERTIFICATE_ERRORS = {
 }
 
 
-def explain(error: BaseException, host: str, timeout: float, port: int = 443) -> FetchError:
+def to_fetch_error(error: BaseException, host: str, timeout: float, port: int = 443) -> FetchError:
     """Turn the root cause of a requests or urllib3 exception into a FetchError with a readable message."""
     for cause in _causes(error):
         match cause:

@@ -23,7 +23,7 @@ from app.fetch.connections import (
     current_attempt,
     resolve_with_dns,
 )
-from app.fetch.errors import AddressRefusedError, FetchError, HostBusyError, RedirectError, explain
+from app.fetch.errors import AddressRefusedError, FetchError, HostBusyError, RedirectError, to_fetch_error
 from app.fetch.policy import Target, target_of
 from app.fetch.response import FetchResponse, Validators
 from app.settings import Settings
@@ -140,7 +140,7 @@ class Fetcher:
                 with _send(adapter, request, attempt) as response:
                     cut = _read_body(response, limit, write_to or chunks.append)
             except (OSError, HTTPError, HTTPException, ValueError) as error:
-                raise explain(error, target.host, self._seconds) from error
+                raise to_fetch_error(error, target.host, self._seconds) from error
             finally:
                 current_attempt.reset(token)
         return FetchResponse(target.href, response.status_code, response.headers, b"".join(chunks), cut=cut)
@@ -186,7 +186,7 @@ def _read_body(response: requests.Response, limit: int, write: Callable[[bytes],
 def _location(response: FetchResponse) -> str:
     location = response.headers.get("Location", "").strip()
     if not location:
-        raise RedirectError(f"{response.complaint} without saying where to go")
+        raise RedirectError(f"{response.error_message} without saying where to go")
     # Header bytes arrive as Latin-1; browsers escape those outside ASCII one by one.
     return quote(location.encode("latin-1"), safe=_ASCII)
 

@@ -69,7 +69,7 @@ def target_of(text: str, base: str | None = None, upgrade: bool = False) -> Targ
     return Target(href.replace(authority, host, 1) if authority.endswith(".") else href, host)
 
 
-def staying_on(url: str) -> Callable[[Target], None]:
+def same_host_only(url: str) -> Callable[[Target], None]:
     """A redirect check that refuses to leave `url`'s host, since another host cannot speak for it."""
 
     def check(target: Target) -> None:

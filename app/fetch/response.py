@@ -58,7 +58,7 @@ class FetchResponse:
         return self.headers.get("Content-Type")
 
     @property
-    def complaint(self) -> str:
+    def error_message(self) -> str:
         """The status as an error message. The host's own reason phrase is untrusted, so it is not used."""
         return f"the server answered {self.status} {responses.get(self.status, '')}".rstrip()
 
@@ -69,7 +69,7 @@ class FetchResponse:
             return Validators(etag or known.etag, modified or known.last_modified, known.digest)
         return Validators(etag, modified, sha256(self.body).hexdigest()[:32])
 
-    def repeats(self, known: Validators) -> bool:
+    def is_unchanged(self, known: Validators) -> bool:
         """Whether the document is unchanged since `known` was stored."""
         if known.digest is None:
             return False
@@ -89,7 +89,7 @@ class FetchResponse:
                 return None
         return now + min(wait, LONGEST_RETRY_AFTER) if wait > timedelta() else None
 
-    def is_refusal(self, now: datetime) -> bool:
+    def asks_for_backoff(self, now: datetime) -> bool:
         """Whether the host asks for a back-off, with a 429 or a Retry-After."""
         return self.status == 429 or self.retry_at(now) is not None
 

@@ -141,7 +141,7 @@ def remove_superseded(hub: Hub) -> None:
             )
 
 
-def keep_or_spend_reserve(settings: Settings) -> None:
+def manage_disk_reserve(settings: Settings) -> None:
     """Keep a small reserve file, and delete it when the disk is full. Call before opening the database.
 
     That lets the site start and serve pages on a full disk. SQLite cannot even read until it has created a 32

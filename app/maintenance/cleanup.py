@@ -12,7 +12,7 @@ from app.accounts.oauth_clients import USED_CLIENT_LIFETIME
 from app.accounts.oauth_grants import IDLE_GRANT_LIFETIME
 from app.audit import Channel
 from app.db.base import Base
-from app.db.sql import has_come
+from app.db.sql import due_condition
 from app.directory.browse.servers import network_totals
 from app.directory.departed_shares import MAX_DEPARTED_SHARES
 from app.directory.people_sync import erase_people
@@ -79,7 +79,7 @@ def _expired_feed(now: datetime) -> ColumnElement[bool]:
         ~func.coalesce(WebFeed.read_at, WebFeed.created_at).between(
             now - UNFOLLOWED_FEEDS, now + UNFOLLOWED_FEEDS
         ),
-        or_(WebFeed.next_read_at.is_(None), has_come(WebFeed.next_read_at, now, LONGEST_WAIT)),
+        or_(WebFeed.next_read_at.is_(None), due_condition(WebFeed.next_read_at, now, LONGEST_WAIT)),
         is_free(WebFeed, now),
     )
 
@@ -163,10 +163,12 @@ RETENTION: dict[type[Base], Rule] = {
         lambda now: WebItem.left_at < now - DEPARTED_ITEMS,
     ),
     RobotsFile: Rule(
-        "until they expire", lambda now: has_come(RobotsFile.expires_at, now, LONGEST_RETRY_AFTER)
+        "until they expire", lambda now: due_condition(RobotsFile.expires_at, now, LONGEST_RETRY_AFTER)
     ),
     Document: Rule("a few rows, and five for each language"),
-    HostBackoff: Rule("until they end", lambda now: has_come(HostBackoff.until, now, LONGEST_HOST_BACKOFF)),
+    HostBackoff: Rule(
+        "until they end", lambda now: due_condition(HostBackoff.until, now, LONGEST_HOST_BACKOFF)
+    ),
     HubState: Rule("a fixed number of rows"),
 }
 

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Exported:
+class ExportStats:
     written: int = 0
     unchanged: int = 0
     removed: int = 0
@@ -42,8 +42,8 @@ class Exporter:
         self._generation: int | None = None
         self._stamps: dict[str, object] = {}
 
-    def update(self) -> Exported:
-        stats = Exported()
+    def update(self) -> ExportStats:
+        stats = ExportStats()
         with self._hub.db.read() as session:
             # A command that was run without the setting may have cleared the folder.
             if hub_state(session).generation == self._generation and self._folder.has("/people.json"):
@@ -65,7 +65,7 @@ class Exporter:
         self._generation, self._stamps = generation, stamps
         return stats
 
-    def _update_file(self, path: str, stamp: object, stats: Exported) -> None:
+    def _update_file(self, path: str, stamp: object, stats: ExportStats) -> None:
         known = self._stamps.get(path) == stamp
         if not self._folder.can_hold(path):
             if not known:

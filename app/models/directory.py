@@ -42,7 +42,7 @@ class Server(Base):
     flag_on_return: Mapped[str | None]  # the flag to set if that record returns
     # Delisted for being unreachable, so a valid nudge lists it again.
     retired: Mapped[bool] = mapped_column(default=False, server_default=false())
-    # Its state before a moderator's decision; empty if there was none. See `transitions.move_back`.
+    # Its state before a moderator's decision; empty if there was none. See `transitions.restore_state`.
     previous: Mapped[dict[str, Any]] = mapped_column(
         JSON().with_variant(JSONB(), "postgresql"), default=dict, server_default="{}"
     )

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from app.db.base import Base
-from app.db.sql import among, has_come
+from app.db.sql import among, due_condition
 from app.fetch.schedule import LONGEST_HOST_BACKOFF, SHORTEST_INTERVAL
 
 
@@ -21,7 +21,7 @@ class HostBackoff(Base):
 
 def backoffs(session: Session, hosts: set[str], now: datetime) -> dict[str, datetime]:
     """When each back-off ends, for the given hosts that have one."""
-    in_force = among(HostBackoff.host, hosts), ~has_come(HostBackoff.until, now, LONGEST_HOST_BACKOFF)
+    in_force = among(HostBackoff.host, hosts), ~due_condition(HostBackoff.until, now, LONGEST_HOST_BACKOFF)
     return dict(session.execute(select(HostBackoff.host, HostBackoff.until).where(*in_force)).all())
 
 

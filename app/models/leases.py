@@ -93,6 +93,7 @@ class Leases:
         else:
             self._connection = self._held.enter_context(self._database.engine.connect())
             self._connection.detach()  # closing it must end the session, not return it to the pool
+            # The lock lasts for the session, so a connection pooler must run in session mode.
             self._connection.execute(select(func.pg_advisory_lock(holder)))
         return holder
 

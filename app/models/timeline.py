@@ -150,7 +150,7 @@ class PrivateFeed(Base):
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), index=True)
     folder: Mapped[list[str]]
     popular_in: Mapped[str | None]  # a window, if it serves what followed people share most instead
-    secret: Mapped[str] = mapped_column(unique=True)
+    secret: Mapped[str] = mapped_column(unique=True)  # not hashed, so that its owner can copy it again
     created_at: Mapped[datetime]
 
 

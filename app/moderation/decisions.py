@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from app.audit import Action, Actor, Channel, log_action
 from app.directory.browse.servers import find_server
 from app.directory.state_machine import State
-from app.directory.transitions import WHY_RETIRED, make_due, move, move_back
+from app.directory.transitions import WHY_RETIRED, change_state, make_due, restore_state
 from app.directory.visibility import is_blocked
 from app.hub import Hub
 from app.models.directory import Server
@@ -108,12 +108,12 @@ def decide(session: Session, ruling: Ruling, name: str, now: datetime, revision:
         suspension = _latest_entry(session, name, Action.SUSPENDED, Action.UNDID)
         reopen_after_suspension(session, name, suspension.at if suspension else server.state_since)
     if decision.after is None:
-        move_back(session, server, now, ruling.actor, decision.action, note)
+        restore_state(session, server, now, ruling.actor, decision.action, note)
     else:
         reason = WHY_RETIRED if ruling.verb == "retire" else reason
         replaces_approval = ruling.verb == "reject" and server.state == State.LISTED
         before_approval = server.previous
-        move(session, server, decision.after, now, ruling.actor, decision.action, reason, note)
+        change_state(session, server, decision.after, now, ruling.actor, decision.action, reason, note)
         if replaces_approval:  # so that undoing the rejection does not list the server
             server.previous = before_approval
     if server.state == State.SUSPENDED:

@@ -11,7 +11,7 @@ from app.directory.browse.servers import LISTED, find_server
 from app.directory.browse.topics import find_topic
 from app.directory.dirty import mark_articles_dirty, mark_people_dirty, mark_topics_dirty
 from app.directory.listings import rebuild_listing
-from app.directory.people_sync import reword_topic_feeds
+from app.directory.people_sync import rewrite_topic_feeds
 from app.directory.visibility import Kind
 from app.formatting import counted
 from app.hub import Hub
@@ -98,7 +98,7 @@ def apply_restriction(session: Session, kind: Kind, target: str, now: datetime) 
     elif kind == Kind.TOPIC:
         mark_topics_dirty(session, [target])
         mark_people_dirty(session, session.scalars(_people_with_topic(target)).all())
-        for server_id in reword_topic_feeds(session, target):
+        for server_id in rewrite_topic_feeds(session, target):
             rebuild_listing(session, session.get_one(Server, server_id), now)
 
 

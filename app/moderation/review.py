@@ -66,7 +66,7 @@ def list_for_review(session: Session, view: str, text: str, page: int) -> Page[Q
         else (Server.state_since.desc(), Server.id.desc())
     )
     found = paged(session, servers.order_by(*order), page)
-    return found.showing(_queue_rows(session, found.items))
+    return found.with_items(_queue_rows(session, found.items))
 
 
 def review_rows(session: Session, names: list[str]) -> dict[str, QueueRow]:

@@ -90,7 +90,7 @@ def is_same_item(old: Card, new: Card) -> bool:
             return same_id or same_title
         if not (same_id and _has_own_id(new)):  # hosts move files, but do not give one episode two ids
             return same_title and same_text and old.published_at == new.published_at is not None
-    if page_of(old) == page_of(new):
+    if normalised_url(old) == normalised_url(new):
         return _is_edit(old, new)
     # Under another link, nearly all else must agree: one id with two links is two items.
     if (
@@ -105,11 +105,11 @@ def is_same_item(old: Card, new: Card) -> bool:
         return False
     if same_id and _has_own_id(new):
         return same_title
-    same_path = page_of(old).partition("?")[0] == page_of(new).partition("?")[0]
+    same_path = normalised_url(old).partition("?")[0] == normalised_url(new).partition("?")[0]
     return same_title and same_text and (same_path or bool(old.published_at and old.excerpt))
 
 
-def page_of(card: Card) -> str:
+def normalised_url(card: Card) -> str:
     """A card's normalised address, without session ids."""
     return _SESSION.sub("", normalise(card.url)).rstrip("?&") if card.url else ""
 

@@ -22,7 +22,7 @@ from app.protocol.json_types import (
     Shape,
     about,
     fields_of,
-    promised,
+    schema_only,
     timestamp,
 )
 
@@ -33,7 +33,7 @@ MAX_ITEMS = 2000
 MAX_STORED_BYTES = 4 * 1024 * 1024  # of one feed's cards
 
 FeedFormat = Literal["rss", "rdf", "atom", "json"]
-Title = Annotated[str, promised(maxLength=MAX_HEADLINE)]
+Title = Annotated[str, schema_only(maxLength=MAX_HEADLINE)]
 _Time = Annotated[datetime, Meta(tz=True)]
 
 
@@ -75,7 +75,7 @@ class Card(Shape):
     id: Annotated[str, about("The publisher's id for the item, else its address.")]
     title: Title
     url: Address | None = None
-    excerpt: Annotated[str, promised(maxLength=MAX_EXCERPT)] | None = None
+    excerpt: Annotated[str, schema_only(maxLength=MAX_EXCERPT)] | None = None
     image_url: Address | None = None
     author: str | None = None
     published_at: _Time | None = None

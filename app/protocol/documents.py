@@ -142,8 +142,8 @@ def roster_url(shares_url: str) -> str:
     return f"{shares_url}/shares/{ROSTER}"
 
 
-def read_roster(body: bytes, server: str, shares_url: str, most_warnings: int = MAX_WARNINGS) -> Roster:
-    reader = FieldReader(ROSTER, most_warnings)
+def read_roster(body: bytes, server: str, shares_url: str, max_warnings: int = MAX_WARNINGS) -> Roster:
+    reader = FieldReader(ROSTER, max_warnings)
     top = reader.open(body, server)
     if not isinstance(top.get("users"), dict):
         reader.refuse(top, "users", "make it an object keyed by handle, or {} if nobody is sharing")

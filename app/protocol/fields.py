@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypedDict
 
 from app.errors import HubError
-from app.protocol.json_types import Address, promised
+from app.protocol.json_types import Address, schema_only
 from app.protocol.urls import MAX_URL_LENGTH, dns_name, origin_of, web_url
 
 Version = Literal[1]
@@ -31,7 +31,7 @@ class Link(TypedDict):
     url: Address
 
 
-Links = Annotated[list[Link], promised(maxItems=MAX_LINKS)]
+Links = Annotated[list[Link], schema_only(maxItems=MAX_LINKS)]
 
 
 class DocumentError(HubError):
@@ -59,7 +59,7 @@ def has_more_values(text: str, limit: int) -> bool:
     return False
 
 
-def present(**fields: object) -> JsonObject:
+def without_none(**fields: object) -> JsonObject:
     """The fields that are not None. Every document omits absent optional fields."""
     return {name: value for name, value in fields.items() if value is not None}
 
@@ -82,7 +82,7 @@ class FieldReader:
     """Reads one document. An error makes it unusable; a warning means that a value was dropped or clipped."""
 
     document: str
-    most_warnings: int = MAX_WARNINGS
+    max_warnings: int = MAX_WARNINGS
     errors: list[str] = field(default_factory=list)
     _warnings: list[str] = field(default_factory=list)
     _omitted_warnings: int = 0
@@ -108,7 +108,7 @@ class FieldReader:
             raise DocumentError(*self.errors)
 
     def warn(self, where: str, what: str, *, always: bool = False) -> None:
-        if always or len(self._warnings) < self.most_warnings:
+        if always or len(self._warnings) < self.max_warnings:
             self._warnings.append(f"{self.document}: {where} {what}.")
             if self.handle:
                 self.handle_by_warning[self._warnings[-1]] = self.handle

@@ -22,23 +22,23 @@ def about(description: str) -> Meta:
     return Meta(description=description)
 
 
-def promised(**rules: object) -> Meta:
+def schema_only(**rules: object) -> Meta:
     """JSON Schema rules that are published but not checked, so that whatever is stored can be read."""
     return Meta(extra_json_schema=rules)
 
 
-UNDOCUMENTED = promised(undocumented=True)  # the field is left out of every schema
+UNDOCUMENTED = schema_only(undocumented=True)  # the field is left out of every schema
 
-Count = Annotated[int, promised(minimum=0)]
+Count = Annotated[int, schema_only(minimum=0)]
 Positive = Annotated[int, Meta(ge=1)]
 NonEmpty = Annotated[str, Meta(min_length=1)]
 # Not the "uri" format: browsers' spelling keeps characters, such as "|", that RFC 3986 forbids.
-Address = Annotated[str, promised(pattern="^https?://")]
-Timestamp = Annotated[str, promised(format="date-time")]
+Address = Annotated[str, schema_only(pattern="^https?://")]
+Timestamp = Annotated[str, schema_only(format="date-time")]
 ArticleKey = Annotated[
     str,
     about("The same for every copy of an article's address."),
-    promised(pattern=f"^{KEY_PATTERN.pattern}$"),
+    schema_only(pattern=f"^{KEY_PATTERN.pattern}$"),
 ]
 
 

@@ -66,7 +66,7 @@ def is_public_suffix(name: str) -> bool:
     return _suffix_list().privatesuffix(name) is None
 
 
-def has_real_ending(name: str) -> bool:
+def has_known_tld(name: str) -> bool:
     """Whether a name's last label is a top-level domain, or is reserved for examples and tests."""
     tld = name.rpartition(".")[2]
     return tld in ("example", "test") or bool(_suffix_list().publicsuffix(name, accept_unknown=False))

@@ -33,7 +33,7 @@ _MAX_WARNINGS = 5
 class Outcome(NamedTuple):
     """The result of the upload or of one nudge."""
 
-    words: str
+    message: str
     ok: bool
     final: bool  # a retry would not help
 
@@ -54,7 +54,7 @@ def announce(config: Config, state: State, digest: str, updated_at: object) -> l
         for hub, outcome in zip(
             hubs, pool.map(lambda hub: _nudge(hub, config, updated_at), hubs), strict=True
         ):
-            outcomes.append(outcome._replace(words=f"{hub}: {outcome.words}"))
+            outcomes.append(outcome._replace(message=f"{hub}: {outcome.message}"))
             state.set(hub, digest if outcome.final else None)
     return outcomes
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import requests
 
 from app import __version__
-from app.fetch.errors import FetchError, explain
+from app.fetch.errors import FetchError, to_fetch_error
 
 MAX_BYTES = 32 * 1024 * 1024
 TOKEN_HEADER = "X-Auth-Token"
@@ -71,7 +71,7 @@ class Client(requests.Session):
             raise FetchError(f"it redirects more than {self.max_redirects} times") from None
         except (OSError, ValueError) as error:
             port = parts.port or (443 if parts.scheme == "https" else 80)
-            raise explain(error, parts.hostname or "it", self._timeout, port) from None
+            raise to_fetch_error(error, parts.hostname or "it", self._timeout, port) from None
 
     def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
         super().rebuild_auth(prepared_request, response)

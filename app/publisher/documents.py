@@ -10,7 +10,7 @@ from app.fetch.fetcher import MAX_FEED_BYTES
 from app.parsing.model import MAX_ITEMS
 from app.parsing.text import xml_safe
 from app.parsing.xml_tree import ATOM, READER, VOCABULARIES
-from app.protocol.fields import VERSION, JsonObject, present
+from app.protocol.fields import VERSION, JsonObject, without_none
 from app.publisher.config import About
 from app.publisher.shares import Share
 
@@ -29,14 +29,14 @@ class FeedListing(NamedTuple):
     html_url: str | None = None
 
 
-def encoded(document: JsonObject) -> bytes:
+def encode_document(document: JsonObject) -> bytes:
     return json.dumps(document, ensure_ascii=False, indent=2).encode() + b"\n"
 
 
 def record_document(
     server: str, shares_url: str | None, requested_at: str | None, listed: bool = True
 ) -> JsonObject:
-    return present(
+    return without_none(
         version=VERSION, server=server, listed=listed, sharesUrl=shares_url, requestedAt=requested_at
     )
 
@@ -48,7 +48,7 @@ def profile_document(
     operator: str | None = None,
     avatar_url: str | None = None,
 ) -> JsonObject:
-    own = present(name=about.name, description=description, operator=operator)
+    own = without_none(name=about.name, description=description, operator=operator)
     return {"version": VERSION, "server": server} | own | _link_fields(about, avatar_url)
 
 
@@ -59,12 +59,12 @@ def roster_document(server: str, people: dict[str, JsonObject]) -> JsonObject:
 def person_entry(
     about: About, feeds: list[FeedListing], bio: str | None = None, avatar_url: str | None = None
 ) -> JsonObject:
-    own = present(displayName=about.name, bio=bio)
+    own = without_none(displayName=about.name, bio=bio)
     return own | _link_fields(about, avatar_url) | {"feeds": list(map(feed_entry, feeds))}
 
 
 def feed_entry(feed: FeedListing) -> JsonObject:
-    return present(basename=feed.basename, title=feed.title, xml=feed.xml_url, html=feed.html_url)
+    return without_none(basename=feed.basename, title=feed.title, xml=feed.xml_url, html=feed.html_url)
 
 
 def with_updated_at(document: JsonObject, updated_at: str) -> JsonObject:
@@ -108,4 +108,4 @@ def rss_feed(feed: FeedListing, page_url: str, items: Iterable[bytes]) -> tuple[
 
 
 def _link_fields(about: About, avatar_url: str | None) -> JsonObject:
-    return present(website=about.website, links=list(about.links) or None, avatarUrl=avatar_url)
+    return without_none(website=about.website, links=list(about.links) or None, avatarUrl=avatar_url)

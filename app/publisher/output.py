@@ -27,7 +27,7 @@ from app.protocol.fields import DocumentError, JsonObject
 from app.protocol.json_types import timestamp
 from app.publisher.config import Config, Person
 from app.publisher.documents import (
-    encoded,
+    encode_document,
     person_entry,
     profile_document,
     record_document,
@@ -178,7 +178,9 @@ class Output:
         if apply_again or not isinstance(requested_at, str):
             requested_at = timestamp(self._now)
         self._state.set(RECORD_PATH, requested_at)
-        content = encoded(record_document(config.server, config.shares_url, requested_at, config.listed))
+        content = encode_document(
+            record_document(config.server, config.shares_url, requested_at, config.listed)
+        )
         read_record(content, config.server)
         self._folder.put(RECORD_PATH, content)
 
@@ -187,7 +189,7 @@ class Output:
 
         The time is stored before the file is written, so a killed run cannot lose it.
         """
-        digest = sha256(encoded(document) + extra.encode()).hexdigest()[:32]
+        digest = sha256(encode_document(document) + extra.encode()).hexdigest()[:32]
         known, updated_at = self._state.get(path) or ("", "")
         if digest != known:
             after = (
@@ -195,7 +197,7 @@ class Output:
             )
             updated_at = timestamp(max(self._now, after))
             self._state.set(path, (digest, updated_at))
-        content = encoded(with_updated_at(document, updated_at))
+        content = encode_document(with_updated_at(document, updated_at))
         self._folder.put(path, content)
         return content
 

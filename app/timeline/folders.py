@@ -18,22 +18,22 @@ SEPARATOR = " / "
 _FOLDERS = select(cast(Subscription.folder, Text)).where(Subscription.user_id == bindparam("user")).distinct()
 
 
-def tidy(text: str | None, limit: int) -> str | None:
+def clean_name(text: str | None, limit: int) -> str | None:
     """Collapse whitespace, clean and truncate a title or name. None if nothing is left."""
     return clean(" ".join((text or "").split()))[:limit].strip() or None
 
 
-def tidy_folder(names: Sequence[str]) -> list[str]:
-    return [name for each in names if (name := tidy(each, MAX_FOLDER_NAME))][:MAX_FOLDER_DEPTH]
+def clean_folder(names: Sequence[str]) -> list[str]:
+    return [name for each in names if (name := clean_name(each, MAX_FOLDER_NAME))][:MAX_FOLDER_DEPTH]
 
 
-def folder_named(typed: str, known: Sequence[list[str]]) -> list[str]:
+def parse_folder(typed: str, known: Sequence[list[str]]) -> list[str]:
     """Parse "News / Local" into a path. A known folder is not split, even one called "Mac / iOS"."""
     text = " ".join(typed.split()) + SEPARATOR
     prefixes = [path for path in known if text.startswith(SEPARATOR.join(path) + SEPARATOR)]
     longest = max(prefixes, key=lambda path: len(SEPARATOR.join(path)), default=[])
     rest = text[len(SEPARATOR.join([*longest, ""])) :]
-    return [*longest, *tidy_folder(rest.split(SEPARATOR))][:MAX_FOLDER_DEPTH]
+    return [*longest, *clean_folder(rest.split(SEPARATOR))][:MAX_FOLDER_DEPTH]
 
 
 def stored_folders(session: Session, user_id: int) -> dict[str, list[str]]:
@@ -50,7 +50,7 @@ def folders_of(session: Session, user_id: int) -> list[list[str]]:
 
 def find_folder(session: Session, user_id: int, typed: str) -> list[str]:
     known = folders_of(session, user_id)
-    path = folder_named(typed, known)
+    path = parse_folder(typed, known)
     if path and path not in known:
         raise FeedError(
             ErrorCode.NOT_FOUND, f'You have no folder {quoted(typed)}. Join nested ones with "{SEPARATOR}".'

@@ -23,7 +23,7 @@ from app.models.timeline import MAX_SUBSCRIPTIONS, PersonFollow, Subscription, l
 from app.protocol.documents import MAX_FEEDS
 from app.protocol.fields import quoted
 from app.protocol.urls import parse_address
-from app.timeline.folders import MAX_TITLE, tidy, tidy_folder
+from app.timeline.folders import MAX_TITLE, clean_folder, clean_name
 from app.timeline.subscriptions import Followed, count_follows, describe, find_subscription
 
 AT_THE_LIMIT = f"An account can follow {MAX_SUBSCRIPTIONS:,} feeds; unfollow some first."
@@ -60,7 +60,7 @@ def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Foll
                 trim_followers(session, row.feed_id, hub.settings.account_quota_mb, hub.now())
         elif row.server and row.feed_id and owners_of(session, [url]):  # drop the dependency on a redirect
             row.feed_id, row.url = None, url
-        row.title, row.site_wide = tidy(title, MAX_TITLE) or row.title, site_wide or row.site_wide
+        row.title, row.site_wide = clean_name(title, MAX_TITLE) or row.title, site_wide or row.site_wide
         return _describe_one(session, row)
 
 
@@ -99,7 +99,7 @@ def unfollow_person(hub: Hub, user_id: int, server: str, handle: str) -> None:
 
 
 def edit_follow(hub: Hub, user_id: int, follow_id: int, title: str, folder: Sequence[str]) -> None:
-    values = {"title": tidy(title, MAX_TITLE), "folder": tidy_folder(folder)}
+    values = {"title": clean_name(title, MAX_TITLE), "folder": clean_folder(folder)}
     with hub.db.write() as session:
         edit = update(Subscription).where(_with_ids(user_id, [follow_id])).values(values)
         if not session.connection().execute(edit).rowcount:
@@ -116,7 +116,7 @@ def change_many(
     muted: bool | None = None,
 ) -> int:
     """Move subscriptions to a folder, or else mute or unmute them. Returns how many were changed."""
-    values = {"folder": tidy_folder(folder)} if folder is not None else {"muted": bool(muted)}
+    values = {"folder": clean_folder(folder)} if folder is not None else {"muted": bool(muted)}
     with hub.db.write() as session:
         change = update(Subscription).where(_with_ids(user_id, ids)).values(values)
         count = session.connection().execute(change).rowcount
@@ -171,7 +171,7 @@ def _follow_person(hub: Hub, user_id: int, server: str, handle: str, title: str 
         first = session.scalars(
             select(Subscription).filter_by(**names, basename=person.all_feeds[0].basename)
         ).one()
-        first.title = tidy(title, MAX_TITLE) or first.title
+        first.title = clean_name(title, MAX_TITLE) or first.title
         return _describe_one(session, first)
 
 

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from app.db.database import DatabaseBusyError
 from app.db.sql import among
-from app.directory.browse.people import claimed_feeds, owners_of
+from app.directory.browse.people import directory_feed_ids, owners_of
 from app.directory.state_machine import State
 from app.directory.subscription_sync import sync_accounts
 from app.directory.visibility import is_visible
@@ -33,7 +33,7 @@ from app.protocol.documents import is_basename
 from app.protocol.fields import JsonObject, clean
 from app.protocol.json_types import timestamp
 from app.protocol.urls import MAX_URL_LENGTH, parse_address, publisher_of
-from app.timeline.folders import MAX_TITLE, tidy, tidy_folder
+from app.timeline.folders import MAX_TITLE, clean_folder, clean_name
 from app.timeline.follow import AT_THE_LIMIT, HUB_IS_FULL, add_person_follow
 from app.timeline.subscriptions import gone_title, list_follows
 
@@ -144,7 +144,7 @@ def _follow_all(
         listed: current.get(names[listed], listed) if listed in names else moves.get(listed, listed)
         for listed in wanted
     }
-    claimed, owners = claimed_feeds(session, urls.values()), owners_of(session, set(urls.values()))
+    claimed, owners = directory_feed_ids(session, urls.values()), owners_of(session, set(urls.values()))
     owners |= {urls[listed]: name for listed, name in names.items()}
 
     adding: dict[str, Outline] = {}
@@ -231,7 +231,7 @@ def _subscribe(
             "feed_id": ids.get(url),
             "url": url if url in owners else None,
             "title": _own_title(outline, url, titles.get(url), gone_titles.get(url)),
-            "folder": tidy_folder(outline.folder),
+            "folder": clean_folder(outline.folder),
             "was_http": _was_http(outline),
             "site_wide": url in site_wide,
             "backlog_through": latest.share if url in owners else latest.item,
@@ -248,5 +248,5 @@ def _was_http(outline: Outline) -> bool:
 
 def _own_title(outline: Outline, url: str, *default_titles: str | None) -> str | None:
     """The outline's title, or None if an exporter only filled it in: that must not override later renames."""
-    title = tidy(outline.title, MAX_TITLE)
+    title = clean_name(outline.title, MAX_TITLE)
     return None if title in (outline.url, url, publisher_of(url), *default_titles) else title

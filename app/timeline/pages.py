@@ -14,8 +14,8 @@ from sqlalchemy import bindparam, select
 
 from app.db.base import EPOCH, MILLISECOND
 from app.db.sql import among_parameter, fetch_rows
-from app.directory.browse.people import CARD_COLUMNS, claimed_feeds, share_card, shown_share
-from app.directory.visibility import is_hidden, is_visible, load_hidden
+from app.directory.browse.people import CARD_COLUMNS, directory_feed_ids, share_card, shown_share
+from app.directory.visibility import is_card_hidden, is_visible, load_hidden
 from app.feeds.errors import ErrorCode, FeedError
 from app.feeds.official import Official, official_mark
 from app.hub import Hub
@@ -56,12 +56,12 @@ class Entry:
     official: Official | None
     people_count: int  # how many on the network shared it
     identity: str
-    new_as: str | None  # if it is new, the identity by which it is marked as seen
+    unseen_identity: str | None  # if it is new, the identity by which it is marked as seen
     language: str | None  # as detected, if the directory has the article
 
     @property
     def is_new(self) -> bool:
-        return self.new_as is not None
+        return self.unseen_identity is not None
 
     @property
     def at(self) -> datetime:
@@ -128,7 +128,7 @@ class StoryLoader:
         if hidden.publishers:
             cards = self.cards(stories)
             stories = {
-                shown: story for shown, story in stories.items() if not is_hidden(cards[shown], hidden)
+                shown: story for shown, story in stories.items() if not is_card_hidden(cards[shown], hidden)
             }
         return stories
 
@@ -162,7 +162,7 @@ class StoryLoader:
 
     def _not_withheld(self, copies: list[Copy]) -> list[Copy]:
         """Drop items of withheld people's feeds that were read as web feeds before being listed."""
-        claimed = claimed_feeds(self._session, {copy.shares_url for copy in copies if copy.shares_url})
+        claimed = directory_feed_ids(self._session, {copy.shares_url for copy in copies if copy.shares_url})
         withheld = {url for url, feed_id in claimed.items() if feed_id is None}
         return [copy for copy in copies if copy.shares_url not in withheld] if withheld else copies
 
@@ -231,7 +231,7 @@ def _build_entries(hub: Hub, query: TimelineQuery, loader: StoryLoader, stories:
             else None,
             people_count=counts.get(copy.key, 0),
             identity=copy.identity,
-            new_as=next((each.identity for each in new.get(copy, ()) if each.is_past_marks), None),
+            unseen_identity=next((each.identity for each in new.get(copy, ()) if each.is_past_marks), None),
             language=languages.get(copy.key) or cards[copy].get("language"),
         )
         for copy in stories

@@ -18,8 +18,8 @@ from app.models.directory import Article, Person, Share, SharedFeed
 from app.models.timeline import Subscription
 from app.parsing.text import clip
 
-MOST_POPULAR = 100
-SHARERS_NAMED = 10
+MAX_POPULAR = 100
+MAX_SHARERS_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class PopularAmongFollowed:
         ranking = (
             select(sums).where(visible).order_by(sums.c.people.desc(), sums.c.at.desc(), sums.c.article_id)
         )
-        self.ranking = session.connection().execute(ranking.limit(MOST_POPULAR)).all()
+        self.ranking = session.connection().execute(ranking.limit(MAX_POPULAR)).all()
 
     def popular(self, rows: Sequence[Any]) -> list[Popular]:
         """Load the articles and sharers for some rows of `ranking`."""
@@ -81,7 +81,7 @@ class PopularAmongFollowed:
             Share.shared_at.desc()
         )
         for article_id, person_id, _ in self._session.connection().execute(newest_first):
-            if len(sharers[article_id]) < SHARERS_NAMED:
+            if len(sharers[article_id]) < MAX_SHARERS_NAMED:
                 sharers[article_id].append(person_id)
         articles = articles_by_id(self._session, ids)
         people = people_by_id(self._session, (id for each in sharers.values() for id in each))

@@ -10,7 +10,7 @@ from app.feeds.errors import ErrorCode, FeedError
 from app.hub import Hub
 from app.models.accounts import User
 from app.models.timeline import PrivateFeed
-from app.timeline.folders import tidy_folder
+from app.timeline.folders import clean_folder
 from app.timeline.pages import MAX_ITEMS, Entry, last_arrivals, read_timeline
 from app.timeline.query import TimelineFilter
 
@@ -41,7 +41,7 @@ def private_entries(hub: Hub, user_id: int, folder: list[str]) -> list[Entry]:
 def make_private_feed(hub: Hub, user_id: int, folder: Sequence[str], popular_in: str | None = None) -> None:
     """Create the folder's private feed, unless it already has one."""
     with hub.db.write() as session:
-        existing, path = list_private_feeds(session, user_id), tidy_folder(folder)
+        existing, path = list_private_feeds(session, user_id), clean_folder(folder)
         if any((feed.folder, feed.popular_in) == (path, popular_in) for feed in existing):
             return
         if len(existing) >= MAX_PRIVATE_FEEDS:

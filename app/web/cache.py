@@ -33,7 +33,7 @@ from app.web.personal import FIND_OUTLINE, OUTLINE, Outline
 from app.web.sessions import COOKIE, HOST_COOKIE
 
 CAPACITY_BYTES = 48 * 1024 * 1024
-TURNED_AWAY = "rssnetwork.turned_away"  # environ key: a BusyError for the app to raise
+CACHE_ERROR = "rssnetwork.turned_away"  # environ key: a BusyError for the app to raise
 _MAX_PLAIN_BYTES = 256 * 1024  # larger bodies are kept compressed only
 _LIFETIME_SECONDS = 60  # pages say how long ago things happened
 _POLL_SECONDS = 0.5
@@ -114,7 +114,7 @@ class PublicCache:
         try:
             found = self._find(environ, has_session)
         except BusyError as error:
-            return self._app(environ | {TURNED_AWAY: error}, start_response)
+            return self._app(environ | {CACHE_ERROR: error}, start_response)
         if isinstance(found, _Entry):
             return _serve(found, environ, start_response)
         try:

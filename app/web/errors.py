@@ -109,7 +109,7 @@ def _csrf_error(error: CSRFError) -> BaseResponse:
 
 
 def _feed_error(error: FeedError) -> Response:
-    return error_response(ERROR_STATUS[error.fault], error.fault, str(error))
+    return error_response(ERROR_STATUS[error.code], error.code, str(error))
 
 
 def _busy(error: Exception) -> Response:

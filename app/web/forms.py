@@ -36,7 +36,7 @@ _REFUSAL_IN_URL = re.compile(rf"[?&]{_REFUSAL_PARAMETER}=[\w-]*$")
 _MAX_URL_LENGTH = 3000  # proxies limit a response's headers to 4 KB
 
 _SENT_TWICE = "That was sent twice, and the hub is still working on the first."
-WAITING_COPIES = thread_limit(8, _SENT_TWICE, retry_after=5)
+WAITING_DUPLICATES = thread_limit(8, _SENT_TWICE, retry_after=5)
 
 
 class NoticeButton(NamedTuple):
@@ -112,7 +112,7 @@ class Idempotency:
         try:
             hold_for_request(self._submissions.slot(key, timeout=0))
         except BusyError:
-            with WAITING_COPIES.slot():
+            with WAITING_DUPLICATES.slot():
                 hold_for_request(self._submissions.slot(key))
         with self._lock:
             stored = self._responses.get(key)

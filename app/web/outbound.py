@@ -35,7 +35,7 @@ def limited_check(name: str) -> CheckResult:
     hit(Limit.CHECKS_BY_CALLER, caller())
     hit(Limit.CHECKS_BY_SERVER, name)
     with _registering(name):
-        return check_server(hub(), name, most_people=12)
+        return check_server(hub(), name, max_people=12)
 
 
 def limited_preview(typed: str) -> JsonObject:

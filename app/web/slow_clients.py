@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 MAX_SLOW_CLIENTS = 16  # for senders and for readers, each
 HEADER_SECONDS = 10
 SEND_SECONDS = 10  # how far a reader may fall behind the slowest rate
-SLOWEST_BYTES_A_SECOND = 16 * 1024
+MIN_BYTES_PER_SECOND = 16 * 1024
 
 _SLOW_AFTER_SECONDS, _TICK_SECONDS = 1.0, 0.2
 _FIRST_PIECE, _LARGEST_PIECE = 1024, 16 * 1024  # a read blocks until it is full
@@ -171,7 +171,7 @@ class Client(socket.socket):
             else:
                 left = left[sent:]
                 self._progress.advance(sent)
-                self._timeout = min(self._timeout + sent / SLOWEST_BYTES_A_SECOND, SEND_SECONDS)
+                self._timeout = min(self._timeout + sent / MIN_BYTES_PER_SECOND, SEND_SECONDS)
 
     def _send_headers(self) -> None:
         if self._headers:

@@ -20,7 +20,7 @@ from flask.templating import Environment
 from markupsafe import Markup, escape
 
 from app.accounts.passwords import SHORTEST_PASSWORD
-from app.directory.browse.people import who_has_feeds
+from app.directory.browse.people import ids_with_feeds
 from app.formatting import counted, duration, size
 from app.models.directory import Person
 from app.protocol.json_types import timestamp
@@ -61,7 +61,7 @@ def install_templating(app: Flask, settings: Settings) -> None:
         now=lambda: hub().now(),
         signed_in=signed_in,
         personal=personal,
-        with_feeds=lambda people: who_has_feeds(reads(), [person.id for person in people]),
+        with_feeds=lambda people: ids_with_feeds(reads(), [person.id for person in people]),
         form_nonce=form_nonce,
         here=here,
         typed_text=_typed_text,

@@ -16,7 +16,7 @@ def call(name, id=1, **arguments):
 
 
 def test_calls_past_a_batchs_budget_are_not_run(site, web, monkeypatch):
-    monkeypatch.setattr(endpoints, "BATCH_ANSWER_BYTES", 1000)
+    monkeypatch.setattr(endpoints, "MAX_BATCH_RESPONSE_BYTES", 1000)
     batch = [
         {"jsonrpc": "2.0", "id": 1, "method": "ping"},
         {"jsonrpc": "2.0", "id": 2, "method": "tools/list"},

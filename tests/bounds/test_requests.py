@@ -113,7 +113,7 @@ def test_only_so_many_wait_for_a_slow_build(site, monkeypatch, path):
     monkeypatch.setattr("app.limits.SHORT_WAIT_SECONDS", 0.01)
 
     def stall():
-        if cache.TURNED_AWAY not in request.environ:
+        if cache.CACHE_ERROR not in request.environ:
             building.release()
             release.wait(PATIENCE)
 

@@ -157,7 +157,7 @@ def test_someone_who_returns_while_being_erased_gets_all_their_shares_back(site,
     site.admit(server)
     with site.hub.db.write() as session:
         people_sync._remove_people(session, [1], any_shares=True)
-        dirty.pass_on_people(session)
+        dirty.queue_people_articles(session)
     site.nudge(server)
     site.crawl(force=True)
     assert (site.handles(), count(site, Share)) == (["alice"], 35)
@@ -166,4 +166,4 @@ def test_someone_who_returns_while_being_erased_gets_all_their_shares_back(site,
 def test_a_check_keeps_only_the_items_that_are_shown(site):
     server = site.reader().share("alice", *(Shared(f"https://news.test/{n}") for n in range(35)))
     [sample] = check_server(site.hub, server.name).samples
-    assert (sample.verdict, len(sample.copy.items), sample.copy.undated) == ("35 shares", 5, ())
+    assert (sample.verdict, len(sample.parsed.items), sample.parsed.undated) == ("35 shares", 5, ())

@@ -55,7 +55,7 @@ def test_an_upload_outlasts_a_crowd_of_idle_clients(site, monkeypatch):
 @pytest.mark.parametrize(("slowest", "arrives"), [(1, True), (1e12, False)])
 def test_a_reader_must_keep_up_a_rate_however_steadily_it_reads(monkeypatch, slowest, arrives):
     monkeypatch.setattr(slow_clients, "SEND_SECONDS", PATIENCE if arrives else 0.3)
-    monkeypatch.setattr(slow_clients, "SLOWEST_BYTES_A_SECOND", slowest)
+    monkeypatch.setattr(slow_clients, "MIN_BYTES_PER_SECOND", slowest)
     (ours, theirs), answer, received = socket.socketpair(), bytes(range(256)) * 20_000, bytearray()
 
     def read():

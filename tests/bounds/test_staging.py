@@ -52,15 +52,15 @@ def test_the_crawl_mends_what_interrupted_staging_left(
 
 
 def test_staging_stops_once_another_roster_is_stored(site, server, monkeypatch):
-    portions = store._portions
+    portions = store._batches
 
     def interrupted(*given):
         for some in portions(*given):
             yield some
-            monkeypatch.setattr(store, "_portions", portions)
+            monkeypatch.setattr(store, "_batches", portions)
             site.nudge(everyone(server, "old"))
 
     with read_documents(site.hub, everyone(server, "new").name) as found:
-        monkeypatch.setattr(store, "_portions", interrupted)
+        monkeypatch.setattr(store, "_batches", interrupted)
         store.stage_roster(site.hub, found)
     assert words_indexed(site) == stored(site, SharedFeed.title) == {"old"}

@@ -93,7 +93,7 @@ def test_an_item_stored_by_the_release_is_known_at_the_next_read(site, web):
     ]
     web.serve("https://blog.test/feed.xml", rss(*posts))
     assert not [url for url in read_after(site, hours=1) if "/shares/" in url]
-    assert [bool(card.new_as) for card in ada.cards(feed=1)] == [True, False, False, False]
+    assert [bool(card.unseen_identity) for card in ada.cards(feed=1)] == [True, False, False, False]
 
 
 def test_old_audit_entries_are_found_by_domain_and_name_their_articles(site, monkeypatch):

@@ -103,7 +103,7 @@ def brute_force(shares, window, now, most_shared=False):
 
 def test_the_pruned_ranking_equals_a_brute_force_one(site, monkeypatch):
     monkeypatch.setattr(ranking, "_ARTICLES_AT_ONCE", 7)  # so that pruning is decided many times
-    monkeypatch.setattr(ranking, "_MOST_OF_A_PUBLISHER", 1000)
+    monkeypatch.setattr(ranking, "_MAX_SCORED_PER_PUBLISHER", 1000)
     chance, shares = random.Random(1), []
     readers = servers(site, "1.a.test", "2.a.test", "1.b.test", "1.c.test")
     for reader in readers:

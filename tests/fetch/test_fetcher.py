@@ -28,7 +28,7 @@ def test_validators_are_sent_back_as_they_came(web, fetcher):
     date = "Tue, 14 Jul 2026 09:30:00 GMT"
     known = fetcher.get(web.serve(URL, "x", ETag='W/"é"', Last_Modified=date), 9).validators(Validators())
     again = fetcher.get(URL, 9, known=known)
-    assert (again.status, again.repeats(known), again.validators(known)) == (304, True, known)
+    assert (again.status, again.is_unchanged(known), again.validators(known)) == (304, True, known)
     assert web.requests[1].headers["If-Modified-Since"] == date
 
 

@@ -30,7 +30,7 @@ def test_retry_after(status, header, hours):
 
 
 def test_a_304_vouches_for_nothing_when_there_is_no_copy():
-    assert not FetchResponse("https://a.test/", 304, {}).repeats(Validators())
+    assert not FetchResponse("https://a.test/", 304, {}).is_unchanged(Validators())
 
 
 def test_a_validator_that_could_not_be_sent_back_is_not_kept():

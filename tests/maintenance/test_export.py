@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from app.maintenance.export import Exported, Exporter
+from app.maintenance.export import Exporter, ExportStats
 from app.maintenance.export_folder import ExportFolder, clear_abandoned_exports
 from app.models.state import mark_changed
 from app.web.templating import asset_files
@@ -118,7 +118,7 @@ def test_keeping_it_current_is_cheap_and_mends_a_lost_file(site, folder):
     exporter = Exporter(site.app, folder)
     exporter.update()
     with site.recording() as idle:
-        assert exporter.update() == Exported()
+        assert exporter.update() == ExportStats()
     assert sum(sql.startswith("SELECT") for sql, _ in idle) == 1
 
     (folder / "servers.json").unlink()

@@ -6,7 +6,7 @@ import ftfy
 import pytest
 
 from app.parsing import feed, json_feed, page, xml_feed
-from app.parsing.budget import MOST_CHARACTERS
+from app.parsing.budget import MAX_CHARACTERS
 from app.parsing.feed import read_raw
 from app.parsing.model import MAX_ITEMS
 from tests.parsing.documents import ADDRESS, atom, card, item, read, rss
@@ -57,7 +57,7 @@ def test_ftfy_is_given_only_suspect_text_and_only_so_much(monkeypatch):
     assert (card(rss(item(title="Marée « haute » à Łódź, прилив, 潮"))).title[:5], calls) == ("Marée", [])
     garbled = "".join(item(title="cafÃ© " * 200, link=f"/{n}") for n in range(600))
     assert read(rss(garbled)).cards[0].title.startswith("café café")
-    assert sum(len(text) for (text,) in calls) <= MOST_CHARACTERS
+    assert sum(len(text) for (text,) in calls) <= MAX_CHARACTERS
     assert card(rss(item(title="cafÃ©"))).title == "café"
 
 
@@ -69,7 +69,7 @@ def test_dateutil_is_given_only_so_much_but_enough_for_a_full_feed(monkeypatch):
     calls = calls_to(monkeypatch, dateutil.parser, "parse")
     junk = "".join(f"<{name}>Mar {'1,' * 45}</{name}>" for name in ("pubDate", "date", "updated"))
     read(rss("".join(item(junk, link=f"/{n}") for n in range(1000))))
-    assert 0 < sum(len(text) for (text,) in calls) <= MOST_CHARACTERS
+    assert 0 < sum(len(text) for (text,) in calls) <= MAX_CHARACTERS
 
 
 def test_a_crowd_of_namespaces_never_reaches_lxml(monkeypatch):

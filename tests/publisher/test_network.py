@@ -79,7 +79,7 @@ def test_a_hubs_answer_is_put_in_words_and_a_nudge_that_failed_is_sent_again(
 ):
     other.answers["/api/register"] = answer
     [outcome] = operator.publish("", f'hubs = ["{other.url}"]').outcomes
-    assert words in outcome.words
+    assert words in outcome.message
     operator.publish()
     assert len(other.requests) == 1 + tried_again
 

@@ -40,7 +40,7 @@ class World:
 
     def see_a_page(self):
         cards = self.ada.cards(only="new" if self.chance.random() < 0.5 else "")[:3]
-        self.ada.submit("seen", stories=" ".join(card.new_as or "" for card in cards))
+        self.ada.submit("seen", stories=" ".join(card.unseen_identity or "" for card in cards))
         self.new -= {name_of(card.url) for card in cards}
 
     def catch_up_late(self):
@@ -57,7 +57,7 @@ class World:
 
     def check(self):
         assert sorted(name_of(item["url"]) for item in self.ada.items(7)) == sorted(self.revisions)
-        assert {name_of(card.url) for card in self.ada.cards() if card.new_as} == self.new
+        assert {name_of(card.url) for card in self.ada.cards() if card.unseen_identity} == self.new
         assert sorted(name_of(card.url) for card in self.ada.cards(only="new")) == sorted(self.new)
         assert int(self.ada.counts().get("New", 0)) == len(self.new)
 

@@ -6,7 +6,7 @@ import pytest
 
 from app.accounts.credentials import list_tokens
 from app.web import forms
-from app.web.forms import DUPLICATE_SECONDS, WAITING_COPIES
+from app.web.forms import DUPLICATE_SECONDS, WAITING_DUPLICATES
 from app.web.sessions import COOKIE
 from tests.harness import PASSWORD, Visitor
 from tests.maintenance.populated import BLOG, serve_blog
@@ -40,14 +40,14 @@ def test_copies_wait_for_the_first_but_only_so_many(site, web):
     def send():
         return site.app.test_client(use_cookies=False).post(action, data=data, headers=headers).status_code
 
-    with ThreadPoolExecutor(WAITING_COPIES.size + 2) as pool:
+    with ThreadPoolExecutor(WAITING_DUPLICATES.size + 2) as pool:
         copies = [pool.submit(send)]
         assert fetching.wait(PATIENCE)
-        copies += [pool.submit(send) for _ in range(WAITING_COPIES.size + 1)]
+        copies += [pool.submit(send) for _ in range(WAITING_DUPLICATES.size + 1)]
         first_answer = next(as_completed(copies))
         go_on.set()
     assert first_answer.result() == 429
-    assert sorted(copy.result() for copy in copies) == [303] * (WAITING_COPIES.size + 1) + [429]
+    assert sorted(copy.result() for copy in copies) == [303] * (WAITING_DUPLICATES.size + 1) + [429]
 
 
 def test_other_fields_or_a_later_moment_make_a_new_act(make_site, clock):

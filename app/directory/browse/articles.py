@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from app.db.base import EPOCH, MILLISECOND
 from app.db.sql import among_parameter
-from app.directory.browse.paging import Page, window
+from app.directory.browse.paging import Page, page_bounds
 from app.directory.browse.people import people_by_id, people_interleaved
 from app.directory.trends.ranking import Ranker, trend_values
 from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
@@ -120,7 +120,7 @@ def latest_stories(session: Session, count: int) -> list[Story]:
 
 def sharers_of(session: Session, article: Article, page: int, size: int) -> Page[tuple[Person, Share]]:
     """One page of an article's sharers, with one share per person, newest first."""
-    number, offset = window(page, size, article.people_count)
+    number, offset = page_bounds(page, size, article.people_count)
     first_ids = (
         select(func.min(Share.id))
         .join(Person, Person.id == Share.person_id)
@@ -209,7 +209,7 @@ def home_page(session: Session, publisher: str) -> str:
 
 def most_shared(session: Session, publisher: str, total: int, page: int, size: int) -> Page[Story]:
     """One page of a publisher's articles, most shared first."""
-    number, offset = window(page, size, total)
+    number, offset = page_bounds(page, size, total)
     articles = session.scalars(_most_shared(publisher).offset(offset).limit(size)).all()
     return Page(stories(session, articles), number, size, total)
 

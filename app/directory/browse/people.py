@@ -15,7 +15,7 @@ from sqlalchemy import Row, Select, case, exists, func, or_, select
 from sqlalchemy.orm import Session, aliased, selectinload
 
 from app.db.sql import among, among_parameter
-from app.directory.browse.paging import Page, window
+from app.directory.browse.paging import Page, page_bounds
 from app.directory.browse.servers import LISTED, network_totals
 from app.directory.state_machine import State
 from app.directory.trends.score import interleave
@@ -118,7 +118,7 @@ def list_people(
     else:
         total = server.people_count if server else network_totals(session).people
         ids = _visible_ids(order).where(*([Person.server_id == server.id] if server else []))
-    number, offset = window(page, size, total)
+    number, offset = page_bounds(page, size, total)
     # Skipping to a deep page walks the index alone; only that page's people are loaded.
     return Page(
         people_in_order(session, session.scalars(ids.offset(offset).limit(size)).all()), number, size, total
@@ -133,7 +133,7 @@ def people_interleaved(session: Session, weights: Counter[int], count: int) -> l
     return people_in_order(session, interleaved[:count])
 
 
-def who_has_feeds(session: Session, ids: Collection[int]) -> set[int]:
+def ids_with_feeds(session: Session, ids: Collection[int]) -> set[int]:
     """The ids of those people who have a feed to follow."""
     return set(session.scalars(_WITH_FEEDS, {"ids": list(ids)}))
 
@@ -185,7 +185,7 @@ def visible_feeds(
         yield from rows
 
 
-def claimed_feeds(session: Session, urls: Iterable[str]) -> dict[str, int | None]:
+def directory_feed_ids(session: Session, urls: Iterable[str]) -> dict[str, int | None]:
     """The URLs that belong to the directory, each with its feed id, or None if the feed is withheld."""
     folders = {url: folder for url in urls if (folder := _folder_of(url))}
     if not folders:

@@ -202,7 +202,7 @@ class Crawler(WorkSource):
                 log.exception("Reading %s crashed", feed.url)
                 response = FetchError(CRASHED)
             task.requested_at = math.inf
-            if isinstance(response, FetchResponse) and response.is_refusal(self._hub.now()):
+            if isinstance(response, FetchResponse) and response.asks_for_backoff(self._hub.now()):
                 task.refusal, task.stopped = response, True
             responses.append((feed, response))
             # Waking the pool's thread costs more than a 304 does, so those are delivered together.

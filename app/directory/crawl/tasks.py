@@ -10,13 +10,13 @@ from sqlalchemy import ColumnElement, and_, func, or_, select, update
 from sqlalchemy.orm import Session, undefer_group
 
 from app.audit import CRAWLER
-from app.db.sql import has_come
+from app.db.sql import due_condition
 from app.directory.browse.servers import find_server
 from app.directory.people_sync import ShareTimes
 from app.directory.registration.reader import ServerDocuments, StoredState
 from app.directory.registration.store import apply_step, is_stale, step_for, stored_state_of
 from app.directory.state_machine import Finding, Priority, State, Step, next_missing_record_check
-from app.directory.transitions import holds_only_a_sample
+from app.directory.transitions import has_partial_roster
 from app.directory.visibility import is_blocked
 from app.fetch.response import LONGEST_RETRY_AFTER, FetchResponse, Validators
 from app.fetch.schedule import CRAWL_INTERVAL, LONGEST_TASK, early_crawl, is_download_due, next_crawl
@@ -59,9 +59,10 @@ class CrawlTask:
 
 
 def is_due(now: datetime) -> ColumnElement[bool]:
-    may_ask = or_(Server.not_before.is_(None), has_come(Server.not_before, now, LONGEST_RETRY_AFTER))
+    may_ask = or_(Server.not_before.is_(None), due_condition(Server.not_before, now, LONGEST_RETRY_AFTER))
     return and_(
-        or_(Server.crawl_priority.is_not(None), has_come(Server.next_crawl_at, now, CRAWL_INTERVAL)), may_ask
+        or_(Server.crawl_priority.is_not(None), due_condition(Server.next_crawl_at, now, CRAWL_INTERVAL)),
+        may_ask,
     )
 
 
@@ -163,7 +164,7 @@ def _store_documents(
             server.last_good_at = min(server.last_good_at, now)  # a time in the future would stop it aging
         elif step != Step.APPLY and not (step == Step.RELIST and is_blocked(session, server.name)):
             task.departed |= apply_step(session, server, step, found, CRAWLER, now)
-            requeued |= step == Step.RELIST and holds_only_a_sample(session, server)
+            requeued |= step == Step.RELIST and has_partial_roster(session, server)
     if server.state != State.LISTED or requeued:  # the next task will read its feeds
         return []
     server.crawl_priority, server.next_crawl_at = None, now

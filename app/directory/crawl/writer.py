@@ -14,6 +14,7 @@ from app.fetch.response import FetchResponse
 from app.formatting import counted
 from app.hub import Hub
 
+# Small, so that other writers get their turn. Larger batches gain little and cost memory.
 _BATCH_ITEMS, _BATCH_FEEDS, _BATCH_SECONDS = 3000, 200, 0.75
 
 FeedResponse = tuple[FeedToRead, FetchResponse | FetchError]

@@ -55,14 +55,14 @@ class Sample:
 
     handle: str
     url: str
-    copy: ParsedFeed  # with only its first few items
-    caution: str | None = None  # a warning that it drops recent shares
+    parsed: ParsedFeed  # with only its first few items
+    drop_warning: str | None = None  # a warning that it drops recent shares
     count: int = 0  # of all its items
 
     @property
     def verdict(self) -> str:
         shares = counted(self.count, "share")
-        return self.copy.error or "; ".join(filter(None, (shares, self.copy.warning, self.caution)))
+        return self.parsed.error or "; ".join(filter(None, (shares, self.parsed.warning, self.drop_warning)))
 
 
 @dataclass
@@ -89,7 +89,7 @@ class CheckResult:
 
 
 def check_server(
-    hub: Hub, name: str, most_warnings: int = MAX_WARNINGS, most_people: int | None = None
+    hub: Hub, name: str, max_warnings: int = MAX_WARNINGS, max_people: int | None = None
 ) -> CheckResult:
     """Read and validate a server's documents, and sample its feeds.
 
@@ -103,7 +103,7 @@ def check_server(
         suspended = f"The server is suspended: “{server.reason}” Only a moderator can lift that."
         return CheckResult(ServerDocuments(name, hub.now()), [suspended])
 
-    with read_documents(hub, name, most_warnings) as read:
+    with read_documents(hub, name, max_warnings) as read:
         found = replace(read, slot=None)
         step = step_for(server, found, hub.now())
         result = CheckResult(found, _errors(hub, server, found, step), step)
@@ -117,9 +117,7 @@ def check_server(
             islice(((each.handle, each.feeds[0].xml_url) for each in shown if each.feeds), SAMPLE_FEEDS)
         )
         warnings = hidden.public_warnings(found.roster.warnings, found.handle_by_warning, name)
-        found.roster = Roster(
-            [_without_hidden_feeds(each, hidden) for each in people[:most_people]], warnings
-        )
+        found.roster = Roster([_without_hidden_feeds(each, hidden) for each in people[:max_people]], warnings)
         del people, shown
     result.samples = sample_feeds(hub, first_feeds)
     return result

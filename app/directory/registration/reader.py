@@ -9,11 +9,11 @@ from datetime import datetime
 from functools import cached_property
 from typing import Self
 
-from app.directory.people_sync import Entry
+from app.directory.people_sync import RosterEntry
 from app.directory.state_machine import Finding
 from app.errors import BusyError
 from app.fetch.errors import FetchError, HostBusyError
-from app.fetch.policy import staying_on
+from app.fetch.policy import same_host_only
 from app.fetch.response import FetchResponse, Validators
 from app.hub import Hub
 from app.limits import LARGE_ROSTERS, ROSTER_DISK, Spool, parsing_slot
@@ -100,8 +100,8 @@ class ServerDocuments:
             self.slot.close()
 
     @cached_property
-    def entries(self) -> list[Entry]:
-        return [Entry(self.server, person) for person in (self.roster.people if self.roster else ())]
+    def entries(self) -> list[RosterEntry]:
+        return [RosterEntry(self.server, person) for person in (self.roster.people if self.roster else ())]
 
     @property
     def finding(self) -> Finding:
@@ -120,12 +120,12 @@ class ServerDocuments:
         return self.roster.handle_by_warning if self.roster else {}
 
 
-def read_documents(hub: Hub, server: str, most_warnings: int = MAX_WARNINGS) -> ServerDocuments:
+def read_documents(hub: Hub, server: str, max_warnings: int = MAX_WARNINGS) -> ServerDocuments:
     """Fetch and validate a server's documents, unconditionally."""
     found = fetch_documents(hub, server)
     try:
         with parsing_slot(0 if found.slot else sum(map(len, found.unparsed.values()))):
-            return validate(found, most_warnings)
+            return validate(found, max_warnings)
     except BaseException:
         found.close()
         raise
@@ -156,7 +156,7 @@ def fetch_documents(
     return reader.found
 
 
-def validate(found: ServerDocuments, most_warnings: int = MAX_WARNINGS) -> ServerDocuments:
+def validate(found: ServerDocuments, max_warnings: int = MAX_WARNINGS) -> ServerDocuments:
     """Parse the fetched profile and roster into `found`, collecting any problems."""
     shares_url = found.record.shares_url if found.record else None
     while shares_url and found.unparsed:
@@ -165,7 +165,7 @@ def validate(found: ServerDocuments, most_warnings: int = MAX_WARNINGS) -> Serve
             if name == PROFILE:
                 found.profile = read_profile(found.unparsed.pop(name), found.server, shares_url)
             else:
-                found.roster = read_roster(found.unparsed.pop(name), found.server, shares_url, most_warnings)
+                found.roster = read_roster(found.unparsed.pop(name), found.server, shares_url, max_warnings)
         except DocumentError as error:
             found.problems += error.problems
     return found
@@ -181,7 +181,7 @@ class _Reader:
         url, previous = record_url(self.found.server), known.validators.get(RECORD) if known else None
         response = self._get(RECORD, url, MAX_RECORD_BYTES, previous)
         self.found.record_missing = response.missing
-        if known and previous and response.repeats(previous):
+        if known and previous and response.is_unchanged(previous):
             self.found.record = known.record
         elif response.ok:
             self.found.record = self._parse_record(response.body)
@@ -213,7 +213,7 @@ class _Reader:
         ):
             previous = known.get(name)
             response = self._get(name, url, limit, previous)
-            if previous and response.repeats(previous):
+            if previous and response.is_unchanged(previous):
                 continue
             if response.ok:
                 self.found.unparsed[name] = response.body
@@ -232,7 +232,7 @@ class _Reader:
             raise DocumentError(f"{name}: it is larger than {size}; make it smaller.")
         if response.ok or response.status == 304:
             self.found.validators[name] = response.validators(previous or Validators())
-        self.found.refusal = response if response.is_refusal(self.hub.now()) else None
+        self.found.refusal = response if response.asks_for_backoff(self.hub.now()) else None
         return response
 
     def _download(self, name: str, url: str, limit: int, previous: Validators | None) -> FetchResponse:
@@ -271,7 +271,7 @@ class _Reader:
                 limit,
                 accept="application/json, */*;q=0.5",
                 known=previous,
-                check_redirect=staying_on(url),
+                check_redirect=same_host_only(url),
                 write_to=write_to,
             )
         except HostBusyError:
@@ -289,7 +289,7 @@ def _status_problem(name: str, url: str, response: FetchResponse) -> str:
         advice = "check that the file is there, and open to everyone without signing in"
     else:
         advice = "publish the document there, open to everyone"
-    return f"{name}: {response.complaint} for {url}; {advice}."
+    return f"{name}: {response.error_message} for {url}; {advice}."
 
 
 def _removal_hint(host_behaviour: str) -> str:

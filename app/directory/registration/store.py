@@ -18,10 +18,10 @@ from app.audit import OPERATOR, Action, Actor, log_action
 from app.db.base import EPOCH
 from app.db.sql import among
 from app.directory.browse.servers import LISTED
-from app.directory.dirty import SHARES_PER_WRITE, UNREAD, mark_articles_dirty
+from app.directory.dirty import FORCE_REFETCH, SHARES_PER_WRITE, mark_articles_dirty
 from app.directory.listings import rebuild_listing
 from app.directory.people_sync import (
-    Entry,
+    RosterEntry,
     ShareTimes,
     insert_people,
     remove_shares,
@@ -35,13 +35,13 @@ from app.directory.state_machine import (
     HIDDEN_AFTER,
     Finding,
     Health,
-    Standing,
+    RegistrationState,
     State,
     Step,
     decide,
     next_missing_record_check,
 )
-from app.directory.transitions import erase_documents, flag, move
+from app.directory.transitions import change_state, erase_documents, flag
 from app.fetch.response import Validators
 from app.fetch.schedule import early_crawl
 from app.hub import Hub
@@ -80,7 +80,7 @@ def stored_state_of(server: Server) -> StoredState:
 def step_for(server: Server | None, found: ServerDocuments, now: datetime) -> Step:
     standing = None
     if server:
-        standing = Standing(
+        standing = RegistrationState(
             State(server.state), stored_state_of(server).record, server.missing_since, server.retired
         )
     return decide(standing, found.finding, found.record, now)
@@ -106,7 +106,7 @@ def apply_step(
             warnings={},
         )
         _store(session, server, found, whole=False)
-        move(session, server, State.PENDING, now, actor, Action.APPLIED)
+        change_state(session, server, State.PENDING, now, actor, Action.APPLIED)
     elif server is None:
         pass
     elif step == Step.RELIST:
@@ -119,7 +119,9 @@ def apply_step(
         _withdraw(session, server, actor, now)
     elif step == Step.STAY and (server.missing_since or server.retired) and found.finding == Finding.LEFT:
         # After `listed: false`, coming back takes a new application.
-        move(session, server, State.DELISTED, now, actor, Action.DELISTED, _WHY_DELISTED[found.finding])
+        change_state(
+            session, server, State.DELISTED, now, actor, Action.DELISTED, _WHY_DELISTED[found.finding]
+        )
     return {}
 
 
@@ -151,12 +153,12 @@ def stage_roster(hub: Hub, found: ServerDocuments) -> ShareTimes:
     if sum(entry.precompute() for entry in (*new, *changed.values())) > _BYTES_PER_WRITE:
         stage = _Staging(hub, server.id, server.validators, server.staging_token)
         with suppress(_StaleError):
-            for batch in _portions(new):
+            for batch in _batches(new):
                 _insert_unpublished(stage, batch)
             ids = {entry.person.handle: id for id, entry in changed.items()}
             feed_count = sum(len(entry.person.feeds) for entry in changed.values())
             with_feeds = in_doubt or feed_count > _FEEDS_AT_ONCE  # an interrupted staging may have left some
-            for batch in _portions(list(changed.values())):  # the full-text index is most of a person's cost
+            for batch in _batches(list(changed.values())):  # the full-text index is most of a person's cost
                 by_id = {ids[each.person.handle]: each for each in batch}
                 with stage.write() as session:
                     terms = [{"person": id, "terms": each.terms} for id, each in by_id.items()]
@@ -171,7 +173,7 @@ def stage_roster(hub: Hub, found: ServerDocuments) -> ShareTimes:
 
 def _delist(session: Session, server: Server, found: ServerDocuments, actor: Actor, now: datetime) -> None:
     flag_reason = _BACK_FROM_UNREACHABLE if _is_long_unreachable(server, now) else server.flag
-    move(session, server, State.DELISTED, now, actor, Action.DELISTED, _WHY_DELISTED[found.finding])
+    change_state(session, server, State.DELISTED, now, actor, Action.DELISTED, _WHY_DELISTED[found.finding])
     server.last_good_at = found.read_at
     if found.finding == Finding.MISSING:
         # It can return without a moderator's approval, so a brief 404 must not clear a flag.
@@ -185,7 +187,7 @@ def _relist(session: Session, server: Server, found: ServerDocuments, actor: Act
     if not flag_reason and session.scalar(select(exists().where(Report.is_open_on_server(server.name)))):
         flag_reason = _BACK_WHILE_REPORTED
     _store(session, server, found, whole=False)  # it is due at once, and the crawl reads the rest
-    move(session, server, State.LISTED, now, actor, Action.RELISTED)
+    change_state(session, server, State.LISTED, now, actor, Action.RELISTED)
     if flag_reason:
         moved = f" {_url_change_note(old_shares_url, server)}" if server.shares_url != old_shares_url else ""
         flag(session, server, now, actor, flag_reason + moved)
@@ -271,7 +273,7 @@ def _store(session: Session, server: Server, found: ServerDocuments, whole: bool
     return sync_people(session, server, entries, in_doubt)
 
 
-def _sample(entries: list[Entry]) -> list[Entry]:
+def _sample(entries: list[RosterEntry]) -> list[RosterEntry]:
     """The first people who fit in `_SAMPLE_BYTES`, given that text is stored twice and terms are indexed."""
     sample, room = [], _SAMPLE_BYTES
     for entry in entries[:_MAX_SAMPLE_PEOPLE]:
@@ -326,7 +328,7 @@ class _Staging:
             yield session
 
 
-def _portions(entries: list[Entry]) -> Iterator[list[Entry]]:
+def _batches(entries: list[RosterEntry]) -> Iterator[list[RosterEntry]]:
     """Split entries into batches of about `_BYTES_PER_WRITE`."""
     start = size = 0
     for end, entry in enumerate(entries, 1):
@@ -336,12 +338,12 @@ def _portions(entries: list[Entry]) -> Iterator[list[Entry]]:
             start, size = end, 0
 
 
-def _insert_unpublished(stage: _Staging, entries: list[Entry]) -> None:
+def _insert_unpublished(stage: _Staging, entries: list[RosterEntry]) -> None:
     with stage.write() as session:
         insert_people(session, stage.server_id, entries, published=False)
 
 
-def _dropped_feeds(session: Session, changed: dict[int, Entry]) -> dict[int, int]:
+def _dropped_feeds(session: Session, changed: dict[int, RosterEntry]) -> dict[int, int]:
     """The stored size, by feed id, of each non-empty feed that these people's entries omit."""
     connection = session.connection()
     feeds = select(SharedFeed.id, SharedFeed.person_id, SharedFeed.basename, SharedFeed.stored_bytes)
@@ -361,7 +363,7 @@ def _remove_shares_in_batches(hub: Hub, feed_ids: list[int]) -> ShareTimes:
                 return departed
             touched = among(SharedFeed.id, set(feeds_by_share.values()))
             # If the feeds stay after all, they must be read in full again.
-            connection.execute(update(SharedFeed).where(touched).values(UNREAD))
+            connection.execute(update(SharedFeed).where(touched).values(FORCE_REFETCH))
             times = remove_shares(session, among(Share.id, feeds_by_share))
             if len(departed) < _MAX_TIMES_KEPT:
                 departed |= times

@@ -14,7 +14,13 @@ from sqlalchemy import bindparam, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from app.db.sql import among, among_parameter, insert_rows
-from app.directory.dirty import any_dirty_articles, drain, mark_people_dirty, next_batch, pass_on_people
+from app.directory.dirty import (
+    any_dirty_articles,
+    drain,
+    mark_people_dirty,
+    next_batch,
+    queue_people_articles,
+)
 from app.directory.languages import detect_language, language_code
 from app.directory.search_terms import index_terms
 from app.directory.topics import topic_key, topics_of_share
@@ -169,7 +175,7 @@ def declared_language(shares: Sequence[ShareRow]) -> str | None:
 
 
 def _recompute_batch(session: Session) -> None:
-    if not pass_on_people(session):
+    if not queue_people_articles(session):
         _recompute(session, next_batch(session, _DIRTY_ARTICLES, _SHARES_PER_BATCH))
 
 

@@ -28,7 +28,7 @@ from app.models.state import hub_state, mark_changed
 from app.models.topics import PersonLanguage
 
 _MAX_SCORED_PER_SET = 2000  # articles per set of sharing domains
-_MOST_OF_A_PUBLISHER = 300  # articles, scored during a request
+_MAX_SCORED_PER_PUBLISHER = 300  # articles, scored during a request
 _ARTICLES_AT_ONCE, _PEOPLE_AT_ONCE = 200, 2000
 
 _Rankings = dict[tuple[str, str, bool], list[Candidate]]  # by window, language and `most_shared`
@@ -57,7 +57,7 @@ class Ranker:
                 Article.visible,
                 Article.people_count >= FEWEST_PEOPLE,
             )
-            candidates = candidates.where(*of_publisher).limit(_MOST_OF_A_PUBLISHER)
+            candidates = candidates.where(*of_publisher).limit(_MAX_SCORED_PER_PUBLISHER)
         else:
             candidates = candidates.where(IS_CANDIDATE)
         if language:

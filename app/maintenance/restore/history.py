@@ -198,7 +198,7 @@ class History:
         return self._is_in_a_gap(backup_moment) and _account_digest(user) in self.inherited
 
     def open_gap(self, draft: Session, now: datetime) -> None:
-        self.gaps.append((moment_of(draft), now))
+        self.gaps.append((backup_time(draft), now))
         self.inherited |= account_digests(draft)
 
     def narrow_gaps(self, moment: datetime, backup_digests: set[str]) -> None:
@@ -230,7 +230,7 @@ def account_digests(session: Session) -> set[str]:
     return set(map(_account_digest, session.scalars(select(User))))
 
 
-def moment_of(backup: Session) -> datetime:
+def backup_time(backup: Session) -> datetime:
     """Estimate when a backup was taken, as the latest time recorded in it."""
     columns = (*(at for _, at in IDENTITY.values()), AuditEntry.at, HubState.ticked_at)
     return max(backup.scalar(select(func.max(column))) or EPOCH for column in columns)

@@ -21,11 +21,11 @@ from app.audit import Action
 from app.db.base import EPOCH, Base
 from app.db.sql import among
 from app.directory import shapes
-from app.directory.dirty import UNREAD, mark_articles_dirty
+from app.directory.dirty import FORCE_REFETCH, mark_articles_dirty
 from app.directory.listings import rebuild_listing
-from app.directory.people_sync import Entry, erase_people, remove_shares, sync_people
+from app.directory.people_sync import RosterEntry, erase_people, remove_shares, sync_people
 from app.directory.state_machine import State
-from app.directory.transitions import erase_documents, holds_only_a_sample
+from app.directory.transitions import erase_documents, has_partial_roster
 from app.directory.visibility import Kind, load_hidden
 from app.feeds.person_feeds import adopt
 from app.feeds.quotas import measure_feeds
@@ -35,9 +35,9 @@ from app.maintenance.restore.history import (
     CurrentDatabase,
     History,
     account_digests,
+    backup_time,
     identities,
     identity_of,
-    moment_of,
 )
 from app.models.accounts import AccessToken, Credential, OAuthClient, OAuthGrant, User
 from app.models.directory import Article, Person, Server, Share, SharedFeed
@@ -98,7 +98,7 @@ def keep_out_withdrawn(
             return KeptOut(same_hub=False)
         return KeptOut(unreadable=["anything"])
     history = History.load(current.session if current.can_read(HubState) else draft)
-    moment, from_backup = moment_of(draft), account_digests(draft)
+    moment, from_backup = backup_time(draft), account_digests(draft)
     if current.can_read(User):
         history.catch_up(current, draft, moment)
     comparison = _Comparison(draft, current, history, moment, now)
@@ -337,7 +337,7 @@ class _Comparison:
         The rest get their current profiles, without the feeds that the backup lacks.
         """
         before, after = _profiles(self._draft, server), _profiles(self._current, later)
-        if later.state == State.LISTED and holds_only_a_sample(self._current, later):
+        if later.state == State.LISTED and has_partial_roster(self._current, later):
             after = before | after
         if before.items() <= after.items():
             return False
@@ -363,7 +363,7 @@ class _Comparison:
         if gone := shares.keys() - still_shared.keys():
             remove_shares(self._draft, among(Share.id, [shares[each] for each in gone]))
             feeds = among(SharedFeed.id, {before[name].id for name, _ in gone})
-            self._draft.connection().execute(update(SharedFeed).where(feeds).values(UNREAD))
+            self._draft.connection().execute(update(SharedFeed).where(feeds).values(FORCE_REFETCH))
             self.kept_out.counted["Shares that their server took back"] += len(gone)
 
     def _compare_stored_feeds(self) -> None:
@@ -448,8 +448,8 @@ def _shares(session: Session, feeds: dict[int, _FeedName]) -> dict[tuple[_FeedNa
     return {(feeds[feed_id], key): id for feed_id, key, id in rows}
 
 
-def _entry(stored: str, known_feeds: Collection[_FeedName]) -> Entry:
+def _entry(stored: str, known_feeds: Collection[_FeedName]) -> RosterEntry:
     """Build a roster entry from a person's stored JSON, keeping only the known feeds."""
     person = msgspec.json.decode(stored, type=shapes.Person)
     person.feeds = [feed for feed in person.feeds if (person.handle, feed.basename) in known_feeds]
-    return Entry(person.server, person)
+    return RosterEntry(person.server, person)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from flask import Blueprint, Flask, Response, current_app, jsonify
 
 from app import __version__
-from app.protocol.fields import JsonObject, present
+from app.protocol.fields import JsonObject, without_none
 from app.protocol.json_types import Positive, about
 from app.settings import Settings
 from app.web.context import hub
@@ -103,7 +103,7 @@ def _operation(view: Any, path: str) -> JsonObject:
     }
     for spec in declared.responses:
         responses[spec.status] = _response(spec, {"ETag": str} if spec.has_etag else {})
-    return present(
+    return without_none(
         operationId=declared.id,
         summary=summary.removesuffix("."),
         description=description or None,
@@ -139,7 +139,7 @@ def _request_body(body: Body) -> JsonObject:
 
 
 def _response(spec: ResponseSpec, headers: JsonObject) -> JsonObject:
-    return present(
+    return without_none(
         description=spec.description,
         headers={name: {"required": True, "schema": schema_of(kind)} for name, kind in headers.items()}
         or None,

@@ -12,7 +12,7 @@ from app.feeds.previews import Notice
 from app.feeds.store import FeedState
 from app.models.timeline import MAX_SUBSCRIPTIONS
 from app.parsing.model import Card, Title
-from app.protocol.json_types import Address, Count, NonEmpty, Positive, Shape, Timestamp, about, promised
+from app.protocol.json_types import Address, Count, NonEmpty, Positive, Shape, Timestamp, about, schema_only
 from app.timeline.folders import MAX_TITLE
 from app.timeline.pages import MAX_ITEMS
 
@@ -64,7 +64,9 @@ class Follow(Feed):
 
 
 class FollowList(Shape):
-    feeds: Annotated[list[Follow], about("By folder, then by title."), promised(maxItems=MAX_SUBSCRIPTIONS)]
+    feeds: Annotated[
+        list[Follow], about("By folder, then by title."), schema_only(maxItems=MAX_SUBSCRIPTIONS)
+    ]
 
 
 class FollowResult(Shape):
@@ -94,13 +96,13 @@ class Headline(Shape, kw_only=True):
 
 
 class ItemPage(Shape, kw_only=True):
-    items: Annotated[list[Item], about("Newest first."), promised(maxItems=MAX_ITEMS)]
+    items: Annotated[list[Item], about("Newest first."), schema_only(maxItems=MAX_ITEMS)]
     cursor: _NextCursor | None = None
     latest: _Latest
 
 
 class HeadlinePage(Shape, kw_only=True):
-    headlines: Annotated[list[Headline], about("Newest first."), promised(maxItems=MAX_ITEMS)]
+    headlines: Annotated[list[Headline], about("Newest first."), schema_only(maxItems=MAX_ITEMS)]
     cursor: _NextCursor | None = None
     latest: _Latest
 

@@ -39,7 +39,7 @@ from app.web.mcp.tool import Tool
 
 DEFAULT_MATCHES, MAX_MATCHES = 5, 20
 DEFAULT_LISTED, MAX_LISTED = 20, 100
-FEEDS_A_PERSON = 10
+FEEDS_PER_PERSON = 10
 
 _Typed = Annotated[NonEmpty, Meta(max_length=MAX_QUERY)]
 Query = Annotated[_Typed, about("A few words, handle@server or an address.")]
@@ -65,7 +65,7 @@ class ServerOnHub(shapes.Server, kw_only=True):
 
 
 class PersonOnHub(shapes.Person, kw_only=True):
-    feed_count: Annotated[Count, about(f"The first {FEEDS_A_PERSON} are listed.")]
+    feed_count: Annotated[Count, about(f"The first {FEEDS_PER_PERSON} are listed.")]
     page_url: PageUrl
     topics: Annotated[list[str], about("Their main ones.")] | None = None
     publishers: Annotated[list[str], about("The sites that they share most.")] | None = None
@@ -133,7 +133,7 @@ def article_on_hub(article: Article, trend: Trend | None = None) -> ArticleOnHub
 
 def people_on_hub(people: list[Person], reasons: dict[int, str] | None = None) -> list[PersonOnHub]:
     ids = [person.id for person in people]
-    feeds, counts = first_feeds(reads(), ids, FEEDS_A_PERSON), feed_counts(reads(), ids)
+    feeds, counts = first_feeds(reads(), ids, FEEDS_PER_PERSON), feed_counts(reads(), ids)
     return [
         PersonOnHub(
             server=person.server.name,

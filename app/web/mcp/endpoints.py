@@ -21,7 +21,7 @@ from app.web.sessions import csrf
 MAX_OPEN_BYTES = 64 * 1024
 MAX_ACCOUNT_BYTES = 2 * MAX_OPML_BYTES  # a file grows when it is escaped as JSON
 MAX_BATCH = 10
-BATCH_ANSWER_BYTES = 1024 * 1024
+MAX_BATCH_RESPONSE_BYTES = 1024 * 1024
 OPEN_TOOLS = (PREVIEW_TOOL, *DIRECTORY_TOOLS)
 
 _JSON = ("application/json", "application/json; charset=utf-8")  # Werkzeug matches parameters too
@@ -109,7 +109,9 @@ def _serve_batch(server: McpServer, messages: list[object]) -> Response:
         return _refuse(RpcError(Code.INVALID_REQUEST, f"A batch holds 1 to {MAX_BATCH} messages."))
     responses: list[str] = []
     for message in messages:
-        if response := _handle(server, message, has_room=sum(map(len, responses)) < BATCH_ANSWER_BYTES)[0]:
+        if response := _handle(server, message, has_room=sum(map(len, responses)) < MAX_BATCH_RESPONSE_BYTES)[
+            0
+        ]:
             responses.append(json.dumps(response, separators=(",", ":")))
     if not responses:
         return _respond(None, 202)
@@ -126,7 +128,7 @@ def _handle(server: McpServer, message: object, has_room: bool = True) -> tuple[
         if not has_room:
             raise RpcError(
                 Code.BATCH_FULL,
-                f"This call was not run: the batch's answers have passed {BATCH_ANSWER_BYTES >> 20} MB."
+                f"This call was not run: the batch's answers have passed {MAX_BATCH_RESPONSE_BYTES >> 20} MB."
                 " Send it again by itself.",
             )
         if is_large_upload() and _waits_on_other_hosts(server, call):

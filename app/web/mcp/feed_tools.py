@@ -11,7 +11,7 @@ from app.feeds.previews import PREVIEW_ITEMS
 from app.models.timeline import MAX_SUBSCRIPTIONS
 from app.protocol.json_types import Count, NonEmpty, Positive, Shape, Timestamp, about, timestamp
 from app.timeline.opml import TOO_LARGE
-from app.timeline.popular import MOST_POPULAR, SHARERS_NAMED
+from app.timeline.popular import MAX_POPULAR, MAX_SHARERS_NAMED
 from app.web.api import actions
 from app.web.api.schemas import ExportResult, ImportResult
 from app.web.mcp.directory_tools import (
@@ -27,7 +27,7 @@ from app.web.mcp.tool import Tool
 from app.web.views.timeline import popular_for
 
 _Opml = Annotated[NonEmpty, about(f"The file's text, not its path or address. {TOO_LARGE}")]
-_PopularLimit = Annotated[Positive, Meta(description="How many, at most.", le=MOST_POPULAR)]
+_PopularLimit = Annotated[Positive, Meta(description="How many, at most.", le=MAX_POPULAR)]
 
 _SUGGESTED = 5
 _FAILURES = (
@@ -39,7 +39,7 @@ _FAILURES = (
 class PopularArticle(ArticleOnHub, kw_only=True):
     followed_count: Annotated[Count, about("How many of the people followed shared it within the window.")]
     last_shared_at: Timestamp
-    shared_by: Annotated[list[Sharer], about(f"The latest {SHARERS_NAMED} of them.")]
+    shared_by: Annotated[list[Sharer], about(f"The latest {MAX_SHARERS_NAMED} of them.")]
 
 
 class Popular(Shape):

@@ -15,7 +15,7 @@ from werkzeug.datastructures import Headers
 
 from app import __version__
 from app.accounts.credentials import Access
-from app.protocol.fields import JsonObject, present, quoted
+from app.protocol.fields import JsonObject, quoted, without_none
 from app.web.api.bearer import read_only_refusal
 from app.web.context import hub
 from app.web.headers import DOCUMENT_SECONDS
@@ -56,9 +56,9 @@ class RpcError(Exception):
         self.code, self.status, self.data = code, status, data
 
     def response_to(self, message: object) -> JsonObject:
-        error = present(code=int(self.code), message=str(self), data=self.data)
+        error = without_none(code=int(self.code), message=str(self), data=self.data)
         # Plain JSON-RPC gives an unreadable message the id null, which MCP's schemas reject.
-        return present(jsonrpc="2.0", id=_id_of(message), error=error)
+        return without_none(jsonrpc="2.0", id=_id_of(message), error=error)
 
 
 @dataclass(frozen=True)

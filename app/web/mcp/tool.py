@@ -8,7 +8,7 @@ import msgspec
 from flask import current_app, make_response
 
 from app.feeds.errors import ErrorCode, FeedError
-from app.protocol.fields import JsonObject, present, quoted
+from app.protocol.fields import JsonObject, quoted, without_none
 from app.protocol.json_types import Shape, to_json
 from app.web.operations import ACCOUNT, Argument, Schema, arguments_of, input_schema, result_of, schema_of
 
@@ -56,7 +56,9 @@ class Tool:
     def call(self, arguments: JsonObject, user_id: int | None) -> JsonObject:
         context = {ACCOUNT: user_id} if ACCOUNT in self.run.__annotations__ else {}
         try:
-            result = msgspec.to_builtins(self.run(**context, **checked(arguments, arguments_of(self.run))))
+            result = msgspec.to_builtins(
+                self.run(**context, **check_arguments(arguments, arguments_of(self.run)))
+            )
         except Exception as error:
             # Sent as a result, since the model never sees protocol errors. It has no structured
             # content, which some clients would validate against the output schema.
@@ -64,7 +66,7 @@ class Tool:
         return {"content": _as_text(result), "structuredContent": result, "isError": False}
 
 
-def checked(given: JsonObject, known: dict[str, Argument]) -> JsonObject:
+def check_arguments(given: JsonObject, known: dict[str, Argument]) -> JsonObject:
     """Return the cleaned arguments, or raise with a message that lets an agent correct the call."""
     # Models often send null for what they mean to leave out, and 5.0 is an integer to JSON Schema.
     arguments = {
@@ -105,7 +107,7 @@ def _as_rest_error(error: Exception) -> JsonObject:
     """Convert a failure through the app's error handlers, which word it and log a crash."""
     response = make_response(current_app.handle_user_exception(error))
     body, wait = response.get_json(), response.headers.get("Retry-After", type=int)
-    return present(error=body["error"], reason=body["reason"], retryAfterSeconds=wait)
+    return without_none(error=body["error"], reason=body["reason"], retryAfterSeconds=wait)
 
 
 def _as_text(result: JsonObject) -> list[JsonObject]:

@@ -25,7 +25,7 @@ from app.directory.browse.articles import (
     trends_of,
     window_counts,
 )
-from app.directory.browse.paging import Page, page_of, window
+from app.directory.browse.paging import Page, page_bounds, page_of
 from app.directory.browse.people import (
     PEOPLE_ORDERS,
     find_person,
@@ -96,7 +96,7 @@ def trending() -> str:
     publishers = Counter(trend.article.publisher for trend in trends if not ranking.publisher)
     return render_template(
         "directory/trending.html",
-        page=page.showing(trending_stories(reads(), page.items)),
+        page=page.with_items(trending_stories(reads(), page.items)),
         ranking=ranking,
         publishers=[name for name, _ in publishers.most_common(12)],
         languages=languages_offered(),
@@ -174,7 +174,7 @@ def people() -> str:
 def person(server: str, handle: str) -> str:
     found = visible_person(server, handle)
     total = count_shares(reads(), found)
-    number, offset = window(page_number(), _SHARES_PER_PAGE, total)
+    number, offset = page_bounds(page_number(), _SHARES_PER_PAGE, total)
     shares = latest_shares(reads(), found, _SHARES_PER_PAGE, offset)
     return render_template(
         "directory/person.html",

@@ -20,7 +20,7 @@ from app.directory.browse.documents import (
 )
 from app.protocol.json_types import ArticleKey
 from app.protocol.urls import dns_name
-from app.web.cache import TURNED_AWAY
+from app.web.cache import CACHE_ERROR
 from app.web.context import hub, reads, streamed_from_snapshot
 from app.web.filters import LANGUAGE_QUERY, RANKING_QUERY, asked_language, asked_ranking
 from app.web.headers import is_not_modified, same_for_everyone
@@ -34,7 +34,7 @@ blueprint = Blueprint("documents", __name__)
 @blueprint.before_app_request
 def raise_cache_error() -> None:
     """Raise the cache's BusyError inside Flask, so it gets the same format and headers as other errors."""
-    if error := request.environ.get(TURNED_AWAY):
+    if error := request.environ.get(CACHE_ERROR):
         raise error
 
 

@@ -11,7 +11,7 @@ from flask.typing import ResponseReturnValue
 from app.directory.trends.score import FEWEST_PEOPLE
 from app.formatting import counted
 from app.models.timeline import PrivateFeed
-from app.timeline.folders import SEPARATOR, folder_named, folders_of
+from app.timeline.folders import SEPARATOR, folders_of, parse_folder
 from app.timeline.pages import Entry
 from app.timeline.private_feeds import (
     find_private_feed,
@@ -59,7 +59,7 @@ def page() -> str:
 
 @settings_blueprint.post("")
 def make() -> ResponseReturnValue:
-    make_private_feed(hub(), account().id, folder_named(field("folder"), folders_of(reads(), account().id)))
+    make_private_feed(hub(), account().id, parse_folder(field("folder"), folders_of(reads(), account().id)))
     return redirect(url_for(".page"), 303)
 
 

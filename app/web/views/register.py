@@ -25,10 +25,10 @@ from app.directory.shapes import Reason, ServerName
 from app.directory.state_machine import State
 from app.models.directory import Server
 from app.protocol.fields import VERSION, Version
-from app.protocol.json_types import Shape, Timestamp, about, promised, timestamp
+from app.protocol.json_types import Shape, Timestamp, about, schema_only, timestamp
 from app.protocol.urls import BadServerNameError, dns_name, server_name
 from app.publisher import recipes
-from app.publisher.documents import encoded, record_document
+from app.publisher.documents import encode_document, record_document
 from app.publisher.kinds import KINDS
 from app.publisher.starter import Answers, starter_file
 from app.web.bodies import parse_json, read_body
@@ -59,7 +59,7 @@ class Nudge(Shape):
 class Registration(Shape, kw_only=True):
     version: Version
     server: ServerName
-    status: Annotated[str, promised(enum=_OUTCOMES)]
+    status: Annotated[str, schema_only(enum=_OUTCOMES)]
     reason: Reason | None = None
     warnings: Annotated[
         list[str] | None, about("Each entry that was dropped, and each field that was clipped.")
@@ -145,7 +145,9 @@ def join() -> ResponseReturnValue:
         file = starter_file(Answers(name, runs, hub().settings.base_url))
         return render_template("register/with_command.html", name=name, server=server, runs=runs, file=file)
     record = record_document(name, server.shares_url if server else f"https://{name}", timestamp(hub().now()))
-    return render_template("register/by_hand.html", name=name, server=server, record=encoded(record).decode())
+    return render_template(
+        "register/by_hand.html", name=name, server=server, record=encode_document(record).decode()
+    )
 
 
 @blueprint.get("/register/<any(update, leave):path>")
@@ -154,7 +156,7 @@ def path(path: str) -> ResponseReturnValue:
         return public_page(_start_page(path))
     name = _valid_server_name(path)
     server = find_server(reads(), name)
-    record = encoded(record_document(name, None, None, listed=False)).decode()
+    record = encode_document(record_document(name, None, None, listed=False)).decode()
     return render_template(f"register/{path}.html", name=name, server=server, record=record)
 
 

@@ -8,8 +8,8 @@ from werkzeug.exceptions import TooManyRequests
 from app.accounts.credentials import Purpose, user_for_secret
 from app.accounts.passwords import AccountError, check_password, is_common
 from app.accounts.users import (
+    EXPIRED_LINK,
     NO_MODERATOR,
-    SPENT_LINK,
     check_new_account,
     create_user,
     has_moderator,
@@ -104,7 +104,7 @@ def goodbye() -> ResponseReturnValue:
 def reset(secret: str) -> ResponseReturnValue:
     user = user_for_secret(reads(), Purpose.RESET, secret, hub().now())
     if user is None:
-        abort(404, SPENT_LINK)
+        abort(404, EXPIRED_LINK)
     problem = None
     if request.method == "POST":
         try:

@@ -12,7 +12,7 @@ from app.directory.browse.people import find_person
 from app.feeds.errors import ErrorCode, FeedError
 from app.formatting import counted
 from app.protocol.urls import dns_name
-from app.timeline.folders import SEPARATOR, folder_named, folders_of, rename_folder
+from app.timeline.folders import SEPARATOR, folders_of, parse_folder, rename_folder
 from app.timeline.follow import (
     change_many,
     edit_follow,
@@ -85,7 +85,7 @@ def follow() -> ResponseReturnValue:
     try:
         followed = limited_follow(account().id, field("url"))
     except FeedError as error:
-        return page(problem=str(error), typed=field("url")), ERROR_STATUS[error.fault]
+        return page(problem=str(error), typed=field("url")), ERROR_STATUS[error.code]
     return _back(*follow_notice(followed))
 
 
@@ -94,7 +94,7 @@ def stop_following() -> ResponseReturnValue:
     try:
         return _back(f"You no longer follow {unfollow(hub(), account().id, field('feed')).title}.")
     except FeedError as error:
-        if error.fault != ErrorCode.NOT_FOUND:
+        if error.code != ErrorCode.NOT_FOUND:
             raise
         return _back("You had stopped following that already.")  # in another tab
 
@@ -143,11 +143,11 @@ def change(verb: str) -> ResponseReturnValue:
 
 @blueprint.post("/folders/rename")
 def rename() -> ResponseReturnValue:
-    old, new = _typed_folder(), folder_named(field("name"), folders_of(reads(), account().id))
+    old, new = _typed_folder(), parse_folder(field("name"), folders_of(reads(), account().id))
     try:
         rename_folder(hub(), account().id, old, new)
     except FeedError as error:
-        return page(problem=str(error), renaming=(old, field("name"))), ERROR_STATUS[error.fault]
+        return page(problem=str(error), renaming=(old, field("name"))), ERROR_STATUS[error.code]
     return _back(f"{SEPARATOR.join(old)} is now {SEPARATOR.join(new)}.")
 
 
@@ -166,7 +166,7 @@ def import_file() -> ResponseReturnValue:
             raise FeedError(ErrorCode.BAD_REQUEST, "Choose the OPML file that your other reader exported.")
         imported = limited_import(account().id, file.read())
     except FeedError as error:
-        return page(problem=str(error)), ERROR_STATUS[error.fault]
+        return page(problem=str(error)), ERROR_STATUS[error.code]
     with suppress(DatabaseBusyError):  # the follows are saved, so the import has not failed
         save_import_result(hub(), account().id, imported.added, imported.made_https, imported.skipped)
         return redirect(url_for(".after_import"), 303)
@@ -189,7 +189,7 @@ def follow_notice(followed: Followed) -> tuple[str, str]:
 
 
 def _typed_folder() -> list[str]:
-    return folder_named(field("folder"), folders_of(reads(), account().id))
+    return parse_folder(field("folder"), folders_of(reads(), account().id))
 
 
 def _back(message: str, category: str = "message") -> ResponseReturnValue:

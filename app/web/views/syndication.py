@@ -22,7 +22,7 @@ from app.directory.languages import language_name
 from app.directory.shapes import Language
 from app.models.directory import Article
 from app.parsing.opml import Outline, stream_opml
-from app.protocol.fields import JsonObject, present
+from app.protocol.fields import JsonObject, without_none
 from app.protocol.json_types import (
     UNDOCUMENTED,
     Address,
@@ -183,15 +183,17 @@ def opml_response(opml: bytes | Iterable[bytes]) -> Response:
 
 
 def article_item(article: Article, at: datetime) -> Item:
-    card = present(title=article.title, url=article.url, excerpt=article.excerpt, imageUrl=article.image_url)
+    card = without_none(
+        title=article.title, url=article.url, excerpt=article.excerpt, imageUrl=article.image_url
+    )
     return Item(
-        article.key, at, card | present(language=article.language or None), f"/articles/{article.key}"
+        article.key, at, card | without_none(language=article.language or None), f"/articles/{article.key}"
     )
 
 
 def _json_item(item: Item) -> JsonFeedItem:
     card, file = item.card, item.card.get("enclosure")
-    attachment = file and present(
+    attachment = file and without_none(
         url=file["url"], mime_type=file.get("type", "audio/mpeg"), duration_in_seconds=file.get("seconds")
     )
     return JsonFeedItem(

@@ -77,7 +77,7 @@ def popular() -> str:
         "timeline/popular.html",
         window=window,
         people=len(followed.people),
-        page=rows.showing(followed.popular(rows.items)),
+        page=rows.with_items(followed.popular(rows.items)),
         suggestions=followed.suggestions(_SUGGESTED_PEOPLE),
     )
 

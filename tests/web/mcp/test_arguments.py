@@ -4,7 +4,7 @@ from jsonschema import Draft202012Validator
 from app.feeds.errors import FeedError
 from app.web.mcp.directory_tools import DIRECTORY_TOOLS
 from app.web.mcp.feed_tools import ACCOUNT_TOOLS, PREVIEW_TOOL
-from app.web.mcp.tool import checked
+from app.web.mcp.tool import check_arguments
 from app.web.operations import arguments_of
 
 TOOLS = {tool.name: tool for tool in (PREVIEW_TOOL, *DIRECTORY_TOOLS, *ACCOUNT_TOOLS)}
@@ -41,20 +41,20 @@ def test_the_check_agrees_with_a_whole_json_schema_validator(name):
     ]
     for arguments in [{}, *calls]:
         if Draft202012Validator(schema).is_valid(arguments):
-            assert checked(arguments, known) == arguments
+            assert check_arguments(arguments, known) == arguments
         else:
             with pytest.raises(FeedError):
-                checked(arguments, known)
+                check_arguments(arguments, known)
 
 
 def test_null_is_left_out_and_a_whole_float_is_an_integer():
-    result = checked({"limit": 5.0, "cursor": None}, arguments_of(TOOLS["get_web_feed_items"].run))
+    result = check_arguments({"limit": 5.0, "cursor": None}, arguments_of(TOOLS["get_web_feed_items"].run))
     assert repr(result) == "{'limit': 5}"
 
 
 def test_each_problem_is_named_with_its_mend():
     with pytest.raises(FeedError) as refusal:
-        checked({"window": "year", "limit": 0}, arguments_of(TOOLS["get_trending_articles"].run))
+        check_arguments({"window": "year", "limit": 0}, arguments_of(TOOLS["get_trending_articles"].run))
     assert str(refusal.value) == (
         '"window" is "year"; it must be one of day, week, month.'
         ' "limit" is 0; it must be a whole number from 1 to 100.'
@@ -72,7 +72,7 @@ def test_each_problem_is_named_with_its_mend():
 )
 def test_the_mend_fits_the_fault(tool, name, value, wanted):
     with pytest.raises(FeedError, match=f"; it must be {wanted}.$"):
-        checked({name: value}, arguments_of(TOOLS[tool].run))
+        check_arguments({name: value}, arguments_of(TOOLS[tool].run))
 
 
 @pytest.mark.parametrize("name", TOOLS)

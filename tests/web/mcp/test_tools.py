@@ -5,7 +5,7 @@ from jsonschema import Draft202012Validator
 from app.demo.reader_server import Shared
 from app.protocol.article_key import article_key
 from app.timeline.opml import MAX_OPML_BYTES
-from app.web.mcp.directory_tools import FEEDS_A_PERSON
+from app.web.mcp.directory_tools import FEEDS_PER_PERSON
 from app.web.rate_limits import Limit
 from tests.web.api.publishers import OPML, PEARS, TIDES, blog, network, station
 
@@ -127,12 +127,12 @@ def test_one_account_cannot_reach_anothers_follows(site, connect):
 
 def test_the_directory_is_found_by_address_and_comes_in_bounded_parts(site, connect):
     one, _ = network(site)
-    for number in range(FEEDS_A_PERSON):
+    for number in range(FEEDS_PER_PERSON):
         one.share("bob", basename=f"tag-{number}")
     site.crawl(force=True)
     agent = connect(site, "/open/mcp")
     [bob] = agent.call("search_directory", query="@Bob@reader.one.test")["people"]
-    assert (len(bob["feeds"]), bob["feedCount"]) == (FEEDS_A_PERSON, FEEDS_A_PERSON + 1)
+    assert (len(bob["feeds"]), bob["feedCount"]) == (FEEDS_PER_PERSON, FEEDS_PER_PERSON + 1)
     assert each(agent.call("search_directory", query="news.test/dunes")["articles"], "title") == ["Dunes"]
     assert len(agent.call("search_directory", query="reader", limit=1)["servers"]) == 1
 

@@ -4,7 +4,7 @@ from base64 import urlsafe_b64encode
 from hashlib import sha256
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from app.protocol.fields import present
+from app.protocol.fields import without_none
 from tests.harness import PASSWORD, Visitor
 from tests.web.api.contract import HeldClient
 from tests.web.sample_site import filled_in, page
@@ -26,7 +26,7 @@ def sign_in_again(site, name):
 
 def register(site, status=201, **changes):
     metadata = {"client_name": "Digest", "redirect_uris": [CALLBACK], "token_endpoint_auth_method": "none"}
-    return HeldClient(site).post("/oauth/register", status, json=present(**metadata | changes)).json
+    return HeldClient(site).post("/oauth/register", status, json=without_none(**metadata | changes)).json
 
 
 class App:
@@ -47,7 +47,7 @@ class App:
             "code_challenge_method": "S256",
             "resource": self.resource,
         }
-        return present(**usual | changes)
+        return without_none(**usual | changes)
 
     def consent_path(self, **changes):
         return f"/oauth/authorize?{urlencode(self.asking(**changes), doseq=True)}"
@@ -71,7 +71,7 @@ class App:
         return self.send("token", status, grant_type="refresh_token", refresh_token=token, **changes)
 
     def send(self, endpoint, status=200, headers=None, **fields):
-        data = present(**{"client_id": self.id, "resource": self.resource} | fields)
+        data = without_none(**{"client_id": self.id, "resource": self.resource} | fields)
         return self.http.post(f"/oauth/{endpoint}", status, data=data, headers=headers).json
 
     def rpc(self, tokens, status=200, method="tools/list", **params):

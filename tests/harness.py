@@ -20,7 +20,7 @@ from app.audit import Actor, Channel
 from app.cli.main import cli
 from app.demo.reader_server import ReaderServer
 from app.directory.crawl.tasks import make_all_due
-from app.directory.visibility import Kind
+from app.directory.visibility import TargetKind
 from app.factory import create_app
 from app.hub import Hub
 from app.moderation.actions import moderator_transaction
@@ -165,7 +165,7 @@ class Site:
 
     def restrict(self, kind, target):
         with moderator_transaction(self.hub) as session:
-            restrict(session, Kind(kind), target, MODERATOR, None, self.now)
+            restrict(session, TargetKind(kind), target, MODERATOR, None, self.now)
 
     def admit(self, *servers):
         for server in servers:

@@ -18,7 +18,7 @@ from app.protocol.fields import JsonObject
 from app.protocol.urls import host_of, with_parents
 
 
-class Kind(StrEnum):
+class TargetKind(StrEnum):
     """What a restriction's target is."""
 
     PERSON = "person"  # handle@server
@@ -28,7 +28,7 @@ class Kind(StrEnum):
     BLOCK = "block"  # a domain, whose servers may not register
 
 
-_HIDING_KINDS = (Kind.PERSON, Kind.ARTICLE, Kind.PUBLISHER, Kind.TOPIC)
+_HIDING_KINDS = (TargetKind.PERSON, TargetKind.ARTICLE, TargetKind.PUBLISHER, TargetKind.TOPIC)
 _RESTRICTIONS = select(Restriction.kind, Restriction.target).where(Restriction.kind.in_(_HIDING_KINDS))
 
 
@@ -94,7 +94,7 @@ def load_hidden(session: Session) -> Hidden:
 
 def is_blocked(session: Session, name: str) -> bool:
     """Whether a host, or any of its parent domains, is blocked from registering."""
-    blocks = select(Restriction.id).where(Restriction.kind == Kind.BLOCK)
+    blocks = select(Restriction.id).where(Restriction.kind == TargetKind.BLOCK)
     return session.scalar(blocks.where(Restriction.target.in_(with_parents(name)))) is not None
 
 

@@ -14,7 +14,7 @@ from app.directory.addresses import recognise
 from app.directory.aggregate import aggregate_after_change
 from app.directory.dirty import any_dirty
 from app.directory.topics import topic_key, topic_name
-from app.directory.visibility import Kind
+from app.directory.visibility import TargetKind
 from app.errors import HubError
 from app.hub import Hub
 from app.models.directory import Article
@@ -59,21 +59,23 @@ def typed_text(text: str | None, what: str, limit: int) -> str | None:
     return cleaned or None
 
 
-def parse_target(kind: Kind, typed: str) -> str | None:
+def parse_target(kind: TargetKind, typed: str) -> str | None:
     """Turn typed text into a target key, or None. Accepts a name or the URL of the hub's page for it."""
     found = recognise(typed)
-    if kind == Kind.TOPIC:
+    if kind == TargetKind.TOPIC:
         name = topic_name(found.topic if found and found.topic else typed)
         return name and topic_key(name)
-    if kind == Kind.PERSON:
+    if kind == TargetKind.PERSON:
         return "@".join(found.person) if found and found.person else None
-    if kind == Kind.ARTICLE:
+    if kind == TargetKind.ARTICLE:
         return found.page_key or found.keys[0] if found and found.keys and not found.is_bare_name else None
     name = dns_name(
         found.page_host or found.host if found and found.host else re.sub(r"^\*?\.|/$", "", typed)
     )
     # An article's key ignores "www.", so its publisher must too.
-    return name.removeprefix("www.") if name and kind == Kind.PUBLISHER and name.count(".") > 1 else name
+    return (
+        name.removeprefix("www.") if name and kind == TargetKind.PUBLISHER and name.count(".") > 1 else name
+    )
 
 
 def published_by(domain: str) -> ColumnElement[bool]:
@@ -82,9 +84,9 @@ def published_by(domain: str) -> ColumnElement[bool]:
 
 def describe(session: Session, kind: str, target: str, typed: str = "") -> Description:
     """Find a target's host and label. For an unshared article, use the typed URL or earlier log entries."""
-    if kind == Kind.TOPIC:
+    if kind == TargetKind.TOPIC:
         return Description(None)
-    if kind != Kind.ARTICLE:
+    if kind != TargetKind.ARTICLE:
         return Description(target.rpartition("@")[2])
     if shared := session.execute(
         select(Article.publisher, Article.title).where(Article.key == target)
@@ -123,15 +125,17 @@ def reopen_after_suspension(session: Session, server: str, suspended_at: datetim
     session.connection().execute(reopened.where(*closed_by_suspension))
 
 
-def close_for_restriction(session: Session, kind: Kind, target: str, actor: Actor, now: datetime) -> int:
+def close_for_restriction(
+    session: Session, kind: TargetKind, target: str, actor: Actor, now: datetime
+) -> int:
     """Close the reports that a restriction resolves, and count them.
 
     A block closes none, since listed servers stay listed.
     """
-    if kind == Kind.PUBLISHER:
+    if kind == TargetKind.PUBLISHER:
         is_by_publisher = exists().where(Article.key == Report.target, published_by(target))
         return close_reports(
-            session, and_(Report.kind == Kind.ARTICLE, is_by_publisher), "hide-publisher", actor, now
+            session, and_(Report.kind == TargetKind.ARTICLE, is_by_publisher), "hide-publisher", actor, now
         )
     return close_reports(session, and_(Report.kind == kind, Report.target == target), "hide", actor, now)
 

@@ -15,7 +15,7 @@ from app.directory.browse.servers import LISTED
 from app.directory.listings import LOCKSTEP, stored_list
 from app.directory.state_machine import State
 from app.directory.trends.score import Lockstep
-from app.directory.visibility import Kind
+from app.directory.visibility import TargetKind
 from app.models.accounts import User
 from app.models.directory import Article, Server
 from app.models.moderation import AuditEntry, Report, Restriction, forward_host, reverse_host
@@ -111,11 +111,11 @@ def _matches_target(session: Session, typed: str) -> ColumnElement[bool]:
     Text that is not a domain with entries is also matched as a substring of host names.
     """
     url = serialise(typed) or serialise(f"https://{typed}")
-    exact = {typed.lower(), parse_target(Kind.PERSON, typed), parse_target(Kind.ARTICLE, typed)}
-    exact |= {url and parse_target(Kind.ARTICLE, url), parse_target(Kind.TOPIC, typed)}
+    exact = {typed.lower(), parse_target(TargetKind.PERSON, typed), parse_target(TargetKind.ARTICLE, typed)}
+    exact |= {url and parse_target(TargetKind.ARTICLE, url), parse_target(TargetKind.TOPIC, typed)}
     within: ColumnElement[bool] = false()
     is_a_whole_site = "@" not in typed and (not url or url == f"{origin_of(url)}/")
-    if is_a_whole_site and (domain := parse_target(Kind.PUBLISHER, typed)):
+    if is_a_whole_site and (domain := parse_target(TargetKind.PUBLISHER, typed)):
         first = reverse_host(domain)
         within = (AuditEntry.reversed_host >= first) & (AuditEntry.reversed_host < f"{first}~")
     if session.scalar(select(AuditEntry.id).where(within).limit(1)) is None:

@@ -12,7 +12,7 @@ from app.directory.browse.people import find_person
 from app.directory.browse.servers import find_listed, find_server
 from app.directory.browse.topics import find_topic
 from app.directory.state_machine import State
-from app.directory.visibility import Kind
+from app.directory.visibility import TargetKind
 from app.directory.webhook import queue_notification
 from app.hub import Hub
 from app.models.moderation import Report
@@ -88,7 +88,7 @@ def file_report(hub: Hub, subject: Subject, category: str, details: str) -> None
         session.add(Report(**vars(subject), category=category, details=text, created_at=hub.now()))
         if not open_count:
             # A topic's name is untrusted free text, so it is left out.
-            what = "a topic" if subject.kind == Kind.TOPIC else f"the {subject.kind} {subject.target}"
+            what = "a topic" if subject.kind == TargetKind.TOPIC else f"the {subject.kind} {subject.target}"
             queue_notification(session, hub.now(), f"A visitor reported {what}.")
 
 
@@ -140,7 +140,7 @@ def _existing_report(session: Session, report_id: int) -> Report:
 
 
 def _display_name(report: Report) -> str:
-    return f"“{report.label}”" if report.kind in (Kind.ARTICLE, Kind.TOPIC) else report.target
+    return f"“{report.label}”" if report.kind in (TargetKind.ARTICLE, TargetKind.TOPIC) else report.target
 
 
 def _note(report: Report) -> str:
@@ -149,7 +149,7 @@ def _note(report: Report) -> str:
 
 def _log(session: Session, report: Report, action: Action, actor: Actor, now: datetime) -> None:
     about = describe(session, report.kind, report.target)
-    if report.kind == Kind.ARTICLE and not about.label:
+    if report.kind == TargetKind.ARTICLE and not about.label:
         about = about._replace(label=report.label)
     log_about(session, now, actor, action, report.target, about, _note(report))
 
@@ -162,11 +162,11 @@ def _apply_resolution(
         return f"You dismissed the report on {_display_name(report)}."
     host = describe(session, report.kind, report.target).host
     if resolution == "hide":
-        kind, target = Kind(report.kind), report.target
+        kind, target = TargetKind(report.kind), report.target
     elif host is None:
         raise CollisionError("Nobody shares that article any more, so its publisher is not known.")
     elif resolution == "hide-publisher":
-        kind, target = Kind.PUBLISHER, host
+        kind, target = TargetKind.PUBLISHER, host
     else:
         decide(session, Ruling("suspend", actor, reason, _note(report)), host, now)
         return f"You suspended {host}."

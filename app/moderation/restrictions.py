@@ -12,7 +12,7 @@ from app.directory.browse.topics import find_topic
 from app.directory.dirty import mark_articles_dirty, mark_people_dirty, mark_topics_dirty
 from app.directory.listings import rebuild_listing
 from app.directory.people_sync import rewrite_topic_feeds
-from app.directory.visibility import Kind
+from app.directory.visibility import TargetKind
 from app.formatting import counted
 from app.hub import Hub
 from app.models.directory import Article, Person, Server
@@ -35,20 +35,22 @@ from app.protocol.urls import is_public_suffix, web_url
 
 _MAX_SERVERS_NAMED = 3
 _INPUT_HINTS = {
-    Kind.PERSON: "Name the person as handle@server, such as alice@reader.example.org.",
-    Kind.ARTICLE: "Give the article's address, or its 16-character key.",
-    Kind.PUBLISHER: "Give the publisher's domain, such as example.com.",
-    Kind.TOPIC: "Give the topic's name, or the address of its page.",
-    Kind.BLOCK: "Give the domain to block, such as example.com.",
+    TargetKind.PERSON: "Name the person as handle@server, such as alice@reader.example.org.",
+    TargetKind.ARTICLE: "Give the article's address, or its 16-character key.",
+    TargetKind.PUBLISHER: "Give the publisher's domain, such as example.com.",
+    TargetKind.TOPIC: "Give the topic's name, or the address of its page.",
+    TargetKind.BLOCK: "Give the domain to block, such as example.com.",
 }
 
 
-def restrict(session: Session, kind: Kind, typed: str, actor: Actor, note: str | None, now: datetime) -> str:
+def restrict(
+    session: Session, kind: TargetKind, typed: str, actor: Actor, note: str | None, now: datetime
+) -> str:
     """Hide or block the typed target, close its reports, and return a confirmation."""
     target, note = parse_target(kind, typed.strip()), typed_text(note, "note", MAX_NOTE)
-    if kind == Kind.ARTICLE and isinstance(shared := exact_match(session, typed), Article):
+    if kind == TargetKind.ARTICLE and isinstance(shared := exact_match(session, typed), Article):
         target = shared.key  # the address may be a sharer's copy
-    if kind == Kind.TOPIC and (topic := find_topic(session, typed)):
+    if kind == TargetKind.TOPIC and (topic := find_topic(session, typed)):
         target = topic.key
     if target is None:
         raise ModerationError(_INPUT_HINTS[kind])
@@ -74,54 +76,56 @@ def lift(hub: Hub, restriction_id: int, actor: Actor) -> str:
         restriction = session.get(Restriction, restriction_id)
         if restriction is None:
             raise CollisionError("Someone has already undone that; the audit log says who.")
-        kind = Kind(restriction.kind)
+        kind = TargetKind(restriction.kind)
         session.delete(restriction)
-        action = Action.UNBLOCKED if kind == Kind.BLOCK else Action.UNHID
+        action = Action.UNBLOCKED if kind == TargetKind.BLOCK else Action.UNHID
         about = describe(session, kind, restriction.target)
         log_about(session, hub.now(), actor, action, restriction.target, about)
         apply_restriction(session, kind, restriction.target, hub.now())
     return restriction.label
 
 
-def find_restriction(session: Session, kind: Kind, target: str) -> Restriction | None:
+def find_restriction(session: Session, kind: TargetKind, target: str) -> Restriction | None:
     return session.scalar(select(Restriction).where(Restriction.kind == kind, Restriction.target == target))
 
 
-def apply_restriction(session: Session, kind: Kind, target: str, now: datetime) -> None:
+def apply_restriction(session: Session, kind: TargetKind, target: str, now: datetime) -> None:
     """Update what is derived from the target, after a restriction on it is added or removed."""
     session.flush()
     mark_changed(session)
-    if kind == Kind.PERSON and (server := find_server(session, target.partition("@")[2])):
+    if kind == TargetKind.PERSON and (server := find_server(session, target.partition("@")[2])):
         rebuild_listing(session, server, now)
-    elif kind in (Kind.ARTICLE, Kind.PUBLISHER):
+    elif kind in (TargetKind.ARTICLE, TargetKind.PUBLISHER):
         mark_articles_dirty(session, _articles(kind, target))
-    elif kind == Kind.TOPIC:
+    elif kind == TargetKind.TOPIC:
         mark_topics_dirty(session, [target])
         mark_people_dirty(session, session.scalars(_people_with_topic(target)).all())
         for server_id in rewrite_topic_feeds(session, target):
             rebuild_listing(session, session.get_one(Server, server_id), now)
 
 
-def _action(kind: Kind) -> Action:
-    return Action.BLOCKED if kind == Kind.BLOCK else Action.HID
+def _action(kind: TargetKind) -> Action:
+    return Action.BLOCKED if kind == TargetKind.BLOCK else Action.HID
 
 
 def _people_with_topic(topic: str) -> Select[int]:
     return select(PersonTopic.person_id).where(PersonTopic.topic == topic)
 
 
-def _articles(kind: Kind, target: str) -> Select[int]:
-    return select(Article.id).where(Article.key == target if kind == Kind.ARTICLE else published_by(target))
+def _articles(kind: TargetKind, target: str) -> Select[int]:
+    return select(Article.id).where(
+        Article.key == target if kind == TargetKind.ARTICLE else published_by(target)
+    )
 
 
-def _caveat(session: Session, kind: Kind, target: str) -> str:
+def _caveat(session: Session, kind: TargetKind, target: str) -> str:
     """A warning to add to the confirmation, or "".
 
     A target may be hidden before it appears, but more often no match means a typo.
     """
-    if kind in (Kind.BLOCK, Kind.PUBLISHER) and is_public_suffix(target):
+    if kind in (TargetKind.BLOCK, TargetKind.PUBLISHER) and is_public_suffix(target):
         return "Many unrelated sites lie under that domain, and this covers them all."
-    if kind == Kind.BLOCK:
+    if kind == TargetKind.BLOCK:
         under = select(Server.name).where(or_(Server.name == target, Server.name.endswith(f".{target}")))
         listed = session.scalars(under.where(LISTED).order_by(Server.name)).all()
         names = ", ".join(listed[:_MAX_SERVERS_NAMED]) + (", …" if listed[_MAX_SERVERS_NAMED:] else "")
@@ -131,6 +135,8 @@ def _caveat(session: Session, kind: Kind, target: str) -> str:
         return f"It and its subdomains cannot register.{still}"
     handle, _, server = target.partition("@")
     person = select(Person.id).join(Server).where(Server.name == server, Person.handle == handle)
-    matches = {Kind.PERSON: person, Kind.TOPIC: _people_with_topic(target)}.get(kind, _articles(kind, target))
+    matches = {TargetKind.PERSON: person, TargetKind.TOPIC: _people_with_topic(target)}.get(
+        kind, _articles(kind, target)
+    )
     found = session.scalar(matches.limit(1))
     return "" if found else "Nothing here matches that at present, so check its spelling."

@@ -13,7 +13,7 @@ from app.directory.browse.paging import Page, paged
 from app.directory.registration.check import SAMPLE_FEEDS, Sample, sample_feeds
 from app.directory.registration.reader import read_documents
 from app.directory.state_machine import State
-from app.directory.visibility import Kind
+from app.directory.visibility import TargetKind
 from app.hub import Hub
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.moderation import AuditEntry, Report, Restriction
@@ -134,12 +134,12 @@ def crawl_progress(session: Session, server: Server) -> tuple[int, int]:
     return done, total
 
 
-def inspect(session: Session, kind: Kind, target: str) -> Inspection:
+def inspect(session: Session, kind: TargetKind, target: str) -> Inspection:
     """Gather what the hub knows about a person or an article, visible or not."""
     about = describe(session, kind, target)
     covering = and_(Restriction.kind == kind, Restriction.target == target)
     stored: Person | Article | None
-    if kind == Kind.PERSON:
+    if kind == TargetKind.PERSON:
         handle, _, host = target.partition("@")
         server_id = select(Server.id).where(Server.name == host).correlate(None).scalar_subquery()
         people = select(Person).where(Person.server_id == server_id, Person.published)
@@ -147,7 +147,7 @@ def inspect(session: Session, kind: Kind, target: str) -> Inspection:
     else:
         stored, owner = session.scalar(select(Article).where(Article.key == target)), Share.article_id
         publishers = Restriction.target.in_(with_parents(about.host or ""))
-        covering = or_(covering, and_(Restriction.kind == Kind.PUBLISHER, publishers))
+        covering = or_(covering, and_(Restriction.kind == TargetKind.PUBLISHER, publishers))
     shares = select(Share, Person).join(Person, Person.id == Share.person_id).order_by(Share.shared_at.desc())
     reports = select(Report).where(Report.kind == kind, Report.target == target).order_by(Report.id.desc())
     return Inspection(
@@ -178,7 +178,7 @@ def _queue_rows(session: Session, servers: Sequence[Server]) -> list[QueueRow]:
     )
     rows = session.execute(refusals).all()
     by_domain, by_server = Counter(domain for domain, _ in rows), Counter(target for _, target in rows)
-    blocks = set(session.scalars(select(Restriction.target).where(Restriction.kind == Kind.BLOCK)))
+    blocks = set(session.scalars(select(Restriction.target).where(Restriction.kind == TargetKind.BLOCK)))
     return [
         QueueRow(
             server=each,

@@ -188,14 +188,14 @@ class MastodonReader(Reader):
         self._reading.add(item)
 
 
-_READERS: dict[str, type[Reader]] = {
+READERS: dict[str, type[Reader]] = {
     MINIFLUX: MinifluxReader,
     "mastodon": MastodonReader,
     "freshrss": sources.FreshRSSReader,
     "ttrss": sources.TinyTinyRSSReader,
     "linkding": sources.LinkdingReader,
-    "shaarli": sources.ShaarliReader,
-    "feed": sources.ShaarliReader,
+    "shaarli": sources.ShaarliOrFeedReader,
+    "feed": sources.ShaarliOrFeedReader,
     "wallabag": sources.WallabagReader,
 }
 
@@ -203,4 +203,4 @@ _READERS: dict[str, type[Reader]] = {
 def read_source(source: Source) -> Reading:
     """Read a source with its kind's reader. Raises FetchError, whose message is safe to show."""
     with Client(source.timeout) as client:
-        return _READERS[source.kind](client, source).read()
+        return READERS[source.kind](client, source).read()

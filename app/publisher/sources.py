@@ -272,7 +272,7 @@ class LinkdingReader(FeedReader):
             return []
 
 
-class ShaarliReader(FeedReader):
+class ShaarliOrFeedReader(FeedReader):
     """Reads Shaarli, and also any plain feed, since a Shaarli feed cannot be recognised by its address."""
 
     def read(self) -> Reading:

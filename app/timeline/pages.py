@@ -25,7 +25,7 @@ from app.models.timeline import LatestIds, SeenStory
 from app.parsing.alerts import in_force
 from app.parsing.dedupe import episode_variant
 from app.protocol.fields import JsonObject
-from app.timeline.query import TOP, Copy, Kind, Position, TimelineFilter, TimelineQuery, parse_latest
+from app.timeline.query import TOP, Copy, Position, RowKind, TimelineFilter, TimelineQuery, parse_latest
 from app.timeline.subscriptions import Followed, describe
 
 DEFAULT_ITEMS, MAX_ITEMS = 30, 100
@@ -152,7 +152,7 @@ class StoryLoader:
         connection, now = self._session.connection(), self._query.now
         shares, items = (
             {copy.id: copy for copy in copies if copy.kind == kind and copy not in self._cards}
-            for kind in Kind
+            for kind in RowKind
         )
         for row in fetch_rows(connection, _SHARES, {"ids": list(shares)}) if shares else ():
             self._cards[shares[row[0]]] = shown_share(share_card(row), now)

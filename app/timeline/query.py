@@ -50,7 +50,7 @@ _Statement = Select[*tuple[Any, ...]]
 _INFINITY = 2**62  # greater than any time or id
 
 
-class Kind(IntEnum):
+class RowKind(IntEnum):
     """The table that a row is in. Cursors hold these numbers."""
 
     SHARE = 0
@@ -153,7 +153,7 @@ class TimelineQuery:
     def newest(self, before: Position, count: int) -> dict[Position, str | None]:
         """The next `count` matching rows and their keys. An exact duplicate of an earlier row has None."""
         # Among rows with the same time, shares come after items.
-        share, item = (before.id, 0) if before.kind == Kind.SHARE else (_INFINITY, before.id)
+        share, item = (before.id, 0) if before.kind == RowKind.SHARE else (_INFINITY, before.id)
         values = {"before_at": before.at, "before_share": share, "before_item": item, "count": count}
         # If `count` feeds have a newer row than some time, nothing older need be read.
         [(oldest,)] = self._run(_nth_newest_feed, **values) or [(-_INFINITY,)]
@@ -177,7 +177,7 @@ class TimelineQuery:
         [(share, item)] = self._run(_nth_last_arrivals, count=count)
         return LatestIds(share or 0, item or 0, self.latest.subscription)
 
-    def subscription_ids(self, kind: Kind) -> list[int]:
+    def subscription_ids(self, kind: RowKind) -> list[int]:
         rows = _Rows(kind, self._filters)
         ids = select(rows.subscription.c.id).where(rows.is_own, rows.is_selected, rows.feed_id.is_not(None))
         return list(self.session.connection().scalars(ids, self._values))
@@ -189,18 +189,18 @@ class TimelineQuery:
 class _Rows:
     """Fresh aliases of one kind's table and of `subscriptions`, and the conditions on them."""
 
-    def __init__(self, kind: Kind, filters: frozenset[str], by_feed: bool = False) -> None:
+    def __init__(self, kind: RowKind, filters: frozenset[str], by_feed: bool = False) -> None:
         """`by_feed` says that the join starts from the subscriptions, and not from the rows."""
         self._by_feed = by_feed
         self.kind, self._filters, self._name = kind, filters, kind.name.lower()
         self.subscription = subscription = Subscription.__table__.alias()
-        self.table = table = (Share if kind == Kind.SHARE else WebItem).__table__.alias()
-        self.at = type_coerce(table.c.shared_at if kind == Kind.SHARE else table.c.sort_at, BigInteger)
+        self.table = table = (Share if kind == RowKind.SHARE else WebItem).__table__.alias()
+        self.at = type_coerce(table.c.shared_at if kind == RowKind.SHARE else table.c.sort_at, BigInteger)
         self.id, self.newest_at = _unindexed(table.c.id), type_coerce(subscription.c.newest_at, BigInteger)
         self.position = self.at.label("at"), _constant(kind).label("kind"), table.c.id.label("id")
         self.key: ColumnElement[str]
         self.variant: ColumnElement[str]
-        if kind == Kind.SHARE:
+        if kind == RowKind.SHARE:
             self.feed_id, self.page = subscription.c.shared_feed_id, table.c.article_id
             self.key, self.terms = _of_article(Article.key, self.page), _of_article(Article.terms, self.page)
             self.variant, self.text = func.coalesce(table.c.variant, NO_VARIANT), table.c.title
@@ -216,7 +216,7 @@ class _Rows:
         columns = self.subscription.c
         return and_(
             columns.user_id == _int_param("user"),
-            columns.basename.is_(None) if self.kind == Kind.ITEM else true(),
+            columns.basename.is_(None) if self.kind == RowKind.ITEM else true(),
             self._was_subscribed("latest"),
         )
 
@@ -230,7 +230,7 @@ class _Rows:
             else _unindexed(row.feed_id) == self.feed_id,
             self.id <= _int_param(f"latest_{self._name}"),
         ]
-        if self.kind == Kind.ITEM:
+        if self.kind == RowKind.ITEM:
             conditions += [
                 or_(row.expires_at.is_(None), row.expires_at > _int_param("now")),
                 or_(row.history.is_(None), in_json_list(row.history, self.subscription.c.histories)),
@@ -285,7 +285,7 @@ class _Rows:
 
     @property
     def has_key(self) -> ColumnElement[bool]:
-        if self.kind == Kind.ITEM:
+        if self.kind == RowKind.ITEM:
             return among_parameter(self.page, "keys")
         return self.page.in_(select(Article.id).where(among_parameter(Article.key, "keys")))
 
@@ -327,7 +327,7 @@ class _Rows:
 @cache
 def _nth_newest_feed(filters: frozenset[str]) -> _Statement:
     parts = []
-    for kind in Kind:
+    for kind in RowKind:
         feeds = _Rows(kind, filters)
         times = select(feeds.newest_at.label("at")).where(feeds.newest_at < _int_param("before_at"))
         parts.append(times.where(feeds.is_own, _unindexed(feeds.feed_id).is_not(None), feeds.may_match))
@@ -338,7 +338,7 @@ def _nth_newest_feed(filters: frozenset[str]) -> _Statement:
 def _newest(filters: frozenset[str]) -> _Statement:
     """Each table is limited first, so that only one page of rows is checked for duplicates."""
     parts, before, oldest = [], _int_param("before_at"), _int_param("oldest")
-    for kind in Kind:
+    for kind in RowKind:
         top, row, earlier = _Rows(kind, filters, by_feed=True), _Rows(kind, filters), _Rows(kind, filters)
         ids = top.newest_ids().where(
             *(top.newest_at >= oldest, top.at >= oldest, top.at <= before),
@@ -352,7 +352,7 @@ def _newest(filters: frozenset[str]) -> _Statement:
 @cache
 def _newest_copies(filters: frozenset[str]) -> _Statement:
     parts = []
-    for kind in Kind:
+    for kind in RowKind:
         rows, ids = _Rows(kind, filters), _Rows(kind, filters, by_feed=True).newest_ids()
         parts.append(rows.copies().where(rows.table.c.id.in_(ids)))
     return _newest_of(parts)
@@ -361,7 +361,7 @@ def _newest_copies(filters: frozenset[str]) -> _Statement:
 @cache
 def _nth_last_arrivals(filters: frozenset[str]) -> _Statement:
     parts = []
-    for kind in Kind:
+    for kind in RowKind:
         rows, feeds = _Rows(kind, filters, by_feed=True), _Rows(kind, filters)
         columns = feeds.subscription.c
         last_updated = select(columns.id).where(
@@ -376,7 +376,7 @@ def _nth_last_arrivals(filters: frozenset[str]) -> _Statement:
 @cache
 def _copies(filters: frozenset[str]) -> _Statement:
     parts = []
-    for kind in Kind:
+    for kind in RowKind:
         rows = _Rows(kind, filters)
         found = rows.copies().where(rows.has_key)
         if "only_new" in filters:  # what a feed held when it was followed is neither new nor seen
@@ -387,7 +387,7 @@ def _copies(filters: frozenset[str]) -> _Statement:
 
 @cache
 def _caught_up_copies(filters: frozenset[str]) -> _Statement:
-    both = (_Rows(kind, filters) for kind in Kind)
+    both = (_Rows(kind, filters) for kind in RowKind)
     return _union([rows.copies().where(rows.has_key, rows.is_caught_up) for rows in both])
 
 

@@ -11,7 +11,7 @@ from app.db.sql import among
 from app.hub import Hub
 from app.models.timeline import LatestIds, SeenStory, Subscription, latest_ids
 from app.timeline.pages import StoryLoader
-from app.timeline.query import Kind, TimelineFilter, TimelineQuery
+from app.timeline.query import RowKind, TimelineFilter, TimelineQuery
 
 MAX_SEEN = 20_000  # individually marked stories, per account
 _MAX_COUNTED = 2000  # shares and items examined for a count
@@ -60,7 +60,7 @@ def catch_up(hub: Hub, user_id: int, filter: TimelineFilter, latest: LatestIds) 
     """Mark as seen everything that the filter's feeds held at `latest`. Later arrivals stay new."""
     with hub.db.write() as session:
         query, current = TimelineQuery(session, user_id, filter, hub.now(), latest), latest_ids(session)
-        for kind in Kind:
+        for kind in RowKind:
             through = min(latest[kind], current[kind])
             behind = among(Subscription.id, query.subscription_ids(kind)), Subscription.seen_through < through
             session.connection().execute(update(Subscription).where(*behind).values(seen_through=through))

@@ -1,7 +1,7 @@
 import pytest
 
 from app.directory.addresses import recognise
-from app.directory.visibility import Kind
+from app.directory.visibility import TargetKind
 from app.moderation.actions import parse_target
 from app.protocol.article_key import article_key
 
@@ -55,4 +55,4 @@ def test_what_looks_like_punctuation_may_belong_to_the_address(url):
 
 @pytest.mark.parametrize("path", ["publishers/a.test", "servers/a.test.html", "admin/servers/a.test?x=1"])
 def test_a_page_about_a_host(path):
-    assert parse_target(Kind.BLOCK, f"https://hub.test/{path}") == "a.test"
+    assert parse_target(TargetKind.BLOCK, f"https://hub.test/{path}") == "a.test"

@@ -26,7 +26,7 @@ from app.directory.listings import rebuild_listing
 from app.directory.people_sync import RosterEntry, erase_people, remove_shares, sync_people
 from app.directory.state_machine import State
 from app.directory.transitions import erase_documents, has_partial_roster
-from app.directory.visibility import Kind, load_hidden
+from app.directory.visibility import TargetKind, load_hidden
 from app.feeds.person_feeds import adopt
 from app.feeds.quotas import measure_feeds
 from app.maintenance.restore.history import (
@@ -65,11 +65,11 @@ _SERVER_LABELS: dict[str, str] = {
     State.PENDING: "Servers that are pending again",
 }
 _RESTRICTION_LABELS: dict[str, str] = {
-    Kind.PERSON: "Hidden people",
-    Kind.ARTICLE: "Hidden articles",
-    Kind.PUBLISHER: "Hidden publishers",
-    Kind.TOPIC: "Hidden topics",
-    Kind.BLOCK: "Blocked domains",
+    TargetKind.PERSON: "Hidden people",
+    TargetKind.ARTICLE: "Hidden articles",
+    TargetKind.PUBLISHER: "Hidden publishers",
+    TargetKind.TOPIC: "Hidden topics",
+    TargetKind.BLOCK: "Blocked domains",
 }
 _TURNED_DOWN = (State.SUSPENDED, State.REJECTED)
 # These columns describe the rows in the draft, so they keep the backup's values.
@@ -234,17 +234,17 @@ class _Comparison:
     def _compare_restrictions(self) -> None:
         known = {(each.kind, each.target) for each in _all_rows(self._draft, Restriction)}
         for later in _all_rows(self._current, Restriction):
-            is_new = (later.kind, later.target) not in known and later.kind in set(Kind)
+            is_new = (later.kind, later.target) not in known and later.kind in set(TargetKind)
             if is_new and not self._was_lifted(later):
                 self._draft.add(_copy_columns(later, Restriction()))
-                apply_restriction(self._draft, Kind(later.kind), later.target, self._now)
+                apply_restriction(self._draft, TargetKind(later.kind), later.target, self._now)
                 self._record_kept_out(
                     _RESTRICTION_LABELS.get(later.kind, "Hidden"), later.label, later.target
                 )
 
     def _was_lifted(self, restriction: Restriction) -> bool:
         """Whether it was lifted before the backup, so that only an earlier restore brought it back."""
-        action = Action.UNBLOCKED if restriction.kind == Kind.BLOCK else Action.UNHID
+        action = Action.UNBLOCKED if restriction.kind == TargetKind.BLOCK else Action.UNHID
         lifts = AuditEntry.action == action, AuditEntry.target == restriction.target
         return bool(
             self._draft.scalar(select(exists().where(*lifts, AuditEntry.at > restriction.created_at)))

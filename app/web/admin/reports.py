@@ -3,7 +3,7 @@
 from flask import Blueprint, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from app.directory.visibility import Kind
+from app.directory.visibility import TargetKind
 from app.moderation.actions import moderator_transaction, parse_target
 from app.moderation.lists import list_reports, list_restrictions
 from app.moderation.reports import CATEGORIES, RESOLUTIONS, reopen_report, resolve_report
@@ -47,7 +47,7 @@ def reopen(report_id: int) -> ResponseReturnValue:
 def hidden_page() -> str:
     """List what is hidden or blocked. Other pages link here with the form filled in."""
     filled = {
-        "kind": choice("kind", tuple(Kind), Kind.PERSON),
+        "kind": choice("kind", tuple(TargetKind), TargetKind.PERSON),
         "target": request.args.get("target", "")[:2048],
     }
     return render_template("admin/hidden.html", page=list_restrictions(reads(), page_number()), **filled)
@@ -55,9 +55,9 @@ def hidden_page() -> str:
 
 @blueprint.post("/hidden")
 def add_restriction() -> ResponseReturnValue:
-    if field("kind") not in tuple(Kind):
+    if field("kind") not in tuple(TargetKind):
         abort(400, "Choose what to hide or block.")
-    kind = Kind(field("kind"))
+    kind = TargetKind(field("kind"))
     with moderator_transaction(hub()) as session:
         outcome = restrict(session, kind, field("target"), moderator(), field("note"), hub().now())
     return done(outcome)
@@ -68,9 +68,9 @@ def undo_restriction(restriction_id: int) -> ResponseReturnValue:
     return done(f"You lifted the restriction on {lift(hub(), restriction_id, moderator())}.")
 
 
-@blueprint.get("/people/<typed>", defaults={"kind": Kind.PERSON})
-@blueprint.get("/articles/<typed>", defaults={"kind": Kind.ARTICLE})
-def subject_page(kind: Kind, typed: str) -> str:
+@blueprint.get("/people/<typed>", defaults={"kind": TargetKind.PERSON})
+@blueprint.get("/articles/<typed>", defaults={"kind": TargetKind.ARTICLE})
+def subject_page(kind: TargetKind, typed: str) -> str:
     """Show a person or an article, even one that is hidden or gone."""
     target = parse_target(kind, typed) or abort(404, f"That is no {kind}'s name.")
     return render_template(

@@ -90,7 +90,7 @@ def check_arguments(given: JsonObject, known: dict[str, Argument]) -> JsonObject
 
 
 def _describe_valid(refused: object, schema: Schema) -> str:
-    """Describe a valid value, since msgspec's messages name Python types. Tools take strings and integers."""
+    """Describe a valid value, since msgspec's messages name Python types."""
     if "anyOf" in schema:
         return ", or ".join(_describe_valid(refused, choice) for choice in schema["anyOf"])
     if "enum" in schema:
@@ -98,6 +98,10 @@ def _describe_valid(refused: object, schema: Schema) -> str:
     if schema["type"] == "integer":
         least, most = schema["minimum"], schema.get("maximum")
         return f"a whole number from {least} to {most}" if most else f"a whole number, {least} or more"
+    if schema["type"] == "boolean":
+        return "true or false"
+    if schema["type"] == "array":
+        return f"a list of {schema['items']['type']}s"
     if not isinstance(refused, str):
         return "a string"
     return f"{schema['maxLength']:,} characters at most" if refused else "a string that is not empty"

@@ -105,7 +105,8 @@ def _show_person(person: Person, feeds: list[Feed]) -> None:
     # A topic's feed can reach further back than `saved` has room for.
     for share in {share.key: share for feed in feeds for share in feed.shares}.values():
         image, topics = share.image_url and f"image: {share.image_url}", ", ".join(share.categories)
-        details = filter(None, (share.url, share.excerpt, image, topics and f"topics: {topics}"))
+        remark = share.remark and f"remark: {share.remark}"
+        details = filter(None, (share.url, share.excerpt, remark, image, topics and f"topics: {topics}"))
         click.echo(f"\n  {day_of(share)}  {share.title}" + "".join(f"\n{'':14}{each}" for each in details))
     click.echo()
 

@@ -12,6 +12,7 @@ from app.parsing.model import (
     MAX_EXCERPT,
     MAX_HEADLINE,
     MAX_ITEMS,
+    MAX_REMARK,
     MAX_RIGHTS,
     Card,
     Enclosure,
@@ -22,9 +23,10 @@ from app.parsing.model import (
     RawFeed,
     Text,
 )
-from app.parsing.text import as_html, clip, plain_text
+from app.parsing.text import as_html, clip, plain_text, xml_safe
 from app.parsing.values import byline, language_tag, link, media_type, seconds, whole_number
 from app.protocol.article_key import key_of
+from app.protocol.fields import clean
 from app.protocol.urls import publisher_of, web_url
 
 _MAX_FALLBACK_TITLE = 100
@@ -60,6 +62,9 @@ _PLAYABLE = ("audio", "video")
 _PLAYABLE_FILE = re.compile(r"\.(?:mp[34]|m4[av]|og[agv]|opus|webm)(?:[?#]|$)", re.I)
 _HIDING_TAG = re.compile("<(?:!--|script|SCRIPT|textarea)")
 _IMAGE_TAG = re.compile("<(?:img|video|picture|IMG|Img)")
+
+_BLANK_LINES = re.compile(r"\n(?> *+\n){2,}+")
+_WORD = re.compile(r"\w+")
 
 _MAX_DESCRIPTION = 500
 # Repeats and empty items do not count towards MAX_ITEMS, but they take time.
@@ -138,6 +143,10 @@ def make_card(entry: RawEntry, context: FeedContext) -> Card | None:
         card.article_key = key_of(card.article_url)
     card.shared_at = parse_date(entry.shared_at)
     card.categories = tuple(entry.categories)
+    if entry.remark:
+        card.remark = tidy_remark(entry.remark)[:MAX_REMARK].rstrip() or None
+        if card.remark and card.excerpt and _opens_with(card.excerpt, card.remark):
+            card.excerpt = None  # a server may repeat it there, for readers that know no remarks
     card.title = card.title or _fallback_title(card)
     if card.excerpt == card.title:
         card.excerpt = None
@@ -159,6 +168,24 @@ def first_line(texts: Sequence[Text], limit: int) -> str | None:
         if text := plain_text(value, markup, limit):
             return text
     return None
+
+
+def address_as_title(url: str) -> str:
+    """The title of an item that has nothing but its address."""
+    return clip(url.partition("//")[2].removeprefix("www.").rstrip("/"), MAX_HEADLINE)
+
+
+def tidy_remark(text: str) -> str:
+    """A remark as it was typed, less control characters and runs of blank lines."""
+    return _BLANK_LINES.sub("\n\n", xml_safe(clean("\n".join(text.replace("\t", " ").splitlines())))).strip()
+
+
+def _opens_with(excerpt: str, remark: str) -> bool:
+    """Whether an excerpt begins with the remark's words, or is a clipped part of them."""
+    ours, theirs = (f"{' '.join(_WORD.findall(each))} " for each in (excerpt, remark))
+    if theirs.isspace():
+        return excerpt.startswith(remark)
+    return ours.startswith(theirs) or (excerpt.endswith("…") and theirs.startswith(ours.rstrip()))
 
 
 def _excerpt(bodies: Sequence[Text], title: str) -> str | None:
@@ -216,7 +243,7 @@ def _fallback_title(card: Card) -> str:
         return card.alert.event
     address = card.article_url or card.url or (card.enclosure and card.enclosure.url)
     if address:
-        return clip(address.partition("//")[2].removeprefix("www.").rstrip("/"), MAX_HEADLINE)
+        return address_as_title(address)
     return "Untitled" if card.image_url or card.published_at or card.id else ""
 
 

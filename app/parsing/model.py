@@ -28,6 +28,7 @@ from app.protocol.json_types import (
 
 MAX_HEADLINE = 300
 MAX_EXCERPT = 280
+MAX_REMARK = 500
 MAX_RIGHTS = 300
 MAX_ITEMS = 2000
 MAX_STORED_BYTES = 4 * 1024 * 1024  # of one feed's cards
@@ -88,6 +89,7 @@ class Card(Shape):
     article_key: ArticleKey | None = None
     shared_at: Annotated[datetime | None, UNDOCUMENTED] = None
     categories: Annotated[Sequence[str], UNDOCUMENTED] = ()  # as written
+    remark: Annotated[str | None, UNDOCUMENTED] = None  # its sharer's own words
     rights: Annotated[str, about("The item's own copyright line.")] | None = None
 
 
@@ -143,6 +145,7 @@ class RawEntry:
     player: str | None = None  # a page that plays its media
     external: Sequence[Link] = ()  # the page that it is about: JSON Feed's `external_url`
     via: Sequence[Link] = ()
+    related: Sequence[Link] = ()
     feed_urls: Sequence[str] = ()  # of the feed that it came from
     categories: Sequence[str] = ()
     bodies: Sequence[Text] = ()
@@ -157,6 +160,7 @@ class RawEntry:
     language: str | None = None
     original: str | None = None
     shared_at: str | None = None
+    remark: str | None = None  # plain text
 
 
 @dataclass(slots=True)
@@ -189,7 +193,7 @@ class RawFeed:
         return len(self.items)
 
 
-_CRAWL_ONLY_KEYS = ("articleUrl", "sharedAt", "categories")
+_CRAWL_ONLY_KEYS = ("articleUrl", "sharedAt", "categories", "remark")
 
 
 def card_to_json(card: Card) -> JsonObject:

@@ -39,7 +39,9 @@ _DATES = (
 _AUTHORS = ("dc:creator", "atom:author", "author", "itunes:author")
 _RIGHTS = ("copyright", "atom:rights", "atom:copyright", "dc:rights", "media:copyright")
 
-_BASIC = frozenset(("title", "link", "guid", "pubdate", "description", "reader:original", "reader:sharedat"))
+_BASIC = frozenset(
+    ("title", "link", "guid", "pubdate", "description", "reader:original", "reader:sharedat", "net:remark")
+)
 _RDF_ABOUT = f"{{{RDF}}}about"
 
 
@@ -223,12 +225,14 @@ def _basic_entry(item: Element, document: Document) -> RawEntry | None:
         guid,
         titles=((get("title", ""), "unknown", None),),
         links=((address, None),),
+        permalink=guid if guid != address and guid.startswith("http") and _has_permalink(item) else None,
         categories=categories,
         media=media,
         bodies=((get("description", ""), "html", None),),
         dates=(get("pubdate", ""),),
         original=get("reader:original", "").strip(),
         shared_at=get("reader:sharedat"),
+        remark=get("net:remark"),
     )
 
 
@@ -244,6 +248,7 @@ def _any_entry(item: Element, document: Document) -> RawEntry:
         permalink=None if guid and not _is_permalink(children["guid"][0]) else entry_id,
         player=children["media:player"][0].get("url") if "media:player" in children else None,
         via=document.links(children, "via") if "atom:link" in children else (),
+        related=document.links(children, "related") if "atom:link" in children else (),
         feed_urls=_feed_urls(children) if "source" in children or "atom:source" in children else (),
         categories=[
             each.get("label") or each.get("term") or each.text or ""
@@ -261,6 +266,7 @@ def _any_entry(item: Element, document: Document) -> RawEntry:
         language=_first_text(children, "dc:language") or item.get(XML_LANG),
         original=_first_text(children, "reader:original"),
         shared_at=_first_text(children, "reader:sharedat"),
+        remark=_first_text(children, "net:remark"),
     )
 
 
@@ -275,6 +281,10 @@ def _xml_links(children: Children, document: Document) -> list[Link]:
     return [
         (e.get("href", ""), document.base(e)) for e, kind in typed if "xml" in kind and "html" not in kind
     ]
+
+
+def _has_permalink(item: Element) -> bool:
+    return any(map(_is_permalink, item.iterfind("{*}guid")))
 
 
 def _is_permalink(guid: Element) -> bool:

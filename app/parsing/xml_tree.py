@@ -11,6 +11,7 @@ ATOM = "http://www.w3.org/2005/Atom"
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 READER = "https://gghc.tools/ns/reader/1"
+NET = "urn:rssnetwork:1"
 
 # Our own prefix for each vocabulary: its proper namespace, then others that it goes by.
 VOCABULARIES = {
@@ -32,6 +33,7 @@ VOCABULARIES = {
         "http://video.search.yahoo.com/mrss",
         "http://tools.search.yahoo.com/mrss/",
     ),
+    "net": (NET,),
     "rdf": (RDF,),
     "webfeeds": ("http://webfeeds.org/rss/1.0",),
 }

@@ -177,9 +177,14 @@ class MastodonReader(Reader):
             return
         if self._tag and tag_key(self._tag) not in map(tag_key, tags):
             return
-        item = self._maker.make(
-            RawEntry(bodies=((post["content"], "html", None),), dates=(post["created_at"],), categories=tags)
+        preview = post.get("card") or {}  # what Mastodon found on the linked page
+        entry = RawEntry(
+            titles=((preview.get("title") or "", "text", None),),
+            bodies=((post["content"], "html", None), (preview.get("description") or "", "text", None)),
+            dates=(post["created_at"],),
+            categories=tags,
         )
+        item = self._maker.make(entry)
         if item and (post["visibility"] != "public" or post["spoiler_text"]):
             why = "it has a content warning" if post["spoiler_text"] else "it is not public"
             item = LeftOut("", why)

@@ -34,7 +34,7 @@ _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 _ABOUT = ("name", "website", "links", "avatar")
 _SERVER_ONLY = ("server", "folder", "hubs", "listed", "shares_url", "description", "operator", "upload")
-_SOURCE_KEYS = ("kind", "url", "topic", "timeout")
+_SOURCE_KEYS = ("kind", "url", "topic", "timeout", "notes")
 _MINIFLUX_KEYS = ("token", "token_env", "share", "categories")
 _TAG_KEYS = ("tags", "hide_tags")
 
@@ -56,6 +56,7 @@ class Source:
     categories: tuple[str, ...] = ()
     tags: tuple[str, ...] | None = None  # the only ones to publish
     hide_tags: tuple[str, ...] = ()
+    notes: bool = False  # publish the person's notes as remarks
 
 
 class About(NamedTuple):
@@ -282,11 +283,12 @@ def _source(table: Table) -> Source:
     if kind == "feed":  # a known program read as a plain feed would skip its privacy checks
         kind = next((name for name, each in KINDS.items() if each.address and each.address.search(url)), kind)
     topic, timeout = table.text("topic", MAX_TOPIC), table.whole_number("timeout", DEFAULT_TIMEOUT, 600)
+    notes = table.boolean("notes", False)
     if kind != MINIFLUX:
         for key in filter(table.values.__contains__, _MINIFLUX_KEYS):
             table.refuse(key, "is for Miniflux only; remove it, since this kind’s url says all.")
         hidden = tuple(table.texts("hide_tags"))
-        return Source(table.path, kind, url, topic, timeout, tags=_tags(table), hide_tags=hidden)
+        return Source(table.path, kind, url, topic, timeout, tags=_tags(table), hide_tags=hidden, notes=notes)
 
     for key in filter(table.values.__contains__, _TAG_KEYS):
         table.refuse(key, "is not for Miniflux; remove it, since only what categories names is published.")

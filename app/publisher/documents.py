@@ -9,7 +9,7 @@ from typing import NamedTuple
 from app.fetch.fetcher import MAX_FEED_BYTES
 from app.parsing.model import MAX_ITEMS
 from app.parsing.text import xml_safe
-from app.parsing.xml_tree import ATOM, READER, VOCABULARIES
+from app.parsing.xml_tree import ATOM, NET, READER, VOCABULARIES
 from app.protocol.fields import VERSION, JsonObject, without_none
 from app.publisher.config import About
 from app.publisher.shares import Share
@@ -83,6 +83,8 @@ def rss_item(share: Share, link: str | None = None) -> bytes:
     if share.excerpt:
         # Readers take a description for HTML, so its text is escaped for that and again for XML.
         parts.append(f"<description>&lt;p>{escape(escape(share.excerpt, False), False)}&lt;/p></description>")
+    if share.remark:  # declared here, so that a feed with none is unchanged
+        parts.append(f'<net:remark xmlns:net="{NET}">{escape(share.remark, False)}</net:remark>')
     if share.image_url:
         parts.append(f'<media:thumbnail url="{escape(share.image_url)}"/>')
     parts += [f"<category>{escape(name, False)}</category>" for name in share.categories]

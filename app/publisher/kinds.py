@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 
 from lxml import html
 
-from app.parsing.model import RawEntry
+from app.parsing.cards import first_line
+from app.parsing.model import MAX_REMARK, RawEntry
 from app.parsing.text import plain_text, unescape, xml_safe
 
 MINIFLUX = "miniflux"
@@ -32,6 +33,11 @@ def _unchanged(entry: RawEntry) -> RawEntry:
     return entry
 
 
+def body_as_remark(entry: RawEntry) -> RawEntry:
+    """Take an entry's body for the person's own words, which must not pass for the article's."""
+    return replace(entry, remark=first_line(entry.bodies, MAX_REMARK), bodies=())
+
+
 def _link_blog_article(entry: RawEntry) -> RawEntry:
     """Prefer the external link: a link blog's item has its own page, and names the article separately."""
     return replace(entry, links=[*entry.external, *entry.links])
@@ -46,18 +52,21 @@ def _linkding_article(entry: RawEntry) -> RawEntry:
 
 
 def _ttrss_article(entry: RawEntry) -> RawEntry:
-    """Remove the person's own note, which Tiny Tiny RSS puts before the article.
+    """Separate the person's own note, which Tiny Tiny RSS puts before the article.
 
     A note may hold any HTML, so its end is found by looking for the text of the 100-character summary.
     """
     if not entry.bodies:
         return entry
     *summaries, (content, markup, base) = entry.bodies
-    if _TTRSS_NOTE.match(content):
+    note = None
+    if start := _TTRSS_NOTE.match(content):
         opening = _letters(summaries[0][0].removesuffix("...")) if summaries else ""
         tails = (content[end.end() :] for end in re.finditer("</div>", content))
-        content = next((tail for tail in tails if opening and _letters(tail).startswith(opening)), "")
-    return replace(entry, bodies=[(content, markup, base), *summaries])
+        article = next((tail for tail in tails if opening and _letters(tail).startswith(opening)), "")
+        words = content.removesuffix(article) if article else content.partition("</div>")[0]
+        note, content = plain_text(words[start.end() :], "html", MAX_REMARK), article
+    return replace(entry, bodies=[(content, markup, base), *summaries], remark=note)
 
 
 def _letters(source: str) -> str:
@@ -94,7 +103,7 @@ def _wallabag_article(entry: RawEntry) -> RawEntry:
 
 
 def _mastodon_article(entry: RawEntry) -> RawEntry:
-    """Take a post's first link that is not a mention, hashtag or quote. The rest of the post is the body."""
+    """Take a post's first link that is not a mention, hashtag or quote. The rest is the remark."""
     page = html.document_fromstring(f"<body><div>{xml_safe(entry.bodies[0][0]) if entry.bodies else ''}")
     post: html.HtmlElement = page.find("body")
     for quote in post.find_class("quote-inline"):
@@ -107,7 +116,8 @@ def _mastodon_article(entry: RawEntry) -> RawEntry:
                 anchor.drop_tree()  # it only spells out the address
             text = html.tostring(post[0], encoding="unicode")
             links = [(anchor.get("href"), None)]
-            return replace(entry, titles=(), links=links, bodies=[(text, "html", None)], media=())
+            remark = plain_text(text, "html", MAX_REMARK)
+            return replace(entry, links=links, bodies=entry.bodies[1:], media=(), remark=remark)
     return replace(entry, links=(), permalink=None)
 
 
@@ -121,6 +131,8 @@ class Kind:
     # Puts the article's address in `links`, and takes out what the program added to its text.
     extract_article: Callable[[RawEntry], RawEntry] = _unchanged
     has_notes: bool = False  # an item that names no article is usual, and not worth reporting
+    body_is_note: bool = False  # an item's text is the person's own, and not the article's
+    public_remarks: bool = False  # their words were written for the public, so `notes` is not needed
     dated: bool = False  # an item's date is when it was shared, and not the article's
     own_tags: bool = False  # categories are the person's own words, and not the publisher's
     # What follows the program's own address in `url`. Nothing under that address is published.
@@ -174,6 +186,7 @@ KINDS = {
         "This is the feed of one person’s shared bookmarks. Under Settings, General, they turn on both"
         " Enable bookmark sharing and Enable public bookmark sharing.",
         _linkding_article,
+        body_is_note=True,
         own_tags=True,
         path="/feeds/",
         address=re.compile(r"/feeds/(?:shared|[0-9a-f]{40}/(?:all|unread|shared))(?:\?|$)"),
@@ -185,6 +198,7 @@ KINDS = {
         "https://links.example.org/feed/rss",
         "This is the public RSS feed. Add ?searchtags=TAG to share one tag only.",
         _shaarli_article,
+        body_is_note=True,
         has_notes=True,
         dated=True,
         own_tags=True,
@@ -208,6 +222,7 @@ KINDS = {
         "https://social.example.org/@ada.rss",
         "Add .rss to a profile’s address, or /tagged/TAG.rss for one hashtag. Posts with a link are shared.",
         _mastodon_article,
+        public_remarks=True,
         has_notes=True,
         dated=True,
         own_tags=True,
@@ -217,6 +232,7 @@ KINDS = {
         "https://blog.example.org/links.xml",
         "Any RSS, Atom or JSON Feed, such as a link blog or Feedbin’s starred feed.",
         _link_blog_article,
+        public_remarks=True,
         dated=True,
         own_tags=True,
         follows_next=True,

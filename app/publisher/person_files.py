@@ -14,10 +14,12 @@ from app.protocol.urls import publisher_of
 from app.publisher.config import Config, Person
 from app.publisher.documents import FeedListing, rss_feed, rss_item
 from app.publisher.history import History, source_ids
-from app.publisher.shares import MAX_CATEGORIES, Share, public_tags
+from app.publisher.shares import MAX_CATEGORIES, Share, public_tags, without_private_notes
 
 SAVED = "saved"
 SHARES_ON_PAGE = 100
+
+Topics = dict[str, tuple[str, set[str]]]  # by basename, each as its name and its articles' keys
 
 
 @dataclass
@@ -28,10 +30,13 @@ class Feed:
 
 
 def build_feeds(config: Config, person: Person, history: History) -> list[Feed]:
-    """A person's feeds: `saved` first, and then one per topic, by name."""
     shares, topics = _gather(person, history)
     newest_first = sorted(shares.values(), key=lambda share: -(share.shared_at or 0))
-    folder, name = f"{config.shares_url}/shares/{person.handle}", person.about.name
+    return write_feeds(f"{config.shares_url}/shares/{person.handle}", person.about.name, newest_first, topics)
+
+
+def write_feeds(folder: str, name: str, newest_first: list[Share], topics: Topics) -> list[Feed]:
+    """A person's feeds, under the address `folder`: `saved` first, and then one per topic, by name."""
     page_url = f"{folder}/{SAVED}.html"
     feeds = [
         Feed(FeedListing(SAVED, f"{name}’s saved stories", f"{folder}/{SAVED}.xml", page_url), newest_first)
@@ -68,16 +73,16 @@ def day_of(share: Share) -> str:
     return time.strftime("%Y-%m-%d", time.gmtime(share.shared_at))
 
 
-def _gather(person: Person, history: History) -> tuple[dict[str, Share], dict[str, tuple[str, set[str]]]]:
-    """The shares by articleKey, and the topics by basename, each as its name and its articles' keys."""
+def _gather(person: Person, history: History) -> tuple[dict[str, Share], Topics]:
+    """The shares by articleKey, and their topics."""
     shares: dict[str, Share] = {}
-    topics: dict[str, tuple[str, set[str]]] = {}
+    topics: Topics = {}
     suffixes: dict[str, str] = {}  # a suffix per Miniflux server, since their category ids can collide
     sources = source_ids(person)
     for id, source in sources.items():
         source_shares = history.sources[id].shares if id in history.sources else []
         if source.topic:
-            topics.setdefault(_topic_basename(source.topic), (source.topic, set()))[1].update(
+            topics.setdefault(topic_basename(source.topic), (source.topic, set()))[1].update(
                 share.key for share in source_shares
             )
         suffix = (
@@ -86,8 +91,9 @@ def _gather(person: Person, history: History) -> tuple[dict[str, Share], dict[st
             else ""
         )
         for stored in source_shares:
-            # Tags are filtered here, so that a config change also applies to a failing source's items.
-            share = stored._replace(categories=public_tags(source, stored.categories)[:MAX_CATEGORIES])
+            # Filtered here, so that a config change also applies to a failing source's items.
+            tags = public_tags(source, stored.categories)[:MAX_CATEGORIES]
+            share = without_private_notes(source, stored)._replace(categories=tags)
             if share.category_id is not None and share.categories:
                 topics.setdefault(f"cat-{share.category_id}{suffix}", (share.categories[0], set()))[1].add(
                     share.key
@@ -95,14 +101,18 @@ def _gather(person: Person, history: History) -> tuple[dict[str, Share], dict[st
             first = shares.setdefault(share.key, share)
             if source.topic or first is not share:
                 names = dict.fromkeys(filter(None, (source.topic, *first.categories, *share.categories)))
-                shares[share.key] = first._replace(categories=tuple(names)[:MAX_CATEGORIES])
+                shares[share.key] = first._replace(
+                    categories=tuple(names)[:MAX_CATEGORIES], remark=first.remark or share.remark
+                )
     # Fallback shares, for sources that have never been read.
     fallbacks = (snapshot.shares for id, snapshot in history.sources.items() if id not in sources)
-    shares = {share.key: share._replace(categories=()) for each in fallbacks for share in each} | shares
+    shares = {
+        share.key: share._replace(categories=(), remark=None) for each in fallbacks for share in each
+    } | shares
     return shares, topics
 
 
-def _topic_basename(topic: str) -> str:
+def topic_basename(topic: str) -> str:
     """A topic's basename. A name that a-z and digits cannot spell gets a hash, so C++ differs from C#."""
     name = unicodedata.normalize("NFC", topic).casefold()
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()

@@ -179,6 +179,12 @@ def _recovered(folder: Folder, handle: str) -> dict[str, Snapshot]:
             if card.article_key and card.article_url and card.shared_at:
                 texts = card.title, card.excerpt, card.image_url, tuple(card.categories)
                 shares.append(
-                    Share(card.article_key, card.article_url, *texts, int(card.shared_at.timestamp()))
+                    Share(
+                        card.article_key,
+                        card.article_url,
+                        *texts,
+                        int(card.shared_at.timestamp()),
+                        remark=card.remark,
+                    )
                 )
     return {RECOVERED: Snapshot(len(shares), shares, [])} if shares else {}

@@ -11,7 +11,7 @@ from app.parsing.model import RawEntry
 from app.parsing.text import line
 from app.parsing.values import link
 from app.protocol.article_key import key_of, normalise
-from app.protocol.urls import publisher_of, serialise, web_url
+from app.protocol.urls import host_of, publisher_of, registrable_domain, serialise, web_url
 from app.publisher.addresses import (
     clean_address,
     contains_secret,
@@ -21,7 +21,7 @@ from app.publisher.addresses import (
     without_addresses,
 )
 from app.publisher.config import MAX_TOPIC, Source
-from app.publisher.kinds import KINDS, MINIFLUX
+from app.publisher.kinds import KINDS, MINIFLUX, body_as_remark
 
 MAX_CATEGORIES = 5
 
@@ -48,6 +48,7 @@ class Share(NamedTuple):
     categories: tuple[str, ...] = ()
     shared_at: int | None = None  # Unix time; the item's own date until `update_history` sets it
     category_id: int | None = None  # Miniflux's id for its first category
+    remark: str | None = None
 
 
 class LeftOut(NamedTuple):
@@ -62,7 +63,7 @@ class ShareMaker:
 
     def __init__(self, source: Source) -> None:
         self._kind, self._url, parts = KINDS[source.kind], source.url, urlsplit(source.url)
-        public = serialise(source.url) or ""
+        self._source, public = source, serialise(source.url) or ""
         self.base = urljoin(public, ".")  # for relative links, which must not inherit the query
         self._secrets = secrets_in(source.url)
         self.home: str | None = None  # the program's own address
@@ -72,7 +73,10 @@ class ShareMaker:
 
     def make(self, entry: RawEntry, category_id: int | None = None) -> Share | LeftOut | None:
         """The entry's share, or why it is left out; None for a note or a post that names no article."""
-        kind, entry = self._kind, self._kind.extract_article(entry)
+        kind, is_link_post = self._kind, self._source.kind == "feed" and self._is_link_post(entry)
+        entry = kind.extract_article(entry)
+        if kind.body_is_note or is_link_post:
+            entry = body_as_remark(entry)
         secrets = self._secrets.union(*map(secrets_in, entry.feed_urls))
         page = web_url(entry.original) if entry.original else cards.first_link(entry.links, self.base)
         page = page or link(entry.permalink)
@@ -98,9 +102,17 @@ class ShareMaker:
         names = (line(name, MAX_TOPIC) for name in entry.categories) if kind.own_tags else ()
         tags = tuple(dict.fromkeys(filter(None, names)))[:_MAX_STORED_TAGS]
         at = int(date.timestamp()) if date else None
-        return _without_secrets(
-            Share(key_of(url), url, card.title, card.excerpt, image, tags, at, category_id), secrets
-        )
+        share = Share(key_of(url), url, card.title, card.excerpt, image, tags, at, category_id, card.remark)
+        return without_secrets(without_private_notes(self._source, share), secrets)
+
+    def _is_link_post(self, entry: RawEntry) -> bool:
+        """Whether an entry comments on a page elsewhere. A starred feed's entries hold the article itself."""
+        site = _site_of(self.base)
+        if external := cards.first_link(entry.external, self.base):
+            return self._source.notes or _site_of(external) != site
+        own = (link(entry.permalink), cards.first_link(entry.related, self.base))
+        leaves = _site_of(cards.first_link(entry.links, self.base)) != site
+        return self._source.notes or (leaves and site in map(_site_of, own))
 
     def _why_private(self, url: str, entry: RawEntry) -> str | None:
         if self.home and _schemeless(f"{url}/").startswith(_schemeless(self.home)):
@@ -110,7 +122,16 @@ class ShareMaker:
 
 def drop_private(shares: Iterable[Share]) -> list[Share]:
     """Check stored shares for privacy again, since an earlier release may have let something through."""
-    return [_without_secrets(share, ()) for share in shares if not why_private(share.url)]
+    return [without_secrets(share, ()) for share in shares if not why_private(share.url)]
+
+
+def without_private_notes(source: Source, share: Share) -> Share:
+    kind = KINDS[source.kind]
+    if kind.body_is_note and share.excerpt:  # stored by a release that took notes for excerpts
+        share = share._replace(excerpt=None)
+    return (
+        share._replace(remark=None) if share.remark and not (source.notes or kind.public_remarks) else share
+    )
 
 
 def public_tags(source: Source, names: Iterable[str]) -> tuple[str, ...]:
@@ -141,7 +162,7 @@ def safe_title(title: str, secrets: Iterable[str] = ()) -> str:
     return " ".join("…" if contains_secret(word, secrets) else word for word in words)
 
 
-def _without_secrets(share: Share, secrets: Iterable[str]) -> Share:
+def without_secrets(share: Share, secrets: Iterable[str]) -> Share:
     """Drop any field that holds a secret. Private feeds print their own address in their items."""
     prefixes = [secret[:8] for secret in secrets]  # an excerpt can end in the middle of one
 
@@ -151,9 +172,14 @@ def _without_secrets(share: Share, secrets: Iterable[str]) -> Share:
     return share._replace(
         title=share.title if is_safe(share.title) else publisher_of(share.url),
         excerpt=share.excerpt if is_safe(share.excerpt) else None,
+        remark=share.remark if is_safe(share.remark) else None,
         image_url=share.image_url if is_safe(share.image_url) else None,
         categories=tuple(filter(is_safe, share.categories)),
     )
+
+
+def _site_of(url: str | None) -> str | None:
+    return url and registrable_domain(host_of(url))
 
 
 def _schemeless(url: str) -> str:

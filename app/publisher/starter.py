@@ -70,6 +70,8 @@ def starter_file(answers: Answers) -> str:
             '# hide_tags = ["job hunt"]',
             "# tags = false",
         ]
+    if kind.body_is_note or kind is KINDS["ttrss"]:
+        lines += ["# Notes stay private. To publish them as remarks:", "# notes = true"]
     return "\n".join([*lines, "# To make a feed of this source alone, too:", '# topic = "Space"', ""])
 
 

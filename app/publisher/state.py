@@ -15,7 +15,7 @@ from app.publisher.addresses import clean_address
 from app.publisher.history import History, Outage, Snapshot
 from app.publisher.shares import Share
 
-_FORMAT = 2
+_FORMAT = 3  # 3 added remarks, which earlier releases cannot read
 _PERSON_PREFIX = "person "
 
 
@@ -89,7 +89,8 @@ def _migrate(connection: sqlite3.Connection, file: Path) -> None:
             connection.execute(
                 "CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value TEXT NOT NULL)"
             )
-            _upgrade_from_1(State(connection))
+            if version < 2:
+                _upgrade_from_1(State(connection))
             connection.execute(f"PRAGMA user_version = {_FORMAT}")
 
 

@@ -124,6 +124,53 @@ def test_ttrss_keeps_a_note_private(operator, reader):
     assert "private.test" not in operator.everything()
 
 
+def test_notes_are_remarks_only_while_the_file_says_so(operator, reader):
+    note = "<description>A must for mum</description>"
+    reader.answers["/feeds/shared"] = lambda query: rss(
+        *[item("tides", extra=note)] * (query["user"] == "ada")
+    )
+    content = escape("<div>Article note: Mine</div><p>The moon.</p>")
+    entry = f'<title>Moon</title><link href="{ARTICLE}/2"/><summary>The moon.</summary>'
+    entry += f'<content type="html">{content}</content>'
+    reader.answers["/public.php"] = atom(f"<entry><id>1</id>{entry}</entry>")
+
+    def publish(extra):
+        sources = (("linkding", "/feeds/shared?user=ada"), ("ttrss", "/public.php?op=rss&id=-1&key=s3cret99"))
+        operator.publish("".join(operator.source(*source, extra) for source in sources))
+        return {card.title: (card.excerpt, card.remark) for card in operator.cards()}
+
+    private = {"tides": (None, None), "Moon": ("The moon.", None)}
+    assert publish("") == private
+    assert publish("notes = true") == {"tides": (None, "A must for mum"), "Moon": ("The moon.", "Mine")}
+    reader.answers.update({"/feeds/shared": 500, "/public.php": 500})
+    assert publish("") == private and "mum" not in operator.everything()
+
+
+def test_a_link_blogs_words_are_a_remark_and_an_articles_are_its_excerpt(operator, reader):
+    def entry(name, link, guid):
+        text = "<description>Some words.</description>"
+        return f"<item><title>{name}</title><link>{link}</link>{guid}{text}</item>"
+
+    reader.answers["/links.xml"] = rss(
+        entry("linked", f"{ARTICLE}/1", f"<guid>{reader.url}/linked/1</guid>"),
+        entry("starred", f"{ARTICLE}/2", f'<guid isPermaLink="false">{reader.url}/entries/2</guid>'),
+    )
+    item = {
+        "id": "1",
+        "title": "json",
+        "url": "https://blog.test/1",
+        "external_url": ARTICLE,
+        "content_text": "Mine.",
+    }
+    reader.answers["/links.json"] = {"version": "https://jsonfeed.org/version/1.1", "items": [item]}
+    operator.publish(operator.source("feed", "/links.xml") + operator.source("feed", "/links.json"))
+    assert {card.title: (card.excerpt, card.remark) for card in operator.cards()} == {
+        "linked": (None, "Some words."),
+        "starred": ("Some words.", None),
+        "json": (None, "Mine."),
+    }
+
+
 def test_linkding_is_asked_for_everything_and_an_old_bookmark_is_new_when_it_is_shared(operator, reader):
     reader.answers["/feeds/shared"] = rss()
     operator.publish(operator.source("linkding", "/feeds/shared?user=ada", 'topic = "Space"'))
@@ -147,8 +194,8 @@ def test_shaarli_gives_bookmarks_in_either_link_mode_and_no_notes(operator, read
         shaare("Note", own, own),
     )
     reader.answers["/feed/rss"] = rss(*items)
-    operator.publish(operator.source("shaarli", "/feed/rss"))
-    assert [(card.article_url, card.excerpt) for card in operator.cards()] == [
+    operator.publish(operator.source("shaarli", "/feed/rss", "notes = true"))
+    assert [(card.article_url, card.remark) for card in operator.cards()] == [
         (ARTICLE, "Good."),
         ("https://news.test/?a=1&b=2", "Good."),
     ]
@@ -192,8 +239,13 @@ def test_mastodon_gives_the_first_link_that_is_no_mention_hashtag_or_quote(opera
         reader, [toot(1, f"{others} {link}</p>"), toot(2, f"{others}</p>"), toot(3, ""), toot(4, "<html>")]
     )
     assert operator.publish(operator.source("mastodon", "/@ada.rss")).failures == []
-    assert [(card.title, card.article_url) for card in operator.cards()] == [
-        ("@bo look #sea", f"{ARTICLE}?a=1&b=2")
+    assert [(card.title, card.excerpt, card.remark, card.article_url) for card in operator.cards()] == [
+        ("news.test/tides?a=1&b=2", None, "@bo look #sea", f"{ARTICLE}?a=1&b=2")
+    ]
+    mastodon(reader, [toot(1, f"<p>Look {link}</p>", card={"title": "Tides", "description": "The moon."})])
+    operator.publish()
+    assert [(card.title, card.excerpt, card.remark) for card in operator.cards()] == [
+        ("Tides", "The moon.", "Look")
     ]
 
 

@@ -184,7 +184,8 @@ def test_linkding(network, is_real):
         linkding.do("set_sharing", True)
         network.publish()
         [card] = network.operator.cards()
-        assert (card.title, card.excerpt, network.operator.categories()) == ("Tides", TEXT, [["sea"]])
+        assert (card.title, card.excerpt, network.operator.categories()) == ("Tides", None, [["sea"]])
+        assert card.remark is None  # its description is a note, and private
         assert network.trending() == TIDES  # though it was bookmarked in 2020
 
         for path, status, advice in (

@@ -8,6 +8,7 @@ from app.hub import Clock, Hub, make_data_dir, system_clock
 from app.settings import Settings
 from app.web import admin, templating
 from app.web.api import openapi, rest
+from app.web.api import sharing as sharing_api
 from app.web.bodies import MAX_BODY_BYTES, receive_body
 from app.web.cache import PublicCache
 from app.web.context import db, install_cleanup, install_hub
@@ -28,10 +29,12 @@ from app.web.views import (
     documents,
     health,
     manual,
+    own_server,
     private_feeds,
     register,
     report,
     search,
+    sharing,
     sign_in,
     subscriptions,
     syndication,
@@ -51,12 +54,15 @@ _BLUEPRINTS = (
     oauth_views.blueprint,
     oauth_views.consent_blueprint,
     openapi.blueprint,
+    own_server.blueprint,
     private_feeds.blueprint,
     private_feeds.settings_blueprint,
     register.blueprint,
     report.blueprint,
     rest.blueprint,
     search.blueprint,
+    sharing.blueprint,
+    sharing_api.blueprint,
     sign_in.blueprint,
     subscriptions.blueprint,
     syndication.blueprint,

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from ada_url import URL
 
@@ -102,6 +103,15 @@ def _routes(text: str) -> tuple[Route, ...]:
     return tuple(routes)
 
 
+def _choice(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text.lower() not in choices:
+            raise ValueError(f"must be one of {', '.join(choices)}, not {text!r}")
+        return text.lower()
+
+    return parse
+
+
 def _domains(text: str) -> tuple[str, ...]:
     names = text.lower().replace(",", " ").split()
     for name in names:
@@ -151,6 +161,11 @@ class Settings:
     signup: bool = _setting(
         _switch("open", "closed"), "open", "With closed, visitors cannot create accounts."
     )
+    sharing: str = _setting(
+        _choice("review", "open", "off"),
+        "review",
+        "New profiles wait for a moderator (review), are public at once (open), or cannot be made (off).",
+    )
     trusted_proxies: int = _setting(_count, "0", "The number of reverse proxies in front of the hub.")
     scheduler: bool = _setting(_switch("on", "off"), "on", "With off, only the crawl command crawls.")
     rate_limits: bool = _setting(_switch("on", "off"), "on", "With off, no caller is rate-limited.")
@@ -178,6 +193,12 @@ class Settings:
     @property
     def database(self) -> str:
         return self.database_url or f"sqlite:///{self.data_dir / 'hub.sqlite'}"
+
+    @property
+    def host(self) -> str:
+        """The name of the hub's own server. An IPv6 address cannot be part of `handle@server`."""
+        host = (urlsplit(self.base_url).hostname or "").removesuffix(".")
+        return "localhost" if ":" in host else host
 
     @property
     def is_https(self) -> bool:

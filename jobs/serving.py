@@ -18,6 +18,7 @@ from app.logs import set_up_logging
 from app.maintenance.backups import manage_disk_reserve
 from app.maintenance.export_folder import clear_abandoned_exports
 from app.settings import PREFIX, Settings, load_settings
+from app.sharing.own_server import follow_settings, sync_dirty_profiles
 from app.web.context import hub_of
 from jobs.scheduler import start_in_worker
 
@@ -58,6 +59,8 @@ def start_site(settings: Settings) -> Flask:
         if not has_moderator(session):
             log.warning(NO_MODERATOR)
     try:
+        follow_settings(hub)
+        sync_dirty_profiles(hub, batches=5)  # the scheduler does the rest
         aggregate_if_due(hub)  # server health and ranking windows aged while the hub was down
     except DatabaseBusyError:
         pass  # the scheduler does it later

@@ -4,12 +4,13 @@ Each looks for due work, so running one too often, or in two processes, does no 
 """
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from app.directory.aggregate import aggregate, aggregate_if_due
+from app.directory.aggregate import aggregate, aggregate_if_dirty, aggregate_if_due
 from app.directory.crawl.crawler import Crawler
 from app.directory.crawl.writer import CrawlStats
 from app.directory.webhook import send_notifications
@@ -20,6 +21,8 @@ from app.hub import Hub
 from app.interpreter import short_switch_interval
 from app.maintenance.cleanup import clean_up_if_due, record_totals, record_totals_if_due
 from app.models.state import hub_state
+from app.sharing.headlines import PageReader
+from app.sharing.own_server import follow_settings, sync_dirty_profiles
 
 
 @dataclass
@@ -58,6 +61,15 @@ def _aggregate(context: Context) -> None:
     aggregate_if_due(context.hub)
 
 
+def _sync_profiles(context: Context) -> None:
+    hub, began = context.hub, time.monotonic()
+    if context.is_scheduled:  # a restore may have brought back what the settings switch off
+        follow_settings(hub)
+    sync_dirty_profiles(hub, batches=10 if context.is_scheduled else None)
+    if aggregate_if_dirty(hub) and context.is_scheduled:
+        context.stop.wait(4 * (time.monotonic() - began))  # so that constant sharing leaves the process free
+
+
 def _record_totals(context: Context) -> None:
     (record_totals_if_due if context.is_scheduled else record_totals)(context.hub)
 
@@ -65,6 +77,8 @@ def _record_totals(context: Context) -> None:
 JOBS = [
     Job("cleanup", 600, lambda context: clean_up_if_due(context.hub, context.stop)),
     Job("fetch", 2, _fetch),
+    Job("profiles", 0.5, _sync_profiles),
+    Job("headlines", 1, lambda context: FetchPool([PageReader(context.hub)]).run(context.stop)),
     Job("aggregate", 60, _aggregate),
     Job("adoption", 60, lambda context: adopt_listed_feeds(context.hub)),
     Job("quotas", 60, lambda context: trim_unfollowed(context.hub)),

@@ -180,7 +180,7 @@ class Site:
         reported = []
         context = Context(self.hub, report=reported.append, is_scheduled=False)
         for job in JOBS:
-            if job.name in ("fetch", "adoption"):
+            if job.name in ("fetch", "headlines", "adoption"):
                 job.run(context)
         return reported[0]
 
@@ -201,9 +201,10 @@ class Site:
     def account(self, name="ada", moderator=False):
         return create_user(self.hub, name, PASSWORD, MODERATOR if moderator else None)
 
-    def bearer(self, name="ada"):
+    def bearer(self, name="ada", can_share=False):
         """Headers that speak for a new account."""
-        return {"Authorization": f"Bearer {create_token(self.hub, self.account(name).id, 'tests')}"}
+        token = create_token(self.hub, self.account(name).id, "tests", can_share=can_share)
+        return {"Authorization": f"Bearer {token}"}
 
     def signed_in(self, name="ada", moderator=False):
         """A client of its own, signed in to a new account."""

@@ -29,7 +29,8 @@ class Access(NamedTuple):
     """What a bearer token allows."""
 
     user_id: int
-    read_only: bool
+    read_only: bool  # as to follows
+    can_share: bool
 
 
 LIFETIMES = {Purpose.SIGN_IN: timedelta(days=30), Purpose.RESET: timedelta(days=1)}
@@ -41,7 +42,7 @@ _USER_FOR_SECRET = (
     .where(or_(Credential.expires_at.is_(None), Credential.expires_at > bindparam("now")))
 )
 _TOKEN_ACCESS = (
-    select(User.id, Credential.read_only)
+    select(User.id, Credential.read_only, Credential.can_share)
     .join(Credential)
     .where(Credential.digest == bindparam("digest"), Credential.kind == Purpose.TOKEN, ~User.disabled)
 )
@@ -54,6 +55,7 @@ def issue(
     now: datetime,
     name: str | None = None,
     read_only: bool = False,
+    can_share: bool = False,
     issued_by: int | None = None,
 ) -> str:
     """Create a credential and return its secret. Sign-ins beyond MAX_SIGN_INS are dropped, oldest first."""
@@ -73,6 +75,7 @@ def issue(
             created_at=now,
             expires_at=expires_at,
             read_only=read_only,
+            can_share=can_share,
             issued_by=issued_by,
         )
     )
@@ -116,7 +119,9 @@ def list_tokens(session: Session, user_id: int) -> list[Credential]:
     return list(session.scalars(tokens.order_by(Credential.id)))
 
 
-def create_token(hub: Hub, user_id: int, typed_name: str, read_only: bool = False) -> str:
+def create_token(
+    hub: Hub, user_id: int, typed_name: str, read_only: bool = False, can_share: bool = False
+) -> str:
     """Create an API token and return its secret."""
     name = " ".join(clean(typed_name).split())
     if not 0 < len(name) <= MAX_TOKEN_NAME:
@@ -126,7 +131,7 @@ def create_token(hub: Hub, user_id: int, typed_name: str, read_only: bool = Fals
     with hub.db.write() as session:
         if len(list_tokens(session, user_id)) >= MAX_TOKENS:
             raise AccountError(f"An account can have {MAX_TOKENS} tokens; revoke one first.")
-        return issue(session, user_id, Purpose.TOKEN, hub.now(), name, read_only)
+        return issue(session, user_id, Purpose.TOKEN, hub.now(), name, read_only, can_share)
 
 
 def revoke_token(hub: Hub, user_id: int, token_id: int) -> str | None:

@@ -32,12 +32,14 @@ class Consent(NamedTuple):
     resource: str
     code_challenge: str
     read_only: bool
+    can_share: bool
 
 
 class Tokens(NamedTuple):
     access: str
     refresh: str
     read_only: bool
+    can_share: bool
 
 
 def create_grant(hub: Hub, user_id: int, consent: Consent, code: str) -> None:
@@ -86,12 +88,12 @@ def is_used_up(grant: OAuthGrant, refresh_token: str | None, now: datetime) -> b
 
 
 def issue_tokens(
-    hub: Hub, grant_id: int, refresh_token: str | None, read_only: bool = False
+    hub: Hub, grant_id: int, refresh_token: str | None, read_only: bool = False, can_share: bool = True
 ) -> Tokens | None:
     """Exchange the refresh token for new tokens. Given None, exchange the authorization code.
 
     Reuse means that two parties hold it and one is a thief, so the grant is revoked (RFC 9700, 4.14.2) and
-    None is returned.
+    None is returned. `read_only` and `can_share` can only narrow what was granted.
     """
     now = hub.now()
     with hub.db.write() as session:
@@ -105,6 +107,7 @@ def issue_tokens(
             access=ACCESS_PREFIX + secrets.token_urlsafe(32),
             refresh=_rotate(grant, refresh_token, now) if refresh_token else _first_refresh_token(),
             read_only=read_only or grant.read_only,
+            can_share=can_share and grant.can_share,
         )
         grant.family_digest, grant.refresh_digest = (
             digest_of(_family(tokens.refresh)),
@@ -120,7 +123,7 @@ def issue_tokens(
 def granted_access(session: Session, token: str, resource: str, now: datetime) -> Access | None:
     """What an access token allows on `resource`, or None if it is not valid there."""
     found = session.execute(
-        select(User.id, AccessToken.read_only)
+        select(User.id, AccessToken.read_only, AccessToken.can_share)
         .join_from(AccessToken, OAuthGrant)
         .join(User)
         .where(AccessToken.digest == digest_of(token), AccessToken.expires_at > now)
@@ -203,6 +206,7 @@ def _add_access_token(session: Session, grant: OAuthGrant, tokens: Tokens, now: 
             grant_id=grant.id,
             digest=digest_of(tokens.access),
             read_only=tokens.read_only,
+            can_share=tokens.can_share,
             expires_at=now + ACCESS_LIFETIME,
         )
     )

@@ -19,10 +19,13 @@ from app.accounts.credentials import (
 from app.accounts.oauth_grants import list_grants, revoke_codes, revoke_grants
 from app.accounts.passwords import AccountError, hash_password, matches
 from app.audit import Action, Actor, Channel, log_action
+from app.directory.aggregate import aggregate_after_change
 from app.formatting import counted
 from app.hub import Hub
 from app.models.accounts import Credential, User
 from app.models.timeline import PrivateFeed
+from app.sharing.own_server import sync_profile
+from app.sharing.profiles import erase_profile, find_profile
 
 MAX_NAME = 32
 NO_MODERATOR = "This hub has no moderator yet. Make one with: rssnetwork users add NAME --moderator"
@@ -127,12 +130,14 @@ def reset_password(hub: Hub, secret: str, password: str) -> PasswordChange:
 
 
 def delete_own_account(hub: Hub, name: str) -> None:
-    """Delete an account with its follows, tokens, connected apps and sign-ins."""
+    """Delete an account with its profile, shares, follows, tokens, connected apps and sign-ins."""
     with hub.db.write() as session:
         user = existing_user(session, name)
         if user.moderator and not has_moderator(session, besides=user):
             raise AccountError("You are the only moderator. Make someone else one first.")
+        erase_profile(session, user.id, hub.now())
         session.delete(user)
+    aggregate_after_change(hub)
 
 
 def add_moderator(hub: Hub, name: str, actor: Actor) -> str:
@@ -170,6 +175,9 @@ def set_disabled(hub: Hub, name: str, disabled: bool, actor: Actor) -> None:
             revoke_access(session, user.id)
         user.disabled = disabled
         log_action(session, hub.now(), actor, Action.DISABLED if disabled else Action.ENABLED, user.name)
+        if profile := find_profile(session, user.id):  # it is not shown while the account is disabled
+            sync_profile(session, profile, hub.now())
+    aggregate_after_change(hub)
 
 
 def issue_reset(hub: Hub, name: str, actor: Actor) -> str:
@@ -189,7 +197,9 @@ def remove_user(hub: Hub, name: str, actor: Actor) -> None:
         user = existing_user(session, name)
         log_action(session, hub.now(), actor, Action.REMOVED, user.name)
         revoke_links_issued_by(session, user.id)
+        erase_profile(session, user.id, hub.now())
         session.delete(user)
+    aggregate_after_change(hub)
 
 
 def describe_access(session: Session, user_id: int) -> str:

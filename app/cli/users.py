@@ -30,12 +30,13 @@ def add(name: str, moderator: bool, password_stdin: bool) -> None:
 @users_command.command()
 @click.argument("name")
 @click.option("--read-only", is_flag=True, help="Do not let it follow, unfollow or import.")
-def token(name: str, read_only: bool) -> None:
+@click.option("--share", is_flag=True, help="Let it change the public profile, and share in its name.")
+def token(name: str, read_only: bool, share: bool) -> None:
     """Print a new API token, and nothing else."""
     hub = open_hub()
     with hub.db.read() as session:
         user = existing_user(session, name)
-    click.echo(create_token(hub, user.id, "Made on the command line", read_only))
+    click.echo(create_token(hub, user.id, "Made on the command line", read_only, share))
 
 
 @users_command.command()
@@ -56,7 +57,7 @@ def password(name: str, password_stdin: bool) -> None:
 @users_command.command()
 @click.argument("name")
 def remove(name: str) -> None:
-    """Delete an account, with its follows and tokens."""
+    """Delete an account, with its profile, follows and tokens."""
     remove_user(open_hub(), name, shell_user())
     click.echo(f"Removed {name}.")
 

@@ -23,10 +23,13 @@ class Shared:
     excerpt: str | None = None
     image_url: str | None = None
     categories: tuple[str, ...] = ()
+    remark: str | None = None
 
     def as_item(self, folder: str) -> bytes:
         key, at = article_key(self.url) or "", int(self.at.timestamp()) if self.at else None
-        share = Share(key, self.url, self.title, self.excerpt, self.image_url, self.categories, at)
+        share = Share(
+            key, self.url, self.title, self.excerpt, self.image_url, self.categories, at, remark=self.remark
+        )
         return rss_item(share, link=f"{folder}/story/{key}.html")
 
 

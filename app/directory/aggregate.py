@@ -6,16 +6,20 @@ It runs after changes, and also every few minutes because health and trending wi
 from contextlib import suppress
 from datetime import timedelta
 
+from sqlalchemy import exists, func, select
+
 from app.db.database import DatabaseBusyError
-from app.directory.dirty import any_dirty_articles
+from app.directory.dirty import any_dirty, any_dirty_articles
 from app.directory.transitions import age_servers
 from app.directory.trends.articles import recompute_articles
 from app.directory.trends.ranking import store_rankings
 from app.directory.trends.topics import recompute_interests
 from app.hub import Hub
+from app.models.directory import Server, Share
 from app.models.state import HubState, hub_state
 
 AGGREGATE_EVERY = timedelta(minutes=4)  # with a tick each minute, nothing lags by more than five
+SMALL_HUB_SHARES = 2000
 
 
 def aggregate(hub: Hub, *, keep_a_recent_ranking: bool = False) -> None:
@@ -41,6 +45,26 @@ def aggregate_after_change(hub: Hub) -> None:
             aggregate(hub)
         else:
             recompute_interests(hub)
+
+
+def aggregate_after_share(hub: Hub) -> None:
+    """Like `aggregate_after_change`, on a small hub. A large one leaves it to `aggregate_if_dirty`.
+
+    The share itself is already shown. Only topics and rankings wait, whose cost grows with the network.
+    """
+    with hub.db.read() as session:
+        is_small = (session.scalar(select(func.max(Share.id))) or 0) <= SMALL_HUB_SHARES
+    if is_small:
+        aggregate_after_change(hub)
+
+
+def aggregate_if_dirty(hub: Hub) -> bool:
+    """Aggregate whatever waits, unless a crawl is under way and will do it. Returns whether it did."""
+    with hub.db.read() as session:
+        is_wanted = any_dirty(session) and not session.scalar(select(exists().where(Server.holder > 0)))
+    if is_wanted:
+        aggregate_after_change(hub)
+    return is_wanted
 
 
 def aggregate_if_due(hub: Hub) -> None:

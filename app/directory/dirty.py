@@ -1,7 +1,7 @@
 """Queues of the articles, people and topics to recompute, and helpers that drain them in batches.
 
 A queue entry commits with the change that caused it, so none is lost. A person who is shown, hidden or
-removed may have very many articles, so `Person.unsettled` is set instead and their articles are queued later.
+removed may have very many articles, so `Person.dirty` is set instead and their articles are queued later.
 """
 
 from collections.abc import Callable, Collection
@@ -48,7 +48,7 @@ def mark_topics_dirty(session: Session, keys: Collection[str]) -> None:
 
 def any_dirty_articles(session: Session) -> bool:
     return bool(
-        session.scalar(select(exists(select(DirtyArticle.article_id)) | exists().where(Person.unsettled)))
+        session.scalar(select(exists(select(DirtyArticle.article_id)) | exists().where(Person.dirty)))
     )
 
 
@@ -63,7 +63,7 @@ def any_dirty(session: Session) -> bool:
 
 
 def queue_people_articles(session: Session) -> bool:
-    """Queue the articles of a batch of `Person.unsettled` people, and delete any who were removed.
+    """Queue the articles of a batch of `Person.dirty` people, and delete any who were removed.
 
     Returns False if nobody was waiting.
     """
@@ -71,7 +71,7 @@ def queue_people_articles(session: Session) -> bool:
     staying, leaving = _next_people(session)
     if staying:
         mark_articles_dirty(session, select(Share.article_id).where(among(Share.person_id, staying)))
-        connection.execute(update(Person).where(among(Person.id, staying)).values(unsettled=False))
+        connection.execute(update(Person).where(among(Person.id, staying)).values(dirty=False))
     if leaving:
         share_ids = select(Share.id).where(among(Share.person_id, leaving))
         shares = connection.scalars(share_ids.limit(SHARES_PER_WRITE)).all()
@@ -124,11 +124,11 @@ def _enqueue(
 
 
 def _next_people(session: Session) -> tuple[list[int], list[int]]:
-    """The next batch of `Person.unsettled` ids, as (published, removed)."""
+    """The next batch of `Person.dirty` ids, as (published, removed)."""
     feeds = select(func.sum(SharedFeed.stored_bytes + _BYTES_PER_FEED)).where(
         SharedFeed.person_id == Person.id
     )
-    waiting = select(Person.id, Person.published, feeds.scalar_subquery()).where(Person.unsettled)
+    waiting = select(Person.id, Person.published, feeds.scalar_subquery()).where(Person.dirty)
     staying, leaving, total = list[int](), list[int](), 0
     for id, published, size in session.execute(waiting.limit(_PEOPLE_PER_WRITE)).all():
         (staying if published else leaving).append(id)

@@ -32,29 +32,31 @@ def later_than(previous: datetime, now: datetime) -> datetime:
     return max(now, previous + MILLISECOND)
 
 
-def rebuild_listing(session: Session, server: Server, now: datetime) -> None:
+def rebuild_listing(session: Session, server: Server, now: datetime, only: str | None = None) -> None:
     """Bring a server's visibility, subscriptions and stored JSON up to date.
 
-    Call after any change to a server or its people, in the same transaction.
+    Call after any change to a server or its people, in the same transaction. The hub's own server names
+    the `only` handle that changed.
     """
-    refresh_visibility(session, server)
-    sync_server(session, server.name)
+    refresh_visibility(session, server, only)
+    sync_server(session, server.name, only)
     listing = session.get(Listing, server.id)
     old = (listing.server_json, listing.people_json) if listing else ("", "")
     listed = server.state == State.LISTED
     new = (to_json(shapes.server_shape(server)), _people_json(session, server)) if listed else ("", "")
+    changed = {"servers": old[0] != new[0], "people": old[1] != new[1] or server.local}
 
-    if old != new:
+    if any(changed.values()):
         mark_changed(session)
-    for name, before, after in zip(("servers", "people"), old, new, strict=True):
-        if before != after:
+    for name, has_changed in changed.items():
+        if has_changed:
             document = session.get_one(Document, name)
             document.updated_at = later_than(document.updated_at, now)
     if listing is None and listed:
         session.add(Listing(server_id=server.id, updated_at=now, server_json=new[0], people_json=new[1]))
     elif listing and not listed:
         session.delete(listing)
-    elif listing and old != new:
+    elif listing and any(changed.values()):
         listing.server_json, listing.people_json = new
         listing.updated_at = later_than(listing.updated_at, now)
 
@@ -73,6 +75,10 @@ def people_as_json(session: Session, condition: ColumnElement[bool]) -> dict[int
         person.feeds = [feed for feed in person.feeds if feed.basename not in basenames]
         people[id] = to_json(person)
     return people
+
+
+def joined_people(session: Session, server_id: int) -> str:
+    return ",".join(people_as_json(session, Person.server_id == server_id).values())
 
 
 def store_lists(session: Session, name: str, by_language: Mapping[str, list[Any]], now: datetime) -> None:
@@ -104,7 +110,7 @@ def stored_list(session: Session, name: str, language: str = "") -> list[Any]:
 
 
 def _people_json(session: Session, server: Server) -> str:
-    return ",".join(people_as_json(session, Person.server_id == server.id).values())
+    return "" if server.local else joined_people(session, server.id)
 
 
 def _document_name(name: str, language: str) -> str:

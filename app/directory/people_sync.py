@@ -68,14 +68,21 @@ class RosterEntry:
 
 
 def sync_people(
-    session: Session, server: Server, entries: Sequence[RosterEntry], in_doubt: bool = False
+    session: Session,
+    server: Server,
+    entries: Sequence[RosterEntry],
+    in_doubt: bool = False,
+    only: str | None = None,
 ) -> ShareTimes:
     """Add, update and remove a server's people to match `entries`. Returns the removed shares' times.
 
     Set `in_doubt` if another roster was partly staged, so other columns may differ where the JSON does not.
+    With `only`, the entries stand for that one handle, and everyone else is left alone.
     """
     connection = session.connection()
     rows = select(Person.handle, Person.id, Person.public_json, Person.published, Person.active_at)
+    rows = rows.where(Person.handle == only) if only else rows
+    bytes_before = stored_bytes_of(session, server.id, only) if only else 0
     stored = {row.handle: row for row in connection.execute(rows.where(Person.server_id == server.id))}
     added, changed, staged = [], {}, []
     for entry in entries:
@@ -98,7 +105,10 @@ def sync_people(
     unstaged = {id: entry for id, entry in changed.items() if in_doubt or not entry.feeds_staged}
     departed = sync_listed_feeds(session, server.id, unstaged)
     mark_people_dirty(session, changed)
-    if stored or changed or staged:
+    if only:
+        server.stored_bytes = Server.stored_bytes + (stored_bytes_of(session, server.id, only) - bytes_before)
+        session.flush()
+    elif stored or changed or staged:
         server.stored_bytes = stored_bytes_of(session, server.id)
     return departed
 
@@ -127,9 +137,14 @@ def erase_people(session: Session, server: Server) -> None:
     server.roster_size = server.stored_bytes = 0
 
 
-def stored_bytes_of(session: Session, server_id: int) -> int:
+def stored_bytes_of(session: Session, server_id: int, only: str | None = None) -> int:
     total = select(func.sum(SharedFeed.stored_bytes)).join(Person, Person.id == SharedFeed.person_id)
-    return int(session.scalar(total.where(SharedFeed.server_id == server_id, Person.published)) or 0)
+    whose = (
+        (Person.server_id == server_id, Person.handle == only)
+        if only
+        else (SharedFeed.server_id == server_id,)
+    )
+    return int(session.scalar(total.where(*whose, Person.published)) or 0)
 
 
 def share_times_where(session: Session, shares: ColumnElement[bool]) -> ShareTimes:
@@ -192,7 +207,7 @@ def sync_listed_feeds(session: Session, server_id: int, entries: dict[int, Roste
         connection.execute(update(SharedFeed).where(SharedFeed.id == bindparam("feed")), changed)
     connection.execute(update(SharedFeed).where(among(SharedFeed.id, moved)).values(FORCE_REFETCH))
     with_shares = update(Person).where(among(Person.id, topic_changed), Person.active_at > EPOCH)
-    connection.execute(with_shares.values(unsettled=True))
+    connection.execute(with_shares.values(dirty=True))
     _insert_feeds(session, server_id, added)
     return departed
 
@@ -251,7 +266,7 @@ def _remove_people(session: Session, ids: list[int], any_shares: bool) -> None:
     connection = session.connection()
     mark_people_dirty(session, ids)
     if any_shares or len(ids) > _MAX_INLINE_DELETES:
-        leaving = update(Person).values(published=False, unsettled=True)
+        leaving = update(Person).values(published=False, dirty=True)
         connection.execute(leaving.where(among(Person.id, ids)))
     elif ids:
         connection.execute(delete(Person).where(among(Person.id, ids)))

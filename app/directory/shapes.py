@@ -23,6 +23,7 @@ TopicName = Annotated[
     NonEmpty, about("Its name in lower case, with - for spaces. Any spelling of the name finds it.")
 ]
 Reason = Annotated[str, about("Why, if there is a public reason.")]
+Remark = Annotated[str, about("The sharer's own words about the article, as plain text.")]
 UpdatedAt = Annotated[Timestamp, about("Moves only when the document's content does.")]
 
 
@@ -66,6 +67,7 @@ class Share(Shape, kw_only=True):
     server: ServerName
     handle: str
     shared_at: Timestamp
+    remark: Remark | None = None
 
 
 class Document(Shape, kw_only=True):

@@ -39,6 +39,7 @@ class Item(NamedTuple):
     details: str | None
     variant: str | None
     topics: str | None = None
+    remark: str | None = None
 
     @property
     def article_text(self) -> ArticleText:
@@ -159,6 +160,7 @@ def _items(feed: Feed, now: datetime) -> tuple[dict[str, Item], set[str]]:
                 guid,
                 *_details_and_variant(card, feed),
                 item_topics(card.categories) if card.categories else None,
+                card.remark,
             )
     return items, items.keys() - dated
 

@@ -20,11 +20,17 @@ _FEEDS = SharedFeed.__table__.join(Person, Person.id == SharedFeed.person_id).jo
 )
 
 
-def sync_server(session: Session, name: str) -> None:
-    """Sync the subscriptions to one server. Call after its people, their feeds or their visibility change."""
-    if session.scalar(select(exists().where(Subscription.server == name))):
-        _link_to_feeds(session, Subscription.server == name)
-        add_missing_subscriptions(session, PersonFollow.server == name)
+def sync_server(session: Session, name: str, only: str | None = None) -> None:
+    """Sync the subscriptions to a server, or to `only` one handle, after people or their feeds change."""
+    subscriptions, follows = Subscription.server == name, PersonFollow.server == name
+    if only:
+        subscriptions, follows = (
+            subscriptions & (Subscription.handle == only),
+            follows & (PersonFollow.handle == only),
+        )
+    if session.scalar(select(exists().where(subscriptions))):
+        _link_to_feeds(session, subscriptions)
+        add_missing_subscriptions(session, follows)
 
 
 def sync_accounts(session: Session, user_ids: Collection[int]) -> int:

@@ -124,7 +124,7 @@ def age_servers(session: Session, now: datetime) -> None:
     listed = Server.state == State.LISTED
     failing = session.scalars(select(Server).where(listed, Server.failures > 0)).all()
     # Dormant servers failed long ago, so they are no sign of an outage now.
-    not_dormant = select(func.count()).where(listed, ~Server.dormant)
+    not_dormant = select(func.count()).where(listed, ~Server.dormant, ~Server.local)
     servers = session.scalar(not_dormant) or 0
     # After downtime the first few failures come in before the rest have been tried.
     untried = (

@@ -25,10 +25,17 @@ class TargetKind(StrEnum):
     ARTICLE = "article"  # an articleKey
     PUBLISHER = "publisher"  # a domain, whose articles are hidden
     TOPIC = "topic"  # a topic's key
+    REMARK = "remark"  # handle@server/articleKey
     BLOCK = "block"  # a domain, whose servers may not register
 
 
-_HIDING_KINDS = (TargetKind.PERSON, TargetKind.ARTICLE, TargetKind.PUBLISHER, TargetKind.TOPIC)
+_HIDING_KINDS = (
+    TargetKind.PERSON,
+    TargetKind.ARTICLE,
+    TargetKind.PUBLISHER,
+    TargetKind.TOPIC,
+    TargetKind.REMARK,
+)
 _RESTRICTIONS = select(Restriction.kind, Restriction.target).where(Restriction.kind.in_(_HIDING_KINDS))
 
 
@@ -38,6 +45,7 @@ class ServerState(NamedTuple):
     name: str
     state: str
     dormant: bool
+    local: bool
 
 
 def is_taken_down(server: Server | ServerState) -> bool:
@@ -53,6 +61,7 @@ class Hidden:
     articles: frozenset[str]
     publishers: frozenset[str]
     topics: frozenset[str] = frozenset()
+    remarks: frozenset[str] = frozenset()
 
     def covers_person(self, handle: str, server: str) -> bool:
         return f"{handle}@{server}" in self.people
@@ -60,6 +69,10 @@ class Hidden:
     def withholds(self, server: Server | ServerState, handle: str) -> bool:
         """Whether a person's feeds may not be shown at all, not even as plain web feeds."""
         return is_taken_down(server) or self.covers_person(handle, server.name)
+
+    def shown_remark(self, remark: str | None, address: str, key: str) -> str | None:
+        """The remark that `handle@server` made on an article, unless it is hidden."""
+        return remark if remark and f"{address}/{key}" not in self.remarks else None
 
     def shows_article(self, key: str, host: str | None, visible_sharers: int) -> bool:
         return visible_sharers > 0 and not self.covers_article(key, host)
@@ -98,8 +111,8 @@ def is_blocked(session: Session, name: str) -> bool:
     return session.scalar(blocks.where(Restriction.target.in_(with_parents(name)))) is not None
 
 
-def refresh_visibility(session: Session, server: Server) -> None:
-    """Update `visible` for a server's people, and mark dirty any who changed.
+def refresh_visibility(session: Session, server: Server, only: str | None = None) -> None:
+    """Update `visible` for a server's people, or `only` one handle, and mark dirty any who changed.
 
     A person is visible when their server is listed and not dormant, and no moderator has hidden them.
     """
@@ -107,16 +120,15 @@ def refresh_visibility(session: Session, server: Server) -> None:
     people = select(Person.id, Person.handle, Person.published, Person.visible).where(
         Person.server_id == server.id
     )
-    changed_ids, server.people_count = [], 0
+    people = people.where(Person.handle == only) if only else people
+    changed_ids, server.people_count = [], server.people_count if only else 0
     for person_id, handle, published, was_visible in session.execute(people).all():
         visible = listed and published and not hidden.withholds(server, handle)
-        server.people_count += visible
+        server.people_count += visible - was_visible if only else visible
         if visible != was_visible:
             changed_ids.append(person_id)
     if changed_ids:
         connection = session.connection()
-        flip = update(Person).values(
-            visible=~Person.visible, unsettled=Person.unsettled | (Person.active_at > EPOCH)
-        )
+        flip = update(Person).values(visible=~Person.visible, dirty=Person.dirty | (Person.active_at > EPOCH))
         connection.execute(flip.where(among(Person.id, changed_ids)))
         mark_people_dirty(session, changed_ids)

@@ -10,7 +10,7 @@ from app.feeds.official import is_weather_feed_host
 from app.fetch.errors import AddressRefusedError
 from app.fetch.policy import target_of
 from app.protocol.fields import quoted
-from app.protocol.urls import host_of, origin_of, parse_address
+from app.protocol.urls import host_of, origin_of, parse_address, web_url
 
 USUAL_PATHS = ("feed", "rss", "feed.xml", "rss.xml", "atom.xml", "index.xml", "feed.json")
 USUAL_ENDINGS = ("/.rss", ".rss", ".atom")  # appended to a section's path
@@ -54,11 +54,14 @@ _PLATFORM_FEEDS = {
 }
 
 
-def feed_address(typed: str) -> str:
+def feed_address(typed: str, own_origin: str | None = None) -> str:
     """The https address for what a person typed. The scheme may be missing, `http:` or `feed:`.
 
-    Raises FeedError if the hub may not fetch it.
+    Raises FeedError if the hub may not fetch it. The hub's own people's feeds are never fetched, so with
+    `own_origin` they pass even on a hub that is not on https.
     """
+    if own_origin and (url := web_url(typed.strip())) and url.startswith(f"{own_origin}/shares/"):
+        return url
     if parse_address(typed.strip()):
         advice = "Follow it as it is, or search for it to find their page."
         raise FeedError(

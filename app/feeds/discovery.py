@@ -74,7 +74,7 @@ class Found:
 
 def discover(hub: Hub, typed: str) -> Found:
     """Find the feed for an address, fetching whatever is due. Raises FeedError if there is none."""
-    url = platform_feed(feed_address(typed))
+    url = platform_feed(feed_address(typed, hub.settings.base_url))
     with hub.fetcher.keep_alive(host_of(url)):
         return _Search(hub).start(url)
 

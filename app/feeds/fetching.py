@@ -153,7 +153,7 @@ def use_shared_read(
         return Postponed(due_at or now, source.error or "it is still being read")
     if source.error_code or source.read_url is None:
         code = ErrorCode(source.error_code or ErrorCode.FETCH_FAILED)
-        retry_at = due_at if source.resting else None
+        retry_at = due_at if source.backing_off else None
         ended_at = url if source.state == FeedState.GONE else source.led_to
         return Failure(code, source.error or "", ended_at, source.last_status, retry_at, reused=True)
     if source.in_directory:
@@ -163,7 +163,7 @@ def use_shared_read(
         feed = stored_document(session, source)
         if len(feed.cards) < source.item_count:
             return None
-    schedule, known = FeedSchedule(**source.pace), validators_of(source)
+    schedule, known = FeedSchedule(**source.schedule), validators_of(source)
     return Success(
         source.read_url, feed, known, schedule, schedule.max_age_seconds, source.downloaded_at, reused=True
     )
@@ -283,7 +283,7 @@ class _FeedFetch:
 
 
 def _success(stored: WebFeed, response: FetchResponse, feed: Feed | None, now: datetime) -> Success:
-    schedule, is_304 = FeedSchedule(**stored.pace), response.status == 304
+    schedule, is_304 = FeedSchedule(**stored.schedule), response.status == 304
     # A 304 need not repeat the header.
     cache_control = response.headers.get(
         "Cache-Control", f"max-age={schedule.max_age_seconds}" if is_304 else ""

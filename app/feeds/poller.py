@@ -123,7 +123,7 @@ class Poller(WorkSource):
         self._hub.leases.free_abandoned(WebFeed)
         now = self._hub.now()
         # When a host's back-off ends, the feed that got the 429 goes last.
-        order = WebFeed.next_read_at, WebFeed.resting, WebFeed.id
+        order = WebFeed.next_read_at, WebFeed.backing_off, WebFeed.id
         turn = func.row_number().over(partition_by=Subscription.user_id, order_by=order)
         due = (
             select(WebFeed.id, Subscription.user_id, WebFeed.url, turn.label("turn"))
@@ -246,7 +246,7 @@ def _claim_feeds(session: Session, feed_ids: list[int], holder: int, now: dateti
         elif claim(feed, holder, now):
             claimed.append(feed)
         elif not is_held(feed, now):
-            feed.next_read_at = first_allowed(FeedSchedule(**feed.pace), now)
+            feed.next_read_at = first_allowed(FeedSchedule(**feed.schedule), now)
     return claimed
 
 

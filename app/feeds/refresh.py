@@ -110,7 +110,7 @@ class _OutcomeWriter:
         feed.moved_to, feed.page, feed.read_at, feed.last_status = None, failure.page, now, failure.status
         # A web page that nobody follows does not count as a failing feed.
         feed.failures = 0 if failure.page and not followed else feed.failures + 1
-        feed.resting = failure.retry_at is not None or failure.status == 429
+        feed.backing_off = failure.retry_at is not None or failure.status == 429
         feed.next_read_at = self._next_read_at(feed, failure)
         if failure.url not in (None, feed.url) and not failure.reused:
             feed.led_to = failure.url
@@ -160,7 +160,7 @@ class _OutcomeWriter:
 
     def _next_read_at(self, feed: WebFeed, failure: Failure | None) -> datetime:
         retry_at = failure.retry_at if failure else None
-        moment = next_read(FeedSchedule(**feed.pace), feed.failures, retry_at, self._now, random.random())
+        moment = next_read(FeedSchedule(**feed.schedule), feed.failures, retry_at, self._now, random.random())
         if failure and failure.status == 429 and failure.url and not failure.reused:
             until = back_off(self._session, host_of(failure.url), retry_at, self._now)
             return max(moment, until + _HEAD_START) if feed.failures > 1 else moment
@@ -188,8 +188,8 @@ class _OutcomeWriter:
     def _mark_ok(self, feed: WebFeed, schedule: FeedSchedule, remaining: FeedSchedule) -> None:
         """Record a successful read. `remaining` is `schedule` minus the time spent in caches."""
         feed.state, feed.failures, feed.error, feed.error_code = FeedState.OK, 0, None, None
-        feed.moved_to, feed.led_to, feed.resting, feed.read_at = None, None, False, self._now
-        feed.pace = asdict(schedule)
+        feed.moved_to, feed.led_to, feed.backing_off, feed.read_at = None, None, False, self._now
+        feed.schedule = asdict(schedule)
         feed.next_read_at = next_read(remaining, 0, None, self._now, random.random())
 
     def _update(self, feed: WebFeed, read: Success, history: int | None = None) -> None:

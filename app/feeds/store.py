@@ -70,7 +70,7 @@ def ensure_feed(session: Session, url: str, now: datetime) -> WebFeed:
 def is_due(feed: WebFeed, now: datetime) -> bool:
     """Whether the feed should be read. Even an overdue one is not, during its skipHours and skipDays."""
     overdue = feed.next_read_at is not None and is_due_time(feed.next_read_at, now, LONGEST_WAIT)
-    return overdue and first_allowed(FeedSchedule(**feed.pace), now) == now
+    return overdue and first_allowed(FeedSchedule(**feed.schedule), now) == now
 
 
 def is_followed(session: Session, feed: WebFeed) -> bool:
@@ -92,9 +92,11 @@ def claim(feed: WebFeed, holder: int, now: datetime) -> bool:
 
 def retry_time(feed: WebFeed | Row[Any]) -> datetime | None:
     """When a follower may first retry a failing feed ahead of its back-off; None if never."""
-    if feed.state != FeedState.FAILING or feed.resting or feed.read_at is None:
+    if feed.state != FeedState.FAILING or feed.backing_off or feed.read_at is None:
         return None
-    return feed.read_at + (_FIRST_RETRY_DELAY if feed.failures == 1 else FeedSchedule(**feed.pace).interval)
+    return feed.read_at + (
+        _FIRST_RETRY_DELAY if feed.failures == 1 else FeedSchedule(**feed.schedule).interval
+    )
 
 
 def allow_retry(hub: Hub, feed_id: int) -> None:
@@ -226,7 +228,7 @@ def move_follows(session: Session, old: WebFeed, new: WebFeed, history: int, is_
 def leave_forwarding(session: Session, old: WebFeed, new: WebFeed, now: datetime) -> None:
     """Reset the old feed's row to a pointer to the new address."""
     session.execute(update(WebFeed).where(WebFeed.moved_to == old.url).values(moved_to=new.url))
-    old.state, old.about, old.read_url, old.pace, old.in_directory = FeedState.UNREAD, {}, None, {}, False
+    old.state, old.about, old.read_url, old.schedule, old.in_directory = FeedState.UNREAD, {}, None, {}, False
     old.etag = old.last_modified = old.digest = old.error = old.error_code = old.successor = None
     old.stored_bytes = old.item_count = old.failures = 0
     old.moved_to, old.read_at, old.next_read_at = new.url, now, now + LONGEST_INTERVAL

@@ -25,6 +25,7 @@ from app.maintenance.backups import keep_daily_backup, remove_old_copies, remove
 from app.models.accounts import AccessToken, Credential, OAuthClient, OAuthGrant, User
 from app.models.directory import (
     Article,
+    ArticlePage,
     CrawlRun,
     DepartedShare,
     DirtyArticle,
@@ -40,6 +41,7 @@ from app.models.feeds import RobotsFile, WebFeed, WebItem
 from app.models.host_backoff import HostBackoff
 from app.models.leases import is_free
 from app.models.moderation import AuditEntry, Notice, ReasonPreset, Report, Restriction
+from app.models.sharing import LocalProfile, LocalShare, ReservedHandle
 from app.models.state import DailyTotals, HubState, hub_state, mark_changed
 from app.models.timeline import PersonFollow, PrivateFeed, SeenStory, Subscription
 from app.models.topics import ArticleTopic, DirtyPerson, DirtyTopic, PersonLanguage, PersonTopic, Topic
@@ -87,7 +89,7 @@ def _expired_feed(now: datetime) -> ColumnElement[bool]:
 def _expired_server(now: datetime) -> ColumnElement[bool]:
     idle_since = now - IDLE_APPLICATIONS
     return or_(
-        and_(Server.state == State.DELISTED, Server.state_since < now - DELISTED_SERVERS),
+        and_(Server.state == State.DELISTED, ~Server.local, Server.state_since < now - DELISTED_SERVERS),
         and_(
             Server.state == State.PENDING, Server.state_since < idle_since, Server.last_good_at < idle_since
         ),
@@ -108,7 +110,9 @@ RETENTION: dict[type[Base], Rule] = {
         f"{DEPARTED_ITEMS.days} days, and the latest {MAX_DEPARTED_SHARES:,} at most",
         lambda now: DepartedShare.left_at < now - DEPARTED_ITEMS,
     ),
-    Article: Rule("while somebody shares them"),
+    **dict.fromkeys((Article, ArticlePage), Rule("while somebody shares them")),
+    **dict.fromkeys((LocalProfile, LocalShare), Rule("until removed, or the account is deleted")),
+    ReservedHandle: Rule("forever, as a hash"),
     DirtyArticle: Rule("until the next ranking"),
     DirtyPerson: Rule("until the next ranking"),
     DirtyTopic: Rule("until the next ranking"),

@@ -38,6 +38,7 @@ class Credential(Base):
     created_at: Mapped[datetime]
     expires_at: Mapped[datetime | None]
     read_only: Mapped[bool] = mapped_column(default=False, server_default=false())
+    can_share: Mapped[bool] = mapped_column(default=False, server_default=false())
     issued_by: Mapped[int | None]  # for a reset link, the moderator's user id, which may be deleted
 
 
@@ -67,6 +68,7 @@ class OAuthGrant(Base):
     client_id: Mapped[str] = mapped_column(ForeignKey("oauth_clients.id", ondelete="CASCADE"), index=True)
     resource: Mapped[str]
     read_only: Mapped[bool]
+    can_share: Mapped[bool] = mapped_column(default=False, server_default=false())
     redirect_uri: Mapped[str]
     code_digest: Mapped[str] = mapped_column(unique=True)
     code_challenge: Mapped[str]
@@ -89,4 +91,5 @@ class AccessToken(Base):
     grant_id: Mapped[int] = mapped_column(ForeignKey("oauth_grants.id", ondelete="CASCADE"), index=True)
     digest: Mapped[str] = mapped_column(unique=True)
     read_only: Mapped[bool]
+    can_share: Mapped[bool] = mapped_column(default=False, server_default=false())
     expires_at: Mapped[datetime]

@@ -11,7 +11,7 @@ from app.db.base import EPOCH, NEVER_REUSE_IDS, Base, Id
 from app.protocol.fields import Link
 
 # Visible, and shared by at least two people. Queries must use this exact text to match the partial indexes.
-IS_CANDIDATE = text("reach > 1")
+IS_CANDIDATE = text("max_score > 1")
 
 
 def _candidate_index(name: str, *columns: str) -> Index:
@@ -32,6 +32,9 @@ class Server(Base):
     id: Mapped[Id]
     name: Mapped[str] = mapped_column(unique=True)
     domain: Mapped[str] = mapped_column(index=True)  # registrable
+
+    # The hub's own server, for people who share here. It is never fetched; see `app.sharing`.
+    local: Mapped[bool] = mapped_column(default=False, server_default=false(), index=True)
 
     state: Mapped[str]
     state_since: Mapped[datetime]
@@ -123,7 +126,7 @@ class Person(Base):
     # False while staged before their roster is stored, or waiting to be erased after leaving it.
     published: Mapped[bool] = mapped_column(default=True, server_default=true())
     # Dirty: they were shown, hidden or removed, and their articles have yet to be recomputed.
-    unsettled: Mapped[bool] = mapped_column(default=False, server_default=false(), index=True)
+    dirty: Mapped[bool] = mapped_column(default=False, server_default=false(), index=True)
     # The time of their newest share. EPOCH sorts people with no shares last.
     active_at: Mapped[datetime] = mapped_column(default=EPOCH)
     # Their main `topics` and `publishers`, as lists of names.
@@ -190,7 +193,7 @@ class Article(Base):
         Index(None, "language", "visible", "last_shared_at"),
         Index(None, "publisher", "visible", "last_shared_at"),
         Index(None, "publisher", "visible", "people_count", "last_shared_at"),
-        _candidate_index("ix_articles_contenders", "reach", "last_shared_at"),
+        _candidate_index("ix_articles_contenders", "max_score", "last_shared_at"),
         _candidate_index("ix_articles_most_shared", "people_count", "last_shared_at"),
         _candidate_index("ix_articles_most_shared_in", "language", "people_count", "last_shared_at"),
         NEVER_REUSE_IDS,
@@ -207,18 +210,36 @@ class Article(Base):
     terms: Mapped[str]
     people_count: Mapped[int]
     server_count: Mapped[int]
-    reach: Mapped[float]  # its max score, which it would have if every share were new; 0 if hidden
+    max_score: Mapped[float]  # the score that it would have if every share were new; 0 if hidden
     last_shared_at: Mapped[datetime]
     latest_sharers: Mapped[list[int]]  # person ids, newest first
     daily_shares: Mapped[dict[str, int]]  # by ISO date
     sharing_domains: Mapped[int] = mapped_column(server_default="0")  # a fingerprint of the set
+    # No two domains agree on its headline, so its own page decides.
+    disputed: Mapped[bool] = mapped_column(server_default=false())
     visible: Mapped[bool]
+
+
+class ArticlePage(Base):
+    """What an article's own page says of itself. A row is added when the page is to be read."""
+
+    __tablename__ = "article_pages"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    url: Mapped[str]
+    due_at: Mapped[datetime | None] = mapped_column(index=True)  # None once it is read, or given up
+    attempts: Mapped[int] = mapped_column(default=0)
+    title: Mapped[str | None]  # None if it was not read, or was not the article
+    excerpt: Mapped[str | None]
+    image_url: Mapped[str | None]
+    # Without Open Graph the title is the document's, which only replaces a bare address.
+    is_open_graph: Mapped[bool] = mapped_column(default=False)
 
 
 class DirtyArticle(Base):
     """An article whose shares have changed since its totals were last computed."""
 
-    __tablename__ = "unsettled_articles"
+    __tablename__ = "dirty_articles"
 
     article_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
 
@@ -248,6 +269,7 @@ class Share(Base):
     details: Mapped[str | None]  # the rest of its card as JSON, if there is more
     variant: Mapped[str | None]  # of an alert or an episode, as for a web feed's item
     topics: Mapped[str | None]  # the item's categories, one to a line
+    remark: Mapped[str | None]  # the sharer's own words
 
 
 class DepartedShare(Base):
@@ -287,7 +309,9 @@ class Listing(Base):
     server_id: Mapped[int] = mapped_column(ForeignKey("servers.id", ondelete="CASCADE"), primary_key=True)
     updated_at: Mapped[datetime]
     server_json: Mapped[str]
-    people_json: Mapped[str]  # comma-separated objects, with no brackets
+    # Comma-separated objects, with no brackets. The hub's own server has none stored, since its people
+    # change one at a time.
+    people_json: Mapped[str]
 
 
 class Document(Base):

@@ -38,12 +38,12 @@ class WebFeed(Base):
     etag: Mapped[str | None]
     last_modified: Mapped[str | None]
     digest: Mapped[str | None]
-    pace: Mapped[dict[str, Any]] = mapped_column(default=dict)  # the schedule that the publisher asks for
+    schedule: Mapped[dict[str, Any]] = mapped_column(default=dict)  # the schedule that the publisher asks for
     error: Mapped[str | None]
     error_code: Mapped[str | None]
     last_status: Mapped[int | None]  # of the last failure, if the host answered
     # In back-off, after a 429 or a Retry-After.
-    resting: Mapped[bool] = mapped_column(default=False, server_default=false())
+    backing_off: Mapped[bool] = mapped_column(default=False, server_default=false())
     failures: Mapped[int] = mapped_column(default=0)
     stored_bytes: Mapped[int] = mapped_column(default=0, server_default="0")  # of its items
     item_count: Mapped[int] = mapped_column(default=0, server_default="0")  # stored at its last change

@@ -81,7 +81,7 @@ class PersonLanguage(Base):
 class DirtyPerson(Base):
     """A person whose interests need recomputing."""
 
-    __tablename__ = "unsettled_people"
+    __tablename__ = "dirty_people"
 
     person_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
 
@@ -89,6 +89,6 @@ class DirtyPerson(Base):
 class DirtyTopic(Base):
     """A topic whose totals need recomputing."""
 
-    __tablename__ = "unsettled_topics"
+    __tablename__ = "dirty_topics"
 
     key: Mapped[str] = mapped_column(primary_key=True)

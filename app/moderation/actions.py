@@ -6,22 +6,23 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, and_, exists, or_, select, update
+from sqlalchemy import ColumnElement, and_, exists, func, or_, select, update
 from sqlalchemy.orm import Session
 
 from app.audit import Action, Actor, log_action
 from app.directory.addresses import recognise
 from app.directory.aggregate import aggregate_after_change
+from app.directory.browse.people import find_person
 from app.directory.dirty import any_dirty
 from app.directory.topics import topic_key, topic_name
 from app.directory.visibility import TargetKind
 from app.errors import HubError
 from app.hub import Hub
-from app.models.directory import Article
+from app.models.directory import Article, Share
 from app.models.moderation import AuditEntry, Report
-from app.protocol.article_key import article_key
+from app.protocol.article_key import KEY_PATTERN, article_key
 from app.protocol.fields import clean
-from app.protocol.urls import dns_name, publisher_of, web_url
+from app.protocol.urls import dns_name, parse_address, publisher_of, web_url
 
 MAX_REASON, MAX_NOTE = 1000, 4000
 
@@ -61,6 +62,10 @@ def typed_text(text: str | None, what: str, limit: int) -> str | None:
 
 def parse_target(kind: TargetKind, typed: str) -> str | None:
     """Turn typed text into a target key, or None. Accepts a name or the URL of the hub's page for it."""
+    if kind == TargetKind.REMARK:
+        address, _, key = typed.rpartition("/")
+        person = parse_address(address)
+        return f"{'@'.join(person)}/{key}" if person and KEY_PATTERN.fullmatch(key) else None
     found = recognise(typed)
     if kind == TargetKind.TOPIC:
         name = topic_name(found.topic if found and found.topic else typed)
@@ -86,6 +91,9 @@ def describe(session: Session, kind: str, target: str, typed: str = "") -> Descr
     """Find a target's host and label. For an unshared article, use the typed URL or earlier log entries."""
     if kind == TargetKind.TOPIC:
         return Description(None)
+    if kind == TargetKind.REMARK:
+        address = target.partition("/")[0]
+        return Description(address.rpartition("@")[2], f"a remark by {address}")
     if kind != TargetKind.ARTICLE:
         return Description(target.rpartition("@")[2])
     if shared := session.execute(
@@ -145,3 +153,12 @@ def close_reports(
 ) -> int:
     closed = update(Report).values(resolved_at=now, resolved_by=actor.name, resolution=resolution)
     return session.connection().execute(closed.where(condition, Report.resolved_at.is_(None))).rowcount
+
+
+def remark_text(session: Session, target: str) -> str | None:
+    """What a remark says now, hidden or not. Reports and the log keep no copy, so it goes with its share."""
+    address, _, key = target.partition("/")
+    handle, _, server = address.partition("@")
+    person = find_person(session, server, handle)
+    remarks = select(func.max(Share.remark)).join(Article).where(Article.key == key)
+    return session.scalar(remarks.where(Share.person_id == person.id)) if person else None

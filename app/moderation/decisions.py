@@ -155,6 +155,8 @@ def existing_server(session: Session, name: str) -> Server:
     server = find_server(session, name)
     if server is None:
         raise CollisionError(f"No server named {name} is registered. {_latest_event(session, name)}".strip())
+    if server.local:
+        raise CollisionError(f"{name} is this hub itself. Decide on its people's profiles, one by one.")
     return server
 
 

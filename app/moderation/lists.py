@@ -19,6 +19,7 @@ from app.directory.visibility import TargetKind
 from app.models.accounts import User
 from app.models.directory import Article, Server
 from app.models.moderation import AuditEntry, Report, Restriction, forward_host, reverse_host
+from app.models.sharing import LocalProfile
 from app.models.state import HubState
 from app.moderation.actions import parse_target
 from app.protocol.urls import origin_of, serialise
@@ -31,6 +32,7 @@ class WaitingCounts(NamedTuple):
     flagged: int
     reports: int
     outage: int
+    profiles: int
 
 
 class LockstepEvidence(NamedTuple):
@@ -45,6 +47,7 @@ def count_waiting(session: Session) -> WaitingCounts:
         select(func.count()).where(Server.flag > ""),
         select(func.count()).where(Report.resolved_at.is_(None)),
         select(func.count(HubState.outage_since)),
+        select(func.count()).where(LocalProfile.state == State.PENDING),
     )
     return WaitingCounts(*session.execute(select(*(count.scalar_subquery() for count in counts))).one())
 

@@ -1,4 +1,4 @@
-"""Visitors' reports on servers, people, articles and topics, and how moderators resolve them."""
+"""Visitors' reports on servers, people, articles, topics and remarks, and how moderators resolve them."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,7 +12,7 @@ from app.directory.browse.people import find_person
 from app.directory.browse.servers import find_listed, find_server
 from app.directory.browse.topics import find_topic
 from app.directory.state_machine import State
-from app.directory.visibility import TargetKind
+from app.directory.visibility import TargetKind, load_hidden
 from app.directory.webhook import queue_notification
 from app.hub import Hub
 from app.models.moderation import Report
@@ -23,9 +23,11 @@ from app.moderation.actions import (
     describe,
     log_about,
     moderator_transaction,
+    remark_text,
     typed_text,
 )
 from app.moderation.decisions import Ruling, decide
+from app.moderation.profiles import decide_profile
 from app.moderation.restrictions import find_restriction, restrict
 
 MAX_DETAILS = 1000
@@ -44,6 +46,7 @@ RESOLUTIONS = {
     "person": ("hide", "suspend", "dismiss"),
     "article": ("hide", "hide-publisher", "dismiss"),
     "topic": ("hide", "dismiss"),
+    "remark": ("hide", "dismiss"),
 }
 
 
@@ -65,6 +68,10 @@ def find_subject(session: Session, kind: str, target: str) -> Subject | None:
         return Subject(kind, target, f"{article.title} ({article.publisher})")
     if kind == "topic" and (topic := find_topic(session, target)):
         return Subject(kind, topic.key, topic.name)
+    if kind == "remark" and (text := remark_text(session, target)):
+        address, _, key = target.partition("/")
+        if load_hidden(session).shown_remark(text, address, key) and (article := find_article(session, key)):
+            return Subject(kind, target, f"A remark by {address} on “{article.title}”")
     return None
 
 
@@ -106,7 +113,7 @@ def resolve_report(hub: Hub, report_id: int, resolution: str, actor: Actor, reas
             )
         if resolution not in RESOLUTIONS[report.kind]:
             raise ModerationError(f"A report on this {report.kind} cannot be resolved that way.")
-        outcome = _apply_resolution(session, report, resolution, actor, reason, now)
+        outcome = _apply_resolution(session, hub, report, resolution, actor, reason)
         close_reports(session, Report.id == report.id, resolution, actor, now)
     return outcome
 
@@ -140,6 +147,8 @@ def _existing_report(session: Session, report_id: int) -> Report:
 
 
 def _display_name(report: Report) -> str:
+    if report.kind == TargetKind.REMARK:
+        return f"the remark by {report.target.partition('/')[0]}"
     return f"“{report.label}”" if report.kind in (TargetKind.ARTICLE, TargetKind.TOPIC) else report.target
 
 
@@ -155,8 +164,9 @@ def _log(session: Session, report: Report, action: Action, actor: Actor, now: da
 
 
 def _apply_resolution(
-    session: Session, report: Report, resolution: str, actor: Actor, reason: str | None, now: datetime
+    session: Session, hub: Hub, report: Report, resolution: str, actor: Actor, reason: str | None
 ) -> str:
+    now = hub.now()
     if resolution == "dismiss":
         _log(session, report, Action.DISMISSED_REPORT, actor, now)
         return f"You dismissed the report on {_display_name(report)}."
@@ -167,6 +177,11 @@ def _apply_resolution(
         raise CollisionError("Nobody shares that article any more, so its publisher is not known.")
     elif resolution == "hide-publisher":
         kind, target = TargetKind.PUBLISHER, host
+    elif report.kind == TargetKind.PERSON and (server := find_server(session, host)) and server.local:
+        decide_profile(
+            session, hub, Ruling("suspend", actor, reason, _note(report)), report.target.partition("@")[0]
+        )
+        return f"You suspended {report.target}."
     else:
         decide(session, Ruling("suspend", actor, reason, _note(report)), host, now)
         return f"You suspended {host}."

@@ -29,6 +29,7 @@ from app.moderation.actions import (
     moderator_transaction,
     parse_target,
     published_by,
+    remark_text,
     typed_text,
 )
 from app.protocol.urls import is_public_suffix, web_url
@@ -39,6 +40,7 @@ _INPUT_HINTS = {
     TargetKind.ARTICLE: "Give the article's address, or its 16-character key.",
     TargetKind.PUBLISHER: "Give the publisher's domain, such as example.com.",
     TargetKind.TOPIC: "Give the topic's name, or the address of its page.",
+    TargetKind.REMARK: "Use “Moderate” beside the remark, on its article’s page.",
     TargetKind.BLOCK: "Give the domain to block, such as example.com.",
 }
 
@@ -60,6 +62,8 @@ def restrict(
     label = (
         f"“{about.label}”" if about.label and about.label != web_url(typed.strip()) else about.label or target
     )
+    if kind == TargetKind.REMARK:
+        label = about.label or target
     session.add(
         Restriction(kind=kind, target=target, label=label, note=note, created_by=actor.name, created_at=now)
     )
@@ -133,6 +137,8 @@ def _caveat(session: Session, kind: TargetKind, target: str) -> str:
             f" Still listed, until suspended: {counted(len(listed), 'server')} ({names})." if listed else ""
         )
         return f"It and its subdomains cannot register.{still}"
+    if kind == TargetKind.REMARK:
+        return "" if remark_text(session, target) else "There is no such remark at present."
     handle, _, server = target.partition("@")
     person = select(Person.id).join(Server).where(Server.name == server, Person.handle == handle)
     matches = {TargetKind.PERSON: person, TargetKind.TOPIC: _people_with_topic(target)}.get(

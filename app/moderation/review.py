@@ -57,7 +57,9 @@ class LiveReading:
 
 def list_for_review(session: Session, view: str, text: str, page: int) -> Page[QueueRow]:
     """Servers in one state, or the flagged ones. Applications come oldest first, the rest newest first."""
-    servers = select(Server).where(Server.flag > "" if view == "flagged" else Server.state == view)
+    servers = select(Server).where(
+        Server.flag > "" if view == "flagged" else Server.state == view, ~Server.local
+    )
     if text:
         servers = servers.where(Server.name.contains(text.lower(), autoescape=True))
     order = (

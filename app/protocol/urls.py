@@ -40,6 +40,11 @@ def dns_name(text: str) -> str | None:
     return name if len(name) <= 253 and _DNS_NAME.fullmatch(name) else None
 
 
+def directory_name(text: str) -> str | None:
+    """Like `dns_name`, but also an IPv4 address or a single label, which only a hub's own server can have."""
+    return dns_name(text) or (text.lower() if re.fullmatch(r"[\w.-]{1,253}", text, re.ASCII) else None)
+
+
 def server_name(typed: object) -> str:
     """Normalise a typed server name, allowing any case, a final dot, `https://` and `/`."""
     bare = re.sub(r"(?i)^https://", "", typed.strip()).removesuffix("/") if isinstance(typed, str) else ""
@@ -53,7 +58,8 @@ def server_name(typed: object) -> str:
 def parse_address(typed: str) -> tuple[str, str] | None:
     """The handle and server of `handle@server`, with or without a leading @."""
     match = re.fullmatch(r"@?([A-Za-z0-9-]{1,64})@(\S+)", typed)
-    server = dns_name(match[2]) if match else None
+    is_local = match and re.fullmatch(r"localhost|[0-9]+(?:\.[0-9]+){3}", match[2])  # a hub with no name
+    server = match and (match[2] if is_local else dns_name(match[2]))
     return (match[1].lower(), server) if match and server else None
 
 

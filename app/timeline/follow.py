@@ -22,7 +22,7 @@ from app.models.directory import Person
 from app.models.timeline import MAX_SUBSCRIPTIONS, PersonFollow, Subscription, latest_ids
 from app.protocol.documents import MAX_FEEDS
 from app.protocol.fields import quoted
-from app.protocol.urls import parse_address
+from app.protocol.urls import parse_address, web_url
 from app.timeline.folders import MAX_TITLE, clean_folder, clean_name
 from app.timeline.subscriptions import Followed, count_follows, describe, find_subscription
 
@@ -38,7 +38,7 @@ def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Foll
     """
     if address := parse_address(typed.strip()):
         return _follow_person(hub, user_id, address[1], address[0], title)
-    url, site_wide = platform_feed(feed_address(typed)), False
+    url, site_wide = platform_feed(feed_address(typed, hub.settings.base_url)), False
     with hub.db.read() as session:
         known = find_subscription(session, user_id, url)
     if known and known.feed_id and not known.server:
@@ -257,6 +257,8 @@ def _find(session: Session, user_id: int, id_or_address: str) -> Subscription | 
         if len(id_or_address) >= 19:  # may not fit a 64-bit id
             return None
         return session.scalar(select(Subscription).where(_with_ids(user_id, [int(id_or_address)])))
+    if (url := web_url(id_or_address)) and (found := find_subscription(session, user_id, url)):
+        return found
     with suppress(FeedError):
         url = feed_address(id_or_address)
         return find_subscription(session, user_id, url) or find_subscription(

@@ -9,8 +9,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
+from sqlalchemy.orm import Session
 
 from app.db.base import EPOCH, MILLISECOND
 from app.db.sql import among_parameter, fetch_rows
@@ -19,7 +21,7 @@ from app.directory.visibility import is_card_hidden, is_visible, load_hidden
 from app.feeds.errors import ErrorCode, FeedError
 from app.feeds.official import Official, official_mark
 from app.hub import Hub
-from app.models.directory import Article, Share
+from app.models.directory import Article, Person, Server, Share
 from app.models.feeds import NO_VARIANT, WebItem
 from app.models.timeline import LatestIds, SeenStory
 from app.parsing.alerts import in_force
@@ -29,6 +31,7 @@ from app.timeline.query import TOP, Copy, Position, RowKind, TimelineFilter, Tim
 from app.timeline.subscriptions import Followed, describe
 
 DEFAULT_ITEMS, MAX_ITEMS = 30, 100
+MAX_REMARKS = 3  # per card
 _MAX_BATCHES = 10  # of duplicates and hidden rows to skip before returning a short page
 
 # A position, then `latest`, which lets later pages ignore what arrives meanwhile.
@@ -40,10 +43,23 @@ _ARTICLES = select(Article.key, Article.people_count, Article.language).where(
     among_parameter(Article.key, "keys"), is_visible(Article)
 )
 _SHARES = CARD_COLUMNS.where(among_parameter(Share.id, "ids"))
+_REMARKS = (
+    select(Share.id, Share.remark, Person.display_name, Server.name, Person.handle)
+    .join_from(Share, Person, Person.id == Share.person_id)
+    .join(Server, Server.id == Person.server_id)
+    .where(among_parameter(Share.id, "ids"), Share.remark.is_not(None))
+)
 _ITEMS = select(WebItem.id, WebItem.card, WebItem.read_from).where(among_parameter(WebItem.id, "ids"))
 _SEEN = select(SeenStory.story).where(
     SeenStory.user_id == bindparam("user"), among_parameter(SeenStory.story, "ids")
 )
+
+
+class SharersRemark(NamedTuple):
+    text: str
+    name: str
+    server: str
+    handle: str
 
 
 @dataclass(frozen=True)
@@ -58,6 +74,7 @@ class Entry:
     identity: str
     unseen_identity: str | None  # if it is new, the identity by which it is marked as seen
     language: str | None  # as detected, if the directory has the article
+    remarks: list[SharersRemark]  # of the followed people who shared it
 
     @property
     def is_new(self) -> bool:
@@ -221,6 +238,7 @@ def _build_entries(hub: Hub, query: TimelineQuery, loader: StoryLoader, stories:
     sources = describe(query.session, {copy.subscription_id for copy in stories})
     articles = fetch_rows(query.session.connection(), _ARTICLES, {"keys": [copy.key for copy in stories]})
     counts, languages = {key: count for key, count, _ in articles}, {key: code for key, _, code in articles}
+    remarks = _load_remarks(query.session, stories)
     return [
         Entry(
             position=Position(*copy[:3]),
@@ -233,6 +251,24 @@ def _build_entries(hub: Hub, query: TimelineQuery, loader: StoryLoader, stories:
             identity=copy.identity,
             unseen_identity=next((each.identity for each in new.get(copy, ()) if each.is_past_marks), None),
             language=languages.get(copy.key) or cards[copy].get("language"),
+            remarks=remarks.get(copy, []),
         )
         for copy in stories
     ]
+
+
+def _load_remarks(session: Session, stories: Stories) -> dict[Copy, list[SharersRemark]]:
+    """Each story's first few remarks, one per person, in the order that they were shared."""
+    ids = [copy.id for story in stories.values() for copy in story if copy.kind == RowKind.SHARE]
+    rows = fetch_rows(session.connection(), _REMARKS, {"ids": ids}) if ids else ()
+    if not (by_id := {id: SharersRemark(*rest) for id, *rest in rows}):
+        return {}
+    hidden, found = load_hidden(session), {}
+    for shown, story in stories.items():
+        remarks = (by_id.get(copy.id) for copy in story if copy.kind == RowKind.SHARE)
+        by_person = {f"{each.handle}@{each.server}": each for each in remarks if each}
+        visible = [
+            each for name, each in by_person.items() if hidden.shown_remark(each.text, name, shown.key)
+        ]
+        found[shown] = visible[:MAX_REMARKS]
+    return found

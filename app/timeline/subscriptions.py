@@ -32,8 +32,8 @@ _TO_WEB_FEEDS = (
     _BASE.add_columns(
         Subscription.was_http, Subscription.site_wide, WebFeed.url, WebFeed.state, WebFeed.error
     )
-    .add_columns(WebFeed.about, WebFeed.pace, WebFeed.read_at, WebFeed.read_url, WebFeed.failures)
-    .add_columns(WebFeed.resting, WebFeed.in_directory)
+    .add_columns(WebFeed.about, WebFeed.schedule, WebFeed.read_at, WebFeed.read_url, WebFeed.failures)
+    .add_columns(WebFeed.backing_off, WebFeed.in_directory)
     .join_from(Subscription, WebFeed)
     .where(Subscription.basename.is_(None), among_parameter(Subscription.id, "ids"))
 )
@@ -192,7 +192,7 @@ def _describe_web_feed(row: Any, claim: Claim | None) -> Followed:
         *(row, row.own_title, row.url, about.get("title")),
         state=row.state,
         error=row.error and row.error + (_WAS_HTTP_HINT if row.was_http and never_worked else ""),
-        interval=FeedSchedule(**row.pace).interval,
+        interval=FeedSchedule(**row.schedule).interval,
         read_at=row.read_at,
         site_url=about.get("siteUrl"),
         icon_url=about.get("iconUrl"),

@@ -40,7 +40,7 @@ _POLL_SECONDS = 0.5
 _PRIVATE_FEEDS = "/feeds/"  # their URLs are secrets, so they are never cached
 _HAS_SESSION = re.compile(rf"(?:^|[;,\s])(?:{COOKIE}|{HOST_COOKIE})\s*=")
 _SERVER_PATH = re.compile(r"(/(?:servers|status|people)/)([^/]+)(\.(?:json|opml|html)|/[^/]+)")
-_MAY_BE_LARGE = re.compile(r".*\0/(?:people|servers/.+|topics/.+)\.(?:json|opml)")
+_MAY_BE_LARGE = re.compile(r".*\0/(?:people|shares/shares|servers/.+|topics/.+)\.(?:json|opml)")
 
 # Requests wait for a build, since a stale copy could show what a moderator has hidden.
 _BUILDING = "The hub is still putting this together. Try again shortly."

@@ -16,6 +16,7 @@ from app.errors import BusyError
 from app.feeds.errors import ErrorCode, FeedError
 from app.protocol.fields import VERSION, Version, clean
 from app.protocol.json_types import Shape, about
+from app.sharing.profiles import SharingError
 from app.web.headers import is_for_programs
 from app.web.operations import json_response
 from app.web.sessions import signed_in, to_login
@@ -57,6 +58,7 @@ def install_error_handlers(app: Flask) -> None:
     app.register_error_handler(HTTPException, _http_error)
     app.register_error_handler(CSRFError, _csrf_error)
     app.register_error_handler(FeedError, _feed_error)
+    app.register_error_handler(SharingError, _sharing_error)
     app.register_error_handler(DBAPIError, _database_error)
     for busy in (BusyError, PoolTimeoutError):
         app.register_error_handler(busy, _busy)
@@ -110,6 +112,10 @@ def _csrf_error(error: CSRFError) -> BaseResponse:
 
 def _feed_error(error: FeedError) -> Response:
     return error_response(ERROR_STATUS[error.code], error.code, str(error))
+
+
+def _sharing_error(error: SharingError) -> Response:
+    return error_response(error.status.value, error.status.name.lower(), str(error))
 
 
 def _busy(error: Exception) -> Response:

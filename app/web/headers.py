@@ -20,7 +20,7 @@ CONSENT_PATH = "/oauth/authorize"
 
 CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' https:; connect-src 'self';"
-    " form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    " manifest-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 _SECURITY_HEADERS = {
     "Content-Security-Policy": CONTENT_SECURITY_POLICY,
@@ -35,7 +35,7 @@ _CONSENT_HEADERS = {
 _OAUTH_PATHS = r"/\.well-known/oauth-|/oauth/(?:register|token|revoke)$"
 # None of these reads a cookie, so any site may call them.
 _JSON_PATHS = re.compile(rf"{_OAUTH_PATHS}|/(?:api|v1)/|/(?:open|me)/mcp|.*\.json$")
-_CORS_PATHS = re.compile(rf"{_OAUTH_PATHS}|/(?:api|v1)/|/servers/.*\.html$|.*\.(?:json|rss|opml)$")
+_CORS_PATHS = re.compile(rf"{_OAUTH_PATHS}|/(?:api|v1)/|/servers/.*\.html$|/shares/|.*\.(?:json|rss|opml)$")
 _MCP_PATHS = ("/open/mcp", "/me/mcp")
 _PRIVATE_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
 

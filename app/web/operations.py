@@ -10,7 +10,8 @@ import msgspec
 from flask import Response, jsonify
 from flask.typing import ResponseReturnValue
 
-from app.protocol.fields import JsonObject
+from app.feeds.errors import ErrorCode, FeedError
+from app.protocol.fields import JsonObject, quoted
 from app.protocol.json_types import Shape
 
 Schema = JsonObject
@@ -19,6 +20,7 @@ View = Callable[..., ResponseReturnValue | Shape]
 JSON = "application/json"
 ACCOUNT = "user_id"  # an argument that comes from the token, never from the caller
 RATE_LIMITED = {429: "`rate_limited`: try again after Retry-After."}
+_MAX_PROBLEMS = 5
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,47 @@ def arguments_of(function: Callable[..., object]) -> dict[str, Argument]:
         for name, each in inspect.signature(function).parameters.items()
         if name != ACCOUNT
     }
+
+
+def check_arguments(given: JsonObject, known: dict[str, Argument]) -> JsonObject:
+    """Return the cleaned arguments, or raise with a message that lets the caller correct the call."""
+    # Models often send null for what they mean to leave out, and 5.0 is an integer to JSON Schema.
+    arguments = {
+        name: int(value) if isinstance(value, float) and value.is_integer() else value
+        for name, value in given.items()
+        if value is not None
+    }
+    problems = [f'"{name}" is required.' for name in known if known[name].required and name not in arguments]
+    for name, value in arguments.items():
+        if name not in known:
+            problems.append(
+                f"{quoted(name)} is not an argument; this tool takes {', '.join(known) or 'none'}."
+            )
+        elif not known[name].accepts(value):
+            problems.append(
+                f'"{name}" is {quoted(value)}; it must be {_describe_valid(value, known[name].schema)}.'
+            )
+    if problems:
+        raise FeedError(ErrorCode.BAD_REQUEST, " ".join(problems[:_MAX_PROBLEMS]))
+    return arguments
+
+
+def _describe_valid(refused: object, schema: Schema) -> str:
+    """Describe a valid value, since msgspec's messages name Python types."""
+    if "anyOf" in schema:
+        return ", or ".join(_describe_valid(refused, choice) for choice in schema["anyOf"])
+    if "enum" in schema:
+        return f"one of {', '.join(schema['enum'])}"
+    if schema["type"] == "integer":
+        least, most = schema["minimum"], schema.get("maximum")
+        return f"a whole number from {least} to {most}" if most else f"a whole number, {least} or more"
+    if schema["type"] == "boolean":
+        return "true or false"
+    if schema["type"] == "array":
+        return f"a list of {schema['items']['type']}s"
+    if not isinstance(refused, str):
+        return "a string"
+    return f"{schema['maxLength']:,} characters at most" if refused else "a string that is not empty"
 
 
 def input_schema(function: Callable[..., object]) -> Schema:

@@ -40,19 +40,23 @@ def limited_check(name: str) -> CheckResult:
 
 def limited_preview(typed: str) -> JsonObject:
     hit(Limit.PREVIEWS, caller())
-    with waiting_on("feeds", host_of(feed_address(typed))):
+    with waiting_on("feeds", _host(typed)):
         return preview(hub(), typed)
 
 
 def limited_follow(user_id: int, typed: str, title: str | None = None) -> Followed:
     hit(Limit.FOLLOWS, user_id)
-    with nullcontext() if parse_address(typed.strip()) else waiting_on("feeds", host_of(feed_address(typed))):
+    with nullcontext() if parse_address(typed.strip()) else waiting_on("feeds", _host(typed)):
         return follow(hub(), user_id, typed, title)
 
 
 def limited_import(user_id: int, source: bytes | str) -> Imported:
     hit(Limit.IMPORTS, user_id)
     return import_opml(hub(), user_id, source)
+
+
+def _host(typed: str) -> str:
+    return host_of(feed_address(typed, hub().settings.base_url))
 
 
 @contextmanager

@@ -12,18 +12,20 @@ from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from bleach.linkifier import Linker
-from flask import Blueprint, Flask, Response, abort, request
+from flask import Blueprint, Flask, Response, abort, g, request
 from flask.templating import Environment
 from markupsafe import Markup, escape
 
 from app.accounts.passwords import SHORTEST_PASSWORD
 from app.directory.browse.people import ids_with_feeds
+from app.directory.visibility import load_hidden
 from app.formatting import counted, duration, size
 from app.models.directory import Person
-from app.protocol.json_types import timestamp
+from app.protocol.fields import without_none
+from app.protocol.json_types import timestamp, to_json
 from app.protocol.urls import publisher_of
 from app.settings import Settings
 from app.web.context import absolute, hub, reads
@@ -38,7 +40,20 @@ OUTBOUND = "nofollow ugc noopener"
 _YEAR_SECONDS = 365 * 86400
 _TONES = 8  # avatar colours in site.css
 _MINUTE = timedelta(minutes=1)
-_TEXT_FIELDS = ("reason", "note", "rules", "text", "details", "target", "url", "title", "folder", "name")
+_TEXT_FIELDS = (
+    "reason",
+    "note",
+    "rules",
+    "text",
+    "details",
+    "target",
+    "url",
+    "title",
+    "folder",
+    "name",
+    "remark",
+    "bio",
+)
 # bleach's own pattern knows only old top-level domains, and takes "server.py" for one.
 _URL_IN_TEXT = re.compile(r"\bhttps?://[^\s<>\"“”]+")
 
@@ -64,6 +79,8 @@ def install_templating(app: Flask, settings: Settings) -> None:
         with_feeds=lambda people: ids_with_feeds(reads(), [person.id for person in people]),
         form_nonce=form_nonce,
         here=here,
+        share_link=_share_link if settings.sharing != "off" else lambda *_: "",
+        hidden_now=lambda: load_hidden(reads()),
         typed_text=_typed_text,
         with_query=_with_query,
         OUTBOUND=Markup(OUTBOUND),
@@ -115,6 +132,34 @@ def static(fingerprint: str, name: str) -> Response:
 @blueprint.get("/favicon.ico")
 def favicon() -> Response:
     return same_for_everyone(Response(asset_files()["icon.svg"][1], mimetype="image/svg+xml"), 86400)
+
+
+@blueprint.get("/manifest.webmanifest")
+def manifest() -> Response:
+    """Lets a phone install the site, which then offers it in the share sheet."""
+    settings = hub().settings
+    target = {
+        "action": "/share",
+        "method": "GET",
+        "params": {name: name for name in ("url", "title", "text")},
+    }
+    described = without_none(
+        name=settings.site_name,
+        start_url="/",
+        display="minimal-ui",
+        background_color="#fbf9f5",
+        icons=[{"src": asset_url("icon.png"), "sizes": "512x512", "type": "image/png"}],
+        share_target=target if settings.sharing != "off" else None,
+    )
+    return same_for_everyone(Response(to_json(described), mimetype="application/manifest+json"))
+
+
+def _share_link(url: str, id: str, title: str | None = None, css_class: str = "share") -> Markup:
+    """A card's link to the share form, which comes back to the card. It is the same for every visitor."""
+    back = g.get("share_back") or g.setdefault("share_back", quote(here()))
+    episode = f"&amp;title={quote(title)}" if title else ""
+    address = f"/share?url={quote(url)}{episode}&amp;next={back}%23a-{quote(id)}"
+    return Markup(f'<a class="{css_class}" href="{address}" rel="nofollow">Share</a>')
 
 
 def _with_query(path: str, params: dict[str, object], **changes: object) -> str:

@@ -4,10 +4,12 @@ from importlib.resources import files
 
 import pytest
 
-from app.accounts.users import issue_reset
+from app.accounts.users import find_user, issue_reset
 from app.demo.network import publish_web_feeds
 from app.demo.reader_server import Shared
 from app.maintenance.cleanup import record_totals
+from app.sharing.profiles import set_profile
+from app.sharing.shares import share_article
 from app.timeline.follow import edit_follow, follow
 from app.timeline.private_feeds import make_private_feed
 from tests.browser.actions import button, link, navigate, swap
@@ -168,6 +170,14 @@ def test_the_console_and_reading_pages(site, network, open_page):
             "accounts",
         )
     ]
+    set_profile(site.hub, (applicant := site.account("wren")).id, "w" * 64, "Wren", "Hedges")
+    share_article(site.hub, applicant.id, "https://news.test/hedges", "x" * 500, ["Nature"])
+    with site.hub.db.read() as session:
+        own_id = find_user(session, "mo").id
+    set_profile(site.hub, own_id, "mo")
+    key = share_article(site.hub, own_id, "https://news.test/tides", "Worth it", ["Sea"]).key
+    paths += ["/account/sharing", "/share", "/share?url=news.test/tides", "/share?url=news.test/new"]
+    paths += [f"/articles/{key}", "/people/127.0.0.1/mo", f"/report/remark/mo@127.0.0.1/{key}"]
     paths += [f"/admin/people/{'h' * 64}@{server}", "/admin/accounts/confirm?verb=demote&name=mo"]
     found = visit(page, paths)
     page.goto("/admin")

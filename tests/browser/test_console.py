@@ -75,7 +75,7 @@ def test_the_second_moderator_is_told_what_happened(site, servers, open_page):
     first, second = open_page("mo"), open_page("jo", refusals=[409])
     navigate(first.get_by_role("link", name="ash.test", exact=True))
     swap(first.get_by_role("link", name="Load a sample"))
-    expect(first.locator(".remarks")).to_contain_text("Tides")
+    expect(first.locator(".messages")).to_contain_text("Tides")
     first.get_by_label("Public reason").fill("Spam")
     swap(button(first, "Reject"))
     expect(button(first, "Reopen")).to_be_visible()

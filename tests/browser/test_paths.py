@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from app.demo.network import publish_web_feeds
 from app.parsing.opml import read_opml
-from tests.browser.actions import button, navigate, next_page
+from tests.browser.actions import button, navigate, next_page, swap
 from tests.harness import PASSWORD
 from tests.web.sample_site import small_network
 
@@ -125,3 +125,28 @@ def test_a_reader(site, web, open_page):
     page.get_by_label("Your password, to confirm").fill(PASSWORD)
     go(page, "button", "Delete my account")
     expect(page.get_by_role("heading", name="Your account is deleted")).to_be_visible()
+
+
+@with_and_without_script
+def test_from_sign_up_to_a_first_share_on_a_phone(site, open_page, script):
+    small_network(site)
+    page = open_page(java_script_enabled=script, viewport={"width": 360, "height": 500})
+    page.goto("/latest")
+    headline = page.locator(".headline").last.inner_text()
+    navigate(page.locator(".card").last.get_by_role("link", name="Share", exact=True))
+    go(page, "link", "Sign up")
+    page.get_by_label("Name").fill("private-name")
+    page.get_by_label("Password").fill(PASSWORD)
+    go(page, "button", "Create the account")
+    page.get_by_label("Your remark").fill("Worth it")
+    page.get_by_label("Handle").fill("Wren")
+    go(page, "button", "Make my profile and share")
+    expect(page.get_by_text("once a moderator has approved")).to_be_in_viewport()
+    expect(page.get_by_role("heading", name=headline)).to_be_in_viewport()
+
+    console = open_page(moderator="mo")
+    swap(console.get_by_role("button", name="Approve wren"))
+    expect(console.get_by_text("You approved wren.")).to_be_visible()
+    go(page, "link", "Shares")
+    go(page, "link", "Your page")
+    expect(page.locator(".remark")).to_contain_text("Worth it")

@@ -45,7 +45,7 @@ def as_released(site):
     tables = {}
     with site.hub.db.engine.connect() as connection:
         for name in ("servers", "people", "shared_feeds", "articles", "shares"):
-            names = ", ".join(RELEASED["tables"][name][0])
+            names = ", ".join(RELEASED["tables"][name][0]).replace("reach", "max_score AS reach")
             rows = connection.execute(text(f"SELECT {names} FROM {name}")).mappings()
             tables[name] = [
                 {

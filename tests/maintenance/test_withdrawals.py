@@ -127,7 +127,7 @@ def test_every_table_that_hangs_on_an_account_is_compared_or_holds_no_secret():
         for table in Base.metadata.sorted_tables
         if {key.column.table.name for key in table.foreign_keys} & {"users", "oauth_grants"}
     }
-    compared = {model.__tablename__ for model in IDENTITY} | {"oauth_access_tokens"}
+    compared = {model.__tablename__ for model in IDENTITY} | {"oauth_access_tokens", "reserved_handles"}
     assert owned - compared == {"subscriptions", "person_follows", "seen_stories"}
 
 
@@ -310,7 +310,7 @@ def test_a_new_hub_withdraws_nothing_though_its_names_and_ids_are_the_same(site,
 @pytest.mark.parametrize(
     ("spoil", "unreadable"),
     [
-        (overwrite_a_table, "accounts"),
+        (overwrite_a_table, "accounts, profiles and their shares"),
         (lambda path: edit(path, "DROP TABLE private_feeds"), "secret feed addresses"),
         (lambda path: edit(path, "UPDATE alembic_version SET version_num = '9999'"), None),
     ],

@@ -70,7 +70,7 @@ def test_the_name_is_nowhere_public_until_it_is_shown_again(site, network, mod, 
     assert "Nothing matches" in site.client.get("/search?q=crypto").text
     assert site.run("export", tmp_path / "out").returncode == 0
     files = [file for file in (tmp_path / "out").rglob("*") if file.is_file() and file.suffix != ".js"]
-    assert files and not any(names_it(file.name + file.read_text()) for file in files)
+    assert files and not any(names_it(file.name + file.read_text(errors="replace")) for file in files)
 
 
 @pytest.mark.parametrize("by_opml", [False, True])

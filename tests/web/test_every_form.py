@@ -7,6 +7,7 @@ import pytest
 from lxml import html
 
 from app.accounts.users import issue_reset
+from app.sharing.profiles import set_profile
 from app.web.headers import is_for_programs
 from app.web.sessions import COOKIE
 from tests.follower import opml
@@ -53,6 +54,10 @@ def steps(site, web):
     yield "/reading/addresses", "Make the address", {}
     yield "/reading/addresses", "Revoke", {}
     yield "/reading/popular", "Get its address", {}
+    yield "/share?url=https://news.test/tides", "Make my profile and share", {"handle": "lovelace"}
+    yield "/account/sharing", "Save the profile", {"bio": "Seas"}
+    yield "/share?url=https://news.test/tides", "Remove the share", {}
+    yield "/account/sharing", "Erase", {"confirm": "yes"}
     app = App(site, redirect_uri="http://localhost/about")  # an address that this test can open
     yield app.consent_path(), "Connect", {}
     app.connect(sign_in_again(site, "ada"))
@@ -68,6 +73,8 @@ def steps(site, web):
 
     yield "/login", "Sign in", {"name": "mo", "password": PASSWORD}
     yield "/admin", f"Approve {applicant.name}", {}
+    set_profile(site.hub, site.account("bo").id, "bo")
+    yield "/admin", "Approve bo", {}
     yield f"/admin/servers/{one}", "Crawl now", {}
     yield f"/admin/servers/{one}", "Save the note", {"note": "Keep an eye on it"}
     site.nudge(site.reader(network.two.name, shares_url="https://elsewhere.test"))

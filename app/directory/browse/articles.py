@@ -25,6 +25,8 @@ MOST_COUNTED = 1000  # a publisher's articles are counted up to this
 CURSOR = re.compile(r"([0-9]{1,14})-([0-9]{1,18})")
 _REGULAR_SHARER_ARTICLES = 40  # how many of a publisher's top articles its regular sharers come from
 
+# Of a person's shares of one article, the first that has a remark, or else the first.
+_SHOWN_SHARE = func.coalesce(func.min(Share.id).filter(Share.remark.is_not(None)), func.min(Share.id))
 _ARTICLES = select(Article).where(among_parameter(Article.id, "ids"))
 _SHARES = select(Share).where(among_parameter(Share.id, "ids"))
 
@@ -122,7 +124,7 @@ def sharers_of(session: Session, article: Article, page: int, size: int) -> Page
     """One page of an article's sharers, with one share per person, newest first."""
     number, offset = page_bounds(page, size, article.people_count)
     first_ids = (
-        select(func.min(Share.id))
+        select(_SHOWN_SHARE)
         .join(Person, Person.id == Share.person_id)
         .where(Share.article_id == article.id, is_visible(Person))
         .group_by(Share.shared_at, Share.person_id)
@@ -145,7 +147,7 @@ def latest_shares(
 ) -> list[tuple[Share, Article]]:
     """A person's shares, one per article, newest first."""
     first_ids = (
-        select(func.min(Share.id))
+        select(_SHOWN_SHARE)
         .join(Article, Article.id == Share.article_id)
         .where(Share.person_id == person.id, is_visible(Article))
         .group_by(Share.shared_at, Share.article_id)

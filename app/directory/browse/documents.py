@@ -6,17 +6,17 @@ from datetime import datetime
 
 import msgspec
 from msgspec.structs import asdict
-from sqlalchemy import select
-from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session
 
 from app.directory import shapes
 from app.directory.browse.articles import Ranking, articles_by_id, find_article
 from app.directory.browse.topics import article_ids, find_topic
-from app.directory.listings import TOPICS, people_as_json, stored_text
+from app.directory.listings import TOPICS, joined_people, people_as_json, stored_text
 from app.directory.shapes import article_shape, topic_shape
 from app.directory.state_machine import State
-from app.directory.trends.articles import load_share_rows, summarise
-from app.directory.visibility import is_visible
+from app.directory.trends.articles import load_pages, load_share_rows, summarise
+from app.directory.visibility import is_visible, load_hidden
 from app.models.directory import Article, Document, Listing, Person, Server, Share, Trend
 from app.protocol.fields import VERSION
 from app.protocol.json_types import Shape, timestamp, to_json
@@ -33,24 +33,26 @@ class PublicDocument:
 def servers_document(session: Session) -> PublicDocument:
     updated_at = session.get_one(Document, "servers").updated_at
     document = shapes.ServersDocument(version=VERSION, updated_at=timestamp(updated_at), servers=[])
-    return PublicDocument(lambda: _filled(document, _listings(session, Listing.server_json)), updated_at)
+    return PublicDocument(lambda: _filled(document, _servers(session)), updated_at)
 
 
 def people_document(session: Session) -> PublicDocument:
     updated_at = session.get_one(Document, "people").updated_at
     document = shapes.PeopleDocument(version=VERSION, updated_at=timestamp(updated_at), people=[])
-    return PublicDocument(lambda: _filled(document, _listings(session, Listing.people_json)), updated_at)
+    return PublicDocument(lambda: _filled(document, _people(session)), updated_at)
 
 
 def server_document(session: Session, name: str) -> PublicDocument | None:
     listing = session.scalar(select(Listing).join(Server).where(Server.name == name))
     if listing is None:
         return None
-    server, people = msgspec.json.decode(listing.server_json, type=shapes.Server), [listing.people_json]
+    server = msgspec.json.decode(listing.server_json, type=shapes.Server)
     document = shapes.ServerDocument(
         version=VERSION, updated_at=timestamp(listing.updated_at), **asdict(server), people=[]
     )
-    return PublicDocument(lambda: _filled(document, people), listing.updated_at)
+    return PublicDocument(
+        lambda: _filled(document, _people(session, Server.name == name)), listing.updated_at
+    )
 
 
 def status_document(session: Session, name: str) -> PublicDocument | None:
@@ -125,24 +127,30 @@ def article_document(session: Session, key: str) -> PublicDocument | None:
     shares_of_article = load_share_rows(session, [article.id]).get(article.id) if article else None
     if article is None or not shares_of_article:
         return None
-    text, counts = summarise(shares_of_article)
+    text, counts = summarise(shares_of_article, load_pages(session, [key]).get(key))
     if not counts.people_count:
         return None
     sharers = session.execute(
-        select(Server.name, Person.handle, Share.shared_at)
+        select(Server.name, Person.handle, Share.shared_at, func.max(Share.remark))
         .join_from(Share, Person, Person.id == Share.person_id)
         .join(Server, Server.id == Person.server_id)
         .where(Share.article_id == article.id, is_visible(Person))
-        .distinct()
+        .group_by(Server.name, Person.handle, Share.shared_at)
         .order_by(Share.shared_at.desc(), Server.name, Person.handle)
     )
+    hidden = load_hidden(session)
     document = shapes.ArticleDocument(
         version=VERSION,
         updated_at=timestamp(counts.last_shared_at),
         **asdict(article_shape(key, text, counts.people_count, counts.server_count, article.language)),
         shares=[
-            shapes.Share(server=server, handle=handle, shared_at=timestamp(at))
-            for server, handle, at in sharers
+            shapes.Share(
+                server=server,
+                handle=handle,
+                shared_at=timestamp(at),
+                remark=hidden.shown_remark(remark, f"{handle}@{server}", key),
+            )
+            for server, handle, at, remark in sharers
         ],
     )
     return PublicDocument(lambda: [_encoded(document)])
@@ -166,8 +174,15 @@ def _filled(document: Shape, stored: Iterable[str]) -> Iterator[str]:
     yield "]}"
 
 
-def _listings(session: Session, column: InstrumentedAttribute[str]) -> Iterator[str]:
-    """Stream one column of every listing, a row at a time, as each can be 16 MB."""
-    in_order = select(column).join_from(Server, Listing).order_by(Server.name)
-    with session.connection().scalars(in_order.execution_options(yield_per=1)) as stored:
-        yield from stored
+def _servers(session: Session) -> Iterable[str]:
+    return session.scalars(select(Listing.server_json).join_from(Server, Listing).order_by(Server.name))
+
+
+def _people(session: Session, *of_servers: ColumnElement[bool]) -> Iterator[str]:
+    """Stream each listing's people, a row at a time, as each can be 16 MB."""
+    listings = (
+        select(Server.id, Server.local, Listing.people_json).join_from(Server, Listing).where(*of_servers)
+    )
+    with session.connection().execute(listings.order_by(Server.name).execution_options(yield_per=1)) as rows:
+        for server_id, is_local, stored in rows:
+            yield joined_people(session, server_id) if is_local else stored

@@ -191,7 +191,7 @@ def directory_feed_ids(session: Session, urls: Iterable[str]) -> dict[str, int |
     if not folders:
         return {}
     connection, servers_at = session.connection(), defaultdict(list)
-    servers = select(Server.shares_url, Server.name, Server.state, Server.dormant)
+    servers = select(Server.shares_url, Server.name, Server.state, Server.dormant, Server.local)
     origins = {origin for origin, _ in folders.values()}
     for origin, *server in connection.execute(servers.where(among(Server.shares_url, origins))):
         servers_at[origin].append(ServerState._make(server))
@@ -205,7 +205,8 @@ def directory_feed_ids(session: Session, urls: Iterable[str]) -> dict[str, int |
     hidden = load_hidden(session)
     for url in folders.keys() - claimed.keys():
         origin, handle = folders[url]
-        if any(hidden.withholds(server, handle) for server in servers_at[origin]):
+        # The hub never fetches itself.
+        if any(server.local or hidden.withholds(server, handle) for server in servers_at[origin]):
             claimed[url] = None
     return claimed
 

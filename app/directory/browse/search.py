@@ -93,9 +93,9 @@ class _Finder:
         in_language = [Article.language + "" == self.language] if self.language else []
         ids = self._newest(Article, is_visible(Article), *in_language)
         if "articles" in self.capped:
-            most_shared = select(Article.id).where(IS_CANDIDATE).order_by(Article.reach.desc())
+            most_shared = select(Article.id).where(IS_CANDIDATE).order_by(Article.max_score.desc())
             ids += self._scan(Article, most_shared, _POPULAR_SCANNED, *in_language)
-        rows = self._rows(Article, ids, Article.title, Article.reach, Article.people_count)
+        rows = self._rows(Article, ids, Article.title, Article.max_score, Article.people_count)
         return sorted(rows, key=lambda row: (-row[2] * self._name_match(row[1]), -row.id))
 
     def servers(self) -> list[int]:

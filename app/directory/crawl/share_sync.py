@@ -106,11 +106,13 @@ def sync_shares(session: Session, reads: list[FeedRead], now: datetime) -> None:
 
 
 def trim_servers(hub: Hub) -> None:
-    """Remove the oldest shares of every server that is over its quota."""
+    """Remove the oldest shares of every server that is over its quota. The hub's own refuses more instead."""
     quota = hub.settings.server_quota_mb * 10**6
     with hub.db.read() as session:
         over = session.execute(
-            select(Server.id, Server.name, Server.stored_bytes).where(Server.stored_bytes > quota)
+            select(Server.id, Server.name, Server.stored_bytes).where(
+                Server.stored_bytes > quota, ~Server.local
+            )
         ).all()
     for server_id, name, stored in over:
         log.warning(

@@ -74,7 +74,7 @@ def count_due(hub: Hub) -> int:
 
 def make_all_due(hub: Hub) -> None:
     with hub.db.write() as session:
-        listed = update(Server).where(Server.state == State.LISTED)
+        listed = update(Server).where(Server.state == State.LISTED, ~Server.local)
         session.execute(
             listed.values(crawl_priority=Priority.WAITING, next_crawl_at=hub.now(), round_began_at=None)
         )

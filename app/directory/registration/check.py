@@ -10,6 +10,7 @@ from app.directory.browse.servers import find_server
 from app.directory.registration.nudge import (
     QueueFullError,
     blocked_error,
+    own_name_error,
     rejected_error,
     require_room_in_queue,
 )
@@ -99,6 +100,8 @@ def check_server(
         server, hidden = find_server(session, name), load_hidden(session)
         if is_blocked(session, name):
             return CheckResult(ServerDocuments(name, hub.now()), [str(blocked_error(name))])
+    if error := own_name_error(hub, name, server):
+        return CheckResult(ServerDocuments(name, hub.now()), [str(error)])
     if server and server.state == State.SUSPENDED:
         suspended = f"The server is suspended: “{server.reason}” Only a moderator can lift that."
         return CheckResult(ServerDocuments(name, hub.now()), [suspended])

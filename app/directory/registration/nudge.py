@@ -47,6 +47,13 @@ def blocked_error(name: str) -> RegistrationError:
     return RegistrationError("blocked", f"This hub does not accept registrations from the domain of {name}.")
 
 
+def own_name_error(hub: Hub, name: str, server: Server | None) -> RegistrationError | None:
+    """The hub's own name is kept for the people who share here, unless a reader server had it first."""
+    if server.local if server else name == hub.settings.host and hub.settings.sharing != "off":
+        return RegistrationError("invalid_server", f"{name} is this hub itself. Register a name of your own.")
+    return None
+
+
 def rejected_error(server: Server) -> RegistrationError:
     advice = 'To apply again, change "requestedAt" in rssnetwork.json and nudge once more.'
     return RegistrationError("rejected", f"The application was rejected: “{server.reason}”", advice)
@@ -61,6 +68,10 @@ def nudge(hub: Hub, name: str, leaving: bool | None = None) -> NudgeResult:
         server = find_server(session, name)
         if is_blocked(session, name):
             raise blocked_error(name)
+        if server and server.local and server.state == State.LISTED and not leaving:
+            return NudgeResult(name, server.state)
+        if error := own_name_error(hub, name, server):
+            raise error
         if server and server.state == State.SUSPENDED:
             return NudgeResult(name, server.state, server.reason)
 

@@ -259,7 +259,7 @@ def _store(session: Session, server: Server, found: ServerDocuments, whole: bool
     server.last_good_at = found.read_at
     server.health, server.dormant, server.failures, server.error = Health.OK, False, 0, None
     if found.profile:
-        _store_profile(server, found.profile)
+        store_profile(server, found.profile)
     if not found.roster:
         return {}
     server.warnings = server.warnings | {
@@ -288,7 +288,7 @@ def _sample(entries: list[RosterEntry]) -> list[RosterEntry]:
     return sample
 
 
-def _store_profile(server: Server, profile: Profile) -> None:
+def store_profile(server: Server, profile: Profile) -> None:
     server.title, server.sort_title = profile.title, sort_key(profile.title) or server.name
     server.description, server.operator = profile.description, profile.operator
     server.website, server.links, server.avatar_url = profile.website, profile.links, profile.avatar_url

@@ -5,12 +5,12 @@ A dirty article is recomputed once, however many of its shares changed.
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date, datetime, timedelta
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, delete, func, select, update
+from sqlalchemy import bindparam, delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from app.db.sql import among, among_parameter, insert_rows
@@ -27,9 +27,20 @@ from app.directory.topics import topic_key, topics_of_share
 from app.directory.trends.score import fingerprint, max_score_of
 from app.directory.visibility import Hidden, load_hidden
 from app.hub import Hub
-from app.models.directory import Article, DirtyArticle, Person, Server, Share, SharedFeed
+from app.models.directory import (
+    IS_CANDIDATE,
+    Article,
+    ArticlePage,
+    DirtyArticle,
+    Person,
+    Server,
+    Share,
+    SharedFeed,
+)
+from app.models.sharing import LocalShare
 from app.models.state import mark_changed
 from app.models.topics import ArticleTopic
+from app.parsing.cards import address_as_title
 from app.protocol.urls import host_of, publisher_of
 
 CHART_DAYS = 30
@@ -70,11 +81,12 @@ class Counts(NamedTuple):
 
     people_count: int
     server_count: int
-    reach: float
+    max_score: float
     last_shared_at: datetime
     latest_sharers: list[int]
     daily_shares: dict[str, int]
     sharing_domains: int = 0
+    disputed: bool = True
 
 
 class TopicRow(NamedTuple):
@@ -109,10 +121,45 @@ def recompute_articles(hub: Hub) -> None:
     drain(hub, any_dirty_articles, _recompute_batch)
 
 
+def recompute_at_once(session: Session, key: str) -> None:
+    """Recompute one article in this transaction. One that may be ranked stays dirty, to cause a ranking."""
+    article = select(Article.id).where(Article.key == key)
+    was_candidate = session.scalar(article.where(IS_CANDIDATE))
+    if id := session.scalar(article):
+        _recompute(session, [id])
+        if was_candidate or session.scalar(article.where(IS_CANDIDATE)):
+            session.add(DirtyArticle(article_id=id))
+
+
+def queue_pages(session: Session, urls: dict[str, str], now: datetime) -> None:
+    """Ask for the pages of these articles, by key, to be read, unless that was asked before."""
+    known = set(session.scalars(select(ArticlePage.key).where(among(ArticlePage.key, urls))))
+    session.add_all(
+        ArticlePage(key=key, url=url, due_at=now) for key, url in urls.items() if key not in known
+    )
+
+
+def load_pages(session: Session, keys: Collection[str]) -> dict[str, ArticlePage]:
+    pages = select(ArticlePage).where(among(ArticlePage.key, keys), ArticlePage.title.is_not(None))
+    return {page.key: page for page in session.scalars(pages)}
+
+
+def forget_pages(session: Session, keys: Collection[str]) -> None:
+    """Delete the pages of any of these articles that nobody shares."""
+    shared = exists().where(Article.key == ArticlePage.key) | exists().where(
+        LocalShare.key == ArticlePage.key
+    )
+    if keys:
+        session.connection().execute(delete(ArticlePage).where(among(ArticlePage.key, keys), ~shared))
+
+
 def insert_articles(session: Session, shares_by_key: dict[str, list[ShareRow]]) -> dict[str, int]:
     """Insert new articles, fully computed from these shares, so they are not dirty. Returns ids by key."""
     hidden, rows, topics = load_hidden(session), [], []
-    summaries = [_summarise_with_visibility(key, shares, hidden) for key, shares in shares_by_key.items()]
+    pages = load_pages(session, shares_by_key)
+    summaries = [
+        _summarise_with_visibility(key, shares, hidden, pages) for key, shares in shares_by_key.items()
+    ]
     # A separate loop keeps the language model in the CPU cache.
     detected = [detect_language(text.title, text.excerpt) for text, _, _ in summaries]
     for (key, shares), (text, visible, counts), code in zip(
@@ -121,7 +168,7 @@ def insert_articles(session: Session, shares_by_key: dict[str, list[ShareRow]]) 
         language = code or declared_language(shares) or ""
         rows.append((key, *_text_values(text, visible, language), *counts))
         if visible:
-            topics += [(key, language, *topic) for topic in topic_rows(shares, counts.reach)]
+            topics += [(key, language, *topic) for topic in topic_rows(shares, counts.max_score)]
     columns = ("key", *_TEXT_COLUMNS, *Counts._fields)
     ids = dict(insert_rows(session.connection(), Article, columns, rows, "key, id"))
     _insert_topics(session, [(ids[key], *row) for key, *row in topics])
@@ -136,8 +183,18 @@ def load_share_rows(session: Session, article_ids: Sequence[int]) -> dict[int, l
     return by_article
 
 
-def summarise(shares: Sequence[ShareRow]) -> tuple[ArticleText, Counts]:
-    """An article's text and counts, from one or more shares in first-seen order. Only visible ones count."""
+def summarise(shares: Sequence[ShareRow], page: ArticlePage | None = None) -> tuple[ArticleText, Counts]:
+    """An article's text and counts, from one or more shares in first-seen order. Only visible ones count.
+
+    Unless two domains agree on its headline, its own page decides.
+    """
+    text, counts = _vote(shares)
+    if page and page.title and counts.disputed and (page.is_open_graph or _is_untitled(text)):
+        return ArticleText(text.url, page.title, page.excerpt, page.image_url), counts
+    return text, counts
+
+
+def _vote(shares: Sequence[ShareRow]) -> tuple[ArticleText, Counts]:
     first = shares[0]
     if len(shares) == 1 and first.visible:  # most articles
         day = {first.shared_at.date().isoformat(): 1}
@@ -145,12 +202,16 @@ def summarise(shares: Sequence[ShareRow]) -> tuple[ArticleText, Counts]:
             1, 1, 1.0, first.shared_at, [first.person_id], day, fingerprint([first.domain])
         )
     if visible := [share for share in shares if share.visible]:
-        return _majority_text(visible), _counts(visible)
+        # A bare address is no headline, so it has no vote while there is one.
+        titled = [share for share in visible if not _is_untitled(share.text)]
+        text = _majority_text(titled or visible)
+        agreeing = {share.domain for share in titled if share.text.title == text.title}
+        return text, _counts(visible)._replace(disputed=len(agreeing) < 2)
     return first.text, Counts(0, 0, 0.0, first.shared_at, [], {})
 
 
-def topic_rows(shares: Sequence[ShareRow], reach: float) -> list[TopicRow]:
-    """An article's topics. Each is weighted by the people who used it; overall `reach` only breaks ties."""
+def topic_rows(shares: Sequence[ShareRow], max_score: float) -> list[TopicRow]:
+    """An article's topics. Each is weighted by the people who used it; `max_score` only breaks ties."""
     people_by_topic: dict[str, dict[int, ShareRow]] = {}
     for share in shares:
         if (share.feed_topic or share.topics) and share.visible:
@@ -160,7 +221,9 @@ def topic_rows(shares: Sequence[ShareRow], reach: float) -> list[TopicRow]:
     for key, people in people_by_topic.items():
         domains = [each.domain for each in people.values()]
         last = max([each.shared_at for each in people.values()])
-        found.append(TopicRow(key, max_score_of(domains) + (1 - 1 / reach) / 100, last, fingerprint(domains)))
+        found.append(
+            TopicRow(key, max_score_of(domains) + (1 - 1 / max_score) / 100, last, fingerprint(domains))
+        )
     return found
 
 
@@ -184,14 +247,14 @@ def _recompute(session: Session, ids: list[int]) -> None:
     text_columns = (getattr(Article, name) for name in ArticleText._fields)
     articles = select(Article.id, Article.key, Article.visible, Article.language, Article.people_count)
     stored = connection.execute(articles.add_columns(*text_columns).where(among(Article.id, ids))).all()
-    by_article = load_share_rows(session, ids)
+    by_article, pages = load_share_rows(session, ids), load_pages(session, [row.key for row in stored])
     count_updates, text_updates, topics, affected = [], [], [], set[int]()
     unshared = set(ids) - by_article.keys()
     removed_something = bool(unshared)
     for article_id, key, was_visible, old_language, old_people, *old_text in stored:
         if not (shares := by_article.get(article_id)):
             continue
-        text, visible, counts = _summarise_with_visibility(key, shares, hidden)
+        text, visible, counts = _summarise_with_visibility(key, shares, hidden, pages)
         count_updates.append({"article": article_id, **counts._asdict()})
         removed_something |= counts.people_count < old_people or (was_visible and not visible)
         same_text = list(text) == old_text
@@ -203,16 +266,22 @@ def _recompute(session: Session, ids: list[int]) -> None:
             values = _text_values(text, visible, language)
             text_updates.append(dict(zip(_TEXT_COLUMNS, values, strict=True), article=article_id))
         if visible:
-            topics += [(article_id, language, *topic) for topic in topic_rows(shares, counts.reach)]
+            topics += [(article_id, language, *topic) for topic in topic_rows(shares, counts.max_score)]
     for changes in filter(None, (count_updates, text_updates)):
         connection.execute(update(Article).where(Article.id == bindparam("article")), changes)
     connection.execute(delete(ArticleTopic).where(among(ArticleTopic.article_id, ids)))
     _insert_topics(session, topics)
     mark_people_dirty(session, affected)
     connection.execute(delete(Article).where(among(Article.id, unshared)))
+    forget_pages(session, [row.key for row in stored if row.id in unshared])
     connection.execute(delete(DirtyArticle).where(among(DirtyArticle.article_id, ids)))
     if removed_something:  # other changes can wait for the last batch
         mark_changed(session)
+
+
+def _is_untitled(text: ArticleText) -> bool:
+    """Whether a title only spells out an address, with or without the parameters that its sharer had."""
+    return " " not in text.title and text.title.startswith(address_as_title(text.url.partition("?")[0])[:100])
 
 
 def _declared_tag(share: ShareRow) -> str | None:
@@ -255,12 +324,12 @@ def _majority(values: Iterable[Any], domains: Iterable[str]) -> Any:
 
 
 def _summarise_with_visibility(
-    key: str, shares: Sequence[ShareRow], hidden: Hidden
+    key: str, shares: Sequence[ShareRow], hidden: Hidden, pages: dict[str, ArticlePage]
 ) -> tuple[ArticleText, bool, Counts]:
     """An article's text, whether it is visible, and its counts."""
-    text, counts = summarise(shares)
+    text, counts = summarise(shares, pages.get(key))
     visible = hidden.shows_article(key, host_of(text.url), counts.people_count)
-    return text, visible, counts if visible else counts._replace(reach=0.0)
+    return text, visible, counts if visible else counts._replace(max_score=0.0)
 
 
 def _language(text: ArticleText, shares: Sequence[ShareRow]) -> str:

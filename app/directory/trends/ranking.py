@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from app.db.sql import among
 from app.directory.listings import LANGUAGES, LOCKSTEP, store_lists
 from app.directory.shapes import article_shape
+from app.directory.trends.articles import queue_pages
 from app.directory.trends.score import (
     FEWEST_PEOPLE,
     WINDOWS,
@@ -43,10 +44,15 @@ class Ranker:
 
     def rank(self, language: str = "", most_shared: bool = False, publisher: str = "") -> list[Candidate]:
         """Score articles in order of their maximum possible value, until none of the rest could place."""
-        ceiling = Article.people_count if language or most_shared or publisher else Article.reach
+        ceiling = Article.people_count if language or most_shared or publisher else Article.max_score
         candidates = (
             select(
-                Article.id, Article.key, ceiling, Article.reach, Article.people_count, Article.sharing_domains
+                Article.id,
+                Article.key,
+                ceiling,
+                Article.max_score,
+                Article.people_count,
+                Article.sharing_domains,
             )
             .where(Article.last_shared_at >= self._now - self._window)
             .order_by(ceiling.desc(), Article.last_shared_at.desc())
@@ -167,8 +173,11 @@ def _store(session: Session, rankings: _Rankings, now: datetime) -> None:
     connection = session.connection()
     ids = {each.article_id for ranking in rankings.values() for each in ranking}
     columns = Article.id, Article.url, Article.title, Article.excerpt, Article.image_url, Article.language
-    found = connection.execute(select(*columns, Article.visible).where(among(Article.id, ids)))
+    found = connection.execute(
+        select(*columns, Article.visible, Article.key, Article.disputed).where(among(Article.id, ids))
+    )
     articles = {article.id: article for article in found if article.visible}
+    queue_pages(session, {each.key: each.url for each in articles.values() if each.disputed}, now)
     rows, documents = [], {window: dict[str, list[Any]]() for window in WINDOWS}
     for (window, language, most_shared), ranking in rankings.items():
         ranking = [each for each in ranking if each.article_id in articles]

@@ -31,6 +31,7 @@ from app.models.accounts import Credential, OAuthGrant, User
 from app.models.directory import CrawlRun, Server
 from app.models.feeds import WebFeed
 from app.models.moderation import AuditEntry
+from app.models.sharing import LocalProfile, LocalShare
 from app.models.state import DailyTotals, HubState, hub_state
 from app.models.timeline import PrivateFeed
 
@@ -50,6 +51,8 @@ IDENTITY: dict[type[Base], tuple[Any, Any]] = {
     OAuthGrant: (OAuthGrant.code_digest, OAuthGrant.created_at),
     PrivateFeed: (PrivateFeed.secret, PrivateFeed.created_at),
     Server: (Server.name, Server.state_since),
+    LocalProfile: (LocalProfile.id, LocalProfile.created_at),
+    LocalShare: (LocalShare.id, LocalShare.shared_at),
 }
 _RIGHTS_ACTIONS = (Action.PROMOTED, Action.DEMOTED, Action.DISABLED, Action.ENABLED)
 

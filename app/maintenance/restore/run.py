@@ -31,6 +31,7 @@ from app.maintenance.backups import describe_contents, mark_restored, require_sq
 from app.maintenance.restore.history import CurrentDatabase, open_current
 from app.maintenance.restore.withdrawals import KeptOut, keep_out_withdrawn
 from app.settings import Settings
+from app.sharing.own_server import sync_dirty_profiles
 
 _MAGIC = b"SQLite format 3\0"
 _PAGES_PER_STEP = 16  # fewer than an empty hub has, so there is always a pause before the last step
@@ -162,6 +163,7 @@ def _finish_draft(
             kept_out = keep_out_withdrawn(session, current, exact, hub.now())
             lost_its_moderators = had_moderator and not has_moderator(session)
             is_outdated = any_dirty(session)
+        sync_dirty_profiles(hub)
         if is_outdated:
             recompute_articles(hub)
             recompute_interests(hub)

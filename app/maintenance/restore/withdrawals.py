@@ -43,10 +43,13 @@ from app.models.accounts import AccessToken, Credential, OAuthClient, OAuthGrant
 from app.models.directory import Article, Person, Server, Share, SharedFeed
 from app.models.feeds import WebFeed, WebItem
 from app.models.moderation import AuditEntry, Report, Restriction
+from app.models.sharing import LocalProfile, LocalShare, ReservedHandle
 from app.models.state import HubState, hub_state
 from app.models.timeline import PrivateFeed
 from app.moderation.restrictions import apply_restriction
 from app.protocol.urls import origin_of
+from app.sharing.own_server import remove_person
+from app.sharing.profiles import erase_profile, find_profile
 
 Row = TypeVar("Row", bound=Base)
 _FeedName = tuple[str, str]  # a handle and a basename
@@ -69,8 +72,10 @@ _RESTRICTION_LABELS: dict[str, str] = {
     TargetKind.ARTICLE: "Hidden articles",
     TargetKind.PUBLISHER: "Hidden publishers",
     TargetKind.TOPIC: "Hidden topics",
+    TargetKind.REMARK: "Hidden remarks",
     TargetKind.BLOCK: "Blocked domains",
 }
+_SHARING_TABLES = (User, LocalProfile, LocalShare, ReservedHandle)
 _TURNED_DOWN = (State.SUSPENDED, State.REJECTED)
 # These columns describe the rows in the draft, so they keep the backup's values.
 _ACCOUNT_CONTENTS = ("stored_bytes", "trimmed_at", "last_import")
@@ -147,6 +152,7 @@ class _Comparison:
             ),
             ("secret feed addresses", lambda: self._compare_secrets(PrivateFeed), (PrivateFeed,)),
             ("what is hidden or blocked", self._compare_restrictions, (Restriction,)),
+            ("profiles and their shares", self._compare_profiles, _SHARING_TABLES),
             ("servers", self._compare_servers, (Server,)),
             ("copies of people's feeds", self._compare_stored_feeds, (Server, WebItem)),
             ("the audit log and reports", self._copy_log_and_reports, (AuditEntry, Report)),
@@ -173,6 +179,7 @@ class _Comparison:
             if later is None:
                 if self._was_removed(user):
                     self._record_kept_out("Deleted accounts", user.name)
+                    erase_profile(self._draft, user.id, self._now)
                     self._draft.delete(user)
                 elif self._history.changed_before_rollback(user):
                     self._lock(user)
@@ -194,6 +201,8 @@ class _Comparison:
             self._record_kept_out("Disabled accounts", user.name)
             self._locked_out.add(user.id)
             user.disabled = True
+            if profile := find_profile(self._draft, user.id):
+                profile.dirty = True
         if user.moderator and not (later.moderator or latest.moderator):
             self._record_kept_out("Moderator rights of", user.name)
             user.moderator = False
@@ -250,12 +259,62 @@ class _Comparison:
             self._draft.scalar(select(exists().where(*lifts, AuditEntry.at > restriction.created_at)))
         )
 
+    def _compare_profiles(self) -> None:
+        """Remove erased profiles and shares, and give the rest their current words and any later takedown."""
+        current = {identity_of(each): each for each in _all_rows(self._current, LocalProfile)}
+        pairs = [(each, current.get(identity_of(each))) for each in _all_rows(self._draft, LocalProfile)]
+        for profile, later in pairs:
+            if profile.handle and (later.handle is None if later else self._was_removed(profile)):
+                self._record_kept_out("Erased profiles", profile.handle)
+                erase_profile(self._draft, profile.user_id, self._now)
+                if later and profile not in self._draft:  # its row keeps a moderator's decision
+                    self._draft.add(_copy_columns(later, LocalProfile(id=later.id)))
+        for profile, later in pairs:
+            if later and later.handle and profile.handle:
+                self._update_profile(profile, later)
+                self._update_own_shares(profile, later)
+        owners = {identity_of(user): user.id for user in _all_rows(self._draft, User)}
+        in_draft = {user.id: owners.get(identity_of(user)) for user in _all_rows(self._current, User)}
+        for handle in _all_rows(self._current, ReservedHandle):
+            if self._draft.get(ReservedHandle, handle.digest) is None:
+                self._draft.add(
+                    ReservedHandle(digest=handle.digest, user_id=in_draft.get(handle.user_id or 0))
+                )
+
+    def _update_profile(self, profile: LocalProfile, later: LocalProfile) -> None:
+        """Unlike a server's, an approval is kept too: the current text is what was approved."""
+        if later.revision < profile.revision or later.state_since < profile.state_since:
+            return  # only an earlier restore made it differ
+        if later.state != profile.state and later.state in _TURNED_DOWN:
+            self._record_kept_out(f"{later.state.capitalize()} profiles", f"{later.handle}")
+        if (later.revision, later.state) != (profile.revision, profile.state):
+            holders = select(LocalProfile.id).where(LocalProfile.handle == later.handle)
+            keep_handle = ("handle",) if self._draft.scalar(holders) else ()
+            if not keep_handle:
+                remove_person(self._draft, profile.handle or "", self._now)
+            _copy_columns(later, profile, exclude=("user_id", *keep_handle)).dirty = True
+
+    def _update_own_shares(self, profile: LocalProfile, later: LocalProfile) -> None:
+        current = {identity_of(each): each for each in _own_shares(self._current, later)}
+        for share in _own_shares(self._draft, profile):
+            if now := current.get(identity_of(share)):
+                if self._draft.is_modified(_copy_columns(now, share, exclude=("profile_id",))):
+                    profile.dirty = True
+            elif self._was_removed(share):
+                self.kept_out.counted["Shares that their owner removed"] += 1
+                self._draft.delete(share)
+                profile.dirty = True
+
     def _compare_servers(self) -> None:
         with_people = self._can_read(Person, SharedFeed, Share, Article)
         if not with_people:
             self.kept_out.unreadable.append("people and shares")
-        current = {server.name: server for server in _all_rows(self._current, Server)}
+        # The hub's own server is a copy of the profiles, which are compared themselves.
+        current = {server.name: server for server in _all_rows(self._current, Server) if not server.local}
         for server in _all_rows(self._draft, Server):
+            if server.local:
+                current.pop(server.name, None)
+                continue
             later = current.pop(server.name, None)
             if later is None:
                 if self._was_removed(server):
@@ -408,6 +467,10 @@ def _copy_columns(source: Row, target: Row, exclude: Collection[str] = ()) -> Ro
     for name in {*inspect(type(source)).column_attrs.keys()} - {"id", *exclude}:
         setattr(target, name, getattr(source, name))
     return target
+
+
+def _own_shares(session: Session, profile: LocalProfile) -> Sequence[LocalShare]:
+    return session.scalars(select(LocalShare).where(LocalShare.profile_id == profile.id)).all()
 
 
 def _profiles(session: Session, server: Server) -> dict[str, str]:

@@ -16,6 +16,7 @@ from app.moderation.health import (
 )
 from app.moderation.lists import audit_entries, lockstep_evidence
 from app.protocol.urls import MAX_URL_LENGTH
+from app.sharing.own_server import why_off
 from app.web.context import hub, reads
 from app.web.parameters import page_number, whole_number
 
@@ -30,6 +31,7 @@ def health() -> str:
         "admin/health.html",
         report=health_report(reads(), page_number("servers"), page_number("feeds")),
         missing_settings=missing_settings(reads(), hub().settings),
+        sharing_off=why_off(reads(), hub().settings),
         disk=disk_use(reads(), hub()),
         web_feeds=last_storage(reads(), hub()),
         state=hub_state(reads()),

@@ -1,15 +1,19 @@
 """The console's pages for visitors' reports, restrictions, and the people and articles they concern."""
 
+from functools import partial
+
 from flask import Blueprint, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from app.directory.visibility import TargetKind
-from app.moderation.actions import moderator_transaction, parse_target
+from app.moderation.actions import moderator_transaction, parse_target, remark_text
 from app.moderation.lists import list_reports, list_restrictions
+from app.moderation.profiles import profile_row
 from app.moderation.reports import CATEGORIES, RESOLUTIONS, reopen_report, resolve_report
 from app.moderation.restrictions import lift, restrict
 from app.moderation.review import inspect
 from app.moderation.rules import list_presets
+from app.sharing.own_server import own_server
 from app.web.admin.responses import done, moderator, typed_reason
 from app.web.context import hub, reads
 from app.web.forms import NoticeButton
@@ -27,6 +31,8 @@ def reports_page() -> str:
         view=view,
         categories=CATEGORIES,
         resolutions=RESOLUTIONS,
+        remark_text=partial(remark_text, reads()),
+        own_server=own_server(reads()),
         presets=list_presets(reads()),
     )
 
@@ -73,8 +79,10 @@ def undo_restriction(restriction_id: int) -> ResponseReturnValue:
 def subject_page(kind: TargetKind, typed: str) -> str:
     """Show a person or an article, even one that is hidden or gone."""
     target = parse_target(kind, typed) or abort(404, f"That is no {kind}'s name.")
+    handle, _, host = target.partition("@")
     return render_template(
         "admin/subject.html",
+        local=profile_row(reads(), handle) if host == hub().settings.host else None,
         kind=kind,
         target=target,
         found=inspect(reads(), kind, target),

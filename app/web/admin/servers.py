@@ -1,6 +1,6 @@
-"""The console's server pages: the review queue, decisions on one or many, and each server's own page."""
+"""The console's review queue, decisions on servers and profiles, and each server's own page."""
 
-from flask import Blueprint, abort, make_response, render_template, request
+from flask import Blueprint, abort, make_response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from htmx_flask import request as htmx_request
 
@@ -9,8 +9,9 @@ from app.directory.registration.check import SAMPLE_FEEDS, sample_feeds
 from app.directory.state_machine import State
 from app.directory.visibility import is_blocked, load_hidden
 from app.models.directory import Server
-from app.moderation.actions import ModerationError
+from app.moderation.actions import ModerationError, moderator_transaction
 from app.moderation.decisions import DECISIONS, Ruling, add_note, clear_flag, decide_each, request_crawl
+from app.moderation.profiles import VERBS, decide_profile, list_profiles
 from app.moderation.review import (
     crawl_progress,
     first_feeds,
@@ -23,6 +24,7 @@ from app.moderation.review import (
     review_rows,
 )
 from app.moderation.rules import list_presets
+from app.sharing.own_server import own_server
 from app.web.admin.responses import done, moderator, typed_reason
 from app.web.context import hub, reads
 from app.web.forms import join_names
@@ -43,6 +45,7 @@ def queue() -> str:
     return render_template(
         "admin/queue.html",
         page=rows,
+        profiles=list_profiles(reads(), view, text, page_number("profiles")),
         view=view,
         views=VIEWS,
         text=text,
@@ -93,10 +96,22 @@ def decide() -> ResponseReturnValue:
     return make_response(html, 200 if decided and in_rows else 409)
 
 
+@blueprint.post("/profiles/<handle>")
+def decide_on_profile(handle: str) -> ResponseReturnValue:
+    if (verb := field("verb")) not in VERBS:
+        abort(400, "That is not a decision.")
+    ruling = Ruling(verb, moderator(), typed_reason(), field("note"))
+    with moderator_transaction(hub()) as session:
+        decide_profile(session, hub(), ruling, handle, whole_number(field("revision")) or 0)
+    return done(f"You {DECISIONS[verb].action} {handle}.")
+
+
 @blueprint.get("/servers/<name>")
-def server_page(name: str) -> str:
+def server_page(name: str) -> ResponseReturnValue:
     if find_server(reads(), name) is None and (history := history_by_name(reads(), name)):
         return render_template("admin/server_gone.html", name=name, history=history)
+    if (own_row := own_server(reads())) and own_row.name == name:
+        return redirect("/admin?view=listed#profiles")
     server = _server(name)
     own, domain_history = history_of(reads(), server)
     return render_template(
@@ -175,4 +190,8 @@ def _is_erased(server: Server) -> bool:
 
 def _server(name: str) -> Server:
     found = find_server(reads(), name)
-    return found or abort(404, "No such server is registered. The audit log may say why.")
+    return (
+        found
+        if found and not found.local
+        else abort(404, "No such server is registered. The audit log may say why.")
+    )

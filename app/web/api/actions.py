@@ -118,6 +118,7 @@ def _item(entry: Entry) -> schemas.Item:
         feed=schemas.Feed(source.id, source.url, source.title),
         official=entry.official,
         people_count=entry.people_count or None,
+        remarks=[schemas.ItemRemark(r.server, r.handle, r.name, r.text) for r in entry.remarks] or None,
     )
     return cast(schemas.Item, card | msgspec.to_builtins(item))
 

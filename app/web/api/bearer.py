@@ -16,15 +16,20 @@ from app.web.oauth.metadata import RESOURCE_METADATA_PATH, RESOURCE_PATH, scope_
 TOKEN: list[JsonObject] = [{"token": []}]
 NEEDS_TOKEN = {401: "`unauthorized`: the token is missing, unknown or revoked."}
 NEEDS_WRITE = {403: "`insufficient_scope`: the token can only read."}
+NEEDS_SHARE = {403: "`insufficient_scope`: the token lacks the right shares:write."}
 
 
 class InsufficientScope(Forbidden):
+    def __init__(self, description: str, needs_share: bool = False) -> None:
+        super().__init__(description)
+        self._needs_share = needs_share
+
     @property
     def name(self) -> str:
         return "Insufficient Scope"
 
     def get_headers(self, *_: Any, **__: Any) -> list[tuple[str, str]]:
-        return [("WWW-Authenticate", _challenge(error="insufficient_scope").to_header())]
+        return [("WWW-Authenticate", _challenge(self._needs_share, error="insufficient_scope").to_header())]
 
 
 def bearer_access() -> Access:
@@ -49,6 +54,21 @@ def token_holder() -> int:
     return access.user_id
 
 
+def sharing_token_holder() -> int:
+    access = bearer_access()
+    if not access.can_share:
+        raise sharing_refusal()
+    return access.user_id
+
+
+def sharing_refusal() -> InsufficientScope:
+    return InsufficientScope(
+        "That token may not share. Connect again and tick the box for sharing, or make another token at"
+        f" {absolute('/account')}.",
+        needs_share=True,
+    )
+
+
 def read_only_refusal() -> InsufficientScope:
     return InsufficientScope(
         "That token can only read. To follow and unfollow, connect again and allow it, or make another"
@@ -62,8 +82,11 @@ def _refusal(reason: str, **details: str) -> Unauthorized:
     return Unauthorized(reason, www_authenticate=_challenge(**details))
 
 
-def _challenge(**details: str) -> WWWAuthenticate:
+def _challenge(needs_share: bool = False, /, **details: str) -> WWWAuthenticate:
     if request.path == RESOURCE_PATH:
         # Ask for both scopes and let the person choose: a read-only agent sees no tool to step up for.
-        details |= {"resource_metadata": absolute(RESOURCE_METADATA_PATH), "scope": scope_of(read_only=False)}
+        details |= {
+            "resource_metadata": absolute(RESOURCE_METADATA_PATH),
+            "scope": scope_of(False, needs_share),
+        }
     return WWWAuthenticate("bearer", {"realm": "RSS Network", **details})

@@ -15,7 +15,7 @@ from app.settings import Settings
 from app.web.context import hub
 from app.web.errors import error_shape
 from app.web.headers import CONSENT_PATH, same_for_everyone
-from app.web.oauth.metadata import READ, WRITE
+from app.web.oauth.metadata import READ, SHARE, WRITE
 from app.web.operations import (
     Argument,
     Body,
@@ -31,6 +31,7 @@ _TAGS = {
     "Directory": "The network's servers, people and articles, as documents that anyone may cache.",
     "Registration": "How a reader server joins and leaves.",
     "Web feeds": "Previews, and the feeds that an account follows.",
+    "Sharing": "An account's public profile and shares, and the documents of the hub's own server.",
     "MCP": "The Model Context Protocol over Streamable HTTP, with no sessions.",
     "OAuth": "How an app gets a token for /me/mcp, with its user's consent.",
     "Hub": "The hub itself.",
@@ -70,7 +71,11 @@ def _describe(app: Flask, settings: Settings) -> JsonObject:
     flow = {
         "authorizationUrl": settings.base_url + CONSENT_PATH,
         "tokenUrl": f"{settings.base_url}/oauth/token",
-        "scopes": {READ: "Read feeds and their items.", WRITE: "Also follow, unfollow and import."},
+        "scopes": {
+            READ: "Read feeds and their items.",
+            WRITE: "Also follow, unfollow and import.",
+            SHARE: "Change the public profile, and share.",
+        },
     }
     schemes = {"token": token, "oauth": {"type": "oauth2", "flows": {"authorizationCode": flow}}}
     return {

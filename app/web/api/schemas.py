@@ -7,6 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from app.directory.shapes import Remark
 from app.feeds.official import Official
 from app.feeds.previews import Notice
 from app.feeds.store import FeedState
@@ -77,12 +78,20 @@ class UnfollowResult(Shape):
     unfollowed: Follow
 
 
+class ItemRemark(Shape):
+    server: str
+    handle: str
+    display_name: str
+    remark: Remark
+
+
 class Item(Card, kw_only=True):
     """A Card, with the followed feed that it came from."""
 
     feed: Feed
     official: Official | None = None
     people_count: _Sharers | None = None
+    remarks: Annotated[list[ItemRemark], about("By followed people who shared it.")] | None = None
 
 
 class Headline(Shape, kw_only=True):

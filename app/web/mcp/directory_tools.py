@@ -15,8 +15,9 @@ from app.directory.browse.search import KINDS, MAX_QUERY, exact_match, search
 from app.directory.browse.topics import article_ids, find_topic, related_topics
 from app.directory.languages import language_code
 from app.directory.listings import TOPICS, stored_list
-from app.directory.shapes import TopicName, Window
+from app.directory.shapes import Remark, TopicName, Window
 from app.directory.trends.score import DEFAULT_WINDOW
+from app.directory.visibility import load_hidden
 from app.feeds.errors import ErrorCode, FeedError
 from app.models.directory import Article, Person, Server, Trend
 from app.protocol.documents import PERSON_COLUMNS, FeedEntry
@@ -82,6 +83,7 @@ class ShareOnHub(Sharer):
     shared_at: Timestamp
     feed_url: Annotated[Address, about("Their feed that has the article.")]
     page_url: PageUrl
+    remark: Remark | None = None
 
 
 class Totals(Shape):
@@ -247,12 +249,14 @@ def _who_shared(url: WhichArticle, limit: ListLimit = DEFAULT_LISTED, page: Page
     sharers = sharers_of(reads(), article, page, limit)
     on_page = sharers.items if page <= sharers.last else ()
     feed_urls = feed_addresses(reads(), [share.feed_id for _, share in on_page])
+    hidden = load_hidden(reads())
     shares = [
         ShareOnHub(
             **asdict(sharer(person)),
             shared_at=timestamp(share.shared_at),
             feed_url=feed_urls[share.feed_id],
             page_url=_page_of(person),
+            remark=hidden.shown_remark(share.remark, person.address, article.key),
         )
         for person, share in on_page
         if share.feed_id in feed_urls  # a crawl may just have erased it

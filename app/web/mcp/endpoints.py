@@ -14,6 +14,7 @@ from app.web.headers import is_private_hub
 from app.web.mcp.directory_tools import DIRECTORY_TOOLS
 from app.web.mcp.feed_tools import ACCOUNT_TOOLS, PREVIEW_TOOL
 from app.web.mcp.server import Call, Code, McpServer, RpcError, allows_batches, read_call, revision_of
+from app.web.mcp.sharing_tools import SHARING_TOOLS
 from app.web.oauth.metadata import READ
 from app.web.operations import Body, ResponseSpec, operation
 from app.web.sessions import csrf
@@ -81,8 +82,9 @@ def for_an_account() -> Response:
             if access.read_only
             else "This connection can also follow and unfollow."
         )
+        + (" It can share in the person's name." if access.can_share else "")
     )
-    tools = (*ACCOUNT_TOOLS, *OPEN_TOOLS)
+    tools = (*ACCOUNT_TOOLS, *SHARING_TOOLS, *OPEN_TOOLS)
     return _serve(McpServer("rssnetwork-account", purpose, tools, access), MAX_ACCOUNT_BYTES)
 
 

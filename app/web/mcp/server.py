@@ -16,7 +16,7 @@ from werkzeug.datastructures import Headers
 from app import __version__
 from app.accounts.credentials import Access
 from app.protocol.fields import JsonObject, quoted, without_none
-from app.web.api.bearer import read_only_refusal
+from app.web.api.bearer import read_only_refusal, sharing_refusal
 from app.web.context import hub
 from app.web.headers import DOCUMENT_SECONDS
 from app.web.mcp.tool import Tool
@@ -120,7 +120,7 @@ class McpServer:
 
     @property
     def offered(self) -> list[Tool]:
-        return [tool for tool in self.tools if tool.read_only or (self.access and not self.access.read_only)]
+        return [tool for tool in self.tools if tool.is_allowed(self.access)]
 
     def handle(self, call: Call, revision: str) -> JsonObject:
         if revision not in STATELESS_REVISIONS:
@@ -169,7 +169,7 @@ class McpServer:
             names = ", ".join(tool.name for tool in self.offered)
             raise _bad_params(f"There is no tool {quoted(name)} here. The tools are {names}.")
         if tool not in self.offered:
-            raise read_only_refusal()
+            raise sharing_refusal() if tool.needs_share else read_only_refusal()
         if not isinstance(arguments, dict | None):
             raise _bad_params('"arguments" must be an object.')
         return tool.call(arguments or {}, self.access and self.access.user_id)

@@ -13,6 +13,7 @@ from app.web.headers import CONSENT_PATH, same_for_everyone
 from app.web.operations import document, json_response
 
 READ, WRITE = "feeds:read", "feeds:write"  # the scopes; writing includes reading
+SHARE = "shares:write"
 RESOURCE_PATH = "/me/mcp"
 # Not served at the bare well-known path, which would cover /open/mcp too.
 RESOURCE_METADATA_PATH = f"/.well-known/oauth-protected-resource{RESOURCE_PATH}"
@@ -23,8 +24,15 @@ GRANT_TYPES = ["authorization_code", "refresh_token"]
 blueprint = Blueprint("oauth_discovery", __name__)
 
 
-def scope_of(read_only: bool) -> str:
-    return READ if read_only else f"{READ} {WRITE}"
+def scope_of(read_only: bool, can_share: bool = False) -> str:
+    return " ".join([READ, *[WRITE] * (not read_only), *[SHARE] * can_share])
+
+
+def may_share(scope: str | None) -> bool:
+    """Whether the person may add the right to share. Few apps know to ask for it, so only one that asks
+    just to read is not offered it.
+    """
+    return SHARE in (scope or "").split() or not asks_only_to_read(scope)
 
 
 def asks_only_to_read(scope: str | None) -> bool:
@@ -116,7 +124,7 @@ def resource_metadata() -> Response:
         resource=absolute(RESOURCE_PATH),
         resource_name=hub().settings.site_name,
         authorization_servers=[hub().settings.base_url],
-        scopes_supported=[READ, WRITE],
+        scopes_supported=[READ, WRITE, SHARE],
         bearer_methods_supported=["header"],
     )
     return same_for_everyone(json_response(metadata))
@@ -132,7 +140,7 @@ def server_metadata() -> Response:
         token_endpoint=absolute("/oauth/token"),
         registration_endpoint=absolute("/oauth/register"),
         revocation_endpoint=absolute("/oauth/revoke"),
-        scopes_supported=[READ, WRITE],
+        scopes_supported=[READ, WRITE, SHARE],
         response_types_supported=["code"],
         response_modes_supported=["query"],
         grant_types_supported=GRANT_TYPES,

@@ -71,6 +71,7 @@ from app.web.oauth.metadata import (
     RESOURCE_PATH,
     TokenResponse,
     asks_only_to_read,
+    may_share,
     scope_of,
 )
 from app.web.parameters import field
@@ -104,7 +105,7 @@ class Client(ClientMixin):
         return "" if others else first
 
     def get_allowed_scope(self, scope: str | None) -> str:
-        return scope_of(asks_only_to_read(scope))
+        return scope_of(asks_only_to_read(scope), may_share(scope))
 
     def check_redirect_uri(self, redirect_uri: str) -> bool:
         return is_registered(redirect_uri, self.stored.redirect_uris)
@@ -168,6 +169,7 @@ class Owner(NamedTuple):
 
     user_id: int
     read_only: bool = True
+    can_share: bool = False
 
 
 Request = OAuth2Request[Client, Owner]
@@ -183,7 +185,7 @@ class Grant(AuthorizationCodeMixin, TokenMixin):
 
     @property
     def owner(self) -> Owner:
-        return Owner(self.stored.user_id, self.stored.read_only)
+        return Owner(self.stored.user_id, self.stored.read_only, self.stored.can_share)
 
     def get_redirect_uri(self) -> str:
         """The URI that the token request must name, or empty if it may omit it and does."""
@@ -191,7 +193,7 @@ class Grant(AuthorizationCodeMixin, TokenMixin):
         return "" if is_implied and not request.form.get("redirect_uri") else self.stored.redirect_uri
 
     def get_scope(self) -> str:
-        return scope_of(self.stored.read_only)
+        return scope_of(self.stored.read_only, self.stored.can_share)
 
     def check_client(self, client: Client) -> bool:
         return self.stored.client_id == client.stored.id
@@ -223,6 +225,7 @@ class CodeFlow(AuthorizationCodeGrant[Client, Owner, Grant]):
             resource=absolute(RESOURCE_PATH),
             code_challenge=request.payload.data["code_challenge"],
             read_only=request.user.read_only or asks_only_to_read(request.scope),
+            can_share=request.user.can_share and may_share(request.scope),
         )
         create_grant(hub(), request.user.user_id, consent, code)
 
@@ -318,7 +321,7 @@ def authorize() -> ResponseReturnValue:
         abort(400, f"The app’s state is over {MAX_STATE_BYTES:,} bytes.")
     if not is_registered(redirect_uri, client.redirect_uris):
         abort(400, f"The app’s redirect_uri, {quoted(redirect_uri)}, is not one that it has registered.")
-    owner = Owner(account().id, read_only=field("rights") != "write")
+    owner = Owner(account().id, read_only=field("rights") != "write", can_share=bool(field("share")))
     try:
         grant = SERVER.get_consent_grant(end_user=owner)
         if request.method != "POST":
@@ -344,7 +347,8 @@ def _exchange(request: Request, grant: Grant, refresh_token: str | None) -> Json
     # A reused token is not rate limited, or a thief could hide the reuse by exhausting the limit.
     if not is_used_up(grant.stored, refresh_token, hub().now()):
         hit(Limit.TOKEN_EXCHANGES, grant.stored.id)
-    tokens = issue_tokens(hub(), grant.stored.id, refresh_token, asks_only_to_read(request.payload.scope))
+    scope = request.payload.scope
+    tokens = issue_tokens(hub(), grant.stored.id, refresh_token, asks_only_to_read(scope), may_share(scope))
     if tokens is None:
         credential = "refresh token" if refresh_token else "code"
         raise InvalidGrantError(f"The {credential} was used before, so its grant has ended. Connect again.")
@@ -353,7 +357,7 @@ def _exchange(request: Request, grant: Grant, refresh_token: str | None) -> Json
         access_token=tokens.access,
         expires_in=int(ACCESS_LIFETIME.total_seconds()),
         refresh_token=tokens.refresh,
-        scope=scope_of(tokens.read_only),
+        scope=scope_of(tokens.read_only, tokens.can_share),
     )
     return asdict(response)
 
@@ -394,6 +398,7 @@ def _consent_page(client: OAuthClient, redirect_uri: str, problem: str | None = 
         host=return_host(redirect_uri),
         is_local=is_local(redirect_uri),
         only_reads=asks_only_to_read(request.values.get("scope")),
+        may_share=may_share(request.values.get("scope")),
         asked={name: request.values.get(name) for name in _AUTHORIZE_PARAMETERS},
         problem=problem,
     )

@@ -58,7 +58,9 @@ def password() -> ResponseReturnValue:
 @blueprint.post("/tokens")
 def make_token() -> ResponseReturnValue:
     read_only = field("rights") != "write"
-    show_once("token", secret=create_token(hub(), account().id, field("name"), read_only))
+    show_once(
+        "token", secret=create_token(hub(), account().id, field("name"), read_only, bool(field("share")))
+    )
     return _back()
 
 

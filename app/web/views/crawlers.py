@@ -28,6 +28,7 @@ _DISALLOWED = (
     "/feeds/",
     "/login",
     "/oauth/",
+    "/share?",
     "/signup",
     "/reading",
     "/register/",

@@ -50,7 +50,7 @@ from app.directory.trends.articles import CHART_DAYS
 from app.directory.trends.score import DEFAULT_WINDOW
 from app.models.directory import Article, Person, Server
 from app.models.topics import Topic
-from app.protocol.urls import dns_name
+from app.protocol.urls import directory_name
 from app.web.context import hub, reads
 from app.web.filters import asked_language, asked_ranking, languages_offered, publisher_name
 from app.web.headers import DOCUMENT_SECONDS, public_page
@@ -154,7 +154,7 @@ def article(key: str) -> str:
 def people() -> str:
     order, name = choice("order", PEOPLE_ORDERS, "active"), request.args.get("server", "").strip()
     server, language = (
-        find_listed(reads(), dns_name(name) or "") if name else None,
+        find_listed(reads(), directory_name(name) or "") if name else None,
         asked_language(strict=False),
     )
     return render_template(
@@ -260,11 +260,11 @@ def topic_path(name: str) -> str:
 
 
 def listed_server(name: str) -> Server:
-    return find_listed(reads(), dns_name(name) or "") or abort(404, "No such server is listed here.")
+    return find_listed(reads(), directory_name(name) or "") or abort(404, "No such server is listed here.")
 
 
 def visible_person(server: str, handle: str) -> Person:
-    found = find_person(reads(), dns_name(server) or "", handle)
+    found = find_person(reads(), directory_name(server) or "", handle)
     return found or abort(404, "No such person is listed here.")
 
 

@@ -19,7 +19,7 @@ from app.directory.browse.documents import (
     trending_document,
 )
 from app.protocol.json_types import ArticleKey
-from app.protocol.urls import dns_name
+from app.protocol.urls import directory_name
 from app.web.cache import CACHE_ERROR
 from app.web.context import hub, reads, streamed_from_snapshot
 from app.web.filters import LANGUAGE_QUERY, RANKING_QUERY, asked_language, asked_ranking
@@ -49,7 +49,7 @@ def servers() -> Response:
 @document("getServer", shapes.ServerDocument, errors={404: "`not_found`: no such server is listed."})
 def server(server: shapes.ServerName) -> Response:
     """A listed server and its people."""
-    name = dns_name(server) or ""
+    name = directory_name(server) or ""
     return _send(lambda session: server_document(session, name), "No such server is listed.")
 
 
@@ -69,7 +69,7 @@ def people() -> Response:
 )
 def status(server: shapes.ServerName) -> Response:
     """Where a server's application stands."""
-    name = dns_name(server) or ""
+    name = directory_name(server) or ""
     return _send(lambda session: status_document(session, name), "No such server has registered.")
 
 

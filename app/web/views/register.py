@@ -26,7 +26,7 @@ from app.directory.state_machine import State
 from app.models.directory import Server
 from app.protocol.fields import VERSION, Version
 from app.protocol.json_types import Shape, Timestamp, about, schema_only, timestamp
-from app.protocol.urls import BadServerNameError, dns_name, server_name
+from app.protocol.urls import BadServerNameError, directory_name, server_name
 from app.publisher import recipes
 from app.publisher.documents import encode_document, record_document
 from app.publisher.kinds import KINDS
@@ -116,8 +116,10 @@ def nudge() -> Response:
 
 
 @blueprint.get("/status/<name>.html")
-def status(name: str) -> str:
+def status(name: str) -> ResponseReturnValue:
     server = _registered_server(name)
+    if server.local:  # it is never read, so there is nothing to report
+        return redirect(f"/servers/{server.name}.html")
     return render_template(
         "register/status.html",
         server=server,
@@ -202,7 +204,7 @@ def done() -> str:
 
 
 def _registered_server(name: str) -> Server:
-    found = find_server(reads(), dns_name(name) or "")
+    found = find_server(reads(), directory_name(name) or "")
     return found or abort(404, "No such server has registered here, or its application was withdrawn.")
 
 

@@ -1,9 +1,9 @@
-"""The form on which visitors report a server, a person, an article or a topic."""
+"""The form on which visitors report a server, a person, an article, a topic or a remark."""
 
 from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from app.moderation.actions import ModerationError
+from app.moderation.actions import ModerationError, remark_text
 from app.moderation.reports import CATEGORIES, MAX_DETAILS, file_report, find_subject
 from app.web.context import hub, reads
 from app.web.parameters import field
@@ -16,7 +16,9 @@ csrf.exempt(blueprint)
 blueprint.before_request(refuse_other_sites)
 
 
-@blueprint.route("/report/<any(server, person, article, topic):kind>/<target>", methods=["GET", "POST"])
+@blueprint.route(
+    "/report/<any(server, person, article, topic, remark):kind>/<path:target>", methods=["GET", "POST"]
+)
 def form(kind: str, target: str) -> ResponseReturnValue:
     subject = find_subject(reads(), kind, target)
     if subject is None:
@@ -30,6 +32,7 @@ def form(kind: str, target: str) -> ResponseReturnValue:
         except ModerationError as error:
             problem, status = str(error), 422
     shown = {"subject": subject, "categories": CATEGORIES, "limit": MAX_DETAILS, "problem": problem}
+    shown["remark"] = remark_text(reads(), target) if kind == "remark" else None
     return render_template("report/form.html", **shown), status
 
 

@@ -11,7 +11,7 @@ from app.directory.browse.paging import page_of
 from app.directory.browse.people import find_person
 from app.feeds.errors import ErrorCode, FeedError
 from app.formatting import counted
-from app.protocol.urls import dns_name
+from app.protocol.urls import directory_name
 from app.timeline.folders import SEPARATOR, folders_of, parse_folder, rename_folder
 from app.timeline.follow import (
     change_many,
@@ -102,7 +102,7 @@ def stop_following() -> ResponseReturnValue:
 @blueprint.post("/people/<server>/<handle>/<any(follow, unfollow):verb>")
 def person(server: str, handle: str, verb: str) -> ResponseReturnValue:
     if verb == "unfollow":
-        server = dns_name(server) or ""
+        server = directory_name(server) or ""
         shown = find_person(reads(), server, handle)
         unfollow_person(hub(), account().id, server, handle)
         if shown:

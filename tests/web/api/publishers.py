@@ -1,5 +1,6 @@
 """Feeds and a small network that between them fill every field of the API."""
 
+from dataclasses import replace
 from email.utils import format_datetime
 
 from app.demo.reader_server import Shared
@@ -58,6 +59,7 @@ def network(site):
     older = Shared("https://news.test/dunes", site.ago(days=3), "Dunes")
     for hours, (server, handle) in enumerate([(one, "alice"), (one, "bob"), (two, "cleo")], 1):
         tides = Shared(TIDES, site.ago(hours=hours), "Tides", "In the harbour.", "https://news.test/t.jpg")
+        tides = replace(tides, remark="Late again" if handle == "bob" else None)
         server.share(handle, tides, *([] if handle == "alice" else [older]))
     site.admit(one, two)
     return one, two

@@ -9,7 +9,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from app.web.api import rest
+from app.web.api import rest, sharing
 from app.web.api.openapi import paths_of
 from app.web.api.rest import OPML_TYPE
 from tests.web.api.publishers import OPML, blog
@@ -23,6 +23,7 @@ CHECKS = [
 ]
 REST = Flask(__name__)
 REST.register_blueprint(rest.blueprint)
+REST.register_blueprint(sharing.blueprint)
 PATHS = paths_of(REST)
 ROUTES = [(method, path) for path in PATHS for method in PATHS[path]]
 
@@ -31,6 +32,10 @@ ROUTES = [(method, path) for path in PATHS for method in PATHS[path]]
 def test_no_request_gets_a_server_error_or_an_undescribed_answer(site, ada, method, path):
     url = blog(site, "blog.example.org")
     ada.post("/v1/me/web-feeds", json={"url": url})
+    article = {"url": "https://news.test/a"}
+    ada.headers = site.bearer("sharer", can_share=True) if "web-feeds" not in path else ada.headers
+    site.client.put("/v1/me/profile", json={"handle": "ada"}, headers=ada.headers)
+    site.client.post("/v1/me/shares", json=article, headers=ada.headers)
     schema = schemathesis.openapi.from_wsgi("/openapi.json", site.app)
     # 502 is the described answer when a made-up site cannot be read.
     schema.config.checks.not_a_server_error.expected_statuses = ["2xx", "4xx", "502"]
@@ -44,6 +49,9 @@ def test_no_request_gets_a_server_error_or_an_undescribed_answer(site, ada, meth
         "previewWebFeed": {"query": {"url": url}},
         "followWebFeed": {"body": {"url": url}, "media_type": "application/json"},
         "unfollowWebFeed": {"query": {"feed": url}},
+        "setProfile": {"body": {"handle": "ada"}, "media_type": "application/json"},
+        "shareArticle": {"body": article, "media_type": "application/json"},
+        "unshareArticle": {"query": article},
         "importOpml": {"body": OPML, "media_type": OPML_TYPE},
     }
     if given_parts := real.get(PATHS[path][method]["operationId"]):

@@ -4,8 +4,7 @@ from jsonschema import Draft202012Validator
 from app.feeds.errors import FeedError
 from app.web.mcp.directory_tools import DIRECTORY_TOOLS
 from app.web.mcp.feed_tools import ACCOUNT_TOOLS, PREVIEW_TOOL
-from app.web.mcp.tool import check_arguments
-from app.web.operations import arguments_of
+from app.web.operations import arguments_of, check_arguments
 
 TOOLS = {tool.name: tool for tool in (PREVIEW_TOOL, *DIRECTORY_TOOLS, *ACCOUNT_TOOLS)}
 VALUES = [

@@ -41,7 +41,7 @@ def test_every_open_tool(site, connect, mode):
 
 
 def test_every_account_tool(site, connect, mode):
-    headers, url = site.bearer(), blog(site)
+    headers, url = site.bearer(can_share=True), blog(site)
     agent = connect(site, "/me/mcp", headers, mode)
     followed = agent.call("follow_web_feed", url=url, title="Mine")["followed"]
     assert (followed["feedUrl"], followed["title"]) == (url, "Mine")
@@ -72,6 +72,12 @@ def test_every_account_tool(site, connect, mode):
         agent.call("unfollow_web_feed", feed=feed)
     assert agent.call("list_web_feeds") == {"feeds": []}
     assert agent.call("get_popular_among_followed")["articles"] == []
+
+    assert agent.fail("share_article", url=url)["error"] == "conflict"
+    assert agent.call("set_profile", handle="ada", displayName="Ada") == agent.call("get_profile")
+    shared = agent.call("share_article", url="https://news.test/a", remark="Good", topics=["Sea"])
+    assert agent.call("list_my_shares")["shares"] == [shared["share"]]
+    assert agent.call("unshare_article", url="https://news.test/a") == shared
     assert agent.tools.keys() - agent.called == connect(site, "/open/mcp").tools.keys()
 
 

@@ -52,8 +52,10 @@ class App:
     def consent_path(self, **changes):
         return f"/oauth/authorize?{urlencode(self.asking(**changes), doseq=True)}"
 
-    def answer(self, visitor, button="Connect", rights="write", **changes):
-        action, data = filled_in(page(visitor, self.consent_path(**changes)), button, rights=rights)
+    def answer(self, visitor, button="Connect", rights="write", share=None, **changes):
+        action, data = filled_in(
+            page(visitor, self.consent_path(**changes)), button, rights=rights, **without_none(share=share)
+        )
         return visitor.client.post(action, data=data)
 
     def code(self, visitor, **choices):

@@ -237,3 +237,18 @@ def test_odd_requests_get_an_oauth_error(site, app, ada):
         for basic in (b64encode(f"{odd}:{odd}".encode()).decode(), "/w==", "é", ""):
             app.refresh(tokens, 401, client_id=None, headers={"Authorization": f"Basic {basic}"})
     app.rpc(tokens)
+
+
+def test_only_a_ticked_box_lets_an_app_share(site):
+    ada, app = site.signed_in(), App(site)
+    share = {"method": "tools/call", "name": "set_profile", "arguments": {"handle": "ada"}}
+    unticked = app.connect(ada, scope="feeds:read feeds:write shares:write")
+    assert "shares:write" not in app.refresh(unticked, scope="feeds:read shares:write")["scope"]
+    assert "shares:write" in app.rpc(unticked, 403, **share).headers["WWW-Authenticate"]
+
+    ticked = app.connect(ada, rights="read", share="yes")
+    assert ticked["scope"] == "feeds:read shares:write"
+    assert not app.rpc(ticked, **share).json["result"]["isError"]
+    app.rpc(ticked, 403, method="tools/call", name="follow_web_feed", arguments={"url": "a.test"})
+    app.rpc(app.refresh(ticked, scope="feeds:read"), 403, **share)
+    assert "shares in your name" in ada.get("/account").text

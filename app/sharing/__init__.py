@@ -1,0 +1,1 @@
+"""Sharing on the hub itself, which makes it a reader server for people who have no other."""

@@ -8,10 +8,12 @@ import random
 import secrets
 import tomllib
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from email.utils import format_datetime
+from html import escape
 from importlib.resources import files
 from itertools import chain
 from typing import Any, NamedTuple
@@ -26,8 +28,11 @@ from app.fetch.pool import FetchPool
 from app.hub import Hub, system_clock
 from app.moderation.actions import moderator_transaction
 from app.moderation.decisions import Ruling, decide
+from app.moderation.profiles import decide_profile
 from app.protocol.json_types import timestamp
 from app.settings import Settings
+from app.sharing.profiles import set_profile
+from app.sharing.shares import share_article
 from app.timeline.follow import follow
 
 MODERATOR = Actor(Channel.COMMAND_LINE, "demo")
@@ -40,6 +45,20 @@ _CATEGORIES = {  # by publisher
     "marginalia.example": ("Essays",),
     "benchnotes.example": ("Repair",),
 }
+_REMARKS = (
+    "I came for the pictures and stayed for the footnotes.",
+    "The second half changed my mind.",
+    "Long, and worth a pot of tea.",
+    "I am not convinced by the ending, but the rest is excellent.",
+    "Sent this to three people before I had finished it.",
+    "Exactly what I was trying to say last week, only better.",
+)
+# People who share on the hub itself: handle, name, bio, the topic of their shares, and whether approved.
+_SHARERS = (
+    ("wren", "Wren Okafor", "No server, just opinions about hedges.", "nature", True),
+    ("tomas", "Tomás Reyes", "Bus driver. I read at the terminus.", "cities", True),
+    ("ilse", "Ilse Brandt", "Retired teacher, new to all this.", "nature", False),
+)
 
 # Hours ago, title, text.
 _POSTS = (
@@ -99,6 +118,7 @@ def build_network(web: LoopbackWeb, settings: Settings) -> DemoNetwork:
     """Serve the demo's servers and feeds on `web`, and fill a hub by registering and crawling them."""
     cast = tomllib.loads(files("app.demo").joinpath("cast.toml").read_text(encoding="utf-8"))
     now, clock_lag = system_clock(), timedelta(days=3)
+    _serve_articles(web, (_Story(*story) for story in chain.from_iterable(cast["stories"].values())))
     fates: dict[str, list[ReaderServer]] = {}
     for entry in cast["servers"]:
         at = now - clock_lag if entry.get("fate") == "stale" else now
@@ -121,6 +141,7 @@ def build_network(web: LoopbackWeb, settings: Settings) -> DemoNetwork:
         clock_lag = timedelta()
         _register(hub, fates["listed"] + fates["lockstep"], Ruling("approve", MODERATOR))
         FetchPool([Crawler(hub)]).run()
+        _share_locally(hub, [_Story(*story) for story in cast["stories"]["en"]])
         password = secrets.token_urlsafe(9)
         user = create_user(hub, MODERATOR.name, password, promoted_by=MODERATOR)
         for server in fates["listed"][:3]:
@@ -142,6 +163,27 @@ def publish_web_feeds(web: LoopbackWeb, now: datetime) -> list[str]:
         page = f"<!doctype html><title>{site}</title>{link}"
         web.serve(f"https://{site}/", page, Content_Type="text/html")
     return list(feeds)
+
+
+def _share_locally(hub: Hub, stories: list[_Story]) -> None:
+    for number, (handle, name, bio, topic, is_approved) in enumerate(_SHARERS):
+        user = create_user(hub, f"reader{number + 1}", secrets.token_urlsafe(16))
+        set_profile(hub, user.id, handle, name, bio)
+        for story, remark in zip(
+            (each for each in stories if each.topic == topic), _REMARKS[number:], strict=False
+        ):
+            share_article(hub, user.id, story.url, remark, [topic.title()])
+        if is_approved:
+            with moderator_transaction(hub) as session:
+                decide_profile(session, hub, Ruling("approve", MODERATOR), handle)
+
+
+def _serve_articles(web: LoopbackWeb, stories: Iterable[_Story]) -> None:
+    """The articles' own pages, from which the hub reads a disputed or missing headline."""
+    for story in stories:
+        fields = {"title": story.title, "description": story.excerpt}
+        tags = (f'<meta property="og:{name}" content="{escape(text)}">' for name, text in fields.items())
+        web.serve(story.url, "".join(tags), Content_Type="text/html; charset=utf-8")
 
 
 def _register(hub: Hub, servers: list[ReaderServer], ruling: Ruling) -> None:
@@ -206,8 +248,11 @@ def _choose_shares(
             # Each story has a fixed age, and is shared at a random time since it appeared.
             age = timedelta(hours=random.Random(story.url).choice((10, 20, 40, 90, 150, 400)))
             url, at = f"{story.url}?utm_source={handle}", now - age * rng.uniform(0.1, 1)
+            remark = rng.choice(_REMARKS) if story.topic != "offers" and rng.random() < 0.25 else None
             categories = _CATEGORIES.get(story.url.split("/")[2], ())
-            by_topic[story.topic].append(Shared(url, at, story.title, story.excerpt, categories=categories))
+            by_topic[story.topic].append(
+                Shared(url, at, story.title, story.excerpt, categories=categories, remark=remark)
+            )
     return by_topic
 
 

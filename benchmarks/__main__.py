@@ -4,7 +4,7 @@ import argparse
 import os
 import platform
 
-from benchmarks.speed import crawling, pages, publishing, race, scale
+from benchmarks.speed import crawling, pages, publishing, race, scale, sharing
 
 SECTIONS = {
     "miniflux": race.against_miniflux,
@@ -15,6 +15,7 @@ SECTIONS = {
     "follows": pages.many_follows,
     "queue": pages.long_queue,
     "publish": publishing.many_stars,
+    "sharing": sharing.many_sharers,
     "scale": scale.ten_times_the_network,
 }
 _RESIZABLE = ("miniflux", "cached", "busy", "slow")

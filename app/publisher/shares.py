@@ -66,6 +66,7 @@ class ShareMaker:
         self._source, public = source, serialise(source.url) or ""
         self.base = urljoin(public, ".")  # for relative links, which must not inherit the query
         self._secrets = secrets_in(source.url)
+        self.site_url: str | None = None  # the feed's own link, which differs if a service hosts the feed
         self.home: str | None = None  # the program's own address
         if self._kind.path:
             path = parts.path.rpartition(self._kind.path)[0] if self._kind.path in parts.path else parts.path
@@ -107,12 +108,12 @@ class ShareMaker:
 
     def _is_link_post(self, entry: RawEntry) -> bool:
         """Whether an entry comments on a page elsewhere. A starred feed's entries hold the article itself."""
-        site = _site_of(self.base)
+        sites = {_site_of(self.base), _site_of(self.site_url or self.base)}
         if external := cards.first_link(entry.external, self.base):
-            return self._source.notes or _site_of(external) != site
+            return self._source.notes or _site_of(external) not in sites
         own = (link(entry.permalink), cards.first_link(entry.related, self.base))
-        leaves = _site_of(cards.first_link(entry.links, self.base)) != site
-        return self._source.notes or (leaves and site in map(_site_of, own))
+        leaves = _site_of(cards.first_link(entry.links, self.base)) not in sites
+        return self._source.notes or (leaves and not sites.isdisjoint(map(_site_of, own)))
 
     def _why_private(self, url: str, entry: RawEntry) -> str | None:
         if self.home and _schemeless(f"{url}/").startswith(_schemeless(self.home)):

@@ -145,6 +145,7 @@ class FeedReader(Reader):
             raise FetchError(f"{error}; use an address such as {self._kind.example}") from None
         if truncated:
             raise FetchError("its feed ends early")
+        self._maker.site_url = first_link(raw.links, self._maker.base)
         return list(raw.entries), first_link(raw.next_page, self._url.geturl())
 
     def _page_sizes(self) -> list[int]:

@@ -171,6 +171,14 @@ def test_a_link_blogs_words_are_a_remark_and_an_articles_are_its_excerpt(operato
     }
 
 
+def test_a_link_blog_is_known_by_its_own_site_where_a_service_hosts_its_feed(operator, reader):
+    post = f"<title>T</title><link>{ARTICLE}</link><guid>https://ada.test/1</guid><description>Mine.</description>"
+    channel = f"<title>Ada</title><link>https://ada.test/</link><item>{post}</item>"
+    reader.answers["/ada"] = f'<rss version="2.0"><channel>{channel}</channel></rss>'
+    operator.publish(operator.source("feed", "/ada"))
+    assert [(card.excerpt, card.remark) for card in operator.cards()] == [(None, "Mine.")]
+
+
 def test_linkding_is_asked_for_everything_and_an_old_bookmark_is_new_when_it_is_shared(operator, reader):
     reader.answers["/feeds/shared"] = rss()
     operator.publish(operator.source("linkding", "/feeds/shared?user=ada", 'topic = "Space"'))

@@ -24,11 +24,13 @@ _WALL_ADDRESS = re.compile(
 )
 # A whole title, or a whole part of one beside the site's name. Headlines may use the same words.
 _WALL_TITLE = re.compile(
-    r"(?:please )?(?:log ?(?:in|on)|sign ?(?:in|up)|subscribe|register)(?: (?:or|/|and) [\w ]{1,20}| required"
-    r"| to (?:continue|read|view|see|your)\b.{0,30}| (?:to|into) \S+(?: \S+)?)?"
+    r"(?:please )?(?:log ?(?:in|on)|sign[ -]?(?:in|up)|subscribe|register)"
+    r"(?: (?:or|/|and) [\w ]{1,20}| required"
+    r"| to (?:continue|read|view|see|your)\b.{0,30}| (?:to|into) \S+(?: \S+){0,3})?"
     r"|(?:authentication|subscription|verification) required|(?:members|subscribers) only|just a moment"
     r"|one moment,? please|please wait|attention required|access (?:to this page has been )?denied"
-    r"|(?:security|bot|browser|human) (?:check(?:point)?|verification)|client challenge|ddos-guard"
+    r"|(?:\w+ )?(?:security|bot|browser|human) (?:check(?:point)?|verification)"
+    r"|client challenge|ddos-guard"
     r"|(?:please )?(?:verify|verifying|confirm|prove|making sure) (?:that )?you(?: are|['’]re) .*"
     r"|are you (?:a )?(?:ro)?(?:bot|human)|robot (?:check|or human)|(?:re)?captcha"
     r"|checking (?:your browser|if the site).*|pardon our interruption|you have been blocked"
@@ -41,7 +43,8 @@ _WALL_TITLE = re.compile(
     r"|un momento|accedi|prima di continuare.*|inloggen|voordat je verdergaat.*|войти|вход|ログイン|登录",
     re.I,
 )
-_TITLE_PARTS = re.compile(r" [|·•–—-] ")
+_TITLE_PARTS = re.compile(r" [|·•–—-] |: (?=[^:]{1,12}$)")
+_WORDS_IN_A_WALL = 4
 
 
 class PageCard(NamedTuple):
@@ -64,11 +67,13 @@ def read_article_page(body: bytes, url: str, content_type: str | None, asked: st
     site_names = (line(fields.get("og:site_name"), MAX_HEADLINE) or "").casefold(), publisher_of(url)
     if title.casefold() in site_names and not _is_home(asked):
         return None
-    # An article may have any headline, and a sign-in form in its margin.
-    if fields.get("og:type") != "article":
+    if fields.get("og:type") == "article":  # which may have a sign-in form, and a long headline like a wall's
+        is_wall = len(title.split()) <= _WORDS_IN_A_WALL and _is_wall_title(title)
+    else:
         is_only_a_form = "<password>" in fields and not graph_title
-        if is_only_a_form or any(map(_is_wall_title, filter(None, (own_title, graph_title)))):
-            return None
+        is_wall = is_only_a_form or any(map(_is_wall_title, filter(None, (own_title, graph_title))))
+    if is_wall:
+        return None
     excerpt = line(fields.get("og:description") or fields.get("description"), MAX_EXCERPT)
     image = https_image(fields.get("og:image:secure_url") or fields.get("og:image"), url, url)
     return PageCard(title, None if excerpt == title else excerpt, image, graph_title is not None)

@@ -227,6 +227,7 @@ class ArticlePage(Base):
 
     key: Mapped[str] = mapped_column(primary_key=True)
     url: Mapped[str]
+    tried: Mapped[list[str]]  # the addresses queued so far, with `url` last
     due_at: Mapped[datetime | None] = mapped_column(index=True)  # None once it is read, or given up
     attempts: Mapped[int] = mapped_column(default=0)
     title: Mapped[str | None]  # None if it was not read, or was not the article

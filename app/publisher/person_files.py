@@ -32,10 +32,13 @@ class Feed:
 def build_feeds(config: Config, person: Person, history: History) -> list[Feed]:
     shares, topics = _gather(person, history)
     newest_first = sorted(shares.values(), key=lambda share: -(share.shared_at or 0))
-    return write_feeds(f"{config.shares_url}/shares/{person.handle}", person.about.name, newest_first, topics)
+    folder = f"{config.shares_url}/shares/{person.handle}"
+    feeds = list_feeds(folder, person.about.name, newest_first, topics)
+    write_feeds(folder, feeds)
+    return feeds
 
 
-def write_feeds(folder: str, name: str, newest_first: list[Share], topics: Topics) -> list[Feed]:
+def list_feeds(folder: str, name: str, newest_first: list[Share], topics: Topics) -> list[Feed]:
     """A person's feeds, under the address `folder`: `saved` first, and then one per topic, by name."""
     page_url = f"{folder}/{SAVED}.html"
     feeds = [
@@ -46,11 +49,15 @@ def write_feeds(folder: str, name: str, newest_first: list[Share], topics: Topic
     ]:
         listing = FeedListing(basename, f"{name} · {topic}", f"{folder}/{basename}.xml")
         feeds.append(Feed(listing, [share for share in newest_first if share.key in keys]))
+    return feeds
+
+
+def write_feeds(folder: str, feeds: list[Feed]) -> None:
+    """Give the feeds their content, and drop the shares that do not fit."""
     item = cache(rss_item)
     for feed in feeds:
-        feed.content, count = rss_feed(feed.listing, page_url, map(item, feed.shares))
+        feed.content, count = rss_feed(feed.listing, f"{folder}/{SAVED}.html", map(item, feed.shares))
         feed.shares = feed.shares[:count]
-    return feeds
 
 
 def render_page(config: Config, person: Person, feeds: list[Feed], avatar_url: str | None) -> bytes:

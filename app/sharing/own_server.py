@@ -5,10 +5,11 @@ Feeds are written by the publisher's code and stored by the crawl's, so this hub
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cache
 from hashlib import sha256
 
 import msgspec
-from sqlalchemy import ColumnElement, exists, func, select, update
+from sqlalchemy import ColumnElement, delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from app.db.base import EPOCH
@@ -21,7 +22,7 @@ from app.directory.registration.store import store_profile
 from app.directory.shared_feed import read_shared_feed
 from app.directory.state_machine import State
 from app.directory.topics import is_topic_in
-from app.directory.visibility import Hidden, TargetKind
+from app.directory.visibility import Hidden, TargetKind, load_hidden
 from app.fetch.response import FetchResponse, Validators
 from app.hub import Hub
 from app.models.accounts import User
@@ -31,13 +32,21 @@ from app.models.sharing import LocalProfile, LocalShare, ReservedHandle
 from app.models.state import mark_changed
 from app.models.timeline import PersonFollow, Subscription
 from app.parsing.model import MAX_ITEMS
-from app.protocol.documents import MAX_NAME, MAX_PEOPLE, MAX_ROSTER_BYTES, FeedEntry, PersonEntry, Profile
+from app.protocol.documents import (
+    MAX_FEEDS,
+    MAX_NAME,
+    MAX_PEOPLE,
+    MAX_ROSTER_BYTES,
+    FeedEntry,
+    PersonEntry,
+    Profile,
+)
 from app.protocol.fields import JsonObject
 from app.protocol.json_types import timestamp, to_json
 from app.protocol.urls import dns_name, host_of, registrable_domain
 from app.publisher import documents
 from app.publisher.config import About
-from app.publisher.person_files import Feed, Topics, topic_basename, write_feeds
+from app.publisher.person_files import Feed, Topics, list_feeds, topic_basename, write_feeds
 from app.publisher.shares import Share
 from app.settings import Settings
 
@@ -120,9 +129,13 @@ def sync_dirty_profiles(hub: Hub, batches: int | None = None) -> None:
         aggregate_after_change(hub)
 
 
-def sync_profile(session: Session, profile: LocalProfile, now: datetime) -> None:
-    """Make the directory's copy of a profile match it. The cost does not depend on how many others exist."""
-    profile.dirty = False
+def sync_profile(session: Session, profile: LocalProfile, now: datetime, key: str | None = None) -> None:
+    """Make the directory's copy of a profile match it, and of its share of the article `key`.
+
+    Its other shares are copied only to feeds that are new, or if it is dirty, since that holds the write lock
+    for long.
+    """
+    is_dirty, profile.dirty = profile.dirty, False
     session.flush()
     server = own_server(session)
     if server is None or server.state != State.LISTED or profile.handle is None:
@@ -130,7 +143,7 @@ def sync_profile(session: Session, profile: LocalProfile, now: datetime) -> None
     if profile.state != State.LISTED or session.get_one(User, profile.user_id).disabled:
         remove_person(session, profile.handle, now)
         return
-    feeds = build_feeds(session, server, profile)
+    feeds = _feeds(session, server, profile)
     person = PersonEntry(
         handle=profile.handle,
         display_name=profile.display_name,
@@ -145,16 +158,23 @@ def sync_profile(session: Session, profile: LocalProfile, now: datetime) -> None
         sync_people(session, server, [entry], only=profile.handle)
         rebuild_listing(session, server, now, only=profile.handle)
     stored = select(SharedFeed.xml_url, SharedFeed.id, SharedFeed.digest).join(Person).where(*named)
-    known, reads = {row.xml_url: row for row in session.execute(stored)}, []
-    for feed in feeds:
-        url = feed.listing.xml_url
-        response = FetchResponse(url, 200, {"Content-Type": "application/rss+xml"}, feed.content)
-        parsed = read_shared_feed(response, Validators(digest=known[url].digest), now)
-        if parsed.items is not None:
-            reads.append(FeedRead(known[url].id, url, parsed, {}, now))
-    if reads:
-        sync_shares(session, reads, now)
-        mark_changed(session)
+    rows = session.execute(stored).all()
+    ids, copied = (
+        {row.xml_url: row.id for row in rows},
+        {row.xml_url for row in rows if row.digest and not is_dirty},
+    )
+    whole = [feed for feed in feeds if feed.listing.xml_url not in copied]
+    partly = [feed for feed in feeds if key and feed.listing.xml_url in copied]
+    # One share more or less also moves the oldest out of the feeds, or back in.
+    edge = select(LocalShare.key).where(LocalShare.profile_id == profile.id).order_by(LocalShare.id.desc())
+    keys = {key, *session.scalars(edge.offset(MAX_ITEMS - 1).limit(2))} if key else set()
+    for feed in partly:
+        feed.shares = [share for share in feed.shares if share.key in keys]
+    write_feeds(_folder(server, profile), whole + partly)
+    for some, only in ((whole, None), (partly, keys)):
+        if reads := [_read(feed, ids[feed.listing.xml_url], now) for feed in some]:
+            sync_shares(session, reads, now, only)
+            mark_changed(session)
 
 
 def remove_person(session: Session, handle: str, now: datetime) -> None:
@@ -165,22 +185,25 @@ def remove_person(session: Session, handle: str, now: datetime) -> None:
         rebuild_listing(session, server, now, only=handle)
 
 
-def build_feeds(
-    session: Session, server: Server, profile: LocalProfile, hidden: Hidden | None = None
-) -> list[Feed]:
-    """A profile's feeds, of its newest shares. With `hidden`, what moderators have hidden is left out."""
-    rows = session.execute(_NEWEST_SHARES.where(LocalShare.profile_id == profile.id))
-    shares = [
-        Share(key, url, title, excerpt, image, tuple(names), int(at.timestamp()), remark=remark)
-        for key, url, title, excerpt, image, names, at, remark in rows
-    ]
-    topics: Topics = {}
-    for share in reversed(shares):  # the first spelling names the feed
-        for name in share.categories:
-            topics.setdefault(topic_basename(name), (name, set()))[1].add(share.key)
-    if hidden:
-        shares = list(_without_hidden(shares, f"{profile.handle}@{server.name}", hidden))
-    return write_feeds(f"{server.shares_url}/shares/{profile.handle}", profile.display_name, shares, topics)
+def feed_document(session: Session, server: Server, profile: LocalProfile, basename: str) -> bytes | None:
+    """One of a profile's feeds, less what moderators have hidden."""
+    feeds = _feeds(session, server, profile, load_hidden(session))
+    wanted = [feed for feed in feeds if feed.listing.basename == basename]
+    write_feeds(_folder(server, profile), wanted)
+    return wanted[0].content if wanted else None
+
+
+def move_decisions(session: Session, old: str, new: str) -> None:
+    """After a change of handle, reports and hidden remarks go on naming the same `handle@server`."""
+    connection = session.connection()
+    # Any hidden under the new handle were about shares that are erased.
+    left_over = Restriction.target.startswith(f"{new}/", autoescape=True)
+    connection.execute(delete(Restriction).where(Restriction.kind == TargetKind.REMARK, left_over))
+    for model in (Restriction, Report):
+        theirs = (model.kind == TargetKind.REMARK) & model.target.startswith(f"{old}/", autoescape=True)
+        connection.execute(update(model).where(theirs).values(target=func.replace(model.target, old, new)))
+    on_them = Report.kind == TargetKind.PERSON, Report.target == old
+    connection.execute(update(Report).where(*on_them).values(target=new))
 
 
 def record_document(server: Server) -> JsonObject:
@@ -209,6 +232,37 @@ def roster_document(session: Session, server: Server, updated_at: datetime) -> J
 
 def _named(server: Server, handle: str) -> tuple[ColumnElement[bool], ...]:
     return Person.server_id == server.id, Person.handle == handle, Person.published.is_not(False)
+
+
+def _folder(server: Server, profile: LocalProfile) -> str:
+    return f"{server.shares_url}/shares/{profile.handle}"
+
+
+def _feeds(
+    session: Session, server: Server, profile: LocalProfile, hidden: Hidden | None = None
+) -> list[Feed]:
+    """A profile's feeds, not yet written: its newest shares, and its most used topics among them."""
+    rows = session.execute(_NEWEST_SHARES.where(LocalShare.profile_id == profile.id))
+    shares = [
+        Share(key, url, title, excerpt, image, tuple(names), int(at.timestamp()), remark=remark)
+        for key, url, title, excerpt, image, names, at, remark in rows
+    ]
+    topics: Topics = {}
+    basename = cache(topic_basename)
+    for share in reversed(shares):  # the first spelling names the feed
+        for name in share.categories:
+            topics.setdefault(basename(name), (name, set()))[1].add(share.key)
+    most_used = sorted(topics.items(), key=lambda pair: -len(pair[1][1]))[: MAX_FEEDS - 1]
+    if hidden:
+        shares = list(_without_hidden(shares, f"{profile.handle}@{server.name}", hidden))
+    return list_feeds(_folder(server, profile), profile.display_name, shares, dict(most_used))
+
+
+def _read(feed: Feed, feed_id: int, now: datetime) -> FeedRead:
+    """A written feed, as a crawl would have read it."""
+    url = feed.listing.xml_url
+    response = FetchResponse(url, 200, {"Content-Type": "application/rss+xml"}, feed.content)
+    return FeedRead(feed_id, url, read_shared_feed(response, Validators(), now), {}, now)
 
 
 def _without_hidden(shares: list[Share], address: str, hidden: Hidden) -> Iterator[Share]:

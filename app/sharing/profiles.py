@@ -11,17 +11,17 @@ from app.directory.state_machine import State
 from app.directory.trends.articles import forget_pages
 from app.directory.visibility import load_hidden
 from app.directory.webhook import queue_notification
-from app.errors import HubError
 from app.hub import Hub
 from app.models.accounts import User
 from app.models.sharing import LocalProfile, LocalShare, ReservedHandle
-from app.parsing.cards import tidy_remark
 from app.protocol.documents import MAX_BIO, MAX_DISPLAY_NAME, MAX_HANDLE, is_handle
 from app.protocol.fields import quoted
-from app.protocol.urls import has_known_tld, host_of, web_url
+from app.sharing.checks import SharingError, followed_feeds, refuse_secrets, secrets_of, typed_text, typed_url
+from app.sharing.headlines import withdraw_headlines
 from app.sharing.own_server import (
     apply_settings,
     handle_digest,
+    move_decisions,
     own_server,
     remove_person,
     sync_profile,
@@ -29,12 +29,6 @@ from app.sharing.own_server import (
 )
 
 MAX_PENDING = 5000
-
-
-class SharingError(HubError):
-    def __init__(self, reason: str, status: HTTPStatus = HTTPStatus.BAD_REQUEST) -> None:
-        super().__init__(reason)
-        self.status = status
 
 
 def find_profile(session: Session, user_id: int) -> LocalProfile | None:
@@ -50,24 +44,6 @@ def is_hidden(session: Session, profile: LocalProfile) -> bool:
 def require_sharing(session: Session, hub: Hub) -> None:
     if why := why_off(session, hub.settings):
         raise SharingError(why, HTTPStatus.FORBIDDEN)
-
-
-def typed_text(text: str | None, what: str, limit: int, one_line: bool = True) -> str | None:
-    """Clean someone's own words, or return None. Too many are refused, since clipping would lose some."""
-    cleaned = tidy_remark(text or "")
-    cleaned = " ".join(cleaned.split()) if one_line else cleaned
-    if len(cleaned) > limit:
-        raise SharingError(f"The {what} has {len(cleaned):,} characters; shorten it to {limit:,}.")
-    return cleaned or None
-
-
-def typed_url(text: str) -> str | None:
-    """A web address, whose scheme may be left out."""
-    if url := web_url(text.strip()):
-        return url
-    url = web_url(f"https://{text.strip()}")
-    is_plain = url and "@" not in text.partition("/")[0] and "." in host_of(url)
-    return url if url and is_plain and has_known_tld(host_of(url)) else None
 
 
 def set_profile(
@@ -91,6 +67,8 @@ def set_profile(
     with hub.db.write() as session:
         require_sharing(session, hub)
         _require_free(session, handle, user_id)
+        secrets = secrets_of(followed_feeds(session, user_id))
+        refuse_secrets(hub, f"{display_name} {bio} {site}", "profile", secrets)
         profile, now = _stored_profile(session, user_id), hub.now()
         is_trusted = hub.settings.sharing == "open" or session.get_one(User, user_id).moderator
         if profile is None:
@@ -103,6 +81,7 @@ def set_profile(
             )
         if profile.handle not in (None, handle):
             remove_person(session, profile.handle or "", now)
+            move_decisions(session, f"{profile.handle}@{hub.settings.host}", f"{handle}@{hub.settings.host}")
         profile.handle, profile.display_name, profile.bio, profile.website = handle, display_name, bio, site
         profile.revision += 1
         session.add(profile)
@@ -111,11 +90,11 @@ def set_profile(
     return profile
 
 
-def publish(session: Session, hub: Hub, profile: LocalProfile) -> None:
+def publish(session: Session, hub: Hub, profile: LocalProfile, key: str | None = None) -> None:
     """Copy a changed profile to the directory. The first that is public starts the hub's own server."""
     session.flush()
     apply_settings(session, hub.settings, hub.now())
-    sync_profile(session, profile, hub.now())
+    sync_profile(session, profile, hub.now(), key)
 
 
 def delete_profile(hub: Hub, user_id: int) -> None:
@@ -130,6 +109,7 @@ def erase_profile(session: Session, user_id: int, now: datetime) -> None:
         return
     is_barred = _is_barred(session, profile)
     remove_person(session, profile.handle or "", now)
+    withdraw_headlines(session, profile, now)
     erased = delete(LocalShare).where(LocalShare.profile_id == profile.id).returning(LocalShare.key)
     forget_pages(session, session.connection().scalars(erased).all())
     if not is_barred:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from sqlalchemy import Text, cast, delete, func, select
+from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from app.db.sql import among
@@ -13,36 +13,36 @@ from app.directory.aggregate import aggregate_after_share
 from app.directory.browse.articles import find_article
 from app.directory.state_machine import State
 from app.directory.topics import MAX_TOPIC, TOPICS_PER_SHARE, topic_key, topic_name
-from app.directory.trends.articles import forget_pages, queue_pages, recompute_at_once
+from app.directory.trends.articles import forget_pages, recompute_at_once
 from app.hub import Hub
-from app.models.directory import ArticlePage
-from app.models.feeds import NO_VARIANT, WebFeed, WebItem
+from app.models.feeds import WebItem
 from app.models.sharing import LocalProfile, LocalShare
-from app.models.timeline import Subscription
 from app.parsing.cards import address_as_title
 from app.parsing.model import MAX_HEADLINE, MAX_REMARK
 from app.parsing.text import line
-from app.protocol.article_key import KEY_PATTERN, key_of
+from app.protocol.article_key import key_of
 from app.protocol.fields import quoted
-from app.protocol.urls import MAX_URL_LENGTH, origin_of
 from app.publisher.addresses import (
     clean_address,
-    contains_secret,
-    mentions_private_feed,
-    secrets_in,
     why_private,
 )
 from app.publisher.shares import Share, without_secrets
-from app.sharing.headlines import take_card_from_page
+from app.sharing.checks import (
+    SharingError,
+    article_address,
+    followed_feeds,
+    public_address,
+    refuse_secrets,
+    secrets_of,
+    typed_text,
+)
+from app.sharing.headlines import complete_card, withdraw_headlines
 from app.sharing.own_server import own_server, sync_profile
-from app.sharing.profiles import SharingError, find_profile, publish, require_sharing, typed_text, typed_url
+from app.sharing.profiles import find_profile, publish, require_sharing
 
 MAX_SHARES = 20_000
 FEW_SHARES = 200  # all that a profile may hold before it is approved, or while the hub's quota is full
 SHARES_PER_PAGE = 50
-
-_ARTICLE_PAGE = re.compile(rf"/articles/({KEY_PATTERN.pattern})(?:[?#].*)?")
-_MEDIA_FILE = re.compile(r"\.(?:mp[34]|m4[abv]|aac|og[agv]|opus|flac|wav|webm|mov)(?:[?#]|$)", re.I)
 
 
 @dataclass(frozen=True)
@@ -60,24 +60,28 @@ class Draft:
 
 
 def draft_share(session: Session, hub: Hub, user_id: int, typed: str, title: str | None = None) -> Draft:
-    """Check an address and choose its card, without fetching or storing anything."""
-    feeds = _followed_feeds(session, user_id)
-    url, title = _public_address(session, hub, typed, feeds), line(title, MAX_HEADLINE)
-    key, secrets = key_of(url), frozenset[str]().union(*map(secrets_in, feeds))
+    """Check an address and choose its card, without fetching or storing anything.
+
+    An empty `title` takes back the headline of an existing share.
+    """
+    feeds = followed_feeds(session, user_id)
+    url = public_address(session, article_address(session, hub, typed), feeds)
+    key, secrets = key_of(url), secrets_of(feeds)
     profile = find_profile(session, user_id)
     existing = _find_share(session, profile, key) if profile else None
-    if existing:
+    starts_over, title = existing and title == "", line(title, MAX_HEADLINE)
+    if existing and not starts_over:
         card = Share(key, existing.url, existing.title, existing.excerpt, existing.image_url)
         provisional = existing.provisional
     elif from_feed := _timeline_card(session, url, title, feeds):
         card, provisional = from_feed, False
-    elif (article := find_article(session, key)) and title in (None, article.title):
+    elif not starts_over and (article := find_article(session, key)) and title in (None, article.title):
         card = Share(key, url, article.title, article.excerpt, article.image_url)
-        provisional = article.disputed  # repeating one server's words must not count as agreeing with them
+        provisional = article.disputed
     else:
         card, provisional = Share(key, url, address_as_title(url)), True
     if title not in (None, card.title):
-        _refuse_secrets(title, "headline", secrets)
+        refuse_secrets(hub, title, "headline", secrets)
         card, provisional = card._replace(title=title or ""), False
     return Draft(card, provisional, secrets, existing)
 
@@ -94,7 +98,7 @@ def check_share(
     """The draft, the remark and the topics as they would be published. Raises if they may not be."""
     words, names = typed_text(remark, "remark", MAX_REMARK, one_line=False), topic_names(topics or ())
     draft = draft_share(session, hub, user_id, url, title)
-    _refuse_secrets(" ".join([words or "", *names]), "remark or a topic", draft.secrets)
+    refuse_secrets(hub, " ".join([words or "", *names]), "remark or a topic", draft.secrets)
     return draft, words, names
 
 
@@ -121,12 +125,11 @@ def share_article(
         share.provisional = draft.provisional
         share.remark = share.remark if remark is None else words
         share.topics = share.topics if topics is None else names
-        if share.provisional and (page := session.get(ArticlePage, card.key)):
-            take_card_from_page(share, page)
-        elif share.provisional:
-            queue_pages(session, {card.key: card.url}, hub.now())
         session.add(share)
-        publish(session, hub, profile)
+        if share.provisional:
+            complete_card(session, share, hub.now())
+        profile.revision += profile.state == State.PENDING  # a moderator approves the shares too
+        publish(session, hub, profile, card.key)
         recompute_at_once(session, card.key)
     aggregate_after_share(hub)
     return share
@@ -134,15 +137,15 @@ def share_article(
 
 def unshare_article(hub: Hub, user_id: int, typed: str) -> LocalShare:
     """Erase a share, given any address of its article."""
-    url = _parsed(typed)
     with hub.db.write() as session:
-        profile = find_profile(session, user_id)
+        url, profile = article_address(session, hub, typed), find_profile(session, user_id)
         keys = key_of(url), key_of(clean_address(url))
         share = profile and next(filter(None, (_find_share(session, profile, key) for key in keys)), None)
         if not (profile and share):
             raise SharingError("You do not share that article.", HTTPStatus.NOT_FOUND)
+        withdraw_headlines(session, profile, hub.now(), share.key)
         session.connection().execute(delete(LocalShare).where(LocalShare.id == share.id))
-        sync_profile(session, profile, hub.now())
+        sync_profile(session, profile, hub.now(), share.key)
         recompute_at_once(session, share.key)
         forget_pages(session, [share.key])
     aggregate_after_share(hub)
@@ -214,47 +217,6 @@ def _require_room(session: Session, hub: Hub, profile: LocalProfile) -> None:
     raise SharingError(why, HTTPStatus.FORBIDDEN)
 
 
-def _parsed(typed: str) -> str:
-    if url := typed_url(typed):
-        return url
-    raise SharingError(f"That is not a web address of up to {MAX_URL_LENGTH:,} characters.")
-
-
-def _followed_feeds(session: Session, user_id: int) -> dict[str, int]:
-    """The ids of an account's web feeds, by every address that they are read at."""
-    feeds = select(WebFeed.id, WebFeed.url, WebFeed.read_url).join(
-        Subscription, Subscription.feed_id == WebFeed.id
-    )
-    rows = session.execute(feeds.where(Subscription.user_id == user_id))
-    return {url: id for id, *urls in rows for url in urls if url}
-
-
-def _public_address(session: Session, hub: Hub, typed: str, feeds: dict[str, int]) -> str:
-    """The address to publish, without tracking or credentials. Raises if the publisher would leave it out."""
-    url = _parsed(typed)
-    if origin_of(url) == hub.settings.base_url:  # some of which are secrets, such as a reset link
-        page = _ARTICLE_PAGE.fullmatch(url, len(hub.settings.base_url))
-        if not (page and (article := find_article(session, page[1]))):
-            raise SharingError("That is one of this hub’s own pages. Share an article’s address instead.")
-        url = article.url
-    why = why_private(url, feeds) or (_is_enclosure(session, url, feeds) and "it is an episode’s own file")
-    if why:
-        raise SharingError(f"That cannot be shared, since {why}. Share the article’s public page instead.")
-    return clean_address(url)
-
-
-def _is_enclosure(session: Session, url: str, feeds: dict[str, int]) -> bool:
-    """No index helps here, so feeds with no secret are searched only for what looks like a media file."""
-    ids = {id for address, id in feeds.items() if _MEDIA_FILE.search(url) or secrets_in(address)}
-    file = url.partition("#")[0].partition("?")[0].partition("://")[2]
-    mentions = cast(WebItem.card, Text).contains(file, autoescape=True)
-    episodes = select(WebItem.card).where(
-        among(WebItem.feed_id, ids), WebItem.variant != NO_VARIANT, mentions
-    )
-    files = (card["enclosure"]["url"] for card in session.scalars(episodes.limit(50)) if "enclosure" in card)
-    return bool(ids) and any(each.partition("?")[0].partition("://")[2] == file for each in files)
-
-
 def _timeline_card(session: Session, url: str, title: str | None, feeds: dict[str, int]) -> Share | None:
     """The article's card in a followed feed, less anything private. `title` picks among episodes."""
     key = key_of(url)
@@ -268,9 +230,4 @@ def _timeline_card(session: Session, url: str, title: str | None, feeds: dict[st
     share = Share(
         key, url, card["title"], card.get("excerpt"), None if image and why_private(image, feeds) else image
     )
-    return without_secrets(share, {secret for address in feeds for secret in secrets_in(address)})
-
-
-def _refuse_secrets(text: str | None, what: str, secrets: frozenset[str]) -> None:
-    if text and (contains_secret(text, secrets) or mentions_private_feed(text)):
-        raise SharingError(f"The {what} seems to hold a private feed’s address or key. Take that out first.")
+    return without_secrets(share, secrets_of(feeds))

@@ -16,7 +16,7 @@ from app.errors import BusyError
 from app.feeds.errors import ErrorCode, FeedError
 from app.protocol.fields import VERSION, Version, clean
 from app.protocol.json_types import Shape, about
-from app.sharing.profiles import SharingError
+from app.sharing.checks import SharingError
 from app.web.headers import is_for_programs
 from app.web.operations import json_response
 from app.web.sessions import signed_in, to_login

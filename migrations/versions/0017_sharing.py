@@ -97,6 +97,7 @@ def _create_tables() -> None:
         "article_pages",
         sa.Column("key", TEXT, primary_key=True),
         sa.Column("url", TEXT, nullable=False),
+        sa.Column("tried", sa.JSON(), nullable=False),
         sa.Column("due_at", INSTANT, index=True),
         sa.Column("attempts", NUMBER, nullable=False),
         sa.Column("title", TEXT),

@@ -2,6 +2,7 @@ import pytest
 
 from app.demo.reader_server import Shared
 from app.parsing.article_page import read_article_page
+from tests.follower import rss
 from tests.sharing.sharer import Sharer, article, serve_page
 
 URL = "https://news.test/budget"
@@ -87,6 +88,68 @@ def test_passing_on_a_false_headline_does_not_confirm_it(home, web):
     assert [each["title"] for each in home.trending()] == ["Budget passes"]
 
 
+def test_nor_does_typing_it_or_sharing_it_from_a_feed(home, web):
+    serve_page(web, URL, "Budget passes")
+    dispute(home, "Mayor resigns")
+    ada = Sharer(home, "ada").join()
+    ada.follow(
+        web.serve("https://s0.test/blog", rss(f"<item><title>Mayor resigns</title><link>{URL}</link></item>"))
+    )
+    ada.share(URL)
+    Sharer(home, "bob").join().share(URL, title="Mayor resigns")
+    home.crawl()
+    assert [each["title"] for each in home.trending()] == ["Budget passes"]
+
+
+def test_a_stale_form_does_not_bring_a_corrected_headline_back(home, web):
+    serve_page(web, URL, "Budget passes")
+    dispute(home, "Mayor resigns")
+    ada, form = home.signed_in("ada"), {"url": URL, "title": "Mayor resigns", "shown_title": "Mayor resigns"}
+    assert 'name="shown_title" value="Mayor resigns"' in ada.get(f"/share?url={URL}").text
+    ada.post("/share", handle="ada", **form)
+    home.crawl()
+    ada.post("/share", remark="Well", editing="yes", **form)
+    assert "<title>Budget passes</title>" in home.client.get("/shares/ada/saved.xml").text
+
+
+def test_an_address_that_fails_does_not_use_up_the_read(home, web):
+    serve_page(web, URL, "Budget passes")
+    Sharer(home, "eve").join().share(broken := web.serve("https://www.news.test/budget/", status=404))
+    home.crawl()
+    assert dispute(home, "Mayor resigns", "Budget passes!") == ["Budget passes"]
+    assert (len(web.requests_for(broken)), len(web.requests_for(URL))) == (1, 1)
+
+
+def test_a_server_error_is_tried_again_and_holds_up_no_other_page(home, web):
+    ada = Sharer(home, "ada").join()
+    ada.share(serve_page(web, f"{URL}/2", "Another"))
+    ada.share(web.serve(URL, status=503))
+    home.crawl()
+    assert [each["title"] for each in ada.shares()] == ["news.test/budget", "Another"]
+    serve_page(web, URL, "Budget passes")
+    home.wait(hours=7)
+    home.crawl()
+    assert ada.shares()[0]["title"] == "Budget passes"
+
+
+def test_an_empty_headline_takes_a_typed_one_back(home, web):
+    serve_page(web, URL, "Budget passes")
+    ada = Sharer(home, "ada").join()
+    ada.share(URL, title="A must for mum")
+    assert ada.share(URL, title="")["title"] == "news.test/budget"
+    home.crawl()
+    assert article(home, URL)["title"] == "Budget passes"
+
+
+@pytest.mark.parametrize("whole_profile", [False, True])
+def test_erased_words_leave_the_shares_that_copied_them(home, web, whole_profile):
+    ada, bob = Sharer(home, "ada").join(), Sharer(home, "bob").join()
+    ada.share(URL, title="A must for mum")
+    assert bob.share(URL)["title"] == "A must for mum"
+    ada.call("DELETE", "profile") if whole_profile else ada.unshare(URL)
+    assert bob.shares()[0]["title"] == article(home, URL)["title"] == "news.test/budget"
+
+
 def card(html, url=URL, content_type="text/html"):
     return read_article_page(html.encode(), url, content_type, asked=URL)
 
@@ -103,6 +166,9 @@ def card(html, url=URL, content_type="text/html"):
         "Bloomberg - Are you a robot?",
         "Anmelden | Die Zeitung",
         "news.test",
+        "Sign in to The New York Times",
+        "Google Docs: Sign-in",
+        "Vercel Security Checkpoint",
     ],
 )
 def test_a_wall_is_not_the_article(title):
@@ -115,6 +181,19 @@ def test_a_wall_is_not_the_article(title):
 )
 def test_a_headline_may_use_a_walls_words(title):
     assert card(f'<meta property="og:title" content="{title}"><input type="password">').title == title
+
+
+@pytest.mark.parametrize(
+    ("title", "is_wall"),
+    [
+        ("Just a moment...", True),
+        ("Subscribe to read", True),
+        ("Sign in to Windows without passwords", False),
+    ],
+)
+def test_a_wall_may_call_itself_an_article(title, is_wall):
+    html = f'<meta property="og:title" content="{title}"><meta property="og:type" content="article">'
+    assert (card(html) is None) == is_wall
 
 
 def test_other_things_that_are_not_the_article():

@@ -48,7 +48,7 @@ def test_a_profile_waits_in_the_queue_and_is_private_until_approved(reviewed):
     assert (ada.profile()["status"], ada.profile()["reason"]) == ("rejected", "Say who you are.")
     assert ada.join(bio="An oceanographer").profile()["status"] == "pending"
     assert "has changed since" in decide(mod, "approve").text
-    decide(mod, "approve", revision=2)
+    decide(mod, "approve", revision=3)
     assert (reviewed.handles(), article(reviewed, TIDES)["shares"][0]["remark"]) == (["ada"], "Worth it")
     assert f"ada@{HOST}" in mod.get("/admin/log").text
     assert Sharer(reviewed, "jo", moderator=True).join().profile()["status"] == "listed"

@@ -2,7 +2,7 @@ from app.demo.reader_server import Shared
 from app.parsing.feed import parse_feed
 from app.protocol.article_key import article_key
 from tests.follower import post, rss
-from tests.sharing.sharer import article
+from tests.sharing.sharer import HOST, article
 
 URL = "https://news.test/tides"
 KEY = article_key(URL)
@@ -52,3 +52,12 @@ def test_a_remark_is_plain_bounded_and_never_the_excerpt():
     assert card_with("fish & chips", prefix="net").remark == "fish & chips"  # through the repair of bad XML
     foreign = rss(post("a", extra='<net:remark xmlns:net="urn:other">No</net:remark>'))
     assert parse_feed(foreign.encode(), URL).cards[0].remark is None
+
+
+def test_a_hidden_remark_stays_hidden_under_a_new_handle_and_its_owner_is_told(home):
+    url, ada = "https://news.test/rude", home.signed_in("ada")
+    ada.post("/share", url=url, title="T", remark="Rude", handle="ada")
+    home.restrict("remark", f"ada@{HOST}/{article_key(url)}")
+    ada.post("/account/sharing", handle="ada2")
+    assert [(each["handle"], each.get("remark")) for each in article(home, url)["shares"]] == [("ada2", None)]
+    assert "has hidden your remark" in ada.get("/account/sharing").text

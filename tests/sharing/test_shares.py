@@ -1,10 +1,14 @@
 import pytest
+from sqlalchemy import select, update
 
 from app.accounts.credentials import create_token
 from app.accounts.users import remove_user, set_disabled
 from app.demo.reader_server import Shared
 from app.directory.aggregate import aggregate_if_dirty
+from app.models.directory import Server, Share, SharedFeed
+from app.models.sharing import LocalProfile
 from app.parsing.feed import parse_feed
+from app.sharing import own_server
 from tests.follower import post, rss
 from tests.harness import MODERATOR
 from tests.maintenance.populated import rows
@@ -132,8 +136,13 @@ def test_a_disabled_account_is_not_shown_until_it_is_enabled(home):
         assert (home.handles() == [], article(home, TIDES) is None) == (disabled, disabled)
 
 
+def limit_feeds(monkeypatch, items):
+    monkeypatch.setattr(own_server, "MAX_ITEMS", items)
+    monkeypatch.setattr(own_server, "_NEWEST_SHARES", own_server._NEWEST_SHARES.limit(items))
+
+
 def test_the_oldest_leave_the_feed_and_stay_on_the_owners_list(home, monkeypatch):
-    monkeypatch.setattr("app.publisher.documents.MAX_ITEMS", 2)
+    limit_feeds(monkeypatch, 2)
     ada = Sharer(home, "ada").join()
     for name in "abc":
         ada.share(f"https://news.test/{name}", title=name)
@@ -187,3 +196,53 @@ def test_a_follower_gets_later_topics_and_each_article_once(home):
     titles = {each["title"] for each in bob.call("GET", "web-feeds").json["feeds"]}
     assert (titles, len(bob.items())) == ({"ada’s saved stories", "ada · C#", "ada · C++"}, 1)
     assert home.json("/servers.json")["servers"][0]["peopleCount"] == 1
+
+
+def test_a_profile_cannot_publish_a_followed_feeds_secret(home, web):
+    ada, private = Sharer(home, "ada").join(), "https://paid.test/x/k3j9x2m8q1w7z5b4c6"
+    ada.follow(web.serve(private, rss(post("tides"))))
+    assert {ada.set_profile(**{name: private}).status_code for name in ("bio", "website", "displayName")} == {
+        400
+    }
+
+
+@pytest.mark.parametrize("origin", ["https://{}", "http://{}", "https://www.{}", "https://{}."])
+def test_the_hubs_secret_links_are_refused_however_they_are_spelled(home, origin):
+    ada, link = Sharer(home, "ada").join(), f"{origin.format(HOST)}/reset/abc"
+    assert (
+        ada.send(link).status_code == ada.send("https://news.test/a", remark=f"See {link}").status_code == 400
+    )
+
+
+def test_the_hubs_page_of_an_article_removes_its_share_too(home):
+    ada = Sharer(home, "ada").join()
+    key = ada.share("https://news.test/a", title="T")["articleKey"]
+    assert (ada.unshare(f"https://{HOST}/articles/{key}").status_code, ada.shares()) == (200, [])
+
+
+def test_copying_one_share_at_a_time_gives_what_copying_them_all_does(home, monkeypatch):
+    limit_feeds(monkeypatch, 3)
+    ada = Sharer(home, "ada").join()
+
+    def stored():
+        shares = select(SharedFeed.basename, SharedFeed.stored_bytes, Share.url, Share.remark).join(Share)
+        with home.hub.db.read() as session:
+            return set(session.execute(shares)), session.scalar(select(Server.stored_bytes))
+
+    steps = [(n, {"topics": ["All", f"T{n % 2}"]}) for n in range(6)]
+    steps += [
+        (4, {"remark": "Good", "topics": ["T1"]}),
+        (0, {"remark": "Old"}),
+        (5, None),
+        (0, None),
+        (3, None),
+    ]
+    for number, fields in steps:
+        url = f"https://news.test/{number}"
+        ada.share(url, title="T", **fields) if fields else ada.unshare(url)
+        one_by_one = stored()
+        with home.hub.db.write() as session:
+            session.execute(update(LocalProfile).values(dirty=True))
+        own_server.sync_dirty_profiles(home.hub)
+        assert one_by_one == stored()
+    assert {url[-1] for _, _, url, _ in one_by_one[0]} == {"1", "2", "4"}

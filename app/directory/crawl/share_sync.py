@@ -6,11 +6,12 @@ feed that gains a share also drops one.
 
 import logging
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import ColumnElement, bindparam, select, true, update
 from sqlalchemy.orm import Session
 
 from app.db.sql import among, insert_rows
@@ -67,8 +68,13 @@ class _Feed(NamedTuple):
     domain: str
 
 
-def sync_shares(session: Session, reads: list[FeedRead], now: datetime) -> None:
-    """Store a batch of reads, skipping any whose feed was removed or server unlisted during the fetch."""
+def sync_shares(
+    session: Session, reads: list[FeedRead], now: datetime, only: Collection[str] | None = None
+) -> None:
+    """Store a batch of reads, skipping any whose feed was removed or server unlisted during the fetch.
+
+    With `only`, the reads speak for the articles with those keys, and the feeds' other shares stay.
+    """
     rows = session.execute(
         select(
             SharedFeed.id, SharedFeed.xml_url, SharedFeed.warning, SharedFeed.person_id, SharedFeed.server_id
@@ -90,16 +96,26 @@ def sync_shares(session: Session, reads: list[FeedRead], now: datetime) -> None:
     feeds = {row.id: _Feed(*row[:-1]) for row in rows if row.state == State.LISTED}
     wanted = [read for read in reads if read.feed_id in feeds and _applies(read, feeds[read.feed_id])]
     changed = [read for read in wanted if read.parsed.items is not None]
-    drop_warnings = _ShareSync(session, changed, feeds, now).write() if changed else {}
+    scope = (
+        true() if only is None else Share.article_id.in_(select(Article.id).where(among(Article.key, only)))
+    )
+    kept_bytes = _bytes_outside(session, scope, feeds) if only is not None else {}
+    drop_warnings = _ShareSync(session, changed, feeds, now).write(scope) if changed else {}
+    sizes = {
+        read.feed_id: _stored_bytes(read, feeds[read.feed_id]) + kept_bytes.get(read.feed_id, 0)
+        for read in wanted
+    }
     if wanted:
         updates = [
-            _feed_update(read, feeds[read.feed_id], drop_warnings.get(read.feed_id), now) for read in wanted
+            _feed_update(read, feeds[read.feed_id], drop_warnings.get(read.feed_id), now)
+            | {"stored_bytes": sizes[read.feed_id]}
+            for read in wanted
         ]
         session.connection().execute(update(SharedFeed).where(SharedFeed.id == bindparam("feed")), updates)
     growth = Counter[int]()
     for read in changed:
         feed = feeds[read.feed_id]
-        growth[feed.server_id] += _stored_bytes(read, feed) - feed.stored_bytes
+        growth[feed.server_id] += sizes[feed.id] - feed.stored_bytes
     if changes := [{"server": id, "more": more} for id, more in growth.items() if more]:
         grow = update(Server).values(stored_bytes=Server.stored_bytes + bindparam("more"))
         session.connection().execute(grow.where(Server.id == bindparam("server")), changes)
@@ -151,7 +167,6 @@ def _feed_update(read: FeedRead, feed: _Feed, drop_warning: str | None, now: dat
         **parsed.validators._asdict(),
         **state,
         "downloaded_at": read.downloaded_at,
-        "stored_bytes": _stored_bytes(read, feed),
         "language": feed.language if parsed.items is None else parsed.language,
         "ends_early": feed.ends_early if parsed.items is None else parsed.ends_early,
     }
@@ -161,6 +176,15 @@ def _stored_bytes(read: FeedRead, feed: _Feed) -> int:
     if read.parsed.items is None:
         return feed.stored_bytes
     return read.parsed.stored_bytes + (feed.stored_bytes if _caught_mid_write(read.parsed, feed) else 0)
+
+
+def _bytes_outside(session: Session, scope: ColumnElement[bool], feeds: dict[int, _Feed]) -> dict[int, int]:
+    """The size of each feed's shares that are not in `scope`, by feed id."""
+    sizes = {id: feed.stored_bytes for id, feed in feeds.items()}
+    shares = select(Share.feed_id, *(getattr(Share, name) for name in Item._fields))
+    for feed_id, *item in session.execute(shares.where(among(Share.feed_id, feeds), scope)):
+        sizes[feed_id] -= Item._make(item).stored_bytes
+    return sizes
 
 
 def _caught_mid_write(parsed: ParsedFeed, feed: _Feed) -> bool:
@@ -181,11 +205,11 @@ class _ShareSync:
         self._article_ids = self._stored_articles()
         self._drop_warnings: dict[int, str | None] = {}
 
-    def write(self) -> dict[int, str | None]:
+    def write(self, scope: ColumnElement[bool]) -> dict[int, str | None]:
         """Write the differences. Returns, by feed id, any warning about shares dropped too early."""
         stored_times = self._stored_times()
         times = self._earliest_times(stored_times)
-        added, changed, removed = self._differences(times)
+        added, changed, removed = self._differences(times, scope)
         self._add_articles(added)
         if removed:
             delete_shares(self._session, among(Share.id, removed))
@@ -250,12 +274,14 @@ class _ShareSync:
         return first_seen | times
 
     def _differences(
-        self, times: ShareTimes
+        self, times: ShareTimes, scope: ColumnElement[bool]
     ) -> tuple[list[tuple[_Feed, str, Item]], list[dict[str, Any]], list[int]]:
         """Shares to add as (feed, key, item), changes of text, and ids to remove."""
         stored: dict[int, dict[int | None, Any]] = defaultdict(dict)
         feed_ids = [read.feed_id for read in self._reads]
-        for row in self._session.execute(select(Share.__table__).where(among(Share.feed_id, feed_ids))):
+        for row in self._session.execute(
+            select(Share.__table__).where(among(Share.feed_id, feed_ids), scope)
+        ):
             stored[row.feed_id][row.article_id] = row
 
         added, changed, removed = [], [], []

@@ -46,6 +46,7 @@ from app.protocol.urls import host_of, publisher_of
 CHART_DAYS = 30
 _CHART_SPAN = timedelta(CHART_DAYS)
 _LATEST_SHARERS = 20
+_ADDRESSES_PER_PAGE = 8
 _NEWEST_LAST = attrgetter("shared_at", "person_id")
 _ARTICLES_PER_BATCH, _SHARES_PER_BATCH = 1000, 5000
 
@@ -58,7 +59,7 @@ _DIRTY_ARTICLES = (
 _SHARE_ROWS = (
     select(Share.id, Share.article_id, Share.person_id, Person.server_id, Server.domain, Person.visible)
     .add_columns(Share.shared_at, Share.url, Share.title, Share.excerpt, Share.image_url)
-    .add_columns(SharedFeed.topic, Share.topics, SharedFeed.language, Share.details)
+    .add_columns(SharedFeed.topic, Share.topics, SharedFeed.language, Share.details, Server.local)
     .join(SharedFeed, SharedFeed.id == Share.feed_id)
     .join(Person, Person.id == Share.person_id)
     .join(Server, Server.id == Person.server_id)
@@ -111,6 +112,7 @@ class ShareRow(NamedTuple):
     topics: str | None = None
     feed_language: str | None = None
     details: str | None = None
+    local: bool = False
 
 
 _TEXT_COLUMNS = (*ArticleText._fields, "visible", "publisher", "terms", "language")
@@ -131,12 +133,24 @@ def recompute_at_once(session: Session, key: str) -> None:
             session.add(DirtyArticle(article_id=id))
 
 
-def queue_pages(session: Session, urls: dict[str, str], now: datetime) -> None:
-    """Ask for the pages of these articles, by key, to be read, unless that was asked before."""
-    known = set(session.scalars(select(ArticlePage.key).where(among(ArticlePage.key, urls))))
-    session.add_all(
-        ArticlePage(key=key, url=url, due_at=now) for key, url in urls.items() if key not in known
+def queue_pages(session: Session, keys: Collection[str], now: datetime) -> None:
+    """Ask for these articles' pages to be read, unless they have been or are about to be.
+
+    Each sharer's spelling of the address gets a turn, or the first could waste the read on one that fails.
+    """
+    pages = {
+        page.key: page for page in session.scalars(select(ArticlePage).where(among(ArticlePage.key, keys)))
+    }
+    wanted = set(keys) - {key for key, page in pages.items() if page.title or page.due_at}
+    crawled = select(Article.key, Share.url).join(Share).where(among(Article.key, wanted)).order_by(Share.id)
+    local = (
+        select(LocalShare.key, LocalShare.url).where(among(LocalShare.key, wanted)).order_by(LocalShare.id)
     )
+    for key, address in (*session.execute(crawled), *session.execute(local)):
+        url, page = address.partition("#")[0], pages.setdefault(key, ArticlePage(key=key, tried=[]))
+        if not (page.due_at or url in page.tried or len(page.tried) == _ADDRESSES_PER_PAGE):
+            page.url, page.tried, page.due_at, page.attempts = url, [*page.tried, url], now, 0
+            session.add(page)
 
 
 def load_pages(session: Session, keys: Collection[str]) -> dict[str, ArticlePage]:
@@ -204,6 +218,9 @@ def _vote(shares: Sequence[ShareRow]) -> tuple[ArticleText, Counts]:
     if visible := [share for share in shares if share.visible]:
         # A bare address is no headline, so it has no vote while there is one.
         titled = [share for share in visible if not _is_untitled(share.text)]
+        # People on the hub pass on the cards that it shows them, so repeating a headline does not confirm it.
+        elsewhere = {share.text.title for share in titled if not share.local}
+        titled = [share for share in titled if not (share.local and share.text.title in elsewhere)]
         text = _majority_text(titled or visible)
         agreeing = {share.domain for share in titled if share.text.title == text.title}
         return text, _counts(visible)._replace(disputed=len(agreeing) < 2)

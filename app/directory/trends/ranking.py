@@ -177,7 +177,7 @@ def _store(session: Session, rankings: _Rankings, now: datetime) -> None:
         select(*columns, Article.visible, Article.key, Article.disputed).where(among(Article.id, ids))
     )
     articles = {article.id: article for article in found if article.visible}
-    queue_pages(session, {each.key: each.url for each in articles.values() if each.disputed}, now)
+    queue_pages(session, [each.key for each in articles.values() if each.disputed], now)
     rows, documents = [], {window: dict[str, list[Any]]() for window in WINDOWS}
     for (window, language, most_shared), ranking in rankings.items():
         ranking = [each for each in ranking if each.article_id in articles]

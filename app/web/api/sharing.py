@@ -15,7 +15,7 @@ from app.parsing.model import MAX_REMARK
 from app.protocol.documents import MAX_HANDLE
 from app.protocol.json_types import Address, ArticleKey, NonEmpty, Shape, Timestamp, about, timestamp
 from app.sharing import profiles, shares
-from app.sharing.profiles import SharingError
+from app.sharing.checks import SharingError
 from app.web.api.bearer import NEEDS_SHARE, NEEDS_TOKEN, TOKEN, bearer_access, sharing_token_holder
 from app.web.bodies import parse_json, read_body
 from app.web.context import hub, reads

@@ -8,7 +8,6 @@ from sqlalchemy import select
 
 from app.directory.browse.servers import listed_at
 from app.directory.state_machine import State
-from app.directory.visibility import load_hidden
 from app.models.directory import Server
 from app.models.sharing import LocalProfile
 from app.protocol.fields import JsonObject
@@ -60,9 +59,8 @@ def feed(handle: str, basename: str) -> Response:
     server = _listed()
     if basename in (each.basename for each in visible_person(server.name, handle).feeds):
         for owner in reads().scalars(select(LocalProfile).where(LocalProfile.handle == handle)).all():
-            for built in own_server.build_feeds(reads(), server, owner, load_hidden(reads())):
-                if built.listing.basename == basename:
-                    return same_for_everyone(Response(built.content, mimetype="application/rss+xml"))
+            if content := own_server.feed_document(reads(), server, owner, basename):
+                return same_for_everyone(Response(content, mimetype="application/rss+xml"))
     return abort(404, "They have no such feed.")
 
 

@@ -8,12 +8,13 @@ from flask.typing import ResponseReturnValue
 
 from app.directory.addresses import recognise
 from app.directory.state_machine import State
+from app.directory.visibility import load_hidden
 from app.models.sharing import LocalProfile
 from app.parsing.model import MAX_REMARK
 from app.protocol.documents import MAX_BIO, MAX_DISPLAY_NAME, MAX_HANDLE
 from app.sharing import profiles, shares
+from app.sharing.checks import SharingError
 from app.sharing.own_server import why_off
-from app.sharing.profiles import SharingError
 from app.web.context import absolute, hub, reads
 from app.web.parameters import field, local_path
 from app.web.rate_limits import Limit, hit
@@ -21,6 +22,10 @@ from app.web.sessions import account, require_account
 
 _OWN_PAGE = "/account/sharing"
 _LIMITS = {"remark": MAX_REMARK, "handle": MAX_HANDLE, "name": MAX_DISPLAY_NAME, "bio": MAX_BIO}
+_SHARED: dict[str, str] = {
+    State.PENDING: "Shared. Others will see it once a moderator has approved your profile.",
+    State.REJECTED: "Saved, but nobody else sees it, since a moderator has rejected your profile.",
+}
 _BOOKMARKLET = (
     "javascript:void(location=%s+new URLSearchParams({url:location.href,"
     "title:document.querySelector('meta[property=\"og:title\"]')?.content||document.title}))"
@@ -36,11 +41,11 @@ def form(problem: str | None = None) -> str:
     values, draft = request.values, None
     in_text = recognise(values.get("text", "")) or recognise(values.get("title", ""))
     url = values.get("url", "").strip() or (in_text and in_text.url) or ""
-    title = "" if values.get("title", "").strip() == url else values.get("title", "")
+    title = values.get("title", "").replace(in_text.text if in_text else url, "").strip()
     if url:
         hit(Limit.SHARE_FORMS, account().id)
         try:
-            draft = shares.draft_share(reads(), hub(), account().id, url, title)
+            draft = shares.draft_share(reads(), hub(), account().id, url, title or None)
         except SharingError as error:
             problem = problem or str(error)
     return render_template(
@@ -59,19 +64,18 @@ def share() -> ResponseReturnValue:
     user_id = account().id
     hit(Limit.SHARES, user_id)
     topics = re.split("[,，、]", field("topics"))
+    # The headline that the form showed may have been corrected since, and must not come back.
+    title = None if field("title") == field("shown_title") else field("title")
     try:
         profile = profiles.find_profile(reads(), user_id)
         if profile is None:
             # A share that would be refused must not leave a public profile behind.
-            shares.check_share(reads(), hub(), user_id, field("url"), field("remark"), topics, field("title"))
+            shares.check_share(reads(), hub(), user_id, field("url"), field("remark"), topics, title)
             profile = _save_profile()
-        shares.share_article(hub(), user_id, field("url"), field("remark"), topics, field("title"))
+        shares.share_article(hub(), user_id, field("url"), field("remark"), topics, title)
     except SharingError as error:
         return form(str(error)), error.status
-    waits = " Others will see it once a moderator has approved your profile." * (
-        profile.state != State.LISTED
-    )
-    return _done(f"Shared.{waits}" if not field("editing") else "Your share is saved.")
+    return _done("Your share is saved." if field("editing") else _SHARED.get(profile.state, "Shared."))
 
 
 @blueprint.post("/share/remove")
@@ -92,6 +96,7 @@ def page(problem: str | None = None) -> str:
     return render_template(
         "sharing/page.html",
         shares=found,
+        hidden_remarks=load_hidden(reads()).remarks,
         older=older,
         later_page=bool(cursor),
         total=shares.count_shares(reads(), profile) if profile else 0,

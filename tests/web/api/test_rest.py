@@ -92,11 +92,9 @@ def test_an_item_names_its_feed_and_counts_its_sharers(site, ada):
     assert titles(ada.get(PREVIEW, url=one.feed_url("bob")).json) == ["Tides", "Dunes"]
     for url in (station(site), one.feed_url("bob")):
         ada.post(MINE, json={"url": url})
-    items = {item["title"]: item for item in ada.get(f"{MINE}/items").json["items"]}
-    assert (
-        items["Tides"].keys() | {"remarks"}
-        == ada.document["components"]["schemas"]["Item"]["properties"].keys()
-    )
+    found = ada.get(f"{MINE}/items").json["items"]
+    items = {item["title"]: item for item in found}
+    assert set().union(*found) == ada.document["components"]["schemas"]["Item"]["properties"].keys()
     assert (items["Tides"]["peopleCount"], items["Dunes"]["feed"]["feedUrl"]) == (3, one.feed_url("bob"))
 
 

@@ -7,7 +7,7 @@ from app.db.database import engine_options
 from app.hub import Clock, Hub, make_data_dir, system_clock
 from app.settings import Settings
 from app.web import admin, templating
-from app.web.api import openapi, rest
+from app.web.api import openapi, rest, suggestions
 from app.web.api import sharing as sharing_api
 from app.web.bodies import MAX_BODY_BYTES, receive_body
 from app.web.cache import PublicCache
@@ -26,6 +26,7 @@ from app.web.views import (
     account,
     crawlers,
     directory,
+    discover,
     documents,
     health,
     manual,
@@ -46,6 +47,7 @@ _BLUEPRINTS = (
     admin.blueprint,
     crawlers.blueprint,
     directory.blueprint,
+    discover.blueprint,
     documents.blueprint,
     health.blueprint,
     manual.blueprint,
@@ -65,6 +67,7 @@ _BLUEPRINTS = (
     sharing_api.blueprint,
     sign_in.blueprint,
     subscriptions.blueprint,
+    suggestions.blueprint,
     syndication.blueprint,
     templating.blueprint,
     timeline.blueprint,

@@ -55,6 +55,8 @@ def start_site(settings: Settings) -> Flask:
     if settings.connect_to:
         patterns = ", ".join(route.pattern for route in settings.connect_to)
         log.warning("%sCONNECT_TO is set: %s skip the public-address check", PREFIX, patterns)
+    if not settings.contact:
+        log.warning("Set %sCONTACT, or people who lose a password have nobody to ask", PREFIX)
     with hub.db.read() as session:
         if not has_moderator(session):
             log.warning(NO_MODERATOR)

@@ -18,8 +18,8 @@ _OPENING, _CLOSING = "'‘([{*_", "'’.,;:!?*…"
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 _HUB_PAGE = re.compile(
     rf"https?://[^/]+/(?:(?:admin/)?articles/(?P<key>{KEY_PATTERN.pattern})(?:\.json)?"
-    r"|people/(?P<server>[^/]+)/(?P<handle>[^/?#]+)|topics/(?P<topic>[^?#]+)"
-    r"|(?:publishers|(?:admin/)?servers|status)/(?P<host>[^/?#]+?)(?:\.html|\.json)?)/?(?:[?#].*)?"
+    r"|people/(?P<server>[^/]+)/(?P<handle>[^/?#]+?)(?:\.rss|\.opml)?|topics/(?P<topic>[^?#]+)"
+    r"|(?:publishers|(?:admin/)?servers|status)/(?P<host>[^/?#]+?)(?:\.(?:html|json|rss|opml))?)/?(?:[?#].*)?"
 )
 
 

@@ -1,4 +1,4 @@
-"""Queues of the articles, people and topics to recompute, and helpers that drain them in batches.
+"""Queues of the articles, people, topics and sites to recompute, and helpers that drain them in batches.
 
 A queue entry commits with the change that caused it, so none is lost. A person who is shown, hidden or
 removed may have very many articles, so `Person.dirty` is set instead and their articles are queued later.
@@ -7,7 +7,7 @@ removed may have very many articles, so `Person.dirty` is set instead and their 
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
-from sqlalchemy import Select, delete, exists, func, insert, select, update
+from sqlalchemy import Select, delete, exists, func, insert, or_, select, update
 from sqlalchemy.orm import Session
 
 from app.db.base import EPOCH, Base
@@ -16,7 +16,7 @@ from app.directory.departed_shares import delete_shares
 from app.hub import Hub
 from app.models.directory import DirtyArticle, Person, Share, SharedFeed
 from app.models.state import mark_changed
-from app.models.topics import DirtyPerson, DirtyTopic
+from app.models.topics import DirtyPerson, DirtySite, DirtyTopic
 
 SHARES_PER_WRITE = 4000
 # Column values that force a shared feed to be fetched and parsed in full again.
@@ -46,6 +46,10 @@ def mark_topics_dirty(session: Session, keys: Collection[str]) -> None:
     _enqueue(session, DirtyTopic, DirtyTopic.key, keys)
 
 
+def mark_sites_dirty(session: Session, names: Collection[str]) -> None:
+    _enqueue(session, DirtySite, DirtySite.name, names)
+
+
 def any_dirty_articles(session: Session) -> bool:
     return bool(
         session.scalar(select(exists(select(DirtyArticle.article_id)) | exists().where(Person.dirty)))
@@ -53,9 +57,8 @@ def any_dirty_articles(session: Session) -> bool:
 
 
 def any_dirty_interests(session: Session) -> bool:
-    return bool(
-        session.scalar(select(exists(select(DirtyPerson.person_id)) | exists(select(DirtyTopic.key))))
-    )
+    queues = DirtyPerson.person_id, DirtyTopic.key, DirtySite.name
+    return bool(session.scalar(select(or_(*(exists(select(queue)) for queue in queues)))))
 
 
 def any_dirty(session: Session) -> bool:

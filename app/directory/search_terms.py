@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+Spellings = tuple[str, ...]  # of one term
+
 MAX_QUERY_TERMS = 12
 _MAX_TERM_LENGTH = 40
 # One character can fold to eighteen, so text derived from clipped text is clipped again.
@@ -28,6 +30,9 @@ _WITHOUT_DECOMPOSITION = str.maketrans(
         "þ": "th",
     }
 )
+_SPELLINGS = {"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe"}
+_UMLAUT = re.compile("[äöüåøÄÖÜÅØ]")
+_SHARP_OR_PLUSES = re.compile(r"(?:(?<=\b[a-z])[#♯]|(?<=[a-z])\+\+)(?![a-z#+])", re.I)
 _APOSTROPHES = "'’ʼ"
 # Thai, Lao, Burmese, Khmer, kana, Han and Hangul: scripts whose words are not set off by spaces.
 _UNSPACED = re.compile(
@@ -69,7 +74,10 @@ def sort_key(name: str) -> str:
 
 def index_terms(*texts: str | None) -> str:
     """The distinct search terms of some texts, space-separated."""
-    folded = fold(" ".join(filter(None, texts)))
+    text = " ".join(filter(None, texts))
+    folded = fold(text)
+    if (spelled := _umlauts_spelled(_symbols_spelled(text))) != text:
+        folded = f"{folded} {fold(spelled)}"
     if "'" in folded:
         # "L'été" is found by "lete", "l ete" and "ete".
         folded = f"{folded.replace(chr(39), '')} {folded.replace(chr(39), ' ')}"
@@ -87,12 +95,32 @@ def person_terms(server: str, person: Any, feeds: Iterable[Any], topics: Iterabl
     return index_terms(person.display_name, person.handle, server, person.bio, *titles, *topics)
 
 
-def query_terms(typed: str) -> list[str]:
-    """The terms of a search query. A row matches if each is a prefix of one of its terms."""
+def query_terms(typed: str) -> list[Spellings]:
+    """The terms of a search query. A row matches if each has a spelling that begins one of its own terms."""
+    text = _symbols_spelled(typed)
+    pairs = zip(_query_words(text), _query_words(_umlauts_spelled(text)), strict=False)
+    return list(dict.fromkeys(tuple(dict.fromkeys(pair)) for pair in pairs))[:MAX_QUERY_TERMS]
+
+
+def _query_words(typed: str) -> list[str]:
     folded = _UNSPACED.sub(
         lambda run: f" {' '.join(_bigrams(run[0])) or run[0]} ", fold(typed).replace("'", "")
     )
-    return list(dict.fromkeys(word[:_MAX_TERM_LENGTH] for word in folded.split()))[:MAX_QUERY_TERMS]
+    return [word[:_MAX_TERM_LENGTH] for word in folded.split()]
+
+
+def _symbols_spelled(text: str) -> str:
+    """Spell out the symbols in names such as C# and C++, which would otherwise be a letter."""
+    if "#" in text or "♯" in text or "++" in text:
+        return _SHARP_OR_PLUSES.sub(lambda found: "plusplus " if found[0] == "++" else "sharp ", text)
+    return text
+
+
+def _umlauts_spelled(text: str) -> str:
+    """Spell Müller as Mueller, as people do who lack the key."""
+    if text.isascii():
+        return text
+    return _UMLAUT.sub(lambda found: _SPELLINGS[found[0].lower()], unicodedata.normalize("NFC", text))
 
 
 def _bigrams(run: str) -> list[str]:

@@ -78,6 +78,12 @@ def feed_address(typed: str, own_origin: str | None = None) -> str:
         raise FeedError(ErrorCode.BAD_REQUEST, f"{quoted(typed)} cannot be read: {error}.") from error
 
 
+def named_person(typed: str, own_origin: str) -> tuple[str, str] | None:
+    """The handle and server in `handle@server`, or in the address of a person's page or feed on this hub."""
+    page = re.fullmatch(rf"{re.escape(own_origin)}/people/([^/]+)/([^/.]+)(?:\.rss)?", typed.strip())
+    return parse_address(f"{page[2]}@{page[1]}" if page else typed.strip())
+
+
 def fetchable_url(href: str | None) -> str | None:
     """The https form of an address found in a document, or None if the hub may not fetch it."""
     try:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ada_url import URL
 
-from app.fetch.errors import AddressRefusedError, FetchError
+from app.fetch.errors import AddressRefusedError, RedirectError
 from app.protocol.urls import MAX_URL_LENGTH, host_of, is_plainly_serialised
 
 # IANA's special-purpose registries (RFC 6890), spelled out because `is_global` passes several of them.
@@ -74,7 +74,7 @@ def same_host_only(url: str) -> Callable[[Target], None]:
 
     def check(target: Target) -> None:
         if target.host != host_of(url):
-            raise FetchError(f"it redirects to {target.host}, and must be served by {host_of(url)} itself")
+            raise RedirectError(f"it redirects to {target.host}, and must be served by {host_of(url)} itself")
 
     return check
 

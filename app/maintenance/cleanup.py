@@ -44,7 +44,17 @@ from app.models.moderation import AuditEntry, Notice, ReasonPreset, Report, Rest
 from app.models.sharing import LocalProfile, LocalShare, ReservedHandle
 from app.models.state import DailyTotals, HubState, hub_state, mark_changed
 from app.models.timeline import PersonFollow, PrivateFeed, SeenStory, Subscription
-from app.models.topics import ArticleTopic, DirtyPerson, DirtyTopic, PersonLanguage, PersonTopic, Topic
+from app.models.topics import (
+    ArticleTopic,
+    DirtyPerson,
+    DirtySite,
+    DirtyTopic,
+    PersonLanguage,
+    PersonSite,
+    PersonTopic,
+    Site,
+    Topic,
+)
 from app.timeline.unread import MAX_SEEN
 
 log = logging.getLogger(__name__)
@@ -113,12 +123,11 @@ RETENTION: dict[type[Base], Rule] = {
     **dict.fromkeys((Article, ArticlePage), Rule("while somebody shares them")),
     **dict.fromkeys((LocalProfile, LocalShare), Rule("until removed, or the account is deleted")),
     ReservedHandle: Rule("forever, as a hash"),
-    DirtyArticle: Rule("until the next ranking"),
-    DirtyPerson: Rule("until the next ranking"),
-    DirtyTopic: Rule("until the next ranking"),
-    Trend: Rule("until the next ranking"),
     **dict.fromkeys(
-        (Topic, ArticleTopic, PersonTopic, PersonLanguage),
+        (DirtyArticle, DirtyPerson, DirtySite, DirtyTopic, Trend), Rule("until the next ranking")
+    ),
+    **dict.fromkeys(
+        (Topic, ArticleTopic, PersonTopic, PersonLanguage, PersonSite, Site),
         Rule("while the shares that they total are visible"),
     ),
     Listing: Rule("while the server is listed"),

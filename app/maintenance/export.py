@@ -11,6 +11,7 @@ from flask import Flask
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.directory.browse.articles import SHARES_ON_SERVER_PAGE, latest_on_server
 from app.errors import HubError
 from app.formatting import counted
 from app.maintenance.export_folder import ExportFolder, remember_export
@@ -92,11 +93,15 @@ class Exporter:
 def _stamps(session: Session) -> dict[str, object]:
     """Map each exported path to a value that changes with its content. Lists come after what they name."""
     stamps: dict[str, object] = {path: path for path, _ in asset_files().values()}
-    servers = select(Server.name, Server.state_since, Listing.updated_at).outerjoin(Listing)
-    for name, state_since, updated_at in session.execute(servers):
+    servers = select(Server.id, Server.name, Server.state_since, Listing.updated_at).outerjoin(Listing)
+    for id, name, state_since, updated_at in session.execute(servers).all():
         stamps[f"/status/{name}.json"] = state_since
         if updated_at:
-            stamps[f"/servers/{name}.json"] = stamps[f"/servers/{name}.html"] = updated_at
+            shares = tuple(map(tuple, latest_on_server(session, id, SHARES_ON_SERVER_PAGE)))
+            stamps[f"/servers/{name}.json"], stamps[f"/servers/{name}.html"] = (
+                updated_at,
+                hash((updated_at, shares)),
+            )
     for name in ("servers", "people"):
         stamps[f"/{name}.json"] = session.get_one(Document, name).updated_at
     return stamps

@@ -24,20 +24,27 @@ def is_modelled(name: str | None, *_: object) -> bool:
 
 
 def newest_matches(
-    session: Session, model: Searchable, terms: Sequence[str], limit: int, shown: ColumnElement[bool]
+    session: Session,
+    model: Searchable,
+    terms: Sequence[Sequence[str]],
+    limit: int,
+    shown: ColumnElement[bool],
 ) -> Select[int]:
-    """Ids of the newest rows that have a word beginning with each term. Terms hold no punctuation."""
+    """Ids of the newest rows with a word that begins with a spelling of each term. None has punctuation."""
     if session.get_bind().dialect.name == "sqlite":
         name = f"{model.__tablename__}_fulltext"
         index = table(name, column("rowid"), column(name))
-        query = " AND ".join(_prefix_query(session, name, term) for term in terms)
+        query = " AND ".join(
+            f"({' OR '.join(_prefix_query(session, name, each) for each in term)})" for term in terms
+        )
         # The "+ 0" makes the index drive the join.
         found = select(model.id).join_from(index, model, model.id == index.c.rowid + 0)
         return (
             found.where(index.c[name].op("MATCH")(query), shown).order_by(index.c.rowid.desc()).limit(limit)
         )
     words = func.array_to_tsvector(func.string_to_array(model.terms, literal_column("' '", Text)))
-    wanted = cast(" & ".join(f"'{term}':*" for term in terms), TSQUERY)
+    alternatives = (" | ".join(f"'{each}':*" for each in term) for term in terms)
+    wanted = cast(" & ".join(f"({each})" for each in alternatives), TSQUERY)
     return select(model.id).where(words.op("@@")(wanted), shown).order_by(model.id.desc()).limit(limit)
 
 

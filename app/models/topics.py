@@ -1,4 +1,4 @@
-"""Totals by topic and language, all derived from visible shares.
+"""Totals by topic, language and site, all derived from visible shares.
 
 A topic is referred to by its key. A removed person's rows stay until the next recompute, so that their topics
 are counted again.
@@ -9,7 +9,7 @@ from datetime import datetime
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.db.base import Base
+from app.db.base import NEVER_REUSE_IDS, Base, Id
 
 
 class Topic(Base):
@@ -92,3 +92,33 @@ class DirtyTopic(Base):
     __tablename__ = "dirty_topics"
 
     key: Mapped[str] = mapped_column(primary_key=True)
+
+
+class PersonSite(Base):
+    """A site that a person shares from."""
+
+    __tablename__ = "person_sites"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    person_id: Mapped[int] = mapped_column(primary_key=True)
+    site: Mapped[str] = mapped_column(primary_key=True, index=True)
+    share_count: Mapped[int]
+    latest_article_id: Mapped[int]
+
+
+class Site(Base):
+    __tablename__ = "sites"
+    __table_args__ = (NEVER_REUSE_IDS,)
+
+    id: Mapped[Id]
+    name: Mapped[str] = mapped_column(unique=True)  # as in `Article.publisher`
+    people_count: Mapped[int]
+    people: Mapped[list[int]]  # those who share most from it, interleaved by domain
+
+
+class DirtySite(Base):
+    """A site whose list of people needs recomputing."""
+
+    __tablename__ = "dirty_sites"
+
+    name: Mapped[str] = mapped_column(primary_key=True)

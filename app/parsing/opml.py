@@ -39,6 +39,10 @@ _KNOWN_ATTRIBUTE = re.compile(
     re.I,
 )
 _VALUE_END = re.compile(r"""["'](?=\s*+(?:[\w:.-]++\s*+=|/?\s*+>|$))""")
+_NEXT_OUTLINE = re.compile(r"<(?:\w++:)?outline\s", re.I)
+_COMMENT = re.compile(r"<!--\s*+<.*?(?:-->|\Z)", re.S)  # around outlines
+_FEED_URL = re.compile(r"""(?:xmlUrl|xmlurl|XMLURL|xmlURL| url)\s*+=\s*+["']\s*+([^"'\s]++)""")
+_SITE_URL = re.compile(r"""(?:htmlUrl|htmlurl|HTMLURL|htmlURL)\s*+=\s*+["']\s*+([^"'\s]++)""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,11 +59,7 @@ class Outline:
 
 def read_opml(source: bytes | str) -> list[Outline]:
     """Every feed in the file, in order, repeats included. Raises ParseError when it is not OPML."""
-    if isinstance(source, bytes):
-        refuse_binary(source, "an OPML file")
-        source = decode(source)
-    if not _ROOT.search(source):
-        raise ParseError(wrong_type_reason(source, "an OPML file"))
+    source = _opml_text(source)
     start_document()
     outlines = []
     folders: list[tuple[str, ...]] = [()]  # the path inside each open outline
@@ -85,6 +85,16 @@ def read_opml(source: bytes | str) -> list[Outline]:
             if is_open:
                 folders.append(path)
     return outlines
+
+
+def read_addresses(source: bytes | str) -> list[tuple[str | None, str | None]]:
+    """Each outline's feed and site address, as written. Several times faster than `read_opml`."""
+    pairs = []
+    for outline in _NEXT_OUTLINE.split(_COMMENT.sub("", _opml_text(source)))[1:]:
+        feed, site = _FEED_URL.search(outline), _SITE_URL.search(outline)
+        if feed:
+            pairs.append((feed[1], site and site[1]))
+    return pairs
 
 
 def write_opml(title: str, outlines: Iterable[Outline]) -> bytes:
@@ -117,6 +127,15 @@ def stream_opml(title: str, outlines: Iterable[Outline]) -> Iterator[bytes]:
             yield "\n".join([*lines, ""]).encode()
             lines = []
     yield "\n".join([*lines, *_change_folder(path, ()), "  </body>\n</opml>\n"]).encode()
+
+
+def _opml_text(source: bytes | str) -> str:
+    if isinstance(source, bytes):
+        refuse_binary(source, "an OPML file")
+        source = decode(source)
+    if not _ROOT.search(source):
+        raise ParseError(wrong_type_reason(source, "an OPML file"))
+    return source
 
 
 def _feed_address(attributes: dict[str, str]) -> str:

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from app.db.sql import among
 from app.directory.browse.people import find_person, owners_of
 from app.directory.subscription_sync import sync_accounts
-from app.feeds.addresses import feed_address, platform_feed
+from app.feeds.addresses import feed_address, named_person, platform_feed
 from app.feeds.discovery import discover
 from app.feeds.errors import ErrorCode, FeedError
 from app.feeds.person_feeds import adopt_claimed
@@ -36,7 +36,7 @@ def follow(hub: Hub, user_id: int, typed: str, title: str | None = None) -> Foll
 
     Following again only sets a given title, and retries a failing feed if that is allowed.
     """
-    if address := parse_address(typed.strip()):
+    if address := named_person(typed, hub.settings.base_url):
         return _follow_person(hub, user_id, address[1], address[0], title)
     url, site_wide = platform_feed(feed_address(typed, hub.settings.base_url)), False
     with hub.db.read() as session:

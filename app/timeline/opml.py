@@ -1,22 +1,22 @@
 """OPML import and export of an account's follows, and the saved result of its latest import."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
 from app.db.database import DatabaseBusyError
 from app.db.sql import among
-from app.directory.browse.people import directory_feed_ids, owners_of
+from app.directory.browse.people import directory_feed_ids, find_person, owners_of
 from app.directory.state_machine import State
 from app.directory.subscription_sync import sync_accounts
 from app.directory.visibility import is_visible
-from app.feeds.addresses import feed_address, platform_feed
+from app.feeds.addresses import feed_address, named_person, platform_feed
 from app.feeds.errors import NOT_SHOWN, ErrorCode, FeedError
 from app.feeds.person_feeds import adopt_claimed
 from app.feeds.quotas import count_new_follows, last_storage, measure_if_full, trim_account, trim_total
@@ -43,6 +43,7 @@ TOO_LARGE = f"An OPML file can be {MAX_OPML_BYTES >> 20} MB at most."
 _MAX_SKIPPED_SAVED = 200
 _MAX_SAVED_TEXT = 250
 
+T = TypeVar("T")
 _FeedName = tuple[str, str, str]  # a person's feed: server, handle and basename
 
 
@@ -56,25 +57,28 @@ class Imported:
         self.skipped.append({"url": clean(outline.url[:MAX_URL_LENGTH]), "reason": reason})
 
 
-def import_opml(hub: Hub, user_id: int, source: bytes | str) -> Imported:
-    """Follow the feeds in an OPML file. Nothing is fetched here: new feeds are due at once for the poller."""
+def parse_opml(hub: Hub, source: bytes | str, read: Callable[[bytes | str], T]) -> T:
+    """Read an uploaded file within the limits. Raises FeedError if it is not OPML."""
     if len(source if isinstance(source, bytes) else source.encode(errors="replace")) > MAX_OPML_BYTES:
         raise FeedError(ErrorCode.TOO_LARGE, TOO_LARGE)
     hub.db.end_snapshot()
     try:
         with parsing_slot(len(source)):
-            outlines = read_opml(source)
+            return read(source)
     except ParseError as error:
-        raise FeedError(ErrorCode.BAD_REQUEST, f"The file cannot be imported: {error}.") from error
+        raise FeedError(ErrorCode.BAD_REQUEST, f"The file cannot be read: {error}.") from error
 
-    result, wanted = Imported(), dict[str, Outline]()
+
+def import_opml(hub: Hub, user_id: int, source: bytes | str) -> Imported:
+    """Follow the feeds in an OPML file. Nothing is fetched here: new feeds are due at once for the poller."""
+    outlines, result, wanted = parse_opml(hub, source, read_opml), Imported(), dict[str, Outline]()
     if surplus := outlines[MAX_OUTLINES:]:
         result.skip(
             surplus[0], f"Only a file's first {MAX_OUTLINES:,} feeds are read: {len(surplus):,} were left."
         )
-    for outline in outlines[:MAX_OUTLINES]:
+    for outline in _with_peoples_feeds(hub, outlines[:MAX_OUTLINES], result):
         try:
-            url = platform_feed(feed_address(outline.url))
+            url = platform_feed(feed_address(outline.url, hub.settings.base_url))
         except FeedError as error:
             result.skip(outline, str(error))
             continue
@@ -124,6 +128,27 @@ def save_import_result(
 def last_import_result(session: Session, user_id: int) -> dict[str, Any] | None:
     result: dict[str, Any] | None = session.scalar(select(User.last_import).where(User.id == user_id))
     return result
+
+
+def _with_peoples_feeds(hub: Hub, outlines: list[Outline], result: Imported) -> list[Outline]:
+    """Replace each merged feed on this hub with its owner's own, so that the person is followed."""
+    replaced: list[Outline] = []
+    with hub.db.read() as session:
+        for outline in outlines:
+            if not (address := named_person(outline.url, hub.settings.base_url)):
+                replaced.append(outline)
+            elif len(replaced) >= MAX_OUTLINES:
+                result.skip(outline, AT_THE_LIMIT)
+            elif person := find_person(session, address[1], address[0]):
+                replaced += (
+                    replace(
+                        outline, url=feed.xml_url, basename=feed.basename, title=None, person=person.address
+                    )
+                    for feed in person.all_feeds
+                )
+            else:
+                result.skip(outline, NOT_SHOWN)
+    return replaced
 
 
 def _follow_all(

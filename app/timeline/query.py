@@ -86,8 +86,9 @@ class TimelineFilter:
             stored = stored_folders(session, user_id).items()
             values["folders"] = [text for text, folder in stored if folder[: len(path)] == path]
         if self.query:
-            patterns = [f"% {term}%" for term in query_terms(self.query)] or [""]  # "" matches nothing
-            values |= {f"term_{number}": pattern for number, pattern in enumerate(patterns)}
+            terms = [[f"% {each}%" for each in term] for term in query_terms(self.query)]
+            for number, patterns in enumerate(terms or [[""]]):  # "" matches nothing
+                values |= {f"term_{number}": patterns[0], f"other_term_{number}": patterns[-1]}
         if not (values or self.with_muted):
             values["unmuted"] = True
         if self.only_new:
@@ -253,7 +254,10 @@ class _Rows:
     def matches(self) -> ColumnElement[bool]:
         """The filters on rows."""
         terms = sorted(name for name in self._filters if name.startswith("term_"))
-        conditions = [(" " + self.terms).like(bindparam(name, type_=Text)) for name in terms]
+        conditions = [
+            or_(*((" " + self.terms).like(bindparam(each, type_=Text)) for each in (name, f"other_{name}")))
+            for name in terms
+        ]
         return and_(true(), *conditions, *(self.id > bound for bound in self.lower_bounds))
 
     @property

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.db.base import EPOCH
 from app.db.sql import among, among_parameter, fetch_rows
+from app.directory.browse.suggestions import sites_of
 from app.directory.search_terms import MAX_QUERY_TERMS, fold
 from app.directory.topics import topic_key
 from app.feeds.person_feeds import Claim, find_claims
@@ -19,10 +20,13 @@ from app.fetch.schedule import CRAWL_INTERVAL, FeedSchedule
 from app.models.directory import Person, Server, SharedFeed
 from app.models.feeds import WebFeed
 from app.models.timeline import PersonFollow, Subscription
+from app.models.topics import PersonSite
 from app.protocol.urls import parse_address, publisher_of
 
 _GONE_ERROR = "its owner has left the network, no longer lists it, or is not shown on this hub"
 _WAS_HTTP_HINT = ". Its address was http:, and the hub reads only https, which this site may not offer"
+
+_SITES_BORROWED = 50
 
 _BASE = select(
     *(Subscription.id, Subscription.public_id.label("public_id"), Subscription.title.label("own_title")),
@@ -136,6 +140,17 @@ def count_unfetched(session: Session, user_id: int) -> int:
 def followed_people(session: Session, user_id: int) -> set[str]:
     """The `handle@server` of everyone with a feed that the account follows."""
     return set((session.connection().scalar(_PEOPLE, {"user": user_id}) or "").split())
+
+
+def followed_sites(session: Session, user_id: int) -> set[str]:
+    """The sites of the account's web feeds. If it has none, those that its people share from."""
+    own = Subscription.user_id == user_id
+    feeds = select(WebFeed.url, WebFeed.about).join(Subscription).where(own, Subscription.basename.is_(None))
+    people = select(SharedFeed.person_id).join(Subscription).where(own)
+    theirs = select(PersonSite.site).where(PersonSite.person_id.in_(people)).group_by(PersonSite.site)
+    return sites_of((url, about.get("siteUrl")) for url, about in session.execute(feeds)) or set(
+        session.scalars(theirs.order_by(func.sum(PersonSite.share_count).desc()).limit(_SITES_BORROWED))
+    )
 
 
 def followed_feeds_of(session: Session, user_id: int, person_id: int) -> set[str]:

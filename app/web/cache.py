@@ -39,7 +39,8 @@ _LIFETIME_SECONDS = 60  # pages say how long ago things happened
 _POLL_SECONDS = 0.5
 _PRIVATE_FEEDS = "/feeds/"  # their URLs are secrets, so they are never cached
 _HAS_SESSION = re.compile(rf"(?:^|[;,\s])(?:{COOKIE}|{HOST_COOKIE})\s*=")
-_SERVER_PATH = re.compile(r"(/(?:servers|status|people)/)([^/]+)(\.(?:json|opml|html)|/[^/]+)")
+_SERVER_PATH = re.compile(r"(/(?:servers|status|people)/)([^/]+)(\.(?:json|opml|html|rss)|/[^/]+)")
+_FEW_FILTERS = re.compile(r"(?!/trending|/discover).*\.(?:json|opml)|/(?:people|servers)/.*\.rss", re.S)
 _MAY_BE_LARGE = re.compile(r".*\0/(?:people|shares/shares|servers/.+|topics/.+)\.(?:json|opml)")
 
 # Requests wait for a build, since a stale copy could show what a moderator has hidden.
@@ -133,7 +134,7 @@ class PublicCache:
 
         # A key that is known to be cacheable is built by one thread while the others wait.
         with ExitStack() as held:
-            is_cacheable = entry or key.endswith((".json", ".opml"))
+            is_cacheable = entry or key.endswith((".json", ".opml", ".rss"))
             if is_cacheable:
                 held.enter_context(BUILDS_BY_KEY.slot(key))
                 entry, fresh = self._look_up(key, has_session)
@@ -203,19 +204,20 @@ def _key(environ: WSGIEnvironment) -> str:
     path: str = environ["PATH_INFO"]
     query = environ.get("QUERY_STRING", "")
     # Ignore unused parameters, or a made-up query would rebuild the whole of /people.json.
-    if path.endswith((".json", ".opml")) and not path.startswith("/trending"):
+    if _FEW_FILTERS.fullmatch(path):
         has_filter = query and (path.endswith(".opml") or path.startswith("/topics"))
-        query = _language_key(query) if has_filter else ""
+        query = _filter_key(query, path.endswith(".opml")) if has_filter else ""
     if match := _SERVER_PATH.fullmatch(path):  # likewise for each spelling of a server's name
         name = dns_name(match[2].encode("latin-1").decode(errors="replace"))
         path = f"{match[1]}{name}{match[3]}" if name else path
     return f"{query}\0{path}" if query else f"\0{path}"
 
 
-def _language_key(query: str) -> str:
-    """Reduce a query to its language code: empty for none, "-" for an invalid one."""
-    typed = parse_qs(query, keep_blank_values=True).get("language", [""])[0]
-    return typed and (language_code(typed) or "-")
+def _filter_key(query: str, is_opml: bool) -> str:
+    """Reduce a query to its language code and an OPML file's `per`, with "-" for an invalid value."""
+    values = parse_qs(query, keep_blank_values=True)
+    language, per = values.get("language", [""])[0], values.get("per", [""])[0] if is_opml else ""
+    return (language and (language_code(language) or "-")) + {"": "", "feed": "", "person": "+"}.get(per, "-")
 
 
 def _call(app: WSGIApplication, environ: WSGIEnvironment) -> _AppResponse:

@@ -9,11 +9,11 @@ from app.db.database import DatabaseBusyError
 from app.directory.registration.check import CheckResult, check_server
 from app.directory.registration.nudge import NudgeResult, QueueFullError, nudge
 from app.errors import BusyError
-from app.feeds.addresses import feed_address
+from app.feeds.addresses import feed_address, named_person
 from app.feeds.previews import preview
 from app.fetch.errors import HostBusyError
 from app.protocol.fields import JsonObject
-from app.protocol.urls import host_of, parse_address
+from app.protocol.urls import host_of
 from app.timeline.follow import follow
 from app.timeline.opml import Imported, import_opml
 from app.timeline.subscriptions import Followed
@@ -31,11 +31,11 @@ def limited_nudge(name: str, leaving: bool | None = None) -> NudgeResult:
             raise TooManyRequests(str(error), retry_after=3600) from error
 
 
-def limited_check(name: str) -> CheckResult:
+def limited_check(name: str, leaving: bool) -> CheckResult:
     hit(Limit.CHECKS_BY_CALLER, caller())
     hit(Limit.CHECKS_BY_SERVER, name)
     with _registering(name):
-        return check_server(hub(), name, max_people=12)
+        return check_server(hub(), name, max_people=12, leaving=leaving)
 
 
 def limited_preview(typed: str) -> JsonObject:
@@ -46,7 +46,7 @@ def limited_preview(typed: str) -> JsonObject:
 
 def limited_follow(user_id: int, typed: str, title: str | None = None) -> Followed:
     hit(Limit.FOLLOWS, user_id)
-    with nullcontext() if parse_address(typed.strip()) else waiting_on("feeds", _host(typed)):
+    with nullcontext() if named_person(typed, hub().settings.base_url) else waiting_on("feeds", _host(typed)):
         return follow(hub(), user_id, typed, title)
 
 

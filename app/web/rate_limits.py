@@ -85,6 +85,8 @@ class Limit(Enum):
     PREVIEWS = ("previews", "30/minute; 500/day")
     FOLLOWS = ("follows", "60/minute; 2000/day")
     IMPORTS = ("imports", "10/hour")
+    SUGGESTIONS = ("searches for people to follow", "60/minute")
+    SUGGESTION_FILES = ("OPML files from your address", "20/minute; 300/day")
     PROFILE_CHANGES = ("changes of your profile", "10/minute; 100/day")
     SHARES = ("shares", "30/minute; 500/day")
     UNSHARES = ("removals of shares", "60/minute")

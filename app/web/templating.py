@@ -21,9 +21,11 @@ from markupsafe import Markup, escape
 
 from app.accounts.passwords import SHORTEST_PASSWORD
 from app.directory.browse.people import ids_with_feeds
+from app.directory.browse.servers import has_unread_feeds
 from app.directory.visibility import load_hidden
 from app.formatting import counted, duration, size
 from app.models.directory import Person
+from app.protocol.article_key import key_of
 from app.protocol.fields import without_none
 from app.protocol.json_types import timestamp, to_json
 from app.protocol.urls import publisher_of
@@ -31,6 +33,7 @@ from app.settings import Settings
 from app.web.context import absolute, hub, reads
 from app.web.forms import form_nonce
 from app.web.headers import same_for_everyone
+from app.web.host_names import readable_host
 from app.web.parameters import field
 from app.web.personal import here, personal
 from app.web.sessions import signed_in
@@ -53,6 +56,7 @@ _TEXT_FIELDS = (
     "name",
     "remark",
     "bio",
+    "sites",
 )
 # bleach's own pattern knows only old top-level domains, and takes "server.py" for one.
 _URL_IN_TEXT = re.compile(r"\bhttps?://[^\s<>\"“”]+")
@@ -81,6 +85,7 @@ def install_templating(app: Flask, settings: Settings) -> None:
         here=here,
         share_link=_share_link if settings.sharing != "off" else lambda *_: "",
         hidden_now=lambda: load_hidden(reads()),
+        has_unread_feeds=lambda server: has_unread_feeds(reads(), server),
         typed_text=_typed_text,
         with_query=_with_query,
         OUTBOUND=Markup(OUTBOUND),
@@ -90,6 +95,8 @@ def install_templating(app: Flask, settings: Settings) -> None:
         ago=_ago,
         counted=counted,
         duration=duration,
+        host=readable_host,
+        article_key=key_of,
         initial=_initial,
         linkified=_linkified,
         moment=_moment,
@@ -97,7 +104,7 @@ def install_templating(app: Flask, settings: Settings) -> None:
         people=lambda number: counted(number, "person", "people"),
         period=lambda length: duration(length).removeprefix("1 "),  # as in "every day"
         play_time=_play_time,
-        publisher=publisher_of,
+        publisher=lambda url: readable_host(publisher_of(url)),
         size=size,
         row_id=lambda name: f"row-{name.replace('.', '_')}",  # htmx takes a dot for a class
         tone=lambda name: zlib.crc32(name.encode()) % _TONES,

@@ -22,6 +22,7 @@ from app.settings import PREFIX
 
 T = TypeVar("T")
 
+SITES = 4999  # half of all articles are on the first 97
 ITEMS_PER_FEED, BASENAMES = 50, ("saved", "tag-1")
 
 # Made-up words, used as unevenly as real ones are (Zipf's law).
@@ -139,7 +140,9 @@ def _publish(web: LoopbackWeb, name: str, shape: Shape) -> None:
             picked = chance.sample(sorted(articles), min(shape.items, len(articles)))
             shares = (
                 Shared(
-                    f"https://news{n % 97}.example/{n}", now - timedelta(days=25 * chance.random()), *_text(n)
+                    f"https://news{n % (97 if n % 2 else SITES)}.example/{n}",
+                    now - timedelta(days=25 * chance.random()),
+                    *_text(n),
                 )
                 for n in picked
             )

@@ -115,21 +115,22 @@ class Client:
     def close(self) -> None:
         self._connection.close()
 
-    def milliseconds(self, path: str) -> float:
+    def milliseconds(self, path: str, body: bytes | None = None) -> float:
         began = time.perf_counter()
-        self._get(path, self.headers)
+        self._get(path, self.headers, body)
         return (time.perf_counter() - began) * 1000
 
     def json(self, path: str, headers: dict[str, str] | None = None) -> dict:
         return json.loads(self._get(path, headers or {}))
 
-    def _get(self, path: str, headers: dict[str, str]) -> bytes:
+    def _get(self, path: str, headers: dict[str, str], body: bytes | None = None) -> bytes:
+        method = "POST" if body else "GET"
         try:
-            self._connection.request("GET", path, headers=headers)
+            self._connection.request(method, path, body, headers)
             response = self._connection.getresponse()
         except ConnectionError:  # gunicorn closes a connection that has been idle
             self._connection.close()
-            self._connection.request("GET", path, headers=headers)
+            self._connection.request(method, path, body, headers)
             response = self._connection.getresponse()
         if response.status != 200:
             sys.exit(f"{path} answered {response.status}.")

@@ -16,6 +16,15 @@ def finds(query, text):
         ("zoe", "Zoë"),
         ("ZOË", "zoe\u0308"),
         ("strasse", "Straße"),
+        ("Mueller", "Müller"),
+        ("Müller", "Mueller"),
+        ("muller", "Mu\u0308ller"),
+        ("Aarhus", "Århus"),
+        ("c#", "Records in C# 14"),
+        ("C++ 20", "What C++20 brings"),
+        ("f♯", "F#: a tour"),
+        ("notepad", "Notepad++"),
+        ("issue#12", "Issue #12"),
         ("lodz", "Łódź"),
         ("istanbul", "İstanbul"),
         ("οδος", "ΟΔΌΣ"),
@@ -36,7 +45,18 @@ def test_what_is_folded(query, text):
     assert finds(query, text)
 
 
-@pytest.mark.parametrize(("query", "text"), [("ace", "space"), ("京都", "東京の都"), ("かき", "がき")])
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [
+        ("ace", "space"),
+        ("京都", "東京の都"),
+        ("かき", "がき"),
+        ("C#", "Cooking"),
+        ("C#", "C++"),
+        ("C++", "C in 2026"),
+        ("Mueller", "Muller"),
+    ],
+)
 def test_what_is_told_apart(query, text):
     assert not finds(query, text)
 
@@ -44,7 +64,7 @@ def test_what_is_told_apart(query, text):
 @given(st.text())
 def test_any_text_finds_itself_and_holds_no_query_syntax(text):
     assert finds(text, text)
-    assert not set("".join(query_terms(text))) & set("\"'*&|!():\\\0")
+    assert not set("".join(each for term in query_terms(text) for each in term)) & set("\"'*&|!():\\\0")
 
 
 def test_names_sort_as_people_expect():

@@ -1,7 +1,8 @@
-"""A real Miniflux as the reader of an account's private feed."""
+"""A real Miniflux as the reader of an account's private feed, and of the hub's OPML."""
 
 import pytest
 
+from app.demo.reader_server import Shared
 from app.timeline.follow import follow
 from app.timeline.private_feeds import list_private_feeds, make_private_feed
 from tests import follower
@@ -35,3 +36,17 @@ def test_miniflux_reads_a_private_feed(site, web, miniflux, ending):
     one, two = miniflux.call("GET", "entries?order=id&direction=asc")["entries"]
     assert (one["url"], one["author"], two["title"]) == ("https://news.test/one", "Notes", "two")
     assert (one["content"], one["enclosures"][0]["url"]) == ("a &lt; b", "https://cdn.test/1.mp3")
+
+
+def test_miniflux_imports_a_line_a_person_and_gets_each_article_once(site, miniflux):
+    both, only = (
+        Shared(f"https://news.test/{name}", site.now, name, remark="Good") for name in ("both", "only")
+    )
+    site.admit(site.reader().share("ann", both).share("ann", both, only, basename="tag-1"))
+    file = site.client.get("/people.opml?per=person").text.replace(site.hub.settings.base_url, site.url)
+    miniflux.ask("POST", "/v1/import", data=file.encode())
+    [feed] = miniflux.call("GET", "feeds")
+    miniflux.call("PUT", f"feeds/{feed['id']}/refresh")
+    entries = miniflux.call("GET", "entries")["entries"]
+    assert (feed["title"], sorted(each["title"] for each in entries)) == ("Ann", ["both", "only"])
+    assert entries[0]["content"] == "<blockquote>Good</blockquote>"

@@ -78,8 +78,12 @@ def public_paths(network):
             f"/articles/{network.key}.json",
             f"/people/{person}",
             f"/people/{person}.opml",
+            f"/people/{person}.rss",
+            f"/servers/{server}",
+            "/discover",
+            "/people.opml?per=person",
         ),
-        *(f"/servers/{server}.{ending}" for ending in ("html", "json", "opml")),
+        *(f"/servers/{server}.{ending}" for ending in ("html", "json", "opml", "rss")),
         *(f"/status/{server}.{ending}" for ending in ("html", "json")),
         *(
             "/servers.json",

@@ -40,6 +40,7 @@ def steps(site, web):
     yield f"/report/person/bob@{one}", "Send the report", {"category": "spam"}
     yield "/signup", "Create the account", {"name": "ada", "password": PASSWORD}
     yield "/people", "Follow Alice", {}
+    yield "/discover", "Follow the chosen", {"follow": f"bob@{one}"}
     yield "/reading/feeds", "Follow", {"url": BLOG}
     yield "/reading/feeds", "Import", {"opml": opml("https://other.test/feed")}
     yield "/reading/feeds?q=blog", "Save", {"title": "Mine", "folder": "Old"}
@@ -126,7 +127,7 @@ def test_sending_any_form_twice_has_the_effect_of_once(site, web, form_rules):
         assert visitor.get(first[1]).status_code == 200, f"{button}: reloading"
         assert visitor.get(action).status_code != 405, button
         walked.add(routes.match(action, "POST", return_rule=True)[0].rule)
-    assert walked == set(form_rules)
+    assert walked == set(form_rules) - {"/discover"}  # which changes nothing
 
 
 def test_no_refusal_leaves_a_browser_on_the_answer_to_a_post(site, form_rules):

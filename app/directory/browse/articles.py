@@ -21,6 +21,7 @@ from app.models.directory import Article, Person, Share, Trend
 from app.protocol.urls import host_of
 
 FACES = 3
+SHARES_ON_SERVER_PAGE = 10
 MOST_COUNTED = 1000  # a publisher's articles are counted up to this
 CURSOR = re.compile(r"([0-9]{1,14})-([0-9]{1,18})")
 _REGULAR_SHARER_ARTICLES = 40  # how many of a publisher's top articles its regular sharers come from
@@ -156,6 +157,37 @@ def latest_shares(
     shares = _shares_in_order(session, session.scalars(first_ids.offset(offset).limit(count)).all())
     articles = articles_by_id(session, (share.article_id for share in shares))
     return [(share, articles[share.article_id]) for share in shares if share.article_id in articles]
+
+
+def latest_on_server(session: Session, server_id: int, count: int) -> list[Any]:
+    """A server's newest shares, one per article. Only its most recently active people are searched."""
+    people = select(Person.id, Person.active_at).where(Person.server_id == server_id, is_visible(Person))
+    recent = session.execute(people.order_by(Person.active_at.desc()).limit(2 * count)).all()
+    shares = (
+        select(
+            Article.key,
+            Article.language,
+            Share.url,
+            Share.title,
+            Share.excerpt,
+            Share.image_url,
+            Share.shared_at,
+        )
+        .add_columns(Person.handle, Person.display_name)
+        .join_from(Share, Article)
+        .join(Person, Person.id == Share.person_id)
+        .where(is_visible(Article))
+    )
+    ids = select(Share.id).where(Share.person_id.in_([row.id for row in recent]))
+    if len(recent) == 2 * count:
+        ids = ids.where(Share.shared_at >= recent[-1].active_at)
+    newest = Share.shared_at.desc(), Share.id.desc()
+    by_key: dict[str, Any] = {}
+    for row in session.execute(
+        shares.where(Share.id.in_(ids.order_by(*newest).limit(10 * count))).order_by(*newest)
+    ):
+        by_key.setdefault(row.key, row)
+    return list(by_key.values())[:count]
 
 
 def recent_sharers(session: Session, person: Person) -> Sequence[Any]:

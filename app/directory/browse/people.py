@@ -58,6 +58,12 @@ NAMED_FEEDS = (
     .join(SharedFeed, SharedFeed.person_id == Person.id)
     .where(is_visible(Person), ~SharedFeed.hidden)
 )
+_HAS_FEED = exists().where(SharedFeed.person_id == Person.id, ~SharedFeed.hidden)
+NAMED_PEOPLE = (
+    select(Server.name, Person.handle, Person.display_name)
+    .join_from(Server, Person)
+    .where(is_visible(Person), _HAS_FEED)
+)
 CARD_COLUMNS = (
     select(Share.id, Share.guid, Share.copy_url, Share.title, Share.url, Share.excerpt, Share.image_url)
     .add_columns(Share.shared_at, Share.details, Article.key, SharedFeed.language)
@@ -67,9 +73,7 @@ CARD_COLUMNS = (
 _IN_IDS = among_parameter(Person.id, "ids")
 _PEOPLE = select(Person).where(_IN_IDS)
 _DOMAINS = select(Person.id, Server.domain).join(Server).where(_IN_IDS, is_visible(Person))
-_WITH_FEEDS = select(Person.id).where(
-    _IN_IDS, exists().where(SharedFeed.person_id == Person.id, ~SharedFeed.hidden)
-)
+_WITH_FEEDS = select(Person.id).where(_IN_IDS, _HAS_FEED)
 
 
 def find_person(session: Session, server: str, handle: str) -> Person | None:
@@ -174,15 +178,16 @@ def visible_feeds(
     session: Session, of: Server | Person | None, language: str = ""
 ) -> Iterator[Row[str, str, str, str | None]]:
     """(server, title, feed URL, page URL) of one person's feeds, one server's, or everyone's."""
-    feeds = NAMED_FEEDS.where(LISTED).order_by(Server.name, Person.handle, SharedFeed.position)
-    if of:
-        feeds = feeds.where(type(of).id == of.id)
-    if language:
-        feeds = feeds.where(
-            exists().where(PersonLanguage.language == language, PersonLanguage.person_id == Person.id)
-        )
-    with session.connection().execute(feeds.execution_options(yield_per=1000)) as rows:
-        yield from rows
+    return _streamed(
+        session, NAMED_FEEDS.order_by(Server.name, Person.handle, SharedFeed.position), of, language
+    )
+
+
+def visible_people(
+    session: Session, of: Server | Person | None, language: str = ""
+) -> Iterator[Row[str, str, str]]:
+    """(server, handle, name) of the people whose feeds `visible_feeds` gives."""
+    return _streamed(session, NAMED_PEOPLE.order_by(Server.name, Person.handle), of, language)
 
 
 def directory_feed_ids(session: Session, urls: Iterable[str]) -> dict[str, int | None]:
@@ -272,6 +277,16 @@ def owners_of(session: Session, urls: Collection[str]) -> dict[str, tuple[str, s
         Server.state + "" == State.LISTED,
     )
     return {url: (server, handle, basename) for url, server, handle, basename in session.execute(named)}
+
+
+def _streamed(session: Session, query: Any, of: Server | Person | None, language: str) -> Iterator[Any]:
+    query = query.where(LISTED, *([type(of).id == of.id] if of else []))
+    if language:
+        query = query.where(
+            exists().where(PersonLanguage.language == language, PersonLanguage.person_id == Person.id)
+        )
+    with session.connection().execute(query.execution_options(yield_per=1000)) as rows:
+        yield from rows
 
 
 def _visible_ids(order: str) -> Select[int]:

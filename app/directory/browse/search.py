@@ -1,29 +1,33 @@
 """Site search over people, servers, topics and articles."""
 
+import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
+from urllib.parse import urlsplit
 
-from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy import ColumnElement, exists, or_, select
 from sqlalchemy.orm import Session
 
 from app.db.base import begins_with
 from app.db.sql import among
-from app.directory.addresses import Address, addresses_in
-from app.directory.browse.articles import Story, articles_by_id, find_article, stories_by_id
+from app.directory.addresses import Address, addresses_in, recognise
+from app.directory.browse.articles import Story, articles_by_id, count_articles, find_article, stories_by_id
 from app.directory.browse.people import find_person, people_in_order
-from app.directory.browse.servers import LISTED
-from app.directory.browse.topics import topics_with_prefix
-from app.directory.search_terms import index_terms, query_terms, sort_key
+from app.directory.browse.servers import LISTED, find_listed
+from app.directory.browse.topics import find_topic, topics_with_prefix
+from app.directory.search_terms import Spellings, index_terms, query_terms, sort_key
 from app.directory.visibility import is_visible
 from app.models.directory import IS_CANDIDATE, Article, Person, Server, Share
 from app.models.fulltext import Searchable, newest_matches
 from app.models.topics import PersonLanguage, Topic
 from app.parsing.text import clip
-from app.protocol.article_key import normalise
+from app.protocol.article_key import key_of, normalise
+from app.protocol.urls import publisher_of
+from app.publisher.addresses import clean_address
 
 MAX_QUERY = 2048
 CANDIDATES = 500  # only this many of the newest matches are ranked, so that common words stay cheap
@@ -33,7 +37,9 @@ KINDS = ("people", "servers", "articles")
 _POPULAR_SCANNED = 2000
 _MAX_SCAN_MATCHES = 100  # the matches that such a scan may add
 _SHARES_READ, _MAX_TOPICS = 500, 8
-_COPIES_COMPARED = 500
+_COPIES_COMPARED, _TRACKED_SCANNED = 500, 2000
+_FILE_ENDING = re.compile(r"\.(?:json|rss|opml)$")
+_DOCUMENT = re.compile(r"/(?:\.well-known/rssnetwork\.json|server\.json|shares(?:/|/shares\.json)?)")
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class Results:
     totals: Counter[str] = field(default_factory=Counter)  # by kind
     capped: set[str] = field(default_factory=set)  # the kinds that have more matches than were ranked
     reasons: dict[int, str] = field(default_factory=dict)  # by id, for people who match only by a share
+    kinds: Sequence[str] = KINDS  # with that of the best match first
 
     def __bool__(self) -> bool:
         return bool(self.totals.total() or self.topics)
@@ -53,6 +60,30 @@ class Results:
 def exact_match(session: Session, typed: str) -> Person | Article | None:
     """The person or article whose address is in a text, in any spelling or as a sharer's own copy."""
     return next(filter(None, (_named_by(session, address) for address in addresses_in(typed))), None)
+
+
+def hub_page(session: Session, typed: str, own_origin: str) -> Server | Topic | str | None:
+    """The server, topic or publisher whose page on the hub is named in a text.
+
+    Many sites have /topics/ and /publishers/, so those count only at the hub's own address.
+    """
+    address = recognise(typed)
+    if not (address and address.url):
+        return None
+    is_own, host = publisher_of(address.url) == publisher_of(own_origin), address.page_host or ""
+    if address.topic and is_own:
+        return find_topic(session, address.topic) or find_topic(session, _FILE_ENDING.sub("", address.topic))
+    if "/publishers/" in address.url:
+        return host if is_own and count_articles(session, host := host.removeprefix("www.")) else None
+    return find_listed(session, host) if host else None
+
+
+def server_at(session: Session, address: Address) -> Server | None:
+    """The server whose own host or shares host an address names, bare or with a protocol document."""
+    if not (address.url and (address.is_site or _DOCUMENT.fullmatch(urlsplit(address.url).path))):
+        return None
+    by_shares_host = select(Server).where(Server.shares_url == f"https://{address.host}", LISTED)
+    return find_listed(session, address.host or "") or session.scalar(by_shares_host.limit(1))
 
 
 def search(session: Session, typed: str, limit: int, page: int = 1, language: str = "") -> Results:
@@ -68,14 +99,24 @@ def search(session: Session, typed: str, limit: int, page: int = 1, language: st
     servers = {
         each.id: each for each in session.scalars(select(Server).where(Server.id.in_(server_ids[shown])))
     }
-    return Results(
+    people, stories = (
         people_in_order(session, person_ids[shown]),
-        [servers[id] for id in server_ids[shown]],
         stories_by_id(session, [row.id for row in articles[shown]]),
+    )
+    names = {
+        "people": [name for each in people for name in (each.display_name, each.handle)],
+        "servers": [name for each in servers.values() for name in (each.title, each.name)],
+        "articles": [name for each in stories for name in (each.article.title, each.article.publisher)],
+    }
+    return Results(
+        people,
+        [servers[id] for id in server_ids[shown]],
+        stories,
         topics_with_prefix(session, typed, _MAX_TOPICS) if page == 1 else [],
         Counter(people=len(person_ids), servers=len(server_ids), articles=len(articles)),
         finder.capped,
         {id: f"Shared “{clip(shared[id], 70)}”" for id in person_ids[shown] if id in shared},
+        sorted(KINDS, key=lambda kind: finder.best_match(names[kind]), reverse=True),
     )
 
 
@@ -84,7 +125,7 @@ class _Finder:
     """Runs the queries of one search, noting in `capped` the kinds with too many matches to rank."""
 
     session: Session
-    terms: list[str]
+    terms: list[Spellings]
     language: str
     capped: set[str] = field(default_factory=set)
 
@@ -151,7 +192,7 @@ class _Finder:
     ) -> Sequence[int]:
         """The first matches in the order of `ids`, found without the full-text index."""
         first = ids.limit(scan_limit).subquery()
-        has_terms = ((" " + model.terms).contains(f" {term}") for term in self.terms)
+        has_terms = (or_(*((" " + model.terms).contains(f" {each}") for each in term)) for term in self.terms)
         matches = select(first.c.id).where(exists().where(model.id == first.c.id, *has_terms, *shown))
         return self.session.connection().scalars(matches.limit(_MAX_SCAN_MATCHES)).all()
 
@@ -169,9 +210,14 @@ class _Finder:
     def _name_match(self, name: str) -> float:
         """From 1, if no term begins a word of the name, to 4 if each is a whole word of it."""
         words = f" {index_terms(name)} "
-        return 1 + sum(2 * (f" {term}" in words) + (f" {term} " in words) for term in self.terms) / len(
-            self.terms
+        scores = (
+            max(2 * (f" {each}" in words) + (f" {each} " in words) for each in term) for term in self.terms
         )
+        return 1 + sum(scores) / len(self.terms)
+
+    def best_match(self, names: Iterable[str]) -> tuple[float, int]:
+        """How well the best of these names matches. Of two that hold every term, the shorter does."""
+        return max(((self._name_match(name), -len(query_terms(name))) for name in names), default=(0, 0))
 
 
 def _named_by(session: Session, address: Address) -> Person | Article | None:
@@ -180,7 +226,21 @@ def _named_by(session: Session, address: Address) -> Person | Article | None:
     if address.is_bare_name:
         return None
     articles = filter(None, (find_article(session, key) for key in address.keys))
-    return next(articles, None) or _by_own_copy(session, address)
+    return next(articles, None) or _by_own_copy(session, address) or _by_cleaned_address(session, address)
+
+
+def _by_cleaned_address(session: Session, address: Address) -> Article | None:
+    """Find a recent article that its sharer's server published with a tracking parameter of its own."""
+    if address.url is None:
+        return None
+    recent = select(Article.id, Article.url).where(
+        Article.publisher == publisher_of(address.url), Article.visible
+    )
+    newest = recent.order_by(Article.last_shared_at.desc()).limit(_TRACKED_SCANNED).subquery()
+    path = urlsplit(address.url).path.rstrip("/")
+    tracked = select(newest).where(newest.c.url.contains("="), newest.c.url.contains(path, autoescape=True))
+    ids = [id for id, url in session.execute(tracked) if key_of(clean_address(url)) in address.keys]
+    return next(iter(articles_by_id(session, ids).values()), None)
 
 
 def _by_own_copy(session: Session, address: Address) -> Article | None:

@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session, undefer_group
 
+from app.db.base import EPOCH
 from app.directory.browse.paging import Page, paged
 from app.directory.state_machine import State
 from app.directory.visibility import is_taken_down, is_visible, load_hidden
@@ -44,12 +45,6 @@ def listed_at(session: Session, server: Server) -> datetime | None:
     return session.scalar(select(Listing.updated_at).where(Listing.server_id == server.id))
 
 
-def listing_version(session: Session, server: Server) -> int | None:
-    """A cache-busting value for links to a server's page, which the operator's browser may have cached."""
-    changed_at = listed_at(session, server)
-    return int(changed_at.timestamp() * 1000) if changed_at else None
-
-
 def list_servers(session: Session, order: str, page: int, size: int) -> Page[Server]:
     return paged(session, select(Server).where(LISTED).order_by(*SERVER_ORDERS[order]), page, size)
 
@@ -73,3 +68,8 @@ def failing_feeds(session: Session, server: Server) -> Page[SharedFeed]:
     )
     feeds = select(SharedFeed).join(Person, Person.id == SharedFeed.person_id).where(*conditions)
     return paged(session, feeds.order_by(SharedFeed.id), 1, _MAX_FAILING_FEEDS)
+
+
+def has_unread_feeds(session: Session, server: Server) -> bool:
+    unread = exists().where(SharedFeed.server_id == server.id, SharedFeed.read_at == EPOCH)
+    return bool(session.scalar(select(unread)))

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, Row, select
 from sqlalchemy.orm import Session
 
 from app.db.base import begins_with
 from app.directory.browse.articles import FACES, articles_by_id
-from app.directory.browse.people import NAMED_FEEDS, people_by_id
+from app.directory.browse.people import NAMED_FEEDS, NAMED_PEOPLE, people_by_id
 from app.directory.listings import FEATURED, stored_list
 from app.directory.topics import topic_key
 from app.directory.trends.score import FEWEST_PEOPLE, PLACES, diverse_top_rows, interleave, round_numbers
@@ -116,14 +116,22 @@ def has_feeds(session: Session, topic: Topic) -> bool:
 
 def topic_feeds(session: Session, topic: Topic) -> Iterator[tuple[str, str, str, str | None]]:
     """Like `visible_feeds`, for the feeds dedicated to a topic. Feeds that only mention it are left out."""
-    users = select(PersonTopic.person_id).where(PersonTopic.topic == topic.key)
-    if topic.language:
-        users = users.where(PersonTopic.languages.contains(topic.language))
     feeds = NAMED_FEEDS.add_columns(SharedFeed.topic).where(SharedFeed.topic.is_not(None))
-    # Its top people go first, so that one large server cannot use up the limit.
-    others = users.where(PersonTopic.person_id.not_in(topic.people)).limit(
-        _MAX_OPML_PEOPLE - len(topic.people)
-    )
-    for condition in (Person.id.in_(topic.people), Person.id.in_(others)):
+    for condition in _opml_people(topic):
         with session.connection().execute(feeds.where(condition).execution_options(yield_per=1000)) as rows:
             yield from (row[:4] for row in rows if topic_key(row.topic) == topic.key)
+
+
+def topic_people(session: Session, topic: Topic) -> list[Row[str, str, str]]:
+    """Like `visible_people`, for those who share under a topic."""
+    return sorted(row for each in _opml_people(topic) for row in session.execute(NAMED_PEOPLE.where(each)))
+
+
+def _opml_people(topic: Topic) -> tuple[ColumnElement[bool], ColumnElement[bool]]:
+    """A topic's top people, and then the others, so that one large server cannot use up the limit."""
+    others = select(PersonTopic.person_id).where(
+        PersonTopic.topic == topic.key, PersonTopic.person_id.not_in(topic.people)
+    )
+    if topic.language:
+        others = others.where(PersonTopic.languages.contains(topic.language))
+    return Person.id.in_(topic.people), Person.id.in_(others.limit(_MAX_OPML_PEOPLE - len(topic.people)))

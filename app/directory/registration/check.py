@@ -90,7 +90,11 @@ class CheckResult:
 
 
 def check_server(
-    hub: Hub, name: str, max_warnings: int = MAX_WARNINGS, max_people: int | None = None
+    hub: Hub,
+    name: str,
+    max_warnings: int = MAX_WARNINGS,
+    max_people: int | None = None,
+    leaving: bool = False,
 ) -> CheckResult:
     """Read and validate a server's documents, and sample its feeds.
 
@@ -106,7 +110,7 @@ def check_server(
         suspended = f"The server is suspended: “{server.reason}” Only a moderator can lift that."
         return CheckResult(ServerDocuments(name, hub.now()), [suspended])
 
-    with read_documents(hub, name, max_warnings) as read:
+    with read_documents(hub, name, max_warnings, leaving) as read:
         found = replace(read, slot=None)
         step = step_for(server, found, hub.now())
         result = CheckResult(found, _errors(hub, server, found, step), step)

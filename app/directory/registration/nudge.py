@@ -75,7 +75,8 @@ def nudge(hub: Hub, name: str, leaving: bool | None = None) -> NudgeResult:
         if server and server.state == State.SUSPENDED:
             return NudgeResult(name, server.state, server.reason)
 
-    with read_documents(hub, name) as found:
+    may_be_leaving = bool(server and server.state == State.LISTED) if leaving is None else leaving
+    with read_documents(hub, name, may_be_leaving=may_be_leaving) as found:
         if (
             leaving is not None
             and found.finding != Finding.FAILED

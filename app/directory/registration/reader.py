@@ -12,9 +12,10 @@ from typing import Self
 from app.directory.people_sync import RosterEntry
 from app.directory.state_machine import Finding
 from app.errors import BusyError
-from app.fetch.errors import FetchError, HostBusyError
+from app.fetch.errors import FetchError, HostBusyError, RedirectError
 from app.fetch.policy import same_host_only
 from app.fetch.response import FetchResponse, Validators
+from app.formatting import clipped
 from app.hub import Hub
 from app.limits import LARGE_ROSTERS, ROSTER_DISK, Spool, parsing_slot
 from app.protocol.documents import (
@@ -38,6 +39,7 @@ from app.protocol.documents import (
 from app.protocol.fields import MAX_WARNINGS, DocumentError
 
 _SMALL_ROSTER_BYTES = 512 * 1024
+_BEHIND_SIGN_IN = "If that is a sign-in page, open this file to everyone."
 
 
 @dataclass(frozen=True)
@@ -120,9 +122,11 @@ class ServerDocuments:
         return self.roster.handle_by_warning if self.roster else {}
 
 
-def read_documents(hub: Hub, server: str, max_warnings: int = MAX_WARNINGS) -> ServerDocuments:
+def read_documents(
+    hub: Hub, server: str, max_warnings: int = MAX_WARNINGS, may_be_leaving: bool = False
+) -> ServerDocuments:
     """Fetch and validate a server's documents, unconditionally."""
-    found = fetch_documents(hub, server)
+    found = fetch_documents(hub, server, may_be_leaving=may_be_leaving)
     try:
         with parsing_slot(0 if found.slot else sum(map(len, found.unparsed.values()))):
             return validate(found, max_warnings)
@@ -132,13 +136,17 @@ def read_documents(hub: Hub, server: str, max_warnings: int = MAX_WARNINGS) -> S
 
 
 def fetch_documents(
-    hub: Hub, server: str, known: StoredState | None = None, for_crawl: bool = False
+    hub: Hub,
+    server: str,
+    known: StoredState | None = None,
+    for_crawl: bool = False,
+    may_be_leaving: bool = False,
 ) -> ServerDocuments:
     """Fetch a server's documents.
 
     The profile and roster are parsed later by `validate`, which may run on another thread.
     """
-    reader = _Reader(hub, ServerDocuments(server, hub.now()), for_crawl)
+    reader = _Reader(hub, ServerDocuments(server, hub.now()), for_crawl, for_crawl or may_be_leaving)
     try:
         with hub.fetcher.keep_alive(server):
             record = reader.record(known)
@@ -176,6 +184,7 @@ class _Reader:
     hub: Hub
     found: ServerDocuments
     for_crawl: bool
+    may_be_leaving: bool  # so a record that cannot be read may have been removed on purpose
 
     def record(self, known: StoredState | None) -> Record:
         url, previous = record_url(self.found.server), known.validators.get(RECORD) if known else None
@@ -183,11 +192,13 @@ class _Reader:
         self.found.record_missing = response.missing
         if known and previous and response.is_unchanged(previous):
             self.found.record = known.record
+        elif problem := _page_problem(RECORD, url, response):
+            raise DocumentError(problem + self._removal_hint("Single-page hosts answer with a page"))
         elif response.ok:
             self.found.record = self._parse_record(response.body)
         elif response.status == 403:
             raise DocumentError(
-                _status_problem(RECORD, url, response) + _removal_hint("Hosts such as S3 answer 403")
+                _status_problem(RECORD, url, response) + self._removal_hint("Hosts such as S3 answer 403")
             )
         else:
             raise DocumentError(_status_problem(RECORD, url, response))
@@ -199,12 +210,12 @@ class _Reader:
         except RecordError as error:
             self.found.problems += error.problems
             return Record(None if self.for_crawl else error.shares_url)
-        except DocumentError as error:
-            if body.removeprefix(BOM_UTF8).lstrip().startswith(b"<"):
-                raise DocumentError(
-                    f"{error}{_removal_hint('Single-page hosts answer with a page')}"
-                ) from error
-            raise
+
+    def _removal_hint(self, host_behaviour: str) -> str:
+        return self.may_be_leaving * (
+            f" {host_behaviour} for a file that was removed, so the hub cannot tell that it is gone."
+            ' To leave, publish the record with "listed": false.'
+        )
 
     def profile_and_roster(self, shares_url: str, known: dict[str, Validators]) -> None:
         for name, url, limit in (
@@ -215,7 +226,9 @@ class _Reader:
             response = self._get(name, url, limit, previous)
             if previous and response.is_unchanged(previous):
                 continue
-            if response.ok:
+            if problem := _page_problem(name, url, response):
+                self.found.problems.append(problem)
+            elif response.ok:
                 self.found.unparsed[name] = response.body
             elif name == ROSTER and response.missing:
                 self.found.roster_missing = True
@@ -229,7 +242,8 @@ class _Reader:
         response = self._download(name, url, limit, previous)
         if response.cut:
             size = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} KB"
-            raise DocumentError(f"{name}: it is larger than {size}; make it smaller.")
+            too_large = f"{name}: it is larger than {size}; make it smaller."
+            raise DocumentError(_page_problem(name, url, response) or too_large)
         if response.ok or response.status == 304:
             self.found.validators[name] = response.validators(previous or Validators())
         self.found.refusal = response if response.asks_for_backoff(self.hub.now()) else None
@@ -276,6 +290,8 @@ class _Reader:
             )
         except HostBusyError:
             raise
+        except RedirectError as error:
+            raise DocumentError(f"{name}: {url} could not be read: {error}. {_BEHIND_SIGN_IN}") from error
         except FetchError as error:
             raise DocumentError(f"{name}: {url} could not be read: {error}.") from error
 
@@ -292,8 +308,17 @@ def _status_problem(name: str, url: str, response: FetchResponse) -> str:
     return f"{name}: {response.error_message} for {url}; {advice}."
 
 
-def _removal_hint(host_behaviour: str) -> str:
+def _page_problem(name: str, url: str, response: FetchResponse) -> str | None:
+    """What to say if a web page came in place of the document."""
+    if response.cut:  # its body was not kept
+        is_page = "html" in (response.content_type or "")
+    else:
+        is_page = response.body[:1024].removeprefix(BOM_UTF8).lstrip().startswith(b"<")
+    if not (response.ok and is_page):
+        return None
+    if response.url != url:
+        target = clipped(response.url.partition("?")[0], 200)
+        return f"{name}: {url} redirects to an HTML page, {target}, and not to JSON. {_BEHIND_SIGN_IN}"
     return (
-        f" {host_behaviour} for a file that was removed, so the hub cannot tell that it is gone."
-        ' To leave, publish the record with "listed": false.'
+        f"{name}: {url} is an HTML page, not JSON; have the web server send the file itself at that address."
     )

@@ -1,4 +1,4 @@
-"""Recomputing dirty people's interests (topics, languages and publishers), and then dirty topics.
+"""Recomputing dirty people's interests (topics, languages and publishers), and then dirty sites and topics.
 
 A topic's rows are aggregated from its people. The stored lists of top and featured topics are rebuilt once no
 topic is dirty.
@@ -20,6 +20,7 @@ from app.directory.search_terms import person_terms
 from app.directory.shapes import topic_shape
 from app.directory.topics import topic_key, topics_of_share
 from app.directory.trends.score import FEWEST_PEOPLE, diverse_top_rows, fingerprint, interleave, round_numbers
+from app.directory.trends.sites import recompute_sites, replace_sites, site_rows
 from app.directory.visibility import is_visible, load_hidden
 from app.hub import Hub
 from app.models.directory import Article, Person, Server, Share, SharedFeed
@@ -32,6 +33,7 @@ _TOPICS_SHOWN, _PUBLISHERS_SHOWN = 8, 5
 # Someone shares in a language if this fraction of their articles are in it, or this many.
 _LANGUAGE_FRACTION, _LANGUAGE_ARTICLES = 0.1, 20
 TOPICS_LISTED, PEOPLE_LISTED = 200, 100
+_FEW_TOPICS = 48
 _TOPICS_PER_WRITE, _PEOPLE_PER_WRITE = 1000, 20_000
 
 _RECENT_SHARES = (
@@ -64,10 +66,10 @@ class Interests(NamedTuple):
 
 
 def recompute_interests(hub: Hub) -> None:
-    """Recompute all dirty people, and then all dirty topics."""
+    """Recompute all dirty people, and then all dirty sites and topics."""
 
     def recompute_batch(session: Session) -> None:
-        if not recompute_people(session):
+        if not (recompute_people(session) or recompute_sites(session)):
             _recompute_topics(session, next_batch(session, _DIRTY_TOPICS, _PEOPLE_PER_WRITE), hub.now())
 
     drain(hub, any_dirty_interests, recompute_batch)
@@ -102,7 +104,7 @@ def recompute_people(session: Session) -> bool:
         return False
     people, feeds = _load_people(session, waiting)
     hidden, done, read = load_hidden(session).topics, [], 0
-    person_topics, language_rows, changes = [], [], []
+    person_topics, language_rows, sites, changes = [], [], [], []
     for id in waiting:
         if read >= SHARES_PER_WRITE:
             break
@@ -112,6 +114,7 @@ def recompute_people(session: Session) -> bool:
         shares = connection.execute(_RECENT_SHARES, {"person": id}).all()
         read += len(shares) + len(feeds[id])
         found = summarise_interests({feed.id: feed.topic for feed in feeds[id] if feed.topic}, shares)
+        sites += site_rows(id, shares)
         for key, use in found.topics.items():
             languages = " ".join(_main_languages(use.languages.values()))
             person_topics.append((key, id, person.domain, use.name, len(use.languages), languages))
@@ -124,6 +127,7 @@ def recompute_people(session: Session) -> bool:
         if (shown, terms) != (person.interests, person.terms):
             changes.append({"person": id, "interests": shown, "terms": terms})
     _replace_topics(session, done, person_topics)
+    replace_sites(session, done, sites)
     connection.execute(delete(PersonLanguage).where(among(PersonLanguage.person_id, done)))
     if language_rows:
         connection.execute(insert(PersonLanguage), language_rows)
@@ -216,7 +220,9 @@ def _recompute_topics(session: Session, keys: list[str], now: datetime) -> None:
         languages = connection.scalars(select(Topic.language).distinct()).all()
         top_topics = {code: _top_topics(session, code) for code in languages}
         shapes = {
-            code: [topic_shape(row.name, row.people_count) for row in rows]
+            code: [
+                topic_shape(row.name, row.people_count) for row in rows if row.people_count >= FEWEST_PEOPLE
+            ]
             for code, rows in top_topics.items()
         }
         store_lists(session, TOPICS, shapes, now)
@@ -235,16 +241,25 @@ def _by_language(uses: list[Any]) -> dict[str, list[Any]]:
 
 
 def _top_topics(session: Session, language: str) -> list[Any]:
-    """The topics shared on the most domains. Ties are interleaved by domain set, ten topics at a time."""
+    """The topics shared on the most domains. Ties are interleaved by domain set, ten topics at a time.
+
+    If there are few, as on a small hub, those that only one person uses make up the number.
+    """
     topics = (
         select(Topic.key, Topic.name, Topic.people_count, Topic.domain_count, Topic.sharing_domains)
-        .where(Topic.language == language, Topic.people_count >= FEWEST_PEOPLE)
+        .where(Topic.language == language)
         .order_by(Topic.domain_count.desc(), Topic.people_count.desc(), Topic.key)
     )
-    rows = diverse_top_rows(session, topics, 2 * TOPICS_LISTED)
+    rows = diverse_top_rows(session, topics.where(Topic.people_count >= FEWEST_PEOPLE), 2 * TOPICS_LISTED)
+    room = _FEW_TOPICS - len(rows)
+    single = (
+        diverse_top_rows(session, topics.where(Topic.people_count < FEWEST_PEOPLE), room) if room > 0 else []
+    )
     placed = zip(round_numbers(rows, lambda row: row.sharing_domains), rows, strict=True)
     in_order = sorted(placed, key=lambda pair: (-pair[1].domain_count, pair[0]))
-    return [row for _, row in in_order[:TOPICS_LISTED]]
+    return [row for _, row in in_order[:TOPICS_LISTED]] + interleave(
+        single, lambda row: row.sharing_domains, 1
+    )[:room]
 
 
 def _featured(top_topics: list[Any]) -> list[tuple[str, bool]]:

@@ -21,7 +21,11 @@
       <dc:creator>{{ card.author }}</dc:creator>
       {% endif %}
       {# Readers treat a description as HTML, so plain text is escaped twice. #}
-      {% if card.get("excerpt") %}
+      {% if item.remark %}
+      {% set body %}<blockquote>{{ item.remark }}</blockquote>{% if card.get("excerpt") %}<p>{{ card.excerpt }}</p>{% endif %}{% endset %}
+      <description>{{ body | forceescape }}</description>
+      <net:remark xmlns:net="urn:rssnetwork:1">{{ item.remark }}</net:remark>
+      {% elif card.get("excerpt") %}
       <description>{{ card.excerpt | escape | forceescape }}</description>
       {% endif %}
       {% if card.get("imageUrl") %}

@@ -32,9 +32,7 @@ _TIMELINE_ERRORS = NEEDS_TOKEN | {
     400: "`bad_request`: the limit, the cursor or since is malformed.",
     404: "`not_found`: you have no such folder or feed.",
 }
-_EXAMPLE_OPML = (
-    '<opml version="2.0"><body><outline xmlUrl="https://blog.example.org/feed.xml"/></body></opml>'
-)
+EXAMPLE_OPML = '<opml version="2.0"><body><outline xmlUrl="https://blog.example.org/feed.xml"/></body></opml>'
 
 blueprint = Blueprint("rest", __name__, url_prefix="/v1")
 csrf.exempt(blueprint)
@@ -149,7 +147,7 @@ def headlines() -> schemas.HeadlinePage:
     "importOpml",
     _TAG,
     ResponseSpec("How many were added, and why any were not.", schemas.ImportResult),
-    body=Body(Annotated[str, Meta(examples=[_EXAMPLE_OPML])], OPML_TYPE),
+    body=Body(Annotated[str, Meta(examples=[EXAMPLE_OPML])], OPML_TYPE),
     errors={
         **NEEDS_TOKEN,
         **NEEDS_WRITE,

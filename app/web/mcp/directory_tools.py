@@ -11,7 +11,7 @@ from app.directory.addresses import recognise
 from app.directory.browse.articles import CURSOR, Ranking, latest, sharers_of, stories_by_id
 from app.directory.browse.documents import shape_of
 from app.directory.browse.people import feed_addresses, feed_counts, first_feeds, people_in_order
-from app.directory.browse.search import KINDS, MAX_QUERY, exact_match, search
+from app.directory.browse.search import KINDS, MAX_QUERY, exact_match, hub_page, search, server_at
 from app.directory.browse.topics import article_ids, find_topic, related_topics
 from app.directory.languages import language_code
 from app.directory.listings import TOPICS, stored_list
@@ -20,6 +20,7 @@ from app.directory.trends.score import DEFAULT_WINDOW
 from app.directory.visibility import load_hidden
 from app.feeds.errors import ErrorCode, FeedError
 from app.models.directory import Article, Person, Server, Trend
+from app.models.topics import Topic
 from app.protocol.documents import PERSON_COLUMNS, FeedEntry
 from app.protocol.fields import quoted
 from app.protocol.json_types import (
@@ -34,6 +35,7 @@ from app.protocol.json_types import (
     timestamp,
 )
 from app.protocol.urls import publisher_of
+from app.web.api.suggestions import suggest
 from app.web.context import absolute, hub, reads
 from app.web.filters import Order, Publisher, publisher_name
 from app.web.mcp.tool import Tool
@@ -178,6 +180,8 @@ def _search(
     # Servers and publishers are indexed by host, and every word must match.
     site = recognise(query)
     words = publisher_of(site.url) if site and site.url and site.is_site else query
+    if named := hub_page(reads(), query, hub().settings.base_url) or (site and server_at(reads(), site)):
+        words = named.name if isinstance(named, Server | Topic) else named
     found = search(reads(), words, limit, page, _language(language))
     return Matches(
         people=people_on_hub(found.people, found.reasons),
@@ -333,6 +337,16 @@ DIRECTORY_TOOLS = (
         title="Get a topic",
         description="Get who shares under a topic, its best or latest articles, and its neighbours.",
         run=_topic,
+    ),
+    Tool(
+        name="suggest_people",
+        title="Suggest people to follow",
+        description=(
+            "Find the people who share from the sites that someone reads, best first. Give the text of their"
+            " reader's OPML export, or some sites' addresses. With an account and neither, it starts from"
+            " what the account follows. Nothing is stored or fetched."
+        ),
+        run=suggest,
     ),
     Tool(
         name="who_shared_url",

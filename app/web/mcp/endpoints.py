@@ -20,6 +20,7 @@ from app.web.operations import Body, ResponseSpec, operation
 from app.web.sessions import csrf
 
 MAX_OPEN_BYTES = 64 * 1024
+MAX_OPEN_FILE_BYTES = 2 * 1024 * 1024  # for the one open tool that takes a file
 MAX_ACCOUNT_BYTES = 2 * MAX_OPML_BYTES  # a file grows when it is escaped as JSON
 MAX_BATCH = 10
 MAX_BATCH_RESPONSE_BYTES = 1024 * 1024
@@ -52,6 +53,7 @@ def refuse_other_sites() -> None:
 
 
 @blueprint.post("/open/mcp")
+@takes_upload(MAX_OPEN_FILE_BYTES + 1)
 @operation("callOpenMcp", "MCP", *_RESPONSES, body=Body(_Messages), errors=_ERRORS)
 def for_anyone() -> Response:
     """MCP tools for previews and the directory."""
@@ -59,7 +61,7 @@ def for_anyone() -> Response:
         "Preview any site's feed, and see what people on this network of feed readers are sharing."
         f" Following feeds takes an account, and the server at {absolute('/me/mcp')}."
     )
-    return _serve(McpServer("rssnetwork", purpose, OPEN_TOOLS), MAX_OPEN_BYTES)
+    return _serve(McpServer("rssnetwork", purpose, OPEN_TOOLS), MAX_OPEN_BYTES, MAX_OPEN_FILE_BYTES)
 
 
 @blueprint.post("/me/mcp")
@@ -88,18 +90,28 @@ def for_an_account() -> Response:
     return _serve(McpServer("rssnetwork-account", purpose, tools, access), MAX_ACCOUNT_BYTES)
 
 
-def _serve(server: McpServer, max_bytes: int) -> Response:
+def _serve(server: McpServer, max_bytes: int, max_with_file: int = 0) -> Response:
     if not request.is_json:
         abort(415, 'Send JSON-RPC with "Content-Type: application/json".')
     if request.accept_mimetypes and not request.accept_mimetypes.best_match(_JSON):
         abort(406, "Answers are JSON, so Accept must allow application/json.")
+    raw = read_body(max(max_bytes, max_with_file))
+    if len(raw) > max_bytes and not _is_call_with_file(raw):
+        abort(413, f"The body can be {max_bytes:,} bytes at most.")
     try:
-        body = parse_json(read_body(max_bytes))
+        body = parse_json(raw)
     except ValueError as error:
         return _refuse(RpcError(Code.PARSE_ERROR, f"The body is not JSON: {error}."))
     if isinstance(body, list):
         return _serve_batch(server, body)
     return _respond(*_handle(server, body))
+
+
+def _is_call_with_file(body: bytes) -> bool:
+    try:
+        return read_call(parse_json(body)).params.get("name") == "suggest_people"
+    except (ValueError, RpcError):
+        return False
 
 
 def _serve_batch(server: McpServer, messages: list[object]) -> Response:

@@ -16,6 +16,7 @@ _PAGES = (
     "/latest",
     "/topics",
     "/people",
+    "/discover",
     "/servers",
     "/about",
     "/register",
@@ -25,6 +26,8 @@ _PAGES = (
 _DISALLOWED = (
     "/admin",
     "/account",
+    "/discover?",
+    "/discover.opml",
     "/feeds/",
     "/login",
     "/oauth/",

@@ -9,11 +9,13 @@ from flask.typing import ResponseReturnValue
 
 from app.directory.browse.articles import (
     MOST_COUNTED,
+    SHARES_ON_SERVER_PAGE,
     count_articles,
     count_shares,
     find_article,
     home_page,
     latest,
+    latest_on_server,
     latest_shares,
     latest_stories,
     most_shared,
@@ -75,11 +77,13 @@ blueprint.add_app_template_filter(language_name)
 @shared_page
 def home() -> str:
     trends = trends_of(reads(), DEFAULT_WINDOW, limit=8)
+    ranked = {trend.article_id for trend in trends}
+    newest = [story for story in latest_stories(reads(), 12) if story.article.id not in ranked]
     return render_template(
         "directory/home.html",
         totals=network_totals(reads()),
-        trending=bool(trends),
-        stories=trending_stories(reads(), trends) if trends else latest_stories(reads(), 8),
+        trending=trending_stories(reads(), trends),
+        newest=newest[: min(8, 11 - len(trends))],
         people=people_to_follow(reads(), 6),
         servers=list_servers(reads(), "people", 1, 5).items,
         topics=featured_topics(reads(), 8)[0],
@@ -192,19 +196,18 @@ def servers() -> str:
     return render_template("directory/servers.html", page=page, order=order)
 
 
+@blueprint.get("/servers/<name>")
+@shared_page
+def server(name: str) -> str:
+    """A server's page. It is exported too, so it says nothing that depends on the clock."""
+    return _server_page(name)
+
+
 @blueprint.get("/servers/<name>.html")
 @shared_page
-def server(name: str) -> Response:
-    """A server's page, one of the protocol's documents. It shows only the listing, so it can be exported."""
-    found = listed_server(name)
-    page = list_people(reads(), "name", found, 1, 2 * _PEOPLE_PER_PAGE)
-    response = make_response(render_template("directory/server.html", server=found, page=page))
-    return public_page(response, DOCUMENT_SECONDS)
-
-
-@blueprint.get("/servers/<name>")
-def bare_server(name: str) -> ResponseReturnValue:
-    return redirect(f"/servers/{listed_server(name).name}.html", 301)
+def server_document(name: str) -> Response:
+    """The same at the protocol's address, which browsers may keep. The site's own links avoid it."""
+    return public_page(make_response(_server_page(name)), DOCUMENT_SECONDS)
 
 
 @blueprint.get("/topics")
@@ -270,6 +273,16 @@ def visible_person(server: str, handle: str) -> Person:
 
 def known_topic(name: str, language: str = "") -> Topic:
     return find_topic(reads(), name, language) or abort(404, "Nobody here shares under that topic.")
+
+
+def _server_page(name: str) -> str:
+    found = listed_server(name)
+    return render_template(
+        "directory/server.html",
+        server=found,
+        page=list_people(reads(), "name", found, 1, 2 * _PEOPLE_PER_PAGE),
+        shares=latest_on_server(reads(), found.id, SHARES_ON_SERVER_PAGE),
+    )
 
 
 def _shares_by_day(article: Article) -> list[tuple[date, int]]:

@@ -19,7 +19,7 @@ from flask import (
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import TooManyRequests
 
-from app.directory.browse.servers import failing_feeds, find_server, listing_version, public_warnings
+from app.directory.browse.servers import failing_feeds, find_server, public_warnings
 from app.directory.registration.nudge import RegistrationError
 from app.directory.shapes import Reason, ServerName
 from app.directory.state_machine import State
@@ -119,11 +119,10 @@ def nudge() -> Response:
 def status(name: str) -> ResponseReturnValue:
     server = _registered_server(name)
     if server.local:  # it is never read, so there is nothing to report
-        return redirect(f"/servers/{server.name}.html")
+        return redirect(f"/servers/{server.name}")
     return render_template(
         "register/status.html",
         server=server,
-        version=listing_version(reads(), server),
         warnings=public_warnings(reads(), server),
         feeds=failing_feeds(reads(), server),
     )
@@ -167,7 +166,9 @@ def check() -> Response:
     path = choice("path", PATHS, "join")
     name = _valid_server_name(path)
     response = make_response(
-        render_template("register/check.html", name=name, path=path, check=limited_check(name))
+        render_template(
+            "register/check.html", name=name, path=path, check=limited_check(name, path == "leave")
+        )
     )
     response.headers["Cache-Control"] = "private, no-cache"  # Back may show it again without another read
     return response
@@ -198,7 +199,6 @@ def done() -> str:
         "register/done.html",
         name=name,
         server=server,
-        version=server and listing_version(reads(), server),
         warnings=server and public_warnings(reads(), server),
     )
 

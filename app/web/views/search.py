@@ -8,17 +8,18 @@ from werkzeug.wrappers import Response
 from app.directory.addresses import Address, recognise
 from app.directory.browse.articles import count_articles
 from app.directory.browse.paging import Page, last_page
-from app.directory.browse.search import KINDS, MAX_QUERY, exact_match, search
-from app.directory.browse.servers import find_listed
+from app.directory.browse.search import KINDS, MAX_QUERY, exact_match, hub_page, search, server_at
 from app.feeds.errors import FeedError
-from app.models.directory import Person
+from app.models.directory import Article, Person, Server
+from app.models.topics import Topic
 from app.protocol.urls import publisher_of
 from app.timeline.subscriptions import is_following
-from app.web.context import reads
+from app.web.context import hub, reads
 from app.web.headers import public_page
 from app.web.outbound import limited_preview
 from app.web.parameters import choice, page_number
 from app.web.sessions import signed_in
+from app.web.views.directory import topic_path
 
 _PAGE_SIZE_ALL_KINDS, _PAGE_SIZE_ONE_KIND = 12, 24
 
@@ -28,11 +29,8 @@ blueprint = Blueprint("search", __name__)
 @blueprint.get("/search")
 def page() -> Response:
     typed = _query()
-    match = exact_match(reads(), typed)
-    if isinstance(match, Person):
-        return redirect(url_for("directory.person", server=match.server.name, handle=match.handle))
-    if match:
-        return redirect(url_for("directory.article", key=match.key))
+    if path := _named_page(typed):
+        return redirect(path)
 
     context, feed, problem = _search_context(typed), None, None
     if site := context["site"]:
@@ -52,8 +50,22 @@ def results() -> Response:
     typed = _query()
     g.part_of = url_for(".page", q=typed)
     context = _search_context(typed)
-    context["opens"] = bool(context["site"] or exact_match(reads(), typed))
+    context["opens"] = bool(context["site"] or _named_page(typed))
     return public_page(make_response(render_template("search/results.html", **context)))
+
+
+def _named_page(typed: str) -> str | None:
+    match exact_match(reads(), typed) or hub_page(reads(), typed, hub().settings.base_url):
+        case Person() as person:
+            return url_for("directory.person", server=person.server.name, handle=person.handle)
+        case Article() as article:
+            return url_for("directory.article", key=article.key)
+        case Server() as server:
+            return url_for("directory.server", name=server.name)
+        case Topic() as topic:
+            return topic_path(topic.name)
+        case publisher:
+            return publisher and url_for("directory.publisher", name=publisher)
 
 
 def _search_context(typed: str) -> dict[str, Any]:
@@ -63,7 +75,7 @@ def _search_context(typed: str) -> dict[str, Any]:
     """
     address = recognise(typed)
     web: Address | None = address if address and address.url else None
-    server = find_listed(reads(), web.host or "") if web and web.is_site else None
+    server = server_at(reads(), web) if web else None
     publisher = publisher_of(web.url) if web and web.url else None
     publisher = publisher if publisher and count_articles(reads(), publisher) else None
 

@@ -3,7 +3,6 @@
 from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError
-from werkzeug.exceptions import TooManyRequests
 
 from app.accounts.credentials import Purpose, user_for_secret
 from app.accounts.passwords import AccountError, check_password, is_common
@@ -17,16 +16,13 @@ from app.accounts.users import (
     reset_password,
     sign_in,
 )
-from app.errors import BusyError
-from app.feeds.errors import FeedError
 from app.protocol.urls import MAX_URL_LENGTH
 from app.timeline.subscriptions import is_following
 from app.web.context import hub, reads
-from app.web.outbound import limited_follow
 from app.web.parameters import field, local_path
 from app.web.rate_limits import Limit, caller, hashing_passwords, hit, password_attempt
 from app.web.sessions import account, begin_session, end_session, signed_in
-from app.web.views.subscriptions import follow_notice
+from app.web.views.subscriptions import follow_wanted
 
 blueprint = Blueprint("sign_in", __name__)
 
@@ -121,7 +117,7 @@ def reset(secret: str) -> ResponseReturnValue:
 
 def _carried() -> dict[str, str]:
     """The `next` and `follow` values, which are passed from form to form."""
-    return {"next": _next(""), "follow": request.values.get("follow", "").strip()[:MAX_URL_LENGTH]}
+    return {"next": _next(""), "follow": " ".join(request.values.getlist("follow")).strip()[:MAX_URL_LENGTH]}
 
 
 def _next(default: str) -> str:
@@ -131,11 +127,6 @@ def _next(default: str) -> str:
 def _after_sign_in() -> ResponseReturnValue:
     """Follow the feed that the form names, if any, and redirect to `next`."""
     # Only from the POSTed form: a link alone must not make anyone follow anything.
-    if wanted := field("follow"):
-        try:
-            flash(*follow_notice(limited_follow(account().id, wanted)))
-        except (FeedError, BusyError, TooManyRequests) as error:
-            flash(
-                f"You are signed in, but not following it. {getattr(error, 'description', error)}", "problem"
-            )
+    if wanted := field("follow").strip():
+        flash(*follow_wanted(wanted))
     return redirect(_next("/admin" if account().moderator else "/reading"), 303)

@@ -4,14 +4,16 @@ from contextlib import suppress
 
 from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from werkzeug.exceptions import RequestEntityTooLarge
+from werkzeug.exceptions import RequestEntityTooLarge, TooManyRequests
 
 from app.db.database import DatabaseBusyError
 from app.directory.browse.paging import page_of
 from app.directory.browse.people import find_person
+from app.directory.browse.suggestions import MAX_SUGGESTED
+from app.errors import BusyError
 from app.feeds.errors import ErrorCode, FeedError
 from app.formatting import counted
-from app.protocol.urls import directory_name
+from app.protocol.urls import directory_name, parse_address
 from app.timeline.folders import SEPARATOR, folders_of, parse_folder, rename_folder
 from app.timeline.follow import (
     change_many,
@@ -82,6 +84,8 @@ def progress() -> str:
 
 @blueprint.post("/follow")
 def follow() -> ResponseReturnValue:
+    if len(wanted_addresses(field("url"))) > 1:
+        return _back(*follow_wanted(field("url")))
     try:
         followed = limited_follow(account().id, field("url"))
     except FeedError as error:
@@ -178,6 +182,29 @@ def export() -> Response:
     response = opml_response(export_feeds(account().id))
     response.headers["Content-Disposition"] += "; filename=feeds.opml"
     return response
+
+
+@blueprint.app_template_filter()
+def wanted_addresses(wanted: str) -> list[str]:
+    """Split what a visitor wants to follow: one address of any kind, or several people's between spaces."""
+    words = list(dict.fromkeys(wanted.split()))
+    return words[:MAX_SUGGESTED] if all(map(parse_address, words)) else [wanted]
+
+
+def follow_wanted(wanted: str) -> tuple[str, str]:
+    """Follow as much as can be of what a visitor chose. Returns the notice and its category."""
+    addresses, followed, problems = wanted_addresses(wanted), [], []
+    for address in addresses:
+        try:
+            followed.append(limited_follow(account().id, address))
+        except (FeedError, BusyError, TooManyRequests) as error:
+            problems.append(getattr(error, "description", str(error)))
+    if not followed:
+        return f"You are not following {'them' if addresses[1:] else 'it'}. {problems[0]}", "problem"
+    if len(addresses) == 1:
+        return follow_notice(followed[0])
+    done = f"You are following {counted(len(followed), 'more person', 'more people')}"
+    return (f"{done}, but not the rest. {problems[0]}", "problem") if problems else (f"{done}.", "message")
 
 
 def follow_notice(followed: Followed) -> tuple[str, str]:

@@ -3,24 +3,27 @@
 Private feeds are written with `Channel` too.
 """
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from email.utils import format_datetime
 from typing import Annotated, Any, Literal
 from urllib.parse import quote, urlencode
 
-from flask import Blueprint, Response, render_template, request
+from flask import Blueprint, Response, abort, render_template, request
 from msgspec import UNSET, Meta
 
-from app.directory.browse.articles import Story, latest, stories_by_id
+from app.directory.browse.articles import Story, latest, latest_on_server, latest_shares, stories_by_id
 from app.directory.browse.documents import people_document
-from app.directory.browse.people import visible_feeds
+from app.directory.browse.people import visible_feeds, visible_people
 from app.directory.browse.servers import listed_at
-from app.directory.browse.topics import article_ids, topic_feeds
+from app.directory.browse.topics import article_ids, topic_feeds, topic_people
 from app.directory.languages import language_name
 from app.directory.shapes import Language
-from app.models.directory import Article
+from app.directory.visibility import load_hidden
+from app.models.directory import Article, Person, Server
+from app.parsing.model import MAX_ITEMS
 from app.parsing.opml import Outline, stream_opml
 from app.protocol.fields import JsonObject, without_none
 from app.protocol.json_types import (
@@ -72,6 +75,7 @@ class Item:
     at: datetime
     card: JsonObject
     sharers_path: str | None = None  # the hub's page about the article
+    remark: str | None = None
 
 
 @dataclass(frozen=True)
@@ -146,13 +150,42 @@ def topic_rss(name: str) -> Response:
     )
 
 
+@blueprint.get("/servers/<name>.rss")
+def server_rss(name: str) -> Response:
+    server = listed_server(name)
+    items = [
+        Item(row.key, row.shared_at, _card(row) | {"author": row.display_name}, f"/articles/{row.key}")
+        for row in latest_on_server(reads(), server.id, _MAX_ITEMS)
+    ]
+    path, description = f"/servers/{server.name}", f"What people on {server.name} have just shared."
+    return same_for_everyone(Channel(server.title, description, path, f"{path}.rss", items).as_rss())
+
+
+@blueprint.get("/people/<server>/<handle>.rss")
+def person_rss(server: str, handle: str) -> Response:
+    """All of a person's feeds in one."""
+    person, hidden = visible_person(server, handle), load_hidden(reads())
+    items = [
+        Item(
+            article.key,
+            share.shared_at,
+            _card(share) | json.loads(share.details or "{}"),
+            f"/articles/{article.key}",
+            hidden.shown_remark(share.remark, person.address, article.key),
+        )
+        for share, article in latest_shares(reads(), person, MAX_ITEMS)
+    ]
+    path, description = f"/people/{person.server.name}/{person.handle}", f"What {person.address} shares."
+    return same_for_everyone(Channel(person.display_name, description, path, f"{path}.rss", items).as_rss())
+
+
 @blueprint.get("/people.opml")
 def network_opml() -> Response:
     """Everyone's feeds. This is as large as /people.json, so it is rebuilt only when that has changed."""
     language = asked_language()
     title = f"Everyone on {hub().settings.site_name}{_language_suffix(language)}"
     changed_at = None if language else people_document(reads()).changed_at
-    return _opml(title, visible_feeds(reads(), None, language), changed_at)
+    return _opml(title, _outlines(None, language), changed_at)
 
 
 @blueprint.get("/servers/<name>.opml")
@@ -161,7 +194,7 @@ def server_opml(name: str) -> Response:
     changed_at = None if language else listed_at(reads(), server)
     return _opml(
         f"Everyone on {server.title}{_language_suffix(language)}",
-        visible_feeds(reads(), server, language),
+        _outlines(server, language),
         changed_at,
     )
 
@@ -169,13 +202,27 @@ def server_opml(name: str) -> Response:
 @blueprint.get("/people/<server>/<handle>.opml")
 def person_opml(server: str, handle: str) -> Response:
     person = visible_person(server, handle)
-    return _opml(person.display_name, visible_feeds(reads(), person))
+    return _opml(person.display_name, _outlines(person))
 
 
 @blueprint.get("/topics/<path:name>.opml")
 def topic_opml(name: str) -> Response:
     topic = known_topic(name, asked_language())
-    return _opml(topic.name + _language_suffix(topic.language), topic_feeds(reads(), topic))
+    outlines = (
+        person_outlines(topic_people(reads(), topic))
+        if _is_per_person()
+        else _feed_outlines(topic_feeds(reads(), topic))
+    )
+    return _opml(topic.name + _language_suffix(topic.language), outlines)
+
+
+def person_outlines(people: Iterable[Any]) -> Iterator[Outline]:
+    """An outline for the merged feed of each (server, handle, name)."""
+    folder = absolute("/people")  # the request has ended by the time that these are read
+    return (
+        Outline(f"{folder}/{server}/{handle}.rss", name, (server,), f"{folder}/{server}/{handle}")
+        for server, handle, name in people
+    )
 
 
 def opml_response(opml: bytes | Iterable[bytes]) -> Response:
@@ -183,12 +230,13 @@ def opml_response(opml: bytes | Iterable[bytes]) -> Response:
 
 
 def article_item(article: Article, at: datetime) -> Item:
-    card = without_none(
-        title=article.title, url=article.url, excerpt=article.excerpt, imageUrl=article.image_url
-    )
-    return Item(
-        article.key, at, card | without_none(language=article.language or None), f"/articles/{article.key}"
-    )
+    card = _card(article) | without_none(language=article.language or None)
+    return Item(article.key, at, card, f"/articles/{article.key}")
+
+
+def _card(text: Any) -> JsonObject:
+    """The card of an article or a share."""
+    return without_none(title=text.title, url=text.url, excerpt=text.excerpt, imageUrl=text.image_url)
 
 
 def _json_item(item: Item) -> JsonFeedItem:
@@ -211,7 +259,8 @@ def _json_item(item: Item) -> JsonFeedItem:
 
 def _trending_channel() -> Channel:
     ranking = asked_ranking()
-    what = f"{'most shared' if ranking.most_shared else 'trending'} this {ranking.window}"
+    when = "today" if ranking.window == "day" else f"this {ranking.window}"
+    what = f"{'most shared' if ranking.most_shared else 'trending'} {when}"
     source = f" from {ranking.publisher}" if ranking.publisher else ""
     return _channel(
         what + source + _language_suffix(ranking.language),
@@ -239,8 +288,24 @@ def _language_suffix(language: str) -> str:
     return f" ({language_name(language)})" if language else ""
 
 
-def _opml(title: str, feeds: Iterable[Any], changed_at: datetime | None = None) -> Response:
-    outlines = (Outline(url, name, (server,), page) for server, name, url, page in feeds)
+def _is_per_person() -> bool:
+    per = request.args.get("per", "")
+    if per not in ("", "feed", "person"):
+        abort(400, '"per" must be person or feed.')
+    return per == "person"
+
+
+def _outlines(of: Server | Person | None, language: str = "") -> Iterator[Outline]:
+    if _is_per_person():
+        return person_outlines(visible_people(reads(), of, language))
+    return _feed_outlines(visible_feeds(reads(), of, language))
+
+
+def _feed_outlines(feeds: Iterable[Any]) -> Iterator[Outline]:
+    return (Outline(url, name, (server,), page) for server, name, url, page in feeds)
+
+
+def _opml(title: str, outlines: Iterable[Outline], changed_at: datetime | None = None) -> Response:
     response = same_for_everyone(opml_response(stream_opml(title, outlines)))
     return (
         response if changed_at and is_not_modified(response, changed_at) else streamed_from_snapshot(response)

@@ -54,8 +54,16 @@ def test_the_check_shows_drops_feeds_and_a_preview(site, web):
         ("roster", {"status": 404}, "without shares.json nobody is listed", "All three"),
         ("profile", {"status": 500}, "look in its error log", "publish the document"),
         ("profile", {"status": 429}, "rate limit", "publish the document"),
-        ("record", {"status": 403}, 'To leave, publish the record with "listed": false', "2 things"),
-        ("record", {"body": "<!doctype html>"}, "Single-page hosts", "2 things"),
+        ("record", {"status": 403}, "open to everyone without signing in", "To leave"),
+        (
+            "record",
+            {"status": 302, "Location": "https://sso.test/login"},
+            "If that is a sign-in page",
+            "To leave",
+        ),
+        ("record", {"body": "<html>" + " " * 300_000, "Content_Type": "text/html"}, "an HTML page", "larger"),
+        ("profile", {"body": "<html>"}, "is an HTML page, not JSON", "To leave"),
+        ("record", {"body": "<!doctype html>"}, "is an HTML page, not JSON", "To leave"),
     ],
 )
 def test_the_checks_advice_fits_what_it_met(site, web, document, answer, said, unsaid):
@@ -98,22 +106,18 @@ def test_only_the_path_for_leaving_erases_a_listing_and_it_says_so(site):
     assert "You have left" in words(submit(site, server, "register", "leave"))
 
 
-def test_the_link_to_an_updated_listing_is_one_that_no_browser_has_cached(site):
-    def link():
-        return html.fromstring(submit(site, server.publish(), "register").text).xpath("//main//a/@href")[0]
-
-    server = site.reader()
-    site.admit(server)
-    before, server.profile["name"] = link(), "Renamed"
-    assert link() != before
-    assert "Renamed" in site.client.get(link()).text
+def test_whoever_is_leaving_is_told_why_a_removed_record_does_not_do(site, web):
+    site.admit(server := site.reader())
+    web.serve(server.record_url, status=403)
+    assert 'publish the record with "listed": false' in words(submit(site, server, "check", "leave"))
+    assert "To leave" in site.nudge(server).json["reason"]
 
 
 def test_pages_are_found_without_their_ending(site):
     server = site.reader()
     site.admit(server)
     for folder in ("status", "servers"):
-        assert site.client.get(f"/{folder}/{server.name}").location == f"/{folder}/{server.name}.html"
+        assert server.name in site.client.get(f"/{folder}/{server.name}", follow_redirects=True).text
         assert site.client.get(f"/{folder}/unknown.test").status_code == 404
 
 

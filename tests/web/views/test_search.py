@@ -2,6 +2,7 @@ import pytest
 
 from app.demo.reader_server import Shared
 from app.directory.browse import search
+from app.protocol.article_key import article_key
 from tests.web.sample_site import page, small_network, texts, words
 
 FEED = "<rss><channel><title>Notes</title><item><title>First post</title></item></channel></rss>"
@@ -145,7 +146,7 @@ def test_every_sharer_of_a_match_is_counted(site):
     for number in range(25):
         server.write_feed(f"p{number}", Shared("https://news.test/1", title="Octopus dreams"))
     site.admit(server.publish())
-    assert texts(page(site.client, "/search?q=octopus"), "section-head")[0].startswith("People 25 ")
+    assert texts(page(site.client, "/search?q=octopus"), "section-head")[1].startswith("People 25 ")
 
 
 def test_a_moderator_can_hide_an_article_by_a_sharers_copy(site):
@@ -163,3 +164,41 @@ def test_a_name_is_not_lost_behind_newer_mentions(site, monkeypatch):
         server.person(f"p{number}").update(bio="Friend of Robin")
     site.nudge(server.publish())
     assert found(site, "robin")[0] == "Robin"
+
+
+@pytest.mark.parametrize("theirs", ["", "?wt_mc=rss", "?xtor=RSS-1&smid=url"])
+@pytest.mark.parametrize("pasted", ["", "?mc_cid=1&mc_eid=2", "?_hsenc=p2A", "?igshid=x#xtor=AD"])
+def test_campaign_parameters_on_either_side_do_not_hide_an_article(site, theirs, pasted):
+    site.admit(site.reader().share("ann", Shared(url := f"https://news.test/tides{theirs}", site.now)))
+    found = site.client.get("/search", query_string={"q": f"https://news.test/tides{pasted}"})
+    assert found.location == f"/articles/{article_key(url)}"
+
+
+def test_the_hubs_own_addresses_open_their_pages(site):
+    site.admit(
+        site.reader("one.test").share("ann", Shared("https://news.test/a", site.now, categories=("C#",)))
+    )
+    base = site.hub.settings.base_url
+    for pasted, path in {
+        f"{base}/servers/one.test.html": "/servers/one.test",
+        "https://another-hub.test/servers/one.test.opml?per=person": "/servers/one.test",
+        f"{base}/topics/c%23.rss": "/topics/c%23",
+        f"{base}/publishers/news.test?order=latest": "/publishers/news.test",
+        f"{base}/people/one.test/ann.rss": "/people/one.test/ann",
+        "https://code.test/topics/c%23": None,
+    }.items():
+        assert site.client.get("/search", query_string={"q": pasted}).location == path
+    for host in ("shares.one.test", "https://shares.one.test/shares/shares.json"):
+        assert 'href="/servers/one.test"' in site.client.get("/search", query_string={"q": host}).text
+
+
+def test_the_kind_with_the_best_match_comes_first(site):
+    server = site.reader("harbour.test").share(
+        "ann", Shared("https://news.test/a", site.now, "Müller on tides")
+    )
+    server.person("ann")["bio"] = "Tidesman at the harbour"
+    site.admit(server.publish())
+    for query, first in {"mueller on tides": "Articles", "harbour": "Servers", "ann": "People"}.items():
+        assert (
+            page(site.client, f"/search?q={query}").xpath("//*[@data-found]//h2/text()")[0].strip() == first
+        )

@@ -23,6 +23,7 @@ from app.fetch.connections import (
     current_attempt,
     resolve_with_dns,
 )
+from app.fetch.cookies import Cookies
 from app.fetch.errors import AddressRefusedError, FetchError, HostBusyError, RedirectError, to_fetch_error
 from app.fetch.policy import Target, target_of
 from app.fetch.response import FetchResponse, Validators
@@ -50,7 +51,7 @@ def user_agent(base_url: str) -> str:
 
 
 class Fetcher:
-    """Safe to share between threads. It keeps no cookies, and ignores proxy variables and .netrc."""
+    """Safe to share between threads. Cookies last one read. It ignores proxy variables and .netrc."""
 
     def __init__(
         self,
@@ -61,6 +62,7 @@ class Fetcher:
     ) -> None:
         self._before_waiting = before_waiting
         self._hosts = HostConnections(Connector(settings.connect_to, settings.ca_bundle, resolve))
+        # urllib3 also reads Brotli and Zstandard, which some caches send unasked.
         self._headers = {"User-Agent": user_agent(settings.base_url), "Accept-Encoding": "gzip, deflate"}
         self._seconds = seconds
 
@@ -91,12 +93,14 @@ class Fetcher:
         """
         headers = self._headers | {"Accept": accept}
         conditional = headers | (known.conditions() if known else {})
-        target, attempt = target_of(url), self._new_attempt()
+        target, attempt, cookies = target_of(url), self._new_attempt(), Cookies()
         permanent, moved_to, upgraded = True, None, False
+        visited: dict[str, str | None] = {target.href: None}  # with `moved_to` as it was there
         for _ in range(MAX_REDIRECTS + 1):
-            request = _request("GET", target, conditional if known_at in (None, target.href) else headers)
+            cookie = cookies.headers_for(target.href)
+            sent = (conditional if known_at in (None, target.href) else headers) | cookie
             try:
-                response = self._exchange(target, request, limit, attempt, write_to)
+                response = self._get_one(target, sent, limit, attempt, write_to)
             except FetchError as error:
                 if upgraded and not isinstance(error, HostBusyError):
                     raise RedirectError(f"it redirects to http:, and over https {error}") from error
@@ -106,8 +110,12 @@ class Fetcher:
                 return replace(response, moved_to=moved_to) if moved_to else response
             upgraded = upgrade and location[:5].lower() == "http:"
             target = _redirect_target(location, response.url, upgraded)
+            cookies.keep(response.url, response.cookies)
+            if upgraded and target.href == response.url and cookies.headers_for(target.href) == cookie:
+                raise RedirectError("it redirects to its own http: address, and the hub reads only https")
             permanent = permanent and response.status in _PERMANENT
-            moved_to = target.href if permanent else moved_to
+            # A detour that comes back, as a cookie check does, is no move.
+            moved_to = visited.setdefault(target.href, target.href if permanent else moved_to)
             if check_redirect and check_redirect(target):
                 return replace(response, moved_to=moved_to)
         raise RedirectError(f"it redirects more than {MAX_REDIRECTS} times")
@@ -118,6 +126,21 @@ class Fetcher:
         headers = self._headers | {"Content-Type": "application/json", "Content-Length": str(len(body))}
         request = _request("POST", target, headers, body)
         return self._exchange(target, request, _MAX_DRAIN_BYTES, self._new_attempt())
+
+    def _get_one(
+        self,
+        target: Target,
+        headers: Mapping[str, str],
+        limit: int,
+        attempt: Attempt,
+        write_to: Callable[[bytes], None] | None,
+    ) -> FetchResponse:
+        response = self._exchange(target, _request("GET", target, headers), limit, attempt, write_to)
+        if response.status != 406 or "text/html" in headers["Accept"]:
+            return response
+        # Some sites insist on text/html. It is not named at once, since others then send a page for a feed.
+        headers = {**headers, "Accept": f"{headers['Accept']}, text/html;q=0.1"}
+        return self._exchange(target, _request("GET", target, headers), limit, attempt, write_to)
 
     def _new_attempt(self) -> Attempt:
         return Attempt(deadline=time.monotonic() + self._seconds)
@@ -143,7 +166,8 @@ class Fetcher:
                 raise to_fetch_error(error, target.host, self._seconds) from error
             finally:
                 current_attempt.reset(token)
-        return FetchResponse(target.href, response.status_code, response.headers, b"".join(chunks), cut=cut)
+        body, cookies = b"".join(chunks), response.raw.headers.getlist("Set-Cookie")
+        return FetchResponse(target.href, response.status_code, response.headers, body, cut, cookies=cookies)
 
 
 def _request(
@@ -157,7 +181,7 @@ def _request(
 
 
 def _send(adapter: HostAdapter, request: requests.PreparedRequest, attempt: Attempt) -> requests.Response:
-    # A Session would inflate a redirect's whole body and replay cookies; the adapter does neither.
+    # A Session would inflate a redirect's whole body and keep cookies for good; the adapter does neither.
     attempt.is_new_connection = False
     try:
         return adapter.send(request, stream=True)
@@ -193,9 +217,6 @@ def _location(response: FetchResponse) -> str:
 
 def _redirect_target(location: str, origin: str, upgraded: bool) -> Target:
     try:
-        target = target_of(location, origin, upgrade=upgraded)
+        return target_of(location, origin, upgrade=upgraded)
     except AddressRefusedError as error:
         raise RedirectError(f"it redirects to an address that cannot be followed: {error}") from error
-    if upgraded and target.href == origin:
-        raise RedirectError("it redirects to its own http: address, and the hub reads only https")
-    return target

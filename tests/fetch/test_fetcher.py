@@ -2,21 +2,25 @@ import gzip
 import socket
 import tracemalloc
 import zlib
+from functools import cache
 
+import brotli
 import pytest
+from urllib3.response import zstd
 
 from app import __version__
 from app.demo.loopback import Resource
 from app.fetch.errors import FetchError
-from app.fetch.fetcher import Fetcher
+from app.fetch.fetcher import MAX_FEED_BYTES, Fetcher
 from app.fetch.response import Validators
 from app.settings import PREFIX, load_settings
+from tests.follower import post, rss
 
 URL = "https://a.test/feed"
 
 
 def test_what_a_request_says(web, fetcher):
-    web.serve(URL, status=302, Location="/there", Set_Cookie="visitor=1")
+    web.serve(URL, status=302, Location="/there")
     web.serve("https://a.test/there", "hello")
     assert fetcher.get(URL, 100).body == b"hello"
     headers = web.requests[1].headers
@@ -32,9 +36,16 @@ def test_validators_are_sent_back_as_they_came(web, fetcher):
     assert web.requests[1].headers["If-Modified-Since"] == date
 
 
-@pytest.mark.parametrize(
-    ("encoding", "pack"), [("", bytes), ("gzip", gzip.compress), ("deflate", zlib.compress)]
-)
+PACKERS = {
+    "": bytes,
+    "gzip": gzip.compress,
+    "deflate": zlib.compress,
+    "br": brotli.compress,
+    "zstd": zstd.compress,
+}
+
+
+@pytest.mark.parametrize(("encoding", "pack"), PACKERS.items())
 @pytest.mark.parametrize(("size", "cut"), [(5000, False), (5001, True)])
 def test_the_limit_is_counted_after_decompression(web, fetcher, encoding, pack, size, cut):
     reply = fetcher.get(web.serve(URL, pack(b"x" * size), Content_Encoding=encoding), 5000)
@@ -50,6 +61,50 @@ def test_a_small_body_that_inflates_hugely_is_not_inflated(web, fetcher, status)
         assert tracemalloc.get_traced_memory()[1] < 10 << 20
     finally:
         tracemalloc.stop()
+
+
+@cache
+def bomb(encoding):
+    """256 MB of zeros, as one stream."""
+    if encoding == "br":
+        packer = brotli.Compressor(quality=2, lgwin=24)
+        return b"".join(packer.process(bytes(1 << 20)) for _ in range(256)) + packer.finish()
+    packer = zstd.ZstdCompressor()
+    return b"".join(packer.compress(bytes(1 << 20)) for _ in range(256)) + packer.flush()
+
+
+@pytest.mark.parametrize("status", [200, 500])
+@pytest.mark.parametrize("encodings", ["br", "zstd", "br, zstd", "zstd, br"])
+def test_brotli_and_zstandard_bombs_are_bounded_in_memory(web, fetcher, encodings, status):
+    inner, _, outer = encodings.partition(", ")
+    web.serve(URL, PACKERS[outer](bomb(inner)), status, Content_Encoding=encodings)
+    tracemalloc.start()
+    try:
+        reply = fetcher.get(URL, MAX_FEED_BYTES)
+        assert tracemalloc.get_traced_memory()[1] < 10 << 20
+    finally:
+        tracemalloc.stop()
+    assert (len(reply.body), reply.cut) == ((MAX_FEED_BYTES, True) if status == 200 else (0, False))
+
+
+@pytest.mark.parametrize("encoding", ["br", "zstd"])
+def test_a_body_that_packs_very_small_is_read_to_its_end(web, fetcher, encoding):
+    body = b"tide " * 300_000 + b"end"
+    web.serve(URL, PACKERS[encoding](body), Content_Encoding=encoding)
+    assert fetcher.get(URL, MAX_FEED_BYTES).body == body
+
+
+def test_html_is_named_only_to_a_site_that_insists(site, web):
+    page = web.resources[web.serve(URL, rss(post("a")))]
+    page.before = lambda: setattr(
+        page, "status", 200 if "text/html" in web.requests[-1].headers["Accept"] else 406
+    )
+    assert site.preview(URL)["items"][0]["title"] == "a"
+    assert ["text/html" in request.headers["Accept"] for request in web.requests_for(URL)] == [False, True]
+
+
+def test_a_406_is_asked_again_only_once(web, fetcher):
+    assert (fetcher.get(web.serve(URL, status=406), 9).status, len(web.requests)) == (406, 2)
 
 
 @pytest.mark.parametrize(
@@ -125,6 +180,8 @@ def test_early_hints_are_not_the_answer(web, fetcher):
         (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n9\r\nshort", "closed the connection"),
         (b"HTTP/1.1 200 OK\r\nContent-Length: 1, 2\r\n\r\nxx", "not valid HTTP"),
         (b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\nplain text", "not compressed as"),
+        (b"HTTP/1.1 200 OK\r\nContent-Encoding: br\r\n\r\n<rss>plain text</rss>", "not compressed as"),
+        (b"HTTP/1.1 200 OK\r\nContent-Encoding: zstd\r\n\r\nplain text", "not compressed as"),
         (b"HTTP/1.1 302 Found\r\nContent-Length: 0\r\n\r\n", "without saying where"),
         (b"HTTP/1.1 302 Found\r\nLocation: https://[\r\n\r\n", "not a valid web address"),
     ],

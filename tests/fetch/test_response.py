@@ -29,6 +29,34 @@ def test_retry_after(status, header, hours):
     assert FetchResponse("https://a.test/", status, {"Retry-After": header}).retry_at(NOW) == expected
 
 
+@pytest.mark.parametrize(
+    ("status", "headers", "seconds"),
+    [
+        (429, {"X-RateLimit-Remaining": "0.0", "X-RateLimit-Reset": "55"}, 56),
+        (429, {"X-RateLimit-Reset": "0"}, 1),
+        (429, {"X-RateLimit-Reset": str(int(NOW.timestamp()) + 55)}, 56),
+        (429, {"X-Rate-Limit-Reset": str(int(NOW.timestamp()) * 1000 + 55_000)}, 56),
+        (429, {"X-RateLimit-Reset": "2026-07-14T09:00:55.000Z"}, 56),
+        (429, {"X-RateLimit-Reset": "Tue, 14 Jul 2026 09:00:55 GMT"}, 56),
+        (429, {"X-RateLimit-Reset-After": "54.5"}, 55.5),
+        (429, {"RateLimit-Reset": "55"}, 56),
+        (429, {"RateLimit": "limit=10, remaining=0, reset=55"}, 56),
+        (429, {"RateLimit": '"day";r=900;t=80000, "minute";r=0;t=55'}, 56),
+        (429, {"Retry-After": "90", "RateLimit-Reset": "55"}, 90),
+        (429, {"Retry-After": "soon", "RateLimit-Reset": "55"}, 56),
+        (429, {"RateLimit-Reset": "9" * 400}, 7 * 86400),
+        (429, {"RateLimit-Reset": str(int(NOW.timestamp()) - 55)}, None),
+        (429, {"RateLimit-Reset": "nan", "X-RateLimit-Reset": "-5", "RateLimit": ";;t=,"}, None),
+        (403, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "55"}, 56),
+        (503, {"X-RateLimit-Remaining": "7", "X-RateLimit-Reset": "55"}, None),
+        (200, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "55"}, None),
+    ],
+)
+def test_rate_limit_resets(status, headers, seconds):
+    expected = seconds and NOW + timedelta(seconds=seconds)
+    assert FetchResponse("https://a.test/", status, headers).retry_at(NOW) == expected
+
+
 def test_a_304_vouches_for_nothing_when_there_is_no_copy():
     assert not FetchResponse("https://a.test/", 304, {}).is_unchanged(Validators())
 

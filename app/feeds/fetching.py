@@ -46,6 +46,7 @@ class Success:
     downloaded_at: datetime | None
     moved_to: str | None = None
     reused: bool = False  # taken from another stored feed's read, without a request
+    quota_reset_at: datetime | None = None  # if this read spent the last of its host's rate limit
 
 
 @dataclass(frozen=True)
@@ -298,6 +299,7 @@ def _success(stored: WebFeed, response: FetchResponse, feed: Feed | None, now: d
         fresh_seconds=max_age(cache_control, response.headers.get("Age", "")),
         downloaded_at=stored.downloaded_at if is_304 else now,
         moved_to=response.moved_to,
+        quota_reset_at=response.quota_reset_at(now),
     )
 
 

@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from sqlalchemy import exists, func, or_, select
+from sqlalchemy import case, exists, func, or_, select
 from sqlalchemy.orm import Session
 
 from app.db.database import is_outage
@@ -119,14 +119,18 @@ class Poller(WorkSource):
             log.info("%s", self.total)
 
     def _find_due(self) -> list[_Due]:
-        """List each account's most overdue feed, then each one's second, and so on; then the icons."""
+        """List each account's longest unread feed, then each one's second, and so on; then the icons."""
         self._hub.leases.free_abandoned(WebFeed)
         now = self._hub.now()
-        # When a host's back-off ends, the feed that got the 429 goes last.
-        order = WebFeed.next_read_at, WebFeed.backing_off, WebFeed.id
+        # A feed that its host refused keeps its place at the front. Refused there too, it goes to the back,
+        # so that one which is always refused cannot block the rest.
+        keeps_place = WebFeed.backing_off & (WebFeed.failures % 2 == 1)
+        read_at = case((keeps_place, None), else_=WebFeed.read_at)
+        order = read_at.nulls_first(), keeps_place.desc(), WebFeed.id
         turn = func.row_number().over(partition_by=Subscription.user_id, order_by=order)
         due = (
             select(WebFeed.id, Subscription.user_id, WebFeed.url, turn.label("turn"))
+            .add_columns(func.row_number().over(order_by=order).label("place"))
             .join_from(WebFeed, Subscription)
             .join(User)
             .where(
@@ -136,9 +140,9 @@ class Poller(WorkSource):
         )
         with self._hub.db.read() as session:
             rows = session.execute(
-                select(due).where(due.c.turn <= _LOOK_AHEAD).order_by(due.c.turn).limit(5000)
+                select(due).where(due.c.turn <= _LOOK_AHEAD).order_by(due.c.turn, due.c.place).limit(5000)
             )
-            feeds = [_Due(feed_id, user_id, host_of(url)) for feed_id, user_id, url, _ in rows]
+            feeds = [_Due(feed_id, user_id, host_of(url)) for feed_id, user_id, url, *_ in rows]
         return feeds + [_Due(id, None, host_of(site)) for id, site in due_icon_pages(self._hub).items()]
 
     def _choose(self, limit: int) -> list[_Due]:

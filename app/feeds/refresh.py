@@ -44,6 +44,8 @@ from app.protocol.urls import host_of
 
 # The host's other feeds get this head start after a back-off, so one that always gets 429 cannot block them.
 _HEAD_START = timedelta(minutes=10)
+# A back-off this short is a host pacing its readers, so the feed that it refused waits only for that.
+_SHORT_BACKOFF = timedelta(minutes=5)
 
 
 def store_read(hub: Hub, leased: WebFeed, fetched: Fetched) -> WebFeed:
@@ -56,6 +58,8 @@ def store_read(hub: Hub, leased: WebFeed, fetched: Fetched) -> WebFeed:
         feed.holder = feed.led_to = None
         if feed.digest != leased.digest:  # a restore or a move replaced the stored feed during the read
             return feed
+        if isinstance(outcome, Success) and outcome.quota_reset_at:
+            back_off(session, host_of(outcome.url), outcome.quota_reset_at, now)
         writer = _OutcomeWriter(hub, session, now)
         if feed.trying_successor:
             return writer.successor(feed, outcome)
@@ -163,7 +167,10 @@ class _OutcomeWriter:
         moment = next_read(FeedSchedule(**feed.schedule), feed.failures, retry_at, self._now, random.random())
         if failure and failure.status == 429 and failure.url and not failure.reused:
             until = back_off(self._session, host_of(failure.url), retry_at, self._now)
-            return max(moment, until + _HEAD_START) if feed.failures > 1 else moment
+            if feed.failures > 1:
+                return max(moment, until + _HEAD_START)
+            if feed.failures == 1 and until <= self._now + _SHORT_BACKOFF:
+                return until
         return moment
 
     def _move(self, old: WebFeed, url: str, read: Success) -> WebFeed:

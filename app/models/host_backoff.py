@@ -1,4 +1,4 @@
-"""Per-host back-off after a 429. The host's limit applies to the whole hub, not to one URL."""
+"""Per-host back-off at a rate limit. The host's limit applies to the whole hub, not to one URL."""
 
 from datetime import datetime
 
@@ -38,4 +38,4 @@ def back_off(session: Session, host: str, retry_at: datetime | None, now: dateti
 
 
 def backoff_reason(host: str) -> str:
-    return f"{host} answered 429 Too Many Requests, so the hub is leaving it alone for now"
+    return f"{host} answered 429 Too Many Requests or said it would, so the hub is leaving it alone for now"

@@ -44,6 +44,63 @@ def test_a_feed_that_always_answers_429_does_not_starve_its_neighbours(site, web
     assert bo.headlines() == ["a"]
 
 
+def rationed(site, web, urls, rounds, minutes, **refusal):
+    """The feeds that are served in each round, by a host that allows one request a round."""
+    served = []
+
+    def decide():
+        url = web.requests[-1].url
+        is_allowed = len(web.requests) == 1
+        web.resources[url].status = 200 if is_allowed else 429
+        served.extend([url] * is_allowed)
+
+    for url in urls:
+        web.resources[web.serve(url, rss(), ETag="", **refusal)].before = decide
+    for _ in range(rounds):
+        assert len(site.requests_after(minutes=minutes)) <= 2
+    return served
+
+
+@pytest.mark.parametrize("accounts", [1, 2])
+@pytest.mark.parametrize(
+    ("refusal", "minutes"),
+    [
+        ({"x_ratelimit_reset": "55"}, 1),
+        ({"Retry_After": "60"}, 1),
+        ({"x_ratelimit_reset": "55"}, 15),
+        ({}, 35),
+    ],
+)
+def test_a_rationed_hosts_feeds_are_served_in_turn(site, web, accounts, refusal, minutes):
+    urls = [f"{FEED}/{n}" for n in range(6)]
+    for n in range(accounts):
+        Account(site, f"reader{n}").take_up(*urls[n::accounts])
+    assert rationed(site, web, urls, 6, minutes, **refusal) == urls
+    site.wait(hours=1)
+    assert rationed(site, web, urls, 6, minutes, **refusal) == urls
+
+
+def test_a_host_that_says_its_limit_is_spent_is_not_asked_until_it_resets(site, web):
+    spent = {"x_ratelimit_remaining": "0.0", "x_ratelimit_reset": "55"}
+    ada, urls = Account(site, "ada"), [web.serve(f"{FEED}/{n}", rss(), **spent) for n in range(3)]
+    ada.take_up(*urls)
+    assert [site.requests_after(minutes=1) for _ in urls] == [[url] for url in urls]
+    assert set(ada.states().values()) == {"ok"}
+
+
+def test_a_short_wait_brings_only_one_early_retry(site, web):
+    Account(site, "ada").take_up(web.serve(FEED, status=429, Retry_After="1"))
+    assert [len(site.requests_after(minutes=minutes)) for minutes in (0, 1, 1, 28)] == [1, 1, 0, 0]
+
+
+def test_a_feed_that_is_always_refused_does_not_always_go_first(site, web):
+    ada = Account(site, "ada")
+    ada.take_up(web.serve(FEED, status=429, Retry_After="60"), web.serve(f"{FEED}/other", rss(post("a"))))
+    for _ in range(3):
+        site.requests_after(days=1)
+    assert ada.headlines() == ["a"]
+
+
 def test_previews_of_a_resting_host_get_what_is_stored_or_the_reason(site, web):
     stored = web.serve(f"{FEED}/stored", rss(post("a")))
     site.preview(stored)

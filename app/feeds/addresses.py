@@ -34,14 +34,15 @@ _PAGE_FILE = re.compile(r"\.(?:[sx]?html?|php|aspx?|jsp|cfm|cgi)$", re.I)
 
 _YOUTUBE = r"(?:www\.|m\.|music\.)?youtube\.com"
 _VIDEOS = "www.youtube.com/feeds/videos.xml"
+# Mixes, Watch Later, liked videos and music, and queues exist for one viewer, and have no feed.
+_PUBLIC_LIST = r"(?!RD|WL|LL|LM|TL|UL)([\w-]++)"
 _REDDIT = r"(?:www\.|old\.|new\.|m\.)?reddit\.com"
 _GITHUB = r"(?:www\.)?github\.com/([\w.-]++/[\w.-]++)"
 _END = r"/?(?:\?.*)?"
 
 # Page address patterns and their feeds, without schemes. These pages link to no feed or may not be searched.
 _PLATFORM_FEEDS = {
-    # A list whose id starts with RD is a mix, generated for one viewer.
-    rf"{_YOUTUBE}/(?:playlist|watch)\?(?:.*&)?list=(?!RD)([\w-]++)(?:&.*)?": rf"{_VIDEOS}?playlist_id=\1",
+    rf"{_YOUTUBE}/(?:playlist|watch)\?(?:.*&)?list={_PUBLIC_LIST}(?:&.*)?": rf"{_VIDEOS}?playlist_id=\1",
     rf"{_YOUTUBE}/channel/([\w-]++)(?:/\w++)?{_END}": rf"{_VIDEOS}?channel_id=\1",
     rf"{_REDDIT}/r/([\w+]++)/top/?\?(?:.*&)?t=(\w++)(?:&.*)?": r"www.reddit.com/r/\1/top/.rss?t=\2",
     rf"{_REDDIT}/r/([\w+]++(?:/(?:hot|new|rising|top))?){_END}": r"www.reddit.com/r/\1/.rss",

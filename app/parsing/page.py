@@ -25,6 +25,11 @@ _COMMENTS_TITLE = re.compile(
     re.I,
 )
 _REFRESH = re.compile(r"""\s*+(\d{1,2})(?:\.\d*+)?[;,\s]++(?:url\s*+=\s*+)?["']?([^"']++)""", re.I)
+# A video's page links to no feed, but its data names the channel.
+_YOUTUBE_PAGE = re.compile(r"https://(?:\w++\.)?youtube\.com/")
+_YOUTUBE_CHANNEL = re.compile(
+    r'(?:"externalChannelId":|itemprop="channelId" content=)"(UC[\w-]{22})"', re.ASCII
+)
 
 Tag = dict[str, str]
 
@@ -51,7 +56,10 @@ class Page:
 
 def read_page(body: bytes, url: str, content_type: str | None = None) -> Page:
     start_document()
-    tags = _tags(decode(body, content_type))
+    tags = _tags(html := decode(body, content_type))
+    if _YOUTUBE_PAGE.match(url) and (channel := _YOUTUBE_CHANNEL.search(html)):
+        feed = f"https://www.youtube.com/feeds/videos.xml?channel_id={channel[1]}"
+        tags["link"].append({"rel": "alternate", "type": "application/atom+xml", "href": feed})
     # The first `<base>` governs the whole page, links above it included.
     base = link(next((tag["href"] for tag in tags["base"] if "href" in tag), None), url) or url
     icons = (tag.get("href") for tag in tags["link"] if {"icon", "apple-touch-icon"} & _relations(tag))

@@ -107,6 +107,15 @@ def test_a_platforms_address_stands_for_its_feed(pasted, feed):
     assert platform_feed(f"https://{pasted}") == platform_feed(f"https://{feed}") == f"https://{feed}"
 
 
+@pytest.mark.parametrize("private", ["WL", "LL", "LM", "RDabc", "TLPQabc"])
+def test_a_video_in_a_private_list_leads_to_its_channel(site, web, private):
+    channel = "UC" + "a" * 22
+    feed = web.serve(f"https://www.youtube.com/feeds/videos.xml?channel_id={channel}", rss())
+    html = f'<html><script>var data = {{"externalChannelId":"{channel}"}}</script>'
+    video = web.serve(f"https://www.youtube.com/watch?v=a&list={private}&index=2", html)
+    assert site.preview(video)["feedUrl"] == feed
+
+
 def test_such_an_address_is_followed_imported_and_unfollowed_with_no_page_read(site, web, ada, bo):
     pasted, feed = "reddit.com/r/bread", web.serve("https://www.reddit.com/r/bread/.rss", rss())
     bo.take_up(pasted)

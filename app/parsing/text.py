@@ -5,6 +5,7 @@ sanitises: the result is text, and is escaped wherever it is shown.
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from html.entities import html5
 from typing import TYPE_CHECKING, Literal
@@ -57,6 +58,8 @@ _HIDEABLE = word_set("a div p span sup")
 _HIDDEN = re.compile(
     r"display\s*+:\s*+none|^(?:screen-reader-text|sr-only)|^(?:footnote|headerlink|header-anchor|fnref)", re.I
 )
+_EMOJI_CLASS = re.compile(r"emoji|smil(?:ey|ie)|emoticon", re.I)
+_MAX_EMOJI_LENGTH = 40
 # XML libraries write these when they are empty. In HTML they would swallow the rest.
 _SELF_CLOSED_RAW_TEXT = re.compile(r"<(?:iframe|script|style|textarea|title)\b[^<>]*+(?<=/)>")
 
@@ -179,6 +182,17 @@ def plain_text(source: str, markup: Markup, limit: int) -> str:
     return clip(tidy(text), limit)
 
 
+def emoji_of(image: "Token") -> str | None:
+    """The alt text of an image that stands for an emoji, as in WordPress and forums."""
+    alt = unescape(image.attr("alt") or "").strip()
+    if not 0 < len(alt) <= _MAX_EMOJI_LENGTH:
+        return None
+    kinds = set(map(unicodedata.category, alt))
+    # Emoji are symbols, or digits in an enclosing keycap.
+    is_symbol = not kinds.isdisjoint(("So", "Me")) and not any(map(str.isalpha, alt))
+    return alt if is_symbol or _EMOJI_CLASS.search(image.attr("class") or "") else None
+
+
 def _character(reference: re.Match[str]) -> str:
     decimal, hexadecimal, name = reference.groups()
     if name:
@@ -209,6 +223,10 @@ def _prose(html: str, enough: int) -> str:
             if words[0] in " \t\r\n":
                 words = words.lstrip() if text.endswith(" ") else f" {words.lstrip()}"
             text += words if in_code or "&" not in words else unescape(words[: 20 * enough])
+            if len(text) > enough:
+                break
+        elif name == "img" and (emoji := emoji_of(token)):
+            text += emoji
             if len(text) > enough:
                 break
         elif name:

@@ -171,3 +171,22 @@ def test_xml_base_nests_and_reaches_into_articles():
 )
 def test_authors(inside, author):
     assert card(rss(item(inside))).author == author
+
+
+@pytest.mark.parametrize(
+    ("image", "text"),
+    [
+        ('<img src="/2764.png" alt="❤" class="wp-smiley" style="height: 1em" />', "❤"),
+        ('<img src="/a.png" alt="&#x1f44d;&#x1f3fd;"><img src="/b.png" alt="1️⃣">', "👍🏽1️⃣"),
+        ('<img src="/a.png" alt="‼" class="emoji">', "‼"),
+        ('<img src="/heart.png" alt=":heart:" class="emoji">', ":heart:"),
+        ('<img src="/loaf.jpg" alt="A loaf ❤">', ""),
+        ('<img src="/loaf.jpg" alt="1">', ""),
+        ('<img src="/a.png" alt class="emoji">', ""),
+    ],
+)
+def test_an_emoji_drawn_as_an_image_stays_in_the_text(image, text):
+    words = f"<![CDATA[We {image} rye]]>"
+    found = card(rss(item(f"<description>{words} bread.</description>", title=words)))
+    expected = " ".join(f"We {text} rye".split())
+    assert (found.title, found.excerpt) == (expected, f"{expected} bread.")

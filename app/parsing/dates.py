@@ -30,16 +30,23 @@ _MONTHS = {stem: month for month, stems in enumerate(_MONTH_STEMS, 1) for stem i
 
 # An abbreviation that several zones share means RFC 822's (CST), else the most used (IST, BST).
 _ZONES = """
-    -1000 HST, -0900 AKST HDT, -0800 PST PT AKDT, -0700 MST MT PDT, -0600 CST CT MDT,
-    -0500 EST ET CDT COT PET, -0400 AST EDT CLT VET, -0330 NST, -0300 ADT ART BRT CLST UYT, -0230 NDT,
+    -1000 HST, -0900 AKST HDT, -0800 PST AKDT, -0700 MST PDT, -0600 CST MDT,
+    -0500 EST CDT COT PET, -0400 AST EDT CLT VET, -0330 NST, -0300 ADT ART BRT CLST UYT, -0230 NDT,
     -0200 BRST, +0000 GMT UT UTC Z WET, +0100 BST CET MET MEZ WAT WEST,
     +0200 CAT CEDT CEST EET MEST MESZ SAST, +0300 EAT EEST IDT MSK TRT, +0330 IRST, +0400 GST MSD,
     +0500 PKT, +0530 IST, +0545 NPT, +0700 ICT WIB, +0800 AWST HKT MYT PHT SGT WITA, +0900 JST KST WIT,
     +0930 ACST, +1000 AEST CHST, +1030 ACDT, +1100 AEDT, +1200 NZST, +1300 NZDT
 """
 _OFFSETS = {name: offset for offset, *names in map(str.split, _ZONES.split(",")) for name in names}
+# These name a place's clock, which is an hour ahead in summer.
+_PLACES = """
+    America/Los_Angeles PT PACIFIC, America/Denver MT MOUNTAIN, America/Chicago CT CENTRAL,
+    America/New_York ET EASTERN, America/Halifax AT ATLANTIC, America/St_Johns NT NEWFOUNDLAND,
+    America/Anchorage AKT ALASKA, Pacific/Honolulu HT HAWAII, Australia/Sydney AET, Pacific/Auckland NZT
+"""
+_PLACE_ZONES = {name: zone for zone, *names in map(str.split, _PLACES.split(",")) for name in names}
 
-_MAX_LENGTH = 100
+MAX_LENGTH = 100
 # Scripts print a missing date as the first moment of Unix time, in one zone or another.
 _EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
 _NO_YEAR = datetime.min.replace(tzinfo=UTC)
@@ -49,7 +56,20 @@ _RFC_822 = re.compile(
     r"(?:\w{3},? )?(\d\d? \w{3}|\w{3} \d\d) (\d{4}) (\d\d:\d\d(?::\d\d)?) +([+-]\d{4}|[A-Z]++)", re.ASCII
 )
 _ENGLISH_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_ZONE_NAME = re.compile(r"(?<=\d) ?([A-Z][a-z]++(?>/[A-Z][A-Za-z_-]++){1,2})$")
+# Such as "Europe/Berlin", as PHP writes it, "US/Eastern", "Etc/GMT+5" or "EST5EDT".
+_ZONE_NAME = re.compile(r"[(\[]?([A-Z][A-Za-z]++(?>/[A-Z][\w+-]++){1,2}|[ECMP]ST\d[ECMP]DT)[)\]]?", re.ASCII)
+# Only straight after the time, and not as the start of "Central European Time".
+_PLACE_NAME = re.compile(
+    rf"(?:(?<=:\d\d)|(?<=[\d ][ap]m)|(?<=[ap]\.m\.)) *+\(?({'|'.join(_PLACE_ZONES)})\b"
+    r"(?! (?:Standard|Daylight|Summer|Europe|Africa))(?: Time)?\)?",
+    re.I | re.ASCII,
+)
+# Day and month in either order, then the year. With dots it must be whole, or this could be a time.
+YEAR_LAST = re.compile(
+    r"(?<![\d:+/.-])(?P<first>\d\d?)(?P<separator>[/.-]) ?(?P<second>\d\d?)(?P=separator) ?"
+    r"(?P<year>\d{4}|(?<=[/-])\d\d)(?![\d:])"
+)
+_YEAR_FIRST = re.compile(r"\d{4}-\d\d?-\d")
 _DOTTED_TIME = re.compile(r"(?<=[ t])(\d\d?)[.h](\d\d)(?:\.(\d\d))?(?![\d.])")
 _BARE_HOUR = re.compile(r"(?<= )(\d\d?)(?= ?[ap]m\b)")
 _AFTERNOON = re.compile(r"(?:오후|午後|下午) ?([\d:時分]++)")
@@ -61,16 +81,27 @@ _WORD = re.compile(r"([^\W\d_]++)(?=([+-]?))")
 
 
 def parse_date(text: str | None) -> datetime | None:
-    """The moment in UTC; None when it is unreadable, or before 2 January 1970."""
-    if not text or len(text := text.strip()) > _MAX_LENGTH:
+    """The moment in UTC; None when it is unreadable, ambiguous, or before 2 January 1970."""
+    moment = parse_local_date(text)
+    return moment and moment.astimezone(UTC)
+
+
+def parse_local_date(text: str | None) -> datetime | None:
+    """Like `parse_date`, but in the zone that it was written in."""
+    if not text or len(text := text.strip()) > MAX_LENGTH:
         return None
     try:
         moment = _parse_standard(text) or (_parse_loose(text) if charge("dateutil", text) else _NO_YEAR)
-        if moment.tzinfo is not UTC:
-            moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return moment if moment.astimezone(UTC) >= _EARLIEST else None
     except (ValueError, ArithmeticError, OSError):
         return None
-    return moment if moment >= _EARLIEST else None
+
+
+def is_ambiguous(date: re.Match[str]) -> bool:
+    """Whether a match of `YEAR_LAST` is one day if the month comes first, and another if the day does."""
+    first, second = int(date["first"]), int(date["second"])
+    return first != second and max(first, second) <= 12
 
 
 def _parse_standard(text: str) -> datetime | None:
@@ -97,18 +128,21 @@ def _parse_loose(text: str) -> datetime:
     """Parse any other format with dateutil."""
     from dateutil.parser import parse  # slow to import, and seldom needed
 
+    if (date := YEAR_LAST.search(text)) and date["separator"] != "." and is_ambiguous(date):
+        raise ValueError("only its feed can say whether the day comes first")
     default = _NO_YEAR
-    if zone := _ZONE_NAME.search(text):  # such as "Europe/Berlin", as PHP writes it
-        text = text[: zone.start()]
+    if zone := _ZONE_NAME.search(text) or _PLACE_NAME.search(text):
+        text = f"{text[: zone.start()]} {text[zone.end() :]}"
         with suppress(KeyError, OSError):
-            default = default.replace(tzinfo=ZoneInfo(zone[1]))
+            default = default.replace(tzinfo=ZoneInfo(_PLACE_ZONES.get(zone[1].upper(), zone[1])))
     # dateutil knows neither leap seconds nor the hour 24.
     text = f" {_in_english(text)}".replace(":59:60", ":59:59")
     text, extra_day = text.replace(" 24:", " 00:"), timedelta(days=" 24:" in text)
-    # Slashes are American unless that cannot be; dots and dashes put the day first.
-    day_first = "/" not in text and not text.lstrip(" ,.")[:4].isdecimal()
+    day_first = not ("/" in text or text.lstrip(" ,.")[:4].isdecimal() or _YEAR_FIRST.search(text))
     try:
-        return parse(text, default=default, dayfirst=day_first, fuzzy=True).astimezone(UTC) + extra_day
+        moment = parse(text, default=default, dayfirst=day_first, fuzzy=True) + extra_day
+        moment.utcoffset()  # raises if it is a day or more
+        return moment
     except ValueError:  # a garbled zone should not cost the date
         return parse(text[: text.index(":") + len(":00:00")], default=default, dayfirst=day_first, fuzzy=True)
 

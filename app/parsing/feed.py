@@ -9,6 +9,7 @@ from typing import Any
 
 from app.parsing.budget import start_document
 from app.parsing.cards import assemble
+from app.parsing.date_order import DateSettler
 from app.parsing.json_feed import read_json
 from app.parsing.model import Feed, Media, ParseError, RawEntry, RawFeed
 from app.parsing.sniffing import find_root, refuse_binary
@@ -49,10 +50,12 @@ def read_raw(
     if opening := _JSON_START.match(text):
         if cut:
             raise ParseError("it is JSON too large to read")
-        return read_json(text[opening.end() :]), False
-    if '"https://jsonfeed.org/version/' in text[:200] and not text.lstrip().startswith("<"):
+        raw, ended_early = read_json(text[opening.end() :]), False
+    elif '"https://jsonfeed.org/version/' in text[:200] and not text.lstrip().startswith("<"):
         raise ParseError("it is a JSON Feed with other text ahead of its opening brace")
-    raw, ended_early = _read_any_xml(text, url)
+    else:
+        raw, ended_early = _read_any_xml(text, url)
+    raw.read = DateSettler(raw).read
     return raw, cut or ended_early
 
 

@@ -176,6 +176,7 @@ class RawFeed:
     links: Sequence[Link] = ()
     icons: Sequence[Link] = ()
     authors: Sequence[str] = ()  # for entries that name none
+    dates: Sequence[str] = ()  # the feed's own
     next_page: Sequence[Link] = ()  # RFC 5005, or JSON Feed's `next_url`
     moved_to: str | None = None
     expired: bool = False

@@ -163,6 +163,7 @@ def read_xml(source: str, format: FeedFormat, url: str) -> RawFeed | None:
         links=document.alternates(children),
         icons=_icons(children, document),
         authors=document.people(children.get("atom:author", [])) if format == "atom" else [],
+        dates=[_text(children[name][0]) for name in (*_DATES, "lastbuilddate") if name in children],
         next_page=document.links(children, "next"),
         moved_to=_first_text(children, "itunes:new-feed-url"),
         language=_first_text(children, "language")

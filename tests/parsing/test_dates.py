@@ -1,6 +1,7 @@
 import pytest
 
 from app.parsing.dates import parse_date
+from tests.parsing.documents import item, read, rss
 
 
 @pytest.mark.parametrize(
@@ -55,7 +56,7 @@ def test_spellings_of_one_moment(written):
     [
         ("2026-07-04", "2026-07-04T00:00"),
         ("mar., 04 juil. 2026", "2026-07-04T00:00"),
-        ("7/4/2026", "2026-07-04T00:00"),
+        ("7/14/2026", "2026-07-14T00:00"),
         ("14/7/2026", "2026-07-14T00:00"),
         ("4.7.2026", "2026-07-04T00:00"),
         ("2026-07-04T24:00:00Z", "2026-07-05T00:00"),
@@ -71,7 +72,7 @@ def test_edges(written, moment):
 @pytest.mark.parametrize(
     "written",
     [None, "", "yesterday", "0000-00-00 00:00:00", "0001-01-01T00:00:00Z", "1969-12-31T23:00:00Z",
-     "9999-12-31T23:59:59-12:00", "31 Feb 2026", "3 Mar 2026 25:61", "1 1 " + "9" * 60, "3 Mar",
+     "9999-12-31T23:59:59-12:00", "31 Feb 2026", "3 Mar 2026 25:61", "1 1 " + "9" * 60, "3 Mar", "7/4/2026",
      "Thu, 01 Jan 1970 01:00:00 +0100"],
 )  # fmt: skip
 def test_what_is_no_date(written):
@@ -96,3 +97,55 @@ def test_a_garbled_zone_does_not_cost_the_date(zone):
 def test_other_words_never_shift_a_date(written, moment):
     found = parse_date(written)
     assert (found and found.isoformat()[:16]) == moment
+
+
+@pytest.mark.parametrize(
+    ("zone", "in_july", "in_january"),
+    [
+        ("PT", 17, 18), ("MT", 16, 17), ("CT", 15, 16), ("ET", 14, 15),
+        ("AM ET", 14, 15), ("a.m. (et)", 14, 15), ("US/Eastern", 14, 15),
+        ("AT", 13, 14), ("Pacific Time", 17, 18), ("PST", 18, 18), ("-0300 ET", 13, 13),
+        ("AM US/Pacific", 17, 18), ("Etc/GMT+5", 15, 15), ("Etc/GMT-3", 7, 7), ("Etc/UTC", 10, 10),
+        ("EST5EDT", 14, 15), ("[Europe/Paris]", 8, 9), ("America/Port-au-Prince", 14, 15),
+        ("America/Argentina/Buenos_Aires", 13, 13), ("America/Argentina", 10, 10),
+    ],
+)  # fmt: skip
+@pytest.mark.parametrize("form", ["Tue, 07 {} 2026 10:00:00 {}", "10:00 {1}, {0} 7, 2026"])
+def test_a_places_clock_follows_the_season(form, zone, in_july, in_january):
+    found = [parse_date(form.format(month, zone)).isoformat()[:16] for month in ("Jul", "Jan")]
+    assert found == [f"2026-07-07T{in_july:02}:00", f"2026-01-07T{in_january:02}:00"]
+
+
+APRIL, JULY = "2026-04-07", "2026-07-04"
+
+
+@pytest.mark.parametrize("written", ["7/4/2026", "Tue, 07/04/26 - 10:00", "10:00 07-04-2026"])
+@pytest.mark.parametrize(
+    ("language", "others", "day"),
+    [
+        ("en-US", ["25/3/2026"], APRIL),
+        ("fr", ["3/25/2026 10:00"], JULY),
+        ("en-US", ["25/3/2026", "3/25/2026"], None),
+        ("", ["3/3/2026", "2026/03/25", "25 Mar 2026", "99/3/2026"], None),
+        *((language, [], APRIL) for language in ("en-GB", "en_au", "de", "pt-BR", "es-419")),
+        *((language, [], JULY) for language in ("en-us", "en-Latn-US", "fil")),
+        *((language, [], None) for language in ("", "en", "en-CA", "es-US", "ja", "und")),
+    ],
+)
+def test_the_feed_settles_a_date_that_reads_two_ways(written, language, others, day):
+    items = (item(f"<pubDate>{date}</pubDate>", link=f"/{n}") for n, date in enumerate([written, *others]))
+    found = read(rss(f"<language>{language}</language>{''.join(items)}")).cards[0].published_at
+    assert (found and found.isoformat()[:10]) == day
+
+
+@pytest.mark.parametrize(
+    ("head", "written", "day"),
+    [
+        ("<lastBuildDate>25/04/2026</lastBuildDate>", "07/04/2026", APRIL),
+        ("<language>en-US</language>", "07.04.2026", APRIL),
+        ("<pubDate>07.25.2026</pubDate>", "07.04.2026", JULY),
+    ],
+)
+def test_the_feeds_own_date_counts_and_dots_outweigh_its_language(head, written, day):
+    [found] = read(rss(head + item(f"<pubDate>{written}</pubDate>"))).cards
+    assert found.published_at.isoformat()[:10] == day

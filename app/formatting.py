@@ -1,6 +1,6 @@
 """Human-readable counts, sizes and durations."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 _UNITS = (("year", 365 * 86400), ("month", 30 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
 
@@ -25,6 +25,11 @@ def duration(length: timedelta) -> str:
         if seconds >= 2 * span or (seconds >= span and (span <= 3600 or seconds % span < span / 12)):
             return counted(seconds // span, unit)
     return counted(seconds, "second")
+
+
+def date_and_time(moment: datetime) -> str:
+    """A moment on its own clock, as in "4 Mar 2026, 18:00 UTC-05:00"."""
+    return f"{moment.day} {moment:%b %Y, %H:%M %Z}"
 
 
 def clipped(text: str, longest: int) -> str:

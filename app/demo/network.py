@@ -293,6 +293,8 @@ def _alerts(now: datetime) -> str:
         f"<updated>{timestamp(now - timedelta(hours=ago))}</updated>"
         f"<cap:event>{event}</cap:event><cap:severity>{severity}</cap:severity>"
         f"<cap:areaDesc>{area}</cap:areaDesc>"
+        "<cap:parameter><valueName>eventEndingTime</valueName>"
+        f"<value>{timestamp(now + timedelta(hours=left))}</value></cap:parameter>"
         f"<cap:expires>{timestamp(now + timedelta(hours=left))}</cap:expires></entry>"
         for ago, left, event, severity, area, text in _ALERTS
     )

@@ -14,6 +14,7 @@ from app.fetch.fetcher import FEED_TYPES, MAX_FEED_BYTES, Fetcher
 from app.fetch.policy import same_host_only
 from app.fetch.response import FetchResponse, Validators
 from app.formatting import counted
+from app.parsing.alerts import labelled_title
 from app.parsing.dedupe import variant_of
 from app.parsing.feed import parse_feed
 from app.parsing.model import MAX_ITEMS, MAX_STORED_BYTES, Card, Feed, ParseError, card_to_json
@@ -153,7 +154,7 @@ def _items(feed: Feed, now: datetime) -> tuple[dict[str, Item], set[str]]:
             items[card.article_key] = Item(
                 shared_at,
                 url,
-                card.title,
+                labelled_title(card),
                 card.excerpt,
                 card.image_url,
                 card.url,

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from enum import StrEnum
 from itertools import accumulate
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import Row, bindparam, delete, exists, func, insert, or_, select, update
 from sqlalchemy.orm import Session
@@ -31,7 +31,7 @@ from app.hub import Hub
 from app.models.feeds import NO_VARIANT, WebFeed, WebItem
 from app.models.timeline import Subscription, update_newest
 from app.parsing.alerts import is_real, last_expiry
-from app.parsing.dedupe import digest, is_bulletin, is_same_item, normalised_url, variant_of
+from app.parsing.dedupe import digest, is_bulletin, is_later, is_same_item, normalised_url, variant_of
 from app.parsing.model import MAX_STORED_BYTES, Card, Feed, card_from_json, card_to_json
 
 _LEASE = timedelta(minutes=3)
@@ -39,6 +39,9 @@ _FIRST_RETRY_DELAY = timedelta(minutes=1)
 _BYTES_PER_ROW = 200
 _MAX_CANDIDATES = 3  # stored cards that a card is compared with, per match key
 _MAX_HISTORIES = 20  # per subscription
+
+# A feed's stories and variants, each with the date of the new item that took it, or "stored".
+_Variants = dict[tuple[str, str], datetime | Literal["stored"] | None]
 
 
 class FeedState(StrEnum):
@@ -129,10 +132,15 @@ def store_items(
     fresh = _newest_that_fit(
         [(card, _columns(card)) for card in feed.cards if not card.alert or is_real(card.alert)], now
     )
-    matches = _match_cards(stored, [card for card, _ in fresh])
+    # An item that left the feed and returns with a later date has been issued again.
+    matches = {
+        number: index
+        for number, index in _match_cards(stored, [card for card, _ in fresh]).items()
+        if rows[index].history or not (rows[index].left_at and is_later(stored[index], fresh[number][0]))
+    }
     arrivals = [card for number, (card, _) in enumerate(fresh) if number not in matches]
     pages = Counter(card.article_key for card in (*stored, *arrivals))
-    variants = {(row.story, row.variant) for row in rows}
+    variants: _Variants = {(row.story, row.variant): "stored" for row in rows}
 
     added, changed = [], []
     for position, (card, columns) in enumerate(fresh):
@@ -159,7 +167,8 @@ def store_items(
         number for number in set(range(len(rows))) - set(matches.values()) if rows[number].left_at is None
     ]
     if feed.truncated and url == web_feed.read_url:
-        departed = [number for number in departed if not stored[number].alert]
+        listed = {card.id for card in feed.cards}  # so these were cancelled or replaced, and not cut off
+        departed = [number for number in departed if not stored[number].alert or stored[number].id in listed]
     kept = {rows[number].id for number in departed if keep_departed and not stored[number].alert}
     gone = {rows[number].id for number in departed} - kept
     connection.execute(update(WebItem).where(among(WebItem.id, kept)).values(position=None, left_at=now))
@@ -245,8 +254,8 @@ def _match_cards(stored: Sequence[Card], fresh: Sequence[Card]) -> dict[int, int
         lambda card: (card.id, card.url),
         lambda card: (card.title, card.excerpt, card.published_at),
         lambda card: card.id,
+        lambda card: (card.title, card.published_at),
         normalised_url,
-        lambda card: card.enclosure and card.enclosure.url.partition("?")[0],
     ):
         if len(matches) == len(fresh):
             break
@@ -288,7 +297,7 @@ def _sort_date(card: Card, now: datetime) -> datetime:
     return min(card.shared_at or card.published_at or now, now)
 
 
-def _story_columns(card: Card, pages: Counter[str | None], variants: set[tuple[str, str]]) -> dict[str, str]:
+def _story_columns(card: Card, pages: Counter[str | None], variants: _Variants) -> dict[str, str]:
     """The `story` and `variant` of a new item.
 
     It gets no variant, and so stands for its page, only if no other item of its feed links there and the page
@@ -300,8 +309,9 @@ def _story_columns(card: Card, pages: Counter[str | None], variants: set[tuple[s
     if not variant and (
         pages[card.article_key] > 1 or normalised_url(card).count("/") < 3 or is_bulletin(card)
     ):
-        variant = digest(card.title, card.excerpt)
-    if (card.article_key, variant) in variants:  # a new item with the same text as an old one
+        variant = digest(card.title, card.excerpt, card.published_at)
+    # The same text as a stored item, or as a new one of another date, must not hide behind it.
+    if variants.setdefault((card.article_key, variant), card.published_at) != card.published_at:
         variant = digest(variant, card.id, card.published_at)
     return {"story": card.article_key, "variant": variant or NO_VARIANT}
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from app.parsing.alerts import make_alert, severity_rank
+from app.parsing.alerts import Cancellations, make_alert, severity_rank
 from app.parsing.dates import parse_date
 from app.parsing.dedupe import DistinctCards
 from app.parsing.images import declared_image, https_image, inline_image, is_image
@@ -104,15 +104,19 @@ def assemble(raw: RawFeed, url: str) -> Feed:
         expired=raw.expired,
     )
     context = FeedContext(url, site_url, byline(raw.authors) if raw.authors else None, feed.language)
-    cards = DistinctCards()
+    cards, cancellations = DistinctCards(), Cancellations()
     feed.surplus = raw.entry_count
     backwards = raw.entry_count > MAX_ITEMS and _runs_oldest_first(raw)
     for entry in map(raw.read, raw.items[:: -1 if backwards else 1][:_MAX_ENTRIES_TRIED]):
         feed.surplus -= 1
-        if card := make_card(entry, context):
+        card = make_card(entry, context)
+        if entry.alert:
+            cancellations.add(card, entry.alert[0])
+        if card:
             cards.add(card, entry.updated)
             if len(cards.cards) == MAX_ITEMS:
                 break
+    cancellations.apply()
     feed.cards = cards.finish()[:: -1 if backwards else 1]
     return feed
 

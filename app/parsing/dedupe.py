@@ -4,16 +4,17 @@ It also gives each card a stable id.
 """
 
 import re
+from collections import Counter
 from datetime import timedelta
 from difflib import SequenceMatcher
 from hashlib import sha256
 
 from app.parsing.alerts import severity_rank
 from app.parsing.dates import parse_date
-from app.parsing.model import Card
+from app.parsing.model import Alert, Card
 from app.parsing.text import tidy
 from app.protocol.article_key import normalise
-from app.protocol.urls import MAX_URL_LENGTH
+from app.protocol.urls import MAX_URL_LENGTH, web_url
 
 MAX_ID = MAX_URL_LENGTH
 _DIGEST_LENGTH = 16
@@ -23,6 +24,7 @@ Key = tuple[str, str | None]
 _SESSION = re.compile(
     r";[^/?]*|(?<=[?&])(?:[\w.-]*sess(?:ion)?_?(?:id)?|sid(?==\w{12})|cfid|cftoken|oscsid)=[^&]*&?", re.I
 )
+_REVISION = re.compile(r"#\d{1,3}$")
 _WORD = re.compile(r"[^\W\u2e80-\ud7af]+|[\u2e80-\ud7af]")  # Chinese and Japanese have no spaces
 _MIN_SIMILARITY = 0.6  # the fraction of words that an edit leaves in place
 _MAX_EDITED_WORDS = 3
@@ -76,37 +78,23 @@ class DistinctCards:
 
 
 def is_same_item(old: Card, new: Card) -> bool:
-    """Whether a card that was just read is an edit of a stored one of the same feed, and not a new item."""
-    same_id, same_title, same_text = old.id == new.id, old.title == new.title, old.excerpt == new.excerpt
-    if old.alert and new.alert:
-        if severity_rank(new.alert.severity) > severity_rank(old.alert.severity) or _is_reissued(old, new):
-            return False
-        if not same_id:
-            return same_title and same_text and old.alert == new.alert
-        if _has_own_id(new):
-            return True
-    if old.enclosure and new.enclosure:
-        if _enclosure_url(old) == _enclosure_url(new):
-            return same_id or same_title
-        if not (same_id and _has_own_id(new)):  # hosts move files, but do not give one episode two ids
-            return same_title and same_text and old.published_at == new.published_at is not None
+    """Whether a card that was just read is an edit of a stored one of the same feed, and not a new item.
+
+    Showing an item twice is a nuisance and hiding a warning is a danger, so doubt makes it new.
+    """
+    same_id = _identity(old) == _identity(new)
+    if old.alert and new.alert and (_is_escalated(old, new) or not (same_id or old.alert == new.alert)):
+        return False
+    if not same_id:
+        return _is_revision(old, new) or _is_renamed(old, new)
     if normalised_url(old) == normalised_url(new):
         return _is_edit(old, new)
-    # Under another link, nearly all else must agree: one id with two links is two items.
-    if (
-        same_id
-        and _has_own_id(new)
-        and same_text
-        and old.excerpt
-        and abs(_gap(old, new)) < _BETWEEN_BULLETINS
-    ):
-        return True
-    if old.published_at != new.published_at or not (old.published_at or old.excerpt):
-        return False
-    if same_id and _has_own_id(new):
-        return same_title
-    same_path = normalised_url(old).partition("?")[0] == normalised_url(new).partition("?")[0]
-    return same_title and same_text and (same_path or bool(old.published_at and old.excerpt))
+    # One id with two links is two items, unless nearly all else agrees.
+    return _is_renamed(old, new) or (bool(old.excerpt) and old.excerpt == new.excerpt and _is_soon(old, new))
+
+
+def is_later(old: Card, new: Card) -> bool:
+    return _gap(old, new) > timedelta()
 
 
 def normalised_url(card: Card) -> str:
@@ -158,7 +146,7 @@ def _traits(card: Card) -> list[tuple[int, object]]:
 
 def _fingerprint(card: Card) -> str:
     """A hash of the fields least likely to be edited, so that it is stable between reads."""
-    file = card.enclosure and card.enclosure.url.partition("?")[0]
+    file = card.enclosure and _path(card.enclosure.url)
     return _id_digest(f"{card.article_key} {card.title} {file} {card.published_at or card.excerpt}")
 
 
@@ -170,69 +158,100 @@ def _id_digest(text: str) -> str:
     return sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH]
 
 
+def _identity(card: Card) -> object:
+    """The publisher's id, else what stands in for one: the link without session ids, and any file."""
+    if _has_own_id(card):
+        return card.id
+    return normalised_url(card), card.id.partition("#")[2], card.enclosure and _path(card.enclosure.url)
+
+
+def _is_revision(old: Card, new: Card) -> bool:
+    """Whether the ids are just the article's link with a revision number, as the BBC's are."""
+    page = _REVISION.sub("", old.id)
+    if page != _REVISION.sub("", new.id) or not web_url(page) or normalised_url(old) != normalised_url(new):
+        return False
+    # A number that is in the link too picks one item out of its page.
+    return all(card.url and "#" not in card.url and _path(card.url) == _path(page) for card in (old, new))
+
+
+def _is_renamed(old: Card, new: Card) -> bool:
+    """Whether only the id or the link is new, as when an aggregator makes them afresh."""
+    date, same_title, same_text = new.published_at, old.title == new.title, old.excerpt == new.excerpt
+    same_page = normalised_url(old) == normalised_url(new)
+    if old.published_at != date:
+        return False
+    if date is None:
+        same_path = _path(normalised_url(old)) == _path(normalised_url(new))
+        return same_title and same_text and (same_page or (same_path and bool(new.excerpt)))
+    # Bulletins share pages, days and whole hours, so there the text must agree too.
+    if same_page or not (date.minute or date.second):
+        return _is_minor_edit(old.title, new.title) and _is_minor_edit(old.excerpt, new.excerpt)
+    return same_title
+
+
 def _is_edit(old: Card, new: Card) -> bool:
-    """Whether `new` is an edit of `old`, given that both link to one page, as successive bulletins do too."""
-    same_id, gap = old.id == new.id, _gap(old, new)
-    is_dated, is_soon = bool(old.published_at and new.published_at), abs(gap) < _BETWEEN_BULLETINS
-    if same_id and old.published_at and gap <= timedelta():
+    """Whether `new` is an edit of `old`, given one id and link, which successive bulletins may have too."""
+    is_dated = bool(old.published_at and new.published_at)
+    if is_dated and not is_later(old, new):
         return True
-    if not same_id and _numbers(old.title) != _numbers(new.title) and (gap or not is_dated):
-        return False  # the next release, or the next advisory
-    if old.excerpt and new.excerpt:
-        if old.excerpt == new.excerpt:
-            # Some feeds give every item the site's slogan and home page.
-            return _are_similar(old.title, new.title) or is_soon or (same_id and _has_own_id(new))
-        # Bulletins are mostly boilerplate, and a forecast may differ from the last by one word.
-        if is_dated and is_soon and (same_id or not gap or old.title != new.title):
-            return _are_similar(old.excerpt, new.excerpt)
-        return _is_minor_edit(old.excerpt, new.excerpt, rewordings=2 if same_id and not is_dated else 0)
-    if same_id and _has_own_id(new):
+    if not (_has_own_id(new) or _is_minor_edit(old.title, new.title)):
+        return False
+    if not (old.excerpt and new.excerpt):
         return True
-    if old.title == new.title:
-        return same_id or is_soon
-    return (
-        is_soon
-        and (same_id or _numbers(old.title) == _numbers(new.title))
-        and _are_similar(old.title, new.title)
-    )
+    if is_dated and _is_soon(old, new):
+        return SequenceMatcher(None, _words(old.excerpt), _words(new.excerpt)).ratio() >= _MIN_SIMILARITY
+    # Bulletins are mostly boilerplate, and a forecast may differ from the last by one word.
+    return _is_minor_edit(old.excerpt, new.excerpt, _MAX_EDITED_WORDS, rewordings=0 if is_dated else 2)
 
 
-def _is_minor_edit(one: str, other: str, rewordings: int) -> bool:
-    """Whether the only changes are typo fixes, a few words added or dropped, and `rewordings` replaced."""
-    before, after = _WORD.findall(one.casefold()), _WORD.findall(other.casefold())
+def _is_minor_edit(one: str | None, other: str | None, additions: int = 0, rewordings: int = 0) -> bool:
+    """Whether the only changes are typo fixes, `additions` words added or cut, and `rewordings` replaced."""
+    if one == other or not (one and other):
+        return one == other
+    before, after = _words(one), _words(other)
     changes = [
         change for change in SequenceMatcher(None, before, after).get_opcodes() if change[0] != "equal"
     ]
     if len(changes) > 1 and changes[-1][2] == len(before) and "…" in (one[-1], other[-1]):
         changes.pop()  # any edit moves the place where an excerpt is cut
-    moved = 0
     for kind, start, end, other_start, other_end in changes:
         old, new = " ".join(before[start:end]), " ".join(after[other_start:other_end])
         if kind != "replace":
-            moved += end - start + other_end - other_start
+            additions -= end - start + other_end - other_start
         elif _numbers(old) != _numbers(new) or SequenceMatcher(None, old, new).ratio() < 0.65:
             rewordings -= max(end - start, other_end - other_start)
-    return rewordings >= 0 and moved <= _MAX_EDITED_WORDS
+    return rewordings >= 0 and additions >= 0
 
 
-def _is_reissued(old: Card, new: Card) -> bool:
-    """Whether `new` is a fresh alert. An extension comes before the old one ends, and adds under a day."""
-    ended, ends = (card.alert.expires if card.alert else None for card in (old, new))
-    if not (ended and ends and ends > ended):
+def _is_escalated(old: Card, new: Card) -> bool:
+    """Whether an alert is of another event, more severe, for a new area, or issued afresh."""
+    before, after = old.alert, new.alert
+    assert before and after
+    if before.event != after.event or severity_rank(after.severity) > severity_rank(before.severity):
+        return True
+    if _areas(after) - _areas(before) or before.area_digest not in (None, after.area_digest):
+        return True
+    if not (before.expires and after.expires and after.expires > before.expires):
         return False
-    return ends - ended >= timedelta(days=1) or bool(new.published_at and new.published_at > ended)
+    # An extension comes before the old one ends, and adds under a day.
+    is_late = bool(new.published_at and new.published_at > before.expires)
+    return is_late or after.expires - before.expires >= timedelta(days=1)
+
+
+def _areas(alert: Alert) -> Counter[str]:
+    return Counter(filter(None, map(str.strip, re.split("[;,]", (alert.area or "").casefold()))))
 
 
 def _gap(old: Card, new: Card) -> timedelta:
     return new.published_at - old.published_at if old.published_at and new.published_at else timedelta()
 
 
-def _are_similar(one: str, other: str) -> bool:
-    matcher = SequenceMatcher(None, _WORD.findall(one.casefold()), _WORD.findall(other.casefold()))
-    # A typo in one of very few words leaves none in place, but most of the letters.
-    return matcher.ratio() >= _MIN_SIMILARITY or (
-        len(one) < 40 and SequenceMatcher(None, one, other).ratio() >= 0.75
-    )
+def _is_soon(old: Card, new: Card) -> bool:
+    return abs(_gap(old, new)) < _BETWEEN_BULLETINS
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
 
 
 def _numbers(text: str) -> list[str]:
@@ -243,8 +262,8 @@ def _has_own_id(card: Card) -> bool:
     return card.id != card.url
 
 
-def _enclosure_url(card: Card) -> str | None:
-    return card.enclosure.url.partition("?")[0] if card.enclosure else None
+def _path(url: str) -> str:
+    return url.partition("?")[0]
 
 
 def _is_episode(card: Card) -> bool:

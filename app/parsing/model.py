@@ -32,6 +32,7 @@ MAX_REMARK = 500
 MAX_RIGHTS = 300
 MAX_ITEMS = 2000
 MAX_STORED_BYTES = 4 * 1024 * 1024  # of one feed's cards
+ALERT_TIMES = ("expires", "starts", "ends")
 
 FeedFormat = Literal["rss", "rdf", "atom", "json"]
 Title = Annotated[str, schema_only(maxLength=MAX_HEADLINE)]
@@ -62,10 +63,17 @@ class Alert(Shape):
     urgency: str | None = None
     certainty: str | None = None
     area: str | None = None
-    expires: _Time | None = None
-    # These three are stored, and `alerts.in_force` keeps them from the API.
+    expires: Annotated[_Time, about("When the message lapses, which the event may outlast.")] | None = None
+    starts: Annotated[_Time, about("When the event begins.")] | None = None
+    ends: Annotated[_Time, about("When the event ends.")] | None = None
+    utc_offsets: (
+        Annotated[dict[str, int], about("Minutes east of UTC on the alert's own clock, by the time's name.")]
+        | None
+    ) = None
+    # The rest are stored, and `alerts.in_force` keeps them from the API.
     status: Annotated[str | None, UNDOCUMENTED] = None  # unless it is Actual
-    msg_type: Annotated[str | None, UNDOCUMENTED] = None  # only ever Cancel
+    msg_type: Annotated[str | None, UNDOCUMENTED] = None  # Cancel, if it is one or one names it
+    area_digest: Annotated[str | None, UNDOCUMENTED] = None  # of the whole list, if `area` is clipped
     then: "Annotated[Alert | None, UNDOCUMENTED]" = None  # a milder `info` block, which outlasts this one
 
 
@@ -206,8 +214,9 @@ def card_to_json(card: Card) -> JsonObject:
         shape["publishedAt"] = timestamp(card.published_at)
     alert, alert_json = card.alert, shape.get("alert", {})
     while alert:
-        if alert.expires:
-            alert_json["expires"] = timestamp(alert.expires)
+        for name in ALERT_TIMES:
+            if moment := getattr(alert, name):
+                alert_json[name] = timestamp(moment)
         alert, alert_json = alert.then, alert_json.get("then")
     return shape
 

@@ -5,6 +5,7 @@ One reader serves both RSS items and Atom entries, since feeds mix their vocabul
 
 from copy import copy
 from functools import cached_property
+from itertools import pairwise
 
 from lxml import etree
 
@@ -21,8 +22,9 @@ _EMBEDDED_DATA = ("application/", "audio/", "image/", "video/", "text/xml")
 _MEDIA_TEXT: dict[str | None, Markup] = {"html": "html", "plain": "text"}
 
 _CAP_FIELDS = (
-    *("status", "msgtype", "sent"),
-    *("event", "severity", "urgency", "certainty", "expires", "headline", "description", "web"),
+    *("identifier", "sender", "sent", "status", "msgtype", "references"),
+    *("event", "severity", "urgency", "certainty", "onset", "expires", "headline", "description", "web"),
+    *("message_type", "ends"),  # not CAP's own: MeteoAlarm's name for msgType, and the event's end
 )
 _MAX_INFO_BLOCKS = 20
 
@@ -353,6 +355,11 @@ def _cap_fields(holder: Children, document: Document) -> dict[str, str]:
     if "cap:" not in "".join(holder):
         return {}
     found = {field: text for field in _CAP_FIELDS if (text := _first_text(holder, f"cap:{field}"))}
+    # The US, Norwegian and Czech weather services give the event's end as a parameter.
+    for parameter in holder.get("cap:parameter", ()):
+        for name, value in pairwise(map(_text, parameter)):
+            if name.lower() == "eventendingtime" and value:
+                found["ends"] = value
     places = [holder, *map(document.children, holder.get("cap:area", ()))]
     areas = [_text(area) for place in places for area in place.get("cap:areadesc", ())]
     if any(areas):

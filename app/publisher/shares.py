@@ -7,6 +7,7 @@ from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 from app.parsing import cards
+from app.parsing.alerts import labelled_title
 from app.parsing.model import RawEntry
 from app.parsing.text import line
 from app.parsing.values import link
@@ -103,7 +104,8 @@ class ShareMaker:
         names = (line(name, MAX_TOPIC) for name in entry.categories) if kind.own_tags else ()
         tags = tuple(dict.fromkeys(filter(None, names)))[:_MAX_STORED_TAGS]
         at = int(date.timestamp()) if date else None
-        share = Share(key_of(url), url, card.title, card.excerpt, image, tags, at, category_id, card.remark)
+        title = labelled_title(card)
+        share = Share(key_of(url), url, title, card.excerpt, image, tags, at, category_id, card.remark)
         return without_secrets(without_private_notes(self._source, share), secrets)
 
     def _is_link_post(self, entry: RawEntry) -> bool:

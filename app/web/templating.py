@@ -23,8 +23,9 @@ from app.accounts.passwords import SHORTEST_PASSWORD
 from app.directory.browse.people import ids_with_feeds
 from app.directory.browse.servers import has_unread_feeds
 from app.directory.visibility import load_hidden
-from app.formatting import counted, duration, size
+from app.formatting import counted, date_and_time, duration, size
 from app.models.directory import Person
+from app.parsing.alerts import terms
 from app.protocol.article_key import key_of
 from app.protocol.fields import without_none
 from app.protocol.json_types import timestamp, to_json
@@ -93,6 +94,7 @@ def install_templating(app: Flask, settings: Settings) -> None:
     )
     environment.filters.update(
         ago=_ago,
+        alert_terms=terms,
         counted=counted,
         duration=duration,
         host=readable_host,
@@ -198,7 +200,7 @@ def _ago(value: datetime | str) -> Markup:
 
 def _moment(value: datetime | str) -> Markup:
     moment = _as_time(value)
-    return _time_element(moment, f"{moment.day} {moment:%b %Y, %H:%M} UTC")
+    return _time_element(moment, date_and_time(moment))
 
 
 def _time_element(moment: datetime, words: str) -> Markup:

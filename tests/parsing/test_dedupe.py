@@ -10,6 +10,7 @@ NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)
 SOON, TOMORROW = NOON + timedelta(minutes=40), NOON + timedelta(days=1)
 PAGE = "https://news.test/bridge"
 POST = Card("g1", "Bridge shut after crash", PAGE, "Police are at the scene of it.", None, None, NOON)
+REVISED = replace(POST, id=f"{PAGE}#0")
 BARE = replace(POST, id=PAGE, excerpt=None, published_at=None)
 OUTLOOK = replace(POST, title="Tropical outlook", excerpt="No storms expected this week.")
 EPISODE = replace(POST, title="The show", enclosure=Enclosure("https://cdn.test/1.mp3?t=1"))
@@ -21,7 +22,21 @@ FORECAST = replace(OUTLOOK, excerpt=f"{OPENING} No storms expected.")
 EDITS = {
     "nothing changed": (POST, {}),
     "a mended headline": (POST, {"title": "Bridge shut after a crash"}),
-    "a new headline under a new guid": (POST, {"id": "g2", "title": "Bridge reopens", "published_at": SOON}),
+    "a revision number": (REVISED, {"id": f"{PAGE}#1", "title": "Bridge reopens", "published_at": SOON}),
+    "a first revision": (replace(POST, id=PAGE), {"id": f"{PAGE}#1", "published_at": TOMORROW}),
+    "an aggregator's new link and id": (
+        replace(POST, excerpt=None),
+        {"id": "g2", "url": "https://all.test/x1"},
+    ),
+    "the same, with a new summary": (
+        replace(POST, published_at=SOON),
+        {"id": "g2", "url": "https://all.test/x1", "excerpt": "From 12 sources."},
+    ),
+    "a date from the clock, with no guid": (replace(POST, id=PAGE), {"published_at": TOMORROW}),
+    "an alert for fewer areas": (
+        replace(WARNING, alert=Alert(area="Hills; Coast")),
+        {"alert": Alert(area="Coast")},
+    ),
     "a new guid on the same text": (POST, {"id": "g2"}),
     "a text rewritten under its date": (POST, {"excerpt": "Two people were hurt."}),
     "a small edit that moves the date": (
@@ -35,10 +50,7 @@ EDITS = {
     "a typo in a bare link's title": (BARE, {"title": "Bridge shut after crahs"}),
     "an episode's signed address": (EPISODE, {"enclosure": Enclosure("https://cdn.test/1.mp3?t=2")}),
     "an episode on a new host": (EPISODE, {"enclosure": Enclosure("https://other.test/a.mp3")}),
-    "a typo mended under a new guid": (
-        POST,
-        {"id": "g2", "excerpt": "Police are at the scenne of it.", "published_at": SOON},
-    ),
+    "a typo mended under a new guid": (POST, {"id": "g2", "excerpt": "Police are at the scenne of it."}),
     "a mended headline and slug": (
         POST,
         {"title": "Bridge closed", "url": f"{PAGE}-closed", "published_at": SOON},
@@ -51,6 +63,29 @@ EDITS = {
     "an alert that is reworded": (WARNING, {"excerpt": "Expect floods.", "published_at": SOON}),
 }
 NEWS = {
+    "a new headline under a new guid": (POST, {"id": "g2", "title": "Bridge reopens", "published_at": SOON}),
+    "the same words under a new guid and date": (POST, {"id": "g2", "published_at": SOON}),
+    "an episode's file under a new guid and date": (EPISODE, {"id": "g2", "published_at": TOMORROW}),
+    "an alert under a new guid and date": (WARNING, {"id": "g2", "published_at": SOON}),
+    "a numbered guid that is not the link": (replace(POST, id="w#1"), {"id": "w#2", "published_at": SOON}),
+    "a number that is in the link too": (
+        replace(REVISED, url=f"{PAGE}#0"),
+        {"id": f"{PAGE}#1", "url": f"{PAGE}#1", "published_at": SOON},
+    ),
+    "a graver headline on stock text, with no guid": (
+        replace(POST, id=PAGE, title="Flood warning"),
+        {"title": "Severe flood warning", "published_at": SOON},
+    ),
+    "another river on the same day": (
+        replace(POST, title="Flood warning for Avon"),
+        {"id": "g2", "title": "Flood warning for Severn"},
+    ),
+    "another text under the same headline and whole hour": (
+        POST,
+        {"id": "g2", "url": f"{PAGE}2", "excerpt": "The other bridge."},
+    ),
+    "an alert that is widened": (WARNING, {"alert": Alert(severity="Moderate", area="Hills; Coast")}),
+    "an alert of another event": (WARNING, {"alert": Alert("Tornado", "Moderate", area="Hills")}),
     "another article": (POST, {"id": "g2", "url": f"{PAGE}2", "title": "Ferry late", "excerpt": "Fog."}),
     "one guid with two links": (POST, {"url": f"{PAGE}2", "published_at": TOMORROW}),
     "a bulletin under a new guid": (

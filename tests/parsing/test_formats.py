@@ -169,6 +169,7 @@ def test_an_embedded_alert_fills_in_its_entry():
         "Severe",
         area="Sole; Lundy",
         expires=datetime(2026, 3, 4, 11, tzinfo=UTC),
+        utc_offsets={"expires": 60},
         then=Alert("Coup de vent"),
     )
 

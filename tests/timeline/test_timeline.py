@@ -165,3 +165,45 @@ def test_a_hidden_article_stays_hidden_in_every_feed(site, web, ada, alice, rest
     site.restrict(*restriction)
     assert ada.headlines() == [item["title"] for item in preview(site, FEED).json["items"]] == ["other"]
     assert preview(site, alice.feed_url("alice")).json["items"] == []
+
+
+def bulletin(guid, title, at):
+    head = f"<guid>{guid}</guid><title>{title}</title><link>{NEWS}/warnings</link>"
+    return f"<item>{head}<pubDate>{at.isoformat()}</pubDate><description>Act now.</description></item>"
+
+
+@pytest.mark.parametrize("title", ["Unwetter", "Tornado"])
+@pytest.mark.parametrize("hours", [2, 240])
+def test_a_new_id_with_a_later_date_is_new_and_on_top(site, web, ada, title, hours):
+    ada.follow(web.serve(FEED, rss(bulletin("w1", "Unwetter", site.now))))
+    ada.catch_up()
+    web.serve(FEED, rss(bulletin("w2", title, site.now + timedelta(hours=hours))))
+    read_after(site, hours=hours)
+    assert (ada.new(), [item["id"] for item in ada.items()]) == ([title], ["w2", "w1"])
+
+
+@pytest.mark.parametrize("extra", ["", '<enclosure url="https://news.test/now.mp3" type="audio/mpeg"/>'])
+def test_so_it_is_when_both_arrive_at_once(site, web, ada, extra):
+    items = (
+        bulletin(f"w{n}", "Unwetter", site.ago(days=n)).replace("</item>", f"{extra}</item>") for n in (0, 9)
+    )
+    ada.follow(web.serve(FEED, rss(*items)))
+    assert [item["id"] for item in ada.items()] == ["w0", "w9"]
+
+
+@pytest.mark.parametrize(("days", "new"), [(0, []), (10, ["Unwetter"])])
+def test_an_item_that_returns_to_its_feed_is_new_if_its_date_is(site, web, ada, days, new):
+    first = site.now
+    ada.follow(web.serve(FEED, rss(bulletin("", "Unwetter", first))))
+    for items in ([], [bulletin("", "Unwetter", first + timedelta(days=days))]):
+        web.serve(FEED, rss(*items))
+        read_after(site, days=5)
+    assert ada.new() == new
+
+
+def test_an_aggregators_new_link_and_id_make_no_second_card(site, web, ada):
+    at = site.ago(hours=1).replace(minute=7)
+    ada.follow(web.serve(FEED, rss(post("Tides", at))))
+    web.serve(FEED, rss(post("Tides", at, "<description>3 sources</description>").replace("/Tides", "/x9")))
+    read_after(site, hours=1)
+    assert (ada.new(), [item["url"] for item in ada.items()]) == ([], [f"{NEWS}/x9"])

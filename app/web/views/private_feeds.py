@@ -9,8 +9,9 @@ from flask import Blueprint, Response, abort, flash, redirect, render_template, 
 from flask.typing import ResponseReturnValue
 
 from app.directory.trends.score import FEWEST_PEOPLE
-from app.formatting import counted
+from app.formatting import counted, date_and_time
 from app.models.timeline import PrivateFeed
+from app.parsing.alerts import terms
 from app.timeline.folders import SEPARATOR, folders_of, parse_folder
 from app.timeline.pages import Entry
 from app.timeline.private_feeds import (
@@ -107,9 +108,9 @@ def _item(entry: Entry) -> Item:
     card = entry.card | {"author": entry.source.name}
     if alert := entry.card.get("alert"):  # apps have no field for this, so it goes in the excerpt
         severity = alert.get("severity", "Unknown")
-        terms = ["Alert" if severity == "Unknown" else f"{severity} alert", alert.get("area")]
-        until = f" until {alert['expires'][:16].replace('T', ' ')} UTC" if "expires" in alert else ""
-        card["excerpt"] = f"{', '.join(filter(None, terms))}{until}. {card.get('excerpt', '')}".strip()
+        facts = ["Alert" if severity == "Unknown" else f"{severity} alert", alert.get("area")]
+        facts += [f"{words} {date_and_time(moment)}" for words, moment in terms(alert)]
+        card["excerpt"] = f"{', '.join(filter(None, facts))}. {card.get('excerpt', '')}".strip()
     sharers = f"/articles/{card['articleKey']}" if entry.people_count and "articleKey" in card else None
     return Item(entry.identity, entry.at, card, sharers)
 

@@ -38,6 +38,7 @@ def station(site):
       <enclosure url="https://news.test/tides.mp3" type="audio/mpeg"/><itunes:duration>90</itunes:duration>
       <cap:event>Flood</cap:event><cap:severity>Severe</cap:severity><cap:urgency>Expected</cap:urgency>
       <cap:certainty>Likely</cap:certainty><cap:areaDesc>Harbour</cap:areaDesc>
+      <cap:onset>2026-03-04T06:00:00-05:00</cap:onset><cap:ends>2026-03-05T06:00:00-05:00</cap:ends>
       <cap:expires>{site.ago(days=-1).isoformat()}</cap:expires></item>
     <item><title>Cut"""
     site.web.serve("https://www.weather.gov/coast.xml", feed)

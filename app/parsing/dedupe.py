@@ -175,7 +175,7 @@ def _is_revision(old: Card, new: Card) -> bool:
 
 
 def _is_renamed(old: Card, new: Card) -> bool:
-    """Whether only the id or the link is new, as when an aggregator makes them afresh."""
+    """Whether one item has a new id or link under its old date, as an aggregator's may."""
     date, same_title, same_text = new.published_at, old.title == new.title, old.excerpt == new.excerpt
     same_page = normalised_url(old) == normalised_url(new)
     if old.published_at != date:
@@ -183,10 +183,10 @@ def _is_renamed(old: Card, new: Card) -> bool:
     if date is None:
         same_path = _path(normalised_url(old)) == _path(normalised_url(new))
         return same_title and same_text and (same_page or (same_path and bool(new.excerpt)))
-    # Bulletins share pages, days and whole hours, so there the text must agree too.
-    if same_page or not (date.minute or date.second):
-        return _is_minor_edit(old.title, new.title) and _is_minor_edit(old.excerpt, new.excerpt)
-    return same_title
+    if _is_minor_edit(old.title, new.title) and _is_minor_edit(old.excerpt, new.excerpt):
+        return True
+    # A bare day or a whole hour proves little, since bulletins share those. On one page they share headlines.
+    return bool(date.minute or date.second) and (same_text and bool(new.excerpt) if same_page else same_title)
 
 
 def _is_edit(old: Card, new: Card) -> bool:
@@ -196,7 +196,7 @@ def _is_edit(old: Card, new: Card) -> bool:
         return True
     if not (_has_own_id(new) or _is_minor_edit(old.title, new.title)):
         return False
-    if not (old.excerpt and new.excerpt):
+    if not (old.excerpt and new.excerpt) or (new.alert and _has_own_id(new)):
         return True
     if is_dated and _is_soon(old, new):
         return SequenceMatcher(None, _words(old.excerpt), _words(new.excerpt)).ratio() >= _MIN_SIMILARITY

@@ -23,6 +23,10 @@ EDITS = {
     "nothing changed": (POST, {}),
     "a mended headline": (POST, {"title": "Bridge shut after a crash"}),
     "a revision number": (REVISED, {"id": f"{PAGE}#1", "title": "Bridge reopens", "published_at": SOON}),
+    "a guid made from the headline": (
+        replace(POST, published_at=SOON),
+        {"id": "g2", "title": "Bridge closed"},
+    ),
     "a first revision": (replace(POST, id=PAGE), {"id": f"{PAGE}#1", "published_at": TOMORROW}),
     "an aggregator's new link and id": (
         replace(POST, excerpt=None),

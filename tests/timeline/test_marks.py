@@ -30,7 +30,11 @@ class World:
             if name not in self.revisions:
                 self.revisions[name] = 0
                 self.new.add(name)
-            self.chance.choice(self.feeds).setdefault(name, self.site.ago(hours=self.chance.randrange(40)))
+            feed = self.chance.choice(self.feeds)
+            # Never on the hour, where a new guid and headline would be another bulletin.
+            feed.setdefault(
+                name, self.site.ago(hours=self.chance.randrange(40), seconds=self.site.now.second + 1)
+            )
         self._publish()
 
     def edit(self):

@@ -128,6 +128,7 @@ def _parse_loose(text: str) -> datetime:
     """Parse any other format with dateutil."""
     from dateutil.parser import parse  # slow to import, and seldom needed
 
+    text = " ".join(text.split())  # formatters put no-break spaces around the time
     if (date := YEAR_LAST.search(text)) and date["separator"] != "." and is_ambiguous(date):
         raise ValueError("only its feed can say whether the day comes first")
     default = _NO_YEAR

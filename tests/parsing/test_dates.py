@@ -106,6 +106,7 @@ def test_other_words_never_shift_a_date(written, moment):
         ("AM ET", 14, 15), ("a.m. (et)", 14, 15), ("US/Eastern", 14, 15),
         ("AT", 13, 14), ("Pacific Time", 17, 18), ("PST", 18, 18), ("-0300 ET", 13, 13),
         ("AM US/Pacific", 17, 18), ("Etc/GMT+5", 15, 15), ("Etc/GMT-3", 7, 7), ("Etc/UTC", 10, 10),
+        ("\u202fAM\xa0PT", 17, 18),
         ("EST5EDT", 14, 15), ("[Europe/Paris]", 8, 9), ("America/Port-au-Prince", 14, 15),
         ("America/Argentina/Buenos_Aires", 13, 13), ("America/Argentina", 10, 10),
     ],

@@ -4,12 +4,13 @@ A person scores for each of the visitor's sites that they share from, and more f
 Each site's stored list of people gives the candidates, who are then scored exactly.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from math import log, sqrt
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import Text, cast, func, select
 from sqlalchemy.orm import Session
 
 from app.db.sql import among_parameter, fetch_rows
@@ -25,8 +26,10 @@ MAX_SITES = 5000
 HEADLINES_PER_PERSON = 3
 
 _PER_ROUND, _PER_DOMAIN = 3, 10
-_LISTS_READ, _CANDIDATES_SEEN, _CANDIDATES_SCORED = 300, 400, 80
+_LISTS_READ, _CANDIDATES_SEEN, _CANDIDATES_SCORED = 200, 400, 70
 _USUAL_BREADTH = 50  # sites; someone who shares from more is likelier to match by chance
+
+_PLAIN_HOST = re.compile(r"https?://(?:www\.)?([a-z0-9.-]+[a-z])(?:/|$)")  # needs no parser
 
 _SITES = select(Site.id, Site.name, Site.people_count)
 _SITES_BY_NAME = _SITES.where(among_parameter(Site.name, "values"))
@@ -37,9 +40,19 @@ _PEOPLE = (
     .join_from(Person, Server)
     .where(among_parameter(Person.id, "ids"), is_visible(Person))
 )
-_THEIR_SITES = select(
-    PersonSite.person_id, PersonSite.site, PersonSite.share_count, PersonSite.latest_article_id
-).where(among_parameter(PersonSite.person_id, "ids"))
+# As words, three to a site: thousands of rows would take longer than all the rest.
+_SITE_WORDS = (
+    PersonSite.site
+    + " "
+    + cast(PersonSite.share_count, Text)
+    + " "
+    + cast(PersonSite.latest_article_id, Text)
+)
+_THEIR_SITES = (
+    select(PersonSite.person_id, func.aggregate_strings(_SITE_WORDS, " ").label("words"))
+    .where(among_parameter(PersonSite.person_id, "ids"))
+    .group_by(PersonSite.person_id)
+)
 _HEADLINES = select(Article.id, Article.key, Article.title, Article.url).where(
     among_parameter(Article.id, "ids"), is_visible(Article)
 )
@@ -109,14 +122,13 @@ def suggest_people(
     seen = [id for id in seen if id in people and f"{people[id][3]}@{people[id][2]}" not in exclude]
     candidates = interleave(seen, lambda id: people[id][1], _PER_DOMAIN)[:_CANDIDATES_SCORED]
 
-    common: dict[int, dict[str, int]] = {id: {} for id in candidates}
-    others: dict[int, list[int]] = {id: [] for id in candidates}
-    for id, site, count, article_id in fetch_rows(connection, _THEIR_SITES, {"ids": candidates}):
-        if site in weights:
-            common[id][site] = count
-        else:
-            others[id].append(article_id)
-    scores = {id: _score(common[id], weights, len(others[id])) for id in candidates if common[id]}
+    common, others = {}, {}
+    for id, text in fetch_rows(connection, _THEIR_SITES, {"ids": candidates}):
+        words = text.split()
+        theirs = list(zip(words[::3], words[1::3], words[2::3], strict=True))
+        common[id] = {site: int(count) for site, count, _ in theirs if site in weights}
+        others[id] = [int(article_id) for site, _, article_id in theirs if site not in weights]
+    scores = {id: _score(common[id], weights, len(others[id])) for id in common if common[id]}
     best = sorted(scores, key=lambda id: (-scores[id], id))
     rounds = round_numbers(best, lambda id: people[id][1], _PER_DOMAIN)
     best = [id for id, number in zip(best, rounds, strict=True) if not number]
@@ -125,13 +137,14 @@ def suggest_people(
     newest = {id: sorted(others[id], reverse=True)[:HEADLINES_PER_PERSON] for id in best}
     rows = fetch_rows(connection, _HEADLINES, {"ids": [each for ids in newest.values() for each in ids]})
     headlines = {id: Headline(*rest) for id, *rest in rows}
+    rarest_first = {site.name: place for place, site in enumerate(sites)}
     return [
         Suggestion(
             id,
             people[id][2],
             people[id][3],
             people[id][4],
-            sorted(common[id], key=lambda site: (-weights[site], site)),
+            sorted(common[id], key=rarest_first.__getitem__),
             sum(common[id].values()),
             [headlines[each] for each in newest[id] if each in headlines],
         )
@@ -148,5 +161,7 @@ def _score(common: dict[str, int], weights: dict[str, float], other_sites: int) 
 def _host(address: str | None) -> str | None:
     """The host of an address as another reader wrote it, less "www."."""
     text = (address or "").strip().removeprefix("feed:")
+    if plain := _PLAIN_HOST.match(text):
+        return plain[1]
     url = text and serialise(text if "://" in text else f"https://{text.lstrip('/')}")
     return publisher_of(url) if url else None

@@ -26,7 +26,7 @@ def severity_rank(severity: str | None) -> int:
 
 def make_alert(blocks: Sequence[Mapping[str, str]]) -> Alert | None:
     """An alert from its `info` blocks, given most severe first. `then` chains to the next that ends later."""
-    alerts = [_from_block(blocks[0])]
+    alerts = [_from_block({**blocks[0], **_whole_area(blocks)})]
     for alert in map(_from_block, blocks[1:]):
         last = alerts[-1]
         if last.expires and (alert.expires is None or alert.expires > last.expires):
@@ -105,13 +105,24 @@ def in_force(card: JsonObject, now: datetime) -> JsonObject | None:
     return card | {"alert": {key: value for key, value in alert.items() if key not in _STORED_ONLY}}
 
 
+def _whole_area(blocks: Sequence[Mapping[str, str]]) -> dict[str, str]:
+    """The area of every block that differs from the first in nothing else that is shown."""
+    kinds = [[block.get(name) for name in ("language", "event", "severity", "expires")] for block in blocks]
+    alike = [block for block, kind in zip(blocks, kinds, strict=True) if kind == kinds[0]]
+    return {
+        name: "; ".join(dict.fromkeys(block[name] for block in alike if name in block))
+        for name in ("areadesc", "shapes")
+    }
+
+
 def _from_block(fields: Mapping[str, str]) -> Alert:
     event, severity, urgency, certainty = (
         line(fields.get(name), _MAX_FIELD) for name in ("event", "severity", "urgency", "certainty")
     )
     alert = Alert(event, severity, urgency, certainty, line(fields.get("areadesc"), _MAX_AREA))
-    if alert.area and alert.area.endswith("…"):
-        alert.area_digest = sha256(fields["areadesc"].encode()).hexdigest()[:12]
+    clipped_area = fields["areadesc"] if alert.area and alert.area.endswith("…") else ""
+    if unseen := clipped_area + fields.get("shapes", ""):
+        alert.area_digest = sha256(unseen.encode()).hexdigest()[:12]
     alert.status = None if _is_actual(fields) else line(fields["status"], _MAX_FIELD)
     alert.msg_type = "Cancel" if _is_cancel(fields) else None
     _add_times(alert, fields)

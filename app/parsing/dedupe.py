@@ -5,7 +5,7 @@ It also gives each card a stable id.
 
 import re
 from collections import Counter
-from datetime import timedelta
+from datetime import datetime, timedelta
 from difflib import SequenceMatcher
 from hashlib import sha256
 
@@ -29,6 +29,7 @@ _WORD = re.compile(r"[^\W\u2e80-\ud7af]+|[\u2e80-\ud7af]")  # Chinese and Japane
 _MIN_SIMILARITY = 0.6  # the fraction of words that an edit leaves in place
 _MAX_EDITED_WORDS = 3
 _BETWEEN_BULLETINS = timedelta(hours=3)
+_RANKS = {"future": 1, "expected": 2, "immediate": 3, "possible": 1, "likely": 2, "observed": 3}  # CAP's
 _BULLETIN = re.compile(
     r"(?:\w++[ -]){1,4}?(?:warning|advisory|outlook|bulletin|watch(?= ))(?: (?:issued|for|until|#?\d).*)?",
     re.I,
@@ -182,26 +183,33 @@ def _is_renamed(old: Card, new: Card) -> bool:
         return False
     if date is None:
         same_path = _path(normalised_url(old)) == _path(normalised_url(new))
-        return same_title and same_text and (same_page or (same_path and bool(new.excerpt)))
-    if _is_minor_edit(old.title, new.title) and _is_minor_edit(old.excerpt, new.excerpt):
+        is_elsewhere = not (same_page or (same_path and new.excerpt))
+        return same_title and same_text and not (is_elsewhere or is_bulletin(new))
+    if same_page and same_text and _REVISION.sub("", old.id) == _REVISION.sub("", new.id) and _is_exact(date):
         return True
-    # A bare day or a whole hour proves little, since bulletins share those. On one page they share headlines.
-    return bool(date.minute or date.second) and (same_text and bool(new.excerpt) if same_page else same_title)
+    added = int(same_page and same_text and _is_exact(date))  # as when the guid is made from the headline
+    if _is_minor_edit(old.title, new.title, added) and _is_minor_edit(old.excerpt, new.excerpt):
+        return True
+    return same_title and not same_page and _is_exact(date)  # on one page, bulletins share headlines
 
 
 def _is_edit(old: Card, new: Card) -> bool:
     """Whether `new` is an edit of `old`, given one id and link, which successive bulletins may have too."""
-    is_dated = bool(old.published_at and new.published_at)
-    if is_dated and not is_later(old, new):
-        return True
-    if not (_has_own_id(new) or _is_minor_edit(old.title, new.title)):
+    date = new.published_at if old.published_at else None
+    if date and not is_later(old, new):
+        has_proof = _has_own_id(new) or _is_exact(date)
+        return has_proof or _is_minor_edit(old.title, new.title, _MAX_EDITED_WORDS)
+    # Under a later date, a headline that says something else is news.
+    if (date or not _has_own_id(new)) and not _is_minor_edit(old.title, new.title, int(_has_own_id(new))):
+        return False
+    if is_bulletin(new) and not new.alert and (old.title != new.title or not _is_soon(old, new)):
         return False
     if not (old.excerpt and new.excerpt) or (new.alert and _has_own_id(new)):
         return True
-    if is_dated and _is_soon(old, new):
+    if date and _is_soon(old, new):
         return SequenceMatcher(None, _words(old.excerpt), _words(new.excerpt)).ratio() >= _MIN_SIMILARITY
     # Bulletins are mostly boilerplate, and a forecast may differ from the last by one word.
-    return _is_minor_edit(old.excerpt, new.excerpt, _MAX_EDITED_WORDS, rewordings=0 if is_dated else 2)
+    return _is_minor_edit(old.excerpt, new.excerpt, _MAX_EDITED_WORDS, rewordings=0 if date else 2)
 
 
 def _is_minor_edit(one: str | None, other: str | None, additions: int = 0, rewordings: int = 0) -> bool:
@@ -218,16 +226,26 @@ def _is_minor_edit(one: str | None, other: str | None, additions: int = 0, rewor
         old, new = " ".join(before[start:end]), " ".join(after[other_start:other_end])
         if kind != "replace":
             additions -= end - start + other_end - other_start
-        elif _numbers(old) != _numbers(new) or SequenceMatcher(None, old, new).ratio() < 0.65:
+        elif not _is_typo(old, new):
             rewordings -= max(end - start, other_end - other_start)
     return rewordings >= 0 and additions >= 0
 
 
+def _is_typo(old: str, new: str) -> bool:
+    """A prefix is none: it makes safe unsafe, and Wetter Unwetter."""
+    shorter, longer = sorted((old, new), key=len)
+    if _numbers(old) != _numbers(new) or (longer.endswith(shorter) and len(longer) > len(shorter) + 1):
+        return False
+    return SequenceMatcher(None, old, new).ratio() >= 0.65
+
+
 def _is_escalated(old: Card, new: Card) -> bool:
-    """Whether an alert is of another event, more severe, for a new area, or issued afresh."""
+    """Whether an alert is of another event, more severe, urgent or certain, for a new area, or issued afresh."""
     before, after = old.alert, new.alert
     assert before and after
     if before.event != after.event or severity_rank(after.severity) > severity_rank(before.severity):
+        return True
+    if _rank(after.urgency) > _rank(before.urgency) or _rank(after.certainty) > _rank(before.certainty):
         return True
     if _areas(after) - _areas(before) or before.area_digest not in (None, after.area_digest):
         return True
@@ -238,12 +256,21 @@ def _is_escalated(old: Card, new: Card) -> bool:
     return is_late or after.expires - before.expires >= timedelta(days=1)
 
 
+def _rank(word: str | None) -> int:
+    return _RANKS.get((word or "").lower(), 0)
+
+
 def _areas(alert: Alert) -> Counter[str]:
     return Counter(filter(None, map(str.strip, re.split("[;,]", (alert.area or "").casefold()))))
 
 
 def _gap(old: Card, new: Card) -> timedelta:
     return new.published_at - old.published_at if old.published_at and new.published_at else timedelta()
+
+
+def _is_exact(date: datetime) -> bool:
+    """A bare day or a whole hour proves little, since different bulletins share those."""
+    return bool(date.minute or date.second)
 
 
 def _is_soon(old: Card, new: Card) -> bool:

@@ -24,6 +24,7 @@ _MEDIA_TEXT: dict[str | None, Markup] = {"html": "html", "plain": "text"}
 _CAP_FIELDS = (
     *("identifier", "sender", "sent", "status", "msgtype", "references"),
     *("event", "severity", "urgency", "certainty", "onset", "expires", "headline", "description", "web"),
+    "language",
     *("message_type", "ends"),  # not CAP's own: MeteoAlarm's name for msgType, and the event's end
 )
 _MAX_INFO_BLOCKS = 20
@@ -364,6 +365,11 @@ def _cap_fields(holder: Children, document: Document) -> dict[str, str]:
     areas = [_text(area) for place in places for area in place.get("cap:areadesc", ())]
     if any(areas):
         found["areadesc"] = "; ".join(dict.fromkeys(filter(None, areas)))
+    shapes = (
+        each for place in places for name in ("cap:polygon", "cap:circle") for each in place.get(name, ())
+    )
+    if outline := " ".join(map(_text, shapes)).strip():
+        found["shapes"] = outline
     return found
 
 

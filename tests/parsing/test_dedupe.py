@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from app.parsing.dedupe import is_same_item
+from app.parsing.feed import parse_feed
 from app.parsing.model import Alert, Card, Enclosure
 
 NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)
@@ -23,9 +24,9 @@ EDITS = {
     "nothing changed": (POST, {}),
     "a mended headline": (POST, {"title": "Bridge shut after a crash"}),
     "a revision number": (REVISED, {"id": f"{PAGE}#1", "title": "Bridge reopens", "published_at": SOON}),
-    "a guid made from the headline": (
+    "a guid made from a mended headline": (
         replace(POST, published_at=SOON),
-        {"id": "g2", "title": "Bridge closed"},
+        {"id": "g2", "title": "Bridge shut after a crash"},
     ),
     "a first revision": (replace(POST, id=PAGE), {"id": f"{PAGE}#1", "published_at": TOMORROW}),
     "an aggregator's new link and id": (
@@ -67,6 +68,31 @@ EDITS = {
     "an alert that is reworded": (WARNING, {"excerpt": "Expect floods.", "published_at": SOON}),
 }
 NEWS = {
+    "another river in the same minute": (
+        replace(POST, title="Hochwasser an der Aare", published_at=SOON),
+        {"id": "g2", "title": "Hochwasser an der Reuss"},
+    ),
+    "another headline under the old guid, later": (
+        replace(POST, title="Gewitter möglich"),
+        {"title": "Tornado gesichtet", "published_at": SOON},
+    ),
+    "another headline under one bare day": (replace(POST, id=PAGE), {"title": "Leave the valley now"}),
+    "a prefix that turns the sense": (
+        replace(POST, title="Tap water is safe"),
+        {"id": "g2", "title": "Tap water is unsafe"},
+    ),
+    "a warning reissued with no guid": (
+        replace(POST, id=PAGE, title="Flood warning"),
+        {"published_at": TOMORROW},
+    ),
+    "an undated warning with a new guid": (
+        replace(POST, title="Flood warning", published_at=None),
+        {"id": "g2"},
+    ),
+    "an alert that is now observed": (
+        replace(GALE, alert=Alert(certainty="Possible")),
+        {"alert": Alert(certainty="Observed")},
+    ),
     "a new headline under a new guid": (POST, {"id": "g2", "title": "Bridge reopens", "published_at": SOON}),
     "the same words under a new guid and date": (POST, {"id": "g2", "published_at": SOON}),
     "an episode's file under a new guid and date": (EPISODE, {"id": "g2", "published_at": TOMORROW}),
@@ -139,3 +165,20 @@ NEWS = {
 def test_an_edit_is_the_same_item_and_news_is_not(case):
     stored, changes = (EDITS | NEWS)[case]
     assert is_same_item(stored, replace(stored, **changes)) == (case in EDITS)
+
+
+def test_an_alert_is_widened_by_another_block_or_a_larger_shape():
+    def card(*areas):
+        infos = "".join(
+            f"<info><language>{language}</language><event>Flood</event><area>{area}</area></info>"
+            for language, area in areas
+        )
+        alert = f'<alert xmlns="urn:oasis:names:tc:emergency:cap:1.2">{infos}</alert>'
+        feed = f"<rss><channel><item><guid>1</guid><title>Flood</title>{alert}</item></channel></rss>"
+        return parse_feed(feed.encode(), PAGE, None).cards[0]
+
+    north, south = (("en", f"<areaDesc>{name}</areaDesc>") for name in ("North", "South"))
+    both = card(north, ("de", "<areaDesc>Norden</areaDesc>"), south)
+    assert (both.alert.area, is_same_item(card(north), both)) == ("North; South", False)
+    small, large = (card(("en", f"<circle>50,7 {km}</circle>")) for km in (5, 50))
+    assert (is_same_item(small, small), is_same_item(small, large)) == (True, False)

@@ -87,7 +87,7 @@ def _address(token: str, alone: str) -> Address | None:
         parse_address(f"{page['handle']}@{page['server']}") if page.get("handle") else None,
         page.get("key"),
         unquote(page["topic"]) if page.get("topic") else None,
-        dns_name(page.get("host") or ""),
+        dns_name(unquote(page.get("host") or "")),
         is_bare_name=not (scheme or "/" in text or text.lower().startswith("www.")),
     )
 

@@ -33,6 +33,7 @@ _WITHOUT_DECOMPOSITION = str.maketrans(
 _SPELLINGS = {"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe"}
 _UMLAUT = re.compile("[äöüåøÄÖÜÅØ]")
 _SHARP_OR_PLUSES = re.compile(r"(?:(?<=\b[a-z])[#♯]|(?<=[a-z])\+\+)(?![a-z#+])", re.I)
+_DOT_NET = re.compile(r"(?:\.NET|^\.net)\b")
 _APOSTROPHES = "'’ʼ"
 # Thai, Lao, Burmese, Khmer, kana, Han and Hangul: scripts whose words are not set off by spaces.
 _UNSPACED = re.compile(
@@ -110,7 +111,9 @@ def _query_words(typed: str) -> list[str]:
 
 
 def _symbols_spelled(text: str) -> str:
-    """Spell out the symbols in names such as C# and C++, which would otherwise be a letter."""
+    """Spell out the symbols in names such as C#, C++ and .NET, which would otherwise be lost."""
+    if ".NET" in text or text.startswith(".net"):
+        text = _DOT_NET.sub(" dotnet", text)
     if "#" in text or "♯" in text or "++" in text:
         return _SHARP_OR_PLUSES.sub(lambda found: "plusplus " if found[0] == "++" else "sharp ", text)
     return text

@@ -15,7 +15,7 @@ from app.protocol.urls import host_of, serialise
 _TRACKING = re.compile(
     r"xtor|xtref|wt[_.](?:mc|mc_id|z?mc|ref|t)|ncid|ocid|cmpid|ns_(?:campaign|mchannel|source|linkname|fee)"
     r"|mc_[ce]id|(?:mtm|pk|piwik|matomo)_(?:campaign|source|medium|content|kwd|keyword|cid)|mkt_tok|s_cid"
-    r"|_hs(?:enc|mi)|hsctatracking|(?:ms|d|y|tt|tw)clid|msclkid|[gw]braid|gad_source|igshid|mbid|smid|smtyp"
+    r"|_hs(?:enc|mi)|hsctatracking|(?:ms|d|y|tt|tw)clid|msclkid|[gw]braid|gad_source|igsh(?:id)?|srsltid|_g[al]|mbid|smid|smtyp"
     r"|vero_(?:id|conv)|oly_(?:anon|enc)_id|sara_(?:ref|ecid)|ftag|__twitter_impression|utm_\w+",
     re.I,
 )

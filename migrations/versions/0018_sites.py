@@ -38,7 +38,7 @@ def upgrade() -> None:
     affected = _is_affected("title", "description", "operator")
     op.execute(f"UPDATE servers SET validators = '{{}}' WHERE state = 'listed' AND ({affected})")
     # A web feed's items are indexed only when they change.
-    for name, term in (("C#", "csharp"), ("F#", "fsharp"), ("C++", "cplusplus")):
+    for name, term in (("C#", "csharp"), ("F#", "fsharp"), ("C++", "cplusplus"), (".NET", "dotnet")):
         op.execute(
             f"UPDATE web_items SET terms = terms || ' {term}' WHERE CAST(card AS TEXT) LIKE '%{name}%'"
         )
@@ -52,5 +52,5 @@ def _queue(table: str, column: str, rows: str) -> None:
 
 
 def _is_affected(*columns: str) -> str:
-    marks = ("#", "++", *"äöüåøÄÖÜÅØ")
+    marks = ("#", "++", ".NET", *"äöüåøÄÖÜÅØ")
     return " OR ".join(f"replace({column}, '{mark}', '') <> {column}" for column in columns for mark in marks)

@@ -40,7 +40,7 @@ def steps(site, web):
     yield f"/report/person/bob@{one}", "Send the report", {"category": "spam"}
     yield "/signup", "Create the account", {"name": "ada", "password": PASSWORD}
     yield "/people", "Follow Alice", {}
-    yield "/discover", "Follow the chosen", {"follow": f"bob@{one}"}
+    yield "/discover", "Follow those ticked", {"follow": f"bob@{one}"}
     yield "/reading/feeds", "Follow", {"url": BLOG}
     yield "/reading/feeds", "Import", {"opml": opml("https://other.test/feed")}
     yield "/reading/feeds?q=blog", "Save", {"title": "Mine", "folder": "Old"}

@@ -23,7 +23,7 @@ from app.web.sessions import csrf
 
 _Opml = Annotated[NonEmpty, about(f"The text of another reader's OPML export. {TOO_LARGE}")]
 _Sites = Annotated[list[str], about("Addresses of sites that the person reads, with or instead of OPML.")]
-_SEPARATORS = re.compile(r"[\s,;<>\"]+")
+_SEPARATORS = re.compile(r"[\s,;<>\"()\[\]，、；]+")
 
 blueprint = Blueprint("suggestions", __name__, url_prefix="/v1")
 csrf.exempt(blueprint)
@@ -60,7 +60,7 @@ def sites_in_opml(source: bytes | str) -> set[str]:
 def sites_in_text(text: str) -> set[str]:
     """The sites in typed text. An address may be a site's, an article's or a feed's."""
     words = _SEPARATORS.split(text.replace("\0", ""), MAX_SITES)[:MAX_SITES]
-    addresses = [word.strip(".()[]") for word in words if "." in word.strip(".")]
+    addresses = [word.strip(".") for word in words if "." in word.strip(".")]
     return sites_of(
         (each, None) if re.match(r"(?:\w+://)?(?:feeds?\d?|rss)\.", each) else (None, each)
         for each in addresses

@@ -30,7 +30,7 @@ from app.web.sessions import csrf, refuse_other_sites, require_account, signed_i
 from app.web.views.subscriptions import follow_wanted
 from app.web.views.syndication import opml_response, person_outlines
 
-_SHOWN = 20
+_SHOWN = 15
 _MAX_CODE_LENGTH = 2800  # so that the address, and a sign-in page's that returns to it, fit every limit
 _CODE = re.compile(r"[0-9a-f]{1,12}(?:-[0-9a-f]{1,12})*")
 

@@ -119,7 +119,7 @@ def test_what_cannot_be_answered_is_explained(site, form, status, said):
 
 def test_a_visitor_follows_the_chosen_through_sign_up_or_takes_them_as_opml(site):
     site.admit(sharing(site, "a.test", ann=["one.test", "two.test"], bea=["one.test"]))
-    page = results(site.client, sites="https://one.test/an/article, two.test")
+    page = results(site.client, sites="[One](https://one.test/an/article)，two.test")
     chosen = page.xpath("//input[@name='follow'][@checked]/@value")
     assert (chosen, "Shares from 2 of your sites" in page.text_content()) == (
         ["ann@a.test", "bea@a.test"],

@@ -240,7 +240,7 @@ def _is_typo(old: str, new: str) -> bool:
 
 
 def _is_escalated(old: Card, new: Card) -> bool:
-    """Whether an alert is of another event, more severe, urgent or certain, for a new area, or issued afresh."""
+    """Whether an alert is of another event, graver in any way, for a new area, or issued afresh."""
     before, after = old.alert, new.alert
     assert before and after
     if before.event != after.event or severity_rank(after.severity) > severity_rank(before.severity):

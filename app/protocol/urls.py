@@ -1,6 +1,7 @@
 """Server names, domains, and web addresses, parsed as browsers parse them (the WHATWG URL standard)."""
 
 import re
+import threading
 from functools import cache
 from typing import Any
 
@@ -23,6 +24,7 @@ _ALREADY_SERIALISED = re.compile(
     r"(?:\?[\w\-.~%!$&()*+,;=:@/?]*+)?",
     re.ASCII,
 )
+_LOADING = threading.Lock()
 
 
 class BadServerNameError(HubError):
@@ -129,8 +131,13 @@ def publisher_of(href: str) -> str:
     return host_of(href).removeprefix("www.")
 
 
-@cache
 def _suffix_list() -> Any:
+    with _LOADING:  # or every thread that arrives meanwhile would load its own
+        return _load_suffix_list()
+
+
+@cache
+def _load_suffix_list() -> Any:
     # Loading it takes a tenth of a second, and most commands do not need it.
     from publicsuffixlist import PublicSuffixList
 

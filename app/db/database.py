@@ -9,7 +9,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -32,11 +32,13 @@ _PRAGMAS = (
     "foreign_keys = ON",
     "synchronous = NORMAL",  # under WAL a power cut can cost the last commits, but never the file
     "journal_size_limit = 67108864",
-    "wal_autocheckpoint = 8000",
     "temp_store = MEMORY",
     "cache_size = -8000",  # in KiB, for each connection
 )
 _READ_PRAGMAS = ("query_only = ON", "temp_store = MEMORY", "cache_size = -4000")
+
+_BYTES_PER_SCALE, _MAX_SCALE = 100_000_000, 3
+_CHECKPOINT_PAGES = 8000
 
 _MAX_WAITING = 16
 _POLL_SECONDS = 0.004
@@ -101,6 +103,18 @@ class Database:
         """The SQLite file."""
         return Path(str(self.engine.url.database))
 
+    @property
+    def batch_scale(self) -> int:
+        """How many batches of bulk work one transaction should hold.
+
+        SQLite writes each page that a transaction touches, whole. Rows land all over an index, so the larger
+        it is, the fewer of a batch's rows share a page. The limit keeps other writers' waits short.
+        """
+        with suppress(OSError):
+            if self.is_sqlite:
+                return min(1 + self.file.stat().st_size // _BYTES_PER_SCALE, _MAX_SCALE)
+        return 1
+
     @contextmanager
     def read(self) -> Iterator[Session]:
         """A consistent snapshot that blocks no writer. A request reuses one until `end_snapshot`."""
@@ -141,6 +155,9 @@ class Database:
         try:
             if self.is_sqlite:
                 connection.exec_driver_sql(f"PRAGMA busy_timeout = {milliseconds}")
+                # A page that several transactions wrote is copied to the database only once.
+                pages = _CHECKPOINT_PAGES * self.batch_scale**2
+                connection.exec_driver_sql(f"PRAGMA wal_autocheckpoint = {pages}")
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
                 connection.exec_driver_sql(

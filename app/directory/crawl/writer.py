@@ -14,7 +14,7 @@ from app.fetch.response import FetchResponse
 from app.formatting import counted
 from app.hub import Hub
 
-# Small, so that other writers get their turn. Larger batches gain little and cost memory.
+# Small, so that other writers get their turn.
 _BATCH_ITEMS, _BATCH_FEEDS, _BATCH_SECONDS = 3000, 200, 0.75
 
 FeedResponse = tuple[FeedToRead, FetchResponse | FetchError]
@@ -62,7 +62,7 @@ class ShareWriter:
 
     @property
     def batch_is_ready(self) -> bool:
-        full = self._items >= _BATCH_ITEMS or len(self._reads) >= _BATCH_FEEDS
+        full = self._items >= _BATCH_ITEMS * self._scale or len(self._reads) >= _BATCH_FEEDS * self._scale
         return full or time.monotonic() >= self._write_at
 
     def write_batch(self) -> list[CrawlTask]:
@@ -81,12 +81,13 @@ class ShareWriter:
                     end_task(session, task, holder, self._hub.now())
             self.stats.servers += len(ended)
             self.stats.servers_failed += sum(task.failed for task in ended)
-        self._write_at = time.monotonic() + _BATCH_SECONDS
+        self._write_at = time.monotonic() + _BATCH_SECONDS * self._scale
         return ended
 
     def _begin_batch(self) -> None:
         self._reads: list[tuple[CrawlTask, FeedRead]] = []
         self._ended: list[CrawlTask] = []
+        self._scale: int = self._hub.db.batch_scale
         self._items, self._write_at = 0, 0.0
 
     def _parse_feed(self, task: CrawlTask, feed: FeedToRead, response: FetchResponse | FetchError) -> None:

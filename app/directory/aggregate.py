@@ -3,10 +3,12 @@
 It runs after changes, and also every few minutes because health and trending windows depend on the clock.
 """
 
+import math
 from contextlib import suppress
 from datetime import timedelta
 
 from sqlalchemy import exists, func, select
+from sqlalchemy.orm import Session
 
 from app.db.database import DatabaseBusyError
 from app.directory.dirty import any_dirty, any_dirty_articles
@@ -21,17 +23,20 @@ from app.models.state import HubState, hub_state
 AGGREGATE_EVERY = timedelta(minutes=4)  # with a tick each minute, nothing lags by more than five
 SMALL_HUB_SHARES = 2000
 
+_MID_CRAWL_SECONDS = 4
 
-def aggregate(hub: Hub, *, keep_a_recent_ranking: bool = False) -> None:
+
+def aggregate(hub: Hub, *, keep_a_recent_ranking: bool = False, mid_crawl: bool = False) -> None:
     """Run the whole step.
 
     `keep_a_recent_ranking` skips the ranking if it is recent and nothing has changed since, as after a crawl
-    that got only 304s.
+    that got only 304s. `mid_crawl` limits the time spent on totals that the crawl may well change again.
     """
     with hub.db.write() as session:
         age_servers(session, hub.now())
-    recompute_articles(hub)
-    recompute_interests(hub)
+    seconds = _MID_CRAWL_SECONDS if mid_crawl else math.inf
+    recompute_articles(hub, seconds)
+    recompute_interests(hub, seconds)
     if not (keep_a_recent_ranking and _ranking_is_current(hub)):
         store_rankings(hub)
 
@@ -61,7 +66,7 @@ def aggregate_after_share(hub: Hub) -> None:
 def aggregate_if_dirty(hub: Hub) -> bool:
     """Aggregate whatever waits, unless a crawl is under way and will do it. Returns whether it did."""
     with hub.db.read() as session:
-        is_wanted = any_dirty(session) and not session.scalar(select(exists().where(Server.holder > 0)))
+        is_wanted = any_dirty(session) and not _is_crawling(session)
     if is_wanted:
         aggregate_after_change(hub)
     return is_wanted
@@ -69,7 +74,13 @@ def aggregate_if_dirty(hub: Hub) -> bool:
 
 def aggregate_if_due(hub: Hub) -> None:
     if not _is_recent(hub, _state(hub)):
-        aggregate(hub)
+        with hub.db.read() as session:
+            mid_crawl = _is_crawling(session)
+        aggregate(hub, mid_crawl=mid_crawl)
+
+
+def _is_crawling(session: Session) -> bool:
+    return bool(session.scalar(select(exists().where(Server.holder > 0))))
 
 
 def _ranking_is_current(hub: Hub) -> bool:

@@ -4,6 +4,8 @@ A queue entry commits with the change that caused it, so none is lost. A person 
 removed may have very many articles, so `Person.dirty` is set instead and their articles are queued later.
 """
 
+import math
+import time
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
@@ -50,9 +52,9 @@ def mark_sites_dirty(session: Session, names: Collection[str]) -> None:
     _enqueue(session, DirtySite, DirtySite.name, names)
 
 
-def any_dirty_articles(session: Session) -> bool:
+def any_dirty_articles(session: Session, after: int = 0) -> bool:
     return bool(
-        session.scalar(select(exists(select(DirtyArticle.article_id)) | exists().where(Person.dirty)))
+        session.scalar(select(exists().where(DirtyArticle.article_id > after) | exists().where(Person.dirty)))
     )
 
 
@@ -90,19 +92,25 @@ def queue_people_articles(session: Session) -> bool:
 
 
 def drain(
-    hub: Hub, any_waiting: Callable[[Session], bool], recompute_batch: Callable[[Session], None]
+    hub: Hub,
+    any_waiting: Callable[[Session], bool],
+    recompute_batch: Callable[[Session], None],
+    seconds: float = math.inf,
 ) -> None:
-    """Run `recompute_batch` until the queue is empty, then invalidate cached pages.
+    """Run `recompute_batch` until the queue is empty or the time is up, then invalidate cached pages.
 
-    Each batch is its own short transaction, so that other writers are not starved.
+    Transactions are short, so that other writers are not starved.
     """
+    stop_at = time.monotonic() + seconds
     with hub.db.read() as session:
-        waiting = any_waiting(session)
-    while waiting:
+        goes_on = any_waiting(session)
+    while goes_on:
         with hub.db.write() as session:
-            recompute_batch(session)
-            if not (waiting := any_waiting(session)):
-                mark_changed(session)
+            for _ in range(hub.db.batch_scale):
+                recompute_batch(session)
+                if not (goes_on := any_waiting(session) and time.monotonic() < stop_at):
+                    mark_changed(session)
+                    break
 
 
 def next_batch(session: Session, keys_and_sizes: Select[T, int], max_size: int) -> list[T]:

@@ -1,9 +1,13 @@
 """What a crawl keeps of a server's people, feeds and shares."""
 
 import pytest
+from sqlalchemy import select
 
 from app.demo.reader_server import Shared
 from app.directory.aggregate import aggregate
+from app.directory.dirty import mark_articles_dirty
+from app.directory.trends import articles
+from app.models.directory import Article
 from tests.directory.inspection import STORY, article, during_next_read, health, read_after, shared_at
 
 OTHER = "https://news.test/other"
@@ -124,3 +128,30 @@ def test_only_the_first_two_thousand_items_are_kept(site, reader):
     serve_items(reader, *(f"<link>{STORY}{n}</link>" for n in range(2001)))
     site.admit(reader)
     assert (bool(article(site, f"{STORY}1999")), article(site, f"{STORY}2000")) == (True, None)
+
+
+def test_articles_that_keep_changing_are_recomputed_once_a_pass(site, monkeypatch):
+    site.admit(site.reader().share("ann", *(Shared(f"https://news.test/{n}", site.now) for n in range(3))))
+    recompute, batches = articles._recompute, []
+
+    def while_a_crawl_runs(session, ids):
+        recompute(session, ids)
+        batches.append(ids)
+        mark_articles_dirty(session, select(Article.id))
+
+    monkeypatch.setattr(articles, "_recompute", while_a_crawl_runs)
+    monkeypatch.setattr(articles, "_SHARES_PER_BATCH", 1)
+    with site.hub.db.write() as session:
+        mark_articles_dirty(session, select(Article.id))
+    articles.recompute_articles(site.hub)
+    assert batches == [[1], [2], [3]]
+
+
+def test_a_crawl_finishes_the_totals_that_it_had_no_time_for_midway(site, monkeypatch):
+    monkeypatch.setattr("app.directory.aggregate._MID_CRAWL_SECONDS", 0)
+    monkeypatch.setattr("app.directory.crawl.crawler._MIN_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("app.directory.crawl.crawler._IDLE_SECONDS", -1)
+    monkeypatch.setattr(articles, "_SHARES_PER_BATCH", 1)
+    shares = [Shared(f"https://news.test/{n}", site.now) for n in range(9)]
+    site.admit(*(site.reader(f"s{n}.test").share("ann", *shares) for n in range(3)))
+    assert [each["peopleCount"] for each in site.trending()] == [3] * 9

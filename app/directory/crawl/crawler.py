@@ -46,7 +46,7 @@ class Crawler(WorkSource):
         self._waiting: deque[CrawlTask] = deque()
         self._workers: dict[CrawlTask, int] = {}  # the worker count of each running task
         self._storing_documents = ConcurrencyLimit(1)  # a roster unpacks to many times its size
-        self._is_due = self._is_aggregating = False
+        self._is_due = self._is_aggregating = self._is_partial = False
         self._claim_at = self._began = self._aggregated_at = self._aggregate_at = 0.0
         self.total = CrawlStats()  # of finished runs
 
@@ -128,9 +128,11 @@ class Crawler(WorkSource):
 
         due_at = self._aggregate_at if is_idle else self._aggregated_at + longest_wait
         is_over = not (self._tasks or self._is_due)
-        if self._writer.needs_aggregation and not self._is_aggregating and (is_over or began > due_at):
-            self._writer.needs_aggregation, self._is_aggregating = False, True
-            pool.submit(self, partial(aggregate, self._hub, keep_a_recent_ranking=True), on_done)
+        is_wanted = self._writer.needs_aggregation or (self._is_partial and is_over)
+        if is_wanted and not self._is_aggregating and (is_over or began > due_at):
+            self._writer.needs_aggregation, self._is_aggregating, self._is_partial = False, True, not is_over
+            step = partial(aggregate, self._hub, keep_a_recent_ranking=True, mid_crawl=not is_over)
+            pool.submit(self, step, on_done)
 
     def _end_run(self) -> None:
         if self._writer.stats.servers:

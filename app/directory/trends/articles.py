@@ -4,6 +4,7 @@ A dirty article is recomputed once, however many of its shares changed.
 """
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date, datetime, timedelta
@@ -118,9 +119,28 @@ class ShareRow(NamedTuple):
 _TEXT_COLUMNS = (*ArticleText._fields, "visible", "publisher", "terms", "language")
 
 
-def recompute_articles(hub: Hub) -> None:
-    """Recompute every dirty article, and delete any that has no shares left."""
-    drain(hub, any_dirty_articles, _recompute_batch)
+def recompute_articles(hub: Hub, seconds: float = math.inf) -> None:
+    """Recompute every dirty article once, and delete any that has no shares left.
+
+    One that becomes dirty again waits for the next call. A crawl keeps adding to the most shared articles,
+    which cost the most, and would otherwise have them recomputed for as long as it lasts.
+    """
+    done_through = 0
+
+    def any_waiting(session: Session) -> bool:
+        return any_dirty_articles(session, after=done_through)
+
+    def recompute_batch(session: Session) -> None:
+        nonlocal done_through
+        if queue_people_articles(session):
+            done_through = 0
+        elif ids := next_batch(
+            session, _DIRTY_ARTICLES.where(DirtyArticle.article_id > done_through), _SHARES_PER_BATCH
+        ):
+            _recompute(session, ids)
+            done_through = ids[-1]
+
+    drain(hub, any_waiting, recompute_batch, seconds)
 
 
 def recompute_at_once(session: Session, key: str) -> None:
@@ -252,11 +272,6 @@ def declared_language(shares: Sequence[ShareRow]) -> str | None:
         if each.visible and (code := language_code(_declared_tag(each)))
     ]
     return _majority(*zip(*declared, strict=True)) if declared else None
-
-
-def _recompute_batch(session: Session) -> None:
-    if not queue_people_articles(session):
-        _recompute(session, next_batch(session, _DIRTY_ARTICLES, _SHARES_PER_BATCH))
 
 
 def _recompute(session: Session, ids: list[int]) -> None:

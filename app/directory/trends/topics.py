@@ -4,6 +4,7 @@ A topic's rows are aggregated from its people. The stored lists of top and featu
 topic is dirty.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -65,14 +66,14 @@ class Interests(NamedTuple):
     publishers: list[str]
 
 
-def recompute_interests(hub: Hub) -> None:
+def recompute_interests(hub: Hub, seconds: float = math.inf) -> None:
     """Recompute all dirty people, and then all dirty sites and topics."""
 
     def recompute_batch(session: Session) -> None:
         if not (recompute_people(session) or recompute_sites(session)):
             _recompute_topics(session, next_batch(session, _DIRTY_TOPICS, _PEOPLE_PER_WRITE), hub.now())
 
-    drain(hub, any_dirty_interests, recompute_batch)
+    drain(hub, any_dirty_interests, recompute_batch, seconds)
 
 
 def summarise_interests(feed_topics: dict[int, str], shares: Sequence[Any]) -> Interests:

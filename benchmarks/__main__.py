@@ -17,6 +17,7 @@ SECTIONS = {
     "publish": publishing.many_stars,
     "sharing": sharing.many_sharers,
     "scale": scale.ten_times_the_network,
+    "scale-postgres": scale.ten_times_on_postgres,
 }
 _RESIZABLE = ("miniflux", "cached", "busy", "slow")
 

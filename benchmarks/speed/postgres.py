@@ -18,6 +18,14 @@ class Cluster(NamedTuple):
     def url(self) -> str:
         return f"postgres:///postgres?host={self.folder}&port=5432&user=postgres&sslmode=disable"
 
+    def megabytes_written(self) -> float:
+        """What the server has sent to the disk so far, after a checkpoint."""
+        self.sql("CHECKPOINT")
+        parent = Path(self.folder, "data/postmaster.pid").read_text().split()[0]
+        pids = [parent, *Path(f"/proc/{parent}/task/{parent}/children").read_text().split()]
+        counters = (Path(f"/proc/{pid}/io").read_text().split() for pid in pids)
+        return sum(int(each[each.index("write_bytes:") + 1]) for each in counters) / 1e6
+
     def sql(self, statement: str) -> str:
         psql = [self.programs / "psql", "--no-psqlrc", "--tuples-only", self.url, "--command", statement]
         return subprocess.check_output(psql, text=True).strip()

@@ -2,6 +2,7 @@
 
 import json
 import re
+import resource
 import secrets
 import statistics
 import subprocess
@@ -33,6 +34,7 @@ PASSWORD = "for the benchmark"
 class Timing(NamedTuple):
     seconds: float
     megabytes: float
+    written: float  # megabytes sent to the disk
     summary: str
 
 
@@ -43,9 +45,9 @@ class Target(NamedTuple):
 
 
 class Rig:
-    def __init__(self, network: Network, folder: str) -> None:
+    def __init__(self, network: Network, folder: str, **settings: str) -> None:
         own = {"DATA_DIR": folder, "SCHEDULER": "off", "RATE_LIMITS": "off", "BACKUPS": "0"}
-        self.environ = environ_for(network.environ, **own)
+        self.environ = environ_for(network.environ, **own | settings)
         self.network, self.hub = network, Hub(load_settings(self.environ))
 
     def register(self) -> None:
@@ -83,7 +85,7 @@ class Rig:
 
 def timed(command: list[str], environ: dict[str, str]) -> Timing:
     """A whole command, start-up included."""
-    began, peak = time.perf_counter(), 0
+    began, peak, blocks = time.perf_counter(), 0, _blocks_written()
     with subprocess.Popen(
         command, env=environ, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as process:
@@ -93,13 +95,13 @@ def timed(command: list[str], environ: dict[str, str]) -> Timing:
         summary = process.communicate()[0].strip()
     if process.returncode:
         sys.exit(f"{' '.join(command)} failed.")
-    return Timing(time.perf_counter() - began, peak / 1024, summary)
+    return Timing(time.perf_counter() - began, peak / 1024, (_blocks_written() - blocks) * 512 / 1e6, summary)
 
 
 @contextmanager
-def hub_for(network: Network, approved: bool = True) -> Iterator[Rig]:
+def hub_for(network: Network, approved: bool = True, **settings: str) -> Iterator[Rig]:
     with tempfile.TemporaryDirectory() as folder:
-        rig = Rig(network, folder)
+        rig = Rig(network, folder, **settings)
         with closing(rig.hub):
             rig.register()
             if approved:
@@ -178,6 +180,10 @@ def p95(samples: list[float]) -> float:
 
 def report(what: str, base: float, measured: float, unit: str) -> None:
     print(f"  {what:34}{base:9.1f} → {measured:9.1f} {unit:6}{measured / base:6.2f}×", flush=True)
+
+
+def _blocks_written() -> int:
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock
 
 
 def _peak_kilobytes(pid: int) -> int:

@@ -1,25 +1,67 @@
-"""What ten times the shares does to the crawl's memory, and to pages that miss the cache."""
+"""What ten times the shares does to the crawl, and to pages that miss the cache."""
 
 import random
 from contextlib import ExitStack
+from statistics import median
 
-from benchmarks.speed.network import WORDS, Shape, serving
-from benchmarks.speed.rig import Client, hub_for, p95, report
+from app.parsing.opml import Outline, write_opml
+from app.timeline.opml import import_opml
+from benchmarks.speed import postgres
+from benchmarks.speed.network import SITES, WORDS, Shape, serving
+from benchmarks.speed.rig import Client, Timing, hub_for, p95, report
 
 _SAMPLES = 120
+_SERVERS = 100, 1000
 
 
 def ten_times_the_network() -> None:
     """100,000 shares, then 1,000,000; pages are the p95 of requests that all miss the cache"""
     with ExitStack() as stack:
-        crawls, rigs = [], []
-        for servers in (100, 1000):
-            rigs.append(stack.enter_context(hub_for(stack.enter_context(serving(Shape(servers))))))
-            crawls.append(rigs[-1].crawl())
-            print(f"  {crawls[-1].summary}", flush=True)
-        report("peak memory of the first crawl", *(crawl.megabytes for crawl in crawls), "MB")
+        rigs = [stack.enter_context(hub_for(stack.enter_context(serving(Shape(n))))) for n in _SERVERS]
+        _compare_crawls([rig.crawl() for rig in rigs])
         clients = [stack.enter_context(rig.site()) for rig in rigs]
         compare_pages(clients, [rig.network.shape for rig in rigs])
+        _time_suggestions(clients[1])
+        for client, rig in zip(clients, rigs, strict=True):
+            user_id, client.headers["Cookie"] = rig.signed_in("follower")
+            import_opml(
+                rig.hub, user_id, write_opml("Feeds", map(Outline, rig.network.shape.feed_urls[:2000:10]))
+            )
+        for path in ("/reading/popular", "/discover"):
+            turns = [[client.milliseconds(path) for client in clients] for _ in range(_SAMPLES)]
+            report(f"{path}, 200 follows", *map(p95, map(list, zip(*turns, strict=True))), "ms")
+
+
+def ten_times_on_postgres() -> None:
+    """the same two first crawls, on PostgreSQL with its default settings"""
+    if not (programs := postgres.find_programs()):
+        print("  skipped: this needs PostgreSQL's server")
+        return
+    crawls = []
+    for servers in _SERVERS:
+        with serving(Shape(servers)) as network, postgres.cluster(programs) as database:
+            url = database.url.replace("postgres:", "postgresql:").removesuffix("&sslmode=disable")
+            with hub_for(network, DATABASE_URL=url) as rig:
+                before, crawl = database.megabytes_written(), rig.crawl()
+                crawls.append(crawl._replace(written=database.megabytes_written() - before))
+    _compare_crawls(crawls)
+
+
+def _compare_crawls(crawls: list[Timing]) -> None:
+    report("first crawl", *(crawl.seconds for crawl in crawls), "s")
+    report("written to the disk", *(crawl.written for crawl in crawls), "MB")
+    report("peak memory", *(crawl.megabytes for crawl in crawls), "MB")
+
+
+def _time_suggestions(client: Client) -> None:
+    """Medians on one hub: /trending that misses the cache, then a file in which half the sites are shared."""
+    sites = (f"https://www.news{number}.example/" for number in range(0, 2 * SITES, 5))
+    file = write_opml("Feeds", (Outline(f"{site}feed.xml", "A site", (), site) for site in sites))
+    turns = [
+        (client.milliseconds(f"/trending?again={number}"), client.milliseconds("/v1/suggestions", file))
+        for number in range(_SAMPLES)
+    ]
+    report("/trending, then 2,000 lines of OPML", *map(median, zip(*turns, strict=True)), "ms")
 
 
 def compare_pages(clients: list[Client], shapes: list[Shape]) -> None:

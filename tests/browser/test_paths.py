@@ -88,7 +88,7 @@ def test_a_reader(site, web, open_page):
     page.get_by_label("Name").fill("ada")
     page.get_by_label("Password").fill(PASSWORD)
     go(page, "button", "Create the account")
-    assert page.url.endswith("/carol")
+    assert "/people#follow-" in page.url
     expect(page.locator("#notices")).to_have_text("You are following Carol.")
 
     page.goto(f"/search?q={blog}")

@@ -41,7 +41,7 @@ def test_every_change_refuses_a_missing_csrf_token(site):
     changes = [
         path
         for method, path in routes(site, "/")
-        if method != "GET" and not path.startswith(WITHOUT_A_SESSION)
+        if method != "GET" and not path.startswith(WITHOUT_A_SESSION) and path != "/discover"  # a search
     ]
     assert len(changes) > 20
     for path in changes:

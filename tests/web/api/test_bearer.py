@@ -18,7 +18,7 @@ def test_every_account_route_wants_a_token_and_takes_no_sign_in(site, anyone):
         for method in operations
         if path.startswith(("/me/", "/v1/me/"))
     ]
-    assert len(routes) == 14
+    assert len(routes) == 15
     for method, path in routes:
         oauth = (
             f', resource_metadata="{site.hub.settings.base_url}/.well-known/oauth-protected-resource/me/mcp"'

@@ -146,7 +146,7 @@ def test_bad_input_is_told_its_cause(site, ada):
     assert "cursor" in ada.get(f"{MINE}/items", 400, cursor="next").json["reason"]
     assert '"feed"' in ada.delete(MINE, 400).json["reason"]
     assert '"url"' in ada.get(PREVIEW, 400, url=" ").json["reason"]
-    assert "cannot be imported" in ada.post(f"{MINE}/opml", 400, data="<html></html>").json["reason"]
+    assert "not an OPML file" in ada.post(f"{MINE}/opml", 400, data="<html></html>").json["reason"]
     ada.delete(MINE, 404, feed="9" * 30)
     assert site.web.requests == []
 

@@ -37,6 +37,8 @@ def test_every_open_tool(site, connect, mode):
 
     shared = agent.call("who_shared_url", url="http://www.news.test/tides/?utm_source=x")
     assert (shared["article"]["url"], each(shared["shares"], "handle")) == (TIDES, ["alice", "bob", "cleo"])
+    suggested = agent.call("suggest_people", sites=["www.news.test"])["people"]
+    assert sorted(each(suggested, "handle")) == ["alice", "bob", "cleo"]
     assert agent.tools.keys() - agent.called == {"get_latest_articles", "list_topics", "get_topic"}
 
 

@@ -18,7 +18,7 @@ def test_an_empty_hub_says_how_to_get_the_first_server_in(site):
 def test_a_young_network_shows_its_latest_shares(site):
     site.admit(site.reader().share("alice", Shared(TIDES, title="The only share")))
     home = page(site.client, "/")
-    assert "Latest shares All shares" in texts(home, "section-head")
+    assert home.xpath("//h2/text()")[0] == "Latest shares"
     assert texts(home, "headline") == ["The only share"]
 
 

@@ -92,7 +92,7 @@ def test_an_import_reports_at_once_and_shows_progress(site, web):
 
 def test_bad_files_and_addresses_are_explained(site):
     ada = site.signed_in()
-    assert "cannot be imported" in words(ada.post("/reading/import", opml=(io.BytesIO(b"%PDF-1.4"), "a.pdf")))
+    assert "cannot be read" in words(ada.post("/reading/import", opml=(io.BytesIO(b"%PDF-1.4"), "a.pdf")))
     too_large = ada.post("/reading/import", opml=(io.BytesIO(b" " * 6_000_000), "a.opml"))
     assert (too_large.status_code, "5 MB" in words(too_large)) == (413, True)
     refusal = ada.post("/reading/follow", url="ftp://blog.test/")

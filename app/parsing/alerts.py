@@ -105,6 +105,13 @@ def in_force(card: JsonObject, now: datetime) -> JsonObject | None:
     return card | {"alert": {key: value for key, value in alert.items() if key not in _STORED_ONLY}}
 
 
+def in_utc(card: JsonObject) -> JsonObject:
+    """A card as the API gives it, without its alert's own clock."""
+    if "alert" not in card:
+        return card
+    return card | {"alert": {key: value for key, value in card["alert"].items() if key != "utcOffsets"}}
+
+
 def _whole_area(blocks: Sequence[Mapping[str, str]]) -> dict[str, str]:
     """The area of every block that differs from the first in nothing else that is shown."""
     kinds = [[block.get(name) for name in ("language", "event", "severity", "expires")] for block in blocks]

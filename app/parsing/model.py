@@ -66,10 +66,8 @@ class Alert(Shape):
     expires: Annotated[_Time, about("When the message lapses, which the event may outlast.")] | None = None
     starts: Annotated[_Time, about("When the event begins.")] | None = None
     ends: Annotated[_Time, about("When the event ends.")] | None = None
-    utc_offsets: (
-        Annotated[dict[str, int], about("Minutes east of UTC on the alert's own clock, by the time's name.")]
-        | None
-    ) = None
+    # For pages, and `alerts.in_utc` keeps it from the API: the alert's own clock for each time, in minutes.
+    utc_offsets: Annotated[dict[str, int] | None, UNDOCUMENTED] = None
     # The rest are stored, and `alerts.in_force` keeps them from the API.
     status: Annotated[str | None, UNDOCUMENTED] = None  # unless it is Actual
     msg_type: Annotated[str | None, UNDOCUMENTED] = None  # Cancel, if it is one or one names it

@@ -175,10 +175,9 @@ def test_an_alert_shows_the_events_times_on_its_own_clock(site, web, fields, sho
 
 def test_the_api_gives_an_alerts_times_in_utc(site, web):
     web.serve(FEED, alerts(alert("Snow", info(more=ONSET + EXPIRES + ending("2099-03-09T06:00:00-04:00")))))
-    assert site.preview(FEED)["items"][0]["alert"] == {
+    assert site.json("/v1/web-feeds/preview", query_string={"url": FEED})["items"][0]["alert"] == {
         "severity": "Severe",
         "expires": "2099-03-05T21:00:00.000Z",
         "starts": "2099-03-07T23:00:00.000Z",
         "ends": "2099-03-09T10:00:00.000Z",
-        "utcOffsets": {"expires": -300, "starts": -300, "ends": -240},
     }

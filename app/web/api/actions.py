@@ -8,6 +8,7 @@ from flask import g
 from app.feeds.previews import Preview
 from app.feeds.store import FeedState
 from app.limits import LONG_LISTS
+from app.parsing.alerts import in_utc
 from app.timeline.folders import find_folder
 from app.timeline.follow import find_follow, unfollow
 from app.timeline.opml import export_opml
@@ -27,7 +28,8 @@ def all_follows(user_id: int) -> list[Followed]:
 
 
 def preview_feed(url: schemas.TypedUrl) -> Preview:
-    return cast(Preview, limited_preview(url))  # already JSON
+    preview = limited_preview(url)  # already JSON
+    return cast(Preview, preview | {"items": list(map(in_utc, preview["items"]))})
 
 
 def list_feeds(user_id: int) -> schemas.FollowList:
@@ -120,7 +122,7 @@ def _item(entry: Entry) -> schemas.Item:
         people_count=entry.people_count or None,
         remarks=[schemas.ItemRemark(r.server, r.handle, r.name, r.text) for r in entry.remarks] or None,
     )
-    return cast(schemas.Item, card | msgspec.to_builtins(item))
+    return cast(schemas.Item, in_utc(card) | msgspec.to_builtins(item))
 
 
 def _headline(entry: Entry) -> schemas.Headline:

@@ -11,7 +11,7 @@ from app.directory.registration.check import check_server
 from app.errors import HubError
 from app.feeds.errors import ErrorCode, FeedError
 from app.feeds.official import official_mark, served_by
-from app.feeds.previews import preview, preview_json
+from app.feeds.previews import for_programs, preview, preview_json
 from app.fetch.fetcher import MAX_FEED_BYTES
 from app.formatting import counted
 from app.hub import system_clock
@@ -61,7 +61,7 @@ def preview_command(base: str | None, sources: tuple[str, ...]) -> int:
     failed = False
     for source in sources:
         try:
-            result = (
+            result = for_programs(
                 _preview_file(Path(source), url) if _is_file(source) else preview(hub(), source, limit=None)
             )
         except FeedError as error:

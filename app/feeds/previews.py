@@ -14,7 +14,7 @@ from app.feeds.official import Official, official_mark, served_by
 from app.feeds.sections import SITE_WIDE
 from app.hub import Hub
 from app.models.feeds import WebFeed, WebItem
-from app.parsing.alerts import in_force
+from app.parsing.alerts import in_force, in_utc
 from app.parsing.model import Card, FeedInfo
 from app.protocol.fields import JsonObject
 from app.protocol.json_types import Address, about, fields_of, schema_only
@@ -59,6 +59,11 @@ def preview_json(url: str, info: FeedInfo, cards: list[JsonObject], **more: Any)
     """Build a Preview's JSON. Stored cards pass through undecoded. `more` are further Preview fields."""
     shape: JsonObject = msgspec.to_builtins(Preview(url, **fields_of(info, FeedInfo), **more, items=[]))
     return shape | {"items": cards}
+
+
+def for_programs(found: JsonObject) -> JsonObject:
+    """A preview without what only pages use."""
+    return found | {"items": list(map(in_utc, found["items"]))}
 
 
 def _load_web_feed(

@@ -5,7 +5,7 @@ from typing import cast
 import msgspec
 from flask import g
 
-from app.feeds.previews import Preview
+from app.feeds.previews import Preview, for_programs
 from app.feeds.store import FeedState
 from app.limits import LONG_LISTS
 from app.parsing.alerts import in_utc
@@ -28,8 +28,7 @@ def all_follows(user_id: int) -> list[Followed]:
 
 
 def preview_feed(url: schemas.TypedUrl) -> Preview:
-    preview = limited_preview(url)  # already JSON
-    return cast(Preview, preview | {"items": list(map(in_utc, preview["items"]))})
+    return cast(Preview, for_programs(limited_preview(url)))  # already JSON
 
 
 def list_feeds(user_id: int) -> schemas.FollowList:

@@ -2,33 +2,22 @@
 
 from datetime import timedelta
 
-from alembic import command
-from alembic.config import Config
 from sqlalchemy import text
 
 from app.accounts.credentials import digest_of
 from app.accounts.users import set_password
-from app.db.schema import MIGRATIONS, migrate
+from app.db.schema import migrate
+from tests.db.released import empty_schema
 from tests.harness import PASSWORD
 from tests.maintenance.populated import rows
 from tests.web.oauth.app import CALLBACK, App
 
 
 def store_at_revision_0009(site, statements):
-    database = site.hub.db
-    site.hub.close()
-    if database.is_sqlite:
-        database.file.unlink()
-    with database.engine.connect() as connection:
-        if not database.is_sqlite:
-            connection.execute(text("DROP SCHEMA public CASCADE; CREATE SCHEMA public"))
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(MIGRATIONS))
-        command.upgrade(config, "0009")
+    with empty_schema(site, "0009") as connection:
         for statement in statements:
             connection.execute(text(statement))
-        connection.commit()
-    migrate(database)
+    migrate(site.hub.db)
 
 
 def test_grants_go_on_clients_stop_expiring_and_links_know_their_issuer(site):

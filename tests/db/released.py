@@ -1,6 +1,7 @@
 """A database as the released code left it. released_0001.json holds its rows, and what one account saw."""
 
 import json
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
@@ -19,8 +20,9 @@ def upgrade_from_release(site):
     site.now = datetime.fromisoformat(RELEASED["adaSaw"]["now"])
 
 
-def write_release(site, upgraded_to=None):
-    """Puts that database in place of the site's."""
+@contextmanager
+def empty_schema(site, revision):
+    """Replace the site's database with an empty one of that revision. Yields a connection to fill it."""
     database = site.hub.db
     site.hub.close()
     if database.is_sqlite:
@@ -28,16 +30,26 @@ def write_release(site, upgraded_to=None):
     with database.engine.connect() as connection:
         if not database.is_sqlite:
             connection.execute(text("DROP SCHEMA public CASCADE; CREATE SCHEMA public"))
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(MIGRATIONS))
-        command.upgrade(config, "0001")
-        _load(connection, database.is_sqlite)
+        _upgrade(connection, revision)
+        yield connection
         connection.commit()
+
+
+def write_release(site, upgraded_to=None):
+    """Puts that database in place of the site's."""
+    database = site.hub.db
+    with empty_schema(site, "0001") as connection:
+        _load(connection, database.is_sqlite)
     if upgraded_to:
         with database.engine.connect() as connection:
-            config.attributes["connection"] = connection
-            command.upgrade(config, upgraded_to)
+            _upgrade(connection, upgraded_to)
             connection.commit()
+
+
+def _upgrade(connection, revision):
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS))
+    command.upgrade(config, revision)
 
 
 def as_released(site):

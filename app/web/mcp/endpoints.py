@@ -96,21 +96,23 @@ def _serve(server: McpServer, max_bytes: int, max_with_file: int = 0) -> Respons
     if request.accept_mimetypes and not request.accept_mimetypes.best_match(_JSON):
         abort(406, "Answers are JSON, so Accept must allow application/json.")
     raw = read_body(max(max_bytes, max_with_file))
-    if len(raw) > max_bytes and not _is_call_with_file(raw):
-        abort(413, f"The body can be {max_bytes:,} bytes at most.")
     try:
-        body = parse_json(raw)
+        body, problem = parse_json(raw), None
     except ValueError as error:
-        return _refuse(RpcError(Code.PARSE_ERROR, f"The body is not JSON: {error}."))
+        body, problem = None, f"The body is not JSON: {error}."
+    if len(raw) > max_bytes and not _is_call_with_file(body):
+        abort(413, f"The body can be {max_bytes:,} bytes at most.")
+    if problem:
+        return _refuse(RpcError(Code.PARSE_ERROR, problem))
     if isinstance(body, list):
         return _serve_batch(server, body)
     return _respond(*_handle(server, body))
 
 
-def _is_call_with_file(body: bytes) -> bool:
+def _is_call_with_file(message: object) -> bool:
     try:
-        return read_call(parse_json(body)).params.get("name") == "suggest_people"
-    except (ValueError, RpcError):
+        return read_call(message).params.get("name") == "suggest_people"
+    except RpcError:
         return False
 
 

@@ -6,10 +6,11 @@ thread never holds a read connection while it waits for a write connection, so t
 
 import fcntl
 import os
+import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -37,12 +38,12 @@ _PRAGMAS = (
 )
 _READ_PRAGMAS = ("query_only = ON", "temp_store = MEMORY", "cache_size = -4000")
 
-_BYTES_PER_SCALE, _MAX_SCALE = 100_000_000, 3
-_CHECKPOINT_PAGES = 8000
+# A batch adds about 4 MB. The limit bounds the checkpoint after a commit, which other writers must wait for.
+_FILE_BYTES_PER_BATCH, _MAX_BATCHES = 16_000_000, 100
+_CHECKPOINT_PAGES_PER_BATCH = 1000  # SQLite's default
 
 _MAX_WAITING = 16
 _POLL_SECONDS = 0.004
-_MAX_STREAK_SECONDS = 0.3
 
 _IN_USE = (
     "A hub or another command is using the database. Stop it first, or what it writes would stay behind."
@@ -81,7 +82,7 @@ class Database:
         self.engine = engine
         self.is_sqlite = engine.dialect.name == "sqlite"
         self.commits = 0  # lets this process notice its own writes without asking the database
-        self.write_lock = WriteLock(self.file.parent if self.is_sqlite else None)
+        self.write_lock = WriteLock(self.file if self.is_sqlite else None)
         # Set by the web layer. Returns the session of the current thread's request, if any.
         self.request_session: Callable[[], Session | None] = lambda: None
 
@@ -104,15 +105,16 @@ class Database:
         return Path(str(self.engine.url.database))
 
     @property
-    def batch_scale(self) -> int:
-        """How many batches of bulk work one transaction should hold.
+    def batches_per_write(self) -> int:
+        """How many batches of bulk work one transaction should hold, unless `write_lock.is_wanted`.
 
-        SQLite writes each page that a transaction touches, whole. Rows land all over an index, so the larger
-        it is, the fewer of a batch's rows share a page. The limit keeps other writers' waits short.
+        SQLite writes each page that a transaction touches, whole, and rows land all over the indexes. So the
+        cost per row stays the same only if transactions grow with the file.
         """
         with suppress(OSError):
             if self.is_sqlite:
-                return min(1 + self.file.stat().st_size // _BYTES_PER_SCALE, _MAX_SCALE)
+                size = min(self.file.stat().st_size, shutil.disk_usage(self.file).free // 2)
+                return min(max(size // _FILE_BYTES_PER_BATCH, 1), _MAX_BATCHES)
         return 1
 
     @contextmanager
@@ -156,7 +158,7 @@ class Database:
             if self.is_sqlite:
                 connection.exec_driver_sql(f"PRAGMA busy_timeout = {milliseconds}")
                 # A page that several transactions wrote is copied to the database only once.
-                pages = _CHECKPOINT_PAGES * self.batch_scale**2
+                pages = _CHECKPOINT_PAGES_PER_BATCH * self.batches_per_write
                 connection.exec_driver_sql(f"PRAGMA wal_autocheckpoint = {pages}")
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
@@ -173,50 +175,56 @@ class Database:
 class WriteLock:
     """Serialises writes across threads and processes.
 
-    `folder` holds the SQLite file. It is None for PostgreSQL, which queues processes itself.
+    `file` is the SQLite file. It is None for PostgreSQL, which queues processes itself.
     """
 
-    def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
+    def __init__(self, file: Path | None) -> None:
+        self._file = file
         self._threads = ConcurrencyLimit(1, max_waiting=_MAX_WAITING, error=lambda _: DatabaseBusyError())
-        self._streak_began = self._released_at = 0.0
+
+    @property
+    def is_wanted(self) -> bool:
+        """Whether another writer is waiting, so that the holder should commit."""
+        return self._threads.users() > 1 or self._another_process_waits()
 
     @contextmanager
     def held(self, timeout: float) -> Iterator[float]:
         """Hold the lock, and yield the seconds left of the timeout. Raises DatabaseBusyError on timeout."""
         deadline = time.monotonic() + timeout
-        with self._threads.slot(timeout=timeout):
-            try:
-                with self._process_lock(self._folder, deadline) if self._folder else nullcontext():
-                    yield max(deadline - time.monotonic(), 0)
-            finally:
-                self._released_at = time.monotonic()
+        with self._threads.slot(timeout=timeout), ExitStack() as stack:
+            if self._file:
+                self._lock_folder(stack.enter_context(_opened(self._file.parent)), deadline)
+            yield max(deadline - time.monotonic(), 0)
 
-    @contextmanager
-    def _process_lock(self, folder: Path, deadline: float) -> Iterator[None]:
-        """Lock the folder. Unlike SQLite's own lock, this also covers the checkpoint after a commit.
+    def _lock_folder(self, folder: int, deadline: float) -> None:
+        """Unlike SQLite's own lock, this also covers the checkpoint after a commit.
 
         Before 3.51.3, a commit during another connection's checkpoint can lose pages (the WAL-reset bug).
         """
-        self._yield_to_other_processes()
-        handle = os.open(folder, os.O_RDONLY)  # a lock file could not be made on a full disk
-        try:
-            while not _try_lock(handle):
-                if time.monotonic() >= deadline:
-                    raise DatabaseBusyError
-                time.sleep(_POLL_SECONDS)
-            yield
-        finally:
-            os.close(handle)
-
-    def _yield_to_other_processes(self) -> None:
-        """Pause after a streak of writes. Other processes poll for the lock, and would otherwise starve."""
-        now = time.monotonic()
-        if now - self._released_at > 2 * _POLL_SECONDS:
-            self._streak_began = now
-        elif now - self._streak_began > _MAX_STREAK_SECONDS:
+        if self._another_process_waits():  # it polls, and would otherwise starve
             time.sleep(2 * _POLL_SECONDS)
-            self._streak_began = time.monotonic()
+        while not _try_lock(folder, fcntl.LOCK_EX):
+            if time.monotonic() >= deadline:
+                raise DatabaseBusyError
+            with self._lock_on_log(fcntl.LOCK_SH):
+                time.sleep(_POLL_SECONDS)
+
+    def _another_process_waits(self) -> bool:
+        with self._lock_on_log(fcntl.LOCK_EX) as is_taken:
+            return is_taken
+
+    @contextmanager
+    def _lock_on_log(self, mode: int) -> Iterator[bool]:
+        """Try to lock the write-ahead log, and yield whether another process is in the way.
+
+        Waiting processes show themselves by a shared lock on it. SQLite itself never locks that file.
+        """
+        with ExitStack() as stack:
+            is_taken = False
+            with suppress(FileNotFoundError):
+                if self._file:
+                    is_taken = not _try_lock(stack.enter_context(_opened(f"{self._file}-wal")), mode)
+            yield is_taken
 
 
 class UsageLock:
@@ -332,9 +340,19 @@ def _error_code(error: DBAPIError) -> int | str | None:
     return extended & 0xFF if extended else getattr(error.orig, "sqlstate", None)
 
 
-def _try_lock(handle: int) -> bool:
+@contextmanager
+def _opened(path: Path | str) -> Iterator[int]:
+    """A handle to lock. It creates no file, which could not be done on a full disk."""
+    handle = os.open(path, os.O_RDONLY)
     try:
-        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield handle
+    finally:
+        os.close(handle)
+
+
+def _try_lock(handle: int, mode: int) -> bool:
+    try:
+        fcntl.flock(handle, mode | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True

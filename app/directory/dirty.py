@@ -99,17 +99,18 @@ def drain(
 ) -> None:
     """Run `recompute_batch` until the queue is empty or the time is up, then invalidate cached pages.
 
-    Transactions are short, so that other writers are not starved.
+    A transaction ends early for any other writer that waits.
     """
     stop_at = time.monotonic() + seconds
     with hub.db.read() as session:
         goes_on = any_waiting(session)
     while goes_on:
         with hub.db.write() as session:
-            for _ in range(hub.db.batch_scale):
+            for _ in range(hub.db.batches_per_write):
                 recompute_batch(session)
                 if not (goes_on := any_waiting(session) and time.monotonic() < stop_at):
                     mark_changed(session)
+                if not goes_on or hub.db.write_lock.is_wanted:
                     break
 
 

@@ -150,7 +150,7 @@ def test_articles_that_keep_changing_are_recomputed_once_a_pass(site, monkeypatc
 def test_a_crawl_finishes_the_totals_that_it_had_no_time_for_midway(site, monkeypatch):
     monkeypatch.setattr("app.directory.aggregate._MID_CRAWL_SECONDS", 0)
     monkeypatch.setattr("app.directory.crawl.crawler._MIN_PAUSE_SECONDS", 0)
-    monkeypatch.setattr("app.directory.crawl.crawler._IDLE_SECONDS", -1)
+    monkeypatch.setattr("app.directory.crawl.writer._IDLE_SECONDS", -1)
     monkeypatch.setattr(articles, "_SHARES_PER_BATCH", 1)
     shares = [Shared(f"https://news.test/{n}", site.now) for n in range(9)]
     site.admit(*(site.reader(f"s{n}.test").share("ann", *shares) for n in range(3)))

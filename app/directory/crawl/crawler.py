@@ -27,7 +27,6 @@ from app.models.directory import CrawlRun, Server
 MAX_SERVERS = 64
 _MIN_CLAIM, _CLAIM_SECONDS = 10, 1.0
 _QUICK_SECONDS = 0.05
-_IDLE_SECONDS = 0.1
 _MIN_PAUSE_SECONDS = 2  # between rankings
 _UNCHANGED_PER_DELIVERY = 25
 _BYTES_PER_RESPONSE = 4096  # besides its body
@@ -51,9 +50,9 @@ class Crawler(WorkSource):
         self.total = CrawlStats()  # of finished runs
 
     def advance(self, pool: FetchPool) -> bool:
-        is_idle = time.monotonic() > self._writer.received_at + _IDLE_SECONDS
-        if is_idle or self._writer.batch_is_ready or not (self._waiting or self._workers):
-            self._write_batch()
+        is_idle = self._writer.is_idle
+        if self._writer.is_ready or not (self._waiting or self._workers):
+            self._write_backlog()
         self._claim(pool)
         self._start_workers(pool)
         self._aggregate(pool, is_idle)
@@ -65,14 +64,15 @@ class Crawler(WorkSource):
         for task in self._tasks:
             task.stopped = True
         try:
-            self._write_batch()
+            self._write_backlog()
         finally:
+            self._writer.close()
             self._hub.leases.release(Server, [task.server_id for task in self._tasks])
         self._end_run()
 
     def _claim(self, pool: FetchPool) -> None:
         """Claim more servers once all the claimed ones have started."""
-        now, room = time.monotonic(), MAX_SERVERS - len(self._tasks)
+        now, room = time.monotonic(), MAX_SERVERS - len(self._workers)
         if self._waiting or not room or now < self._claim_at:
             return
         limit = min(max(pool.free_workers(self), _MIN_CLAIM), room)
@@ -102,14 +102,18 @@ class Crawler(WorkSource):
             if not self._workers[task]:
                 del self._workers[task]
                 self._writer.end(task)
+                self._show_progress()
 
         self._workers[task] = self._workers.get(task, 0) + 1
         pool.submit(self, partial(work, pool, task), on_done)
 
-    def _write_batch(self) -> None:
-        if ended := self._writer.write_batch():
+    def _write_backlog(self) -> None:
+        if ended := self._writer.write_backlog():
             self._tasks.difference_update(ended)
             self._claim_at = 0
+        self._show_progress()
+
+    def _show_progress(self) -> None:
         if self._began:
             self._on_progress(self.total + self._writer.stats)
 

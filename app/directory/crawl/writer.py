@@ -1,9 +1,12 @@
 """Parsing the feeds that the crawl has fetched and storing them in batches, on the pool's own thread."""
 
 import logging
+import pickle
 import time
 from dataclasses import astuple, dataclass
 from operator import add
+from tempfile import SpooledTemporaryFile
+from typing import IO, NamedTuple
 
 from app.db.database import is_outage
 from app.directory.crawl.share_sync import FeedRead, sync_shares, trim_servers
@@ -15,7 +18,8 @@ from app.formatting import counted
 from app.hub import Hub
 
 # Small, so that other writers get their turn.
-_BATCH_ITEMS, _BATCH_FEEDS, _BATCH_SECONDS = 3000, 200, 0.75
+_BATCH_BYTES, _BATCH_FEEDS, _BATCH_SECONDS = 3_500_000, 200, 0.75
+_IDLE_SECONDS = 0.1
 
 FeedResponse = tuple[FeedToRead, FetchResponse | FetchError]
 
@@ -44,51 +48,70 @@ class CrawlStats:
         )
 
 
+class _Pending(NamedTuple):
+    """A parsed feed that waits in the backlog's file."""
+
+    task: CrawlTask
+    feed: FeedToRead
+    offset: int
+    batches: float  # its size, as a fraction of a batch
+
+
 class ShareWriter:
+    """Keeps a backlog of as many batches as one transaction should hold. A long one goes to the disk."""
+
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self.stats, self.received_at = CrawlStats(), 0.0
         self.needs_aggregation = False  # set on every write, and cleared by the crawler
-        self._begin_batch()
+        self._begin_backlog()
+        self._write_at = 0.0
 
     def receive(self, task: CrawlTask, responses: list[FeedResponse]) -> None:
-        """Parse responses into the batch. An empty list signals that the task's documents were stored."""
+        """Parse responses into the backlog. An empty list signals that the task's documents were stored."""
         for feed, response in responses:
             self._parse_feed(task, feed, response)
         self.received_at, self.needs_aggregation = time.monotonic(), True
 
     def end(self, task: CrawlTask) -> None:
         self._ended.append(task)
+        self.stats.servers += 1
+        self.stats.servers_failed += task.failed
 
     @property
-    def batch_is_ready(self) -> bool:
-        full = self._items >= _BATCH_ITEMS * self._scale or len(self._reads) >= _BATCH_FEEDS * self._scale
-        return full or time.monotonic() >= self._write_at
+    def is_idle(self) -> bool:
+        return time.monotonic() > self.received_at + _IDLE_SECONDS * self._wanted
 
-    def write_batch(self) -> list[CrawlTask]:
-        """Store the batch, and end its finished tasks. Returns those tasks."""
-        reads, ended = self._reads, self._ended
-        self._begin_batch()
-        if reads:
-            self._write_reads(reads)
-            if any(read.parsed.items for _, read in reads):
-                trim_servers(self._hub)
+    @property
+    def is_ready(self) -> bool:
+        return self._batches >= self._wanted or self.is_idle or time.monotonic() >= self._write_at
+
+    def write_backlog(self) -> list[CrawlTask]:
+        """Store the backlog, and end its finished tasks. Returns those tasks."""
+        file, pending, ended = self._file, self._pending, self._ended
+        self._begin_backlog()
+        with file:
+            self._write(file, pending)
+        if pending:
+            trim_servers(self._hub)
             self.needs_aggregation = True
         if ended:
             holder = self._hub.leases.holder()
             with self._hub.db.write() as session:
                 for task in ended:
                     end_task(session, task, holder, self._hub.now())
-            self.stats.servers += len(ended)
-            self.stats.servers_failed += sum(task.failed for task in ended)
-        self._write_at = time.monotonic() + _BATCH_SECONDS * self._scale
+        self._write_at = time.monotonic() + _BATCH_SECONDS * self._wanted
         return ended
 
-    def _begin_batch(self) -> None:
-        self._reads: list[tuple[CrawlTask, FeedRead]] = []
+    def close(self) -> None:
+        self._file.close()
+
+    def _begin_backlog(self) -> None:
+        # In the hub's own folder, since /tmp is often in memory.
+        self._file = SpooledTemporaryFile(2 * _BATCH_BYTES, dir=str(self._hub.settings.data_dir))  # noqa: SIM115
+        self._pending: list[_Pending] = []
         self._ended: list[CrawlTask] = []
-        self._scale: int = self._hub.db.batch_scale
-        self._items, self._write_at = 0, 0.0
+        self._batches, self._wanted = 0.0, self._hub.db.batches_per_write
 
     def _parse_feed(self, task: CrawlTask, feed: FeedToRead, response: FetchResponse | FetchError) -> None:
         now = self._hub.now()
@@ -97,32 +120,46 @@ class ShareWriter:
         except Exception:
             log.exception("Parsing %s crashed", feed.url)
             parsed = ParsedFeed(feed.known, error=CRASHED)
-        downloaded_at = (
-            now
-            if isinstance(response, FetchResponse) and response.ok and not parsed.error
-            else feed.downloaded_at
-        )
-        self._reads.append((task, FeedRead(feed.id, feed.url, parsed, task.departed, downloaded_at)))
-        self._items += len(parsed.items or ())
+        if isinstance(response, FetchResponse) and response.ok and not parsed.error:
+            feed = feed._replace(downloaded_at=now)
+        offset, batches = self._file.tell(), max(parsed.stored_bytes / _BATCH_BYTES, 1 / _BATCH_FEEDS)
+        pickle.dump(parsed, self._file)
+        self._pending.append(_Pending(task, feed, offset, batches))
+        self._batches += batches
         self.stats.feeds += 1
         self.stats.feeds_failed += parsed.error is not None
         self.stats.feeds_changed += parsed.error is None and parsed.items is not None
 
-    def _write_reads(self, reads: list[tuple[CrawlTask, FeedRead]]) -> None:
+    def _write(self, file: IO[bytes], pending: list[_Pending]) -> None:
         try:
-            with self._hub.db.write() as session:
-                sync_shares(session, [read for _, read in reads], self._hub.now())
-                unlisted = no_longer_listed(session, {task.server for task, _ in reads})
+            while pending:
+                pending = pending[self._write_some(file, pending) :]
         except Exception as error:
             if is_outage(error):
                 raise
-            # One bad feed must neither fail the rest of its batch nor be retried for ever.
-            if len(reads) > 1:
-                for one in reads:
-                    self._write_reads([one])
+            # One bad feed must neither fail the others nor be retried for ever.
+            if half := len(pending) // 2:
+                self._write(file, pending[:half])
+                self._write(file, pending[half:])
             else:
-                log.exception("Storing %s crashed", reads[0][1].url)
-            return
-        for task, _ in reads:
+                log.exception("Storing %s crashed", pending[0].feed.url)
+
+    def _write_some(self, file: IO[bytes], pending: list[_Pending]) -> int:
+        """Store batches in one transaction, until another writer waits. Returns the number of feeds."""
+        reads, batches = [], 0.0
+        with self._hub.db.write() as session:
+            for count, each in enumerate(pending, start=1):
+                file.seek(each.offset)
+                feed, parsed = each.feed, pickle.load(file)
+                reads.append(FeedRead(feed.id, feed.url, parsed, each.task.departed, feed.downloaded_at))
+                if (batches := batches + each.batches) >= 1 or count == len(pending):
+                    sync_shares(session, reads, self._hub.now())
+                    reads, batches = [], 0.0
+                    if self._hub.db.write_lock.is_wanted:
+                        break
+            tasks = {each.task for each in pending[:count]}
+            unlisted = no_longer_listed(session, {task.server for task in tasks})
+        for task in tasks:
             if task.server in unlisted:
                 task.stopped = True
+        return count

@@ -3,16 +3,15 @@
 from alembic import context
 from sqlalchemy import Connection
 
+import app.models  # noqa: F401 (it fills the metadata)
 from app.db.base import Base
 from app.db.database import make_engine
-from app.models.fulltext import is_modelled
+from app.db.schema import COMPARED
 from app.settings import load_settings
 
 
 def run(connection: Connection) -> None:
-    context.configure(
-        connection=connection, target_metadata=Base.metadata, render_as_batch=True, include_name=is_modelled
-    )
+    context.configure(connection=connection, target_metadata=Base.metadata, render_as_batch=True, **COMPARED)
     with context.begin_transaction():
         context.run_migrations()
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Connection, func, inspect, select, text
 
@@ -15,6 +16,11 @@ from app.db.snapshots import backups_folder, daily_backups, take_snapshot
 from app.errors import HubError
 
 MIGRATIONS = Path(str(files("migrations")))
+# Alembic's filters. Migrations make the full-text indexes by hand, and one foreign key only on SQLite.
+COMPARED: dict[str, Any] = {
+    "include_name": lambda name, *_: "_fulltext" not in (name or ""),
+    "include_object": lambda _, name, *__: name != "fk_shares_article_id",
+}
 _MIGRATION_LOCK = 2  # a PostgreSQL advisory lock key
 
 log = logging.getLogger(__name__)

@@ -18,6 +18,7 @@ from sqlalchemy import (
     BindParameter,
     ColumnElement,
     Connection,
+    Dialect,
     Executable,
     Select,
     Text,
@@ -30,6 +31,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import InstrumentedAttribute
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.expression import FunctionElement
+from sqlalchemy.types import TypeEngine
 
 from app.db.base import Base
 
@@ -90,13 +92,12 @@ def insert_rows(
 
     Each statement holds many rows, because FTS5 flushes its index after every statement.
     """
-    placeholder = "?" if connection.dialect.paramstyle == "qmark" else "%s"
-    row_sql = f"({', '.join([placeholder] * len(names))})"
     columns = ", ".join(f'"{name}"' for name in names)
     returned: list[Any] = []
-    for batch in _batches(_bind_values(connection, model, names, rows)):
-        sql = f"INSERT INTO {model.__tablename__} ({columns}) VALUES {', '.join([row_sql] * len(batch))}"
-        values = tuple(chain.from_iterable(batch))
+    for source, values in _row_sources(
+        connection.dialect, [model.__table__.c[name].type for name in names], rows
+    ):
+        sql = f"INSERT INTO {model.__tablename__} ({columns}) {source}"
         result = connection.exec_driver_sql(f"{sql} RETURNING {returning}" if returning else sql, values)
         returned += result.all() if returning else ()
     return returned
@@ -165,22 +166,29 @@ def _in_list_of_one(element: _InListOfOne, compiler: SQLCompiler, **options: Any
     return f"{column} = {value}" if compiler.dialect.name == "sqlite" else f"{column} = ANY(ARRAY[{value}])"
 
 
-def _batches(rows: list[tuple[Any, ...]]) -> Iterator[list[tuple[Any, ...]]]:
-    start = 0
+def _row_sources(
+    dialect: Dialect, types: list[TypeEngine[Any]], rows: Sequence[tuple[Any, ...]]
+) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    """The part of each INSERT that gives its rows, with the parameters."""
+    if not rows:
+        return
+    bound, start = _bind_values(dialect, types, rows), 0
+    if dialect.name == "postgresql":  # its driver is slow to take many parameters
+        fields = ", ".join(f"(value ->> {n})::{kind.compile(dialect)}" for n, kind in enumerate(types))
+        yield f"SELECT {fields} FROM jsonb_array_elements(%s::jsonb)", (msgspec.json.encode(bound).decode(),)
+        return
     for size in _ROWS_PER_STATEMENT:
-        while len(rows) - start >= size:
-            yield rows[start : start + size]
+        while len(batch := bound[start : start + size]) == size:
+            placeholders = ", ".join([f"({', '.join('?' * len(types))})"] * size)
+            yield f"VALUES {placeholders}", tuple(chain.from_iterable(batch))
             start += size
 
 
 def _bind_values(
-    connection: Connection, model: type[Base], names: Sequence[str], rows: Sequence[tuple[Any, ...]]
+    dialect: Dialect, types: list[TypeEngine[Any]], rows: Sequence[tuple[Any, ...]]
 ) -> list[tuple[Any, ...]]:
-    if not rows:
-        return []
-    dialect, columns = connection.dialect, list[Iterable[Any]]()
-    for name, values in zip(names, zip(*rows, strict=True), strict=True):
-        kind = model.__table__.c[name].type
+    columns = list[Iterable[Any]]()
+    for kind, values in zip(types, zip(*rows, strict=True), strict=True):
         # The standard library builds an encoder for every value. msgspec takes only well-formed text.
         if isinstance(kind, JSON):
             columns.append(map(bytes.decode, map(msgspec.json.encode, values)))

@@ -259,6 +259,7 @@ class Share(Base):
     id: Mapped[Id]
     feed_id: Mapped[int] = mapped_column(ForeignKey("shared_feeds.id", ondelete="CASCADE"))
     person_id: Mapped[int]  # the feed's
+    # Only SQLite enforces this key. PostgreSQL would lock the article, and so write its page, for each share.
     article_id: Mapped[int] = mapped_column(ForeignKey("articles.id"))
     shared_at: Mapped[datetime]  # the same on each of a person's shares of one article
     url: Mapped[str]

@@ -18,11 +18,6 @@ _MAX_COMPLETIONS = 8
 _LAST_CHARACTER = "\U0010ffff"
 
 
-def is_modelled(name: str | None, *_: object) -> bool:
-    """Alembic's name filter. False for the full-text tables, which migrations create by hand."""
-    return "_fulltext" not in (name or "")
-
-
 def newest_matches(
     session: Session,
     model: Searchable,

@@ -23,7 +23,7 @@ from app.models.state import HubState, hub_state
 AGGREGATE_EVERY = timedelta(minutes=4)  # with a tick each minute, nothing lags by more than five
 SMALL_HUB_SHARES = 2000
 
-_MID_CRAWL_SECONDS = 4
+_MID_CRAWL_SECONDS = 1
 
 
 def aggregate(hub: Hub, *, keep_a_recent_ranking: bool = False, mid_crawl: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""A throwaway PostgreSQL cluster with the default settings, which the tests' cluster relaxes."""
+"""A throwaway PostgreSQL cluster. Unlike the tests', it is as durable as a real one."""
 
 import os
 import shutil
@@ -39,7 +39,7 @@ def find_programs() -> Path | None:
 
 
 @contextmanager
-def cluster(programs: Path) -> Iterator[Cluster]:
+def cluster(programs: Path, *settings: str) -> Iterator[Cluster]:
     owner = "postgres" if os.geteuid() == 0 else None  # the server will not run as root
     with tempfile.TemporaryDirectory() as folder:
 
@@ -50,7 +50,8 @@ def cluster(programs: Path) -> Iterator[Cluster]:
         if owner:
             shutil.chown(folder, owner)
         pg_ctl("initdb", "--options=--username=postgres --auth=trust --encoding=UTF8")
-        pg_ctl("start", "--log=log", f"--options=-c listen_addresses= -k {folder} -p 5432")
+        options = " ".join(f"-c {each}" for each in ("listen_addresses=", *settings))
+        pg_ctl("start", "--log=log", f"--options={options} -k {folder} -p 5432")
         try:
             yield Cluster(programs, folder)
         finally:

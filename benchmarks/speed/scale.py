@@ -2,16 +2,22 @@
 
 import random
 from contextlib import ExitStack
+from pathlib import Path
 from statistics import median
 
 from app.parsing.opml import Outline, write_opml
 from app.timeline.opml import import_opml
 from benchmarks.speed import postgres
-from benchmarks.speed.network import SITES, WORDS, Shape, serving
+from benchmarks.speed.network import SITES, WORDS, Network, Shape, serving
 from benchmarks.speed.rig import Client, Timing, hub_for, p95, report
 
 _SAMPLES = 120
 _SERVERS = 100, 1000
+_LARGE_POSTGRES = (
+    "shared_buffers=2GB",
+    "max_wal_size=16GB",
+    "checkpoint_timeout=30min",
+)  # as docs/deploying.md says
 
 
 def ten_times_the_network() -> None:
@@ -33,18 +39,23 @@ def ten_times_the_network() -> None:
 
 
 def ten_times_on_postgres() -> None:
-    """the same two first crawls, on PostgreSQL with its default settings"""
+    """the same two first crawls, on PostgreSQL"""
     if not (programs := postgres.find_programs()):
         print("  skipped: this needs PostgreSQL's server")
         return
-    crawls = []
-    for servers in _SERVERS:
-        with serving(Shape(servers)) as network, postgres.cluster(programs) as database:
-            url = database.url.replace("postgres:", "postgresql:").removesuffix("&sslmode=disable")
-            with hub_for(network, DATABASE_URL=url) as rig:
-                before, crawl = database.megabytes_written(), rig.crawl()
-                crawls.append(crawl._replace(written=database.megabytes_written() - before))
-    _compare_crawls(crawls)
+    with ExitStack() as stack:
+        networks = [stack.enter_context(serving(Shape(n))) for n in _SERVERS]
+        for settings in (_LARGE_POSTGRES, ()):
+            print(f"  With {', '.join(settings) or 'its default settings'}:", flush=True)
+            _compare_crawls([_crawl_on_postgres(network, programs, settings) for network in networks])
+
+
+def _crawl_on_postgres(network: Network, programs: Path, settings: tuple[str, ...]) -> Timing:
+    with postgres.cluster(programs, *settings) as database:
+        url = database.url.replace("postgres:", "postgresql:").removesuffix("&sslmode=disable")
+        with hub_for(network, DATABASE_URL=url) as rig:
+            before, crawl = database.megabytes_written(), rig.crawl()
+            return crawl._replace(written=database.megabytes_written() - before)
 
 
 def _compare_crawls(crawls: list[Timing]) -> None:

@@ -38,8 +38,8 @@ _PRAGMAS = (
 )
 _READ_PRAGMAS = ("query_only = ON", "temp_store = MEMORY", "cache_size = -4000")
 
-# A batch adds about 4 MB. The limit bounds the checkpoint after a commit, which other writers must wait for.
-_FILE_BYTES_PER_BATCH, _MAX_BATCHES = 16_000_000, 100
+_FILE_BYTES_PER_BATCH, _MAX_BATCHES = 16_000_000, 100  # a batch adds about 4 MB
+_SLOW_COMMIT_SECONDS = REQUEST_TIMEOUT / 2
 _CHECKPOINT_PAGES_PER_BATCH = 1000  # SQLite's default
 
 _MAX_WAITING = 16
@@ -82,6 +82,7 @@ class Database:
         self.engine = engine
         self.is_sqlite = engine.dialect.name == "sqlite"
         self.commits = 0  # lets this process notice its own writes without asking the database
+        self._max_batches = _MAX_BATCHES
         self.write_lock = WriteLock(self.file if self.is_sqlite else None)
         # Set by the web layer. Returns the session of the current thread's request, if any.
         self.request_session: Callable[[], Session | None] = lambda: None
@@ -114,7 +115,7 @@ class Database:
         with suppress(OSError):
             if self.is_sqlite:
                 size = min(self.file.stat().st_size, shutil.disk_usage(self.file).free // 2)
-                return min(max(size // _FILE_BYTES_PER_BATCH, 1), _MAX_BATCHES)
+                return min(max(size // _FILE_BYTES_PER_BATCH, 1), self._max_batches)
         return 1
 
     @contextmanager
@@ -141,7 +142,11 @@ class Database:
             with Session(self.engine, expire_on_commit=False) as session, session.begin():
                 self._begin_write(session.connection(), max(int(seconds_left * 1000), 1))
                 yield session
+                ended = time.monotonic()
             self.commits += 1
+            # Other writers wait for the checkpoint after a commit, so a slow disk gets smaller ones.
+            if time.monotonic() - ended > _SLOW_COMMIT_SECONDS:
+                self._max_batches = max(self.batches_per_write // 2, 1)
 
     def close(self) -> None:
         """Close all connections. They are reopened on demand."""
@@ -179,7 +184,8 @@ class WriteLock:
     """
 
     def __init__(self, file: Path | None) -> None:
-        self._file = file
+        self._folder = file and file.parent
+        self._log = file and f"{file.resolve()}-wal"
         self._threads = ConcurrencyLimit(1, max_waiting=_MAX_WAITING, error=lambda _: DatabaseBusyError())
 
     @property
@@ -192,8 +198,8 @@ class WriteLock:
         """Hold the lock, and yield the seconds left of the timeout. Raises DatabaseBusyError on timeout."""
         deadline = time.monotonic() + timeout
         with self._threads.slot(timeout=timeout), ExitStack() as stack:
-            if self._file:
-                self._lock_folder(stack.enter_context(_opened(self._file.parent)), deadline)
+            if self._folder:
+                self._lock_folder(stack.enter_context(_opened(self._folder)), deadline)
             yield max(deadline - time.monotonic(), 0)
 
     def _lock_folder(self, folder: int, deadline: float) -> None:
@@ -222,8 +228,8 @@ class WriteLock:
         with ExitStack() as stack:
             is_taken = False
             with suppress(FileNotFoundError):
-                if self._file:
-                    is_taken = not _try_lock(stack.enter_context(_opened(f"{self._file}-wal")), mode)
+                if self._log:
+                    is_taken = not _try_lock(stack.enter_context(_opened(self._log)), mode)
             yield is_taken
 
 

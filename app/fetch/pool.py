@@ -56,18 +56,23 @@ class FetchPool:
         self._lock = threading.Lock()
         self._has_result = threading.Condition(self._lock)
         self._states = {source: _SourceState(self._lock) for source in sources}
-        self._closed = False
+        self._closed, self._stop = False, threading.Event()
         self._target_workers = _MIN_TARGET_WORKERS
         self._sampled_at, self._cpu = time.monotonic(), time.process_time()
 
     def run(self, stop: threading.Event | None = None) -> None:
         """Run until no source has work left, or `stop` is set."""
+        self._stop = stop or self._stop
         with ExitStack() as cleanup:
             for source in self._states:
                 cleanup.callback(source.close)
             cleanup.callback(self._close)
-            while not (stop and stop.is_set()) and self._advance():
+            while not self.is_stopping and self._advance():
                 self._handle_result()
+
+    @property
+    def is_stopping(self) -> bool:
+        return self._stop.is_set()
 
     def free_workers(self, source: WorkSource) -> int:
         """How many more tasks the source may start.

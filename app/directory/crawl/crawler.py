@@ -28,6 +28,8 @@ MAX_SERVERS = 64
 _MIN_CLAIM, _CLAIM_SECONDS = 10, 1.0
 _QUICK_SECONDS = 0.05
 _MIN_PAUSE_SECONDS = 2  # between rankings
+_LONGEST_WRITE_SECONDS = 30  # web feeds are stored on the same thread, and wait meanwhile
+_CLOSING_SECONDS = 2
 _UNCHANGED_PER_DELIVERY = 25
 _BYTES_PER_RESPONSE = 4096  # besides its body
 
@@ -52,7 +54,7 @@ class Crawler(WorkSource):
     def advance(self, pool: FetchPool) -> bool:
         is_idle = self._writer.is_idle
         if self._writer.is_ready or not (self._waiting or self._workers):
-            self._write_backlog()
+            self._write(lambda: pool.is_stopping, _LONGEST_WRITE_SECONDS)
         self._claim(pool)
         self._start_workers(pool)
         self._aggregate(pool, is_idle)
@@ -64,7 +66,7 @@ class Crawler(WorkSource):
         for task in self._tasks:
             task.stopped = True
         try:
-            self._write_backlog()
+            self._write(lambda: False, _CLOSING_SECONDS)
         finally:
             self._writer.close()
             self._hub.leases.release(Server, [task.server_id for task in self._tasks])
@@ -107,8 +109,9 @@ class Crawler(WorkSource):
         self._workers[task] = self._workers.get(task, 0) + 1
         pool.submit(self, partial(work, pool, task), on_done)
 
-    def _write_backlog(self) -> None:
-        if ended := self._writer.write_backlog():
+    def _write(self, is_stopping: Callable[[], bool], seconds: float) -> None:
+        stop_at = time.monotonic() + seconds
+        if ended := self._writer.write(lambda: is_stopping() or time.monotonic() > stop_at):
             self._tasks.difference_update(ended)
             self._claim_at = 0
         self._show_progress()

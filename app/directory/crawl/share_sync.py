@@ -94,7 +94,8 @@ def sync_shares(
         .where(among(SharedFeed.id, [read.feed_id for read in reads]), Person.published)
     )
     feeds = {row.id: _Feed(*row[:-1]) for row in rows if row.state == State.LISTED}
-    wanted = [read for read in reads if read.feed_id in feeds and _applies(read, feeds[read.feed_id])]
+    usable = (read for read in reads if read.feed_id in feeds and _applies(read, feeds[read.feed_id]))
+    wanted = list({read.feed_id: read for read in usable}.values())  # a restore can have a feed read twice
     changed = [read for read in wanted if read.parsed.items is not None]
     scope = (
         true() if only is None else Share.article_id.in_(select(Article.id).where(among(Article.key, only)))

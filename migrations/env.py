@@ -6,12 +6,17 @@ from sqlalchemy import Connection
 import app.models  # noqa: F401 (it fills the metadata)
 from app.db.base import Base
 from app.db.database import make_engine
-from app.db.schema import COMPARED
+from app.db.schema import comparison_filters
 from app.settings import load_settings
 
 
 def run(connection: Connection) -> None:
-    context.configure(connection=connection, target_metadata=Base.metadata, render_as_batch=True, **COMPARED)
+    context.configure(
+        connection=connection,
+        target_metadata=Base.metadata,
+        render_as_batch=True,
+        **comparison_filters(connection),
+    )
     with context.begin_transaction():
         context.run_migrations()
 

@@ -16,11 +16,6 @@ from app.db.snapshots import backups_folder, daily_backups, take_snapshot
 from app.errors import HubError
 
 MIGRATIONS = Path(str(files("migrations")))
-# Alembic's filters. Migrations make the full-text indexes by hand, and one foreign key only on SQLite.
-COMPARED: dict[str, Any] = {
-    "include_name": lambda name, *_: "_fulltext" not in (name or ""),
-    "include_object": lambda _, name, *__: name != "fk_shares_article_id",
-}
 _MIGRATION_LOCK = 2  # a PostgreSQL advisory lock key
 
 log = logging.getLogger(__name__)
@@ -29,6 +24,15 @@ log = logging.getLogger(__name__)
 def known_revisions() -> list[str]:
     """Revision ids, oldest first. They are read from file names, so that commands need not import Alembic."""
     return sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+
+
+def comparison_filters(connection: Connection) -> dict[str, Any]:
+    """Alembic's filters. Migrations make full-text indexes by hand, and one foreign key on SQLite only."""
+    is_sqlite = connection.dialect.name == "sqlite"
+    return {
+        "include_name": lambda name, *_: "_fulltext" not in (name or ""),
+        "include_object": lambda _, name, *__: is_sqlite or name != "fk_shares_article_id",
+    }
 
 
 def refuse_newer(revision: str | None, what: str) -> None:

@@ -8,7 +8,7 @@ from sqlalchemy import inspect, text
 
 from app.db.base import Base
 from app.db.database import Database, make_engine
-from app.db.schema import COMPARED, MIGRATIONS, known_revisions, migrate
+from app.db.schema import MIGRATIONS, comparison_filters, known_revisions, migrate
 from app.errors import HubError
 from tests import postgres
 from tests.db.future import add_migration
@@ -21,7 +21,7 @@ def user_columns(database):
 
 def test_models_and_migrations_agree(site):
     with site.hub.db.engine.connect() as connection:
-        options = COMPARED | {"compare_type": True, "compare_server_default": True}
+        options = comparison_filters(connection) | {"compare_type": True, "compare_server_default": True}
         assert compare_metadata(MigrationContext.configure(connection, opts=options), Base.metadata) == []
 
 

@@ -249,11 +249,9 @@ class UsageLock:
             if exclusive:
                 raise
             return  # the site must start even on a full disk
-        try:
-            fcntl.flock(self._file, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not _try_lock(self._file.fileno(), fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH):
             self.close()
-            raise HubError(_IN_USE if exclusive else _BEING_COPIED) from None
+            raise HubError(_IN_USE if exclusive else _BEING_COPIED)
 
     def close(self) -> None:
         if self._file:

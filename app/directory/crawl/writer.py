@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple, dataclass
-from io import BytesIO
 from operator import add
 from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
@@ -72,8 +71,7 @@ class ShareWriter:
         self._pending: list[_Pending] = []
         self._ended: list[CrawlTask] = []
         self._most_feeds: int | None = None  # in one transaction, after a failure
-        self._file: IO[bytes] = BytesIO()
-        self._batches, self._wanted = 0.0, 1
+        self._begin_backlog()
 
     def receive(self, task: CrawlTask, responses: list[FeedResponse]) -> None:
         """Parse responses into the backlog. An empty list signals that the task's documents were stored."""
@@ -105,6 +103,7 @@ class ShareWriter:
             if self._pending and must_return():
                 return []
         ended = self._ended
+        self.close()
         self._begin_backlog()
         if ended:
             holder = self._hub.leases.holder()
@@ -121,10 +120,11 @@ class ShareWriter:
             self._file.close()
 
     def _begin_backlog(self) -> None:
-        self.close()
         # In the hub's own folder, since /tmp is often in memory.
-        self._file = SpooledTemporaryFile(2 * _BATCH_BYTES, dir=str(self._hub.settings.data_dir))  # noqa: SIM115
-        self._batches, self._wanted = 0.0, self._hub.db.batches_per_write
+        folder = str(self._hub.settings.data_dir)
+        self._file: IO[bytes] = SpooledTemporaryFile(2 * _BATCH_BYTES, dir=folder)  # noqa: SIM115
+        self._batches: float = 0
+        self._wanted: int = self._hub.db.batches_per_write
 
     def _parse_feed(self, task: CrawlTask, feed: FeedToRead, response: FetchResponse | FetchError) -> None:
         now = self._hub.now()

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session, aliased
 
 from app.db.sql import among
 from app.directory.subscription_sync import add_missing_subscriptions, missing_subscriptions
+from app.fetch.schedule import SHORTEST_INTERVAL
 from app.hub import Hub
 from app.models.accounts import User
 from app.models.feeds import WebFeed, WebItem
@@ -32,7 +33,8 @@ _ITEMS_PER_WRITE = 4000
 _BYTES_PER_WRITE = 10_000_000
 # A stored feed's size has two parts: its row, which followers need, and its items and page, which can go.
 _ROW_BYTES = func.length(cast(WebFeed.about, Text)) + _BYTES_PER_FEED
-_CONTENT_BYTES = WebFeed.stored_bytes + func.length(cast(WebFeed.page, Text)) - len("{}")
+_PAGE_BYTES = func.length(cast(WebFeed.page, Text)) - len("{}")
+_CONTENT_BYTES = WebFeed.stored_bytes + _PAGE_BYTES
 
 
 class Storage(NamedTuple):
@@ -115,7 +117,7 @@ def trim_total(hub: Hub, keep: int | None = None) -> int:
         before = used
         for user_id, feed_ids, excess in cuts:
             with hub.db.write() as session:
-                _trim_content(session, feed_ids, min(excess, _BYTES_PER_WRITE))
+                _trim_content(session, feed_ids, min(excess, _BYTES_PER_WRITE), hub.now())
                 session.execute(update(User).where(User.id == user_id).values(trimmed_at=hub.now()))
 
 
@@ -270,11 +272,21 @@ def _fair_cuts(session: Session, excess: int) -> list[tuple[int, list[int], int]
     return [(user_id, feeds[user_id], size - level) for user_id, size in sizes.items() if size > level]
 
 
-def _trim_content(session: Session, feed_ids: list[int], excess: int) -> None:
+def _trim_content(session: Session, feed_ids: list[int], excess: int, now: datetime) -> None:
     """Drop the links stored from web pages, which the next read restores; if there are none, old items."""
-    pages = update(WebFeed).where(among(WebFeed.id, feed_ids), cast(WebFeed.page, Text) != "{}")
-    if not session.connection().execute(pages.values(page={}, trying_successor=False)).rowcount:
+    connection = session.connection()
+    pages = select(WebFeed.id, _PAGE_BYTES).where(
+        among(WebFeed.id, feed_ids), _PAGE_BYTES > 0, is_free(WebFeed, now)
+    )
+    in_order = pages.order_by(WebFeed.trying_successor, _PAGE_BYTES.desc(), WebFeed.id)
+    if not (ids := _first_to_reach(connection.execute(in_order).all(), excess)):
         _remove_oldest(session, feed_ids, excess)
+        return
+    dropped = update(WebFeed).where(among(WebFeed.id, ids))
+    # These were due only for the feed that they name. Left due, they would be read and dropped without end.
+    waiting = dropped.where(WebFeed.trying_successor)
+    connection.execute(waiting.values(trying_successor=False, next_read_at=now + SHORTEST_INTERVAL))
+    connection.execute(dropped.values(page={}))
 
 
 def _add_waiting_feeds(hub: Hub) -> None:

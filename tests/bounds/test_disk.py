@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import Text, cast, func, select
 
 from app.demo.reader_server import Shared
-from app.feeds import robots
+from app.feeds import poller, robots
 from app.feeds.previews import preview
 from app.feeds.quotas import measure_accounts
 from app.models.accounts import User
@@ -195,13 +195,17 @@ def test_the_largest_accounts_are_refused_first(make_site, web):
     assert (cy.request("POST", json={"url": FEED}).status_code, len(ada.headlines())) == (400, 1)
 
 
-def test_followed_pages_count_towards_the_total(make_site, web):
+@pytest.mark.parametrize("scan_seconds", [0, 1000])
+def test_followed_pages_count_towards_the_total(make_site, web, monkeypatch, scan_seconds):
+    monkeypatch.setattr(poller, "_SCAN_SECONDS", scan_seconds)  # it decides which read comes next
     site = make_site(WEB_FEEDS_QUOTA_MB="2")
     link = f'<link rel="alternate" type="application/rss+xml" href="/{"a" * 1900}/{{}}.xml">'
     document = "<html>" + "".join(map(link.format, range(20)))
-    Account(site, "ada").take_up(*(web.serve(f"{FEED}/{number}", document) for number in range(60)))
+    urls = [web.serve(f"{FEED}/{number}", document) for number in range(60)]
+    Account(site, "ada").take_up(*urls)
     site.crawl()
-    assert 500_000 < stored(site, cast(WebFeed.page, Text)) < 1_700_000
+    assert 1_400_000 < stored(site, cast(WebFeed.page, Text)) < 1_700_000
+    assert sorted(url for url, *_ in web.requests if url in urls) == sorted(urls)
 
 
 @pytest.mark.sqlite_only

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,9 +22,13 @@ class Cluster(NamedTuple):
         """What the server has sent to the disk so far, after a checkpoint."""
         self.sql("CHECKPOINT")
         parent = Path(self.folder, "data/postmaster.pid").read_text().split()[0]
-        pids = [parent, *Path(f"/proc/{parent}/task/{parent}/children").read_text().split()]
-        counters = (Path(f"/proc/{pid}/io").read_text().split() for pid in pids)
-        return sum(int(each[each.index("write_bytes:") + 1]) for each in counters) / 1e6
+        while True:
+            # A child's count passes to its parent when it ends, so the sum then has to be taken again.
+            with suppress(FileNotFoundError, ProcessLookupError):
+                pids = [parent, *Path(f"/proc/{parent}/task/{parent}/children").read_text().split()]
+                counters = [Path(f"/proc/{pid}/io").read_text().split() for pid in pids]
+                return sum(int(each[each.index("write_bytes:") + 1]) for each in counters) / 1e6
+            os.kill(int(parent), 0)  # fails if the server itself has gone
 
     def sql(self, statement: str) -> str:
         psql = [self.programs / "psql", "--no-psqlrc", "--tuples-only", self.url, "--command", statement]

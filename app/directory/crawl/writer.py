@@ -11,6 +11,8 @@ from operator import add
 from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
 
+import brotli
+
 from app.db.database import is_outage
 from app.directory.crawl.share_sync import FeedRead, sync_shares, trim_servers
 from app.directory.crawl.tasks import CrawlTask, FeedToRead, end_task, no_longer_listed
@@ -53,11 +55,12 @@ class CrawlStats:
 
 
 class _Pending(NamedTuple):
-    """A parsed feed that waits in the backlog's file."""
+    """A parsed feed that waits, compressed, in the backlog's file."""
 
     task: CrawlTask
     feed: FeedToRead
     offset: int
+    length: int
     batches: float  # its size, as a fraction of a batch
 
 
@@ -138,12 +141,12 @@ class ShareWriter:
         batches = max(parsed.stored_bytes / _BATCH_BYTES, 1 / _BATCH_FEEDS)
         try:
             offset = self._file.seek(0, os.SEEK_END)
-            pickle.dump(parsed, self._file)
+            length = self._file.write(brotli.compress(pickle.dumps(parsed), quality=0))
             self._file.flush()
         except OSError as error:
             self.close()
             raise HubError(f"The crawl could not set aside what it has read: {error.strerror}.") from error
-        self._pending.append(_Pending(task, feed, offset, batches))
+        self._pending.append(_Pending(task, feed, offset, length, batches))
         self._batches += batches
         self.stats.feeds += 1
         self.stats.feeds_failed += parsed.error is not None
@@ -174,7 +177,7 @@ class ShareWriter:
         with self._hub.db.write() as session:
             for count, each in enumerate(pending, start=1):
                 self._file.seek(each.offset)
-                feed, parsed = each.feed, pickle.load(self._file)
+                feed, parsed = each.feed, pickle.loads(brotli.decompress(self._file.read(each.length)))
                 reads.append(FeedRead(feed.id, feed.url, parsed, each.task.departed, feed.downloaded_at))
                 if (batches := batches + each.batches) >= 1 or count == len(pending):
                     sync_shares(session, reads, self._hub.now())

@@ -24,7 +24,7 @@ from app.errors import BusyError, HubError
 from app.limits import ConcurrencyLimit
 from app.settings import PREFIX
 
-OLDEST_SQLITE = (3, 35)  # for RETURNING and MATERIALIZED
+OLDEST_SQLITE = (3, 35, 5)  # for RETURNING, MATERIALIZED, and a DROP COLUMN that is safe
 READ_CONNECTIONS = 16
 REQUEST_TIMEOUT, JOB_TIMEOUT = 5, 60  # seconds to wait for the write lock
 

@@ -26,6 +26,7 @@ from app.models.accounts import AccessToken, Credential, OAuthClient, OAuthGrant
 from app.models.directory import (
     Article,
     ArticlePage,
+    ArticleTerms,
     CrawlRun,
     DepartedShare,
     DirtyArticle,
@@ -120,7 +121,7 @@ RETENTION: dict[type[Base], Rule] = {
         f"{DEPARTED_ITEMS.days} days, and the latest {MAX_DEPARTED_SHARES:,} at most",
         lambda now: DepartedShare.left_at < now - DEPARTED_ITEMS,
     ),
-    **dict.fromkeys((Article, ArticlePage), Rule("while somebody shares them")),
+    **dict.fromkeys((Article, ArticleTerms, ArticlePage), Rule("while somebody shares them")),
     **dict.fromkeys((LocalProfile, LocalShare), Rule("until removed, or the account is deleted")),
     ReservedHandle: Rule("forever, as a hash"),
     **dict.fromkeys(

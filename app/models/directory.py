@@ -207,7 +207,6 @@ class Article(Base):
     excerpt: Mapped[str | None]
     image_url: Mapped[str | None]
     language: Mapped[str | None]  # empty if undetected; None until recomputed after an upgrade
-    terms: Mapped[str]
     people_count: Mapped[int]
     server_count: Mapped[int]
     max_score: Mapped[float]  # the score that it would have if every share were new; 0 if hidden
@@ -218,6 +217,15 @@ class Article(Base):
     # No two domains agree on its headline, so its own page decides.
     disputed: Mapped[bool] = mapped_column(server_default=false())
     visible: Mapped[bool]
+
+
+class ArticleTerms(Base):
+    """An article's search terms. In its own row, PostgreSQL would index them again for every new count."""
+
+    __tablename__ = "article_terms"
+
+    id: Mapped[Id] = mapped_column(ForeignKey("articles.id", ondelete="CASCADE"), autoincrement=False)
+    terms: Mapped[str]  # empty while it is invisible
 
 
 class ArticlePage(Base):

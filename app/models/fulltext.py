@@ -9,13 +9,18 @@ from sqlalchemy import ColumnElement, Select, Text, cast, column, func, literal_
 from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.orm import Session
 
-from app.models.directory import Article, Person, Server
+from app.models.directory import Article, ArticleTerms, Person, Server
 
 Searchable = type[Server] | type[Person] | type[Article]
 
 _INDEXED_PREFIX = 2
 _MAX_COMPLETIONS = 8
 _LAST_CHARACTER = "\U0010ffff"
+
+
+def terms_model(model: Searchable) -> type[Server] | type[Person] | type[ArticleTerms]:
+    """The model that holds these rows' terms, under the same ids."""
+    return ArticleTerms if issubclass(model, Article) else model
 
 
 def newest_matches(
@@ -26,8 +31,9 @@ def newest_matches(
     shown: ColumnElement[bool],
 ) -> Select[int]:
     """Ids of the newest rows with a word that begins with a spelling of each term. None has punctuation."""
+    indexed = terms_model(model)
     if session.get_bind().dialect.name == "sqlite":
-        name = f"{model.__tablename__}_fulltext"
+        name = f"{indexed.__tablename__}_fulltext"
         index = table(name, column("rowid"), column(name))
         query = " AND ".join(
             f"({' OR '.join(_prefix_query(session, name, each) for each in term)})" for term in terms
@@ -37,10 +43,11 @@ def newest_matches(
         return (
             found.where(index.c[name].op("MATCH")(query), shown).order_by(index.c.rowid.desc()).limit(limit)
         )
-    words = func.array_to_tsvector(func.string_to_array(model.terms, literal_column("' '", Text)))
+    words = func.array_to_tsvector(func.string_to_array(indexed.terms, literal_column("' '", Text)))
     alternatives = (" | ".join(f"'{each}':*" for each in term) for term in terms)
     wanted = cast(" & ".join(f"({each})" for each in alternatives), TSQUERY)
-    return select(model.id).where(words.op("@@")(wanted), shown).order_by(model.id.desc()).limit(limit)
+    found = select(model.id).where(indexed.id == model.id, words.op("@@")(wanted), shown)
+    return found.order_by(indexed.id.desc()).limit(limit)
 
 
 def _prefix_query(session: Session, index: str, prefix: str) -> str:

@@ -41,7 +41,7 @@ from app.db.base import EPOCH, MILLISECOND
 from app.db.sql import among_parameter, fetch_rows, in_json_list, looked_up_by
 from app.directory.search_terms import query_terms
 from app.feeds.errors import ErrorCode, FeedError
-from app.models.directory import Article, Share
+from app.models.directory import Article, ArticleTerms, Share
 from app.models.feeds import NO_VARIANT, WebItem
 from app.models.timeline import LatestIds, Subscription, latest_ids
 from app.timeline.folders import stored_folders
@@ -203,7 +203,10 @@ class _Rows:
         self.variant: ColumnElement[str]
         if kind == RowKind.SHARE:
             self.feed_id, self.page = subscription.c.shared_feed_id, table.c.article_id
-            self.key, self.terms = _of_article(Article.key, self.page), _of_article(Article.terms, self.page)
+            self.key, self.terms = (
+                _of_article(Article.key, self.page),
+                _of_article(ArticleTerms.terms, self.page),
+            )
             self.variant, self.text = func.coalesce(table.c.variant, NO_VARIANT), table.c.title
             self.shares_url: ColumnElement[Any] = null()
         else:
@@ -406,7 +409,8 @@ def _union(parts: Sequence[_Statement]) -> _Statement:
 
 
 def _of_article(column: Any, article_id: Any) -> ColumnElement[str]:
-    return select(column).where(Article.id == article_id).correlate_except(Article).scalar_subquery()
+    model = column.class_
+    return select(column).where(model.id == article_id).correlate_except(model).scalar_subquery()
 
 
 def _prefixed(prefix: str, ids: LatestIds) -> dict[str, int]:

@@ -66,7 +66,7 @@ def contents(folder: Path) -> Contents:
             db.execute("BEGIN IMMEDIATE")
             require(db.execute("PRAGMA integrity_check").fetchall() == [("ok",)], "the database is damaged")
             require(not db.execute("PRAGMA foreign_key_check").fetchall(), "a row has lost its parent")
-            for index in ("servers_fulltext", "people_fulltext", "articles_fulltext"):
+            for index in ("servers_fulltext", "people_fulltext", "article_terms_fulltext"):
                 db.execute(f"INSERT INTO {index} ({index}, rank) VALUES ('integrity-check', 1)")
             return {name: sorted(db.execute(query), key=repr) for name, query in (PEOPLE | _THE_REST).items()}
     except sqlite3.Error as error:

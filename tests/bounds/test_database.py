@@ -127,7 +127,7 @@ def test_a_full_disk_is_known_by_its_code(site):
 
 def test_an_old_sqlite_is_named_at_start(monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
-    with pytest.raises(HubError, match=r"needs SQLite 3\.35 or newer"):
+    with pytest.raises(HubError, match=r"needs SQLite 3\.35\.5 or newer"):
         database.make_engine("sqlite:///hub.sqlite")
 
 

@@ -58,7 +58,8 @@ def as_released(site):
     with site.hub.db.engine.connect() as connection:
         for name in ("servers", "people", "shared_feeds", "articles", "shares"):
             names = ", ".join(RELEASED["tables"][name][0]).replace("reach", "max_score AS reach")
-            rows = connection.execute(text(f"SELECT {names} FROM {name}")).mappings()
+            source = "articles JOIN article_terms USING (id)" if name == "articles" else name
+            rows = connection.execute(text(f"SELECT {names} FROM {source}")).mappings()
             tables[name] = [
                 {
                     key: json.dumps(value) if isinstance(value, list | dict) else value

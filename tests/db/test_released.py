@@ -14,6 +14,7 @@ from tests.db.released import RELEASED, as_released, upgrade_from_release
 from tests.follower import Account, read_after, rss
 from tests.harness import present_second
 from tests.maintenance.populated import rows
+from tests.web.sample_site import page, texts
 
 
 def test_the_directory_opens_whole_less_the_profiles_of_those_who_left(site):
@@ -41,6 +42,13 @@ def test_stored_shares_gain_topics_and_languages_though_nothing_has_changed(site
     site.crawl(force=True)
     assert [site.json(f"/topics/{name}.json")["peopleCount"] for name in ("moon", "the-sea")] == [2, 1]
     assert [each["language"] for each in site.json("/topics/the-sea.json")["articles"]] == ["en"]
+
+
+def test_stored_articles_are_found_by_their_words_until_they_are_hidden(site):
+    upgrade_from_release(site)
+    assert texts(page(site.client, "/search?q=tid+late"), "headline") == ["Why the tide is late"]
+    site.restrict("article", site.trending()[0]["articleKey"])
+    assert texts(page(site.client, "/search?q=tid+late"), "headline") == []
 
 
 def test_stored_articles_gain_languages_without_a_crawl(site):

@@ -22,7 +22,7 @@ from app.directory.browse.topics import find_topic, topics_with_prefix
 from app.directory.search_terms import Spellings, index_terms, query_terms, sort_key
 from app.directory.visibility import is_visible
 from app.models.directory import IS_CANDIDATE, Article, Person, Server, Share
-from app.models.fulltext import Searchable, newest_matches
+from app.models.fulltext import Searchable, newest_matches, terms_model
 from app.models.topics import PersonLanguage, Topic
 from app.parsing.text import clip
 from app.protocol.article_key import key_of, normalise
@@ -191,9 +191,13 @@ class _Finder:
         self, model: Searchable, ids: Any, scan_limit: int, *shown: ColumnElement[bool]
     ) -> Sequence[int]:
         """The first matches in the order of `ids`, found without the full-text index."""
-        first = ids.limit(scan_limit).subquery()
-        has_terms = (or_(*((" " + model.terms).contains(f" {each}") for each in term)) for term in self.terms)
-        matches = select(first.c.id).where(exists().where(model.id == first.c.id, *has_terms, *shown))
+        first, indexed = ids.limit(scan_limit).subquery(), terms_model(model)
+        has_terms = (
+            or_(*((" " + indexed.terms).contains(f" {each}") for each in term)) for term in self.terms
+        )
+        matches = select(first.c.id).where(exists().where(indexed.id == first.c.id, *has_terms))
+        if shown:
+            matches = matches.where(exists().where(model.id == first.c.id, *shown))
         return self.session.connection().scalars(matches.limit(_MAX_SCAN_MATCHES)).all()
 
     def _rows(self, model: Searchable, ids: list[int], *columns: Any) -> Sequence[Any]:

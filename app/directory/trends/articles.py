@@ -32,6 +32,7 @@ from app.models.directory import (
     IS_CANDIDATE,
     Article,
     ArticlePage,
+    ArticleTerms,
     DirtyArticle,
     Person,
     Server,
@@ -116,7 +117,7 @@ class ShareRow(NamedTuple):
     local: bool = False
 
 
-_TEXT_COLUMNS = (*ArticleText._fields, "visible", "publisher", "terms", "language")
+_TEXT_COLUMNS = (*ArticleText._fields, "visible", "publisher", "language")
 
 
 def recompute_articles(hub: Hub, seconds: float = math.inf) -> None:
@@ -189,7 +190,7 @@ def forget_pages(session: Session, keys: Collection[str]) -> None:
 
 def insert_articles(session: Session, shares_by_key: dict[str, list[ShareRow]]) -> dict[str, int]:
     """Insert new articles, fully computed from these shares, so they are not dirty. Returns ids by key."""
-    hidden, rows, topics = load_hidden(session), [], []
+    hidden, rows, terms, topics = load_hidden(session), [], {}, []
     pages = load_pages(session, shares_by_key)
     summaries = [
         _summarise_with_visibility(key, shares, hidden, pages) for key, shares in shares_by_key.items()
@@ -200,11 +201,15 @@ def insert_articles(session: Session, shares_by_key: dict[str, list[ShareRow]]) 
         shares_by_key.items(), summaries, detected, strict=True
     ):
         language = code or declared_language(shares) or ""
-        rows.append((key, *_text_values(text, visible, language), *counts))
+        values, terms[key] = _text_values(text, visible, language)
+        rows.append((key, *values, *counts))
         if visible:
             topics += [(key, language, *topic) for topic in topic_rows(shares, counts.max_score)]
     columns = ("key", *_TEXT_COLUMNS, *Counts._fields)
     ids = dict(insert_rows(session.connection(), Article, columns, rows, "key, id"))
+    insert_rows(
+        session.connection(), ArticleTerms, ("id", "terms"), [(ids[key], terms[key]) for key in terms]
+    )
     _insert_topics(session, [(ids[key], *row) for key, *row in topics])
     return ids
 
@@ -280,7 +285,7 @@ def _recompute(session: Session, ids: list[int]) -> None:
     articles = select(Article.id, Article.key, Article.visible, Article.language, Article.people_count)
     stored = connection.execute(articles.add_columns(*text_columns).where(among(Article.id, ids))).all()
     by_article, pages = load_share_rows(session, ids), load_pages(session, [row.key for row in stored])
-    count_updates, text_updates, topics, affected = [], [], [], set[int]()
+    count_updates, text_updates, term_updates, topics, affected = [], [], [], [], set[int]()
     unshared = set(ids) - by_article.keys()
     removed_something = bool(unshared)
     for article_id, key, was_visible, old_language, old_people, *old_text in stored:
@@ -295,12 +300,14 @@ def _recompute(session: Session, ids: list[int]) -> None:
             affected.update(share.person_id for share in shares)
         # Text is written only when it changes, to spare the full-text index.
         if visible != was_visible or language != old_language or not same_text:
-            values = _text_values(text, visible, language)
+            values, terms = _text_values(text, visible, language)
             text_updates.append(dict(zip(_TEXT_COLUMNS, values, strict=True), article=article_id))
+            term_updates.append({"article": article_id, "terms": terms})
         if visible:
             topics += [(article_id, language, *topic) for topic in topic_rows(shares, counts.max_score)]
-    for changes in filter(None, (count_updates, text_updates)):
-        connection.execute(update(Article).where(Article.id == bindparam("article")), changes)
+    for model, changes in ((Article, count_updates), (Article, text_updates), (ArticleTerms, term_updates)):
+        if changes:
+            connection.execute(update(model).where(model.id == bindparam("article")), changes)
     connection.execute(delete(ArticleTopic).where(among(ArticleTopic.article_id, ids)))
     _insert_topics(session, topics)
     mark_people_dirty(session, affected)
@@ -372,8 +379,8 @@ def _insert_topics(session: Session, rows: list[tuple[Any, ...]]) -> None:
     insert_rows(session.connection(), ArticleTopic, ("article_id", "language", *TopicRow._fields), rows)
 
 
-def _text_values(text: ArticleText, visible: bool, language: str) -> tuple[Any, ...]:
-    """The values of `_TEXT_COLUMNS`."""
+def _text_values(text: ArticleText, visible: bool, language: str) -> tuple[tuple[Any, ...], str]:
+    """The values of `_TEXT_COLUMNS`, and the search terms."""
     publisher = publisher_of(text.url)
     terms = index_terms(text.title, publisher, text.excerpt) if visible else ""
-    return *text, visible, publisher, terms, language
+    return (*text, visible, publisher, language), terms

@@ -3,7 +3,19 @@
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, ColumnElement, Dialect, Integer, MetaData, Text, TypeDecorator, and_
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    ColumnElement,
+    Dialect,
+    Index,
+    Integer,
+    MetaData,
+    Text,
+    TextClause,
+    TypeDecorator,
+    and_,
+)
 from sqlalchemy.orm import DeclarativeBase, mapped_column
 
 from app.protocol.fields import Link
@@ -39,6 +51,11 @@ NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
 def begins_with(column: Any, prefix: str) -> ColumnElement[bool]:
     """A prefix match as a range, which can use an index. PostgreSQL refuses BETWEEN with a collation."""
     return and_(column >= prefix, column <= prefix + "\U0010ffff")
+
+
+def partial_index(name: str, where: TextClause, *columns: str) -> Index:
+    """Queries must use the condition's exact text to match the index."""
+    return Index(name, *columns, sqlite_where=where, postgresql_where=where)
 
 
 class Base(DeclarativeBase):

@@ -81,6 +81,15 @@ def is_due_time(moment: datetime, now: datetime, longest: timedelta) -> bool:
     return not now < moment <= now + longest + _CLOCK_SKEW
 
 
+def first_rows(connection: Connection, count: int, *queries: Select[*tuple[Any, ...]]) -> list[Any]:
+    """Up to `count` rows, with distinct first columns. Each query only makes up for those before it."""
+    found: dict[Any, Any] = {}
+    for query in queries:
+        if len(found) < count:
+            found |= {row[0]: row for row in connection.execute(query.limit(count)).all()}
+    return list(found.values())[:count]
+
+
 def insert_rows(
     connection: Connection,
     model: type[Base],

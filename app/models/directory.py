@@ -7,15 +7,11 @@ from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint, false, text, t
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.db.base import EPOCH, NEVER_REUSE_IDS, Base, Id
+from app.db.base import EPOCH, NEVER_REUSE_IDS, Base, Id, partial_index
 from app.protocol.fields import Link
 
-# Visible, and shared by at least two people. Queries must use this exact text to match the partial indexes.
-IS_CANDIDATE = text("max_score > 1")
-
-
-def _candidate_index(name: str, *columns: str) -> Index:
-    return Index(name, *columns, sqlite_where=IS_CANDIDATE, postgresql_where=IS_CANDIDATE)
+IS_CANDIDATE = text("max_score > 1")  # an article that is visible, and shared by at least two people
+_MOST_SHARED = "people_count", "last_shared_at"
 
 
 class Server(Base):
@@ -192,10 +188,10 @@ class Article(Base):
         Index(None, "visible", "last_shared_at"),
         Index(None, "language", "visible", "last_shared_at"),
         Index(None, "publisher", "visible", "last_shared_at"),
-        Index(None, "publisher", "visible", "people_count", "last_shared_at"),
-        _candidate_index("ix_articles_contenders", "max_score", "last_shared_at"),
-        _candidate_index("ix_articles_most_shared", "people_count", "last_shared_at"),
-        _candidate_index("ix_articles_most_shared_in", "language", "people_count", "last_shared_at"),
+        partial_index("ix_articles_contenders", IS_CANDIDATE, "max_score", "last_shared_at"),
+        partial_index("ix_articles_most_shared", IS_CANDIDATE, *_MOST_SHARED),
+        partial_index("ix_articles_most_shared_in", IS_CANDIDATE, "language", *_MOST_SHARED),
+        partial_index("ix_articles_most_shared_from", IS_CANDIDATE, "publisher", *_MOST_SHARED),
         NEVER_REUSE_IDS,
     )
 

@@ -6,10 +6,13 @@ are counted again.
 
 from datetime import datetime
 
-from sqlalchemy import ForeignKey, Index
+from sqlalchemy import ForeignKey, Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.db.base import NEVER_REUSE_IDS, Base, Id
+from app.db.base import NEVER_REUSE_IDS, Base, Id, partial_index
+
+IS_RESHARED = text("weight > 1")  # the article has two sharers or more; any other weighs exactly 1
+_BEST = "weight", "last_shared_at"
 
 
 class Topic(Base):
@@ -33,10 +36,10 @@ class ArticleTopic(Base):
 
     __tablename__ = "article_topics"
     __table_args__ = (
-        Index(None, "topic", "weight", "last_shared_at", "sharing_domains"),
         Index(None, "topic", "last_shared_at", "sharing_domains"),
-        Index("ix_article_topics_best_in", "topic", "language", "weight", "last_shared_at"),
         Index("ix_article_topics_latest_in", "topic", "language", "last_shared_at"),
+        partial_index("ix_article_topics_best", IS_RESHARED, "topic", *_BEST, "sharing_domains"),
+        partial_index("ix_article_topics_best_in", IS_RESHARED, "topic", "language", *_BEST),
     )
 
     article_id: Mapped[int] = mapped_column(ForeignKey("articles.id", ondelete="CASCADE"), primary_key=True)

@@ -75,6 +75,15 @@ def test_a_topic_has_its_people_articles_neighbours_and_feeds(site):
     assert site.json("/topics/deep-space.json")["peopleCount"] == 1
 
 
+def test_reshared_articles_lead_and_the_rest_go_by_time(site):
+    one, two = readers(site, 2)
+    stories = [filed(n, "Ice", "Sea", "Sky", at=site.ago(hours=n + 1)) for n in range(5)]
+    site.admit(one.share("ann", *stories), two.share("bob", stories[3]))
+    best = [f"Story {n}" for n in (3, 0, 1, 2, 4)]
+    assert [each["title"] for each in site.json("/topics/ice.json")["articles"]] == best
+    assert page(site.client, "/topics").xpath("//h2/following-sibling::p[@dir]/text()") == best[:3]
+
+
 @pytest.mark.parametrize("name", ["package.json", "AI/ML", "C#", "100% ?", "科学"])
 def test_any_name_has_a_page_and_files(site, name):
     site.admit(*(reader.share("p", filed(1, name)) for reader in readers(site, 2)))

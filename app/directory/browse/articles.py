@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, func, or_, select
+from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from app.db.base import EPOCH, MILLISECOND
-from app.db.sql import among_parameter
+from app.db.sql import among_parameter, first_rows
 from app.directory.browse.paging import Page, page_bounds
 from app.directory.browse.people import people_by_id, people_interleaved
 from app.directory.trends.ranking import Ranker, trend_values
 from app.directory.trends.score import DEFAULT_WINDOW, WINDOWS
 from app.directory.visibility import is_visible
-from app.models.directory import Article, Person, Share, Trend
+from app.models.directory import IS_CANDIDATE, Article, Person, Share, Trend
 from app.protocol.urls import host_of
 
 FACES = 3
@@ -237,23 +237,21 @@ def count_articles(session: Session, publisher: str) -> int:
 
 def home_page(session: Session, publisher: str) -> str:
     """A publisher's home page. It keeps the articles' "www.", since some sites do not answer without it."""
-    url = session.scalar(_most_shared(publisher).with_only_columns(Article.url).limit(1))
-    return f"https://{host_of(url) if url else publisher}/"
+    top = _most_shared(session, publisher, 1, Article.url)
+    return f"https://{host_of(top[0].url) if top else publisher}/"
 
 
 def most_shared(session: Session, publisher: str, total: int, page: int, size: int) -> Page[Story]:
     """One page of a publisher's articles, most shared first."""
     number, offset = page_bounds(page, size, total)
-    articles = session.scalars(_most_shared(publisher).offset(offset).limit(size)).all()
-    return Page(stories(session, articles), number, size, total)
+    ids = [row.id for row in _most_shared(session, publisher, offset + size)[offset:]]
+    return Page(stories_by_id(session, ids), number, size, total)
 
 
 def regular_sharers(session: Session, publisher: str, count: int) -> list[Person]:
     """The people who appear most often among the sharers of a publisher's top articles."""
-    sharers = session.scalars(
-        _most_shared(publisher).with_only_columns(Article.latest_sharers).limit(_REGULAR_SHARER_ARTICLES)
-    )
-    return people_interleaved(session, Counter(id for ids in sharers for id in ids), count)
+    top = _most_shared(session, publisher, _REGULAR_SHARER_ARTICLES, Article.latest_sharers)
+    return people_interleaved(session, Counter(id for row in top for id in row.latest_sharers), count)
 
 
 def _shares_in_order(session: Session, ids: Sequence[int]) -> list[Share]:
@@ -261,6 +259,11 @@ def _shares_in_order(session: Session, ids: Sequence[int]) -> list[Share]:
     return [shares[id] for id in ids if id in shares]
 
 
-def _most_shared(publisher: str) -> Select[Article]:
-    articles = select(Article).where(Article.publisher == publisher, Article.visible)
-    return articles.order_by(Article.people_count.desc(), Article.last_shared_at.desc(), Article.id.desc())
+def _most_shared(session: Session, publisher: str, count: int, *columns: Any) -> list[Any]:
+    """A publisher's top articles: those with several sharers, and then the newest of the rest."""
+    articles = select(Article.id, *columns).where(Article.publisher == publisher)
+    newest = Article.last_shared_at.desc(), Article.id.desc()
+    reshared = articles.where(IS_CANDIDATE).order_by(Article.people_count.desc(), *newest)
+    return first_rows(
+        session.connection(), count, reshared, articles.where(Article.visible).order_by(*newest)
+    )

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import ColumnElement, Row, select
+from sqlalchemy import ColumnElement, Row, Select, select
 from sqlalchemy.orm import Session
 
 from app.db.base import begins_with
@@ -14,11 +15,11 @@ from app.directory.listings import FEATURED, stored_list
 from app.directory.topics import topic_key
 from app.directory.trends.score import FEWEST_PEOPLE, PLACES, diverse_top_rows, interleave, round_numbers
 from app.models.directory import Article, Person, SharedFeed
-from app.models.topics import ArticleTopic, PersonTopic, Topic
+from app.models.topics import IS_RESHARED, ArticleTopic, PersonTopic, Topic
 
 _MAX_OPML_PEOPLE = 2000  # people in a topic's OPML; an account cannot follow more feeds than this
 
-_BEST_FIRST = ArticleTopic.weight.desc(), ArticleTopic.last_shared_at.desc()
+_PREVIEW_CHOICES = 3  # topics may share their best article
 _RELATED_SAMPLE = 30  # people whose other topics are considered as related
 
 
@@ -62,20 +63,27 @@ def article_ids(session: Session, topic: Topic, latest: bool) -> list[int]:
     )
     if topic.language:
         articles = articles.where(ArticleTopic.language == topic.language)
-    rows = diverse_top_rows(session, articles.order_by(*_BEST_FIRST[latest:]), PLACES)
+    reshared, newest = _best_first(articles)
+    rows = diverse_top_rows(session, PLACES, *([newest] if latest else [reshared, newest]))
     return [row.article_id for row in interleave(rows, lambda row: row.sharing_domains)[:PLACES]]
 
 
 def topic_previews(session: Session, names: Sequence[str], language: str) -> list[TopicPreview]:
-    best = select(ArticleTopic.article_id).where(ArticleTopic.topic == Topic.key)
-    best = best.where(*([ArticleTopic.language == language] if language else [])).order_by(*_BEST_FIRST)
+    articles = select(ArticleTopic.article_id).where(ArticleTopic.topic == Topic.key)
+    if language:
+        articles = articles.where(ArticleTopic.language == language)
     keys = list(map(topic_key, names))
-    topics = select(Topic, *(best.limit(1).offset(place).scalar_subquery() for place in range(3)))
-    rows = session.execute(topics.where(Topic.key.in_(keys), Topic.language + "" == language)).all()
-    people = people_by_id(session, (id for row in rows for id in row[0].people[:FACES]))
-    unused, found = articles_by_id(session, (id for row in rows for id in row[1:] if id)), []
-    for topic, *ids in sorted(rows, key=lambda row: keys.index(row[0].key)):
-        article = next((unused.pop(id) for id in ids if id in unused), None)  # topics may share a best one
+    best = (
+        each.limit(1).offset(place).scalar_subquery()
+        for each in _best_first(articles)
+        for place in range(_PREVIEW_CHOICES)
+    )
+    rows = session.execute(select(Topic, *best).where(Topic.key.in_(keys), Topic.language + "" == language))
+    choices = {topic: list(dict.fromkeys(filter(None, ids)))[:_PREVIEW_CHOICES] for topic, *ids in rows}
+    people = people_by_id(session, (id for topic in choices for id in topic.people[:FACES]))
+    unused, found = articles_by_id(session, (id for ids in choices.values() for id in ids)), []
+    for topic in sorted(choices, key=lambda topic: keys.index(topic.key)):
+        article = next((unused.pop(id) for id in choices[topic] if id in unused), None)
         found.append(
             TopicPreview(topic, [people[id] for id in topic.people[:FACES] if id in people], article)
         )
@@ -125,6 +133,12 @@ def topic_feeds(session: Session, topic: Topic) -> Iterator[tuple[str, str, str,
 def topic_people(session: Session, topic: Topic) -> list[Row[str, str, str]]:
     """Like `visible_people`, for those who share under a topic."""
     return sorted(row for each in _opml_people(topic) for row in session.execute(NAMED_PEOPLE.where(each)))
+
+
+def _best_first(articles: Select[*tuple[Any, ...]]) -> tuple[Select[*tuple[Any, ...]], ...]:
+    """The reshared articles by weight, and then all by time, which is the order of the rest."""
+    newest = ArticleTopic.last_shared_at.desc()
+    return articles.where(IS_RESHARED).order_by(ArticleTopic.weight.desc(), newest), articles.order_by(newest)
 
 
 def _opml_people(topic: Topic) -> tuple[ColumnElement[bool], ColumnElement[bool]]:

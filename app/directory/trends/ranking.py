@@ -13,7 +13,6 @@ from app.directory.listings import LANGUAGES, LOCKSTEP, store_lists
 from app.directory.shapes import article_shape
 from app.directory.trends.articles import queue_pages
 from app.directory.trends.score import (
-    FEWEST_PEOPLE,
     WINDOWS,
     Candidate,
     cutoffs,
@@ -54,18 +53,11 @@ class Ranker:
                 Article.people_count,
                 Article.sharing_domains,
             )
-            .where(Article.last_shared_at >= self._now - self._window)
+            .where(IS_CANDIDATE, Article.last_shared_at >= self._now - self._window)
             .order_by(ceiling.desc(), Article.last_shared_at.desc())
         )
         if publisher:
-            of_publisher = (
-                Article.publisher == publisher,
-                Article.visible,
-                Article.people_count >= FEWEST_PEOPLE,
-            )
-            candidates = candidates.where(*of_publisher).limit(_MAX_SCORED_PER_PUBLISHER)
-        else:
-            candidates = candidates.where(IS_CANDIDATE)
+            candidates = candidates.where(Article.publisher == publisher).limit(_MAX_SCORED_PER_PUBLISHER)
         if language:
             candidates = candidates.where(
                 (Article.language + "" if publisher else Article.language) == language

@@ -21,6 +21,8 @@ from typing import Any, NamedTuple, TypeVar
 from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
+from app.db.sql import first_rows
+
 WINDOWS = {"day": timedelta(hours=24), "week": timedelta(days=7), "month": timedelta(days=30)}
 DEFAULT_WINDOW = "week"
 FEWEST_PEOPLE = 2
@@ -142,16 +144,16 @@ def cutoffs(placed: list[Candidate], most_shared: bool) -> tuple[float, dict[int
     }
 
 
-def diverse_top_rows(session: Session, best_first: Select[*tuple[Any, ...]], count: int) -> list[Any]:
-    """The top `count` rows of a query, topped up from other domain sets if a few sets dominate them.
+def diverse_top_rows(session: Session, count: int, *best_first: Select[*tuple[Any, ...]]) -> list[Any]:
+    """Like `first_rows`, topped up from other domain sets if a few sets dominate them.
 
     Each row must start with its own key and have a `sharing_domains` column.
     """
-    owner = best_first.selected_columns.sharing_domains
     found: dict[Any, Any] = {}
     full: list[int] = []
     for _ in range(_MAX_PASSES):
-        rows = session.connection().execute(best_first.where(owner.not_in(full)).limit(count)).all()
+        others = (each.where(each.selected_columns.sharing_domains.not_in(full)) for each in best_first)
+        rows = first_rows(session.connection(), count, *others)
         found |= {row[0]: row for row in rows}
         taken = Counter(row.sharing_domains for row in rows)
         in_first_round = sum(min(size, PLACES_PER_ROUND) for size in taken.values())

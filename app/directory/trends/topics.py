@@ -251,10 +251,10 @@ def _top_topics(session: Session, language: str) -> list[Any]:
         .where(Topic.language == language)
         .order_by(Topic.domain_count.desc(), Topic.people_count.desc(), Topic.key)
     )
-    rows = diverse_top_rows(session, topics.where(Topic.people_count >= FEWEST_PEOPLE), 2 * TOPICS_LISTED)
+    rows = diverse_top_rows(session, 2 * TOPICS_LISTED, topics.where(Topic.people_count >= FEWEST_PEOPLE))
     room = _FEW_TOPICS - len(rows)
     single = (
-        diverse_top_rows(session, topics.where(Topic.people_count < FEWEST_PEOPLE), room) if room > 0 else []
+        diverse_top_rows(session, room, topics.where(Topic.people_count < FEWEST_PEOPLE)) if room > 0 else []
     )
     placed = zip(round_numbers(rows, lambda row: row.sharing_domains), rows, strict=True)
     in_order = sorted(placed, key=lambda pair: (-pair[1].domain_count, pair[0]))

@@ -39,6 +39,14 @@ def test_every_article_can_be_reached_once(site):
     assert "news.test" not in site.client.get("/people").text
 
 
+def test_a_publishers_articles_go_by_sharers_and_then_by_time(site):
+    shares = [Shared(f"https://news.test/{n}", site.ago(hours=n + 1), f"Story {n}") for n in range(60)]
+    server = site.reader().share("alice", *shares).share("bob", *shares[1::2]).share("cy", shares[59])
+    site.admit(server)
+    order = [59, *range(1, 59, 2), *range(0, 60, 2)]
+    assert walk(site.client, "/publishers/news.test") == [f"Story {n}" for n in order]
+
+
 def test_a_card_and_its_page_both_give_the_window_and_the_total(site):
     network = small_network(site)
     network.two.share("erin", Shared(TIDES, site.ago(days=9), "Why the tide is late"))

@@ -204,7 +204,8 @@ class Poller(WorkSource):
             self._hub.leases.release(WebFeed, [feed.id])
         else:
             stored = self._store(feed, fetched)
-            growth = max(_size_of(stored) - _size_of(feed), 0)
+            replaced = _size_of(feed) if stored.id == feed.id else 0  # a move leaves the old row behind
+            growth = max(_size_of(stored) - replaced, 0)
             self._bytes_until_check -= growth
             self._has_grown = self._has_grown or growth > 0
             if self._bytes_until_check < 0:

@@ -273,14 +273,17 @@ def _fair_cuts(session: Session, excess: int) -> list[tuple[int, list[int], int]
 
 
 def _trim_content(session: Session, feed_ids: list[int], excess: int, now: datetime) -> None:
-    """Drop the links stored from web pages, which the next read restores; if there are none, old items."""
+    """Drop the links stored from web pages, which the next read restores; after those, old items.
+
+    A read that is under way needs its page, which therefore goes in a later trim.
+    """
     connection = session.connection()
-    pages = select(WebFeed.id, _PAGE_BYTES).where(
-        among(WebFeed.id, feed_ids), _PAGE_BYTES > 0, is_free(WebFeed, now)
+    pages = select(WebFeed.id, _PAGE_BYTES).where(among(WebFeed.id, feed_ids), _PAGE_BYTES > 0)
+    free = pages.where(is_free(WebFeed, now)).order_by(
+        WebFeed.trying_successor, _PAGE_BYTES.desc(), WebFeed.id
     )
-    in_order = pages.order_by(WebFeed.trying_successor, _PAGE_BYTES.desc(), WebFeed.id)
-    if not (ids := _first_to_reach(connection.execute(in_order).all(), excess)):
-        _remove_oldest(session, feed_ids, excess)
+    if not (ids := _first_to_reach(connection.execute(free).all(), excess)):
+        _remove_oldest(session, feed_ids, excess - sum(size for _, size in connection.execute(pages)))
         return
     dropped = update(WebFeed).where(among(WebFeed.id, ids))
     # These were due only for the feed that they name. Left due, they would be read and dropped without end.

@@ -1,14 +1,16 @@
 """The quotas: for a feed, a server, an account, feeds that nobody follows, and all web feeds."""
 
 import shutil
+from datetime import timedelta
+from urllib.parse import urljoin
 
 import pytest
-from sqlalchemy import Text, cast, func, select
+from sqlalchemy import Text, cast, func, select, update
 
 from app.demo.reader_server import Shared
 from app.feeds import poller, robots
 from app.feeds.previews import preview
-from app.feeds.quotas import measure_accounts
+from app.feeds.quotas import measure_accounts, measure_storage, trim_total
 from app.models.accounts import User
 from app.models.directory import Share
 from app.models.feeds import RobotsFile, WebFeed, WebItem
@@ -206,6 +208,35 @@ def test_followed_pages_count_towards_the_total(make_site, web, monkeypatch, sca
     site.crawl()
     assert 1_400_000 < stored(site, cast(WebFeed.page, Text)) < 1_700_000
     assert sorted(url for url, *_ in web.requests if url in urls) == sorted(urls)
+
+
+def test_items_are_not_dropped_for_pages_that_are_being_read(make_site, web):
+    site = make_site(WEB_FEEDS_QUOTA_MB="2")
+    ada = Account(site, "ada")
+    ada.follow(web.serve(FEED, swollen(0, 20)))
+    ada.take_up(*(f"{FEED}/{number}" for number in range(8)))
+    with site.hub.db.write() as session:
+        lease = {"holder": 5, "held_until": site.now + timedelta(minutes=5)}
+        session.execute(
+            update(WebFeed).where(WebFeed.url != FEED).values(page={"url": "a" * 260_000}, **lease)
+        )
+    assert (trim_total(site.hub) < 0, len(titles(site, FEED))) == (True, 20)
+    site.wait(minutes=6)
+    assert (trim_total(site.hub) > 0, len(titles(site, FEED))) == (True, 20)
+
+
+def test_a_feed_that_a_large_page_leads_to_counts_at_once(make_site, web):
+    site = make_site(WEB_FEEDS_QUOTA_MB="2")
+    link = '<link rel="alternate" type="application/rss+xml" href="/{}.xml">'
+    document = "<html>" + "".join(map(link.format, ["feed", *(f"{'a' * 1900}{n}" for n in range(19))]))
+    pages = {f"{FEED}/{n}": document.replace("/feed.xml", f"/{n}/feed.xml") for n in range(40)}
+    Account(site, "ada").take_up(*(web.serve(url, text) for url, text in pages.items()))
+    site.crawl()
+    for number in range(40):
+        web.serve(urljoin(FEED, f"/{number}/feed.xml"), swollen(number, 5))
+    site.wait(days=1)
+    site.crawl()
+    assert (all_items(site) > 500_000, measure_storage(site.hub).used <= 2_000_000) == (True, True)
 
 
 @pytest.mark.sqlite_only

@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import Any
 from urllib.parse import urlsplit
 
-from sqlalchemy import ColumnElement, exists, or_, select
+from sqlalchemy import ColumnElement, and_, exists, or_, select
 from sqlalchemy.orm import Session
 
 from app.db.base import begins_with
@@ -195,9 +195,11 @@ class _Finder:
         has_terms = (
             or_(*((" " + indexed.terms).contains(f" {each}") for each in term)) for term in self.terms
         )
-        matches = select(first.c.id).where(exists().where(indexed.id == first.c.id, *has_terms))
-        if shown:
-            matches = matches.where(exists().where(model.id == first.c.id, *shown))
+        # Scalar subqueries, since PostgreSQL turns EXISTS into a join, which loses the order.
+        matches = select(first.c.id).where(
+            select(and_(*has_terms)).where(indexed.id == first.c.id).scalar_subquery(),
+            *(select(each).where(model.id == first.c.id).scalar_subquery() for each in shown),
+        )
         return self.session.connection().scalars(matches.limit(_MAX_SCAN_MATCHES)).all()
 
     def _rows(self, model: Searchable, ids: list[int], *columns: Any) -> Sequence[Any]:

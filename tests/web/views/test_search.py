@@ -122,6 +122,17 @@ def test_results_have_totals_and_pages_and_keep_what_is_old_but_much_shared(site
     assert "Articles 11+" in texts(capped, "section-head")
 
 
+def test_a_common_word_finds_the_most_shared_however_they_are_stored(site, monkeypatch):
+    monkeypatch.setattr(search, "CANDIDATES", 2)
+    monkeypatch.setattr(search, "_MAX_SCAN_MATCHES", 2)
+    shares = [Shared(f"https://news.test/{n}", site.ago(hours=n + 1), f"Comet {n}") for n in range(40)]
+    site.admit(site.reader().share("ann", *shares).share("bob", *shares).share("cy", shares[20]))
+    if not site.hub.db.is_sqlite:  # force a join that changes the order, as a large hub gets by itself
+        monkeypatch.setenv("PGOPTIONS", "-c enable_nestloop=off -c enable_hashjoin=off")
+        site.hub.db.close()
+    assert texts(page(site.client, "/search?q=comet"), "headline")[0] == "Comet 20"
+
+
 def test_a_dotted_word_is_searched_for_before_it_is_fetched(site, web):
     site.admit(site.reader().share("alice", Shared("https://news.test/1", title="Node.js and Socket.test")))
     web.requests.clear()

@@ -82,7 +82,7 @@ def is_due_time(moment: datetime, now: datetime, longest: timedelta) -> bool:
 
 
 def first_rows(connection: Connection, count: int, *queries: Select[*tuple[Any, ...]]) -> list[Any]:
-    """Up to `count` rows, with distinct first columns. Each query only makes up for those before it."""
+    """Up to `count` rows, with distinct first columns. A query runs only if the earlier gave too few."""
     found: dict[Any, Any] = {}
     for query in queries:
         if len(found) < count:

@@ -216,7 +216,7 @@ class Article(Base):
 
 
 class ArticleTerms(Base):
-    """An article's search terms. In its own row, PostgreSQL would index them again for every new count."""
+    """Search terms. In the article's row, PostgreSQL would index them again for every new count."""
 
     __tablename__ = "article_terms"
 

@@ -263,7 +263,5 @@ def _most_shared(session: Session, publisher: str, count: int, *columns: Any) ->
     """A publisher's top articles: those with several sharers, and then the newest of the rest."""
     articles = select(Article.id, *columns).where(Article.publisher == publisher)
     newest = Article.last_shared_at.desc(), Article.id.desc()
-    reshared = articles.where(IS_CANDIDATE).order_by(Article.people_count.desc(), *newest)
-    return first_rows(
-        session.connection(), count, reshared, articles.where(Article.visible).order_by(*newest)
-    )
+    several = articles.where(IS_CANDIDATE).order_by(Article.people_count.desc(), *newest)
+    return first_rows(session.connection(), count, several, articles.where(Article.visible).order_by(*newest))

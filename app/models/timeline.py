@@ -22,7 +22,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from app.db.base import NEVER_REUSE_IDS, Base, Id
+from app.db.base import NEVER_REUSE_IDS, Base, Id, partial_index
 from app.models.directory import DepartedShare, Person, Server, Share, SharedFeed
 from app.models.feeds import WebItem
 
@@ -47,15 +47,8 @@ class Subscription(Base):
         Index(None, "user_id", "shared_feed_id"),
         Index(None, "user_id", "id"),
         Index(None, "user_id", "newest_at"),
-        Index("ix_subscriptions_unread", "user_id", sqlite_where=_HAS_UNREAD, postgresql_where=_HAS_UNREAD),
-        Index(
-            "ix_subscriptions_named",
-            "server",
-            "handle",
-            "basename",
-            sqlite_where=_IS_PERSON_FEED,
-            postgresql_where=_IS_PERSON_FEED,
-        ),
+        partial_index("ix_subscriptions_unread", _HAS_UNREAD, "user_id"),
+        partial_index("ix_subscriptions_named", _IS_PERSON_FEED, "server", "handle", "basename"),
         NEVER_REUSE_IDS,
     )
 

@@ -253,9 +253,7 @@ def _top_topics(session: Session, language: str) -> list[Any]:
     )
     rows = diverse_top_rows(session, 2 * TOPICS_LISTED, topics.where(Topic.people_count >= FEWEST_PEOPLE))
     room = _FEW_TOPICS - len(rows)
-    single = (
-        diverse_top_rows(session, room, topics.where(Topic.people_count < FEWEST_PEOPLE)) if room > 0 else []
-    )
+    single = diverse_top_rows(session, room, topics.where(Topic.people_count < FEWEST_PEOPLE))
     placed = zip(round_numbers(rows, lambda row: row.sharing_domains), rows, strict=True)
     in_order = sorted(placed, key=lambda pair: (-pair[1].domain_count, pair[0]))
     return [row for _, row in in_order[:TOPICS_LISTED]] + interleave(

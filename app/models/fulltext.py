@@ -5,14 +5,16 @@ Text is folded into terms before it is stored, so both databases only ever split
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Select, Text, cast, column, func, literal_column, select, table, text
+from sqlalchemy import Select, Text, cast, column, func, literal_column, or_, select, table, text
 from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.orm import Session
 
+from app.db.sql import among
 from app.models.directory import Article, ArticleTerms, Person, Server
 
 Searchable = type[Server] | type[Person] | type[Article]
 
+_MANY_MATCHES = 10_000
 _INDEXED_PREFIX = 2
 _MAX_COMPLETIONS = 8
 _LAST_CHARACTER = "\U0010ffff"
@@ -23,31 +25,44 @@ def terms_model(model: Searchable) -> type[Server] | type[Person] | type[Article
     return ArticleTerms if issubclass(model, Article) else model
 
 
-def newest_matches(
-    session: Session,
-    model: Searchable,
-    terms: Sequence[Sequence[str]],
-    limit: int,
-    shown: ColumnElement[bool],
-) -> Select[int]:
-    """Ids of the newest rows with a word that begins with a spelling of each term. None has punctuation."""
+def newest_matches(session: Session, model: Searchable, terms: Sequence[Sequence[str]]) -> Select[int]:
+    """Ids of the rows with a word that begins with a spelling of each term, newest first.
+
+    No spelling may have punctuation.
+    """
+    is_sqlite = session.get_bind().dialect.name == "sqlite"
+    return (_sqlite_matches if is_sqlite else _postgres_matches)(session, model, terms)
+
+
+def _postgres_matches(session: Session, model: Searchable, terms: Sequence[Sequence[str]]) -> Select[int]:
+    """A GIN index gives its matches in no order. If they are many, it is quicker to test the newest rows.
+
+    The planner cannot be left to choose. It takes words that are each common to be common together, and then
+    splits every row into words to find none.
+    """
     indexed = terms_model(model)
-    if session.get_bind().dialect.name == "sqlite":
-        name = f"{indexed.__tablename__}_fulltext"
-        index = table(name, column("rowid"), column(name))
-        query = " AND ".join(
-            f"({' OR '.join(_prefix_query(session, name, each) for each in term)})" for term in terms
-        )
-        # The "+ 0" makes the index drive the join.
-        found = select(model.id).join_from(index, model, model.id == index.c.rowid + 0)
-        return (
-            found.where(index.c[name].op("MATCH")(query), shown).order_by(index.c.rowid.desc()).limit(limit)
-        )
     words = func.array_to_tsvector(func.string_to_array(indexed.terms, literal_column("' '", Text)))
     alternatives = (" | ".join(f"'{each}':*" for each in term) for term in terms)
-    wanted = cast(" & ".join(f"({each})" for each in alternatives), TSQUERY)
-    found = select(model.id).where(indexed.id == model.id, words.op("@@")(wanted), shown)
-    return found.order_by(indexed.id.desc()).limit(limit)
+    # A subquery, which the planner does not look into.
+    wanted = select(cast(" & ".join(f"({each})" for each in alternatives), TSQUERY)).scalar_subquery()
+    from_index = select(indexed.id).where(words.op("@@")(wanted))
+    ids = session.connection().scalars(from_index.limit(_MANY_MATCHES)).all()
+    newest = select(model.id).order_by(model.id.desc())
+    if len(ids) < _MANY_MATCHES:
+        return newest.where(among(model.id, ids))
+    has_terms = (or_(*(func.strpos(" " + indexed.terms, f" {each}") > 0 for each in term)) for term in terms)
+    return newest.where(indexed.id == model.id, *has_terms)
+
+
+def _sqlite_matches(session: Session, model: Searchable, terms: Sequence[Sequence[str]]) -> Select[int]:
+    name = f"{terms_model(model).__tablename__}_fulltext"
+    index = table(name, column("rowid"), column(name))
+    query = " AND ".join(
+        f"({' OR '.join(_prefix_query(session, name, each) for each in term)})" for term in terms
+    )
+    # The "+ 0" makes the index drive the join.
+    found = select(model.id).join_from(index, model, model.id == index.c.rowid + 0)
+    return found.where(index.c[name].op("MATCH")(query)).order_by(index.c.rowid.desc())
 
 
 def _prefix_query(session: Session, index: str, prefix: str) -> str:

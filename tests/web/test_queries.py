@@ -116,6 +116,26 @@ def test_no_query_scans_a_table(site, tour):
     assert faults == set()
 
 
+@pytest.mark.postgres_only
+def test_common_words_that_never_meet_are_not_sought_row_by_row(site):
+    server = site.reader()
+    for word in ("tide", "comet"):
+        titles = (f"{word} part{n % 150}" for n in range(1500))  # the planner needs 100 words to estimate by
+        server.share(word, *(Shared(f"https://news.test/{word}{n}", title=t) for n, t in enumerate(titles)))
+    site.admit(server)
+    with site.hub.db.engine.connect() as connection:
+        connection.exec_driver_sql("VACUUM ANALYZE")
+        with site.recording() as sent:
+            assert "Nothing matches" in site.client.get("/search?q=tide+comet").text
+        plans = [
+            connection.exec_driver_sql(f"EXPLAIN ANALYZE {sql}", parameters).all()
+            for sql, parameters in sent
+            if is_the_pages_own(sql)
+        ]
+    assert "article_terms_fulltext" in str(plans)
+    assert sum(map(int, re.findall(r"Rows Removed by Filter: (\d+)", str(plans)))) < 100
+
+
 def test_the_number_of_queries_does_not_grow(site, tour):
     network, queries_by_path = tour
     before = {path: len(queries) for path, queries in queries_by_path().items()}

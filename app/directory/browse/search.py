@@ -180,8 +180,8 @@ class _Finder:
         )
         return [is_visible(Person), *([shares_in_language] if self.language else [])]
 
-    def _newest(self, model: Searchable, shown: ColumnElement[bool], *more: ColumnElement[bool]) -> list[int]:
-        matches = newest_matches(self.session, model, self.terms, CANDIDATES + 1, shown).where(*more)
+    def _newest(self, model: Searchable, *shown: ColumnElement[bool]) -> list[int]:
+        matches = newest_matches(self.session, model, self.terms).where(*shown).limit(CANDIDATES + 1)
         ids = list(self.session.connection().scalars(matches))
         if len(ids) > CANDIDATES:
             self.capped.add(model.__tablename__)

@@ -15,7 +15,14 @@ def found(site, query):
     )
 
 
-def test_it_forgives_case_accents_half_words_punctuation_and_cjk(site):
+@pytest.fixture(params=["few matches", pytest.param("many matches", marks=pytest.mark.postgres_only)])
+def either_way(request, monkeypatch):
+    """PostgreSQL finds many matches in another way than few."""
+    if request.param == "many matches":
+        monkeypatch.setattr("app.models.fulltext._MANY_MATCHES", 1)
+
+
+def test_it_forgives_case_accents_half_words_punctuation_and_cjk(site, either_way):
     network = small_network(site)
     network.two.person("haruka").update(displayName="佐藤はるか", bio="東京都の古本屋")
     network.two.profile["name"] = "L’Écluse"
@@ -35,7 +42,7 @@ def test_it_forgives_case_accents_half_words_punctuation_and_cjk(site):
     assert {query: found(site, query) for query in expected} == expected
 
 
-def test_a_half_word_with_many_endings_finds_them_all(site):
+def test_a_half_word_with_many_endings_finds_them_all(site, either_way):
     shares = [Shared(f"https://news.test/{number}", title=f"comet{number}") for number in range(15)]
     site.admit(site.reader().share("alice", *shares))
     assert [len(found(site, f"{word}&kind=articles")) for word in ("comet", "comet1")] == [15, 6]
@@ -96,7 +103,7 @@ def test_a_site_that_cannot_be_read_says_why(site):
     assert "answered 404" in words(site.client.get("/search?q=blog.test/feed"))
 
 
-def test_people_are_found_by_feed_title_topic_and_server(site):
+def test_people_are_found_by_feed_title_topic_and_server(site, either_way):
     one, two = site.reader("beta.test"), site.reader("gamma.test")
     one.write_feed("carol", basename="tag-1", title="carol · Biology")
     two.share("carol", Shared("https://news.test/1", categories=("Knitting",)))
@@ -107,7 +114,7 @@ def test_people_are_found_by_feed_title_topic_and_server(site):
     assert found(site, "saved") == []
 
 
-def test_results_have_totals_and_pages_and_keep_what_is_old_but_much_shared(site, monkeypatch):
+def test_results_have_totals_and_pages_and_keep_what_is_old_but_much_shared(site, monkeypatch, either_way):
     old = Shared("https://news.test/old", site.ago(days=40), "An old story", "On a comet.")
     site.admit(*(site.reader(f"reader.{name}.test").share("p", old) for name in "abcde"))
     newer = [Shared(f"https://news.test/{number}", title=f"Comet {number}") for number in range(40)]

@@ -1,7 +1,8 @@
 """What ten times the shares does to the crawl, and to pages that miss the cache."""
 
 import random
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -9,7 +10,7 @@ from app.parsing.opml import Outline, write_opml
 from app.timeline.opml import import_opml
 from benchmarks.speed import postgres
 from benchmarks.speed.network import SITES, WORDS, Network, Shape, serving
-from benchmarks.speed.rig import Client, Timing, hub_for, p95, report
+from benchmarks.speed.rig import Client, Rig, Timing, hub_for, p95, report
 
 _SAMPLES = 120
 _SERVERS = 100, 1000
@@ -25,6 +26,37 @@ def ten_times_the_network() -> None:
     with ExitStack() as stack:
         rigs = [stack.enter_context(hub_for(stack.enter_context(serving(Shape(n))))) for n in _SERVERS]
         _compare_crawls([rig.crawl() for rig in rigs])
+        _compare_sites(rigs)
+
+
+def ten_times_on_postgres() -> None:
+    """the same on PostgreSQL"""
+    if not (programs := postgres.find_programs()):
+        print("  skipped: this needs PostgreSQL's server")
+        return
+    with ExitStack() as stack:
+        networks = [stack.enter_context(serving(Shape(n))) for n in _SERVERS]
+        for settings in ((), _LARGE_POSTGRES):
+            print(f"  With {', '.join(settings) or 'its default settings'}:", flush=True)
+            with ExitStack() as hubs:
+                crawled = [hubs.enter_context(_on_postgres(each, programs, settings)) for each in networks]
+                _compare_crawls([crawl for _, crawl in crawled])
+                if not settings:
+                    _compare_sites([rig for rig, _ in crawled])
+
+
+@contextmanager
+def _on_postgres(network: Network, programs: Path, settings: tuple[str, ...]) -> Iterator[tuple[Rig, Timing]]:
+    """A hub after its first crawl, and what that took."""
+    with postgres.cluster(programs, *settings) as database:
+        url = database.url.replace("postgres:", "postgresql:").removesuffix("&sslmode=disable")
+        with hub_for(network, DATABASE_URL=url) as rig:
+            before, crawl = database.megabytes_written(), rig.crawl()
+            yield rig, crawl._replace(written=database.megabytes_written() - before)
+
+
+def _compare_sites(rigs: list[Rig]) -> None:
+    with ExitStack() as stack:
         clients = [stack.enter_context(rig.site()) for rig in rigs]
         compare_pages(clients, [rig.network.shape for rig in rigs])
         _time_suggestions(clients[1])
@@ -36,26 +68,6 @@ def ten_times_the_network() -> None:
         for path in ("/reading/popular", "/discover"):
             turns = [[client.milliseconds(path) for client in clients] for _ in range(_SAMPLES)]
             report(f"{path}, 200 follows", *map(p95, map(list, zip(*turns, strict=True))), "ms")
-
-
-def ten_times_on_postgres() -> None:
-    """the same two first crawls, on PostgreSQL"""
-    if not (programs := postgres.find_programs()):
-        print("  skipped: this needs PostgreSQL's server")
-        return
-    with ExitStack() as stack:
-        networks = [stack.enter_context(serving(Shape(n))) for n in _SERVERS]
-        for settings in (_LARGE_POSTGRES, ()):
-            print(f"  With {', '.join(settings) or 'its default settings'}:", flush=True)
-            _compare_crawls([_crawl_on_postgres(network, programs, settings) for network in networks])
-
-
-def _crawl_on_postgres(network: Network, programs: Path, settings: tuple[str, ...]) -> Timing:
-    with postgres.cluster(programs, *settings) as database:
-        url = database.url.replace("postgres:", "postgresql:").removesuffix("&sslmode=disable")
-        with hub_for(network, DATABASE_URL=url) as rig:
-            before, crawl = database.megabytes_written(), rig.crawl()
-            return crawl._replace(written=database.megabytes_written() - before)
 
 
 def _compare_crawls(crawls: list[Timing]) -> None:
@@ -117,6 +129,7 @@ def _paths(client: Client, shape: Shape) -> dict[str, list[str]]:
         "a server": [f"/servers/{server}.html" for server in servers],
         "search, the commonest words": [f"/search?q={word}" for word in WORDS[:20]],
         "search, two common words": [f"/search?q={'+'.join(chance.sample(WORDS[:50], 2))}" for _ in servers],
+        "search, words that never meet": ["/search?q=what+wissen"],
         "search, any word": [f"/search?q={chance.choice(WORDS)}" for _ in servers],
         "search, half a word": [f"/search?q={word[: chance.randint(1, 4)]}" for word in WORDS[:_SAMPLES]],
     }

@@ -5,7 +5,7 @@ Text is folded into terms before it is stored, so both databases only ever split
 
 from collections.abc import Sequence
 
-from sqlalchemy import Select, Text, cast, column, func, literal_column, or_, select, table, text
+from sqlalchemy import Select, Text, and_, cast, column, func, literal_column, or_, select, table, text
 from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.orm import Session
 
@@ -37,13 +37,13 @@ def newest_matches(session: Session, model: Searchable, terms: Sequence[Sequence
 def _postgres_matches(session: Session, model: Searchable, terms: Sequence[Sequence[str]]) -> Select[int]:
     """A GIN index gives its matches in no order. If they are many, it is quicker to test the newest rows.
 
-    The planner cannot be left to choose. It takes words that are each common to be common together, and then
-    splits every row into words to find none.
+    The planner cannot be left to choose. It takes words that are each common to be common together, and if
+    they never meet, it splits every row into words.
     """
     indexed = terms_model(model)
     words = func.array_to_tsvector(func.string_to_array(indexed.terms, literal_column("' '", Text)))
     alternatives = (" | ".join(f"'{each}':*" for each in term) for term in terms)
-    # A subquery, which the planner does not look into.
+    # The subquery hides the words from the planner, which then expects few matches and uses the index.
     wanted = select(cast(" & ".join(f"({each})" for each in alternatives), TSQUERY)).scalar_subquery()
     from_index = select(indexed.id).where(words.op("@@")(wanted))
     ids = session.connection().scalars(from_index.limit(_MANY_MATCHES)).all()
@@ -51,7 +51,8 @@ def _postgres_matches(session: Session, model: Searchable, terms: Sequence[Seque
     if len(ids) < _MANY_MATCHES:
         return newest.where(among(model.id, ids))
     has_terms = (or_(*(func.strpos(" " + indexed.terms, f" {each}") > 0 for each in term)) for term in terms)
-    return newest.where(indexed.id == model.id, *has_terms)
+    # As one condition, or each would lower the planner's estimate until it read and sorted every row.
+    return newest.where(indexed.id == model.id, func.coalesce(and_(*has_terms), False))
 
 
 def _sqlite_matches(session: Session, model: Searchable, terms: Sequence[Sequence[str]]) -> Select[int]:

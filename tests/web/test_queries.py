@@ -117,23 +117,28 @@ def test_no_query_scans_a_table(site, tour):
 
 
 @pytest.mark.postgres_only
-def test_common_words_that_never_meet_are_not_sought_row_by_row(site):
+@pytest.mark.parametrize("query", ["tide comet", "this is what they have said"])
+def test_a_search_for_common_words_does_not_test_every_article(site, monkeypatch, query):
+    monkeypatch.setattr("app.models.fulltext._MANY_MATCHES", 100)
+    monkeypatch.setattr("app.directory.browse.search.CANDIDATES", 20)
     server = site.reader()
     for word in ("tide", "comet"):
-        titles = (f"{word} part{n % 150}" for n in range(1500))  # the planner needs 100 words to estimate by
+        # The planner makes no estimate from fewer than 100 different words.
+        titles = (f"This is what they have said of {word} {n % 150}" for n in range(1500))
         server.share(word, *(Shared(f"https://news.test/{word}{n}", title=t) for n, t in enumerate(titles)))
     site.admit(server)
     with site.hub.db.engine.connect() as connection:
         connection.exec_driver_sql("VACUUM ANALYZE")
         with site.recording() as sent:
-            assert "Nothing matches" in site.client.get("/search?q=tide+comet").text
-        plans = [
-            connection.exec_driver_sql(f"EXPLAIN ANALYZE {sql}", parameters).all()
+            assert ("Nothing matches" in site.client.get(f"/search?q={query}").text) == ("tide" in query)
+        steps = [
+            step
             for sql, parameters in sent
-            if is_the_pages_own(sql)
+            if "article_terms" in sql
+            for step in connection.exec_driver_sql(f"EXPLAIN ANALYZE {sql}", parameters).scalars()
         ]
-    assert "article_terms_fulltext" in str(plans)
-    assert sum(map(int, re.findall(r"Rows Removed by Filter: (\d+)", str(plans)))) < 100
+    counts = re.findall(r"(?:on article_terms .*actual .*rows=|Removed by Filter: )(\d+)", "\n".join(steps))
+    assert max(map(int, counts)) <= 100
 
 
 def test_the_number_of_queries_does_not_grow(site, tour):

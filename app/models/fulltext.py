@@ -5,7 +5,20 @@ Text is folded into terms before it is stored, so both databases only ever split
 
 from collections.abc import Sequence
 
-from sqlalchemy import Select, Text, and_, cast, column, func, literal_column, or_, select, table, text
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    Text,
+    and_,
+    cast,
+    column,
+    func,
+    literal_column,
+    or_,
+    select,
+    table,
+    text,
+)
 from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.orm import Session
 
@@ -23,6 +36,12 @@ _LAST_CHARACTER = "\U0010ffff"
 def terms_model(model: Searchable) -> type[Server] | type[Person] | type[ArticleTerms]:
     """The model that holds these rows' terms, under the same ids."""
     return ArticleTerms if issubclass(model, Article) else model
+
+
+def has_terms(model: Searchable, terms: Sequence[Sequence[str]]) -> ColumnElement[bool]:
+    """Whether a row of `terms_model(model)` matches, tested without the index."""
+    stored = " " + terms_model(model).terms
+    return and_(*(or_(*(stored.contains(f" {each}") for each in term)) for term in terms))
 
 
 def newest_matches(session: Session, model: Searchable, terms: Sequence[Sequence[str]]) -> Select[int]:
@@ -50,9 +69,8 @@ def _postgres_matches(session: Session, model: Searchable, terms: Sequence[Seque
     newest = select(model.id).order_by(model.id.desc())
     if len(ids) < _MANY_MATCHES:
         return newest.where(among(model.id, ids))
-    has_terms = (or_(*(func.strpos(" " + indexed.terms, f" {each}") > 0 for each in term)) for term in terms)
-    # As one condition, or each would lower the planner's estimate until it read and sorted every row.
-    return newest.where(indexed.id == model.id, func.coalesce(and_(*has_terms), False))
+    # As one condition, or each term would lower the planner's estimate until it sorted every row.
+    return newest.where(indexed.id == model.id, func.coalesce(has_terms(model, terms), False))
 
 
 def _sqlite_matches(session: Session, model: Searchable, terms: Sequence[Sequence[str]]) -> Select[int]:

@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import Any
 from urllib.parse import urlsplit
 
-from sqlalchemy import ColumnElement, and_, exists, or_, select
+from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.orm import Session
 
 from app.db.base import begins_with
@@ -22,7 +22,7 @@ from app.directory.browse.topics import find_topic, topics_with_prefix
 from app.directory.search_terms import Spellings, index_terms, query_terms, sort_key
 from app.directory.visibility import is_visible
 from app.models.directory import IS_CANDIDATE, Article, Person, Server, Share
-from app.models.fulltext import Searchable, newest_matches, terms_model
+from app.models.fulltext import Searchable, has_terms, newest_matches, terms_model
 from app.models.topics import PersonLanguage, Topic
 from app.parsing.text import clip
 from app.protocol.article_key import key_of, normalise
@@ -192,12 +192,9 @@ class _Finder:
     ) -> Sequence[int]:
         """The first matches in the order of `ids`, found without the full-text index."""
         first, indexed = ids.limit(scan_limit).subquery(), terms_model(model)
-        has_terms = (
-            or_(*((" " + indexed.terms).contains(f" {each}") for each in term)) for term in self.terms
-        )
         # Scalar subqueries, since PostgreSQL turns EXISTS into a join, which loses the order.
         matches = select(first.c.id).where(
-            select(and_(*has_terms)).where(indexed.id == first.c.id).scalar_subquery(),
+            select(has_terms(model, self.terms)).where(indexed.id == first.c.id).scalar_subquery(),
             *(select(each).where(model.id == first.c.id).scalar_subquery() for each in shown),
         )
         return self.session.connection().scalars(matches.limit(_MAX_SCAN_MATCHES)).all()
